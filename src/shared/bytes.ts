@@ -1,0 +1,74 @@
+/** A 32-byte root as `0x` and 64 lower-case hex digits. Roots sort as their bytes do. */
+export type Root = `0x${string}`;
+
+/** A block, by slot and root. */
+export interface BlockRef {
+  readonly slot: number;
+  readonly root: Root;
+}
+
+export const ROOT_BYTES = 32;
+export const ZERO_ROOT: Root = `0x${"0".repeat(64)}`;
+
+/** The same memory, with `Buffer`'s methods. */
+export function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+export function toHex(bytes: Uint8Array): `0x${string}` {
+  return `0x${asBuffer(bytes).toString("hex")}`;
+}
+
+export function fromHex(hex: `0x${string}`): Buffer {
+  return Buffer.from(hex.slice(2), "hex");
+}
+
+export function readRoot(bytes: Buffer, at: number): Root {
+  return `0x${bytes.toString("hex", at, at + ROOT_BYTES)}`;
+}
+
+export function writeRoot(bytes: Buffer, at: number, root: Root): void {
+  bytes.write(root.slice(2), at, ROOT_BYTES, "hex");
+}
+
+/**
+ * Rounds above 2^53. That keeps every comparison with a real slot right; where the exact value is
+ * hashed or stored, the bytes are used instead.
+ */
+export function readUint64(bytes: Buffer, at: number): number {
+  return bytes.readUInt32LE(at) + bytes.readUInt32LE(at + 4) * 2 ** 32;
+}
+
+export function uint64Bytes(value: number): Buffer {
+  const bytes = Buffer.allocUnsafe(8);
+  bytes.writeUInt32LE(value % 2 ** 32, 0);
+  bytes.writeUInt32LE(Math.floor(value / 2 ** 32), 4);
+  return bytes;
+}
+
+/** Below this, the call into native code costs more than it saves. */
+const NATIVE_COPY_MIN_BYTES = 512;
+
+/**
+ * Copies between ranges that do not overlap. On shared memory V8's `set` and `copy` move a byte at
+ * a time unless both sides are aligned alike, whereas `fill` is a plain memcpy.
+ */
+export function copyInto(target: Buffer, at: number, source: Uint8Array): void {
+  if (source.length < NATIVE_COPY_MIN_BYTES) target.set(source, at);
+  else target.fill(source, at, at + source.length);
+}
+
+export function copyOf(source: Uint8Array): Buffer {
+  const copy = Buffer.allocUnsafe(source.length);
+  copyInto(copy, 0, source);
+  return copy;
+}
+
+export function sameBytes(a: Uint8Array, b: Uint8Array): boolean {
+  return Buffer.compare(a, b) === 0;
+}
+
+/** Strips an object that is more than a reference down to one. */
+export function refOf({ slot, root }: BlockRef): BlockRef {
+  return { slot, root };
+}

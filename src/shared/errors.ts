@@ -1,0 +1,129 @@
+/** The protocol's own reasons for refusing a block, a vote, an anchor or wire bytes. */
+export type RejectionReason =
+  | "ANCHOR_STATE_ROOT_MISMATCH"
+  | "ATTESTATION_SLOT_BEFORE_HEAD"
+  | "ATTESTATION_TOO_FAR_IN_FUTURE"
+  | "BLOCK_OLDER_THAN_LATEST_HEADER"
+  | "BLOCK_SLOT_GAP_TOO_LARGE"
+  | "BLOCK_SLOT_NOT_IN_FUTURE"
+  | "BLOCK_TOO_FAR_IN_FUTURE"
+  | "DECODE_ERROR"
+  | "DUPLICATE_ATTESTATION_DATA"
+  | "EMPTY_AGGREGATION_BITS"
+  | "EMPTY_VALIDATOR_REGISTRY"
+  | "HEAD_NOT_DESCENDANT_OF_FINALIZED"
+  | "HEAD_OLDER_THAN_TARGET"
+  | "HEAD_SLOT_MISMATCH"
+  | "HISTORY_FULL"
+  | "INVALID_BLOCK_PROOF"
+  | "INVALID_SIGNATURE"
+  | "JUSTIFIED_SLOT_OUT_OF_RANGE"
+  | "PARENT_ROOT_MISMATCH"
+  | "PROPOSER_INDEX_OUT_OF_RANGE"
+  | "SOURCE_AFTER_TARGET"
+  | "SOURCE_NOT_ANCESTOR_OF_TARGET"
+  | "SOURCE_SLOT_MISMATCH"
+  | "STATE_ROOT_MISMATCH"
+  | "TARGET_NOT_ANCESTOR_OF_HEAD"
+  | "TARGET_SLOT_MISMATCH"
+  | "TOO_MANY_ATTESTATION_DATA"
+  | "UNKNOWN_HEAD_BLOCK"
+  | "UNKNOWN_PARENT_BLOCK"
+  | "UNKNOWN_SOURCE_BLOCK"
+  | "UNKNOWN_TARGET_BLOCK"
+  | "VALIDATOR_INDEX_OUT_OF_RANGE"
+  | "VALIDATOR_NOT_IN_STATE"
+  | "WRONG_PROPOSER";
+
+/** What a peer's error chunk can say. */
+export type PeerErrorCode = "INVALID_REQUEST" | "SERVER_ERROR" | "RESOURCE_UNAVAILABLE";
+
+/** Why a database was refused or has stopped. */
+export type DatabaseErrorCode =
+  | "DATABASE_CHANGED"
+  | "DATABASE_CORRUPT"
+  | "DATABASE_EXISTS"
+  | "DATABASE_LOCKED"
+  | "DATABASE_NOT_FOUND"
+  | "IDENTITY_MISMATCH"
+  | "IO_ERROR";
+
+/** Every code that a {@link VerityError} can carry. */
+export type ErrorCode =
+  | RejectionReason
+  | PeerErrorCode
+  | DatabaseErrorCode
+  | "ABORTED"
+  | "BLOCK_OUTSIDE_REQUEST"
+  | "BUSY"
+  | "CLOSED"
+  | "INVALID_ARGUMENT"
+  | "INVALID_CHECKPOINT"
+  | "INVALID_GENESIS"
+  | "INVALID_MANIFEST"
+  | "INVALID_WATERMARKS"
+  | "LIMIT_EXCEEDED"
+  | "MODULE_FAILED"
+  | "NOT_FOUND"
+  | "READ_ONLY"
+  | "SLOT_ALREADY_SIGNED"
+  | "SOURCE_FAILED"
+  | "TIMEOUT"
+  | "VERIFIER_FAILED"
+  | "WORKER_FAILED";
+
+/** The one error class of the engine. Match on `code`; the message is for people. */
+export class VerityError extends Error {
+  override readonly name = "VerityError";
+  /** What went wrong, in a form that programs can rely on. */
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+const DATABASE_ERRORS: Record<DatabaseErrorCode, true> = {
+  DATABASE_CHANGED: true,
+  DATABASE_CORRUPT: true,
+  DATABASE_EXISTS: true,
+  DATABASE_LOCKED: true,
+  DATABASE_NOT_FOUND: true,
+  IDENTITY_MISMATCH: true,
+  IO_ERROR: true,
+};
+
+export function isDatabaseError(error: unknown): error is VerityError {
+  return error instanceof VerityError && error.code in DATABASE_ERRORS;
+}
+
+export function hasCode(error: unknown, code: string): boolean {
+  return typeof error === "object" && error !== null && "code" in error && error.code === code;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Passes the engine's own errors through, and files any other under `code`. */
+export function asVerityError(error: unknown, code: ErrorCode, context: string): VerityError {
+  if (error instanceof VerityError) return error;
+  return new VerityError(code, `${context}: ${messageOf(error)}`, { cause: error });
+}
+
+export function decodeError(message: string): VerityError {
+  return new VerityError("DECODE_ERROR", message);
+}
+
+/** Returns a value that an invariant guarantees. A throw here is a bug in the engine. */
+export function present<T>(value: T | undefined, what: string): T {
+  if (value === undefined) throw new Error(`broken invariant: ${what} is missing`);
+  return value;
+}
+
+export function requireInteger(name: string, value: number, min: number, max: number): number {
+  if (Number.isInteger(value) && value >= min && value <= max) return value;
+  const expected = `a whole number from ${min} to ${max}`;
+  throw new VerityError("INVALID_ARGUMENT", `${name} must be ${expected}, not ${String(value)}`);
+}

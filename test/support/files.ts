@@ -1,0 +1,18 @@
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { onTestFinished } from "vitest";
+
+export const projectRoot = fileURLToPath(new URL("../..", import.meta.url));
+
+/** A path in the external test data. Tests that use it are skipped unless `hasSharedData`. */
+export const sharedPath = (...parts: string[]) => join(projectRoot, "..", "shared", ...parts);
+export const hasSharedData = existsSync(sharedPath("chains"));
+
+/** An empty folder that lives as long as the running test. */
+export function scratchFolder(): string {
+  const folder = mkdtempSync(join(tmpdir(), "verity-test-"));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
