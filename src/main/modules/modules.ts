@@ -1,0 +1,25 @@
+import type { Compaction } from "../../shared/module-store/store-writer.js";
+import type { ModuleStatus } from "./status.js";
+
+/** The plug-ins that follow a database's chain. They stop when it closes. */
+export interface Modules {
+  /**
+   * Checks the manifest and the store, and starts the module. It does not wait for the module's
+   * code, whose failures show in `list`, `caughtUp` and the log.
+   */
+  load(manifestPath: string): Promise<ModuleStatus>;
+  /** Reads the manifest again and starts the module afresh on the same store, parked or not. */
+  reload(name: string): Promise<ModuleStatus>;
+  /** Stops a module and keeps its store. */
+  remove(name: string): Promise<void>;
+  /** The loaded modules. */
+  list(): ModuleStatus[];
+  /** Waits until a module, or each one, has handled all that is committed. Rejects if it parks. */
+  caughtUp(name?: string): Promise<void>;
+  /** Copies a module's store, loaded or not, to a new file. */
+  backup(name: string, destination: string): Promise<void>;
+  /** Gives the free pages of a module's store, loaded or not, back to the file system. */
+  compact(name: string): Promise<Compaction>;
+  /** Deletes the store of a module that is not loaded. */
+  purge(name: string): Promise<void>;
+}

@@ -1,0 +1,90 @@
+import { statSync } from "node:fs";
+import type { BlockRef } from "../../shared/bytes.js";
+import { messageOf, VerityError } from "../../shared/errors.js";
+import { backUp } from "../../shared/module-store/backup.js";
+import { checkKey, checkPrefix } from "../../shared/module-store/limits.js";
+import { compactStore, purgeStore, readStore } from "../../shared/module-store/maintenance.js";
+import { modulesDirectory, storeNames, storePath } from "../../shared/module-store/paths.js";
+import type { Compaction } from "../../shared/module-store/store-writer.js";
+
+export interface StoredModule {
+  readonly name: string;
+  readonly fileBytes: number;
+  readonly usedBytes?: number;
+  readonly cursor?: BlockRef | undefined;
+  readonly finalized?: BlockRef | undefined;
+  /** Why the module was parked, or why its store cannot be read. */
+  readonly error?: string | undefined;
+}
+
+function checkArgument(check: (text: string) => void, text: string): void {
+  try {
+    check(text);
+  } catch (error) {
+    throw new VerityError("INVALID_ARGUMENT", messageOf(error), { cause: error });
+  }
+}
+
+/** The module stores of a datadir, with no chain. Reading works while their modules run anywhere. */
+export class ModuleStores {
+  private readonly directory: string;
+
+  constructor(datadir: string) {
+    this.directory = modulesDirectory(datadir);
+  }
+
+  pathOf(name: string): string {
+    return storePath(this.directory, name);
+  }
+
+  names(): string[] {
+    return storeNames(this.directory);
+  }
+
+  async list(): Promise<StoredModule[]> {
+    const modules: StoredModule[] = [];
+    for (const name of this.names()) {
+      const fileBytes = statSync(this.pathOf(name)).size;
+      const details = await readStore(this.directory, name, (file) => {
+        const { usedBytes, cursor, error } = file.summary();
+        return { usedBytes, cursor: cursor?.block, finalized: cursor?.finalized, error };
+      }).catch((error: unknown) => ({ error: messageOf(error) }));
+      modules.push({ name, fileBytes, ...details });
+    }
+    return modules;
+  }
+
+  async keys(name: string, prefix: string): Promise<string[]> {
+    checkArgument(checkPrefix, prefix);
+    return readStore(this.directory, name, (file) => file.listKeys(prefix));
+  }
+
+  async get(name: string, key: string): Promise<Uint8Array | undefined> {
+    checkArgument(checkKey, key);
+    return readStore(this.directory, name, (file) => file.get(key));
+  }
+
+  backup(name: string, destination: string): Promise<void> {
+    return readStore(this.directory, name, (file) => backUp(file, destination));
+  }
+
+  compact(name: string): Promise<Compaction> {
+    return compactStore(this.directory, name);
+  }
+
+  purge(name: string): void {
+    purgeStore(this.directory, name);
+  }
+}
+
+/**
+ * Copies one committed snapshot of each module store into another datadir, and returns their names.
+ * Copy the chain afterwards, from a view opened afterwards, so that it holds every cursor's block.
+ */
+export async function copyModuleStores(datadir: string, toDatadir: string): Promise<string[]> {
+  const source = new ModuleStores(datadir);
+  const copy = new ModuleStores(toDatadir);
+  const names = source.names();
+  for (const name of names) await source.backup(name, copy.pathOf(name));
+  return names;
+}

@@ -1,0 +1,22 @@
+export type { BlockRef, Root } from "./shared/bytes.js";
+export { type ErrorCode, VerityError } from "./shared/errors.js";
+export {
+  HostError,
+  type HostErrorFields,
+  type HostErrorKind,
+} from "./shared/module-store/host-error.js";
+export type { LocalStore } from "./shared/module-store/local-store.js";
+export {
+  type ModuleStore,
+  type ModuleStoreOptions,
+  openModuleStore,
+  purgeModuleStore,
+} from "./shared/module-store/standalone.js";
+export type { Compaction } from "./shared/module-store/store-writer.js";
+export { getJson, getUint64, setJson, setUint64 } from "./shared/module-store/typed-values.js";
+export type {
+  ModuleBlock,
+  ModuleConfig,
+  ModuleEvent,
+  ModuleHandlers,
+} from "./shared/modules/events.js";

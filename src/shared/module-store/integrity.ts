@@ -1,0 +1,28 @@
+import { execFile } from "node:child_process";
+import { createRequire } from "node:module";
+import { VerityError } from "../errors.js";
+
+/** The exit status by which the check reports damage, as opposed to failing to run. */
+export const DAMAGED_STATUS = 65;
+
+const SIGNALS_OF_DAMAGE = new Set<unknown>(["SIGBUS", "SIGSEGV", "SIGABRT", "SIGFPE", "SIGILL"]);
+
+/**
+ * LMDB trusts its file, and meets a missing or garbled page with a signal that ends the process.
+ * So a child process reads the whole file first.
+ */
+export function requireIntact(path: string): Promise<void> {
+  const check = createRequire(import.meta.url).resolve("#workers/module-store-check.js");
+  return new Promise((resolve, reject) => {
+    execFile(process.execPath, [check, path], (error, stdout, stderr) => {
+      if (!error) return resolve();
+      if (error.code !== DAMAGED_STATUS && !SIGNALS_OF_DAMAGE.has(error.signal)) {
+        const reason = stdout || stderr || error.message;
+        return reject(new VerityError("IO_ERROR", `cannot check ${path}: ${reason}`));
+      }
+      const reason = stdout || "it is truncated or holds something other than LMDB pages";
+      const message = `the module store ${path} is damaged: ${reason}; restore a backup or purge it`;
+      reject(new VerityError("DATABASE_CORRUPT", message));
+    });
+  });
+}

@@ -1,0 +1,54 @@
+import { closeSync, mkdirSync, openSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+// Pinned: 1.6.0 crashes Node 20 as it loads.
+import { tryLock } from "fs-native-extensions";
+import { VerityError } from "../errors.js";
+
+export type Unlock = () => void;
+
+/** A file is replaced in a few milliseconds, so a reader waits for that instead of failing. */
+const READER_ATTEMPTS = 100;
+const READER_RETRY_MS = 50;
+
+// These are the kernel's locks, so they hold between threads too and end with their process.
+// Their files are never deleted: two holders could then lock different files of one name.
+function tryToLock(path: string, role: string, shared: boolean): Unlock | undefined {
+  const folder = join(dirname(path), ".locks");
+  mkdirSync(folder, { recursive: true });
+  const descriptor = openSync(join(folder, `${basename(path)}.${role}`), "a+");
+  let locked = false;
+  try {
+    locked = tryLock(descriptor, { shared });
+    return locked ? () => closeSync(descriptor) : undefined;
+  } finally {
+    if (!locked) closeSync(descriptor);
+  }
+}
+
+function refuse(path: string, use: string): never {
+  throw new VerityError("DATABASE_LOCKED", `the module store ${path} is in use: ${use}`);
+}
+
+export function lockAsWriter(path: string): Unlock {
+  return tryToLock(path, "writer", false) ?? refuse(path, "it is open for writing elsewhere");
+}
+
+/** Keeps the file from being replaced or deleted. The writer goes on committing. */
+export async function lockAsReader(path: string): Promise<Unlock> {
+  for (let attempt = 0; attempt < READER_ATTEMPTS; attempt++) {
+    const unlock = tryToLock(path, "readers", true);
+    if (unlock) return unlock;
+    await sleep(READER_RETRY_MS);
+  }
+  return refuse(path, "it is being replaced");
+}
+
+export function withoutReaders(path: string, work: () => void): void {
+  const unlock = tryToLock(path, "readers", false) ?? refuse(path, "it is being read or copied");
+  try {
+    work();
+  } finally {
+    unlock();
+  }
+}

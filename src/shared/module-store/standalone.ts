@@ -1,0 +1,64 @@
+import { asVerityError, requireInteger } from "../errors.js";
+import type { LocalStore } from "./local-store.js";
+import { storePath } from "./paths.js";
+import type { Compaction } from "./store-writer.js";
+import { WriteBuffer } from "./write-buffer.js";
+
+// Modules import their helpers from the same entry point as this file. Native code is loaded on
+// demand, to keep it out of threads that may be terminated at any moment.
+
+/** Where a store lives and how much it may hold. */
+export interface ModuleStoreOptions {
+  /** The folder of the store's file, created if missing. */
+  readonly directory: string;
+  /** A plain file name, to which `.mdb` is added. */
+  readonly name: string;
+  /** The most bytes of keys and values together. */
+  readonly maxStateBytes: number;
+}
+
+/** A store with no chain behind it. Its operations run in turn, so none may await another. */
+export interface ModuleStore {
+  /** Commits the writes of `work` durably, or none of them if it throws or returns an error. */
+  transaction<T>(work: (store: LocalStore) => T | Promise<T>): Promise<T>;
+  /** The committed bytes of keys and values. */
+  usedBytes(): Promise<number>;
+  /** Copies the committed state to a new file. */
+  backup(destination: string): Promise<void>;
+  /** Gives free pages back to the file system. */
+  compact(): Promise<Compaction>;
+  /** Finishes the queued operations and releases the store. */
+  close(): Promise<void>;
+}
+
+/** Opens or creates a store. Refuses one that is damaged or open elsewhere. */
+export async function openModuleStore(options: ModuleStoreOptions): Promise<ModuleStore> {
+  const quota = requireInteger("maxStateBytes", options.maxStateBytes, 0, Number.MAX_SAFE_INTEGER);
+  const path = storePath(options.directory, options.name);
+  const { StoreWriter } = await import("./store-writer.js");
+  const writer = await StoreWriter.open(path);
+  return {
+    transaction: (work) =>
+      writer.inTurn(async (file) => {
+        const buffer = new WriteBuffer(file, file.summary().usedBytes, quota);
+        const result = await buffer.transact(work);
+        const changes = buffer.takeChanges();
+        try {
+          if (changes.size > 0) file.commit(changes);
+        } catch (error) {
+          throw asVerityError(error, "IO_ERROR", `cannot commit to ${path}`);
+        }
+        return result;
+      }),
+    usedBytes: () => writer.inTurn((file) => file.summary().usedBytes),
+    backup: (destination) => writer.backup(destination),
+    compact: () => writer.compact(),
+    close: () => writer.close(),
+  };
+}
+
+/** Deletes a module's store for good, damaged or not. Refuses one that is in use. */
+export async function purgeModuleStore(directory: string, name: string): Promise<void> {
+  const { purgeStore } = await import("./maintenance.js");
+  purgeStore(directory, name);
+}

@@ -1,0 +1,99 @@
+import { existsSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import pLimit from "p-limit";
+import { asVerityError, VerityError } from "../errors.js";
+import { backUp } from "./backup.js";
+import { publish, removeLmdbFile, syncPath } from "./files.js";
+import { requireIntact } from "./integrity.js";
+import { LmdbFile } from "./lmdb-file.js";
+import { lockAsWriter, type Unlock, withoutReaders } from "./locks.js";
+import { draftPath } from "./paths.js";
+
+const MAX_QUEUED_OPERATIONS = 1024;
+
+/** The size of a store's file around a compaction. */
+export interface Compaction {
+  /** The size before, in bytes. */
+  readonly beforeBytes: number;
+  /** The size after, in bytes. */
+  readonly afterBytes: number;
+}
+
+// LMDB takes an empty file for a new store, so a file gets its name only once it is whole.
+function create(path: string): void {
+  const draft = draftPath(path);
+  new LmdbFile(draft, true).close();
+  publish(draft, path);
+  syncPath(dirname(dirname(path)));
+}
+
+/** The one holder of a store's write lock. Its operations run one at a time. */
+export class StoreWriter {
+  private readonly queue = pLimit(1);
+  private closing: Promise<void> | undefined;
+
+  private constructor(
+    private readonly path: string,
+    public file: LmdbFile,
+    private readonly unlock: Unlock,
+  ) {}
+
+  static async open(path: string): Promise<StoreWriter> {
+    let unlock: Unlock | undefined;
+    try {
+      unlock = lockAsWriter(path);
+      removeLmdbFile(draftPath(path));
+      if (existsSync(path)) await requireIntact(path);
+      else create(path);
+      return new StoreWriter(path, new LmdbFile(path), unlock);
+    } catch (error) {
+      unlock?.();
+      throw asVerityError(error, "IO_ERROR", `cannot open the module store ${path}`);
+    }
+  }
+
+  async inTurn<T>(work: (file: LmdbFile) => T | Promise<T>): Promise<T> {
+    if (this.closing) throw new VerityError("CLOSED", `the module store ${this.path} is closed`);
+    if (this.queue.pendingCount >= MAX_QUEUED_OPERATIONS) {
+      throw new VerityError("BUSY", `${MAX_QUEUED_OPERATIONS} operations wait for ${this.path}`);
+    }
+    return this.queue(() => work(this.file));
+  }
+
+  backup(destination: string): Promise<void> {
+    return this.inTurn((file) => backUp(file, destination));
+  }
+
+  /** Reads go on meanwhile, and commits wait. */
+  compact(): Promise<Compaction> {
+    return this.inTurn(async (file) => {
+      const beforeBytes = statSync(this.path).size;
+      const draft = draftPath(this.path);
+      try {
+        await file.copyTo(draft);
+        withoutReaders(this.path, () => this.replaceWith(draft));
+      } catch (error) {
+        removeLmdbFile(draft);
+        throw asVerityError(error, "IO_ERROR", `cannot compact ${this.path}`);
+      }
+      return { beforeBytes, afterBytes: statSync(this.path).size };
+    });
+  }
+
+  close(): Promise<void> {
+    this.closing ??= this.queue(() => {
+      this.file.close();
+      this.unlock();
+    });
+    return this.closing;
+  }
+
+  private replaceWith(draft: string): void {
+    this.file.close();
+    try {
+      publish(draft, this.path);
+    } finally {
+      this.file = new LmdbFile(this.path);
+    }
+  }
+}

@@ -1,0 +1,50 @@
+import { asBuffer } from "../bytes.js";
+import { messageOf } from "../errors.js";
+import { type HostError, storeError } from "./host-error.js";
+import type { LocalStore } from "./local-store.js";
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+function notA(type: string, key: string, reason: string): HostError {
+  const message = `the value of ${JSON.stringify(key)} is not ${type}: ${reason}`;
+  return storeError("invalidValue", message);
+}
+
+/** Reads a value as JSON. `T` is the caller's claim and is not checked. */
+export function getJson<T = unknown>(store: LocalStore, key: string): T | undefined {
+  const bytes = store.get(key);
+  try {
+    return bytes && (JSON.parse(utf8.decode(bytes)) as T);
+  } catch (error) {
+    throw notA("JSON", key, messageOf(error));
+  }
+}
+
+/** Stores a value as JSON in UTF-8. */
+export function setJson(store: LocalStore, key: string, value: unknown): void {
+  let text: string | undefined;
+  try {
+    text = JSON.stringify(value);
+  } catch (error) {
+    throw notA("JSON", key, messageOf(error));
+  }
+  if (text === undefined) throw notA("JSON", key, `its type is ${typeof value}`);
+  store.set(key, Buffer.from(text));
+}
+
+/** Reads a value of 8 bytes, little-endian. */
+export function getUint64(store: LocalStore, key: string): bigint | undefined {
+  const bytes = store.get(key);
+  if (bytes === undefined) return undefined;
+  if (bytes.length !== 8) throw notA("a uint64", key, `it has ${bytes.length} bytes`);
+  return asBuffer(bytes).readBigUInt64LE();
+}
+
+/** Stores a whole number from 0 to 2^64 − 1 as 8 bytes, little-endian. */
+export function setUint64(store: LocalStore, key: string, value: bigint | number): void {
+  const isExact = typeof value === "bigint" || Number.isSafeInteger(value);
+  if (!isExact || value < 0 || value >= 2n ** 64n) throw notA("a uint64", key, String(value));
+  const bytes = Buffer.allocUnsafe(8);
+  bytes.writeBigUInt64LE(BigInt(value));
+  store.set(key, bytes);
+}

@@ -1,0 +1,217 @@
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { copyModuleStores, ModuleStores } from "../../src/main/modules/stores.js";
+import { scratchFolder } from "../support/files.js";
+import { dump, PATIENTLY, slotsUpTo, startHost, writeModule } from "./support.js";
+
+/** Appends each event to the key "events", and then runs `after`. */
+const recorder = (after = "") => `
+  export async function onEvent(event, store) {
+    const { slot } = event.block ?? event.checkpoint;
+    const sign = { "block-applied": "+", "block-reverted": "-", finalized: "f" }[event.type];
+    lib.setJson(store, "events", (lib.getJson(store, "events") ?? "") + sign + slot);
+    ${after}
+  }`;
+
+const eventsOf = async (datadir: string, name = "a") =>
+  JSON.parse((await dump(datadir, name)).events ?? '""');
+
+describe("delivery", () => {
+  it("catches up, follows a reorg and lets finality go backwards", async () => {
+    const { host, feed, datadir, load } = startHost();
+    const [one, two] = feed.extend([1, 2, 3]);
+    feed.set({ finalized: two });
+    await load("a", recorder());
+    await host.caughtUp();
+    const [four] = feed.extend([4], one);
+    feed.set({ finalized: one });
+    await host.caughtUp("a");
+    expect(await eventsOf(datadir)).toBe("+1+2+3f2-3-2+4f1");
+    expect(host.list()).toMatchObject([{ state: "running", cursor: four, lagSlots: 0 }]);
+    feed.set({ head: one });
+    await host.caughtUp();
+    expect(host.list()).toMatchObject([{ cursor: one, finalized: one }]);
+  });
+
+  it("unwinds a deep reorg that happened while the module was removed", async () => {
+    const { host, feed, datadir, load } = startHost();
+    const slots = slotsUpTo(100);
+    feed.extend(slots);
+    await load("a", recorder());
+    await host.caughtUp();
+    await host.remove("a");
+    feed.extend([7], feed.anchor);
+    await load("a", recorder());
+    await host.caughtUp();
+    expect(await eventsOf(datadir)).toBe(`+${slots.join("+")}-${slots.toReversed().join("-")}+7`);
+  });
+
+  it("keeps the cursor outside the keys and the quota", async () => {
+    const { host, feed, datadir, load } = startHost();
+    const [head] = feed.extend([1]);
+    await load("a", "export default { onEvent() {} };", "max_state_bytes = 0");
+    await host.caughtUp();
+    expect(host.list()).toMatchObject([{ cursor: head, usedBytes: 0 }]);
+    expect(await dump(datadir, "a")).toEqual({});
+  });
+
+  it("parks a module whose cursor is unknown, before its init runs", async () => {
+    const first = startHost();
+    first.feed.extend([1]);
+    await first.load("a", recorder());
+    await first.host.caughtUp();
+    await first.host.close();
+    const { host, datadir, load } = startHost(undefined, first.datadir);
+    await load("a", `${recorder()} export const init = (_, store) => store.delete("events");`);
+    await expect(host.caughtUp()).rejects.toThrow(/parked: .* does not know its cursor/);
+    expect(await eventsOf(datadir)).toBe("+1");
+  });
+
+  it("neither reads nor waits on the chain for a blocked module, and stops it", async () => {
+    const { host, feed, log, load } = startHost();
+    feed.extend([1]);
+    const block =
+      'console.log("blocked"); await new Promise(setImmediate); for (;;) store.listKeys();';
+    await load("a", recorder(block), "call_timeout_ms = 3_600_000");
+    await expect.poll(() => log, PATIENTLY).toContain("module a: blocked");
+    feed.extend([2, 3]);
+    await host.compact("a");
+    expect(feed).toMatchObject({ reads: 1, waiting: 0 });
+    expect(host.list()).toMatchObject([{ lagSlots: 3, usedBytes: 0 }]);
+    const waiting = expect(host.caughtUp()).rejects.toMatchObject({ code: "CLOSED" });
+    await host.close();
+    await waiting;
+  });
+});
+
+describe("a failing module", () => {
+  const hostError = '{ domain: "mine", kind: "denied", code: 7, message: "no" }';
+  it.each([
+    ["throws", 'throw new TypeError("no")', "TypeError: no", ""],
+    ["returns an error", `return new lib.HostError(${hostError})`, "no (mine, denied, code 7)", ""],
+    ["passes its quota", 'store.set("k", new Uint8Array(99))', "quota", "max_state_bytes = 50"],
+    ["spins", 'for (;;) store.listKeys("e")', "timed out after 1500 ms", "call_timeout_ms = 1500"],
+    ["never settles", "await new Promise(() => {})", "timed out", "call_timeout_ms = 1500"],
+    ["exits", "process.exit(3)", "exited with status 3", ""],
+    [
+      "runs out of memory",
+      "for (const all = []; ; ) all.push(new Array(1000).fill(0))",
+      "memory limit",
+      "max_memory_mb = 32",
+    ],
+  ])("that %s is parked with only its earlier calls kept", async (_, fault, cause, settings) => {
+    const { host, feed, datadir, load } = startHost();
+    feed.extend([1, 2, 3, 4]);
+    await load("a", recorder(`if (slot === 3) { ${fault}; }`), `max_failures = 2\n${settings}`);
+    await load("b", recorder());
+    await expect(host.caughtUp("a")).rejects.toMatchObject({ code: "MODULE_FAILED" });
+    const { state, error } = host.list()[0]!;
+    expect(state).toBe("parked");
+    expect(error).toContain("block-applied at slot 3 failed");
+    expect(error).toContain(cause);
+    expect(await eventsOf(datadir)).toBe("+1+2");
+    await host.caughtUp("b");
+    expect(await new ModuleStores(datadir).list()).toMatchObject([{ error }, { name: "b" }]);
+
+    writeModule(datadir, "a", recorder());
+    await host.reload("a");
+    await host.caughtUp();
+    expect(await eventsOf(datadir)).toBe("+1+2+3+4");
+  });
+
+  it("is restarted fresh, and not parked while it makes progress", async () => {
+    const { host, feed, datadir, load } = startHost();
+    feed.extend(slotsUpTo(7));
+    const source = `let calls = 0; ${recorder("if (++calls === 3) process.exit(1);")}`;
+    await load("a", source, "max_failures = 2");
+    await host.caughtUp();
+    expect(await eventsOf(datadir)).toBe("+1+2+3+4+5+6+7");
+  });
+
+  it("is restarted when it dies between events", async () => {
+    const { host, load } = startHost();
+    const init = 'export function init() { setTimeout(() => { throw new Error("late"); }, 50); }';
+    await load("a", init + recorder(), "max_failures = 2");
+    await expect.poll(() => host.list(), PATIENTLY).toMatchObject([{ state: "parked" }]);
+    expect(host.list()[0]!.error).toContain("late");
+  });
+
+  it("leaves the old state whole when its migration fails", async () => {
+    const { host, feed, datadir, load } = startHost();
+    feed.extend([1]);
+    await load("a", recorder());
+    await host.caughtUp();
+    const migration = `${recorder()}
+      export function init(config, store) {
+        store.set(config.key, store.get("events"));
+        store.delete("events");
+        if (config.fails) throw new Error("halfway");
+      }`;
+    const settings = 'max_failures = 1\n[config]\nkey = "v2"\n';
+    writeModule(datadir, "a", migration, `${settings}fails = true`);
+    await host.reload("a");
+    await expect(host.caughtUp()).rejects.toThrow("init failed: halfway");
+    expect(await dump(datadir, "a")).toEqual({ events: '"+1"' });
+    writeModule(datadir, "a", migration, settings);
+    await host.reload("a");
+    await host.caughtUp();
+    expect(await dump(datadir, "a")).toEqual({ v2: '"+1"' });
+  });
+
+  it("stops nothing else when its code, manifest or store is faulty", async () => {
+    const { host, feed, datadir, load } = startHost();
+    mkdirSync(join(datadir, "modules"));
+    writeFileSync(join(datadir, "modules/damaged.mdb"), "garbage");
+    await load("a", recorder());
+    await expect(load("a", recorder())).rejects.toThrow("loaded already");
+    await expect(load("damaged", recorder())).rejects.toMatchObject({ code: "DATABASE_CORRUPT" });
+    await load("empty", "", "max_failures = 1");
+    await expect(host.caughtUp("empty")).rejects.toThrow("exports no function named onEvent");
+    writeFileSync(join(datadir, "a.toml"), "name =");
+    await expect(host.reload("a")).rejects.toMatchObject({ code: "INVALID_MANIFEST" });
+    feed.extend([1]);
+    await host.caughtUp("a");
+    expect(await eventsOf(datadir)).toBe("+1");
+  });
+});
+
+describe("maintenance", () => {
+  it("backs up and compacts a running module, in step with its cursor", async () => {
+    const { host, feed, datadir, load } = startHost();
+    const source =
+      "export const onEvent = ({ block }, store) => lib.setJson(store, block.root, 1);";
+    await load("a", source);
+    let slot = 0;
+    const grow = () => feed.extend([++slot, ++slot]);
+    const growth = setInterval(grow, 2);
+    const copies = [scratchFolder(), scratchFolder()] as const;
+    try {
+      await expect.poll(() => host.list()[0]!.usedBytes, PATIENTLY).toBeGreaterThan(0);
+      await host.backup("a", join(copies[0], "modules/a.mdb"));
+      await host.compact("a");
+      expect(await copyModuleStores(datadir, copies[1])).toEqual(["a"]);
+      await host.compact("a");
+    } finally {
+      clearInterval(growth);
+    }
+    await host.caughtUp();
+    expect(Object.keys(await dump(datadir, "a"))).toHaveLength(slot);
+    for (const copy of copies) {
+      const [stored] = await new ModuleStores(copy).list();
+      expect(Object.keys(await dump(copy, "a"))).toHaveLength(stored!.cursor!.slot);
+    }
+  });
+
+  it("keeps the file on removal and deletes it only on purge", async () => {
+    const { host, datadir, load } = startHost();
+    const exists = () => existsSync(join(datadir, "modules/a.mdb"));
+    await load("a", recorder());
+    await expect(host.purge("a")).rejects.toThrow("remove it first");
+    await host.remove("a");
+    expect([host.list(), exists()]).toEqual([[], true]);
+    await host.purge("a");
+    expect(exists()).toBe(false);
+    await expect(host.purge("a")).rejects.toMatchObject({ code: "NOT_FOUND" });
+  });
+});

@@ -1,0 +1,61 @@
+import { execFileSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { projectRoot, scratchFolder } from "../support/files.js";
+import { dump, slotsUpTo, startHost } from "./support.js";
+
+const SOURCE = readFileSync(join(projectRoot, "examples/block-counter/counter.wat"), "utf8");
+const LAST_WRITE = /\(call \$set .*\n/;
+
+/** Builds the example, with `fault` run after its write for the block at slot 3. */
+function buildCounter(fault = "", settings = ""): string {
+  const folder = scratchFolder();
+  const faulty = `(if (i64.eq (local.get $slot) (i64.const 3)) (then ${fault}))`;
+  writeFileSync(
+    join(folder, "a.wat"),
+    SOURCE.replace(LAST_WRITE, (write) => write + faulty),
+  );
+  const build = join(projectRoot, "build/examples/block-counter/build.js");
+  execFileSync(process.execPath, [build, "a.wat", "a.wasm"], { cwd: folder });
+  const manifest = join(folder, "a.toml");
+  writeFileSync(manifest, `name = "a"\nentry = "a.wasm"\nmax_failures = 2\n${settings}`);
+  return manifest;
+}
+
+describe("a WebAssembly component", () => {
+  it("follows the chain through a reorg", async () => {
+    const { host, feed, datadir } = startHost();
+    const blocks = feed.extend(slotsUpTo(300));
+    await host.load(buildCounter("", "[config]\na = 1\nb = { c = [2] }"));
+    await host.caughtUp();
+    feed.extend([400], blocks[253]);
+    feed.set({ finalized: blocks[0] });
+    await host.caughtUp();
+    expect(await dump(datadir, "a", "hex")).toEqual({ blocks: "ff00000000000000" });
+  });
+
+  const setEmptyKey = `(call $set ${"(i32.const 0)".repeat(4)} (i32.const 16))`;
+  const grow64Mb =
+    "(if (i32.lt_s (memory.grow (i32.const 1024)) (i32.const 0)) (then unreachable))";
+  it.each([
+    ["a trap", "unreachable", "", "wasm trap"],
+    ["an error result", setEmptyKey, "", "not 0 (store, invalid-input, code 2)"],
+    ["a time-out", "(loop $spin (br $spin))", "call_timeout_ms = 1500", "timed out"],
+    ["its memory limit", grow64Mb, "max_memory_mb = 64", "wasm trap"],
+  ])("loses the writes of a call that meets %s", async (_, fault, settings, cause) => {
+    const { host, feed, datadir } = startHost();
+    feed.extend([1, 2, 3]);
+    await host.load(buildCounter(fault, settings));
+    await expect(host.caughtUp()).rejects.toThrow(cause);
+    expect(await dump(datadir, "a", "hex")).toEqual({ blocks: "0200000000000000" });
+  });
+
+  it("is parked if the file is no component", async () => {
+    const { host } = startHost();
+    const manifest = buildCounter();
+    writeFileSync(manifest.replace(/toml$/, "wasm"), "garbage");
+    await host.load(manifest);
+    await expect(host.caughtUp()).rejects.toThrow("loading failed");
+  });
+});
