@@ -24,157 +24,165 @@ interface Waiter {
 
 /** Keeps one module following the chain: delivers, commits, restarts and at last parks it. */
 export class Follower {
-  private state: ModuleStatus["state"] = "starting";
-  private error: string | undefined;
-  private failures = 0;
-  private batchBlocks = FIRST_BATCH_BLOCKS;
-  private thread: ModuleThread | undefined;
+  #state: ModuleStatus["state"] = "starting";
+  #error: string | undefined;
+  #failures = 0;
+  #batchBlocks = FIRST_BATCH_BLOCKS;
+  #thread: ModuleThread | undefined;
   /** Set while the module has nothing to do. */
-  private idleAt: DurableChain | undefined;
-  private readonly waiters: Waiter[] = [];
-  private finalError: VerityError | undefined;
-  private readonly stopping = new AbortController();
-  private readonly finished: Promise<void>;
+  #idleAt: DurableChain | undefined;
+  readonly #waiters: Waiter[] = [];
+  #finalError: VerityError | undefined;
+  readonly #stopping = new AbortController();
+  readonly #finished: Promise<void>;
+  readonly #manifest: Manifest;
+  readonly #store: StoreThread;
+  readonly #feed: ChainFeed;
+  readonly #logger: Logger;
 
-  constructor(
-    private readonly manifest: Manifest,
-    private readonly store: StoreThread,
-    private readonly feed: ChainFeed,
-    private readonly logger: Logger,
-  ) {
-    this.finished = this.supervise();
+  constructor(manifest: Manifest, store: StoreThread, feed: ChainFeed, logger: Logger) {
+    this.#manifest = manifest;
+    this.#store = store;
+    this.#feed = feed;
+    this.#logger = logger;
+    this.#finished = this.#supervise();
   }
 
   status(): ModuleStatus {
-    const { block, finalized } = this.cursor;
+    const { block, finalized } = this.#cursor;
     return {
-      name: this.manifest.name,
-      state: this.state,
+      name: this.#manifest.name,
+      state: this.#state,
       cursor: block,
       finalized,
-      lagSlots: Math.max(0, this.feed.durable().head.slot - block.slot),
-      usedBytes: this.store.summary.usedBytes,
-      error: this.error,
+      lagSlots: Math.max(0, this.#feed.durable().head.slot - block.slot),
+      usedBytes: this.#store.summary.usedBytes,
+      error: this.#error,
     };
   }
 
   /** Resolves once the module is level with the durable chain as it is now, or a later one. */
   async caughtUp(): Promise<void> {
-    if (this.finalError) throw this.finalError;
-    if (this.idleAt === this.feed.durable()) return;
-    if (this.waiters.length >= MAX_WAITERS) {
-      throw new VerityError("BUSY", `${MAX_WAITERS} callers wait for module ${this.manifest.name}`);
+    if (this.#finalError) throw this.#finalError;
+    if (this.#idleAt === this.#feed.durable()) return;
+    if (this.#waiters.length >= MAX_WAITERS) {
+      throw new VerityError(
+        "BUSY",
+        `${MAX_WAITERS} callers wait for module ${this.#manifest.name}`,
+      );
     }
-    await new Promise<void>((resolve, reject) => this.waiters.push({ resolve, reject }));
+    await new Promise<void>((resolve, reject) => this.#waiters.push({ resolve, reject }));
   }
 
   /** Abandons a running call, but lets a commit finish. */
   async stop(): Promise<void> {
-    this.stopping.abort();
-    await this.thread?.end();
-    await this.finished;
-    this.failWaiters(new VerityError("CLOSED", `module ${this.manifest.name} was stopped`));
+    this.#stopping.abort();
+    await this.#thread?.end();
+    await this.#finished;
+    this.#failWaiters(new VerityError("CLOSED", `module ${this.#manifest.name} was stopped`));
   }
 
-  private get cursor(): Cursor {
-    const anchor = refOf(this.feed.anchor);
-    return this.store.summary.cursor ?? { block: anchor, finalized: anchor };
+  get #cursor(): Cursor {
+    const anchor = refOf(this.#feed.anchor);
+    return this.#store.summary.cursor ?? { block: anchor, finalized: anchor };
   }
 
-  private async supervise(): Promise<void> {
-    const { signal } = this.stopping;
+  async #supervise(): Promise<void> {
+    const { signal } = this.#stopping;
     while (!signal.aborted) {
-      const failure: unknown = await this.live().catch((error: unknown) => error);
-      await this.thread?.end();
+      const failure: unknown = await this.#live().catch((error: unknown) => error);
+      await this.#thread?.end();
       if (signal.aborted) return;
-      this.error = messageOf(failure);
+      this.#error = messageOf(failure);
       const isCursorUnknown = hasCode(failure, "NOT_FOUND");
-      if (isCursorUnknown || ++this.failures >= this.manifest.maxFailures) return this.park();
-      this.state = "restarting";
-      const backoffMs = Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (this.failures - 1));
-      this.logger.warn(`module ${this.manifest.name} restarts in ${backoffMs} ms: ${this.error}`);
+      if (isCursorUnknown || ++this.#failures >= this.#manifest.maxFailures) return this.#park();
+      this.#state = "restarting";
+      const backoffMs = Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (this.#failures - 1));
+      this.#logger.warn(
+        `module ${this.#manifest.name} restarts in ${backoffMs} ms: ${this.#error}`,
+      );
       await sleep(backoffMs, undefined, { signal }).catch(() => {});
     }
   }
 
   /** One life of the module's thread, which ends only by throwing. */
-  private async live(): Promise<never> {
+  async #live(): Promise<never> {
     // Checked first, so that init does not migrate the store of another chain.
-    routeFrom(this.feed, this.cursor.block, this.feed.durable().head, 1);
-    const thread = await this.start();
-    this.state = "running";
+    routeFrom(this.#feed, this.#cursor.block, this.#feed.durable().head, 1);
+    const thread = await this.#start();
+    this.#state = "running";
     for (;;) {
       thread.ended.throwIfAborted();
-      const chain = this.feed.durable();
-      const earlierWaiters = this.waiters.length;
-      const wasLevel = isLevel(this.feed, this.cursor, chain);
-      if (!wasLevel) await this.deliverBatch(thread, chain);
-      if (!isLevel(this.feed, this.cursor, chain)) continue;
-      for (const waiter of this.waiters.splice(0, earlierWaiters)) waiter.resolve();
-      if (wasLevel) await this.idle(chain, thread.ended);
+      const chain = this.#feed.durable();
+      const earlierWaiters = this.#waiters.length;
+      const wasLevel = isLevel(this.#feed, this.#cursor, chain);
+      if (!wasLevel) await this.#deliverBatch(thread, chain);
+      if (!isLevel(this.#feed, this.#cursor, chain)) continue;
+      for (const waiter of this.#waiters.splice(0, earlierWaiters)) waiter.resolve();
+      if (wasLevel) await this.#idle(chain, thread.ended);
     }
   }
 
-  private async start(): Promise<ModuleThread> {
-    const reads = await this.store.openReadLine();
-    this.stopping.signal.throwIfAborted();
-    const { usedBytes } = this.store.summary;
-    const thread = new ModuleThread(this.manifest, usedBytes, reads, this.logger);
-    this.thread = thread;
+  async #start(): Promise<ModuleThread> {
+    const reads = await this.#store.openReadLine();
+    this.#stopping.signal.throwIfAborted();
+    const { usedBytes } = this.#store.summary;
+    const thread = new ModuleThread(this.#manifest, usedBytes, reads, this.#logger);
+    this.#thread = thread;
     await thread.load().catch((error: unknown) => {
       throw new Error(`loading failed: ${messageOf(error)}`);
     });
     const { changes, failure } = await thread.init();
     if (failure !== undefined) throw new Error(`init failed: ${failure}`);
-    await this.store.commit(changes, { cursor: this.cursor });
+    await this.#store.commit(changes, { cursor: this.#cursor });
     return thread;
   }
 
-  private async deliverBatch(thread: ModuleThread, chain: DurableChain): Promise<void> {
-    const steps = await nextSteps(this.feed, this.cursor, chain, this.batchBlocks);
-    const events = steps.slice(0, this.batchBlocks).map(({ event }) => event);
+  async #deliverBatch(thread: ModuleThread, chain: DurableChain): Promise<void> {
+    const steps = await nextSteps(this.#feed, this.#cursor, chain, this.#batchBlocks);
+    const events = steps.slice(0, this.#batchBlocks).map(({ event }) => event);
     const { completed, changes, failure } = await thread.deliver(events);
     const reached = steps[completed - 1];
     if (reached) {
-      await this.store.commit(changes, { cursor: reached.cursor });
-      this.failures = 0;
-      this.error = undefined;
+      await this.#store.commit(changes, { cursor: reached.cursor });
+      this.#failures = 0;
+      this.#error = undefined;
     }
     if (failure === undefined) {
       // Sized by what the module gets through, so that a slow one causes few wasted reads.
       const keptUp = completed === events.length;
-      this.batchBlocks = keptUp ? Math.min(MAX_BATCH_BLOCKS, 2 * this.batchBlocks) : completed;
+      this.#batchBlocks = keptUp ? Math.min(MAX_BATCH_BLOCKS, 2 * this.#batchBlocks) : completed;
       return;
     }
     // The calls before the failed one then commit on their own, even if it kills its thread.
-    this.batchBlocks = Math.max(1, thread.callIndex - completed);
+    this.#batchBlocks = Math.max(1, thread.callIndex - completed);
     const event = events[thread.callIndex];
     throw new Error(`${event?.type} at slot ${event?.slot} failed: ${failure}`);
   }
 
   /** The only place that waits on the feed, so a busy or parked module asks for no fsync. */
-  private async idle(chain: DurableChain, threadEnded: AbortSignal): Promise<void> {
-    this.idleAt = chain;
+  async #idle(chain: DurableChain, threadEnded: AbortSignal): Promise<void> {
+    this.#idleAt = chain;
     try {
-      await this.feed.waitForChange(chain, threadEnded);
+      await this.#feed.waitForChange(chain, threadEnded);
     } finally {
-      this.idleAt = undefined;
+      this.#idleAt = undefined;
     }
   }
 
-  private async park(): Promise<void> {
-    const { name } = this.manifest;
-    await this.store
-      .commit(new Map(), { cursor: this.store.summary.cursor, error: this.error })
-      .catch((error: unknown) => this.logger.warn(`module ${name}: ${messageOf(error)}`));
-    this.state = "parked";
-    const parked = new VerityError("MODULE_FAILED", `module ${name} is parked: ${this.error}`);
-    this.logger.error(parked.message);
-    this.failWaiters(parked);
+  async #park(): Promise<void> {
+    const { name } = this.#manifest;
+    await this.#store
+      .commit(new Map(), { cursor: this.#store.summary.cursor, error: this.#error })
+      .catch((error: unknown) => this.#logger.warn(`module ${name}: ${messageOf(error)}`));
+    this.#state = "parked";
+    const parked = new VerityError("MODULE_FAILED", `module ${name} is parked: ${this.#error}`);
+    this.#logger.error(parked.message);
+    this.#failWaiters(parked);
   }
 
-  private failWaiters(error: VerityError): void {
-    this.finalError = error;
-    for (const waiter of this.waiters.splice(0)) waiter.reject(error);
+  #failWaiters(error: VerityError): void {
+    this.#finalError = error;
+    for (const waiter of this.#waiters.splice(0)) waiter.reject(error);
   }
 }

@@ -30,36 +30,38 @@ interface LoadedModule {
 }
 
 export class ModuleHost implements Modules {
-  private readonly loaded = new Map<string, LoadedModule>();
-  private readonly queue = pLimit(1);
-  private readonly datadirStores: ModuleStores | undefined;
-  private closing: Promise<void> | undefined;
+  readonly #loaded = new Map<string, LoadedModule>();
+  readonly #queue = pLimit(1);
+  readonly #datadirStores: ModuleStores | undefined;
+  #closing: Promise<void> | undefined;
+  readonly #options: ModuleHostOptions;
 
-  constructor(private readonly options: ModuleHostOptions) {
+  constructor(options: ModuleHostOptions) {
+    this.#options = options;
     const { datadir } = options;
-    this.datadirStores = datadir === undefined ? undefined : new ModuleStores(resolve(datadir));
+    this.#datadirStores = datadir === undefined ? undefined : new ModuleStores(resolve(datadir));
   }
 
   load(manifestPath: string): Promise<ModuleStatus> {
-    return this.inTurn(async () => {
-      const stores = this.writableStores();
+    return this.#inTurn(async () => {
+      const stores = this.#writableStores();
       const manifest = await readManifest(manifestPath);
-      if (this.loaded.has(manifest.name)) {
+      if (this.#loaded.has(manifest.name)) {
         throw new VerityError("INVALID_ARGUMENT", `module ${manifest.name} is loaded already`);
       }
-      if (this.loaded.size >= MAX_MODULES) {
+      if (this.#loaded.size >= MAX_MODULES) {
         throw new VerityError("LIMIT_EXCEEDED", `at most ${MAX_MODULES} modules can be loaded`);
       }
       const store = await StoreThread.open(stores.pathOf(manifest.name));
-      const follower = new Follower(manifest, store, this.options.feed, this.options.logger);
-      this.loaded.set(manifest.name, { manifestPath: resolve(manifestPath), store, follower });
+      const follower = new Follower(manifest, store, this.#options.feed, this.#options.logger);
+      this.#loaded.set(manifest.name, { manifestPath: resolve(manifestPath), store, follower });
       return follower.status();
     });
   }
 
   reload(name: string): Promise<ModuleStatus> {
-    return this.inTurn(async () => {
-      const module = this.find(name);
+    return this.#inTurn(async () => {
+      const module = this.#find(name);
       // Read first, so that a faulty manifest leaves the running version alone.
       const manifest = await readManifest(module.manifestPath);
       if (manifest.name !== name) {
@@ -67,89 +69,90 @@ export class ModuleHost implements Modules {
         throw new VerityError("INVALID_MANIFEST", message);
       }
       await module.follower.stop();
-      const { feed, logger } = this.options;
+      const { feed, logger } = this.#options;
       module.follower = new Follower(manifest, module.store, feed, logger);
       return module.follower.status();
     });
   }
 
   remove(name: string): Promise<void> {
-    return this.inTurn(() => this.unload(name));
+    return this.#inTurn(() => this.#unload(name));
   }
 
   list(): ModuleStatus[] {
-    return Array.from(this.loaded.values(), ({ follower }) => follower.status());
+    return Array.from(this.#loaded.values(), ({ follower }) => follower.status());
   }
 
   async caughtUp(name?: string): Promise<void> {
-    this.requireOpen();
-    const modules = name === undefined ? [...this.loaded.values()] : [this.find(name)];
+    this.#requireOpen();
+    const modules = name === undefined ? [...this.#loaded.values()] : [this.#find(name)];
     if (modules.length === 0) return;
-    await this.options.feed.sync();
+    await this.#options.feed.sync();
     await Promise.all(modules.map(({ follower }) => follower.caughtUp()));
   }
 
   backup(name: string, destination: string): Promise<void> {
-    return this.inTurn(
+    return this.#inTurn(
       () =>
-        this.loaded.get(name)?.store.backup(destination) ?? this.stores().backup(name, destination),
+        this.#loaded.get(name)?.store.backup(destination) ??
+        this.#stores().backup(name, destination),
     );
   }
 
   compact(name: string): Promise<Compaction> {
-    return this.inTurn(
-      () => this.loaded.get(name)?.store.compact() ?? this.writableStores().compact(name),
+    return this.#inTurn(
+      () => this.#loaded.get(name)?.store.compact() ?? this.#writableStores().compact(name),
     );
   }
 
   purge(name: string): Promise<void> {
-    return this.inTurn(async () => {
-      if (this.loaded.has(name)) {
+    return this.#inTurn(async () => {
+      if (this.#loaded.has(name)) {
         throw new VerityError("DATABASE_LOCKED", `module ${name} is loaded; remove it first`);
       }
-      this.writableStores().purge(name);
+      this.#writableStores().purge(name);
     });
   }
 
   /** Call it before the chain store closes. */
   close(): Promise<void> {
-    this.closing ??= this.queue(async () => {
-      await Promise.all(Array.from(this.loaded.keys(), (name) => this.unload(name)));
+    this.#closing ??= this.#queue(async () => {
+      await Promise.all(Array.from(this.#loaded.keys(), (name) => this.#unload(name)));
     });
-    return this.closing;
+    return this.#closing;
   }
 
-  private async unload(name: string): Promise<void> {
-    const { follower, store } = this.find(name);
+  async #unload(name: string): Promise<void> {
+    const { follower, store } = this.#find(name);
     await follower.stop();
-    this.loaded.delete(name);
+    this.#loaded.delete(name);
     await store.close();
   }
 
-  private async inTurn<T>(work: () => Promise<T>): Promise<T> {
-    this.requireOpen();
-    if (this.queue.pendingCount < MAX_QUEUED_OPERATIONS) return this.queue(work);
+  async #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    this.#requireOpen();
+    if (this.#queue.pendingCount < MAX_QUEUED_OPERATIONS) return this.#queue(work);
     throw new VerityError("BUSY", `${MAX_QUEUED_OPERATIONS} module operations are waiting`);
   }
 
-  private requireOpen(): void {
-    if (this.closing) throw new VerityError("CLOSED", "the database is closed");
+  #requireOpen(): void {
+    if (this.#closing) throw new VerityError("CLOSED", "the database is closed");
   }
 
-  private find(name: string): LoadedModule {
-    const module = this.loaded.get(name);
+  #find(name: string): LoadedModule {
+    const module = this.#loaded.get(name);
     if (module) return module;
     throw new VerityError("NOT_FOUND", `no module named ${JSON.stringify(name)} is loaded`);
   }
 
-  private stores(): ModuleStores {
-    if (this.datadirStores) return this.datadirStores;
+  #stores(): ModuleStores {
+    if (this.#datadirStores) return this.#datadirStores;
     const message = "modules need a datadir for their stores, and this database is in memory";
     throw new VerityError("INVALID_ARGUMENT", message);
   }
 
-  private writableStores(): ModuleStores {
-    if (!this.options.readOnly) return this.stores();
+  #writableStores(): ModuleStores {
+    if (!this.#options.readOnly) return this.#stores();
     throw new VerityError("READ_ONLY", "a read-only database cannot run or change modules");
   }
 }

@@ -17,8 +17,8 @@ const LOAD_TIMEOUT_MS = 60_000;
 
 /** One life of a module's code, under its time and memory limits. */
 export class ModuleThread extends Thread<ModuleThreadApi> {
-  private readonly clock: CallClock;
-  private readonly callTimeoutMs: number;
+  readonly #clock: CallClock;
+  readonly #callTimeoutMs: number;
 
   constructor(manifest: Manifest, usedBytes: number, reads: ReadLine, logger: Logger) {
     const clock = new CallClock();
@@ -30,8 +30,8 @@ export class ModuleThread extends Thread<ModuleThreadApi> {
       stdout: true,
       stderr: true,
     });
-    this.clock = clock;
-    this.callTimeoutMs = manifest.callTimeoutMs;
+    this.#clock = clock;
+    this.#callTimeoutMs = manifest.callTimeoutMs;
     const line = (output: Buffer): string => `module ${manifest.name}: ${output}`.trimEnd();
     this.worker.stdout.on("data", (output: Buffer) => logger.info(line(output)));
     this.worker.stderr.on("data", (output: Buffer) => logger.warn(line(output)));
@@ -39,26 +39,24 @@ export class ModuleThread extends Thread<ModuleThreadApi> {
 
   /** The position in its batch of the call that ran last. */
   get callIndex(): number {
-    return this.clock.index;
+    return this.#clock.index;
   }
 
   load(): Promise<void> {
-    return this.within(LOAD_TIMEOUT_MS, (api) => api.load());
+    return this.#within(LOAD_TIMEOUT_MS, (api) => api.load());
   }
 
   init(): Promise<CallResults> {
-    return this.run((api) => api.init());
+    return this.#run((api) => api.init());
   }
 
   deliver(events: readonly EncodedEvent[]): Promise<CallResults> {
-    return this.run((api) => api.deliver(events));
+    return this.#run((api) => api.deliver(events));
   }
 
   /** A thread that dies takes the writes of its whole batch with it. */
-  private run(
-    request: (api: Remote<ModuleThreadApi>) => Promise<CallResults>,
-  ): Promise<CallResults> {
-    return this.within(this.callTimeoutMs, request).catch(
+  #run(request: (api: Remote<ModuleThreadApi>) => Promise<CallResults>): Promise<CallResults> {
+    return this.#within(this.#callTimeoutMs, request).catch(
       (error: unknown): CallResults => ({
         completed: 0,
         changes: new Map(),
@@ -68,16 +66,16 @@ export class ModuleThread extends Thread<ModuleThreadApi> {
   }
 
   /** One timer, set for when the running call would be overdue, so a blocked module costs nothing. */
-  private async within<T>(
+  async #within<T>(
     timeoutMs: number,
     request: (api: Remote<ModuleThreadApi>) => Promise<T>,
   ): Promise<T> {
     const check = (): void => {
-      const leftMs = timeoutMs - this.clock.elapsedMs;
+      const leftMs = timeoutMs - this.#clock.elapsedMs;
       if (leftMs > 0) timer = setTimeout(check, leftMs);
       else void this.end(`timed out after ${timeoutMs} ms`);
     };
-    this.clock.start(0);
+    this.#clock.start(0);
     let timer = setTimeout(check, timeoutMs);
     try {
       return await this.call(request);

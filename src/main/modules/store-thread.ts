@@ -20,11 +20,14 @@ async function ask<T>(
 
 /** A module's store, on a thread of its own so that neither reads nor fsyncs hold up the chain. */
 export class StoreThread {
-  private constructor(
-    private readonly thread: Thread<StoreThreadApi>,
-    /** As of the last commit. */
-    public summary: StoreSummary,
-  ) {}
+  readonly #thread: Thread<StoreThreadApi>;
+  /** As of the last commit. */
+  summary: StoreSummary;
+
+  private constructor(thread: Thread<StoreThreadApi>, summary: StoreSummary) {
+    this.#thread = thread;
+    this.summary = summary;
+  }
 
   static async open(path: string): Promise<StoreThread> {
     const thread = new Thread<StoreThreadApi>("module-store.js");
@@ -39,27 +42,27 @@ export class StoreThread {
   async openReadLine(): Promise<ReadLine> {
     const { port1, port2 } = new MessageChannel();
     const answered = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
-    await this.thread.call((api) => api.serveReads(transfer({ port: port1, answered }, [port1])));
+    await this.#thread.call((api) => api.serveReads(transfer({ port: port1, answered }, [port1])));
     return { port: port2, answered };
   }
 
   async commit(changes: Changes, progress: Progress): Promise<void> {
-    this.summary = await ask<StoreSummary>(this.thread, (api) => api.commit(changes, progress));
+    this.summary = await ask<StoreSummary>(this.#thread, (api) => api.commit(changes, progress));
   }
 
   backup(destination: string): Promise<void> {
-    return ask<void>(this.thread, (api) => api.backup(destination));
+    return ask<void>(this.#thread, (api) => api.backup(destination));
   }
 
   compact(): Promise<Compaction> {
-    return ask<Compaction>(this.thread, (api) => api.compact());
+    return ask<Compaction>(this.#thread, (api) => api.compact());
   }
 
   async close(): Promise<void> {
     try {
-      if (!this.thread.ended.aborted) await this.thread.call((api) => api.close());
+      if (!this.#thread.ended.aborted) await this.#thread.call((api) => api.close());
     } finally {
-      await this.thread.end();
+      await this.#thread.end();
     }
   }
 }

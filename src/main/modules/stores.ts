@@ -27,25 +27,25 @@ function checkArgument(check: (text: string) => void, text: string): void {
 
 /** The module stores of a datadir, with no chain. Reading works while their modules run anywhere. */
 export class ModuleStores {
-  private readonly directory: string;
+  readonly #directory: string;
 
   constructor(datadir: string) {
-    this.directory = modulesDirectory(datadir);
+    this.#directory = modulesDirectory(datadir);
   }
 
   pathOf(name: string): string {
-    return storePath(this.directory, name);
+    return storePath(this.#directory, name);
   }
 
   names(): string[] {
-    return storeNames(this.directory);
+    return storeNames(this.#directory);
   }
 
   async list(): Promise<StoredModule[]> {
     const modules: StoredModule[] = [];
     for (const name of this.names()) {
       const fileBytes = statSync(this.pathOf(name)).size;
-      const details = await readStore(this.directory, name, (file) => {
+      const details = await readStore(this.#directory, name, (file) => {
         const { usedBytes, cursor, error } = file.summary();
         return { usedBytes, cursor: cursor?.block, finalized: cursor?.finalized, error };
       }).catch((error: unknown) => ({ error: messageOf(error) }));
@@ -56,24 +56,24 @@ export class ModuleStores {
 
   async keys(name: string, prefix: string): Promise<string[]> {
     checkArgument(checkPrefix, prefix);
-    return readStore(this.directory, name, (file) => file.listKeys(prefix));
+    return readStore(this.#directory, name, (file) => file.listKeys(prefix));
   }
 
   async get(name: string, key: string): Promise<Uint8Array | undefined> {
     checkArgument(checkKey, key);
-    return readStore(this.directory, name, (file) => file.get(key));
+    return readStore(this.#directory, name, (file) => file.get(key));
   }
 
   backup(name: string, destination: string): Promise<void> {
-    return readStore(this.directory, name, (file) => backUp(file, destination));
+    return readStore(this.#directory, name, (file) => backUp(file, destination));
   }
 
   compact(name: string): Promise<Compaction> {
-    return compactStore(this.directory, name);
+    return compactStore(this.#directory, name);
   }
 
   purge(name: string): void {
-    purgeStore(this.directory, name);
+    purgeStore(this.#directory, name);
   }
 }
 

@@ -8,9 +8,9 @@ import { endpointOf } from "../../shared/modules/endpoint.js";
 /** A worker behind Comlink, whose calls fail when it dies instead of waiting for ever. */
 export class Thread<Api> {
   readonly worker: Worker;
-  private readonly api: Remote<Api>;
-  private readonly pendingCalls = new Set<(reason: unknown) => void>();
-  private readonly life = new AbortController();
+  readonly #api: Remote<Api>;
+  readonly #pendingCalls = new Set<(reason: unknown) => void>();
+  readonly #life = new AbortController();
 
   constructor(file: string, options: WorkerOptions = {}) {
     // A channel of its own, so that module code that uses `parentPort` cannot disturb it.
@@ -21,34 +21,34 @@ export class Thread<Api> {
       workerData: { port: port2, data: options.workerData },
       transferList: [port2, ...(options.transferList ?? [])],
     });
-    this.api = wrap<Api>(endpointOf(port1));
-    this.worker.on("error", (error) => this.markEnded(describeFailure(error)));
-    this.worker.on("exit", (status) => this.markEnded(`its thread exited with status ${status}`));
+    this.#api = wrap<Api>(endpointOf(port1));
+    this.worker.on("error", (error) => this.#markEnded(describeFailure(error)));
+    this.worker.on("exit", (status) => this.#markEnded(`its thread exited with status ${status}`));
   }
 
   /** Aborts, with the cause, when the thread ends. */
   get ended(): AbortSignal {
-    return this.life.signal;
+    return this.#life.signal;
   }
 
   call<T>(request: (api: Remote<Api>) => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       this.ended.throwIfAborted();
-      this.pendingCalls.add(reject);
-      request(this.api)
+      this.#pendingCalls.add(reject);
+      request(this.#api)
         .then(resolve, reject)
-        .finally(() => this.pendingCalls.delete(reject));
+        .finally(() => this.#pendingCalls.delete(reject));
     });
   }
 
   async end(cause = "its thread was stopped"): Promise<void> {
-    this.markEnded(cause);
+    this.#markEnded(cause);
     await this.worker.terminate();
   }
 
-  private markEnded(cause: string): void {
-    this.life.abort(new VerityError("WORKER_FAILED", cause));
-    for (const reject of this.pendingCalls) reject(this.ended.reason);
-    this.pendingCalls.clear();
+  #markEnded(cause: string): void {
+    this.#life.abort(new VerityError("WORKER_FAILED", cause));
+    for (const reject of this.#pendingCalls) reject(this.ended.reason);
+    this.#pendingCalls.clear();
   }
 }

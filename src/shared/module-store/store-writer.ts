@@ -29,14 +29,17 @@ function create(path: string): void {
 
 /** The one holder of a store's write lock. Its operations run one at a time. */
 export class StoreWriter {
-  private readonly queue = pLimit(1);
-  private closing: Promise<void> | undefined;
+  readonly #queue = pLimit(1);
+  #closing: Promise<void> | undefined;
+  readonly #path: string;
+  file: LmdbFile;
+  readonly #unlock: Unlock;
 
-  private constructor(
-    private readonly path: string,
-    public file: LmdbFile,
-    private readonly unlock: Unlock,
-  ) {}
+  private constructor(path: string, file: LmdbFile, unlock: Unlock) {
+    this.#path = path;
+    this.file = file;
+    this.#unlock = unlock;
+  }
 
   static async open(path: string): Promise<StoreWriter> {
     let unlock: Unlock | undefined;
@@ -53,11 +56,11 @@ export class StoreWriter {
   }
 
   async inTurn<T>(work: (file: LmdbFile) => T | Promise<T>): Promise<T> {
-    if (this.closing) throw new VerityError("CLOSED", `the module store ${this.path} is closed`);
-    if (this.queue.pendingCount >= MAX_QUEUED_OPERATIONS) {
-      throw new VerityError("BUSY", `${MAX_QUEUED_OPERATIONS} operations wait for ${this.path}`);
+    if (this.#closing) throw new VerityError("CLOSED", `the module store ${this.#path} is closed`);
+    if (this.#queue.pendingCount >= MAX_QUEUED_OPERATIONS) {
+      throw new VerityError("BUSY", `${MAX_QUEUED_OPERATIONS} operations wait for ${this.#path}`);
     }
-    return this.queue(() => work(this.file));
+    return this.#queue(() => work(this.file));
   }
 
   backup(destination: string): Promise<void> {
@@ -67,33 +70,33 @@ export class StoreWriter {
   /** Reads go on meanwhile, and commits wait. */
   compact(): Promise<Compaction> {
     return this.inTurn(async (file) => {
-      const beforeBytes = statSync(this.path).size;
-      const draft = draftPath(this.path);
+      const beforeBytes = statSync(this.#path).size;
+      const draft = draftPath(this.#path);
       try {
         await file.copyTo(draft);
-        withoutReaders(this.path, () => this.replaceWith(draft));
+        withoutReaders(this.#path, () => this.#replaceWith(draft));
       } catch (error) {
         removeLmdbFile(draft);
-        throw asVerityError(error, "IO_ERROR", `cannot compact ${this.path}`);
+        throw asVerityError(error, "IO_ERROR", `cannot compact ${this.#path}`);
       }
-      return { beforeBytes, afterBytes: statSync(this.path).size };
+      return { beforeBytes, afterBytes: statSync(this.#path).size };
     });
   }
 
   close(): Promise<void> {
-    this.closing ??= this.queue(() => {
+    this.#closing ??= this.#queue(() => {
       this.file.close();
-      this.unlock();
+      this.#unlock();
     });
-    return this.closing;
+    return this.#closing;
   }
 
-  private replaceWith(draft: string): void {
+  #replaceWith(draft: string): void {
     this.file.close();
     try {
-      publish(draft, this.path);
+      publish(draft, this.#path);
     } finally {
-      this.file = new LmdbFile(this.path);
+      this.file = new LmdbFile(this.#path);
     }
   }
 }

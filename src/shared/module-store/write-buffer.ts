@@ -22,95 +22,98 @@ function sortedAsUtf8(keys: Iterable<string>): string[] {
  * transaction, so it can be stopped at any point and leave nothing behind.
  */
 export class WriteBuffer {
-  private succeeded: Changes = new Map();
-  private running: Changes = new Map();
+  #succeeded: Changes = new Map();
+  #running: Changes = new Map();
+  readonly #committed: CommittedState;
+  #usedBytes: number;
+  readonly #maxStateBytes: number;
 
-  constructor(
-    private readonly committed: CommittedState,
-    private usedBytes: number,
-    private readonly maxStateBytes: number,
-  ) {}
+  constructor(committed: CommittedState, usedBytes: number, maxStateBytes: number) {
+    this.#committed = committed;
+    this.#usedBytes = usedBytes;
+    this.#maxStateBytes = maxStateBytes;
+  }
 
   /** Keeps the writes of `work` unless it throws or returns an error. */
   async transact<T>(work: (store: LocalStore) => T | Promise<T>): Promise<T> {
-    const usedBefore = this.usedBytes;
+    const usedBefore = this.#usedBytes;
     try {
-      const result = await work(this.handleFor(this.running));
+      const result = await work(this.#handleFor(this.#running));
       if (types.isNativeError(result)) throw result;
-      for (const [key, value] of this.running) this.succeeded.set(key, value);
+      for (const [key, value] of this.#running) this.#succeeded.set(key, value);
       return result;
     } catch (error) {
-      this.usedBytes = usedBefore;
+      this.#usedBytes = usedBefore;
       throw error;
     } finally {
-      this.running = new Map();
+      this.#running = new Map();
     }
   }
 
   /** Hands over what succeeded. The caller commits it before the next transaction. */
   takeChanges(): Changes {
-    const changes = this.succeeded;
-    this.succeeded = new Map();
+    const changes = this.#succeeded;
+    this.#succeeded = new Map();
     return changes;
   }
 
-  private handleFor(writes: Changes): LocalStore {
+  #handleFor(writes: Changes): LocalStore {
     const requireRunning = (): void => {
-      if (writes === this.running) return;
+      if (writes === this.#running) return;
       throw storeError("transactionEnded", "the store was used after its transaction had ended");
     };
     return {
       get: (key) => {
         requireRunning();
         checkKey(key);
-        const value = this.read(key);
+        const value = this.#read(key);
         return value && new Uint8Array(value);
       },
       set: (key, value) => {
         requireRunning();
         checkKey(key);
         checkValue(key, value);
-        this.write(key, new Uint8Array(value));
+        this.#write(key, new Uint8Array(value));
       },
       delete: (key) => {
         requireRunning();
         checkKey(key);
-        this.write(key, undefined);
+        this.#write(key, undefined);
       },
       listKeys: (prefix = "") => {
         requireRunning();
         checkPrefix(prefix);
-        return this.listKeys(prefix);
+        return this.#listKeys(prefix);
       },
     };
   }
 
-  private read(key: string): Uint8Array | undefined {
-    if (this.running.has(key)) return this.running.get(key);
-    return this.succeeded.has(key) ? this.succeeded.get(key) : this.committed.get(key);
+  #read(key: string): Uint8Array | undefined {
+    if (this.#running.has(key)) return this.#running.get(key);
+    return this.#succeeded.has(key) ? this.#succeeded.get(key) : this.#committed.get(key);
   }
 
-  private write(key: string, value: Uint8Array | undefined): void {
-    const previous = this.read(key);
+  #write(key: string, value: Uint8Array | undefined): void {
+    const previous = this.#read(key);
     if (previous === undefined && value === undefined) return;
-    const neededBytes = this.usedBytes - entryBytes(key, previous) + entryBytes(key, value);
+    const neededBytes = this.#usedBytes - entryBytes(key, previous) + entryBytes(key, value);
     // Only growth is refused, so that a store over a lowered quota can shrink.
-    if (neededBytes > this.maxStateBytes && neededBytes > this.usedBytes) {
-      const { maxStateBytes } = this;
+    if (neededBytes > this.#maxStateBytes && neededBytes > this.#usedBytes) {
+      const maxStateBytes = this.#maxStateBytes;
       const need = `setting ${JSON.stringify(key)} needs ${neededBytes} of ${maxStateBytes} bytes`;
       throw storeError("quotaExceeded", `state quota exceeded: ${need}`, {
         neededBytes,
         maxStateBytes,
       });
     }
-    this.running.set(key, value);
-    this.usedBytes = neededBytes;
+    this.#running.set(key, value);
+    this.#usedBytes = neededBytes;
   }
 
-  private listKeys(prefix: string): string[] {
-    const keys = new Set(this.committed.listKeys(prefix));
+  #listKeys(prefix: string): string[] {
+    const keys = new Set(this.#committed.listKeys(prefix));
     let inOrder = true;
-    for (const changes of [this.succeeded, this.running]) {
+    for (const changes of [this.#succeeded, this.#running]) {
       for (const [key, value] of changes) {
         if (value === undefined) keys.delete(key);
         else if (key.startsWith(prefix) && !keys.has(key)) {

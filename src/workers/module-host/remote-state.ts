@@ -11,33 +11,36 @@ const CACHE_ENTRY_OVERHEAD_BYTES = 256;
 
 /** Reads through the store's thread. The cache is never stale, as this module is the one writer. */
 export class RemoteState implements CommittedState {
-  private readonly cache = new LRUCache<string, { value: Uint8Array | undefined }>({
+  readonly #cache = new LRUCache<string, { value: Uint8Array | undefined }>({
     maxSize: CACHE_BYTES,
     sizeCalculation: ({ value }, key) =>
       CACHE_ENTRY_OVERHEAD_BYTES + key.length + (value?.length ?? 0),
   });
+  readonly #line: ReadLine;
 
-  constructor(private readonly line: ReadLine) {}
+  constructor(line: ReadLine) {
+    this.#line = line;
+  }
 
   get(key: string): Uint8Array | undefined {
-    const cached = this.cache.get(key);
+    const cached = this.#cache.get(key);
     if (cached) return cached.value;
-    const value = this.ask<Uint8Array | undefined>({ method: "get", text: key });
-    this.cache.set(key, { value });
+    const value = this.#ask<Uint8Array | undefined>({ method: "get", text: key });
+    this.#cache.set(key, { value });
     return value;
   }
 
   listKeys(prefix: string): string[] {
-    return this.ask({ method: "listKeys", text: prefix });
+    return this.#ask({ method: "listKeys", text: prefix });
   }
 
   /** If these changes fail to commit, this thread is ended and its cache with it. */
   remember(changes: Changes): void {
-    for (const [key, value] of changes) this.cache.set(key, { value });
+    for (const [key, value] of changes) this.#cache.set(key, { value });
   }
 
-  private ask<T>(request: ReadRequest): T {
-    const { port, answered } = this.line;
+  #ask<T>(request: ReadRequest): T {
+    const { port, answered } = this.#line;
     Atomics.store(answered, 0, 0);
     port.postMessage(request);
     // A loop, since the wake-up for the last answer may arrive only now.
