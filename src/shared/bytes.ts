@@ -1,3 +1,5 @@
+import { VerityError } from "./errors.js";
+
 /** A 32-byte root as `0x` and 64 lower-case hex digits. Roots sort as their bytes do. */
 export type Root = `0x${string}`;
 
@@ -71,4 +73,11 @@ export function sameBytes(a: Uint8Array, b: Uint8Array): boolean {
 /** Strips an object that is more than a reference down to one. */
 export function refOf({ slot, root }: BlockRef): BlockRef {
   return { slot, root };
+}
+
+/** Checks a root that a caller typed, and brings it to lower case. */
+export function parseRoot(text: string): Root {
+  if (/^0x[0-9a-f]{64}$/i.test(text)) return text.toLowerCase() as Root;
+  const message = `${JSON.stringify(text)} is not a root, which is 0x and 64 hex digits`;
+  throw new VerityError("INVALID_ARGUMENT", message);
 }

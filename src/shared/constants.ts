@@ -12,6 +12,6 @@ export const MAX_PAYLOAD_BYTES = 10 * 2 ** 20;
 export const MIN_SLOTS_FOR_BLOCK_REQUESTS = 3600;
 export const RESPONSE_TIMEOUT_MS = 10_000;
 
-export const FORK_VERSION = 4n;
+export const FORK_VERSION = 4;
 
 export const MIB = 2 ** 20;

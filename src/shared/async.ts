@@ -1,0 +1,82 @@
+import { VerityError } from "./errors.js";
+
+export interface Deferred<T> {
+  readonly promise: Promise<T>;
+  resolve(value: T): void;
+  reject(error: unknown): void;
+}
+
+export const ignore = (): void => {};
+
+/** A promise settled from outside. It may reject with nobody waiting for it. */
+export function deferred<T = void>(): Deferred<T> {
+  let resolve: (value: T) => void = ignore;
+  let reject: (error: unknown) => void = ignore;
+  const promise = new Promise<T>((onValue, onError) => {
+    resolve = onValue;
+    reject = onError;
+  });
+  promise.catch(ignore);
+  return { promise, resolve, reject };
+}
+
+export function abortError(signal: AbortSignal): VerityError {
+  const { reason } = signal;
+  return reason instanceof VerityError ? reason : new VerityError("ABORTED", "stopped on request");
+}
+
+/** Stops waiting for `promise` when `signal` aborts. The work behind it goes on. */
+export function abortable<T>(promise: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const onAbort = (): void => reject(abortError(signal));
+    if (signal.aborted) onAbort();
+    else signal.addEventListener("abort", onAbort, { once: true });
+    promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", onAbort));
+  });
+}
+
+/** Aborts `controller` along with any of `signals`, until the returned function is called. */
+export function follow(
+  controller: AbortController,
+  ...signals: (AbortSignal | undefined)[]
+): () => void {
+  const unlink = signals.map((signal) => {
+    if (!signal) return ignore;
+    const onAbort = (): void => controller.abort(abortError(signal));
+    if (signal.aborted) onAbort();
+    else signal.addEventListener("abort", onAbort, { once: true });
+    return () => signal.removeEventListener("abort", onAbort);
+  });
+  return () => {
+    for (const stop of unlink) stop();
+  };
+}
+
+/** Work in progress, with a bound on how much there is and a way to wait for it to end. */
+export class InFlight {
+  readonly #promises = new Set<Promise<unknown>>();
+  readonly #what: string;
+  readonly #limit: number;
+
+  constructor(what: string, limit = Number.POSITIVE_INFINITY) {
+    this.#what = what;
+    this.#limit = limit;
+  }
+
+  async run<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#promises.size >= this.#limit) {
+      throw new VerityError("BUSY", `${this.#limit} ${this.#what} are in progress already`);
+    }
+    const promise = work();
+    this.#promises.add(promise);
+    try {
+      return await promise;
+    } finally {
+      this.#promises.delete(promise);
+    }
+  }
+
+  async drain(): Promise<void> {
+    while (this.#promises.size > 0) await Promise.allSettled(this.#promises);
+  }
+}

@@ -1,0 +1,16 @@
+import { INTERVAL_MS, INTERVALS_PER_SLOT } from "./constants.js";
+
+/** The time in Unix milliseconds, as `Date.now` gives it. */
+export type Clock = () => number;
+
+export function intervalAt(genesisTime: number, nowMs: number): number {
+  return Math.max(0, Math.floor((nowMs - genesisTime * 1000) / INTERVAL_MS));
+}
+
+export function slotOf(interval: number): number {
+  return Math.floor(interval / INTERVALS_PER_SLOT);
+}
+
+export function firstIntervalOf(slot: number): number {
+  return slot * INTERVALS_PER_SLOT;
+}

@@ -1,0 +1,136 @@
+import { type BlockRef, copyInto, type Root, readRoot, readUint64 } from "../bytes.js";
+import { MAX_PROOF_BYTES, VALIDATOR_REGISTRY_LIMIT } from "../constants.js";
+import { decodeError } from "../errors.js";
+import { type Bitlist, checkBitlist } from "./bitlist.js";
+
+// Blocks are read in place, by offset: decoding to objects would copy each proof out of its slab.
+
+export const CHECKPOINT_BYTES = 40;
+export const ATTESTATION_DATA_BYTES = 128;
+export const HEADER_BYTES = 112;
+
+/** Where the fields of a header lie. A block starts with the same four. */
+export const HEADER = { slot: 0, proposerIndex: 8, parentRoot: 16, stateRoot: 48, bodyRoot: 80 };
+export const ATTESTATION_DATA = { slot: 0, head: 8, target: 48, source: 88 };
+
+const OFFSET_BYTES = 4;
+const BLOCK_AT = 2 * OFFSET_BYTES;
+const BODY_IN_BLOCK = HEADER.bodyRoot + OFFSET_BYTES;
+const BITS_IN_ATTESTATION = OFFSET_BYTES + ATTESTATION_DATA_BYTES;
+
+export interface Header {
+  readonly slot: number;
+  readonly proposerIndex: number;
+  readonly parentRoot: Root;
+  readonly stateRoot: Root;
+}
+
+export interface AttestationBytes {
+  readonly voters: Bitlist;
+  /** An `AttestationData`. */
+  readonly data: Buffer;
+}
+
+export interface SignedBlockParts {
+  /** The first four fields of the block, and so of its header. */
+  readonly prefix: Buffer;
+  /** A `BlockBody`. */
+  readonly body: Buffer;
+  /** A `MultiMessageAggregate`. */
+  readonly aggregate: Buffer;
+}
+
+function expectOffset(bytes: Buffer, at: number, expected: number, field: string): void {
+  if (at + OFFSET_BYTES > bytes.length) throw decodeError(`the SSZ ends before the ${field}`);
+  if (bytes.readUInt32LE(at) !== expected) throw decodeError(`wrong SSZ offset of the ${field}`);
+}
+
+export function splitSignedBlock(bytes: Buffer): SignedBlockParts {
+  expectOffset(bytes, 0, BLOCK_AT, "block");
+  expectOffset(bytes, BLOCK_AT + HEADER.bodyRoot, BODY_IN_BLOCK, "body");
+  const bodyAt = BLOCK_AT + BODY_IN_BLOCK;
+  const aggregateAt = bytes.readUInt32LE(OFFSET_BYTES);
+  if (aggregateAt < bodyAt) throw decodeError("wrong SSZ offset of the aggregate");
+  const aggregate = bytes.subarray(aggregateAt);
+  proofOf(aggregate);
+  return {
+    prefix: bytes.subarray(BLOCK_AT, BLOCK_AT + HEADER.bodyRoot),
+    body: bytes.subarray(bodyAt, aggregateAt),
+    aggregate,
+  };
+}
+
+export function joinSignedBlock(header: Buffer, body: Uint8Array, aggregate: Uint8Array): Buffer {
+  const bodyAt = BLOCK_AT + BODY_IN_BLOCK;
+  const aggregateAt = bodyAt + body.length;
+  const bytes = Buffer.allocUnsafe(aggregateAt + aggregate.length);
+  bytes.writeUInt32LE(BLOCK_AT, 0);
+  bytes.writeUInt32LE(aggregateAt, OFFSET_BYTES);
+  header.copy(bytes, BLOCK_AT, 0, HEADER.bodyRoot);
+  bytes.writeUInt32LE(BODY_IN_BLOCK, BLOCK_AT + HEADER.bodyRoot);
+  bytes.set(body, bodyAt);
+  copyInto(bytes, aggregateAt, aggregate);
+  return bytes;
+}
+
+/** The proof inside a `MultiMessageAggregate`. */
+export function proofOf(aggregate: Buffer): Buffer {
+  expectOffset(aggregate, 0, OFFSET_BYTES, "proof");
+  if (aggregate.length - OFFSET_BYTES > MAX_PROOF_BYTES) {
+    throw decodeError(`a proof is longer than ${MAX_PROOF_BYTES} bytes`);
+  }
+  return aggregate.subarray(OFFSET_BYTES);
+}
+
+export function readAttestations(body: Buffer): AttestationBytes[] {
+  expectOffset(body, 0, OFFSET_BYTES, "attestations");
+  const listBytes = body.length - OFFSET_BYTES;
+  if (listBytes === 0) return [];
+  const count = listBytes < OFFSET_BYTES ? 0 : body.readUInt32LE(OFFSET_BYTES) / OFFSET_BYTES;
+  const limit = Math.min(VALIDATOR_REGISTRY_LIMIT, listBytes / OFFSET_BYTES);
+  if (!Number.isInteger(count) || count < 1 || count > limit) {
+    throw decodeError("wrong SSZ offset of the first attestation");
+  }
+  const attestations: AttestationBytes[] = [];
+  let start = OFFSET_BYTES * (count + 1);
+  for (let next = 1; next <= count; next++) {
+    const end =
+      next === count ? body.length : OFFSET_BYTES + body.readUInt32LE(OFFSET_BYTES * (next + 1));
+    const bitsAt = start + BITS_IN_ATTESTATION;
+    if (end < bitsAt || end > body.length) throw decodeError("wrong SSZ offset of an attestation");
+    expectOffset(body, start, BITS_IN_ATTESTATION, "aggregation bits");
+    const voters = body.subarray(bitsAt, end);
+    checkBitlist(voters, VALIDATOR_REGISTRY_LIMIT);
+    attestations.push({ voters, data: body.subarray(start + OFFSET_BYTES, bitsAt) });
+    start = end;
+  }
+  return attestations;
+}
+
+export function readHeader(header: Buffer): Header {
+  return {
+    slot: readUint64(header, HEADER.slot),
+    proposerIndex: readUint64(header, HEADER.proposerIndex),
+    parentRoot: readRoot(header, HEADER.parentRoot),
+    stateRoot: readRoot(header, HEADER.stateRoot),
+  };
+}
+
+export function readCheckpoint(bytes: Buffer, at = 0): BlockRef {
+  return { slot: readUint64(bytes, at + 32), root: readRoot(bytes, at) };
+}
+
+export function checkpointBytes({ root, slot }: BlockRef): Buffer {
+  const bytes = Buffer.allocUnsafe(CHECKPOINT_BYTES);
+  bytes.write(root.slice(2), "hex");
+  bytes.writeUInt32LE(slot % 2 ** 32, 32);
+  bytes.writeUInt32LE(Math.floor(slot / 2 ** 32), 36);
+  return bytes;
+}
+
+/** A copy of `header` with another state root. A post-state holds its header with a zero one. */
+export function withStateRoot(header: Uint8Array, stateRoot: Root): Buffer {
+  const copy = Buffer.from(header);
+  copy.write(stateRoot.slice(2), HEADER.stateRoot, "hex");
+  return copy;
+}

@@ -1,0 +1,52 @@
+import { ROOT_BYTES } from "../bytes.js";
+import { HISTORICAL_ROOTS_LIMIT, VALIDATOR_REGISTRY_LIMIT } from "../constants.js";
+import { decodeError } from "../errors.js";
+import { checkBitlist } from "./bitlist.js";
+import { Layout } from "./layout.js";
+import { State, StateDiff } from "./types.js";
+
+export const VALIDATOR_BYTES = 112;
+
+const stateLayout = new Layout(State);
+const diffLayout = new Layout(StateDiff);
+
+type StateField = keyof State;
+type DiffField = keyof StateDiff;
+
+export type StateFields = Record<StateField, Buffer>;
+export type DiffFields = Record<DiffField, Buffer>;
+
+function checkList(bytes: Uint8Array, itemBytes: number, limit: number, name: string): void {
+  if (bytes.length % itemBytes !== 0) throw decodeError(`${name} ends in part of an item`);
+  if (bytes.length > itemBytes * limit) throw decodeError(`${name} has more than ${limit} items`);
+}
+
+function checkJustifications(fields: StateFields | DiffFields): void {
+  checkBitlist(fields.justifiedSlots, HISTORICAL_ROOTS_LIMIT);
+  checkList(fields.justificationsRoots, ROOT_BYTES, HISTORICAL_ROOTS_LIMIT, "justifications_roots");
+  checkBitlist(fields.justificationsValidators, HISTORICAL_ROOTS_LIMIT * VALIDATOR_REGISTRY_LIMIT);
+}
+
+/** Accepts exactly the canonical encodings of a `State`. */
+export function splitState(bytes: Uint8Array): StateFields {
+  const fields = stateLayout.split(bytes);
+  checkList(fields.historicalBlockHashes, ROOT_BYTES, HISTORICAL_ROOTS_LIMIT, "the history");
+  checkList(fields.validators, VALIDATOR_BYTES, VALIDATOR_REGISTRY_LIMIT, "the registry");
+  checkJustifications(fields);
+  return fields;
+}
+
+/** Accepts exactly the canonical encodings of a `StateDiff`. */
+export function splitDiff(bytes: Uint8Array): DiffFields {
+  const fields = diffLayout.split(bytes);
+  checkJustifications(fields);
+  return fields;
+}
+
+export function joinState(fields: Record<StateField, Uint8Array>): Buffer {
+  return stateLayout.join(fields);
+}
+
+export function joinDiff(fields: Record<DiffField, Uint8Array>): Buffer {
+  return diffLayout.join(fields);
+}

@@ -1,0 +1,112 @@
+import { copyInto, ROOT_BYTES, readRoot } from "../bytes.js";
+import { decodeError } from "../errors.js";
+import { merkle } from "../merkle/batch.js";
+import { bodyNode, headerNode } from "../merkle/roots.js";
+import {
+  HEADER,
+  HEADER_BYTES,
+  readAttestations,
+  readHeader,
+  splitSignedBlock,
+} from "../ssz/block-bytes.js";
+import { SignedBlock } from "../ssz/types.js";
+import type { BlockContent } from "../transition/apply-block.js";
+
+// A block in a slab is one record: the size of its SSZ, its root, its header, and the SSZ.
+const ROOT_AT = 8;
+const HEADER_AT = ROOT_AT + ROOT_BYTES;
+const PAYLOAD_AT = HEADER_AT + HEADER_BYTES;
+
+export const MAX_BLOCK_BYTES = SignedBlock.maxSize;
+
+/** A block that is well formed and has its root. Its bytes belong to its slab. */
+export interface DecodedBlock extends BlockContent {
+  readonly slab: Buffer;
+  readonly recordAt: number;
+  readonly ssz: Buffer;
+  readonly header: Buffer;
+  readonly body: Buffer;
+  readonly aggregate: Buffer;
+}
+
+export function recordBytes(payloadBytes: number): number {
+  return PAYLOAD_AT + payloadBytes;
+}
+
+export function startRecord(slab: Buffer, at: number, payloadBytes: number): void {
+  slab.writeUInt32LE(payloadBytes, at);
+}
+
+export function recordPayload(slab: Buffer, at: number): Buffer {
+  return slab.subarray(at + PAYLOAD_AT, at + PAYLOAD_AT + slab.readUInt32LE(at));
+}
+
+/** Reads the SSZ of a record, which throws if it is malformed. `hashRecords` takes the result. */
+export function parseRecord(slab: Buffer, at: number): ParsedRecord {
+  const { prefix, body } = splitSignedBlock(recordPayload(slab, at));
+  return { at, prefix, attestations: readAttestations(body) };
+}
+
+export interface ParsedRecord extends Pick<BlockContent, "attestations"> {
+  readonly at: number;
+  readonly prefix: Buffer;
+}
+
+/** Fills in the root and the header of each record. */
+export function hashRecords(slab: Buffer, records: readonly ParsedRecord[]): void {
+  const roots = merkle.roots((batch) =>
+    records.flatMap(({ prefix, attestations }) => {
+      const body = bodyNode(batch, attestations);
+      return [headerNode(batch, prefix, body), body];
+    }),
+  );
+  records.forEach(({ at, prefix }, index) => {
+    const from = 2 * index * ROOT_BYTES;
+    slab.set(roots.subarray(from, from + ROOT_BYTES), at + ROOT_AT);
+    slab.set(prefix, at + HEADER_AT);
+    slab.set(
+      roots.subarray(from + ROOT_BYTES, from + 2 * ROOT_BYTES),
+      at + HEADER_AT + HEADER.bodyRoot,
+    );
+  });
+}
+
+export function readRecord(slab: Buffer, recordAt: number): DecodedBlock {
+  const ssz = recordPayload(slab, recordAt);
+  const header = slab.subarray(recordAt + HEADER_AT, recordAt + PAYLOAD_AT);
+  const { body, aggregate } = splitSignedBlock(ssz);
+  const { slot, proposerIndex, parentRoot, stateRoot } = readHeader(header);
+  const root = readRoot(slab, recordAt + ROOT_AT);
+  const attestations = readAttestations(body);
+  return {
+    slot,
+    proposerIndex,
+    parentRoot,
+    stateRoot,
+    root,
+    attestations,
+    slab,
+    recordAt,
+    ssz,
+    header,
+    body,
+    aggregate,
+  };
+}
+
+/** Copies one `SignedBlock` into `slab` and decodes it there. */
+export function decodeBlockInto(slab: Buffer, ssz: Uint8Array): DecodedBlock {
+  if (ssz.length > MAX_BLOCK_BYTES) {
+    throw decodeError(`a block of ${ssz.length} bytes is over the limit of ${MAX_BLOCK_BYTES}`);
+  }
+  startRecord(slab, 0, ssz.length);
+  copyInto(slab, PAYLOAD_AT, ssz);
+  hashRecords(slab, [parseRecord(slab, 0)]);
+  return readRecord(slab, 0);
+}
+
+/** Decodes one `SignedBlock` in a slab of its own. */
+export function decodeBlock(ssz: Uint8Array): DecodedBlock {
+  const size = recordBytes(Math.min(ssz.length, MAX_BLOCK_BYTES));
+  return decodeBlockInto(Buffer.from(new SharedArrayBuffer(size)), ssz);
+}

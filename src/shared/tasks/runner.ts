@@ -1,0 +1,52 @@
+import { present, VerityError } from "../errors.js";
+import { checkRoots } from "./check-roots.js";
+import { decode } from "./decode.js";
+import type {
+  TaskInput,
+  TaskKind,
+  TaskReply,
+  TaskRequest,
+  TaskResult,
+  WorkerSetup,
+} from "./messages.js";
+import { rebuild } from "./rebuild.js";
+import { loadVerifier, type Verifier, verifyBlock, verifyVote } from "./verify.js";
+
+export type TaskRunner = <Kind extends TaskKind>(
+  request: TaskRequest<Kind>,
+) => Promise<TaskReply<Kind>>;
+
+type Handlers = {
+  [Kind in TaskKind]: (input: TaskInput<Kind>) => TaskResult<Kind> | Promise<TaskResult<Kind>>;
+};
+
+/** Runs tasks on the calling thread, be it a worker or, with no workers, the main one. */
+export function createTaskRunner({ constants, verifierUrl }: WorkerSetup): TaskRunner {
+  let loading: Promise<Verifier> | undefined;
+  const verifier = (): Promise<Verifier> => {
+    loading ??= loadVerifier(present(verifierUrl, "the verifier"));
+    return loading;
+  };
+  const handlers: Handlers = {
+    start: async () => {
+      if (verifierUrl !== undefined) await verifier();
+      return null;
+    },
+    decode,
+    checkRoots: (task) => checkRoots(constants, task),
+    verifyBlock: async (task) => verifyBlock(await verifier(), constants.validators, task),
+    verifyVote: async (task) => verifyVote(await verifier(), constants.validators, task),
+    rebuild: (task) => rebuild(constants, task),
+  };
+  return async ({ kind, input }) => {
+    const startedMs = performance.now();
+    try {
+      const outcome = handlers[kind](input);
+      const result = outcome instanceof Promise ? await outcome : outcome;
+      return { result, elapsedMs: performance.now() - startedMs };
+    } catch (error) {
+      if (!(error instanceof VerityError)) throw error;
+      return { error: { code: error.code, message: error.message } };
+    }
+  };
+}

@@ -1,0 +1,89 @@
+import { asBuffer, fromHex } from "../bytes.js";
+import { PUBLIC_KEY_BYTES } from "../constants.js";
+import { messageOf, VerityError } from "../errors.js";
+import { attestationDataRoot } from "../merkle/roots.js";
+import { setBitIndexes } from "../ssz/bitlist.js";
+import { ATTESTATION_DATA, type AttestationBytes, HEADER, proofOf } from "../ssz/block-bytes.js";
+import { VALIDATOR_BYTES } from "../ssz/state-bytes.js";
+import { readRecord } from "./block-record.js";
+import type { VerifyBlockTask, VerifyVoteTask } from "./messages.js";
+
+/** That the holders of `publicKeys` signed `message` for `slot`. */
+export interface SignedClaim {
+  readonly publicKeys: readonly Uint8Array[];
+  readonly message: Uint8Array;
+  readonly slot: bigint;
+}
+
+/** What a verifier is asked. Its bytes are lent for the call: neither change nor keep them. */
+export interface VerificationRequest {
+  /** `attestation` has one key and a raw signature as its `proof`. */
+  readonly kind: "block" | "aggregate" | "attestation";
+  /** For a block: each attestation in order, then the proposer. Otherwise a single claim. */
+  readonly claims: readonly SignedClaim[];
+  readonly proof: Uint8Array;
+}
+
+/** The function that a verifier module exports as `verify`. */
+export type Verifier = (request: VerificationRequest) => boolean | Promise<boolean>;
+
+export async function loadVerifier(url: string): Promise<Verifier> {
+  const loaded: { verify?: unknown } = await import(url).catch((error: unknown) => {
+    throw new VerityError("VERIFIER_FAILED", `cannot load the verifier: ${messageOf(error)}`);
+  });
+  if (typeof loaded.verify === "function") return loaded.verify as Verifier;
+  throw new VerityError("VERIFIER_FAILED", `${url} exports no function named verify`);
+}
+
+/** A verifier that breaks says nothing about the proof, so the sender is not blamed. */
+async function ask(verifier: Verifier, request: VerificationRequest): Promise<boolean> {
+  let answer: unknown;
+  try {
+    answer = await verifier(request);
+  } catch (error) {
+    throw new VerityError("VERIFIER_FAILED", `the verifier threw: ${messageOf(error)}`);
+  }
+  if (typeof answer === "boolean") return answer;
+  throw new VerityError("VERIFIER_FAILED", `the verifier returned ${typeof answer}, not a boolean`);
+}
+
+function publicKey(
+  validators: Uint8Array,
+  index: number,
+  role: "attestation" | "proposal",
+): Uint8Array {
+  const at = index * VALIDATOR_BYTES + (role === "proposal" ? PUBLIC_KEY_BYTES : 0);
+  return validators.subarray(at, at + PUBLIC_KEY_BYTES);
+}
+
+function voteClaim(validators: Uint8Array, { voters, data }: AttestationBytes): SignedClaim {
+  return {
+    publicKeys: setBitIndexes(voters).map((index) => publicKey(validators, index, "attestation")),
+    message: fromHex(attestationDataRoot(data)),
+    slot: data.readBigUInt64LE(ATTESTATION_DATA.slot),
+  };
+}
+
+export function verifyBlock(
+  verifier: Verifier,
+  validators: Uint8Array,
+  { slab, recordAt }: VerifyBlockTask,
+): Promise<boolean> {
+  const block = readRecord(Buffer.from(slab), recordAt);
+  const proposal: SignedClaim = {
+    publicKeys: [publicKey(validators, block.proposerIndex, "proposal")],
+    message: fromHex(block.root),
+    slot: block.header.readBigUInt64LE(HEADER.slot),
+  };
+  const claims = [...block.attestations.map((vote) => voteClaim(validators, vote)), proposal];
+  return ask(verifier, { kind: "block", claims, proof: proofOf(block.aggregate) });
+}
+
+export function verifyVote(
+  verifier: Verifier,
+  validators: Uint8Array,
+  { kind, voters, data, proof }: VerifyVoteTask,
+): Promise<boolean> {
+  const claim = voteClaim(validators, { voters, data: asBuffer(data) });
+  return ask(verifier, { kind, claims: [claim], proof });
+}

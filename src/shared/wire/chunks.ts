@@ -1,0 +1,79 @@
+import { asBuffer } from "../bytes.js";
+import { MAX_PAYLOAD_BYTES } from "../constants.js";
+import { decodeError, type PeerErrorCode, VerityError } from "../errors.js";
+import { type ChunkExtent, ChunkScanner } from "./chunk-scanner.js";
+import { decodeFrames, encodeFrames } from "./frames.js";
+import { checkPayloadSize } from "./snappy.js";
+import { encodeVarint } from "./varint.js";
+
+export const RESPONSE_CODES = {
+  SUCCESS: 0,
+  INVALID_REQUEST: 1,
+  SERVER_ERROR: 2,
+  RESOURCE_UNAVAILABLE: 3,
+} as const;
+
+const MAX_ERROR_BYTES = 256;
+
+export interface ResponseChunk {
+  readonly code: number;
+  readonly payload: Buffer;
+}
+
+export function encodeRequest(payload: Uint8Array): Buffer {
+  checkPayloadSize(payload);
+  return encodeFrames(encodeVarint(payload.length), payload, false);
+}
+
+export function encodeChunk(code: number, payload: Uint8Array, plain = true): Buffer {
+  checkPayloadSize(payload);
+  return encodeFrames(Buffer.from([code, ...encodeVarint(payload.length)]), payload, plain);
+}
+
+export function encodeErrorChunk(code: PeerErrorCode, message: string): Buffer {
+  // `write` stops short of a character that does not fit.
+  const text = Buffer.alloc(MAX_ERROR_BYTES);
+  return encodeChunk(RESPONSE_CODES[code], text.subarray(0, text.write(message)));
+}
+
+export function payloadOf(bytes: Buffer, extent: ChunkExtent): Buffer {
+  const payload = Buffer.allocUnsafe(extent.payloadBytes);
+  decodeFrames(bytes.subarray(extent.framesStart, extent.end), payload);
+  return payload;
+}
+
+function peerErrorCode(code: number): PeerErrorCode {
+  if (code === RESPONSE_CODES.RESOURCE_UNAVAILABLE) return "RESOURCE_UNAVAILABLE";
+  return code === RESPONSE_CODES.INVALID_REQUEST || code >= 128
+    ? "INVALID_REQUEST"
+    : "SERVER_ERROR";
+}
+
+/** The error that a chunk with a code other than success stands for. */
+export function peerError({ code, payload }: ResponseChunk): VerityError {
+  // Quoted, since a peer's text may hold control characters.
+  const text = JSON.stringify(payload.toString("utf8", 0, MAX_ERROR_BYTES));
+  return new VerityError(peerErrorCode(code), `the peer answered ${text}`);
+}
+
+export function decodeRequest(request: Uint8Array, maxPayloadBytes = MAX_PAYLOAD_BYTES): Buffer {
+  const bytes = asBuffer(request);
+  const extent = new ChunkScanner(0, maxPayloadBytes, "request").scan(bytes, bytes.length);
+  if (!extent) throw decodeError("the request is cut short");
+  if (extent.end !== bytes.length) throw decodeError("bytes follow the request");
+  return payloadOf(bytes, extent);
+}
+
+/** The chunks of a response that is in memory as a whole. */
+export function* decodeResponse(
+  response: Uint8Array,
+  maxPayloadBytes = MAX_PAYLOAD_BYTES,
+): Generator<ResponseChunk> {
+  const bytes = asBuffer(response);
+  for (let at = 0; at < bytes.length; ) {
+    const extent = new ChunkScanner(at, maxPayloadBytes, "response").scan(bytes, bytes.length);
+    if (!extent) throw decodeError("the response ends inside a chunk");
+    yield { code: extent.code, payload: payloadOf(bytes, extent) };
+    at = extent.end;
+  }
+}
