@@ -1,3 +1,5 @@
+import { ignore } from "../../shared/async.js";
+
 /** Where the engine reports. `console` fits, and so do most logging libraries. */
 export interface Logger {
   debug(message: string): void;
@@ -5,7 +7,5 @@ export interface Logger {
   warn(message: string): void;
   error(message: string): void;
 }
-
-const ignore = (): void => {};
 
 export const silentLogger: Logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };

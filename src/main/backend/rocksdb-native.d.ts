@@ -1,0 +1,43 @@
+/** The part of the untyped binding that the backend uses. */
+declare module "rocksdb-native" {
+  export interface ReadBatch {
+    get(key: Uint8Array): Promise<Buffer | null>;
+    tryFlush(): void;
+  }
+
+  export interface WriteBatch {
+    /** Private: the session whose family the next operation records. */
+    _db: RocksDB;
+    tryPut(key: Uint8Array, value: Uint8Array): void;
+    tryDelete(key: Uint8Array): void;
+    tryDeleteRange(from: Uint8Array, to: Uint8Array): void;
+    flush(): Promise<void>;
+    destroy(): void;
+  }
+
+  export default class RocksDB {
+    static ColumnFamily: new (
+      name: string,
+      options: object,
+    ) => object;
+    static constants: {
+      walRecoveryMode: { TOLERATE_CORRUPTED_TAIL_RECORDS: number };
+      bottommostLevelCompaction: { FORCE: number };
+    };
+    constructor(path: string, options: object);
+    ready(): Promise<void>;
+    close(): Promise<void>;
+    columnFamily(name: string): RocksDB;
+    snapshot(): RocksDB;
+    read(options: { capacity: number; autoDestroy: boolean; fillCache: boolean }): ReadBatch;
+    write(options: { capacity: number }): WriteBatch;
+    iterator(options: {
+      gte: Uint8Array | undefined;
+      lt: Uint8Array | undefined;
+      capacity: number;
+    }): AsyncIterable<{ key: Buffer; value: Buffer }>;
+    flush(): Promise<void>;
+    compact(options: { bottommostLevelCompaction: number }): Promise<void>;
+    getProperty(name: string): Promise<string | undefined>;
+  }
+}

@@ -1,0 +1,71 @@
+import RocksDB from "rocksdb-native";
+import { MIB } from "../../shared/constants.js";
+import type { FamilySpec } from "./backend.js";
+
+export type OpenMode = "create" | "read-write" | "read-only";
+
+/** RocksDB settings. None changes what is stored or when it is durable. */
+export interface RocksDbTuning {
+  /**
+   * The size of a memtable of proofs, and so of a blob file. Larger ones mean fewer files and
+   * flushes, but more memory and more log to replay after a crash. Default 16 MiB.
+   */
+  readonly proofMemtableBytes: number;
+  /**
+   * The size of a memtable of any other table. Larger ones help a chain of tiny proofs, but the
+   * log may grow to four times all memtables together. Default 1 MiB.
+   */
+  readonly smallMemtableBytes: number;
+  /**
+   * Whether proofs and snapshots go to blob files, which compaction never rewrites. Without them a
+   * read takes one step less, and pruning rewrites live proofs. Default true.
+   */
+  readonly blobFiles: boolean;
+  /**
+   * Whether each table of small rows keeps up to 32 MiB of its blocks in memory, for faster
+   * repeated reads. Default true.
+   */
+  readonly blockCache: boolean;
+}
+
+export const DEFAULT_ROCKSDB_TUNING: RocksDbTuning = {
+  proofMemtableBytes: 16 * MIB,
+  smallMemtableBytes: MIB,
+  blobFiles: true,
+  blockCache: true,
+};
+
+function columnFamily({ name, workload }: FamilySpec, tuning: RocksDbTuning): object {
+  return new RocksDB.ColumnFamily(name, {
+    // These sizes also bound the log: past four times their sum, RocksDB flushes what pins it.
+    writeBufferSize: workload === "bulk" ? tuning.proofMemtableBytes : tuning.smallMemtableBytes,
+    maxWriteBufferNumber: workload === "bulk" ? 4 : 3,
+    enableBlobFiles: tuning.blobFiles && workload !== "small",
+    minBlobSize: 4096,
+    blobFileSize: 256 * MIB,
+    // Proofs expire in the order they were written, so files die whole and nothing need be moved.
+    enableBlobGarbageCollection: false,
+    blockCache: tuning.blockCache && workload === "small",
+    tableCacheIndexAndFilterBlocks: false,
+  });
+}
+
+export function rocksDbOptions(
+  families: readonly FamilySpec[],
+  mode: OpenMode,
+  tuning: RocksDbTuning,
+): object {
+  return {
+    columnFamily: columnFamily({ name: "default", workload: "small" }, tuning),
+    columnFamilies: families.map((family) => columnFamily(family, tuning)),
+    readOnly: mode === "read-only",
+    // Left on, these turn a directory that lost its CURRENT file into an empty database.
+    createIfMissing: mode === "create",
+    createMissingColumnFamilies: mode === "create",
+    // The default would silently drop everything after a damaged record.
+    walRecoveryMode: RocksDB.constants.walRecoveryMode.TOLERATE_CORRUPTED_TAIL_RECORDS,
+    // Leaves most of the usual 1,024 descriptors to the node's sockets.
+    maxOpenFiles: 384,
+    maxFileOpeningThreads: 2,
+  };
+}

@@ -1,0 +1,241 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import RocksDB from "rocksdb-native";
+import { ignore } from "../../shared/async.js";
+import { MIB } from "../../shared/constants.js";
+import { messageOf, present, VerityError } from "../../shared/errors.js";
+import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "./backend.js";
+import { LogSyncer, listLogs, manifestStamp } from "./rocksdb-log.js";
+import { type OpenMode, type RocksDbTuning, rocksDbOptions } from "./rocksdb-options.js";
+
+/** Rows that a scan holds at a time. */
+const PAGE_ROWS = { small: 512, bulk: 16, large: 1 } as const;
+const SIZE_PROPERTIES = ["live-sst-files-size", "live-blob-file-size", "cur-size-all-mem-tables"];
+/** A log shorter than this replays faster than every family flushes. */
+const FLUSH_ON_CLOSE_BYTES = 8 * MIB;
+
+/** The binding gives every failure the same code, so only the text tells them apart. */
+function translate(error: unknown, place: string): VerityError {
+  const cause = error instanceof Error && error.cause ? error.cause : error;
+  const text = messageOf(cause);
+  if (/While lock file|lock hold by|Failed to create lock file/i.test(text)) {
+    return new VerityError("DATABASE_LOCKED", `${place} is in use by another writer`, { cause });
+  }
+  const fromSystem =
+    /No space|quota|too large|Too many open|Permission|Read-only file|Input\/output|not permitted/i;
+  return new VerityError(
+    fromSystem.test(text) ? "IO_ERROR" : "DATABASE_CORRUPT",
+    `${place}: ${text}`,
+    { cause },
+  );
+}
+
+function changedError(directory: string): VerityError {
+  const message = `the writer of ${directory} has replaced files that this reader needs; reopen it`;
+  return new VerityError("DATABASE_CHANGED", message);
+}
+
+export class RocksDbBackend implements Backend {
+  readonly persistent = true;
+  readonly #db: RocksDB;
+  readonly #directory: string;
+  readonly #families: Map<string, { spec: FamilySpec; session: RocksDB }>;
+  readonly #log: LogSyncer;
+  /** Set when read-only: the state of the files that this reader saw. */
+  readonly #stamp: string | undefined;
+  #lastWrite: Promise<void> = Promise.resolve();
+  #failure: VerityError | undefined;
+  #writtenBytes = 0;
+
+  private constructor(
+    db: RocksDB,
+    directory: string,
+    families: readonly FamilySpec[],
+    stamp?: string,
+  ) {
+    this.#db = db;
+    this.#directory = directory;
+    this.#families = new Map(
+      families.map((spec) => [spec.name, { spec, session: db.columnFamily(spec.name) }]),
+    );
+    this.#log = new LogSyncer(directory);
+    this.#stamp = stamp;
+  }
+
+  static async open(
+    directory: string,
+    families: readonly FamilySpec[],
+    mode: OpenMode,
+    tuning: RocksDbTuning,
+  ): Promise<RocksDbBackend> {
+    if (mode !== "create" && !existsSync(join(directory, "CURRENT"))) {
+      throw new VerityError("DATABASE_CORRUPT", `${directory} has lost its CURRENT file`);
+    }
+    const readOnly = mode === "read-only";
+    const stamp = readOnly ? await manifestStamp(directory).catch(() => "") : undefined;
+    const oldestLog = readOnly ? (await listLogs(directory))[0] : undefined;
+    const db = new RocksDB(directory, rocksDbOptions(families, mode, tuning));
+    const backend = new RocksDbBackend(db, directory, families, stamp);
+    await db.ready().catch(async (error: unknown) => {
+      throw await backend.#readError(error, directory);
+    });
+    // A log that vanished during the open held rows that this reader may have found nowhere.
+    if (oldestLog && !existsSync(join(directory, oldestLog.name))) {
+      await db.close();
+      throw changedError(directory);
+    }
+    return backend;
+  }
+
+  get(family: string, keys: readonly Uint8Array[]): Promise<(Buffer | undefined)[]> {
+    return this.#get(this.#family(family).session, family, keys);
+  }
+
+  scan(family: string, range: KeyRange = {}): AsyncIterable<Row[]> {
+    return this.#scan(this.#family(family).session, family, range);
+  }
+
+  snapshot(): Snapshot {
+    let root: RocksDB | undefined = this.#db.snapshot();
+    const sessions = new Map<string, RocksDB>();
+    const session = (family: string): RocksDB => {
+      if (!root) throw new VerityError("CLOSED", "the snapshot has been released");
+      const opened = sessions.get(family) ?? root.columnFamily(family);
+      sessions.set(family, opened);
+      return opened;
+    };
+    return {
+      get: async (family, keys) => this.#get(session(family), family, keys),
+      scan: (family, range = {}) => this.#scan(session(family), family, range),
+      release: () => {
+        for (const opened of [root, ...sessions.values()]) opened?.close().catch(ignore);
+        sessions.clear();
+        root = undefined;
+      },
+    };
+  }
+
+  /** Batches in flight together could reorder, so each waits for the one before. */
+  write(operations: readonly Operation[]): Promise<void> {
+    const written = this.#lastWrite.then(() => this.#write(operations));
+    this.#lastWrite = written.catch(ignore);
+    return written;
+  }
+
+  async sync(): Promise<void> {
+    if (this.#failure) throw this.#failure;
+    await this.#log.sync().catch((error: unknown) => this.#fail(error, "fsync"));
+  }
+
+  async sizeBytes(family: string): Promise<number> {
+    const { session } = this.#family(family);
+    const sizes = await Promise.all(
+      SIZE_PROPERTIES.map((name) => session.getProperty(`rocksdb.${name}`)),
+    );
+    return sizes.reduce((sum, size) => sum + Number(size ?? 0), 0);
+  }
+
+  async compact(family: string): Promise<void> {
+    const bottommostLevelCompaction = RocksDB.constants.bottommostLevelCompaction.FORCE;
+    await this.#family(family)
+      .session.compact({ bottommostLevelCompaction })
+      .catch((error: unknown) => {
+        throw translate(error, `compacting ${family}`);
+      });
+  }
+
+  async close(): Promise<void> {
+    await this.#lastWrite;
+    await this.#log.idle();
+    if (!this.#failure && this.#writtenBytes > FLUSH_ON_CLOSE_BYTES) {
+      // Only for a quick next open: if a flush fails, the log still holds everything.
+      for (const { session } of this.#families.values()) await session.flush().catch(ignore);
+    }
+    await this.#db.close().catch((error: unknown) => {
+      if (!this.#failure) throw translate(error, this.#directory);
+    });
+  }
+
+  async #get(
+    session: RocksDB,
+    family: string,
+    keys: readonly Uint8Array[],
+  ): Promise<(Buffer | undefined)[]> {
+    if (keys.length === 0) return [];
+    const batch = session.read({ capacity: keys.length, autoDestroy: true, fillCache: true });
+    const values = keys.map((key) => batch.get(key));
+    batch.tryFlush();
+    try {
+      return (await Promise.all(values)).map((value) => value ?? undefined);
+    } catch (error) {
+      const failed = (await Promise.allSettled(values)).findIndex(
+        ({ status }) => status === "rejected",
+      );
+      throw await this.#readError(
+        error,
+        `${family} 0x${Buffer.from(keys[failed] ?? []).toString("hex")}`,
+      );
+    }
+  }
+
+  async *#scan(session: RocksDB, family: string, { from, to }: KeyRange): AsyncGenerator<Row[]> {
+    // The binding takes an empty bound for none.
+    if (to?.length === 0) return;
+    const capacity = PAGE_ROWS[this.#family(family).spec.workload];
+    let page: Row[] = [];
+    try {
+      for await (const row of session.iterator({ gte: from, lt: to, capacity })) {
+        if (page.push(row) < capacity) continue;
+        yield page;
+        page = [];
+      }
+    } catch (error) {
+      throw await this.#readError(error, family);
+    }
+    if (page.length > 0) yield page;
+  }
+
+  async #write(operations: readonly Operation[]): Promise<void> {
+    if (this.#failure) throw this.#failure;
+    if (operations.length === 0) return;
+    const batch = this.#db.write({ capacity: operations.length });
+    try {
+      try {
+        for (const operation of operations) {
+          // A batch is bound to one family, but each operation records the one it was added under.
+          batch._db = this.#family(operation.family).session;
+          if (operation.type === "put") {
+            batch.tryPut(operation.key, operation.value);
+            this.#writtenBytes += operation.value.length;
+          } else if (operation.type === "delete") batch.tryDelete(operation.key);
+          else batch.tryDeleteRange(operation.from, operation.to);
+        }
+      } finally {
+        batch._db = this.#db;
+      }
+      await batch.flush().catch((error: unknown) => this.#fail(error, "a write"));
+    } finally {
+      batch.destroy();
+    }
+  }
+
+  /** After a failed write or fsync nobody knows what the disk holds, so nothing may follow it. */
+  #fail(error: unknown, what: string): never {
+    const cause = error instanceof Error && error.cause ? error.cause : error;
+    const message = `${what} failed in ${this.#directory}: ${messageOf(cause)}`;
+    this.#failure ??= new VerityError("IO_ERROR", message, { cause });
+    throw this.#failure;
+  }
+
+  /** Beside a running writer, a missing file means that compaction has removed it. */
+  async #readError(error: unknown, place: string): Promise<VerityError> {
+    const overtaken =
+      this.#stamp !== undefined &&
+      this.#stamp !== (await manifestStamp(this.#directory).catch(() => ""));
+    return overtaken ? changedError(this.#directory) : translate(error, place);
+  }
+
+  #family(name: string): { spec: FamilySpec; session: RocksDB } {
+    return present(this.#families.get(name), "the family");
+  }
+}

@@ -1,0 +1,118 @@
+import { parseDocument } from "yaml";
+import { toHex } from "../../shared/bytes.js";
+import { MIB, PUBLIC_KEY_BYTES, VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
+import { messageOf, VerityError } from "../../shared/errors.js";
+import { readFileLimited } from "./read-limited.js";
+
+/** A validator's two public keys, of 52 bytes each. */
+export interface ValidatorKeys {
+  readonly attestationPublicKey: Uint8Array;
+  readonly proposalPublicKey: Uint8Array;
+}
+
+/** What defines a chain. */
+export interface Genesis {
+  /** In Unix seconds. */
+  readonly genesisTime: number;
+  readonly validators: readonly ValidatorKeys[];
+}
+
+/** A full registry takes about 1.1 MB. */
+const MAX_GENESIS_BYTES = 4 * MIB;
+/** Past this, a time in seconds would lie after the year 5000: it is one in milliseconds. */
+const MAX_GENESIS_TIME = 10 ** 11;
+
+type Mapping = Record<string, unknown>;
+
+const invalid = (message: string): VerityError => new VerityError("INVALID_GENESIS", message);
+
+const isMapping = (value: unknown): value is Mapping =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** The value under whichever one of its spellings the mapping uses. */
+function field(mapping: Mapping, place: string, ...spellings: [string, ...string[]]): unknown {
+  const used = spellings.filter((name) => Object.hasOwn(mapping, name));
+  if (used.length > 1) throw invalid(`${place} has both ${used.join(" and ")}; keep one`);
+  if (used[0] === undefined) throw invalid(`${place} has no ${spellings[0]}`);
+  return mapping[used[0]];
+}
+
+function readKeys(entry: unknown, index: number): ValidatorKeys {
+  const place = `validator ${index}`;
+  if (!isMapping(entry) || Object.keys(entry).join() === "pubkey") {
+    throw invalid(
+      `${place} has a single key. That format belongs to an earlier fork: ` +
+        "each validator now needs an attestation_pubkey and a proposal_pubkey",
+    );
+  }
+  const key = (role: string): Uint8Array => {
+    const text = field(entry, place, `${role}_pubkey`, `${role}_public_key`);
+    const digits = typeof text === "string" ? text.trim().replace(/^0x/i, "") : "";
+    if (digits.length === 2 * PUBLIC_KEY_BYTES && /^[0-9a-f]*$/i.test(digits))
+      return Buffer.from(digits, "hex");
+    throw invalid(`the ${role} key of ${place} is not ${2 * PUBLIC_KEY_BYTES} hex digits`);
+  };
+  return { attestationPublicKey: key("attestation"), proposalPublicKey: key("proposal") };
+}
+
+function readYaml(text: string): unknown {
+  // The failsafe schema keeps every scalar as text; as a number, a key would lose its digits.
+  const document = parseDocument(text, { schema: "failsafe" });
+  try {
+    if (document.errors[0]) throw document.errors[0];
+    return document.toJS();
+  } catch (error) {
+    throw invalid(`not valid YAML: ${messageOf(error).split("\n")[0]?.replace(/:$/, "")}`);
+  }
+}
+
+export function checkGenesis({ genesisTime, validators }: Genesis): void {
+  if (!Number.isInteger(genesisTime) || genesisTime < 0 || genesisTime > MAX_GENESIS_TIME) {
+    throw invalid(`the genesis time, ${genesisTime}, is not a time in whole Unix seconds`);
+  }
+  if (validators.length < 1 || validators.length > VALIDATOR_REGISTRY_LIMIT) {
+    throw invalid(
+      `a chain has 1 to ${VALIDATOR_REGISTRY_LIMIT} validators, not ${validators.length}`,
+    );
+  }
+  const at = validators.findIndex(
+    (keys) =>
+      keys.attestationPublicKey.length !== PUBLIC_KEY_BYTES ||
+      keys.proposalPublicKey.length !== PUBLIC_KEY_BYTES,
+  );
+  if (at >= 0) throw invalid(`a key of validator ${at} is not ${PUBLIC_KEY_BYTES} bytes long`);
+}
+
+export function parseGenesis(text: string): Genesis {
+  if (text.includes("\0")) throw invalid("not UTF-8 text; if it is UTF-16, save it as UTF-8");
+  const config = readYaml(text);
+  if (!isMapping(config)) throw invalid("expected the keys GENESIS_TIME and GENESIS_VALIDATORS");
+  const time = field(config, "the file", "GENESIS_TIME");
+  if (typeof time !== "string" || !/^\d+$/.test(time.trim())) {
+    throw invalid(`GENESIS_TIME is ${JSON.stringify(time)}; write Unix seconds, in digits alone`);
+  }
+  const entries = field(config, "the file", "GENESIS_VALIDATORS", "genesis_validators");
+  if (!Array.isArray(entries)) throw invalid("GENESIS_VALIDATORS is not a list");
+  const genesis = { genesisTime: Number(time), validators: entries.map(readKeys) };
+  checkGenesis(genesis);
+  return genesis;
+}
+
+/** Reads a `config.yaml` of at most 4 MiB, in any client's spelling. Throws `INVALID_GENESIS`. */
+export async function readGenesis(path: string): Promise<Genesis> {
+  const bytes = await readFileLimited(path, MAX_GENESIS_BYTES, "INVALID_GENESIS");
+  try {
+    return parseGenesis(new TextDecoder().decode(bytes));
+  } catch (error) {
+    throw invalid(`${path}: ${messageOf(error)}`);
+  }
+}
+
+export function formatGenesis({ genesisTime, validators }: Genesis): string {
+  const entries = validators.map(
+    (keys) =>
+      `  - attestation_pubkey: "${toHex(keys.attestationPublicKey)}"\n` +
+      `    proposal_pubkey: "${toHex(keys.proposalPublicKey)}"\n`,
+  );
+  return `GENESIS_TIME: ${genesisTime}\nGENESIS_VALIDATORS:\n${entries.join("")}`;
+}

@@ -1,0 +1,31 @@
+import { createReadStream } from "node:fs";
+import { asVerityError, type ErrorCode, hasCode, VerityError } from "../../shared/errors.js";
+
+/** All of a stream, or a refusal as soon as it passes `limitBytes`. */
+export async function readLimited(
+  source: AsyncIterable<Uint8Array>,
+  limitBytes: number,
+  what: string,
+): Promise<Buffer> {
+  const pieces: Uint8Array[] = [];
+  let sizeBytes = 0;
+  for await (const piece of source) {
+    sizeBytes += piece.length;
+    if (sizeBytes > limitBytes) {
+      throw new VerityError("LIMIT_EXCEEDED", `${what} is over the limit of ${limitBytes} bytes`);
+    }
+    pieces.push(piece);
+  }
+  return Buffer.concat(pieces);
+}
+
+export function readFileLimited(
+  path: string,
+  limitBytes: number,
+  unreadable: ErrorCode,
+): Promise<Buffer> {
+  return readLimited(createReadStream(path), limitBytes, path).catch((error: unknown) => {
+    if (hasCode(error, "ENOENT")) throw new VerityError("NOT_FOUND", `${path} does not exist`);
+    throw asVerityError(error, unreadable, `cannot read ${path}`);
+  });
+}

@@ -1,0 +1,89 @@
+import { mkdir, mkdtemp, readdir, rename, rm, rmdir } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { ignore } from "../../shared/async.js";
+import { asVerityError, hasCode, VerityError } from "../../shared/errors.js";
+import type { Backend } from "../backend/backend.js";
+import { syncDirectory } from "../backend/files.js";
+import { RocksDbBackend } from "../backend/rocksdb.js";
+import type { RocksDbTuning } from "../backend/rocksdb-options.js";
+import { FAMILIES } from "./schema.js";
+
+const CHAIN_FOLDER = "chain";
+const UNFINISHED_PREFIX = "chain.unfinished-";
+/** A busy writer retires a log every few seconds, so a reader's open seldom needs a third try. */
+const READ_ONLY_ATTEMPTS = 20;
+
+/** `occupied` holds no database but is not empty either, so one may have been lost from it. */
+export async function inspectDatadir(datadir: string): Promise<"database" | "empty" | "occupied"> {
+  const names = await readdir(datadir).catch((error: unknown): string[] => {
+    if (hasCode(error, "ENOENT")) return [];
+    throw asVerityError(error, "IO_ERROR", "cannot read the datadir");
+  });
+  if (names.includes(CHAIN_FOLDER)) return "database";
+  const harmless = (name: string): boolean =>
+    name === "lost+found" || name.startsWith(UNFINISHED_PREFIX);
+  return names.every(harmless) ? "empty" : "occupied";
+}
+
+export async function requireEmptyDatadir(datadir: string): Promise<void> {
+  const found = await inspectDatadir(datadir);
+  if (found === "empty") return;
+  const reason = found === "database" ? "already holds a database" : "is not empty";
+  throw new VerityError("DATABASE_EXISTS", `${datadir} ${reason}; choose a new directory`);
+}
+
+export async function openChainStore(
+  datadir: string,
+  mode: "read-write" | "read-only",
+  tuning: RocksDbTuning,
+): Promise<Backend> {
+  if ((await inspectDatadir(datadir)) !== "database") {
+    throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database`);
+  }
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await RocksDbBackend.open(resolve(datadir, CHAIN_FOLDER), FAMILIES, mode, tuning);
+    } catch (error) {
+      if (hasCode(error, "DATABASE_CHANGED") && attempt < READ_ONLY_ATTEMPTS) continue;
+      throw asVerityError(error, "IO_ERROR", `cannot open ${datadir}`);
+    }
+  }
+}
+
+/** The new directories from `deepest` up to `topmost`, if any were made. */
+function* madeDirectories(deepest: string, topmost: string | undefined): Generator<string> {
+  if (topmost === undefined) return;
+  for (let path = deepest; path.length >= topmost.length; path = dirname(path)) yield path;
+}
+
+/** Fills a chain store under another name and then renames it, so it appears whole or not at all. */
+export async function createChainStore(
+  datadir: string,
+  tuning: RocksDbTuning,
+  fill: (backend: Backend) => Promise<void>,
+): Promise<void> {
+  await requireEmptyDatadir(datadir);
+  const path = resolve(datadir);
+  let made: string[] = [];
+  let unfinished: string | undefined;
+  try {
+    made = [...madeDirectories(path, await mkdir(path, { recursive: true }))];
+    unfinished = await mkdtemp(join(path, UNFINISHED_PREFIX));
+    const backend = await RocksDbBackend.open(unfinished, FAMILIES, "create", tuning);
+    try {
+      await fill(backend);
+      await backend.sync();
+    } finally {
+      await backend.close();
+    }
+    await rename(unfinished, join(path, CHAIN_FOLDER)).catch(async (error: unknown) => {
+      await requireEmptyDatadir(datadir);
+      throw error;
+    });
+    for (const directory of [path, ...made.map(dirname)]) await syncDirectory(directory);
+  } catch (error) {
+    if (unfinished) await rm(unfinished, { recursive: true, force: true });
+    for (const directory of made) await rmdir(directory).catch(ignore);
+    throw asVerityError(error, "IO_ERROR", `cannot create a database in ${datadir}`);
+  }
+}

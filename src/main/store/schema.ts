@@ -1,0 +1,132 @@
+import {
+  type BlockRef,
+  fromHex,
+  ROOT_BYTES,
+  type Root,
+  readRoot,
+  readUint64,
+  uint64Bytes,
+} from "../../shared/bytes.js";
+import { decodeError } from "../../shared/errors.js";
+import {
+  ATTESTATION_DATA_BYTES,
+  CHECKPOINT_BYTES,
+  checkpointBytes,
+  HEADER_BYTES,
+  proofOf,
+  readAttestations,
+  readCheckpoint,
+} from "../../shared/ssz/block-bytes.js";
+import { splitDiff, splitState } from "../../shared/ssz/state-bytes.js";
+import type { FamilySpec } from "../backend/backend.js";
+import { blockKey, type KeyCodec, nameKey, numberKey, rootKey, signingKey } from "./keys.js";
+
+export interface ValueCodec<Value> {
+  encode(value: Value): Uint8Array;
+  /** Throws on anything but a canonical encoding. */
+  decode(bytes: Buffer): Value;
+}
+
+export interface Table<Key, Value> extends FamilySpec {
+  readonly key: KeyCodec<Key>;
+  readonly value: ValueCodec<Value>;
+}
+
+function fixed<Value>(
+  size: number,
+  encode: (value: Value) => Uint8Array,
+  read: (bytes: Buffer, at: number) => Value,
+): ValueCodec<Value> {
+  return {
+    encode,
+    decode: (bytes) => {
+      if (bytes.length !== size) throw decodeError(`the value is not ${size} bytes long`);
+      return read(bytes, 0);
+    },
+  };
+}
+
+const same = (bytes: Buffer): Buffer => bytes;
+
+/** A container that stays SSZ above the store, once `check` has found it canonical. */
+const sszBytes = (check: (bytes: Buffer) => unknown): ValueCodec<Buffer> => ({
+  encode: same,
+  decode: (bytes) => {
+    check(bytes);
+    return bytes;
+  },
+});
+
+const root = fixed<Root>(ROOT_BYTES, fromHex, readRoot);
+const checkpoint = fixed<BlockRef>(CHECKPOINT_BYTES, checkpointBytes, readCheckpoint);
+const uint64 = fixed<number>(8, uint64Bytes, readUint64);
+const uint32 = fixed<number>(
+  4,
+  (value) => uint64Bytes(value).subarray(0, 4),
+  (bytes) => bytes.readUInt32LE(0),
+);
+const attestationData = fixed<Buffer>(ATTESTATION_DATA_BYTES, same, same);
+
+function table<Key, Value>(
+  name: string,
+  key: KeyCodec<Key>,
+  value: ValueCodec<Value>,
+  workload: FamilySpec["workload"] = "small",
+): Table<Key, Value> {
+  return { name, key, value, workload };
+}
+
+/** The storage schema. Reads, writes, column families and `verify` all derive from it. */
+export const tables = {
+  headers: table("block_headers", rootKey, fixed<Buffer>(HEADER_BYTES, same, same)),
+  bodies: table("block_bodies", rootKey, sszBytes(readAttestations)),
+  proofs: table("block_proofs", blockKey, sszBytes(proofOf), "bulk"),
+  snapshots: table("state_snapshots", rootKey, sszBytes(splitState), "large"),
+  diffs: table("state_diffs", rootKey, sszBytes(splitDiff)),
+  canonical: table("canonical_blocks", numberKey("slot"), root),
+  stateRoots: table("state_roots", rootKey, root),
+  parents: table("fork_choice_blocks", blockKey, root),
+  knownVotes: table("known_votes", numberKey("validator"), attestationData),
+  pendingVotes: table("pending_votes", numberKey("validator"), attestationData),
+  watermarks: table("signing_watermarks", signingKey, uint64),
+  metadata: table("metadata", nameKey, { encode: (bytes: Uint8Array) => bytes, decode: same }),
+} as const;
+
+export const FAMILIES: readonly FamilySpec[] = Object.values(tables);
+
+/** The rows of `metadata`, by their keys. */
+export interface Metadata {
+  readonly schema_version: number;
+  readonly chain_fingerprint: Root;
+  readonly fork_version: number;
+  readonly ssz_schema_digest: Root;
+  readonly head: Root;
+  readonly safe_target: Root;
+  readonly latest_justified: BlockRef;
+  readonly latest_finalized: BlockRef;
+  readonly served_from_slot: number;
+  readonly last_processed_interval: number;
+}
+
+export const metadataValues: { [Name in keyof Metadata]: ValueCodec<Metadata[Name]> } = {
+  schema_version: uint32,
+  chain_fingerprint: root,
+  fork_version: uint64,
+  ssz_schema_digest: root,
+  head: root,
+  safe_target: root,
+  latest_justified: checkpoint,
+  latest_finalized: checkpoint,
+  served_from_slot: uint64,
+  last_processed_interval: uint64,
+};
+
+const SNAPSHOT_SLOTS = 1024;
+
+/** A block gets a snapshot if the edge from its parent crosses a 1,024-slot boundary. */
+export function isSnapshotDue(parentSlot: number, slot: number): boolean {
+  return Math.floor(parentSlot / SNAPSHOT_SLOTS) < Math.floor(slot / SNAPSHOT_SLOTS);
+}
+
+/** Proofs are kept this many slots back from the head: a day. */
+export const PROOF_RETENTION_SLOTS = 21_600;
