@@ -1,0 +1,66 @@
+import type { BlockRef, Root } from "../../shared/bytes.js";
+import { messageOf, type VerityError } from "../../shared/errors.js";
+import type { Logger } from "../telemetry/logger.js";
+
+/** What each event carries. All are sent after their commit, in the order of their causes. */
+export interface ChainEvents {
+  /** A block was stored with its state, on whichever branch. Backfilled blocks send nothing. */
+  block: BlockRef & { readonly parentRoot: Root };
+  /** The head left its branch. A `head` event follows. */
+  reorg: {
+    readonly from: BlockRef;
+    readonly to: BlockRef;
+    readonly commonAncestor: BlockRef;
+    /** How many blocks left the canonical chain. */
+    readonly depth: number;
+  };
+  /** The head changed. */
+  head: BlockRef;
+  /** The finalized checkpoint changed; in a reorg, perhaps backwards. */
+  finalized: BlockRef;
+  /** A write or an fsync failed. Reads go on; every later write fails with this error. */
+  stopped: VerityError;
+}
+
+export type ChainEvent = {
+  [Name in keyof ChainEvents]: { readonly name: Name; readonly detail: ChainEvents[Name] };
+}[keyof ChainEvents];
+
+type Listener = (detail: never) => unknown;
+
+/** Unlike Node's emitter, this carries on past a listener that throws or rejects. */
+export class EventBus {
+  readonly #listeners = new Map<keyof ChainEvents, Set<Listener>>();
+  readonly #logger: Logger;
+
+  constructor(logger: Logger) {
+    this.#logger = logger;
+  }
+
+  on<Name extends keyof ChainEvents>(
+    name: Name,
+    listener: (detail: ChainEvents[Name]) => unknown,
+  ): () => void {
+    const listeners = this.#listeners.get(name) ?? new Set();
+    this.#listeners.set(name, listeners.add(listener));
+    return () => void listeners.delete(listener);
+  }
+
+  emit({ name, detail }: ChainEvent): void {
+    const listeners = this.#listeners.get(name);
+    if (!listeners) return;
+    for (const listener of [...listeners]) this.notify(name, listener, detail as never);
+  }
+
+  /** Calls code of the embedding program, which must not be able to hurt the engine. */
+  notify<Detail>(name: string, listener: (detail: Detail) => unknown, detail: Detail): void {
+    const report = (error: unknown): void =>
+      this.#logger.error(`a ${name} listener threw: ${messageOf(error)}`);
+    try {
+      const result = listener(detail);
+      if (result instanceof Promise) result.catch(report);
+    } catch (error) {
+      report(error);
+    }
+  }
+}

@@ -1,0 +1,136 @@
+import { type BlockRef, copyOf, readRoot, readUint64, ZERO_ROOT } from "../../../shared/bytes.js";
+import { INTERVALS_PER_SLOT } from "../../../shared/constants.js";
+import { present } from "../../../shared/errors.js";
+import { ATTESTATION_DATA } from "../../../shared/ssz/block-bytes.js";
+import type { BlockContent } from "../../../shared/transition/apply-block.js";
+import { supermajority } from "../../../shared/transition/attestations.js";
+import { isJustifiable } from "../../../shared/transition/justifiable.js";
+import type { BlockNode, BlockTree, Checkpoints } from "./block-tree.js";
+import { chooseHead, followVotes } from "./ghost.js";
+import { Vote, VoteMap } from "./vote-map.js";
+
+const SAFE_TARGET_INTERVAL = 3;
+const ACCEPT_VOTES_INTERVAL = 4;
+/** How far a validator's target may lie behind the head on account of the safe target. */
+const TARGET_LOOKBACK_BLOCKS = 3;
+
+export interface Pointers {
+  head: BlockNode;
+  justified: BlockNode;
+  finalized: BlockNode;
+  safeTarget: BlockNode;
+  interval: number;
+}
+
+/** The protocol's fork choice, in memory and free of I/O. */
+export class ForkChoice implements Pointers {
+  readonly tree: BlockTree;
+  readonly validatorCount: number;
+  readonly known: VoteMap;
+  readonly pending: VoteMap;
+  head: BlockNode;
+  justified: BlockNode;
+  finalized: BlockNode;
+  safeTarget: BlockNode;
+  interval: number;
+
+  constructor(tree: BlockTree, validatorCount: number, pointers: Pointers) {
+    this.tree = tree;
+    this.validatorCount = validatorCount;
+    this.known = new VoteMap(validatorCount);
+    this.pending = new VoteMap(validatorCount);
+    this.head = pointers.head;
+    this.justified = pointers.justified;
+    this.finalized = pointers.finalized;
+    this.safeTarget = pointers.safeTarget;
+    this.interval = pointers.interval;
+  }
+
+  addBlock(block: BlockContent, { justified, finalized }: Checkpoints): void {
+    const node = this.tree.add(block, this.tree.require(block.parentRoot));
+    node.checkpoints = { justified, finalized };
+    if (justified.slot > this.justified.slot) this.justified = this.tree.require(justified.root);
+    for (const { data, voters } of block.attestations) {
+      const head = this.tree.get(readRoot(data, ATTESTATION_DATA.head));
+      const counts = head && readUint64(data, ATTESTATION_DATA.slot) <= block.slot;
+      if (counts) this.known.cast(new Vote(copyOf(data), head), voters);
+    }
+    const finalizedBefore = this.finalized;
+    this.updateHead();
+    if (this.finalized.slot <= finalizedBefore.slot) return;
+    this.known.dropWhere(this.isStale);
+    this.pending.dropWhere(this.isStale);
+  }
+
+  /** A vote is stale if its head is at or below the finalized slot, or on another branch. */
+  readonly isStale = (head: BlockNode): boolean =>
+    head.slot <= this.finalized.slot || !head.descendsFrom(this.finalized);
+
+  /** Finalized follows the head, so a reorg can move it backwards or sideways. */
+  updateHead(): void {
+    this.head = chooseHead(this.justified, this.known.support);
+    const { slot } = this.#headCheckpoints().finalized;
+    const finalized = this.head.atOrBefore(slot);
+    if (finalized?.slot === slot) this.finalized = finalized;
+  }
+
+  acceptPendingVotes(): void {
+    this.known.castEach(this.pending.entries());
+    this.pending.dropWhere(() => true);
+    this.updateHead();
+  }
+
+  /** Advances to `target`, and returns whether the pending votes were accepted on the way. */
+  tick(target: number, hasProposal: boolean): boolean {
+    let accepted = false;
+    for (let steps = 0; this.interval < target; steps++) {
+      // Within two slots the pending votes are gone and the safe target has settled, after which
+      // intervals change nothing. So ten years cost the same as a minute.
+      this.interval = steps < 2 * INTERVALS_PER_SLOT ? this.interval + 1 : target;
+      const phase = this.interval % INTERVALS_PER_SLOT;
+      if (phase === SAFE_TARGET_INTERVAL) {
+        const minWeight = supermajority(this.validatorCount);
+        this.safeTarget = followVotes(this.justified, this.pending.support, minWeight);
+      }
+      if (
+        phase === ACCEPT_VOTES_INTERVAL ||
+        (phase === 0 && hasProposal && this.interval === target)
+      ) {
+        this.acceptPendingVotes();
+        accepted = true;
+      }
+    }
+    return accepted;
+  }
+
+  /** What a validator attests to. */
+  attestationPoints(): { head: BlockRef; target: BlockRef; source: BlockRef } {
+    const { head, finalized } = this;
+    const floor = Math.max(this.safeTarget.slot, finalized.slot);
+    let target = head;
+    for (
+      let steps = 0;
+      steps < TARGET_LOOKBACK_BLOCKS && target.parent && target.slot > floor;
+      steps++
+    ) {
+      target = target.parent;
+    }
+    while (
+      target.parent &&
+      target.slot > finalized.slot &&
+      !isJustifiable(target.slot, finalized.slot)
+    ) {
+      target = target.parent;
+    }
+    const { justified } = this.#headCheckpoints();
+    return {
+      head,
+      target,
+      source: justified.root === ZERO_ROOT ? { ...justified, root: head.root } : justified,
+    };
+  }
+
+  #headCheckpoints(): Checkpoints {
+    return present(this.head.checkpoints, "the head's checkpoints");
+  }
+}

@@ -1,0 +1,79 @@
+import { type BlockRef, ZERO_ROOT } from "../../shared/bytes.js";
+import type { History } from "../../shared/transition/history.js";
+import { PROOF_RETENTION_SLOTS } from "../store/schema.js";
+import type { BlockTree } from "./fork-choice/block-tree.js";
+
+/** `expired` lies below the pruning cutoff; `foreign` is not in the anchor's history. */
+export type BackfillNeed = "wanted" | "held" | "expired" | "foreign";
+
+/** The slot below which proofs may be pruned, or 0 while that would reach unfinalized blocks. */
+export function pruningCutoff(head: BlockRef, finalized: BlockRef): number {
+  const cutoff = Math.max(0, head.slot - PROOF_RETENTION_SLOTS);
+  return cutoff <= finalized.slot ? cutoff : 0;
+}
+
+/** The lowest slot of the run that ends below `slot` and has no block without its proof. */
+export function gaplessFrom(
+  slot: number,
+  history: History,
+  hasProof: (slot: number) => boolean,
+): number {
+  let from = slot;
+  while (from > 1 && (hasProof(from - 1) || history.rootAt(from - 1) === ZERO_ROOT)) from--;
+  return from <= 1 ? 0 : from;
+}
+
+/** Which proofs are held: backfill widens the window downwards, and pruning narrows it. */
+export class ProofWindow {
+  servedFromSlot: number;
+  readonly #tree: BlockTree;
+  /** The anchor state's history, and then the anchor. */
+  readonly #history: History;
+  /** By slot up to the anchor's: whether its block came with a proof. Stale below the floor. */
+  readonly #held: Uint8Array;
+
+  constructor(
+    tree: BlockTree,
+    anchorHistory: History,
+    servedFromSlot: number,
+    backfilledSlots: readonly number[],
+  ) {
+    const { anchor } = tree;
+    this.servedFromSlot = servedFromSlot;
+    this.#tree = tree;
+    this.#history = anchorHistory.extend(anchor.root, 0);
+    this.#held = new Uint8Array(anchor.slot + 1);
+    for (const slot of backfilledSlots) this.#held[slot] = 1;
+    if (servedFromSlot <= anchor.slot) this.#held[anchor.slot] = 1;
+  }
+
+  /**
+   * Nothing below this is backfilled. It counts from the highest block and not from the head, so
+   * that no reorg can lower it into slots that were pruned.
+   */
+  get floor(): number {
+    return Math.max(1, this.#tree.highestSlot - PROOF_RETENTION_SLOTS);
+  }
+
+  /** Whether backfill can lower `servedFromSlot` any further. */
+  get canBackfill(): boolean {
+    return this.servedFromSlot > this.floor && this.servedFromSlot <= this.#tree.anchor.slot + 1;
+  }
+
+  needOf({ slot, root }: BlockRef): BackfillNeed {
+    if (this.#history.rootAt(slot) !== root) return "foreign";
+    if (slot < this.floor) return slot === this.#tree.anchor.slot ? "held" : "expired";
+    return this.#held[slot] ? "held" : "wanted";
+  }
+
+  addBackfilled(slot: number): void {
+    this.#held[slot] = 1;
+    if (!this.canBackfill) return;
+    const hasProof = (at: number): boolean => at >= this.floor && this.#held[at] === 1;
+    this.servedFromSlot = gaplessFrom(this.servedFromSlot, this.#history, hasProof);
+  }
+
+  pruneBelow(cutoff: number): void {
+    this.servedFromSlot = Math.max(this.servedFromSlot, cutoff);
+  }
+}

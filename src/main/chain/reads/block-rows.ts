@@ -1,0 +1,86 @@
+import { type BlockRef, ROOT_BYTES, type Root, readRoot } from "../../../shared/bytes.js";
+import { present } from "../../../shared/errors.js";
+import { merkle } from "../../../shared/merkle/batch.js";
+import { bodyNode, headerNode } from "../../../shared/merkle/roots.js";
+import { HEADER, joinSignedBlock, readAttestations } from "../../../shared/ssz/block-bytes.js";
+import { corruption, missingRow, type TableReader } from "../../store/reader.js";
+import { tables } from "../../store/schema.js";
+
+export interface BlockRows extends BlockRef {
+  readonly header: Buffer;
+  readonly body: Buffer;
+}
+
+export function checkHeaders(roots: readonly Root[], headers: readonly Buffer[]): void {
+  const computed = merkle.roots((batch) => headers.map((header) => headerNode(batch, header)));
+  roots.forEach((root, at) => {
+    if (readRoot(computed, at * ROOT_BYTES) === root) return;
+    throw corruption(tables.headers, root, "the header does not hash to its key");
+  });
+}
+
+export function checkBodies(blocks: readonly BlockRows[]): void {
+  const computed = merkle.roots((batch) =>
+    blocks.map(({ body }) => bodyNode(batch, readAttestations(body))),
+  );
+  blocks.forEach(({ root, header }, at) => {
+    if (readRoot(computed, at * ROOT_BYTES) === readRoot(header, HEADER.bodyRoot)) return;
+    throw corruption(tables.bodies, root, "the body does not hash to its header's body root");
+  });
+}
+
+/** The headers of blocks that must be stored, checked against their roots. */
+export async function readHeaders(reader: TableReader, roots: readonly Root[]): Promise<Buffer[]> {
+  const headers = await reader.requireMany(tables.headers, roots);
+  checkHeaders(roots, headers);
+  return headers;
+}
+
+/** The headers and bodies of blocks that must have both, checked against their roots. */
+export async function readBlockRows(
+  reader: TableReader,
+  blocks: readonly BlockRef[],
+): Promise<BlockRows[]> {
+  const roots = blocks.map(({ root }) => root);
+  const [headers, bodies] = await Promise.all([
+    readHeaders(reader, roots),
+    reader.requireMany(tables.bodies, roots),
+  ]);
+  const rows = blocks.map(({ slot, root }, at) => ({
+    slot,
+    root,
+    header: present(headers[at], "a header"),
+    body: present(bodies[at], "a body"),
+  }));
+  checkBodies(rows);
+  return rows;
+}
+
+/** The proofs of these blocks. From `servedFromSlot` up only genesis may lack one. */
+export async function readProofs(
+  reader: TableReader,
+  blocks: readonly BlockRef[],
+  servedFromSlot: number,
+): Promise<(Buffer | undefined)[]> {
+  const proofs = await reader.getMany(tables.proofs, blocks);
+  const lost = blocks.find(({ slot }, at) => !proofs[at] && slot > 0 && slot >= servedFromSlot);
+  if (lost) throw missingRow(tables.proofs, lost);
+  return proofs;
+}
+
+/** The `SignedBlock` of each of these blocks that has a proof, in order. */
+export async function readSignedBlocks(
+  reader: TableReader,
+  blocks: readonly BlockRef[],
+  servedFromSlot: number,
+): Promise<Buffer[]> {
+  const proofs = await readProofs(reader, blocks, servedFromSlot);
+  const held = proofs.filter((proof) => proof !== undefined);
+  const rows = await readBlockRows(
+    reader,
+    blocks.filter((_, at) => proofs[at]),
+  );
+  return rows.map(({ header, body }, at) =>
+    joinSignedBlock(header, body, present(held[at], "a proof")),
+  );
+}

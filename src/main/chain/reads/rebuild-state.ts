@@ -1,0 +1,58 @@
+import { readRoot, refOf, sameBytes } from "../../../shared/bytes.js";
+import { hasCode, messageOf, present } from "../../../shared/errors.js";
+import { HEADER } from "../../../shared/ssz/block-bytes.js";
+import { splitDiff } from "../../../shared/ssz/state-bytes.js";
+import type { RebuildTask, RebuiltState } from "../../../shared/tasks/messages.js";
+import { corruption, type TableReader } from "../../store/reader.js";
+import { isSnapshotDue, tables } from "../../store/schema.js";
+import type { BlockNode } from "../fork-choice/block-tree.js";
+import { readHeaders } from "./block-rows.js";
+
+export function hasSnapshot({ parent, slot }: BlockNode): boolean {
+  return !parent || isSnapshotDue(parent.slot, slot);
+}
+
+/** Reads the rows of a stored state, has `rebuild` put them together, and checks its root. */
+export async function rebuildState(
+  reader: TableReader,
+  node: BlockNode,
+  rebuild: (task: RebuildTask) => RebuiltState | Promise<RebuiltState>,
+): Promise<RebuiltState> {
+  let base = node;
+  while (base.parent && !hasSnapshot(base)) base = base.parent;
+  const [headers, snapshot, diff] = await Promise.all([
+    readHeaders(reader, [node.root]),
+    reader.require(tables.snapshots, base.root),
+    base === node ? undefined : reader.require(tables.diffs, node.root),
+  ]);
+  const header = present(headers[0], "the header");
+  const parentRoot = header.subarray(HEADER.parentRoot, HEADER.stateRoot);
+  if (diff && !sameBytes(splitDiff(diff).baseBlockRoot, parentRoot)) {
+    throw corruption(tables.diffs, node.root, "its base is not the block's parent");
+  }
+
+  const since = diff && {
+    diff,
+    ancestors: node
+      .lineageAbove(base.slot - 1)
+      .slice(1)
+      .map(refOf),
+  };
+  let state: RebuiltState;
+  try {
+    state = await rebuild({ header, snapshot, since });
+  } catch (error) {
+    throw hasCode(error, "DECODE_ERROR")
+      ? corruption(tables.snapshots, base.root, messageOf(error))
+      : error;
+  }
+  const expected = readRoot(header, HEADER.stateRoot);
+  if (state.root === expected) return state;
+  const problem = `the state's root is ${state.root}, but the header says ${expected}`;
+  if (!diff) throw corruption(tables.snapshots, base.root, problem);
+  throw corruption(
+    tables.diffs,
+    node.root,
+    `on top of ${tables.snapshots.name}[${base.root}], ${problem}`,
+  );
+}

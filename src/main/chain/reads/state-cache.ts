@@ -1,0 +1,78 @@
+import { LRUCache } from "lru-cache";
+import pLimit from "p-limit";
+import { InFlight } from "../../../shared/async.js";
+import type { Root } from "../../../shared/bytes.js";
+import { splitState } from "../../../shared/ssz/state-bytes.js";
+import type { RebuiltState } from "../../../shared/tasks/messages.js";
+import { type PostState, readPostState } from "../../../shared/transition/post-state.js";
+import type { WorkerPool } from "../../pool/worker-pool.js";
+import type { TableReader } from "../../store/reader.js";
+import type { BlockNode } from "../fork-choice/block-tree.js";
+import { rebuildState } from "./rebuild-state.js";
+
+const MAX_WAITING_REBUILDS = 256;
+/** Enough recent post-states that an ordinary fork finds its parent's without a rebuild. */
+const MAX_PARENT_STATES = 128;
+const TALLY_OVERHEAD_BYTES = 256;
+
+function weigh({ history, justifiedSlots, tallies, validatorCount }: PostState): number {
+  return (
+    history.sizeBytes +
+    justifiedSlots.length +
+    tallies.length * (TALLY_OVERHEAD_BYTES + (validatorCount >> 3))
+  );
+}
+
+/** States by block root: as SSZ for readers, and in the transition's form for the next block. */
+export class StateCache {
+  readonly #pool: WorkerPool;
+  readonly #rebuilt: LRUCache<Root, RebuiltState>;
+  readonly #parents: LRUCache<Root, PostState>;
+  /** The last one added stays whatever the bound, or a tiny cache would rebuild for every block. */
+  #newest: PostState | undefined;
+  /** Readers rebuild one state at a time, so that they cannot starve ingest of workers. */
+  readonly #oneAtATime = pLimit(1);
+  readonly #waiting = new InFlight("state rebuilds", MAX_WAITING_REBUILDS);
+
+  constructor(pool: WorkerPool, maxBytes: number) {
+    const maxSize = Math.ceil(maxBytes / 2);
+    this.#pool = pool;
+    this.#rebuilt = new LRUCache({
+      maxSize,
+      sizeCalculation: ({ bytes, frontier }) => bytes.length + frontier.length,
+    });
+    this.#parents = new LRUCache({ max: MAX_PARENT_STATES, maxSize, sizeCalculation: weigh });
+  }
+
+  /** The bytes are the cache's own. */
+  async stateBytes(reader: TableReader, node: BlockNode): Promise<Uint8Array> {
+    const state =
+      this.#rebuilt.get(node.root) ??
+      (await this.#waiting.run(() => this.#oneAtATime(() => this.#rebuild(reader, node))));
+    return state.bytes;
+  }
+
+  cachedPostState(root: Root): PostState | undefined {
+    return this.#newest?.block.root === root ? this.#newest : this.#parents.get(root);
+  }
+
+  async loadPostState(reader: TableReader, node: BlockNode): Promise<PostState> {
+    const { bytes, frontier } = await this.#rebuild(reader, node);
+    const state = readPostState(splitState(bytes), node.root, frontier);
+    this.addPostState(state);
+    return state;
+  }
+
+  addPostState(state: PostState): void {
+    this.#newest = state;
+    this.#parents.set(state.block.root, state);
+  }
+
+  async #rebuild(reader: TableReader, node: BlockNode): Promise<RebuiltState> {
+    const state =
+      this.#rebuilt.get(node.root) ??
+      (await rebuildState(reader, node, (task) => this.#pool.run("rebuild", task, "live")));
+    this.#rebuilt.set(node.root, state);
+    return state;
+  }
+}

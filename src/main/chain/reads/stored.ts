@@ -1,0 +1,115 @@
+import { type BlockRef, copyOf, type Root, readRoot } from "../../../shared/bytes.js";
+import { present } from "../../../shared/errors.js";
+import {
+  HEADER,
+  joinSignedBlock,
+  proofOf,
+  readCheckpoint,
+  readHeader,
+} from "../../../shared/ssz/block-bytes.js";
+import { splitState, VALIDATOR_BYTES } from "../../../shared/ssz/state-bytes.js";
+import { BlockBody } from "../../../shared/ssz/types.js";
+import { missingRow } from "../../store/reader.js";
+import { tables } from "../../store/schema.js";
+import { checkBodies, readHeaders, readProofs } from "./block-rows.js";
+import type { Moment } from "./moment.js";
+import type { StateCache } from "./state-cache.js";
+
+/** A stored block's header. */
+export interface StoredHeader extends BlockRef {
+  readonly proposerIndex: number;
+  readonly parentRoot: Root;
+  readonly stateRoot: Root;
+  readonly bodyRoot: Root;
+  /** Whether the block is the head or one of its ancestors. */
+  readonly canonical: boolean;
+  /** The `BlockHeader`. */
+  readonly headerSsz: Uint8Array;
+}
+
+/** A stored block, with as much of it as is held. */
+export interface StoredBlock extends StoredHeader {
+  /** Absent only for an anchor that was given as a state alone. */
+  readonly body: BlockBody | undefined;
+  /** Absent for genesis, for an anchor that came without one, and after pruning. */
+  readonly proof: Uint8Array | undefined;
+  /** The `SignedBlock`, where there is a proof. */
+  readonly ssz: Uint8Array | undefined;
+}
+
+/** A block's post-state, checked against the block's state root. */
+export interface StoredState {
+  readonly slot: number;
+  /** The state's own root. */
+  readonly root: Root;
+  readonly blockRoot: Root;
+  readonly justified: BlockRef;
+  readonly finalized: BlockRef;
+  readonly validatorCount: number;
+  /** The `State`. Its header has a zero state root. */
+  readonly ssz: Uint8Array;
+}
+
+export async function readStoredHeader(
+  moment: Moment,
+  { slot, root }: BlockRef,
+): Promise<StoredHeader> {
+  const header = present((await readHeaders(moment.reader, [root]))[0], "the header");
+  return {
+    ...readHeader(header),
+    root,
+    bodyRoot: readRoot(header, HEADER.bodyRoot),
+    canonical: moment.ancestry(slot, slot)[0]?.root === root,
+    headerSsz: header,
+  };
+}
+
+export async function readStoredBlock(moment: Moment, block: BlockRef): Promise<StoredBlock> {
+  const { slot, root } = block;
+  const [stored, body, [aggregate]] = await Promise.all([
+    readStoredHeader(moment, block),
+    moment.reader.get(tables.bodies, root),
+    readProofs(moment.reader, [block], moment.status.servedFromSlot),
+  ]);
+  if (!body) {
+    const mayLackBody = root === moment.status.anchor.root && slot > 0 && !aggregate;
+    if (!mayLackBody) throw missingRow(tables.bodies, root);
+    return { ...stored, body, proof: undefined, ssz: undefined };
+  }
+  const header = Buffer.from(stored.headerSsz);
+  checkBodies([{ slot, root, header, body }]);
+  return {
+    ...stored,
+    body: BlockBody.deserialize(body),
+    proof: aggregate && proofOf(aggregate),
+    ssz: aggregate && joinSignedBlock(header, body, aggregate),
+  };
+}
+
+export function describeState(ssz: Uint8Array, block: BlockRef, root: Root): StoredState {
+  const fields = splitState(ssz);
+  return {
+    slot: block.slot,
+    root,
+    blockRoot: block.root,
+    justified: readCheckpoint(fields.latestJustified),
+    finalized: readCheckpoint(fields.latestFinalized),
+    validatorCount: fields.validators.length / VALIDATOR_BYTES,
+    ssz,
+  };
+}
+
+/** A backfilled block has no state. */
+export async function readStoredState(
+  moment: Moment,
+  states: StateCache,
+  block: BlockRef,
+): Promise<StoredState | undefined> {
+  const node = moment.node(block.root);
+  if (!node) return undefined;
+  const [{ stateRoot }, bytes] = await Promise.all([
+    readStoredHeader(moment, node),
+    states.stateBytes(moment.reader, node),
+  ]);
+  return describeState(copyOf(bytes), node, stateRoot);
+}

@@ -1,0 +1,25 @@
+import type { DecodedBlock } from "../../../shared/tasks/block-record.js";
+import type { PostState } from "../../../shared/transition/post-state.js";
+
+/** A block on top of a stored or staged one, with the rows of its post-state. */
+export interface Extension {
+  readonly kind: "extension";
+  readonly block: DecodedBlock;
+  readonly state: PostState;
+  readonly diff: Buffer;
+  readonly snapshot: Buffer | undefined;
+}
+
+/** `backfill` is in the anchor's history; `known` and `expired` are not to be written. */
+export interface Stateless {
+  readonly kind: "backfill" | "known" | "expired";
+  readonly block: DecodedBlock;
+}
+
+declare const checked: unique symbol;
+
+/** Only the check stage makes these, so a block cannot reach the writer around it. */
+export type CheckedBlock = (Extension | Stateless) & { readonly [checked]: true };
+
+/** What became of a valid block. `expired` lies below both the anchor and the pruning cutoff. */
+export type BlockOutcome = "imported" | "backfilled" | "known" | "expired";

@@ -1,0 +1,108 @@
+import { type Deferred, deferred } from "../../../shared/async.js";
+import { asVerityError, type VerityError } from "../../../shared/errors.js";
+import type { Backend, Operation, Snapshot } from "../../backend/backend.js";
+import type { Metrics } from "../../telemetry/metrics.js";
+
+/** All the changes that were waiting when the last write ended. */
+export interface Group {
+  readonly operations: readonly Operation[];
+  readonly owesSync: boolean;
+  /** Takes over a snapshot from just after the write. Groups are published in order. */
+  publish(snapshot: Snapshot): void;
+}
+
+export interface Commit {
+  /** The group's buffers are free again. */
+  readonly written: Promise<void>;
+  /** The group is visible, after the fsync that it or an earlier one owed. */
+  readonly committed: Promise<void>;
+}
+
+interface Ticket {
+  readonly written: Deferred<void>;
+  readonly committed: Deferred<void>;
+}
+
+/** How far writes may run ahead of a slow fsync. More hides its jitter; fewer keeps gossip prompt. */
+const MAX_UNPUBLISHED_GROUPS = 4;
+
+/** Writes one group at a time, each while the fsync of those before it runs. */
+export class CommitQueue {
+  failure: VerityError | undefined;
+  /** The newest group's commit. */
+  last: Commit = { written: Promise.resolve(), committed: Promise.resolve() };
+  readonly #backend: Backend;
+  readonly #metrics: Metrics;
+  readonly #seal: () => Group;
+  readonly #onFailure: (error: VerityError) => void;
+  readonly #unpublished: Promise<void>[] = [];
+  #open: Ticket | undefined;
+
+  constructor(
+    backend: Backend,
+    metrics: Metrics,
+    seal: () => Group,
+    onFailure: (error: VerityError) => void,
+  ) {
+    this.#backend = backend;
+    this.#metrics = metrics;
+    this.#seal = seal;
+    this.#onFailure = onFailure;
+  }
+
+  /** The commit of the next group to be sealed. If no write is under way, that is at once. */
+  request(): Commit {
+    if (!this.#open) {
+      const ticket: Ticket = { written: deferred(), committed: deferred() };
+      const previous = this.last;
+      this.#open = ticket;
+      this.last = { written: ticket.written.promise, committed: ticket.committed.promise };
+      this.#commit(ticket, previous).catch((error: unknown) => this.#fail(ticket, error));
+    }
+    return this.last;
+  }
+
+  async #commit(ticket: Ticket, previous: Commit): Promise<void> {
+    await previous.written;
+    if (this.#unpublished.length >= MAX_UNPUBLISHED_GROUPS) await this.#unpublished.shift();
+    if (this.failure) throw this.failure;
+    this.#unpublished.push(ticket.committed.promise);
+    this.#open = undefined;
+    const group = this.#seal();
+
+    const startedMs = performance.now();
+    if (group.operations.length > 0) await this.#backend.write(group.operations);
+    this.#metrics.addStageTime("write", performance.now() - startedMs);
+    const snapshot = this.#backend.snapshot();
+    ticket.written.resolve();
+    try {
+      if (group.owesSync) await this.#sync();
+      await previous.committed;
+    } catch (error) {
+      snapshot.release();
+      throw error;
+    }
+    group.publish(snapshot);
+    ticket.committed.resolve();
+  }
+
+  async #sync(): Promise<void> {
+    const stopTimer = this.#metrics.fsyncSeconds.startTimer();
+    await this.#backend.sync();
+    stopTimer();
+  }
+
+  /** Memory is now ahead of the disk for good, so the queue never runs again. */
+  #fail(ticket: Ticket, error: unknown): void {
+    const isFirst = !this.failure;
+    this.failure ??= asVerityError(error, "IO_ERROR", "a commit failed");
+    ticket.written.reject(this.failure);
+    ticket.committed.reject(this.failure);
+    if (isFirst) this.#onFailure(this.failure);
+  }
+
+  /** Waits for every group, whatever becomes of it. */
+  async drain(): Promise<void> {
+    await Promise.allSettled([...this.#unpublished, this.last.committed]);
+  }
+}

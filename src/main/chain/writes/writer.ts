@@ -1,0 +1,234 @@
+import { refOf } from "../../../shared/bytes.js";
+import type { Bitlist } from "../../../shared/ssz/bitlist.js";
+import type { Backend } from "../../backend/backend.js";
+import { Batch } from "../../store/batch.js";
+import type { Logger } from "../../telemetry/logger.js";
+import type { Metrics } from "../../telemetry/metrics.js";
+import type { ChainEvent, EventBus } from "../events.js";
+import type { BlockNode } from "../fork-choice/block-tree.js";
+import type { Vote } from "../fork-choice/vote-map.js";
+import type { VotePools } from "../fork-choice/vote-pools.js";
+import { putGenesisBlock } from "../origin.js";
+import { pruningCutoff } from "../proof-window.js";
+import { Moment } from "../reads/moment.js";
+import type { StateCache } from "../reads/state-cache.js";
+import type { LoadedChain } from "../restart.js";
+import { type ChainStatus, putStatus, statusOf } from "../status.js";
+import type { BlockOutcome, CheckedBlock, Extension } from "./checked-block.js";
+import { type Commit, CommitQueue, type Group } from "./commit-queue.js";
+import { Pruner } from "./pruner.js";
+import { putBackfilled, putCanonicalChanges, putExtension, putVoteChanges } from "./rows.js";
+
+export interface WriterParts extends Omit<LoadedChain, "headState"> {
+  readonly backend: Backend;
+  readonly states: StateCache;
+  readonly pools: VotePools;
+  readonly events: EventBus;
+  readonly metrics: Metrics;
+  readonly logger: Logger;
+  /** Whether a commit that owes no fsync should get one. */
+  wantsSync(): boolean;
+  publish(moment: Moment, synced: boolean): void;
+}
+
+/** The changes since the last group was sealed. */
+class OpenGroup {
+  readonly batch = new Batch();
+  readonly events: ChainEvent[] = [];
+  owesSync = false;
+  blocks = 0;
+  blockBytes = 0;
+}
+
+/**
+ * The only way to change the chain. A change takes effect in memory at once, in the order of the
+ * calls, and joins the open group; so a group has the effect of its changes made one by one.
+ */
+export class ChainWriter {
+  readonly #parts: WriterParts;
+  readonly #queue: CommitQueue;
+  readonly #pruner: Pruner;
+  #open = new OpenGroup();
+  #sealed: ChainStatus;
+
+  constructor(parts: WriterParts) {
+    const { backend, forkChoice, events, logger } = parts;
+    this.#parts = parts;
+    this.#sealed = this.#status();
+    this.#pruner = new Pruner(
+      backend,
+      logger,
+      pruningCutoff(forkChoice.head, forkChoice.finalized),
+    );
+    this.#queue = new CommitQueue(
+      backend,
+      parts.metrics,
+      () => this.#seal(),
+      (error) => {
+        logger.error(`the writer has stopped: ${error.message}`);
+        events.emit({ name: "stopped", detail: error });
+      },
+    );
+  }
+
+  /** The commit of every change made so far. */
+  get last(): Commit {
+    return this.#queue.last;
+  }
+
+  get hasStopped(): boolean {
+    return this.#queue.failure !== undefined;
+  }
+
+  requireRunning(): void {
+    if (this.#queue.failure) throw this.#queue.failure;
+  }
+
+  /** Each block's parent is stored, or comes earlier in the list. */
+  addBlocks(blocks: readonly CheckedBlock[]): BlockOutcome[] {
+    this.requireRunning();
+    const startedMs = performance.now();
+    const before = this.#open.blocks;
+    const outcomes = blocks.map((block) => this.#addBlock(block));
+    const added = this.#open.blocks - before;
+    if (added === 0) return outcomes;
+    this.#parts.metrics.observeEach("forkChoiceSeconds", added, performance.now() - startedMs);
+    this.#queue.request();
+    return outcomes;
+  }
+
+  async addPendingVote(vote: Vote, voters: Bitlist): Promise<void> {
+    await this.#commit(() => this.#parts.forkChoice.pending.cast(vote, voters));
+  }
+
+  async tick(interval: number, hasProposal: boolean): Promise<void> {
+    const { forkChoice, pools } = this.#parts;
+    await this.#commit(() => {
+      if (forkChoice.tick(interval, hasProposal)) pools.acceptPending();
+    });
+  }
+
+  async acceptPendingVotes(): Promise<void> {
+    await this.#commit(() => {
+      this.#parts.forkChoice.acceptPendingVotes();
+      this.#parts.pools.acceptPending();
+    });
+  }
+
+  /** Pruning is automatic; this repeats it from slot 0. */
+  async prune(): Promise<void> {
+    await this.#commit(() => this.#pruner.startOver());
+  }
+
+  async sync(): Promise<void> {
+    await this.#commit(() => {
+      this.#open.owesSync = true;
+    });
+  }
+
+  async drain(): Promise<void> {
+    await this.#queue.drain();
+    await this.#pruner.idle();
+  }
+
+  #commit(change: () => void): Promise<void> {
+    this.requireRunning();
+    const { head, finalized } = this.#parts.forkChoice;
+    change();
+    this.#afterChange(head, finalized);
+    return this.#queue.request().committed;
+  }
+
+  /** Another import may have stored the block since it was staged, so that is asked again. */
+  #addBlock(checked: CheckedBlock): BlockOutcome {
+    const { forkChoice, proofs, origin } = this.#parts;
+    const { block } = checked;
+    if (checked.kind === "extension") {
+      if (forkChoice.tree.get(block.root)) return "known";
+      this.#extend(checked);
+    } else if (checked.kind === "backfill") {
+      const need = proofs.needOf(block);
+      if (need !== "wanted") return need === "expired" ? need : "known";
+      putBackfilled(this.#open.batch, block);
+      proofs.addBackfilled(block.slot);
+      if (proofs.servedFromSlot === 0) putGenesisBlock(this.#open.batch, origin);
+    } else {
+      return checked.kind;
+    }
+    this.#open.blocks++;
+    this.#open.blockBytes += block.ssz.length;
+    return checked.kind === "extension" ? "imported" : "backfilled";
+  }
+
+  #extend(extension: Extension): void {
+    const { forkChoice, proofs, pools, states } = this.#parts;
+    const { block, state } = extension;
+    const { head, finalized } = forkChoice;
+    // A late branch below the pruned slots would leave proofs that no tombstone covers.
+    putExtension(this.#open.batch, extension, block.slot >= proofs.servedFromSlot);
+    forkChoice.addBlock(block, state);
+    states.addPostState(state);
+    if (forkChoice.finalized.slot > finalized.slot) pools.dropWhere(forkChoice.isStale);
+    const { slot, root, parentRoot } = block;
+    this.#open.events.push({ name: "block", detail: { slot, root, parentRoot } });
+    this.#afterChange(head, finalized);
+  }
+
+  #afterChange(oldHead: BlockNode, oldFinalized: BlockNode): void {
+    const { forkChoice, proofs, metrics } = this.#parts;
+    const { head, finalized } = forkChoice;
+    const { events } = this.#open;
+    if (!head.descendsFrom(oldHead)) {
+      const fork = head.commonAncestor(oldHead);
+      const depth = oldHead.depth - fork.depth;
+      events.push({
+        name: "reorg",
+        detail: { from: refOf(oldHead), to: refOf(head), commonAncestor: refOf(fork), depth },
+      });
+      metrics.reorgs.inc();
+      metrics.reorgDepth.observe(depth);
+    }
+    if (head !== oldHead) events.push({ name: "head", detail: refOf(head) });
+    if (finalized !== oldFinalized) {
+      events.push({ name: "finalized", detail: refOf(finalized) });
+      this.#open.owesSync = true;
+    }
+    const cutoff = pruningCutoff(head, finalized);
+    proofs.pruneBelow(cutoff);
+    this.#pruner.raise(cutoff);
+  }
+
+  #seal(): Group {
+    const { forkChoice, origin, events, metrics } = this.#parts;
+    const { tree } = forkChoice;
+    const group = this.#open;
+    const status = this.#status();
+    const blockCount = tree.size;
+    putCanonicalChanges(group.batch, tree.require(this.#sealed.head.root), forkChoice.head);
+    putVoteChanges(group.batch, forkChoice);
+    putStatus(group.batch, status, this.#sealed);
+    const cutoff = this.#pruner.addTombstone(group.batch);
+    const owesSync =
+      group.owesSync || (status.head.root !== this.#sealed.head.root && this.#parts.wantsSync());
+    this.#open = new OpenGroup();
+    this.#sealed = status;
+    return {
+      operations: group.batch.operations,
+      owesSync,
+      publish: (snapshot) => {
+        this.#parts.publish(
+          new Moment(snapshot, status, tree, blockCount, origin.anchorHistory),
+          owesSync,
+        );
+        metrics.countBatch(group.blocks, group.blockBytes);
+        for (const event of group.events) events.emit(event);
+        this.#pruner.onCommitted(cutoff);
+      },
+    };
+  }
+
+  #status(): ChainStatus {
+    const { forkChoice, proofs } = this.#parts;
+    return statusOf(forkChoice, forkChoice.tree.anchor, proofs.servedFromSlot);
+  }
+}
