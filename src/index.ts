@@ -1,0 +1,58 @@
+/**
+ * The storage and block-ingestion engine of a Lean Ethereum consensus node.
+ *
+ * @packageDocumentation
+ */
+
+export type { RocksDbTuning } from "./main/backend/rocksdb-options.js";
+export type { TrialResult } from "./main/chain/duties.js";
+export type { ChainEvents } from "./main/chain/events.js";
+export type { PoolLimit, SignatureGroup } from "./main/chain/fork-choice/vote-pools.js";
+export type { BlockId } from "./main/chain/reads/locate.js";
+export type { StoredBlock, StoredHeader, StoredState } from "./main/chain/reads/stored.js";
+export type { ChainReader, ChainView } from "./main/chain/reads/view.js";
+export type { WeightedBlock } from "./main/chain/reads/weights.js";
+export type { ChainStatus } from "./main/chain/status.js";
+export type { BlockOutcome } from "./main/chain/writes/checked-block.js";
+export { type Database, openDatabase } from "./main/engine/database.js";
+export type { OpenOptions, Tuning } from "./main/engine/options.js";
+export type { CheckpointFiles, CheckpointUrl } from "./main/genesis/checkpoint-source.js";
+export { type Genesis, readGenesis, type ValidatorKeys } from "./main/genesis/config.js";
+export { readResponseFile } from "./main/ingest/file-source.js";
+export type {
+  ImportFailure,
+  ImportOptions,
+  ImportProgress,
+  ImportResult,
+} from "./main/ingest/import-result.js";
+export type { BlockResult } from "./main/ingest/live-blocks.js";
+export type { SyncPeer } from "./main/ingest/range-request.js";
+export type { PeerFault, SyncOptions, SyncResult } from "./main/ingest/range-sync.js";
+export type { ByteSource } from "./main/ingest/split.js";
+export type { Responder } from "./main/serve/responder.js";
+export type { SigningGuard } from "./main/signing/signing-guard.js";
+export type { Watermark, WatermarkExport } from "./main/signing/watermark-file.js";
+export type { Identity } from "./main/store/identity.js";
+export type { SigningRole } from "./main/store/keys.js";
+export type { Logger } from "./main/telemetry/logger.js";
+export type { BlockRef, Root } from "./shared/bytes.js";
+export type { Clock } from "./shared/clock.js";
+export {
+  type DatabaseErrorCode,
+  type ErrorCode,
+  type PeerErrorCode,
+  type RejectionReason,
+  VerityError,
+} from "./shared/errors.js";
+export type { SignedClaim, VerificationRequest, Verifier } from "./shared/tasks/verify.js";
+export type { BlockDraft } from "./shared/transition/trial.js";
+export {
+  decodeStatusRequest,
+  decodeStatusResponse,
+  encodeBlocksByRangeRequest,
+  encodeBlocksByRootRequest,
+  encodeStatusRequest,
+  type PeerStatus,
+  PROTOCOL_IDS,
+} from "./shared/wire/requests.js";
+export { decodeGossip, encodeGossip } from "./shared/wire/snappy.js";

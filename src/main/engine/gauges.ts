@@ -1,0 +1,38 @@
+import type { Engine } from "./engine.js";
+
+/** The metrics that are read from the engine at each scrape. */
+export function registerGauges({ chain, slabs, live, tableSizes }: Engine): void {
+  const { metrics } = chain.services;
+  const slotGauges = [
+    ["head", "head"],
+    ["safe_target", "safeTarget"],
+    ["latest_justified", "justified"],
+    ["latest_finalized", "finalized"],
+  ] as const;
+  for (const [name, pointer] of slotGauges) {
+    metrics.gauge(
+      `lean_${name}_slot`,
+      `Slot of the ${name.replace("_", " ")} block`,
+      () => chain.committed.latest.status[pointer].slot,
+    );
+  }
+  metrics.gauge("lean_current_slot", "Slot by the clock", () => chain.currentSlot());
+  metrics.gauge(
+    "lean_gossip_signatures",
+    "Pooled raw signatures",
+    () => chain.pools.sizes.signatures,
+  );
+  metrics.gauge(
+    "lean_latest_new_aggregated_payloads",
+    "Pooled pending aggregates",
+    () => chain.pools.sizes.pending,
+  );
+  metrics.gauge(
+    "lean_latest_known_aggregated_payloads",
+    "Pooled known aggregates",
+    () => chain.pools.sizes.known,
+  );
+  metrics.gauge("verity_waiting_blocks", "Blocks that wait for a parent", () => live.waiting.size);
+  metrics.gauge("verity_slabs_in_use", "Slabs that imports hold", () => slabs.inUse);
+  metrics.gauge("verity_table_size_bytes", "Estimated size of each table", tableSizes, "table");
+}

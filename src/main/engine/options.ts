@@ -1,0 +1,143 @@
+import { availableParallelism } from "node:os";
+import { pathToFileURL } from "node:url";
+import type { Clock } from "../../shared/clock.js";
+import { MIB } from "../../shared/constants.js";
+import { requireInteger, VerityError } from "../../shared/errors.js";
+import { DEFAULT_ROCKSDB_TUNING, type RocksDbTuning } from "../backend/rocksdb-options.js";
+import {
+  DEFAULT_AGGREGATE_POOL,
+  DEFAULT_SIGNATURE_POOL,
+  type PoolLimit,
+} from "../chain/fork-choice/vote-pools.js";
+import type { CheckpointFiles, CheckpointUrl } from "../genesis/checkpoint-source.js";
+import type { Genesis } from "../genesis/config.js";
+import { DEFAULT_WAITING_POOL } from "../ingest/waiting-blocks.js";
+import type { Logger } from "../telemetry/logger.js";
+
+/** Sizes and bounds. None changes what is stored or when it is durable. */
+export interface Tuning extends RocksDbTuning {
+  /**
+   * The wire bytes in one slab, and so in one task. Larger slabs spread a task's overhead, but
+   * cost twice their size in memory and delay the first commit. Default 4 MiB.
+   */
+  readonly slabBytes: number;
+  /**
+   * The most blocks in one slab, which matters when they are tiny. More hash better together, but
+   * hold the main thread longer at a time. Default 256.
+   */
+  readonly slabBlocks: number;
+  /**
+   * Slabs in flight; together they bound a write batch. More ride out a slow write, at the cost of
+   * memory and of how long gossip waits behind a batch. Default 8.
+   */
+  readonly slabCount: number;
+  /** Memory for rebuilt and recent states. A miss costs a rebuild. Default 64 MiB. */
+  readonly stateCacheBytes: number;
+  /** How long a worker may take over a task, a proof included, before it is replaced. Default 60 s. */
+  readonly taskTimeoutMs: number;
+  /** Raw signatures that await aggregation. Default 16,384 entries and 48 MiB. */
+  readonly signaturePool: PoolLimit;
+  /** Pending aggregates, and as many known ones. Default 512 entries and 32 MiB. */
+  readonly aggregatePool: PoolLimit;
+  /** Blocks that wait for a parent. Default 256 entries and 32 MiB. */
+  readonly waitingPool: PoolLimit;
+}
+
+/** What to open, and how. Give either `datadir` or `inMemory`. */
+export interface OpenOptions {
+  /** The directory of the database. */
+  readonly datadir?: string;
+  /** Keeps everything in memory, for tests and ephemeral nodes. */
+  readonly inMemory?: boolean;
+  /**
+   * The chain, or the path of its `config.yaml`. An existing database must belong to it; in an
+   * empty or missing `datadir`, one is created.
+   */
+  readonly genesis?: Genesis | string;
+  /** Where a new database starts, in place of genesis. An existing one ignores it. */
+  readonly checkpoint?: CheckpointFiles | CheckpointUrl;
+  /**
+   * The path or URL of a module that exports a `Verifier` as `verify`, loaded in every worker; or
+   * `"none"`, which accepts any proof or signature unchecked.
+   */
+  readonly verifier: string | URL;
+  /** Takes no lock and changes no file. It sees the database as it was when opened. */
+  readonly readOnly?: boolean;
+  /**
+   * Worker threads; 0 runs their tasks on the calling thread. Each costs about 30 MB, and more
+   * than two help only a verifier. Default: one for each core, but without a verifier at most 2.
+   */
+  readonly workers?: number;
+  /** Default `Date.now`. */
+  readonly clock?: Clock;
+  /** Without one, the library is silent. */
+  readonly logger?: Logger;
+  /** Serves ranges from all the proofs held, not only the last 3,600 slots. */
+  readonly serveAllProofs?: boolean;
+  /** Lets `signing.reserve` work in memory, where a restart forgets what was signed. */
+  readonly allowVolatileSigning?: boolean;
+  /** Stops a checkpoint's download. */
+  readonly signal?: AbortSignal;
+  /** Overrides of the measured defaults. */
+  readonly tuning?: Partial<Tuning>;
+}
+
+const DEFAULT_TUNING: Tuning = {
+  ...DEFAULT_ROCKSDB_TUNING,
+  slabBytes: 4 * MIB,
+  slabBlocks: 256,
+  slabCount: 8,
+  stateCacheBytes: 64 * MIB,
+  taskTimeoutMs: 60_000,
+  signaturePool: DEFAULT_SIGNATURE_POOL,
+  aggregatePool: DEFAULT_AGGREGATE_POOL,
+  waitingPool: DEFAULT_WAITING_POOL,
+};
+
+export const MAX_WORKERS = 64;
+const MAX_WORKERS_WITHOUT_VERIFIER = 2;
+
+const RANGES = {
+  slabBytes: [1, 256 * MIB],
+  slabBlocks: [1, 4096],
+  slabCount: [1, 256],
+  stateCacheBytes: [1, 2 ** 40],
+  taskTimeoutMs: [1, 2 ** 31 - 1],
+  proofMemtableBytes: [MIB / 16, 1024 * MIB],
+  smallMemtableBytes: [MIB / 16, 1024 * MIB],
+} as const;
+
+export function resolveTuning(overrides: Partial<Tuning> = {}): Tuning {
+  const given = Object.entries(overrides).filter(([, value]) => value !== undefined);
+  const unknown = given.find(([name]) => !(name in DEFAULT_TUNING));
+  if (unknown) throw new VerityError("INVALID_ARGUMENT", `there is no tuning named ${unknown[0]}`);
+  const tuning: Tuning = { ...DEFAULT_TUNING, ...Object.fromEntries(given) };
+  for (const [name, [min, max]] of Object.entries(RANGES))
+    requireInteger(name, tuning[name as keyof typeof RANGES], min, max);
+  for (const name of ["signaturePool", "aggregatePool", "waitingPool"] as const) {
+    requireInteger(`${name}.entries`, tuning[name].entries, 1, 2 ** 20);
+    requireInteger(`${name}.bytes`, tuning[name].bytes, 1, 2 ** 40);
+  }
+  return tuning;
+}
+
+export function resolveVerifierUrl(
+  verifier: OpenOptions["verifier"] | undefined,
+): string | undefined {
+  if (!verifier)
+    throw new VerityError("INVALID_ARGUMENT", 'choose a verifier: the path of a module, or "none"');
+  if (verifier === "none") return undefined;
+  return verifier instanceof URL || verifier.startsWith("file:")
+    ? String(verifier)
+    : pathToFileURL(verifier).href;
+}
+
+export function resolveWorkers(workers: number | undefined, verifies: boolean): number {
+  const most = verifies ? MAX_WORKERS : MAX_WORKERS_WITHOUT_VERIFIER;
+  return requireInteger(
+    "workers",
+    workers ?? Math.min(availableParallelism(), most),
+    0,
+    MAX_WORKERS,
+  );
+}

@@ -1,0 +1,126 @@
+import type { Root } from "../../shared/bytes.js";
+import { hasCode, VerityError } from "../../shared/errors.js";
+import { VALIDATOR_BYTES } from "../../shared/ssz/state-bytes.js";
+import { loadVerifier, verifyBlock } from "../../shared/tasks/verify.js";
+import { checkSigners } from "../../shared/transition/admission.js";
+import type { Backend } from "../backend/backend.js";
+import { MemoryBackend } from "../backend/memory.js";
+import { anchorBatch } from "../chain/origin.js";
+import { type LoadedChain, loadChain } from "../chain/restart.js";
+import { type Anchor, genesisAnchor } from "../genesis/anchor.js";
+import { loadCheckpoint } from "../genesis/checkpoint-source.js";
+import { readGenesis } from "../genesis/config.js";
+import { invalidProof, proofTask } from "../ingest/check.js";
+import { readWatermarks, type Watermark } from "../signing/watermark-file.js";
+import {
+  createChainStore,
+  inspectDatadir,
+  openChainStore,
+  requireEmptyDatadir,
+} from "../store/datadir.js";
+import { TableReader } from "../store/reader.js";
+import { FAMILIES, tables } from "../store/schema.js";
+import { type OpenOptions, resolveVerifierUrl, type Tuning } from "./options.js";
+
+/** For the command line and for tests; no part of the package's interface. */
+export interface StorageHooks {
+  /** By default a database is created if there is none and `genesis` is given. */
+  readonly create?: "always" | "never";
+  /** With `inMemory`, used in place of a new one, and reopened if it holds a database. */
+  readonly backend?: Backend;
+  readonly wrapBackend?: (backend: Backend) => Backend;
+}
+
+export interface Storage {
+  readonly backend: Backend;
+  readonly loaded: LoadedChain;
+  readonly watermarks: readonly Watermark[];
+}
+
+async function chooseAnchor(genesis: Anchor | undefined, options: OpenOptions): Promise<Anchor> {
+  if (!genesis) throw new VerityError("INVALID_ARGUMENT", "a new database needs a genesis");
+  if (!options.checkpoint) return genesis;
+  const anchor = await loadCheckpoint(genesis.constants, options.checkpoint, options.signal);
+  const verifierUrl = resolveVerifierUrl(options.verifier);
+  if (anchor.signed && verifierUrl !== undefined) {
+    // No root covers a proof, and this one will be served to peers.
+    const { validators } = anchor.constants;
+    checkSigners(anchor.signed, validators.length / VALIDATOR_BYTES);
+    if (!(await verifyBlock(await loadVerifier(verifierUrl), validators, proofTask(anchor.signed))))
+      throw invalidProof();
+  }
+  return anchor;
+}
+
+/** Closes the backend if the database is refused. */
+async function load(backend: Backend, chainFingerprint: Root | undefined): Promise<Storage> {
+  try {
+    const reader = new TableReader(backend);
+    return {
+      backend,
+      loaded: await loadChain(reader, chainFingerprint),
+      watermarks: await readWatermarks(reader),
+    };
+  } catch (error) {
+    await backend.close();
+    throw error;
+  }
+}
+
+async function openInMemory(
+  genesis: Anchor | undefined,
+  options: OpenOptions,
+  hooks: StorageHooks,
+): Promise<Storage> {
+  const backend = hooks.backend ?? new MemoryBackend(FAMILIES);
+  if ((await new TableReader(backend).all(tables.metadata)).length === 0) {
+    await backend.write(anchorBatch(await chooseAnchor(genesis, options)).operations);
+    await backend.sync();
+  }
+  return load(backend, genesis?.stateRoot);
+}
+
+async function openOnDisk(
+  datadir: string,
+  genesis: Anchor | undefined,
+  options: OpenOptions,
+  tuning: Tuning,
+  hooks: StorageHooks,
+): Promise<Storage> {
+  const mayCreate = genesis && !options.readOnly && hooks.create !== "never";
+  if (hooks.create === "always" || (mayCreate && (await inspectDatadir(datadir)) !== "database")) {
+    await requireEmptyDatadir(datadir);
+    const { operations } = anchorBatch(await chooseAnchor(genesis, options));
+    await createChainStore(datadir, tuning, (backend) => backend.write(operations));
+  } else {
+    // Opening for writing rewrites files, so the database must first pass while read-only.
+    const checked = await openChainStore(datadir, "read-only", tuning)
+      .then((backend) => load(backend, genesis?.stateRoot))
+      .catch((error: unknown) => {
+        if (options.readOnly || !hasCode(error, "DATABASE_CHANGED")) throw error;
+        throw new VerityError("DATABASE_LOCKED", `${datadir} is in use by another writer`);
+      });
+    if (options.readOnly) return checked;
+    await checked.backend.close();
+  }
+  // Loaded again under the lock: another writer may have come and gone in between.
+  return load(await openChainStore(datadir, "read-write", tuning), genesis?.stateRoot);
+}
+
+/** Creates the database if it should be, validates it, and brings it into memory. */
+export async function openStorage(
+  options: OpenOptions,
+  tuning: Tuning,
+  hooks: StorageHooks,
+): Promise<Storage> {
+  const { datadir, inMemory } = options;
+  if (Boolean(datadir) === Boolean(inMemory))
+    throw new VerityError("INVALID_ARGUMENT", "give either a datadir or inMemory: true");
+  const config =
+    typeof options.genesis === "string" ? await readGenesis(options.genesis) : options.genesis;
+  const genesis = config && genesisAnchor(config);
+  const storage = await (datadir
+    ? openOnDisk(datadir, genesis, options, tuning, hooks)
+    : openInMemory(genesis, options, hooks));
+  return { ...storage, backend: hooks.wrapBackend?.(storage.backend) ?? storage.backend };
+}

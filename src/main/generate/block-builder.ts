@@ -1,0 +1,91 @@
+import { BitArray } from "@chainsafe/ssz";
+import { type BlockRef, fromHex, type Root } from "../../shared/bytes.js";
+import type { ChainConstants } from "../../shared/merkle/roots.js";
+import { joinSignedBlock } from "../../shared/ssz/block-bytes.js";
+import { splitState } from "../../shared/ssz/state-bytes.js";
+import {
+  type AggregatedAttestation,
+  type Checkpoint,
+  MultiMessageAggregate,
+} from "../../shared/ssz/types.js";
+import { History } from "../../shared/transition/history.js";
+import { type PostState, readPostState } from "../../shared/transition/post-state.js";
+import { completeBlock, prepareBlock } from "../../shared/transition/trial.js";
+import { genesisAnchor } from "../genesis/anchor.js";
+import type { Genesis } from "../genesis/config.js";
+
+/** A valid block with a made-up proof. */
+export interface GeneratedBlock extends BlockRef {
+  readonly parentRoot: Root;
+  readonly stateRoot: Root;
+  /** The `SignedBlock`. */
+  readonly ssz: Uint8Array;
+}
+
+export interface BuiltBlock extends GeneratedBlock {
+  readonly state: PostState;
+}
+
+export interface VotePoints {
+  readonly slot: number;
+  readonly head: BlockRef;
+  readonly target: BlockRef;
+  readonly source: BlockRef;
+}
+
+/** Links pile up in a history until something folds them into its bytes. */
+const SLOTS_PER_FOLD = 1024;
+
+const checkpointOf = ({ root, slot }: BlockRef): Checkpoint => ({
+  root: fromHex(root),
+  slot: BigInt(slot),
+});
+
+export function attestationOf(
+  { slot, head, target, source }: VotePoints,
+  voters: boolean[],
+): AggregatedAttestation {
+  return {
+    aggregationBits: BitArray.fromBoolArray(voters),
+    data: {
+      slot: BigInt(slot),
+      head: checkpointOf(head),
+      target: checkpointOf(target),
+      source: checkpointOf(source),
+    },
+  };
+}
+
+/** Builds valid blocks on any parent. */
+export class BlockBuilder {
+  readonly genesisState: PostState;
+  readonly #constants: ChainConstants;
+
+  constructor(genesis: Genesis) {
+    const anchor = genesisAnchor(genesis);
+    this.genesisState = readPostState(splitState(anchor.state), anchor.root);
+    this.#constants = anchor.constants;
+  }
+
+  build(
+    parent: PostState,
+    slot: number,
+    attestations: AggregatedAttestation[],
+    proof: Uint8Array,
+  ): BuiltBlock {
+    const parentRoot = parent.block.root;
+    const prepared = prepareBlock({
+      slot: BigInt(slot),
+      proposerIndex: BigInt(slot % parent.validatorCount),
+      parentRoot: fromHex(parentRoot),
+      body: { attestations },
+    });
+    const { header, state, stateRoot } = completeBlock(this.#constants, parent, prepared);
+    const ssz = joinSignedBlock(header, prepared.body, MultiMessageAggregate.serialize({ proof }));
+    const folds = Math.floor(parent.slot / SLOTS_PER_FOLD) < Math.floor(slot / SLOTS_PER_FOLD);
+    const history = folds
+      ? History.of(state.history.toBytes(), state.history.frontier)
+      : state.history;
+    return { ...state.block, parentRoot, stateRoot, ssz, state: { ...state, history } };
+  }
+}

@@ -1,0 +1,251 @@
+import { setImmediate } from "node:timers/promises";
+import { pMapIterable } from "p-map";
+import { abortError, follow, InFlight, ignore } from "../../shared/async.js";
+import { type BlockRef, refOf } from "../../shared/bytes.js";
+import { MIB } from "../../shared/constants.js";
+import { asVerityError, isDatabaseError, present, VerityError } from "../../shared/errors.js";
+import { readRecord } from "../../shared/tasks/block-record.js";
+import type { TaskInput, TaskKind, TaskResult } from "../../shared/tasks/messages.js";
+import type { Chain } from "../chain/chain.js";
+import type { SlabPool } from "../pool/slab-pool.js";
+import { check, type Verdict } from "./check.js";
+import {
+  type ImportFailure,
+  type ImportOptions,
+  type ImportProgress,
+  type ImportResult,
+  NO_PROGRESS,
+} from "./import-result.js";
+import {
+  type ByteSource,
+  type Parcel,
+  type PlacedChunk,
+  type SlabShape,
+  type Stop,
+  split,
+} from "./split.js";
+import { type StagedBlock, Stager } from "./transition.js";
+
+export interface PipelineParts extends SlabShape {
+  readonly chain: Chain;
+  readonly slabs: SlabPool;
+  readonly slabCount: number;
+  /** Aborts when the database closes. */
+  readonly closing: AbortSignal;
+}
+
+export interface PipelineOptions extends ImportOptions {
+  /** Throws for a block that the caller did not ask for. */
+  readonly expect?: (block: BlockRef) => void;
+}
+
+/** Consecutive staged blocks, each with its chunk. */
+interface Run extends Pick<Parcel, "slab" | "endsSlab"> {
+  readonly blocks: readonly StagedBlock[];
+  readonly chunks: readonly PlacedChunk[];
+  readonly stop?: Stop & { readonly block?: BlockRef };
+}
+
+/** Diffs and snapshots lie outside the slabs and can dwarf their blocks, so a run bounds them. */
+const MAX_RUN_STATE_BYTES = 2 * MIB;
+
+/** One import. Each stage runs ahead of the next, and a stop travels in order behind its blocks. */
+export class Pipeline {
+  readonly #parts: PipelineParts;
+  readonly #options: PipelineOptions;
+  readonly #stager: Stager;
+  readonly #ended = new AbortController();
+  /** Everything that may still touch a slab or the backend. */
+  readonly #work = new InFlight("tasks");
+  readonly #heldSlabs = new Set<Buffer>();
+  #progress = NO_PROGRESS;
+
+  constructor(parts: PipelineParts, options: PipelineOptions) {
+    this.#parts = parts;
+    this.#options = options;
+    this.#stager = new Stager(parts.chain);
+  }
+
+  async run(source: ByteSource): Promise<ImportResult> {
+    const { chain, slabCount, closing } = this.#parts;
+    const { signal } = this.#ended;
+    const unfollow = follow(this.#ended, this.#options.signal, closing);
+    const ahead = { concurrency: slabCount };
+    let failure: ImportFailure | undefined;
+    try {
+      const context = {
+        ...this.#parts,
+        signal,
+        metrics: chain.services.metrics,
+        takeSlab: () => this.#takeSlab(),
+      };
+      const decoded = pMapIterable(split(source, context), (parcel) => this.#decode(parcel), ahead);
+      failure = await this.#commitAll(
+        pMapIterable(this.#transition(decoded), (run) => this.#check(run), ahead),
+      );
+    } finally {
+      unfollow();
+      this.#ended.abort(new VerityError("ABORTED", "the import has ended"));
+      await this.#work.drain();
+      await chain.writer.last.written.catch(ignore);
+      for (const slab of this.#heldSlabs) this.#release(slab);
+    }
+    await chain.writer.last.committed;
+    return {
+      ...this.#progress,
+      head: chain.committed.latest.status.head,
+      ...(failure && { failure }),
+    };
+  }
+
+  #takeSlab(): Promise<Buffer> {
+    return this.#work.run(async () => {
+      const slab = await this.#parts.slabs.acquire(this.#ended.signal);
+      this.#heldSlabs.add(slab);
+      return slab;
+    });
+  }
+
+  #release(slab: Buffer): void {
+    if (this.#heldSlabs.delete(slab)) this.#parts.slabs.release(slab);
+  }
+
+  #task<Kind extends TaskKind>(kind: Kind, input: TaskInput<Kind>): Promise<TaskResult<Kind>> {
+    return this.#work.run(() =>
+      this.#parts.chain.services.pool.run(kind, input, "import", this.#ended.signal),
+    );
+  }
+
+  /** Stage 2, on the workers. The parcel comes back cut short at its first bad chunk. */
+  async #decode(parcel: Parcel): Promise<Parcel> {
+    const { slab, chunks } = parcel;
+    if (chunks.length === 0) return parcel;
+    const positions = new Int32Array(
+      chunks.flatMap((chunk) => [chunk.framesStart, chunk.framesEnd, chunk.recordAt]),
+    );
+    const cut = (index: number, error: VerityError): Parcel => {
+      const { byteOffset } = present(chunks[index], "the failed chunk");
+      return { ...parcel, chunks: chunks.slice(0, index), stop: { error, byteOffset } };
+    };
+    try {
+      const failure = await this.#task("decode", {
+        slab: slab.buffer as SharedArrayBuffer,
+        positions,
+      });
+      return failure ? cut(failure.index, new VerityError(failure.code, failure.message)) : parcel;
+    } catch (error) {
+      return cut(0, asVerityError(error, "WORKER_FAILED", "cannot decode"));
+    }
+  }
+
+  async *#transition(parcels: AsyncIterable<Parcel>): AsyncGenerator<Run> {
+    for await (let parcel of parcels) {
+      for (;;) {
+        // Parcels that are ready together would otherwise hold up gossip together.
+        await setImmediate();
+        const run = await this.#work.run(() => this.#stageRun(parcel));
+        yield run;
+        if (run.stop) return;
+        if (run.chunks.length === parcel.chunks.length) break;
+        parcel = { ...parcel, chunks: parcel.chunks.slice(run.chunks.length) };
+      }
+    }
+  }
+
+  /** Stages as much of the parcel as one run may hold. */
+  async #stageRun({ slab, chunks, endsSlab, stop }: Parcel): Promise<Run> {
+    const { metrics } = this.#parts.chain.services;
+    const startedMs = performance.now();
+    const blocks: StagedBlock[] = [];
+    const partial = (stop?: Run["stop"]): Run => ({
+      slab,
+      blocks,
+      chunks: chunks.slice(0, blocks.length),
+      endsSlab: false,
+      stop,
+    });
+    let stateBytes = 0;
+    let transitions = 0;
+    try {
+      for (const { recordAt, byteOffset } of chunks) {
+        if (this.#ended.signal.aborted)
+          return partial({ error: abortError(this.#ended.signal), byteOffset });
+        if (stateBytes >= MAX_RUN_STATE_BYTES) return partial();
+        const block = readRecord(slab, recordAt);
+        try {
+          this.#options.expect?.(block);
+          const staging = this.#stager.stage(block);
+          const staged = staging instanceof Promise ? await staging : staging;
+          blocks.push(staged);
+          if (staged.kind === "doomed") return partial({ error: staged.error, byteOffset, block });
+          if (staged.kind !== "extension") continue;
+          stateBytes += staged.diff.length + (staged.snapshot?.length ?? 0);
+          transitions++;
+        } catch (error) {
+          if (!(error instanceof VerityError)) throw error;
+          return partial({ error, byteOffset, block });
+        }
+      }
+      return { slab, blocks, chunks, endsSlab, stop };
+    } finally {
+      metrics.addStageTime("transition", performance.now() - startedMs);
+      metrics.observeEach("transitionSeconds", transitions, performance.now() - startedMs);
+    }
+  }
+
+  async #check(run: Run): Promise<Run & Verdict> {
+    const { verifies } = this.#parts.chain.services.pool;
+    const verdict = await check(run.blocks, {
+      checkRoots: (task) => this.#task("checkRoots", task),
+      verifyBlock: verifies ? (task) => this.#task("verifyBlock", task) : undefined,
+    });
+    return { ...run, ...verdict };
+  }
+
+  /** Stage 5. It waits for no commit, so runs gather in the open group while the last is written. */
+  async #commitAll(runs: AsyncIterable<Run & Verdict>): Promise<ImportFailure | undefined> {
+    const { signal } = this.#ended;
+    const unwritten: Promise<void>[] = [];
+    // A failed commit must also end an import that is waiting for its source.
+    const onFailure = (error: unknown): void => this.#ended.abort(error);
+    let tally = NO_PROGRESS;
+    for await (const run of runs) {
+      if (signal.aborted) return failureOf({ error: abortError(signal), byteOffset: tally.bytes });
+      tally = this.#commit(run, tally);
+      const progress = tally;
+      const { written, committed } = this.#parts.chain.writer.last;
+      if (run.endsSlab)
+        this.#work.run(() => written.then(() => this.#release(run.slab))).catch(onFailure);
+      if (run.passed.length > 0) committed.then(() => this.#report(progress), onFailure);
+
+      const failed = run.blocks[run.passed.length];
+      if (run.error)
+        return failureOf({ error: run.error, byteOffset: tally.bytes, block: failed?.block });
+      if (run.stop) return failureOf(run.stop);
+      if (unwritten.push(written) > this.#parts.slabCount) await unwritten.shift();
+    }
+    return undefined;
+  }
+
+  #commit({ passed, chunks }: Run & Verdict, before: ImportProgress): ImportProgress {
+    const last = passed.at(-1);
+    if (!last) return before;
+    const bytes = present(chunks[passed.length - 1], "the block's chunk").byteEnd;
+    const after = { ...before, bytes, last: refOf(last.block) };
+    for (const outcome of this.#parts.chain.writer.addBlocks(passed)) after[outcome]++;
+    for (const { block } of passed) this.#stager.forget(block.root);
+    return after;
+  }
+
+  #report(progress: ImportProgress): void {
+    const { onProgress } = this.#options;
+    this.#progress = progress;
+    if (onProgress) this.#parts.chain.events.notify("progress", onProgress, progress);
+  }
+}
+
+/** A database at fault is no property of the input, and is thrown. */
+function failureOf({ error, byteOffset, block }: NonNullable<Run["stop"]>): ImportFailure {
+  if (isDatabaseError(error)) throw error;
+  return { code: error.code, message: error.message, byteOffset, ...(block && refOf(block)) };
+}

@@ -1,0 +1,278 @@
+import type { BlockRef } from "../../shared/bytes.js";
+import {
+  HISTORICAL_ROOTS_LIMIT,
+  MAX_REQUEST_BLOCKS,
+  RESPONSE_TIMEOUT_MS,
+} from "../../shared/constants.js";
+import { type ErrorCode, isRejection, requireInteger, VerityError } from "../../shared/errors.js";
+import type { Chain } from "../chain/chain.js";
+import type { ImportFailure, ImportResult } from "./import-result.js";
+import type { PipelineOptions } from "./pipeline.js";
+import { RangeRequest, type SlotRange, type SyncPeer } from "./range-request.js";
+import type { ByteSource } from "./split.js";
+
+/** How to sync. */
+export interface SyncOptions {
+  /** After catching up, also fetch the blocks below the anchor. Default false. */
+  readonly backfill?: boolean;
+  /**
+   * Slots in a request, at most 1,024. More saves round trips, but a response must be imported
+   * within the 10 s that its server allows. Default 256.
+   */
+  readonly rangeSlots?: number;
+  /** How long, in all, one response may keep the import waiting. Default 10 s. */
+  readonly timeoutMs?: number;
+  /** Ends the sync after the commit in hand. */
+  readonly signal?: AbortSignal;
+  /** Called after each commit, with the last block in it. */
+  readonly onProgress?: (block: BlockRef) => void;
+}
+
+/** Something that went wrong with one peer. */
+export interface PeerFault {
+  readonly peer: string;
+  readonly code: ErrorCode;
+  readonly message: string;
+  /** Of the block at fault, if there is one. */
+  readonly slot?: number;
+  /** The peer sent what no honest one would, and deserves a penalty. */
+  readonly invalid: boolean;
+}
+
+/** How a sync ended. */
+export interface SyncResult {
+  /**
+   * `synced`: no peer in good standing is ahead. `checkpoint-required`: those ahead no longer hold
+   * the blocks needed. `stalled`: try again, or with other peers.
+   */
+  readonly outcome: "synced" | "checkpoint-required" | "stalled" | "aborted";
+  readonly head: BlockRef;
+  readonly imported: number;
+  readonly backfilled: number;
+  readonly servedFromSlot: number;
+  readonly faults: readonly PeerFault[];
+}
+
+type Importer = (source: ByteSource, options: PipelineOptions) => Promise<ImportResult>;
+type Failure = Pick<ImportFailure, "code" | "message" | "slot">;
+
+const DEFAULT_RANGE_SLOTS = 256;
+const MAX_PEERS = 256;
+/** How many times in a row a peer may fail without bringing a block. */
+const ATTEMPTS_PER_PEER = 2;
+const MAX_FAULTS = 1024;
+
+const PASSING: readonly ErrorCode[] = ["TIMEOUT", "SOURCE_FAILED", "SERVER_ERROR"];
+/** These may come from an honest peer on another branch, or with another clock. */
+const BLAMELESS: readonly ErrorCode[] = ["UNKNOWN_PARENT_BLOCK", "BLOCK_TOO_FAR_IN_FUTURE"];
+const OUR_OWN: readonly ErrorCode[] = ["WORKER_FAILED", "VERIFIER_FAILED", "BUSY"];
+
+const isInvalid = ({ code }: Failure): boolean =>
+  code === "BLOCK_OUTSIDE_REQUEST" || (isRejection({ code }) && !BLAMELESS.includes(code));
+
+/** A peer, and how far it has been followed. */
+interface Standing {
+  readonly peer: SyncPeer;
+  /** The first slot not yet had from this peer. */
+  nextSlot?: number;
+  restarted?: boolean;
+  /** Why it was given up. */
+  failure?: Failure;
+}
+
+/** One call of `sync`: from the best peer first, and from the next when that one fails. */
+export class RangeSync {
+  readonly #chain: Chain;
+  readonly #import: Importer;
+  readonly #onProgress: SyncOptions["onProgress"];
+  readonly #signal: AbortSignal;
+  readonly #rangeSlots: number;
+  readonly #timeoutMs: number;
+  readonly #faults: PeerFault[] = [];
+  #imported = 0;
+  #backfilled = 0;
+
+  constructor(chain: Chain, importer: Importer, options: SyncOptions, signal: AbortSignal) {
+    this.#chain = chain;
+    this.#import = importer;
+    this.#onProgress = options.onProgress;
+    this.#signal = signal;
+    this.#rangeSlots = requireInteger(
+      "rangeSlots",
+      options.rangeSlots ?? DEFAULT_RANGE_SLOTS,
+      1,
+      MAX_REQUEST_BLOCKS,
+    );
+    this.#timeoutMs = requireInteger(
+      "timeoutMs",
+      options.timeoutMs ?? RESPONSE_TIMEOUT_MS,
+      1,
+      3_600_000,
+    );
+  }
+
+  async run(peers: readonly SyncPeer[], backfill: boolean): Promise<SyncResult> {
+    requireInteger("the number of peers", peers.length, 0, MAX_PEERS);
+    const standings = peers.map((peer): Standing => ({ peer }));
+    standings.sort((a, b) => b.peer.status.head.slot - a.peer.status.head.slot);
+    await this.#takeTurns(standings, (standing) => this.#catchUp(standing));
+    const honest = standings.filter(({ failure }) => !failure || !isInvalid(failure));
+    if (backfill)
+      await this.#takeTurns(
+        honest.map(({ peer }) => ({ peer })),
+        (standing) => this.#backfill(standing),
+      );
+
+    const { head, servedFromSlot } = this.#chain.committed.latest.status;
+    const outcome = this.#outcome(honest, head);
+    return {
+      outcome,
+      head,
+      imported: this.#imported,
+      backfilled: this.#backfilled,
+      servedFromSlot,
+      faults: this.#faults,
+    };
+  }
+
+  #outcome(honest: readonly Standing[], head: BlockRef): SyncResult["outcome"] {
+    if (this.#signal.aborted) return "aborted";
+    const unmet = honest.filter(
+      ({ peer, failure }) =>
+        failure && failure.code !== "NOT_FOUND" && peer.status.head.slot > head.slot,
+    );
+    const codes = unmet.map(({ failure }) => failure?.code);
+    if (codes.length === 0)
+      return honest.some(({ peer, failure }) => !failure || this.#holdsHeadOf(peer))
+        ? "synced"
+        : "stalled";
+    const mayRecover = codes.some((code) => code && PASSING.includes(code));
+    return codes.includes("RESOURCE_UNAVAILABLE") && !mayRecover
+      ? "checkpoint-required"
+      : "stalled";
+  }
+
+  /** A peer whose failure may pass goes to the back of the line. */
+  async #takeTurns(
+    standings: readonly Standing[],
+    turn: (standing: Standing) => Promise<Failure | undefined>,
+  ): Promise<void> {
+    const line = standings.map((standing) => ({ standing, attempts: 0 }));
+    for (let next = line.shift(); next && !this.#signal.aborted; next = line.shift()) {
+      const { standing } = next;
+      const storedBefore = this.#imported + this.#backfilled;
+      const failure = await turn(standing);
+      standing.failure = failure;
+      if (!failure || this.#signal.aborted) continue;
+      const { code, message, slot } = failure;
+      if (OUR_OWN.includes(code)) throw new VerityError(code, message);
+      if (this.#faults.length < MAX_FAULTS || isInvalid(failure)) {
+        this.#faults.push({
+          peer: standing.peer.id,
+          code,
+          message,
+          slot,
+          invalid: isInvalid(failure),
+        });
+      }
+      const attempts = this.#imported + this.#backfilled > storedBefore ? 0 : next.attempts + 1;
+      if (PASSING.includes(code) && attempts < ATTEMPTS_PER_PEER) line.push({ standing, attempts });
+    }
+  }
+
+  #holdsHeadOf({ status: { head } }: SyncPeer): boolean {
+    return (
+      this.#chain.tree.get(head.root) !== undefined ||
+      head.slot <= this.#chain.forkChoice.finalized.slot
+    );
+  }
+
+  async #catchUp(standing: Standing): Promise<Failure | undefined> {
+    const { peer } = standing;
+    const { forkChoice } = this.#chain;
+    if (this.#holdsHeadOf(peer)) return undefined;
+    const to =
+      Math.min(peer.status.head.slot, this.#chain.currentSlot() + 1, HISTORICAL_ROOTS_LIMIT) + 1;
+    if (!standing.restarted)
+      standing.nextSlot = Math.max(standing.nextSlot ?? 0, forkChoice.head.slot + 1);
+    const failure = await this.#importRanges(standing, this.#ascending(standing.nextSlot ?? 0, to));
+    if (failure ? failure.code !== "UNKNOWN_PARENT_BLOCK" : this.#holdsHeadOf(peer)) return failure;
+    if (standing.restarted)
+      return (
+        failure ?? {
+          code: "NOT_FOUND",
+          message: "the peer did not send the head that it announced",
+        }
+      );
+
+    // Our head is on a branch that the peer does not have; the finalized block should be common.
+    standing.restarted = true;
+    standing.nextSlot = forkChoice.finalized.slot + 1;
+    return this.#catchUp(standing);
+  }
+
+  /** Newest first, so that every range lowers `servedFromSlot`. */
+  async #backfill(standing: Standing): Promise<Failure | undefined> {
+    const { proofs } = this.#chain;
+    for (let slots = this.#rangeSlots; proofs.canBackfill; slots >>= 1) {
+      const failure = await this.#importRanges(
+        standing,
+        this.#descending(proofs.servedFromSlot, slots),
+      );
+      if (!failure)
+        return proofs.canBackfill
+          ? { code: "NOT_FOUND", message: `the peer left out slot ${proofs.servedFromSlot - 1}` }
+          : undefined;
+      // A range that starts below the peer's window is refused whole, so shorter ones get the rest.
+      if (failure.code !== "RESOURCE_UNAVAILABLE" || slots === 1) return failure;
+    }
+    return undefined;
+  }
+
+  *#ascending(from: number, end: number): Generator<SlotRange, undefined> {
+    for (let at = from; at < end; at += this.#rangeSlots)
+      yield { from: at, to: Math.min(at + this.#rangeSlots, end) };
+  }
+
+  *#descending(end: number, slots: number): Generator<SlotRange, undefined> {
+    const { proofs } = this.#chain;
+    for (let to = end; to > proofs.floor && proofs.canBackfill; to -= slots)
+      yield { from: Math.max(to - slots, proofs.floor), to };
+  }
+
+  /** Asks for each range while the one before it imports, up to the first failure. */
+  async #importRanges(
+    standing: Standing,
+    ranges: Generator<SlotRange, undefined>,
+  ): Promise<Failure | undefined> {
+    const ask = (): RangeRequest | undefined => {
+      const range = ranges.next().value;
+      return range && new RangeRequest(standing.peer, range, this.#timeoutMs, this.#signal);
+    };
+    let current = ask();
+    let following: RangeRequest | undefined;
+    try {
+      for (; current; current = following) {
+        following = ask();
+        const result = await this.#import(current.response(), {
+          signal: this.#signal,
+          expect: current.expect,
+          onProgress: ({ last }) => last && this.#onProgress?.(last),
+        });
+        current.close();
+        this.#imported += result.imported;
+        this.#backfilled += result.backfilled;
+        standing.nextSlot = result.failure
+          ? result.last
+            ? result.last.slot + 1
+            : current.range.from
+          : current.range.to;
+        if (result.failure) return result.failure;
+      }
+      return undefined;
+    } finally {
+      current?.close();
+      following?.close();
+    }
+  }
+}

@@ -1,0 +1,126 @@
+import { type BlockRef, toHex } from "../../shared/bytes.js";
+import {
+  MAX_REQUEST_BLOCKS,
+  MIN_SLOTS_FOR_BLOCK_REQUESTS,
+  RESPONSE_TIMEOUT_MS,
+} from "../../shared/constants.js";
+import { hasCode, isDatabaseError, messageOf, VerityError } from "../../shared/errors.js";
+import { decodeSsz, type SszCodec } from "../../shared/ssz/decode.js";
+import { BlocksByRangeRequest, BlocksByRootRequest, Status } from "../../shared/ssz/types.js";
+import {
+  decodeRequest,
+  encodeChunk,
+  encodeErrorChunk,
+  RESPONSE_CODES,
+} from "../../shared/wire/chunks.js";
+import { statusBytes } from "../../shared/wire/requests.js";
+import type { Chain } from "../chain/chain.js";
+import { locateRoots } from "../chain/reads/locate.js";
+import type { Moment } from "../chain/reads/moment.js";
+import { streamBlocks } from "./block-stream.js";
+
+/**
+ * Answers peers. Each function takes a request's bytes and returns the response's, read only as
+ * fast as the caller takes them. A bad request gets an error chunk. Damaged data gets one too,
+ * after which the stream throws.
+ */
+export interface Responder {
+  /** Answers a Status request. */
+  status(request: Uint8Array): AsyncIterable<Uint8Array>;
+  /** Answers a BlocksByRange request. */
+  blocksByRange(request: Uint8Array): AsyncIterable<Uint8Array>;
+  /** Answers a BlocksByRoot request. */
+  blocksByRoot(request: Uint8Array): AsyncIterable<Uint8Array>;
+  /** Whether the proofs held cover the last 3,600 slots, as a node must before it offers ranges. */
+  mayAdvertiseRanges(): boolean;
+}
+
+const MAX_RESPONSES = 32;
+const UINT64_LIMIT = 2n ** 64n;
+
+function parseRequest<T>(type: SszCodec<T>, request: Uint8Array): T {
+  try {
+    return decodeSsz(type, decodeRequest(request, type.maxSize));
+  } catch (error) {
+    throw new VerityError("INVALID_REQUEST", messageOf(error));
+  }
+}
+
+export function createResponder(chain: Chain, serveAllProofs: boolean): Responder {
+  const { committed, services } = chain;
+  const windowStart = (): number => Math.max(0, chain.currentSlot() - MIN_SLOTS_FOR_BLOCK_REQUESTS);
+  let responses = 0;
+
+  async function* withErrorChunk(
+    respond: () => AsyncIterable<Uint8Array> | Uint8Array[],
+  ): AsyncGenerator<Uint8Array> {
+    try {
+      yield* respond();
+    } catch (error) {
+      for (const code of ["INVALID_REQUEST", "RESOURCE_UNAVAILABLE"] as const) {
+        if (hasCode(error, code)) return yield encodeErrorChunk(code, messageOf(error));
+      }
+      // Paths and keys are for the operator, not for the peer.
+      const isPassing = error instanceof VerityError && !isDatabaseError(error);
+      if (!isPassing) services.logger.error(`cannot answer a peer: ${messageOf(error)}`);
+      yield encodeErrorChunk("SERVER_ERROR", isPassing ? error.message : "storage failure");
+      if (!isPassing) throw error;
+    }
+  }
+
+  /** One view serves the whole response. A timer releases it, for a stalled reader never would. */
+  async function* serveBlocks(
+    select: (moment: Moment) => Promise<BlockRef[]>,
+  ): AsyncGenerator<Uint8Array> {
+    if (responses >= MAX_RESPONSES) throw new VerityError("BUSY", "too many responses in progress");
+    const view = committed.openView();
+    responses++;
+    let isOver = false;
+    const end = (): void => {
+      if (!isOver) responses--;
+      isOver = true;
+      view.close();
+    };
+    const timer = setTimeout(end, RESPONSE_TIMEOUT_MS).unref();
+    const read = async <T>(reading: (moment: Moment) => Promise<T>): Promise<T> => {
+      if (isOver)
+        throw new VerityError("TIMEOUT", `the response took over ${RESPONSE_TIMEOUT_MS} ms`);
+      return committed.read(reading, view.moment());
+    };
+    try {
+      yield* streamBlocks(read, await read(select));
+    } finally {
+      clearTimeout(timer);
+      end();
+    }
+  }
+
+  function rangeOf(request: Uint8Array): (moment: Moment) => Promise<BlockRef[]> {
+    const { startSlot, count } = parseRequest(BlocksByRangeRequest, request);
+    if (count === 0n || count > MAX_REQUEST_BLOCKS)
+      throw new VerityError("INVALID_REQUEST", `count must be 1 to ${MAX_REQUEST_BLOCKS}`);
+    if (startSlot + count > UINT64_LIMIT)
+      throw new VerityError("INVALID_REQUEST", "the range overflows");
+    return async (moment) => {
+      const lowest = Math.max(serveAllProofs ? 0 : windowStart(), moment.status.servedFromSlot);
+      if (startSlot < lowest)
+        throw new VerityError("RESOURCE_UNAVAILABLE", `blocks are served from slot ${lowest}`);
+      return moment.canonicalBlocks(Number(startSlot), Number(startSlot + count - 1n));
+    };
+  }
+
+  return {
+    status: (request) =>
+      withErrorChunk(() => {
+        parseRequest(Status, request);
+        return [encodeChunk(RESPONSE_CODES.SUCCESS, statusBytes(committed.latest.status))];
+      }),
+    blocksByRange: (request) => withErrorChunk(() => serveBlocks(rangeOf(request))),
+    blocksByRoot: (request) =>
+      withErrorChunk(() => {
+        const roots = parseRequest(BlocksByRootRequest, request).roots.map(toHex);
+        return serveBlocks((moment) => locateRoots(moment, roots));
+      }),
+    mayAdvertiseRanges: () => committed.latest.status.servedFromSlot <= windowStart(),
+  };
+}

@@ -1,0 +1,28 @@
+/**
+ * The protocol's SSZ containers, as `@chainsafe/ssz` types. Every uint64 is a bigint.
+ *
+ * @packageDocumentation
+ */
+
+export { BitArray } from "@chainsafe/ssz";
+export { decodeSsz, type SszCodec } from "./shared/ssz/decode.js";
+export {
+  AggregatedAttestation,
+  AttestationData,
+  Block,
+  BlockBody,
+  BlockHeader,
+  BlocksByRangeRequest,
+  BlocksByRootRequest,
+  Checkpoint,
+  GenesisConfig,
+  MultiMessageAggregate,
+  SignedAggregatedAttestation,
+  SignedAttestation,
+  SignedBlock,
+  SingleMessageAggregate,
+  State,
+  Status,
+  TestSchemeSignedAttestation,
+  Validator,
+} from "./shared/ssz/types.js";
