@@ -1,0 +1,146 @@
+import type { Command } from "commander";
+import type { Database } from "../../engine/database.js";
+import { readResponseFile } from "../../ingest/file-source.js";
+import {
+  type ImportFailure,
+  type ImportProgress,
+  NO_PROGRESS,
+} from "../../ingest/import-result.js";
+import { type DatabaseFlags, withDatabaseFlags, writing } from "../database.js";
+import { defineCommand, reporting, wholeNumber } from "../define.js";
+import { interruptible } from "../interrupt.js";
+import {
+  CommandError,
+  formatBlock,
+  formatBytes,
+  formatCount,
+  note,
+  type Report,
+} from "../output.js";
+import { ProgressBar } from "../progress.js";
+import { listResponses, type ResponseInput, STANDARD_INPUT } from "../response-paths.js";
+
+interface ImportFlags extends DatabaseFlags {
+  readonly workers?: number;
+  readonly verifier: string;
+}
+
+interface Outcome {
+  readonly total: ImportProgress;
+  readonly seconds: number;
+  readonly failure?: ImportFailure & { readonly file: string };
+}
+
+function sum(a: ImportProgress, b: ImportProgress): ImportProgress {
+  return {
+    imported: a.imported + b.imported,
+    backfilled: a.backfilled + b.backfilled,
+    known: a.known + b.known,
+    expired: a.expired + b.expired,
+    bytes: a.bytes + b.bytes,
+    last: b.last ?? a.last,
+  };
+}
+
+function formatRates(
+  { imported, backfilled, known, expired, bytes }: ImportProgress,
+  seconds: number,
+): string {
+  const blocks = imported + backfilled + known + expired;
+  return `${formatCount(blocks / seconds)} blocks/s | ${(bytes / 1e6 / seconds).toFixed(1)} MB/s`;
+}
+
+async function importAll(
+  db: Database,
+  inputs: readonly ResponseInput[],
+  signal: AbortSignal,
+): Promise<Outcome> {
+  const totalBytes = inputs.reduce((bytes, { sizeBytes }) => bytes + (sizeBytes ?? Number.NaN), 0);
+  const bar = new ProgressBar(totalBytes || undefined);
+  let total = NO_PROGRESS;
+  const onProgress = (progress: ImportProgress): void => {
+    const soFar = sum(total, progress);
+    bar.update(soFar.bytes, `slot ${soFar.last?.slot} | ${formatRates(soFar, bar.elapsedSeconds)}`);
+  };
+  try {
+    for (const { path } of inputs) {
+      const source = path === STANDARD_INPUT ? process.stdin : readResponseFile(path);
+      const result = await db.importResponse(source, { signal, onProgress });
+      total = sum(total, result);
+      if (result.failure)
+        return { total, seconds: bar.elapsedSeconds, failure: { ...result.failure, file: path } };
+    }
+    return { total, seconds: bar.elapsedSeconds };
+  } finally {
+    bar.stop();
+    // A pipe that is still open would keep the process alive.
+    if (inputs.some(({ path }) => path === STANDARD_INPUT)) process.stdin.destroy();
+  }
+}
+
+function describeFailure(
+  { code, message, file, byteOffset, slot }: NonNullable<Outcome["failure"]>,
+  lastSlot?: number,
+): string {
+  const name = file === STANDARD_INPUT ? "standard input" : file;
+  const after = lastSlot === undefined ? "" : `, after slot ${lastSlot}`;
+  const place = `${name}, byte offset ${byteOffset}${slot === undefined ? after : `, slot ${slot}`}`;
+  return code === "ABORTED"
+    ? `interrupted at ${place}. Run the same command to resume.`
+    : `${place}: ${message}.`;
+}
+
+function report(db: Database, { total, seconds, failure }: Outcome, verified: boolean): Report {
+  const { head, justified, finalized } = db.status();
+  const { last, ...counts } = total;
+  const json = { ...counts, seconds, verified, head, justified, finalized };
+  const others = {
+    backfilled: total.backfilled,
+    "already stored": total.known,
+    "too old to backfill": total.expired,
+  };
+  const extras = Object.entries(others).map(([name, count]) =>
+    count > 0 ? `, ${formatCount(count)} ${name}` : "",
+  );
+  const blocks = `${formatCount(total.imported)} new blocks${extras.join("")}`;
+  const headLine = `Head: ${formatBlock(head)}`;
+  if (failure) {
+    const { code, message: _, ...details } = failure;
+    throw new CommandError(
+      code,
+      `${describeFailure(failure, last?.slot)} Kept ${blocks}. ${headLine}`,
+      details,
+      json,
+    );
+  }
+  const speed = `${formatBytes(total.bytes)} in ${seconds.toFixed(1)} s (${formatRates(total, seconds)})`;
+  return { json, text: `Imported ${blocks}: ${speed}\n${headLine}` };
+}
+
+async function importPaths(paths: string[], flags: ImportFlags): Promise<Report> {
+  const { workers, verifier } = flags;
+  const inputs = await listResponses(paths);
+  return interruptible((signal) =>
+    writing(
+      flags,
+      async (db) => {
+        if (verifier === "none")
+          note("No --verifier given: proofs are stored without being verified.");
+        return report(db, await importAll(db, inputs, signal), verifier !== "none");
+      },
+      { workers, verifier },
+    ),
+  );
+}
+
+export function addImport(program: Command): void {
+  const command = defineCommand(program, {
+    usage: "import <PATH...>",
+    summary: "import BlocksByRange responses: files, folders of them, or - for standard input",
+    example: "import --datadir ./data chain/ranges",
+  });
+  withDatabaseFlags(command)
+    .option("--workers <N>", "worker threads; 0 runs everything on one thread", wholeNumber)
+    .option("--verifier <MODULE>", "check proofs with this module's verify function", "none")
+    .action(reporting(importPaths));
+}

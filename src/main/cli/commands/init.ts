@@ -1,0 +1,61 @@
+import { type Command, Option } from "commander";
+import { VerityError } from "../../../shared/errors.js";
+import type { OpenOptions } from "../../engine/options.js";
+import { type DatabaseFlags, writing } from "../database.js";
+import { defineCommand, reporting } from "../define.js";
+import { interruptible } from "../interrupt.js";
+import { formatBlock, type Report } from "../output.js";
+import { statusJson } from "./status.js";
+
+interface InitFlags extends DatabaseFlags {
+  readonly checkpointState?: string;
+  readonly checkpointBlock?: string;
+  readonly checkpointUrl?: string;
+  readonly verifier: string;
+}
+
+function checkpointOf({
+  checkpointState: state,
+  checkpointBlock: block,
+  checkpointUrl: url,
+}: InitFlags): OpenOptions["checkpoint"] {
+  if (url !== undefined) return { url };
+  if (state !== undefined) return { state, block };
+  if (block !== undefined)
+    throw new VerityError("INVALID_ARGUMENT", "--checkpoint-block needs --checkpoint-state");
+  return undefined;
+}
+
+function init(flags: InitFlags): Promise<Report> {
+  return interruptible((signal) =>
+    writing(
+      flags,
+      async (db) => ({
+        json: statusJson(db),
+        text: `Created ${flags.datadir}, anchored at ${formatBlock(db.status().anchor)}`,
+      }),
+      { checkpoint: checkpointOf(flags), verifier: flags.verifier, signal },
+      { create: "always" },
+    ),
+  );
+}
+
+export function addInit(program: Command): void {
+  defineCommand(program, {
+    usage: "init",
+    summary: "create a database at genesis or at a checkpoint",
+    example: "init --datadir ./data --genesis config.yaml",
+  })
+    .requiredOption("--datadir <DIR>", "a new or empty directory")
+    .requiredOption("--genesis <FILE>", "the chain's config.yaml")
+    .option("--checkpoint-state <FILE>", "start from this SSZ State")
+    .option("--checkpoint-block <FILE>", "that state's SSZ SignedBlock")
+    .addOption(
+      new Option("--checkpoint-url <URL>", "start from this node's finalized state").conflicts([
+        "checkpointState",
+        "checkpointBlock",
+      ]),
+    )
+    .option("--verifier <MODULE>", "check the checkpoint block's proof with this module", "none")
+    .action(reporting(init));
+}

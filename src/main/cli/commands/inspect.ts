@@ -1,0 +1,99 @@
+import { writeFile } from "node:fs/promises";
+import type { Command } from "commander";
+import { messageOf, VerityError } from "../../../shared/errors.js";
+import { parseBlockId } from "../../chain/reads/locate.js";
+import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
+import { defineCommand, reporting } from "../define.js";
+import { CommandError, formatBlock, formatBytes, formatFields, type Report } from "../output.js";
+
+interface InspectFlags extends DatabaseFlags {
+  readonly out?: string;
+}
+
+const ID_HELP = "ID is a slot, a block or state root, head, justified, finalized or genesis";
+
+async function save(path: string, ssz: Uint8Array, summary: object): Promise<Report> {
+  await writeFile(path, ssz).catch((error: unknown) => {
+    throw new CommandError("OUTPUT_FAILED", `cannot write ${path}: ${messageOf(error)}`);
+  });
+  return { json: { ...summary, out: path }, text: `Wrote ${formatBytes(ssz.length)} to ${path}` };
+}
+
+async function block(id: string, flags: InspectFlags): Promise<Report> {
+  const blockId = parseBlockId(id);
+  const found = await reading(flags, (db) => db.getBlock(blockId));
+  if (!found) throw new VerityError("NOT_FOUND", `no block is stored for ${id}`);
+  const {
+    slot,
+    root,
+    parentRoot,
+    stateRoot,
+    bodyRoot,
+    proposerIndex,
+    canonical,
+    body,
+    proof,
+    ssz,
+  } = found;
+  const header = { slot, root, parentRoot, stateRoot, bodyRoot, proposerIndex };
+  const json = {
+    ...header,
+    canonical,
+    attestations: body?.attestations.length ?? null,
+    proofBytes: proof?.length ?? null,
+  };
+  if (flags.out !== undefined) {
+    if (ssz) return save(flags.out, ssz, json);
+    throw new VerityError(
+      "NOT_FOUND",
+      `the block at slot ${slot} has no proof here, so there is no SignedBlock to write`,
+    );
+  }
+  const text = formatFields({
+    slot,
+    root,
+    parent: parentRoot,
+    "state root": stateRoot,
+    proposer: proposerIndex,
+    canonical: canonical ? "yes" : "no",
+    attestations: json.attestations ?? "body not held",
+    proof: proof ? formatBytes(proof.length) : "not held",
+  });
+  return { json, text };
+}
+
+async function state(id: string, flags: InspectFlags): Promise<Report> {
+  const blockId = parseBlockId(id);
+  const found = await reading(flags, (db) => db.getState(blockId));
+  if (!found) throw new VerityError("NOT_FOUND", `no state is stored for ${id}`);
+  const { ssz, ...summary } = found;
+  const json = { ...summary, sizeBytes: ssz.length };
+  if (flags.out !== undefined) return save(flags.out, ssz, json);
+  const text = formatFields({
+    slot: found.slot,
+    root: found.root,
+    block: found.blockRoot,
+    justified: formatBlock(found.justified),
+    finalized: formatBlock(found.finalized),
+    validators: found.validatorCount,
+    size: formatBytes(ssz.length),
+  });
+  return { json, text };
+}
+
+export function addInspect(program: Command): void {
+  const commands = [
+    { name: "block", type: "SignedBlock", run: block, example: "head" },
+    { name: "state", type: "State", run: state, example: "finalized --out state.ssz" },
+  ];
+  for (const { name, type, run, example } of commands) {
+    const command = defineCommand(program, {
+      usage: `${name} <ID>`,
+      summary: `show a ${name}; ${ID_HELP}`,
+      example: `${name} --datadir ./data ${example}`,
+    });
+    withDatabaseFlags(command.summary(`show a ${name}, or save its SSZ`))
+      .option("--out <FILE>", `write the SSZ ${type} to this file`)
+      .action(reporting(run));
+  }
+}

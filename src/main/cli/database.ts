@@ -1,0 +1,51 @@
+import type { Command } from "commander";
+import { hasCode } from "../../shared/errors.js";
+import { type Database, databaseOf } from "../engine/database.js";
+import { Engine } from "../engine/engine.js";
+import type { OpenOptions } from "../engine/options.js";
+import type { StorageHooks } from "../engine/storage.js";
+import { stderrLogger } from "./output.js";
+
+export interface DatabaseFlags {
+  readonly datadir: string;
+  readonly genesis?: string;
+}
+
+/** Each try starts from the writer's newest files, so only a very long read needs several. */
+const READ_ATTEMPTS = 10;
+
+export function withDatabaseFlags(command: Command): Command {
+  return command
+    .requiredOption("--datadir <DIR>", "the database's directory")
+    .option("--genesis <FILE>", "refuse a database of any chain but this config.yaml's");
+}
+
+/** Opens the database for writing, runs `use`, and closes it. */
+export async function writing<T>(
+  { datadir, genesis }: DatabaseFlags,
+  use: (db: Database) => Promise<T>,
+  options: Partial<OpenOptions> = {},
+  hooks: StorageHooks = { create: "never" },
+): Promise<T> {
+  const defaults = { datadir, genesis, verifier: "none", workers: 0, logger: stderrLogger };
+  const db = databaseOf(await Engine.open({ ...defaults, ...options }, hooks));
+  try {
+    return await use(db);
+  } finally {
+    await db.close();
+  }
+}
+
+/** Opens the database read-only, and starts again when a running writer's compaction overtakes it. */
+export async function reading<T>(
+  flags: DatabaseFlags,
+  use: (db: Database) => Promise<T>,
+): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await writing(flags, use, { readOnly: true });
+    } catch (error) {
+      if (!hasCode(error, "DATABASE_CHANGED") || attempt === READ_ATTEMPTS) throw error;
+    }
+  }
+}

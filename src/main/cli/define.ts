@@ -1,0 +1,35 @@
+import { Command, InvalidArgumentError } from "commander";
+import type { Report } from "./output.js";
+
+export interface CommandSpec {
+  /** The name and the arguments, such as `block <ID>`. */
+  readonly usage: string;
+  readonly summary: string;
+  readonly example: string;
+}
+
+/** A subcommand with `--json` and an example in its help. */
+export function defineCommand(parent: Command, { usage, summary, example }: CommandSpec): Command {
+  return parent
+    .command(usage)
+    .description(summary)
+    .option("--json", "print one JSON value on standard output")
+    .addHelpText("after", `\nExample:\n  verity-db ${example}`);
+}
+
+/** Adapts a function that returns a report into a command's action. */
+export function reporting<Args extends unknown[]>(
+  run: (...args: Args) => Promise<Report>,
+): (...args: Args) => Promise<void> {
+  return async (...args) => {
+    const { json, text } = await run(...args);
+    const command = args.at(-1);
+    const asJson = command instanceof Command && command.optsWithGlobals().json;
+    if (asJson || text) process.stdout.write(`${asJson ? JSON.stringify(json) : text}\n`);
+  };
+}
+
+export function wholeNumber(text: string): number {
+  if (/^\d+$/.test(text) && Number.isSafeInteger(Number(text))) return Number(text);
+  throw new InvalidArgumentError("Expected a whole number, in digits alone.");
+}

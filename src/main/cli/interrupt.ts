@@ -1,0 +1,18 @@
+import { note } from "./output.js";
+
+const SIGNALS = ["SIGINT", "SIGTERM"] as const;
+
+/** Runs `work` with a signal that Ctrl-C aborts. A second Ctrl-C ends the process at once. */
+export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const controller = new AbortController();
+  const unlisten = (): void => {
+    for (const name of SIGNALS) process.off(name, stop);
+  };
+  const stop = (): void => {
+    unlisten();
+    note("\nStopping; press Ctrl-C again to quit at once.");
+    controller.abort();
+  };
+  for (const name of SIGNALS) process.on(name, stop);
+  return work(controller.signal).finally(unlisten);
+}

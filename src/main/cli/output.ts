@@ -1,0 +1,56 @@
+import type { BlockRef } from "../../shared/bytes.js";
+import type { Logger } from "../telemetry/logger.js";
+
+/** What a command has to say: one value for programs, and the same in words for people. */
+export interface Report {
+  readonly json: unknown;
+  readonly text: string;
+}
+
+/** A failure that has more to say in JSON than its code and message. */
+export class CommandError extends Error {
+  readonly code: string;
+  readonly details: object;
+  readonly context: object;
+
+  /** `details` go inside `error`, and `context` beside it. */
+  constructor(code: string, message: string, details: object = {}, context: object = {}) {
+    super(message);
+    this.code = code;
+    this.details = details;
+    this.context = context;
+  }
+}
+
+export function note(message: string): void {
+  process.stderr.write(`${message}\n`);
+}
+
+export const stderrLogger: Logger = {
+  debug: () => {},
+  info: note,
+  warn: (message) => note(`warning: ${message}`),
+  error: (message) => note(`error: ${message}`),
+};
+
+export function formatCount(count: number): string {
+  return Math.round(count).toLocaleString("en-US");
+}
+
+export function formatBytes(bytes: number): string {
+  const units = ["B", "kB", "MB", "GB", "TB"];
+  const power = Math.min(units.length - 1, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
+  return `${(bytes / 1000 ** power).toFixed(power === 0 ? 0 : 1)} ${units[power]}`;
+}
+
+export function formatBlock({ slot, root }: BlockRef): string {
+  return `slot ${slot}  ${root}`;
+}
+
+/** One line for each entry, with the values in a column. */
+export function formatFields(fields: Readonly<Record<string, string | number>>): string {
+  const width = Math.max(...Object.keys(fields).map((name) => name.length));
+  return Object.entries(fields)
+    .map(([name, value]) => `${name.padEnd(width)}  ${value}`)
+    .join("\n");
+}

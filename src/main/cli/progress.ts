@@ -1,0 +1,37 @@
+import { Presets, SingleBar } from "cli-progress";
+
+/** A bar on standard error, drawn only on a terminal. */
+export class ProgressBar {
+  readonly #bar: SingleBar | undefined;
+  readonly #startedMs = performance.now();
+  readonly #total: number | undefined;
+
+  /** Without a `total` there is no bar and no time left, only the detail. */
+  constructor(total: number | undefined) {
+    this.#total = total;
+    if (!process.stderr.isTTY) return;
+    const format = total ? "{bar} {percentage}% | {detail} | {left}" : "{detail}";
+    this.#bar = new SingleBar(
+      { format, barsize: 16, clearOnComplete: true, linewrap: true },
+      Presets.shades_classic,
+    );
+    this.#bar.start(total ?? 1, 0, { detail: "starting", left: "" });
+  }
+
+  get elapsedSeconds(): number {
+    return (performance.now() - this.#startedMs) / 1000;
+  }
+
+  update(done: number, detail: string): void {
+    const secondsLeft = Math.ceil(
+      (this.elapsedSeconds * ((this.#total ?? done) - done)) / Math.max(1, done),
+    );
+    const left =
+      secondsLeft < 120 ? `${secondsLeft} s left` : `${Math.round(secondsLeft / 60)} min left`;
+    this.#bar?.update(done, { detail, left });
+  }
+
+  stop(): void {
+    this.#bar?.stop();
+  }
+}

@@ -1,0 +1,72 @@
+import { createHash } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished } from "vitest";
+import type { Backend } from "../../src/main/backend/backend.js";
+import { type Database, databaseOf } from "../../src/main/engine/database.js";
+import { Engine } from "../../src/main/engine/engine.js";
+import type { OpenOptions } from "../../src/main/engine/options.js";
+import type { StorageHooks } from "../../src/main/engine/storage.js";
+import { readResponseFile } from "../../src/main/ingest/file-source.js";
+import type { ByteSource } from "../../src/main/ingest/split.js";
+import { FAMILIES } from "../../src/main/store/schema.js";
+import { encodeChunk } from "../../src/shared/wire/chunks.js";
+import { sharedPath } from "./files.js";
+
+/** In memory and without workers unless told otherwise. It closes with the running test. */
+export async function open(options: Partial<OpenOptions>, hooks?: StorageHooks): Promise<Database> {
+  const defaults = { verifier: "none", workers: 0, inMemory: !options.datadir };
+  const db = databaseOf(await Engine.open({ ...defaults, ...options }, hooks));
+  onTestFinished(() => db.close());
+  return db;
+}
+
+export const sha256 = (bytes: Uint8Array) => createHash("sha256").update(bytes).digest("hex");
+
+export const responseOf = (blocks: Iterable<{ ssz: Uint8Array }>) =>
+  Buffer.concat([...blocks].map(({ ssz }) => encodeChunk(0, ssz)));
+
+export async function collect(source: AsyncIterable<Uint8Array>): Promise<Buffer> {
+  const pieces: Uint8Array[] = [];
+  for await (const piece of source) pieces.push(piece);
+  return Buffer.concat(pieces);
+}
+
+export async function importAll(db: Database, source: ByteSource) {
+  const result = await db.importResponse(source);
+  expect(result.failure).toBeUndefined();
+  return result;
+}
+
+export function sharedChain(name: string) {
+  const folder = sharedPath("chains", name);
+  const files = () =>
+    readdirSync(join(folder, "ranges"))
+      .sort()
+      .map((file) => join(folder, "ranges", file));
+  return {
+    folder,
+    genesis: join(folder, "config.yaml"),
+    expected: JSON.parse(readFileSync(join(folder, "expected.json"), "utf8")),
+    files,
+    async importInto(db: Database) {
+      for (const file of files()) await importAll(db, readResponseFile(file));
+    },
+  };
+}
+
+/** Every row as hex, by table and key; long values as their digests. */
+export async function dumpTables(backend: Backend) {
+  const dump: Record<string, Record<string, string>> = {};
+  for (const { name } of FAMILIES) {
+    const rows: Record<string, string> = {};
+    dump[name] = rows;
+    for await (const page of backend.scan(name)) {
+      for (const { key, value } of page)
+        rows[key.toString("hex")] = value.length > 128 ? sha256(value) : value.toString("hex");
+    }
+  }
+  return dump;
+}
+
+export const backendOf = (db: Database) => db.engine.chain.services.backend;
