@@ -29,6 +29,8 @@ export type { BlockResult } from "./main/ingest/live-blocks.js";
 export type { SyncPeer } from "./main/ingest/range-request.js";
 export type { PeerFault, SyncOptions, SyncResult } from "./main/ingest/range-sync.js";
 export type { ByteSource } from "./main/ingest/split.js";
+export type { Modules } from "./main/modules/modules.js";
+export type { ModuleStatus } from "./main/modules/status.js";
 export type { Responder } from "./main/serve/responder.js";
 export type { SigningGuard } from "./main/signing/signing-guard.js";
 export type { Watermark, WatermarkExport } from "./main/signing/watermark-file.js";
@@ -44,6 +46,7 @@ export {
   type RejectionReason,
   VerityError,
 } from "./shared/errors.js";
+export type { Compaction } from "./shared/module-store/store-writer.js";
 export type { SignedClaim, VerificationRequest, Verifier } from "./shared/tasks/verify.js";
 export type { BlockDraft } from "./shared/transition/trial.js";
 export {

@@ -5,12 +5,13 @@ import { addGenerate } from "./commands/generate.js";
 import { addImport } from "./commands/import.js";
 import { addInit } from "./commands/init.js";
 import { addInspect } from "./commands/inspect.js";
+import { addModule } from "./commands/module.js";
 import { addStatus } from "./commands/status.js";
 import { CommandError, note } from "./output.js";
 
 const EXIT = { done: 0, rejected: 1, usage: 2, database: 3 } as const;
 
-const COMMANDS = [addInit, addImport, addStatus, addInspect, addGenerate];
+const COMMANDS = [addInit, addImport, addStatus, addInspect, addModule, addGenerate];
 
 function createProgram(): Command {
   const { version, description } = createRequire(import.meta.url)("verity-db/package.json");

@@ -17,6 +17,7 @@ import type { BlockResult } from "../ingest/live-blocks.js";
 import type { SyncPeer } from "../ingest/range-request.js";
 import type { SyncOptions, SyncResult } from "../ingest/range-sync.js";
 import type { ByteSource } from "../ingest/split.js";
+import type { Modules } from "../modules/modules.js";
 import type { Responder } from "../serve/responder.js";
 import type { SigningGuard } from "../signing/signing-guard.js";
 import type { Identity } from "../store/identity.js";
@@ -37,6 +38,8 @@ export interface Database extends ChainReader {
   readonly serve: Responder;
   /** The signing watermarks. */
   readonly signing: SigningGuard;
+  /** The plug-ins that follow the chain. */
+  readonly modules: Modules;
   /** @internal */
   readonly engine: Engine;
 
@@ -110,6 +113,7 @@ export function databaseOf(engine: Engine): Database {
     validatorCount: origin.validatorCount,
     serve: engine.responder,
     signing: engine.signing,
+    modules: engine.modules,
     engine,
 
     importResponse: (source, { signal, onProgress } = {}) =>

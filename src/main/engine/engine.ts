@@ -8,6 +8,7 @@ import { Pipeline, type PipelineOptions } from "../ingest/pipeline.js";
 import type { SyncPeer } from "../ingest/range-request.js";
 import { RangeSync, type SyncOptions, type SyncResult } from "../ingest/range-sync.js";
 import { type ByteSource, slabSize } from "../ingest/split.js";
+import { ModuleHost } from "../modules/module-host.js";
 import { SlabPool } from "../pool/slab-pool.js";
 import { WorkerPool } from "../pool/worker-pool.js";
 import { createResponder, type Responder } from "../serve/responder.js";
@@ -47,6 +48,7 @@ export class Engine {
   readonly live: LiveBlocks;
   readonly responder: Responder;
   readonly signing: SigningGuard;
+  readonly modules: ModuleHost;
   readonly #calls = new Map<CallKind, InFlight>();
   readonly #closing = new AbortController();
   #closed: Promise<void> | undefined;
@@ -65,6 +67,12 @@ export class Engine {
       allowVolatile: options.allowVolatileSigning ?? false,
       currentSlot: () => chain.currentSlot(),
       writing: (write) => this.write("reservations", write),
+    });
+    this.modules = new ModuleHost({
+      datadir: options.datadir,
+      readOnly: options.readOnly ?? false,
+      feed: chain.feed,
+      logger: chain.services.logger,
     });
     // The call limits bound its listeners.
     setMaxListeners(0, this.#closing.signal);
@@ -157,7 +165,11 @@ export class Engine {
   async #close(): Promise<void> {
     const { writer, committed, services } = this.chain;
     this.#closing.abort(new VerityError("CLOSED", "the database is closed"));
-    await Promise.all([...this.#calls.values()].map((calls) => calls.drain()));
+    const modulesClosed = this.modules.close();
+    await Promise.allSettled([
+      modulesClosed,
+      ...[...this.#calls.values()].map((calls) => calls.drain()),
+    ]);
     try {
       // A writer that has stopped has told its callers so already.
       if (!this.options.readOnly && !writer.hasStopped) await writer.sync();

@@ -1,7 +1,7 @@
 import type { Engine } from "./engine.js";
 
 /** The metrics that are read from the engine at each scrape. */
-export function registerGauges({ chain, slabs, live, tableSizes }: Engine): void {
+export function registerGauges({ chain, slabs, live, modules, tableSizes }: Engine): void {
   const { metrics } = chain.services;
   const slotGauges = [
     ["head", "head"],
@@ -33,6 +33,12 @@ export function registerGauges({ chain, slabs, live, tableSizes }: Engine): void
     () => chain.pools.sizes.known,
   );
   metrics.gauge("verity_waiting_blocks", "Blocks that wait for a parent", () => live.waiting.size);
+  metrics.gauge(
+    "verity_module_lag_slots",
+    "Slots from each module's cursor to the durable head",
+    () => Object.fromEntries(modules.list().map(({ name, lagSlots }) => [name, lagSlots])),
+    "module",
+  );
   metrics.gauge("verity_slabs_in_use", "Slabs that imports hold", () => slabs.inUse);
   metrics.gauge("verity_table_size_bytes", "Estimated size of each table", tableSizes, "table");
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { type Deferred, deferred, ignore } from "../../shared/async.js";
 import { refOf } from "../../shared/bytes.js";
 import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
 import type { Cursor } from "../../shared/module-store/lmdb-file.js";
@@ -17,11 +18,6 @@ const FIRST_BACKOFF_MS = 100;
 const MAX_BACKOFF_MS = 30_000;
 const MAX_WAITERS = 1024;
 
-interface Waiter {
-  resolve(): void;
-  reject(reason: VerityError): void;
-}
-
 /** Keeps one module following the chain: delivers, commits, restarts and at last parks it. */
 export class Follower {
   #state: ModuleStatus["state"] = "starting";
@@ -31,7 +27,7 @@ export class Follower {
   #thread: ModuleThread | undefined;
   /** Set while the module has nothing to do. */
   #idleAt: DurableChain | undefined;
-  readonly #waiters: Waiter[] = [];
+  readonly #waiters: Deferred<void>[] = [];
   #finalError: VerityError | undefined;
   readonly #stopping = new AbortController();
   readonly #finished: Promise<void>;
@@ -71,7 +67,9 @@ export class Follower {
         `${MAX_WAITERS} callers wait for module ${this.#manifest.name}`,
       );
     }
-    await new Promise<void>((resolve, reject) => this.#waiters.push({ resolve, reject }));
+    const waiter = deferred();
+    this.#waiters.push(waiter);
+    await waiter.promise;
   }
 
   /** Abandons a running call, but lets a commit finish. */
@@ -101,7 +99,7 @@ export class Follower {
       this.#logger.warn(
         `module ${this.#manifest.name} restarts in ${backoffMs} ms: ${this.#error}`,
       );
-      await sleep(backoffMs, undefined, { signal }).catch(() => {});
+      await sleep(backoffMs, undefined, { signal }).catch(ignore);
     }
   }
 

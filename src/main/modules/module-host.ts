@@ -110,7 +110,7 @@ export class ModuleHost implements Modules {
       if (this.#loaded.has(name)) {
         throw new VerityError("DATABASE_LOCKED", `module ${name} is loaded; remove it first`);
       }
-      this.#writableStores().purge(name);
+      await this.#writableStores().purge(name);
     });
   }
 

@@ -3,7 +3,7 @@ import type { BlockRef } from "../../shared/bytes.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import { backUp } from "../../shared/module-store/backup.js";
 import { checkKey, checkPrefix } from "../../shared/module-store/limits.js";
-import { compactStore, purgeStore, readStore } from "../../shared/module-store/maintenance.js";
+import type { LmdbFile } from "../../shared/module-store/lmdb-file.js";
 import { modulesDirectory, storeNames, storePath } from "../../shared/module-store/paths.js";
 import type { Compaction } from "../../shared/module-store/store-writer.js";
 
@@ -15,6 +15,11 @@ export interface StoredModule {
   readonly finalized?: BlockRef | undefined;
   /** Why the module was parked, or why its store cannot be read. */
   readonly error?: string | undefined;
+}
+
+/** On demand, so that a node without modules never loads LMDB. */
+function maintenance(): Promise<typeof import("../../shared/module-store/maintenance.js")> {
+  return import("../../shared/module-store/maintenance.js");
 }
 
 function checkArgument(check: (text: string) => void, text: string): void {
@@ -45,7 +50,7 @@ export class ModuleStores {
     const modules: StoredModule[] = [];
     for (const name of this.names()) {
       const fileBytes = statSync(this.pathOf(name)).size;
-      const details = await readStore(this.#directory, name, (file) => {
+      const details = await this.#read(name, (file) => {
         const { usedBytes, cursor, error } = file.summary();
         return { usedBytes, cursor: cursor?.block, finalized: cursor?.finalized, error };
       }).catch((error: unknown) => ({ error: messageOf(error) }));
@@ -56,24 +61,28 @@ export class ModuleStores {
 
   async keys(name: string, prefix: string): Promise<string[]> {
     checkArgument(checkPrefix, prefix);
-    return readStore(this.#directory, name, (file) => file.listKeys(prefix));
+    return this.#read(name, (file) => file.listKeys(prefix));
   }
 
   async get(name: string, key: string): Promise<Uint8Array | undefined> {
     checkArgument(checkKey, key);
-    return readStore(this.#directory, name, (file) => file.get(key));
+    return this.#read(name, (file) => file.get(key));
   }
 
   backup(name: string, destination: string): Promise<void> {
-    return readStore(this.#directory, name, (file) => backUp(file, destination));
+    return this.#read(name, (file) => backUp(file, destination));
   }
 
-  compact(name: string): Promise<Compaction> {
-    return compactStore(this.#directory, name);
+  async compact(name: string): Promise<Compaction> {
+    return (await maintenance()).compactStore(this.#directory, name);
   }
 
-  purge(name: string): void {
-    purgeStore(this.#directory, name);
+  async purge(name: string): Promise<void> {
+    (await maintenance()).purgeStore(this.#directory, name);
+  }
+
+  async #read<T>(name: string, read: (file: LmdbFile) => T | Promise<T>): Promise<T> {
+    return (await maintenance()).readStore(this.#directory, name, read);
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { asVerityError } from "../../../shared/errors.js";
 import type { Database } from "../../engine/database.js";
 import { readResponseFile } from "../../ingest/file-source.js";
 import {
@@ -9,6 +10,7 @@ import {
 import { type DatabaseFlags, withDatabaseFlags, writing } from "../database.js";
 import { defineCommand, reporting, wholeNumber } from "../define.js";
 import { interruptible } from "../interrupt.js";
+import { awaitModules, loadModules, type ModuleFlags, withModuleFlag } from "../modules.js";
 import {
   CommandError,
   formatBlock,
@@ -20,7 +22,7 @@ import {
 import { ProgressBar } from "../progress.js";
 import { listResponses, type ResponseInput, STANDARD_INPUT } from "../response-paths.js";
 
-interface ImportFlags extends DatabaseFlags {
+interface ImportFlags extends DatabaseFlags, ModuleFlags {
   readonly workers?: number;
   readonly verifier: string;
 }
@@ -126,7 +128,12 @@ async function importPaths(paths: string[], flags: ImportFlags): Promise<Report>
       async (db) => {
         if (verifier === "none")
           note("No --verifier given: proofs are stored without being verified.");
-        return report(db, await importAll(db, inputs, signal), verifier !== "none");
+        const refused = await loadModules(db, flags);
+        const imported = report(db, await importAll(db, inputs, signal), verifier !== "none");
+        const [failure] = [...refused, ...(await awaitModules(db, signal))];
+        if (failure === undefined) return imported;
+        const { code, message } = asVerityError(failure, "MODULE_FAILED", "a module failed");
+        throw new CommandError(code, `${message}\n${imported.text}`, {}, Object(imported.json));
       },
       { workers, verifier },
     ),
@@ -139,7 +146,7 @@ export function addImport(program: Command): void {
     summary: "import BlocksByRange responses: files, folders of them, or - for standard input",
     example: "import --datadir ./data chain/ranges",
   });
-  withDatabaseFlags(command)
+  withModuleFlag(withDatabaseFlags(command))
     .option("--workers <N>", "worker threads; 0 runs everything on one thread", wholeNumber)
     .option("--verifier <MODULE>", "check proofs with this module's verify function", "none")
     .action(reporting(importPaths));
