@@ -4,8 +4,9 @@ import { createReadStream, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import fc from "fast-check";
-import { describe, expect, it, onTestFinished } from "vitest";
-import { type BlockRef, type Database, openDatabase } from "../../src/index.js";
+import { describe, expect, it } from "vitest";
+import type { BlockRef, Database } from "../../src/index.js";
+import { open } from "../support/engine.js";
 import { hasSharedData, projectRoot, scratchFolder, sharedPath } from "../support/files.js";
 import { dump, writeModule } from "./support.js";
 
@@ -25,19 +26,13 @@ const readStages = (): Stage[] =>
 const indexOf = (datadir: string) => dump(datadir, "participation", "hex");
 const countOf = (hex: string | undefined) => Number(Buffer.from(hex!, "hex").readBigUInt64LE());
 
-async function open(datadir: string): Promise<Database> {
-  const db = await openDatabase({ datadir, genesis, verifier: "none", workers: 1 });
-  onTestFinished(() => db.close());
-  return db;
-}
-
 async function importStage(db: Database, stage: Stage): Promise<void> {
   expect((await db.importResponse(createReadStream(rangeOf(stage)))).head).toEqual(stage.head);
 }
 
 async function indexAddedAfterwards(): Promise<Record<string, string>> {
   const datadir = scratchFolder();
-  const db = await open(datadir);
+  const db = await open({ datadir, genesis, workers: 1 });
   for (const stage of readStages()) await importStage(db, stage);
   await db.modules.load(MANIFEST);
   await db.modules.caughtUp();
@@ -67,7 +62,7 @@ const NODE = `
 describe.skipIf(!hasSharedData)("the participation indexer on the fork chain", () => {
   it("ends the same live through both reorgs as added afterwards", async () => {
     const datadir = scratchFolder();
-    const db = await open(datadir);
+    const db = await open({ datadir, genesis, workers: 1 });
     await db.modules.load(MANIFEST);
     let trunkBlocks: number | undefined;
     for (const stage of readStages()) {
@@ -114,7 +109,7 @@ describe.skipIf(!hasSharedData)("the participation indexer on the fork chain", (
 describe.skipIf(!hasSharedData)("db.modules", () => {
   it("reports lag, stops with the database, and needs a writable datadir", async () => {
     const datadir = scratchFolder();
-    const db = await open(datadir);
+    const db = await open({ datadir, genesis, workers: 1 });
     await importStage(db, readStages()[0]!);
     await db.modules.load(writeModule(datadir, "stuck", "export function onEvent() { for (;;); }"));
     expect(await db.metrics()).toContain('verity_module_lag_slots{module="stuck"} 1018');
@@ -125,9 +120,8 @@ describe.skipIf(!hasSharedData)("db.modules", () => {
       [{ inMemory: true, genesis }, "in memory"],
     ] as const;
     for (const [options, cause] of refusals) {
-      const other = await openDatabase({ ...options, verifier: "none", workers: 0 });
+      const other = await open(options);
       await expect(other.modules.load(MANIFEST)).rejects.toThrow(cause);
-      await other.close();
     }
   });
 });
