@@ -68,6 +68,7 @@ export type ErrorCode =
   | "LIMIT_EXCEEDED"
   | "MODULE_FAILED"
   | "NOT_FOUND"
+  | "OUTPUT_FAILED"
   | "READ_ONLY"
   | "SLOT_ALREADY_SIGNED"
   | "SOURCE_FAILED"

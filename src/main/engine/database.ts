@@ -1,3 +1,4 @@
+import { follow } from "../../shared/async.js";
 import type { BlockRef, Root } from "../../shared/bytes.js";
 import type { AttestationData, SignedAggregatedAttestation } from "../../shared/ssz/types.js";
 import type { BlockDraft } from "../../shared/transition/trial.js";
@@ -17,6 +18,9 @@ import type { BlockResult } from "../ingest/live-blocks.js";
 import type { SyncPeer } from "../ingest/range-request.js";
 import type { SyncOptions, SyncResult } from "../ingest/range-sync.js";
 import type { ByteSource } from "../ingest/split.js";
+import { type BackupResult, backUp } from "../maintenance/backup.js";
+import type { MaintenanceOptions } from "../maintenance/task.js";
+import { type VerifyResult, verify } from "../maintenance/verify.js";
 import type { Modules } from "../modules/modules.js";
 import type { Responder } from "../serve/responder.js";
 import type { SigningGuard } from "../signing/signing-guard.js";
@@ -94,6 +98,16 @@ export interface Database extends ChainReader {
   prune(): Promise<void>;
   /** Compacts every table. */
   compact(): Promise<void>;
+  /**
+   * Checks every row of the newest commit, and each proof if there is a verifier. The first fault
+   * throws `DATABASE_CORRUPT` with its table and key. Imports may go on meanwhile.
+   */
+  verify(options?: MaintenanceOptions): Promise<VerifyResult>;
+  /**
+   * Makes a new or empty directory a datadir with a consistent copy, module stores included.
+   * Imports may go on meanwhile. Restoring a copy rolls the signing watermarks back.
+   */
+  backup(directory: string, options?: MaintenanceOptions): Promise<BackupResult>;
   /** The estimated bytes of each table, by name. */
   tableSizes(): Promise<Record<string, number>>;
   /** The metrics, in Prometheus's text format. */
@@ -102,9 +116,23 @@ export interface Database extends ChainReader {
   close(): Promise<void>;
 }
 
+/** Runs a long task that `close` stops, as the caller's signal does. */
+function maintain<T>(
+  engine: Engine,
+  { signal, onProgress }: MaintenanceOptions,
+  task: (options: MaintenanceOptions) => Promise<T>,
+): Promise<T> {
+  return engine.call("maintenance calls", () => {
+    const stop = new AbortController();
+    const unfollow = follow(stop, signal, engine.closing);
+    return task({ signal: stop.signal, onProgress }).finally(unfollow);
+  });
+}
+
 export function databaseOf(engine: Engine): Database {
   const { chain, live } = engine;
   const { origin, writer, pools, committed, services } = chain;
+  const { datadir, readOnly = false, verifier } = engine.options;
   registerGauges(engine);
   return {
     ...committed.reader,
@@ -150,6 +178,14 @@ export function databaseOf(engine: Engine): Database {
       engine.write("maintenance calls", async () => {
         for (const { name } of FAMILIES) await services.backend.compact(name);
       }),
+    verify: (options = {}) =>
+      maintain(engine, options, (watched) =>
+        committed.read((moment) => verify(chain, moment, verifier !== "none", watched)),
+      ),
+    backup: (directory, options = {}) =>
+      maintain(engine, options, (watched) =>
+        backUp({ chain, datadir, readOnly, tuning: engine.tuning }, directory, watched),
+      ),
     tableSizes: engine.tableSizes,
     metrics: () => services.metrics.registry.metrics(),
     close: () => engine.close(),

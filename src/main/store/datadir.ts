@@ -6,6 +6,7 @@ import type { Backend } from "../backend/backend.js";
 import { syncDirectory } from "../backend/files.js";
 import { RocksDbBackend } from "../backend/rocksdb.js";
 import type { RocksDbTuning } from "../backend/rocksdb-options.js";
+import { TableReader } from "./reader.js";
 import { FAMILIES } from "./schema.js";
 
 const CHAIN_FOLDER = "chain";
@@ -50,6 +51,16 @@ export async function openChainStore(
   }
 }
 
+/** Reads the tables as they are now, with no lock and no check of the chain. */
+export async function readChainStore<T>(
+  datadir: string,
+  tuning: RocksDbTuning,
+  read: (reader: TableReader) => Promise<T>,
+): Promise<T> {
+  const backend = await openChainStore(datadir, "read-only", tuning);
+  return read(new TableReader(backend)).finally(() => backend.close());
+}
+
 /** The new directories from `deepest` up to `topmost`, if any were made. */
 function* madeDirectories(deepest: string, topmost: string | undefined): Generator<string> {
   if (topmost === undefined) return;
@@ -57,11 +68,11 @@ function* madeDirectories(deepest: string, topmost: string | undefined): Generat
 }
 
 /** Fills a chain store under another name and then renames it, so it appears whole or not at all. */
-export async function createChainStore(
+export async function createChainStore<T>(
   datadir: string,
   tuning: RocksDbTuning,
-  fill: (backend: Backend) => Promise<void>,
-): Promise<void> {
+  fill: (backend: Backend) => Promise<T>,
+): Promise<T> {
   await requireEmptyDatadir(datadir);
   const path = resolve(datadir);
   let made: string[] = [];
@@ -70,8 +81,9 @@ export async function createChainStore(
     made = [...madeDirectories(path, await mkdir(path, { recursive: true }))];
     unfinished = await mkdtemp(join(path, UNFINISHED_PREFIX));
     const backend = await RocksDbBackend.open(unfinished, FAMILIES, "create", tuning);
+    let filled: T;
     try {
-      await fill(backend);
+      filled = await fill(backend);
       await backend.sync();
     } finally {
       await backend.close();
@@ -81,6 +93,7 @@ export async function createChainStore(
       throw error;
     });
     for (const directory of [path, ...made.map(dirname)]) await syncDirectory(directory);
+    return filled;
   } catch (error) {
     if (unfinished) await rm(unfinished, { recursive: true, force: true });
     for (const directory of made) await rmdir(directory).catch(ignore);

@@ -1,0 +1,7 @@
+/**
+ * The node's HTTP routes, for a `node:http` server.
+ *
+ * @packageDocumentation
+ */
+
+export { createHttpHandler, type HttpHandler } from "./main/http/handler.js";

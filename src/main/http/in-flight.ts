@@ -1,0 +1,36 @@
+import type { HttpBindings } from "@hono/node-server";
+import type { MiddlewareHandler } from "hono";
+import { deferred } from "../../shared/async.js";
+import { VerityError } from "../../shared/errors.js";
+
+export type NodeEnv = { Bindings: HttpBindings };
+
+/** A client that reads slowly, or not at all, keeps its place no longer than this. */
+const RESPONSE_DEADLINE_MS = 300_000;
+const SILENCE_MS = 30_000;
+
+/** Counts a response until it is both made and sent, since its body is held until then. */
+export function limitInFlight(what: string, limit: number): MiddlewareHandler<NodeEnv> {
+  let count = 0;
+  return async ({ env: { incoming, outgoing } }, next) => {
+    if (count >= limit) throw new VerityError("BUSY", `${limit} ${what} are in progress already`);
+    count++;
+    const { socket } = incoming;
+    const ended = deferred();
+    const drop = (): void => void socket.destroy();
+    const deadline = setTimeout(drop, RESPONSE_DEADLINE_MS).unref();
+    outgoing.setTimeout(SILENCE_MS, drop).once("close", ended.resolve);
+    // A pipelined response that still waits for its turn hears nothing when the socket goes.
+    socket.once("close", ended.resolve);
+    if (socket.destroyed) ended.resolve();
+    try {
+      await next();
+    } finally {
+      void ended.promise.then(() => {
+        socket.off("close", ended.resolve);
+        clearTimeout(deadline);
+        count--;
+      });
+    }
+  };
+}

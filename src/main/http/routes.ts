@@ -1,0 +1,100 @@
+import { type Context, Hono } from "hono";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { type ErrorCode, messageOf, VerityError } from "../../shared/errors.js";
+import { BlockHeader, SignedBlock, State } from "../../shared/ssz/types.js";
+import { parseBlockId } from "../chain/reads/locate.js";
+import type { Database } from "../engine/database.js";
+import { sendContainer } from "./containers.js";
+import { limitInFlight, type NodeEnv } from "./in-flight.js";
+
+/** A state takes up to 10 MB, twice that as JSON, and a turn of a worker that ingest also needs. */
+const MAX_STATE_RESPONSES = 8;
+/** A block takes up to 1 MB. */
+const MAX_OTHER_RESPONSES = 64;
+
+const METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8";
+
+const STATUS_OF: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
+  INVALID_ARGUMENT: 400,
+  NOT_FOUND: 404,
+  READ_ONLY: 405,
+  BUSY: 503,
+  CLOSED: 503,
+  DATABASE_CHANGED: 503,
+};
+
+function found<T>(value: T | undefined, what: string): T {
+  if (value === undefined) throw new VerityError("NOT_FOUND", `no such ${what} is stored`);
+  return value;
+}
+
+async function forkChoice(db: Database): Promise<object> {
+  const view = db.openView();
+  try {
+    const { head, justified, finalized, safeTarget } = view.status();
+    const blocks = await view.getForkChoiceTree();
+    return {
+      nodes: blocks.map(({ root, slot, parentRoot, proposerIndex, weight }) => ({
+        root,
+        slot,
+        parent_root: parentRoot,
+        proposer_index: proposerIndex,
+        weight,
+      })),
+      head: head.root,
+      justified,
+      finalized,
+      safe_target: safeTarget.root,
+      validator_count: db.validatorCount,
+    };
+  } finally {
+    view.close();
+  }
+}
+
+function sendError(db: Database, c: Context, error: unknown): Response {
+  const code = error instanceof VerityError ? error.code : undefined;
+  const status = (code && STATUS_OF[code]) ?? 500;
+  if (status === 503) c.header("Retry-After", "1");
+  if (status === 405) c.header("Allow", "GET, HEAD");
+  if (status !== 500) return c.json({ error: { code, message: messageOf(error) } }, status);
+  // The details can name the node's files, so they go to its log alone.
+  db.engine.chain.services.logger.error(`cannot answer an HTTP request: ${messageOf(error)}`);
+  return c.json({ error: { code: code ?? "INTERNAL_ERROR", message: "see the node's log" } }, 500);
+}
+
+export function createRoutes(db: Database): Hono<NodeEnv> {
+  const states = limitInFlight("responses with a state", MAX_STATE_RESPONSES);
+  const others = limitInFlight("responses", MAX_OTHER_RESPONSES);
+  return new Hono<NodeEnv>()
+    .get("/lean/v0/health", (c) => {
+      db.engine.closing.throwIfAborted();
+      db.engine.chain.writer.requireRunning();
+      return c.json({ status: "healthy", service: "lean-rpc-api" });
+    })
+    .get("/lean/v0/checkpoints/justified", (c) => c.json(db.status().justified))
+    .get("/lean/v0/fork_choice", others, async (c) => c.json(await forkChoice(db)))
+    .get("/lean/v0/blocks/:id", others, async (c) => {
+      const block = found(await db.getBlock(parseBlockId(c.req.param("id"))), "block");
+      return sendContainer(c, SignedBlock, found(block.ssz, "block's proof"));
+    })
+    .get("/lean/v0/blocks/:id/header", others, async (c) => {
+      const header = found(await db.getHeader(parseBlockId(c.req.param("id"))), "block");
+      return sendContainer(c, BlockHeader, header.headerSsz);
+    })
+    .get("/lean/v0/states/:id", states, async (c) => {
+      const state = found(await db.getState(parseBlockId(c.req.param("id"))), "state");
+      return sendContainer(c, State, state.ssz);
+    })
+    .get("/metrics", async (c) => c.body(await db.metrics(), 200, { "Content-Type": METRICS_TYPE }))
+    .notFound((c) =>
+      sendError(
+        db,
+        c,
+        ["GET", "HEAD"].includes(c.req.method)
+          ? new VerityError("NOT_FOUND", "there is no such route")
+          : new VerityError("READ_ONLY", "the routes only read"),
+      ),
+    )
+    .onError((error, c) => sendError(db, c, error));
+}

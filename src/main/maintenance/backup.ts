@@ -1,0 +1,93 @@
+import { rm } from "node:fs/promises";
+import type { BlockRef } from "../../shared/bytes.js";
+import { modulesDirectory } from "../../shared/module-store/paths.js";
+import type { Backend } from "../backend/backend.js";
+import type { RocksDbTuning } from "../backend/rocksdb-options.js";
+import type { Chain } from "../chain/chain.js";
+import { loadChain } from "../chain/restart.js";
+import { copyModuleStores } from "../modules/stores.js";
+import { Batch } from "../store/batch.js";
+import { createChainStore, readChainStore } from "../store/datadir.js";
+import { TableReader } from "../store/reader.js";
+import { type Table, tables } from "../store/schema.js";
+import { type Advance, type MaintenanceOptions, trackProgress } from "./task.js";
+
+/** What a backup holds. */
+export interface BackupResult {
+  /** The head of the copy. */
+  readonly head: BlockRef;
+  /** The names of the module stores in it. */
+  readonly modules: readonly string[];
+  /** The number of signing watermarks in it. Restoring the copy rolls them back to these. */
+  readonly watermarks: number;
+}
+
+export interface BackupSource {
+  readonly chain: Chain;
+  readonly datadir: string | undefined;
+  readonly readOnly: boolean;
+  readonly tuning: RocksDbTuning;
+}
+
+type AnyTable = Table<unknown, unknown>;
+
+const { proofs, watermarks, ...otherTables } = tables;
+/** Proofs go first: beside a running writer, pruning removes their oldest files. */
+const CHAIN_TABLES = [proofs, ...Object.values(otherTables)] as AnyTable[];
+const ROWS_PER_BLOCK = 7;
+
+async function copyTable(
+  table: AnyTable,
+  from: TableReader,
+  to: Backend,
+  advance: Advance,
+): Promise<number> {
+  let rows = 0;
+  for await (const page of from.scan(table)) {
+    const batch = new Batch();
+    for (const [key, value] of page) batch.put(table, key, value);
+    await to.write(batch.operations);
+    rows += page.length;
+    advance(table.name, page.length);
+  }
+  return rows;
+}
+
+/** Copies the module stores, then one commit of the chain, then the watermarks, into a new datadir. */
+export async function backUp(
+  { chain, datadir, readOnly, tuning }: BackupSource,
+  destination: string,
+  options: MaintenanceOptions,
+): Promise<BackupResult> {
+  const advance = trackProgress(ROWS_PER_BLOCK * chain.tree.size, options);
+  // A read-only open stays in the past, where the modules of a running writer are ahead of it.
+  const reopen = readOnly && datadir;
+  const readChain = <T>(read: (reader: TableReader) => Promise<T>): Promise<T> =>
+    reopen
+      ? readChainStore(reopen, tuning, read)
+      : chain.committed.read(({ reader }) => read(reader));
+  // Watermarks bypass the chain's commits, so the newest are in the backend alone.
+  const readNewest: typeof readChain = (read) =>
+    reopen ? readChain(read) : read(new TableReader(chain.services.backend));
+
+  return createChainStore(destination, tuning, async (copy) => {
+    try {
+      const modules = datadir ? await copyModuleStores(datadir, destination) : [];
+      await readChain(async (reader) => {
+        for (const table of CHAIN_TABLES) await copyTable(table, reader, copy, advance);
+      });
+      const { chainFingerprint } = chain.origin.identity;
+      const { head } = (await loadChain(new TableReader(copy), chainFingerprint)).forkChoice;
+      return {
+        head: { slot: head.slot, root: head.root },
+        modules,
+        watermarks: await readNewest((reader) =>
+          copyTable(watermarks as AnyTable, reader, copy, advance),
+        ),
+      };
+    } catch (error) {
+      await rm(modulesDirectory(destination), { recursive: true, force: true });
+      throw error;
+    }
+  });
+}

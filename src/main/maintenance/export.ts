@@ -1,0 +1,47 @@
+import { VerityError } from "../../shared/errors.js";
+import type { Moment } from "../chain/reads/moment.js";
+import { streamBlocks } from "../serve/block-stream.js";
+import { type MaintenanceOptions, trackProgress } from "./task.js";
+import { writeWhole } from "./write-whole.js";
+
+export interface ExportRange {
+  /** By default, the lowest slot from which all proofs are held. */
+  readonly from?: number | undefined;
+  /** By default, the head's. */
+  readonly to?: number | undefined;
+}
+
+export interface ExportResult {
+  readonly from: number;
+  readonly to: number;
+  readonly blocks: number;
+  readonly bytes: number;
+}
+
+/** Writes the canonical blocks of a range of slots, both ends included, as one response. */
+export async function exportBlocks(
+  moment: Moment,
+  range: ExportRange,
+  path: string,
+  options: MaintenanceOptions = {},
+): Promise<ExportResult> {
+  const { servedFromSlot, head } = moment.status;
+  const { from = servedFromSlot, to = Math.max(from, head.slot) } = range;
+  if (Math.min(from, to) < servedFromSlot) {
+    const message = `proofs are held from slot ${servedFromSlot}; start the range there or later`;
+    throw new VerityError("RESOURCE_UNAVAILABLE", message);
+  }
+  // Genesis has no proof, and is never sent.
+  const blocks = await moment.canonicalBlocks(Math.max(1, from), to);
+  const advance = trackProgress(blocks.length, options);
+  let bytes = 0;
+  async function* chunks(): AsyncGenerator<Uint8Array> {
+    for await (const chunk of streamBlocks((read) => moment.during(read), blocks)) {
+      advance("blocks", 1);
+      bytes += chunk.length;
+      yield chunk;
+    }
+  }
+  await writeWhole(path, chunks());
+  return { from, to, blocks: blocks.length, bytes };
+}

@@ -1,0 +1,117 @@
+import { type BlockRef, fromHex, type Root, readRoot } from "../../shared/bytes.js";
+import { present } from "../../shared/errors.js";
+import { extendFrontier, type Frontier } from "../../shared/merkle/frontier.js";
+import { readHeader } from "../../shared/ssz/block-bytes.js";
+import { splitDiff } from "../../shared/ssz/state-bytes.js";
+import { type PostStateParts, packPostStates } from "../../shared/tasks/check-roots.js";
+import type { BlockNode } from "../chain/fork-choice/block-tree.js";
+import { checkBodies, readBlockRows, readHeaders } from "../chain/reads/block-rows.js";
+import { hasSnapshot, rebuildState } from "../chain/reads/rebuild-state.js";
+import type { LoadedChain } from "../chain/restart.js";
+import type { WorkerPool } from "../pool/worker-pool.js";
+import { corruption, missingRow, type TableReader } from "../store/reader.js";
+import { tables } from "../store/schema.js";
+import type { Advance } from "./task.js";
+
+/** A diff is small, but a long stall with a full registry can take it to some hundred kB. */
+const BLOCKS_PER_PAGE = 128;
+
+export interface Inspection {
+  readonly reader: TableReader;
+  readonly loaded: LoadedChain;
+  readonly pool: WorkerPool;
+  readonly advance: Advance;
+}
+
+function* pagesOf<T>(items: readonly T[]): Generator<T[]> {
+  for (let first = 0; first < items.length; first += BLOCKS_PER_PAGE)
+    yield items.slice(first, first + BLOCKS_PER_PAGE);
+}
+
+/** Gives each block's history frontier, parents first, and holds one for each open branch only. */
+function walkFrontiers(
+  nodes: readonly BlockNode[],
+  first: Frontier,
+): (node: BlockNode) => Frontier {
+  const lastChild = new Map(nodes.map((node) => [node.parent, node]));
+  const open = new Map<BlockNode, Frontier>();
+  return (node) => {
+    const parent = present(node.parent, "the parent");
+    const before = parent.parent ? present(open.get(parent), "the parent's frontier") : first;
+    const frontier = extendFrontier(before, parent.slot, fromHex(parent.root), node.slot);
+    if (lastChild.get(parent) === node) open.delete(parent);
+    if (lastChild.has(node)) open.set(node, frontier);
+    return frontier;
+  };
+}
+
+/** The rows of `fork_choice_blocks` and `state_roots` must say what the block's header says. */
+async function checkIndexes(
+  reader: TableReader,
+  blocks: readonly (BlockRef & { readonly header: Buffer })[],
+): Promise<void> {
+  const headers = blocks.map(({ header }) => readHeader(header));
+  const parents = await reader.requireMany(tables.parents, blocks);
+  const owners = await reader.requireMany(
+    tables.stateRoots,
+    headers.map(({ stateRoot }) => stateRoot),
+  );
+  blocks.forEach((block, at) => {
+    const { slot, parentRoot, stateRoot } = present(headers[at], "a header");
+    if (slot !== block.slot || parentRoot !== parents[at])
+      throw corruption(tables.parents, block, `its header has slot ${slot}, parent ${parentRoot}`);
+    if (owners[at] !== block.root)
+      throw corruption(tables.stateRoots, stateRoot, `the block of this state is ${block.root}`);
+  });
+}
+
+/** Loading the chain has checked its snapshot. Only a checkpoint without a proof may lack a body. */
+async function checkAnchor({ reader, loaded }: Inspection): Promise<void> {
+  const { slot, root } = loaded.forkChoice.tree.anchor;
+  const header = present((await readHeaders(reader, [root]))[0], "the header");
+  const body = await reader.get(tables.bodies, root);
+  if (body) checkBodies([{ slot, root, header, body }]);
+  else if (slot === 0 || (await reader.get(tables.proofs, { slot, root })))
+    throw missingRow(tables.bodies, root);
+  await checkIndexes(reader, [{ slot, root, header }]);
+}
+
+async function checkPage(
+  { reader, pool }: Inspection,
+  page: readonly BlockNode[],
+  frontierAt: (node: BlockNode) => Frontier,
+): Promise<void> {
+  const roots: Root[] = page.map(({ root }) => root);
+  const rows = await readBlockRows(reader, page);
+  await checkIndexes(reader, rows);
+  const diffs = await reader.requireMany(tables.diffs, roots);
+  const states = page.map((node, at): PostStateParts => {
+    const diff = present(diffs[at], "a diff");
+    if (readRoot(splitDiff(diff).baseBlockRoot, 0) !== node.parent?.root)
+      throw corruption(tables.diffs, node.root, "its base is not the block's parent");
+    return { header: present(rows[at], "a block").header, frontier: frontierAt(node), diff };
+  });
+  const wrong = await pool.run("checkRoots", packPostStates(states), "import");
+  if (wrong) throw corruption(tables.diffs, present(roots[wrong.index], "a root"), wrong.message);
+  for (const node of page.filter(hasSnapshot))
+    await rebuildState(reader, node, (task) => pool.run("rebuild", task, "import"));
+}
+
+/** Every block has the rows it must have, and they hash to what its header says. */
+export async function verifyBlocks(
+  inspection: Inspection,
+  backfilled: readonly BlockRef[],
+): Promise<void> {
+  const { reader, loaded, advance } = inspection;
+  await checkAnchor(inspection);
+  const nodes = [...loaded.forkChoice.tree.nodes()].filter(({ parent }) => parent);
+  const frontierAt = walkFrontiers(nodes, loaded.origin.anchorHistory.frontier);
+  for (const page of pagesOf(nodes)) {
+    await checkPage(inspection, page, frontierAt);
+    advance("blocks", page.length);
+  }
+  for (const page of pagesOf(backfilled)) {
+    await readBlockRows(reader, page);
+    advance("blocks", page.length);
+  }
+}

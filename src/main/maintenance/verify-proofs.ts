@@ -1,0 +1,49 @@
+import type { BlockRef, Root } from "../../shared/bytes.js";
+import { present } from "../../shared/errors.js";
+import { joinSignedBlock } from "../../shared/ssz/block-bytes.js";
+import { decodeBlock } from "../../shared/tasks/block-record.js";
+import { readBlockRows } from "../chain/reads/block-rows.js";
+import { proofTask } from "../ingest/check.js";
+import { corruption, missingRow } from "../store/reader.js";
+import { tables } from "../store/schema.js";
+import type { Inspection } from "./verify-blocks.js";
+
+async function runVerifier(
+  { reader, pool }: Inspection,
+  page: readonly [BlockRef, Buffer][],
+): Promise<void> {
+  const rows = await readBlockRows(
+    reader,
+    page.map(([block]) => block),
+  );
+  const verdicts = await Promise.all(
+    rows.map(({ header, body }, at) => {
+      const ssz = joinSignedBlock(header, body, present(page[at], "a proof")[1]);
+      return pool.run("verifyBlock", proofTask(decodeBlock(ssz)), "import");
+    }),
+  );
+  const refused = rows.find((_, at) => !verdicts[at]);
+  if (refused) throw corruption(tables.proofs, refused, "the proof does not verify");
+}
+
+/** Every proof has its block, and every block in the served range its proof. Returns how many. */
+export async function verifyProofs(
+  inspection: Inspection,
+  blocks: ReadonlyMap<Root, BlockRef>,
+  hasVerifier: boolean,
+): Promise<number> {
+  const proved = new Set<Root>();
+  for await (const page of inspection.reader.scan(tables.proofs)) {
+    for (const [block] of page) {
+      if (blocks.get(block.root)?.slot !== block.slot)
+        throw corruption(tables.proofs, block, "no such block is stored");
+      proved.add(block.root);
+    }
+    if (hasVerifier) await runVerifier(inspection, page);
+    inspection.advance(tables.proofs.name, page.length);
+  }
+  const firstSlot = Math.max(1, inspection.loaded.proofs.servedFromSlot);
+  for (const block of blocks.values())
+    if (block.slot >= firstSlot && !proved.has(block.root)) throw missingRow(tables.proofs, block);
+  return proved.size;
+}

@@ -1,0 +1,33 @@
+import { randomUUID } from "node:crypto";
+import { realpath, rename, rm, stat, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { ignore } from "../../shared/async.js";
+import { asVerityError, hasCode } from "../../shared/errors.js";
+import { syncDirectory, syncFile } from "../backend/files.js";
+
+type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
+
+async function replaceFile(path: string, content: Content): Promise<void> {
+  // Hidden, so that importing the folder passes over what a killed process left.
+  const draft = join(dirname(path), `.${randomUUID()}.draft`);
+  try {
+    await writeFile(draft, content, { flag: "wx" });
+    await syncFile(draft);
+    await rename(draft, path);
+    await syncDirectory(dirname(path));
+  } finally {
+    await rm(draft, { force: true }).catch(ignore);
+  }
+}
+
+/** Writes a file that appears whole or not at all. A pipe or a device is written as it goes. */
+export async function writeWhole(path: string, content: Content): Promise<void> {
+  try {
+    const existing = await stat(path).catch(ignore);
+    if (existing && !existing.isFile()) await writeFile(path, content);
+    else await replaceFile(existing ? await realpath(path) : path, content);
+  } catch (error) {
+    if (!hasCode(error, "EPIPE"))
+      throw asVerityError(error, "OUTPUT_FAILED", `cannot write ${path}`);
+  }
+}
