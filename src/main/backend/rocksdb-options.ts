@@ -64,8 +64,9 @@ export function rocksDbOptions(
     createMissingColumnFamilies: mode === "create",
     // The default would silently drop everything after a damaged record.
     walRecoveryMode: RocksDB.constants.walRecoveryMode.TOLERATE_CORRUPTED_TAIL_RECORDS,
-    // Leaves most of the usual 1,024 descriptors to the node's sockets.
-    maxOpenFiles: 384,
+    // A writer leaves most of the usual 1,024 descriptors to the node's sockets. A reader opens all
+    // table files at once and keeps them, so that a running writer's compaction takes none away.
+    maxOpenFiles: mode === "read-only" ? -1 : 384,
     maxFileOpeningThreads: 2,
   };
 }

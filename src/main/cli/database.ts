@@ -36,16 +36,22 @@ export async function writing<T>(
   }
 }
 
-/** Opens the database read-only, and starts again when a running writer's compaction overtakes it. */
-export async function reading<T>(
-  flags: DatabaseFlags,
-  use: (db: Database) => Promise<T>,
-): Promise<T> {
+/** Starts a read again when a running writer's compaction overtakes it. */
+export async function retrying<T>(read: () => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await writing(flags, use, { readOnly: true });
+      return await read();
     } catch (error) {
       if (!hasCode(error, "DATABASE_CHANGED") || attempt === READ_ATTEMPTS) throw error;
     }
   }
+}
+
+/** Opens the database read-only, runs `use`, and closes it. */
+export function reading<T>(
+  flags: DatabaseFlags,
+  use: (db: Database) => Promise<T>,
+  options: Partial<OpenOptions> = {},
+): Promise<T> {
+  return retrying(() => writing(flags, use, { ...options, readOnly: true }));
 }

@@ -17,15 +17,18 @@ export function defineCommand(parent: Command, { usage, summary, example }: Comm
     .addHelpText("after", `\nExample:\n  verity-db ${example}`);
 }
 
+export function printReport({ json, text }: Report, asJson: boolean | undefined): void {
+  if (asJson || text) process.stdout.write(`${asJson ? JSON.stringify(json) : text}\n`);
+}
+
 /** Adapts a function that returns a report into a command's action. */
 export function reporting<Args extends unknown[]>(
   run: (...args: Args) => Promise<Report>,
 ): (...args: Args) => Promise<void> {
   return async (...args) => {
-    const { json, text } = await run(...args);
+    const report = await run(...args);
     const command = args.at(-1);
-    const asJson = command instanceof Command && command.optsWithGlobals().json;
-    if (asJson || text) process.stdout.write(`${asJson ? JSON.stringify(json) : text}\n`);
+    printReport(report, command instanceof Command && command.optsWithGlobals().json);
   };
 }
 

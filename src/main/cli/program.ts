@@ -1,17 +1,38 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { hasCode, isDatabaseError, messageOf, VerityError } from "../../shared/errors.js";
+import { addBackup } from "./commands/backup.js";
+import { addExport } from "./commands/export.js";
 import { addGenerate } from "./commands/generate.js";
 import { addImport } from "./commands/import.js";
 import { addInit } from "./commands/init.js";
 import { addInspect } from "./commands/inspect.js";
 import { addModule } from "./commands/module.js";
+import { addReclaim } from "./commands/reclaim.js";
+import { addServe } from "./commands/serve.js";
 import { addStatus } from "./commands/status.js";
+import { addTree } from "./commands/tree.js";
+import { addVerify } from "./commands/verify.js";
+import { addWatermarks } from "./commands/watermarks.js";
 import { CommandError, note } from "./output.js";
 
 const EXIT = { done: 0, rejected: 1, usage: 2, database: 3 } as const;
 
-const COMMANDS = [addInit, addImport, addStatus, addInspect, addModule, addGenerate];
+const COMMANDS = [
+  addInit,
+  addImport,
+  addStatus,
+  addInspect,
+  addTree,
+  addExport,
+  addVerify,
+  addReclaim,
+  addBackup,
+  addServe,
+  addWatermarks,
+  addModule,
+  addGenerate,
+];
 
 function createProgram(): Command {
   const { version, description } = createRequire(import.meta.url)("verity-db/package.json");

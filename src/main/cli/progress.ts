@@ -24,7 +24,7 @@ export class ProgressBar {
 
   update(done: number, detail: string): void {
     const secondsLeft = Math.ceil(
-      (this.elapsedSeconds * ((this.#total ?? done) - done)) / Math.max(1, done),
+      (this.elapsedSeconds * ((this.#total ?? done) - done)) / (done || 1),
     );
     const left =
       secondsLeft < 120 ? `${secondsLeft} s left` : `${Math.round(secondsLeft / 60)} min left`;

@@ -132,7 +132,7 @@ function maintain<T>(
 export function databaseOf(engine: Engine): Database {
   const { chain, live } = engine;
   const { origin, writer, pools, committed, services } = chain;
-  const { datadir, readOnly = false, verifier } = engine.options;
+  const { datadir, readOnly = false } = engine.options;
   registerGauges(engine);
   return {
     ...committed.reader,
@@ -180,7 +180,7 @@ export function databaseOf(engine: Engine): Database {
       }),
     verify: (options = {}) =>
       maintain(engine, options, (watched) =>
-        committed.read((moment) => verify(chain, moment, verifier !== "none", watched)),
+        committed.read((moment) => verify(chain, moment, watched)),
       ),
     backup: (directory, options = {}) =>
       maintain(engine, options, (watched) =>

@@ -30,7 +30,6 @@ async function runVerifier(
 export async function verifyProofs(
   inspection: Inspection,
   blocks: ReadonlyMap<Root, BlockRef>,
-  hasVerifier: boolean,
 ): Promise<number> {
   const proved = new Set<Root>();
   for await (const page of inspection.reader.scan(tables.proofs)) {
@@ -39,7 +38,7 @@ export async function verifyProofs(
         throw corruption(tables.proofs, block, "no such block is stored");
       proved.add(block.root);
     }
-    if (hasVerifier) await runVerifier(inspection, page);
+    if (inspection.pool.verifies) await runVerifier(inspection, page);
     inspection.advance(tables.proofs.name, page.length);
   }
   const firstSlot = Math.max(1, inspection.loaded.proofs.servedFromSlot);

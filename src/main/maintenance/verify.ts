@@ -78,7 +78,6 @@ async function countRows(inspection: Inspection, rules: RowRules): Promise<Recor
 export async function verify(
   { origin, services }: Chain,
   moment: Moment,
-  hasVerifier: boolean,
   options: MaintenanceOptions,
 ): Promise<VerifyResult> {
   const { reader } = moment;
@@ -95,12 +94,12 @@ export async function verify(
   const inspection = { reader, loaded, pool: services.pool, advance };
 
   // Proofs go first: beside a running writer, pruning removes their oldest files.
-  const proofs = await verifyProofs(inspection, blocks, hasVerifier);
+  const proofs = await verifyProofs(inspection, blocks);
   await verifyBlocks(inspection, backfilled);
   const rows = await countRows(inspection, rowRules(inspection, blocks));
   return {
     blocks: blocks.size,
     rows: { ...rows, [tables.proofs.name]: proofs },
-    proofsVerified: hasVerifier,
+    proofsVerified: services.pool.verifies,
   };
 }

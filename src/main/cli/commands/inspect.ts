@@ -1,10 +1,10 @@
-import { writeFile } from "node:fs/promises";
 import type { Command } from "commander";
-import { messageOf, VerityError } from "../../../shared/errors.js";
+import { VerityError } from "../../../shared/errors.js";
 import { parseBlockId } from "../../chain/reads/locate.js";
+import { writeWhole } from "../../maintenance/write-whole.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
-import { CommandError, formatBlock, formatBytes, formatFields, type Report } from "../output.js";
+import { formatBlock, formatBytes, formatFields, type Report } from "../output.js";
 
 interface InspectFlags extends DatabaseFlags {
   readonly out?: string;
@@ -13,9 +13,7 @@ interface InspectFlags extends DatabaseFlags {
 const ID_HELP = "ID is a slot, a block or state root, head, justified, finalized or genesis";
 
 async function save(path: string, ssz: Uint8Array, summary: object): Promise<Report> {
-  await writeFile(path, ssz).catch((error: unknown) => {
-    throw new CommandError("OUTPUT_FAILED", `cannot write ${path}: ${messageOf(error)}`);
-  });
+  await writeWhole(path, ssz);
   return { json: { ...summary, out: path }, text: `Wrote ${formatBytes(ssz.length)} to ${path}` };
 }
 

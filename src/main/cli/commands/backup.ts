@@ -1,0 +1,30 @@
+import type { Command } from "commander";
+import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
+import { defineCommand, reporting } from "../define.js";
+import { formatBlock, note, type Report } from "../output.js";
+import { watched } from "../watched.js";
+
+const ROLLBACK_WARNING =
+  "Restoring this copy rolls signing watermarks back. Before a validator signs from it, move the\n" +
+  "newest ones in with `watermarks export` and `watermarks import`.";
+
+async function backup(directory: string, flags: DatabaseFlags): Promise<Report> {
+  const result = await watched((options) => reading(flags, (db) => db.backup(directory, options)));
+  note(ROLLBACK_WARNING);
+  const modules = result.modules.length > 0 ? `\nModule stores: ${result.modules.join(", ")}` : "";
+  return {
+    json: { ...result, directory },
+    text: `Copied to ${directory}. Head: ${formatBlock(result.head)}${modules}`,
+  };
+}
+
+export function addBackup(program: Command): void {
+  const command = defineCommand(program, {
+    usage: "backup <DIR>",
+    summary: "copy the database and its module stores into a new datadir",
+    example: "backup --datadir ./data ./copy",
+  });
+  withDatabaseFlags(command)
+    .addHelpText("after", `\n${ROLLBACK_WARNING}`)
+    .action(reporting(backup));
+}

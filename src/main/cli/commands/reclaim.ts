@@ -1,0 +1,40 @@
+import type { Command } from "commander";
+import type { Database } from "../../engine/database.js";
+import { type DatabaseFlags, withDatabaseFlags, writing } from "../database.js";
+import { defineCommand, reporting } from "../define.js";
+import { interruptible } from "../interrupt.js";
+import { formatBytes, type Report } from "../output.js";
+
+const SUMMARIES = {
+  prune: "return the disk space of proofs that have expired",
+  compact: "compact every table",
+} as const;
+
+async function totalBytes(db: Database): Promise<number> {
+  return Object.values(await db.tableSizes()).reduce((sum, bytes) => sum + bytes, 0);
+}
+
+async function reclaim(db: Database, job: keyof typeof SUMMARIES): Promise<Report> {
+  const bytesBefore = await totalBytes(db);
+  await db[job]();
+  const bytesAfter = await totalBytes(db);
+  const { servedFromSlot } = db.status();
+  const sizes = `The tables took ${formatBytes(bytesBefore)} and now take ${formatBytes(bytesAfter)}`;
+  return {
+    json: { bytesBefore, bytesAfter, servedFromSlot },
+    text: `${sizes}. Proofs are held from slot ${servedFromSlot}.`,
+  };
+}
+
+export function addReclaim(program: Command): void {
+  for (const job of ["prune", "compact"] as const) {
+    const example = `${job} --datadir ./data`;
+    const command = defineCommand(program, { usage: job, summary: SUMMARIES[job], example });
+    // A compaction cannot be stopped, so the first Ctrl-C lets it finish.
+    withDatabaseFlags(command).action(
+      reporting((flags: DatabaseFlags) =>
+        interruptible(() => writing(flags, (db) => reclaim(db, job))),
+      ),
+    );
+  }
+}

@@ -1,0 +1,38 @@
+import type { Command } from "commander";
+import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
+import { defineCommand, reporting, wholeNumber } from "../define.js";
+import { formatCount, type Report } from "../output.js";
+import { watched } from "../watched.js";
+
+interface VerifyFlags extends DatabaseFlags {
+  readonly verifier: string;
+  readonly workers?: number;
+}
+
+async function verify(flags: VerifyFlags): Promise<Report> {
+  // Only a verifier has enough work to repay starting threads.
+  const { verifier, workers = verifier === "none" ? 0 : undefined } = flags;
+  const result = await watched((options) =>
+    reading(flags, (db) => db.verify(options), { verifier, workers }),
+  );
+  const rows = Object.values(result.rows).reduce((sum, count) => sum + count, 0);
+  const proofs = result.proofsVerified
+    ? "Every proof verifies."
+    : "No --verifier given: proofs were read, but not verified.";
+  return {
+    json: { ok: true, ...result },
+    text: `No faults in ${formatCount(result.blocks)} blocks and ${formatCount(rows)} rows. ${proofs}`,
+  };
+}
+
+export function addVerify(program: Command): void {
+  const command = defineCommand(program, {
+    usage: "verify",
+    summary: "check every row, root and link; a fault is exit status 3",
+    example: "verify --datadir ./data",
+  });
+  withDatabaseFlags(command)
+    .option("--verifier <MODULE>", "also check proofs with this module's verify function", "none")
+    .option("--workers <N>", "worker threads; 0 runs everything on one thread", wholeNumber)
+    .action(reporting(verify));
+}

@@ -1,0 +1,73 @@
+import type { Command } from "commander";
+import { MIB } from "../../../shared/constants.js";
+import { asVerityError } from "../../../shared/errors.js";
+import { DEFAULT_ROCKSDB_TUNING } from "../../backend/rocksdb-options.js";
+import { genesisAnchor } from "../../genesis/anchor.js";
+import { readGenesis } from "../../genesis/config.js";
+import { readFileLimited } from "../../genesis/read-limited.js";
+import { writeWhole } from "../../maintenance/write-whole.js";
+import {
+  parseExport,
+  readWatermarks,
+  toExport,
+  type WatermarkExport,
+} from "../../signing/watermark-file.js";
+import { readChainStore } from "../../store/datadir.js";
+import { readMetadata } from "../../store/identity.js";
+import { type DatabaseFlags, retrying, withDatabaseFlags, writing } from "../database.js";
+import { defineCommand, reporting } from "../define.js";
+import type { Report } from "../output.js";
+
+/** Both keys of a full registry take under 1 MiB. */
+const MAX_FILE_BYTES = 4 * MIB;
+
+/** Reads the one table and not the chain, so that keys can leave a datadir that is refused. */
+async function exportMarks(file: string, { datadir, genesis }: DatabaseFlags): Promise<Report> {
+  const chain = genesis === undefined ? undefined : genesisAnchor(await readGenesis(genesis));
+  const marks = await retrying(() =>
+    readChainStore(datadir, DEFAULT_ROCKSDB_TUNING, async (reader) => {
+      if (chain) await readMetadata(reader, chain.stateRoot);
+      return readWatermarks(reader);
+    }),
+  );
+  await writeWhole(file, `${JSON.stringify(toExport(marks), undefined, 2)}\n`);
+  return {
+    json: { watermarks: marks.length, out: file },
+    text: `Wrote ${marks.length} watermarks to ${file}`,
+  };
+}
+
+async function readExport(file: string): Promise<WatermarkExport> {
+  const bytes = await readFileLimited(file, MAX_FILE_BYTES, "INVALID_WATERMARKS");
+  try {
+    return toExport(parseExport(JSON.parse(new TextDecoder().decode(bytes))));
+  } catch (error) {
+    throw asVerityError(error, "INVALID_WATERMARKS", `${file} is not JSON in UTF-8`);
+  }
+}
+
+async function importMarks(file: string, flags: DatabaseFlags): Promise<Report> {
+  const exported = await readExport(file);
+  const raised = await writing(flags, (db) => db.signing.import(exported));
+  const watermarks = exported.watermarks.length;
+  return {
+    json: { watermarks, raised },
+    text: `Raised ${raised} of ${watermarks} watermarks; none was lowered.`,
+  };
+}
+
+export function addWatermarks(program: Command): void {
+  const group = program
+    .command("watermarks")
+    .description("move signing watermarks between datadirs")
+    .addHelpText("after", "\nExample:\n  verity-db watermarks export --datadir ./data marks.json");
+  const commands = [
+    ["export", "write them to a JSON file, even from a datadir that is refused", exportMarks],
+    ["import", "raise each to the one in an exported file, lowering none", importMarks],
+  ] as const;
+  for (const [name, summary, run] of commands) {
+    const example = `watermarks ${name} --datadir ./data marks.json`;
+    const command = defineCommand(group, { usage: `${name} <FILE>`, summary, example });
+    withDatabaseFlags(command).action(reporting(run));
+  }
+}

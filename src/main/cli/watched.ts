@@ -1,0 +1,16 @@
+import type { MaintenanceOptions } from "../maintenance/task.js";
+import { interruptible } from "./interrupt.js";
+import { ProgressBar } from "./progress.js";
+
+const PERCENT = 100;
+
+/** Runs a long task with a progress bar, until it ends or Ctrl-C stops it. */
+export function watched<T>(task: (options: MaintenanceOptions) => Promise<T>): Promise<T> {
+  return interruptible((signal) => {
+    const bar = new ProgressBar(PERCENT);
+    return task({
+      signal,
+      onProgress: ({ step, done, total }) => bar.update((PERCENT * done) / total, step),
+    }).finally(() => bar.stop());
+  });
+}
