@@ -1,6 +1,6 @@
 import { abortable, follow, ignore } from "../../shared/async.js";
 import type { BlockRef } from "../../shared/bytes.js";
-import { VerityError } from "../../shared/errors.js";
+import { messageOf, VerityError } from "../../shared/errors.js";
 import { encodeBlocksByRangeRequest, type PeerStatus } from "../../shared/wire/requests.js";
 
 /** A source of blocks. */
@@ -78,6 +78,12 @@ export class RangeRequest {
 
   async *#send(peer: SyncPeer): AsyncGenerator<Uint8Array> {
     const { from, to } = this.range;
-    yield* await peer.requestRange(encodeBlocksByRangeRequest(from, to - from), this.#stop.signal);
+    const request = encodeBlocksByRangeRequest(from, to - from);
+    try {
+      yield* await peer.requestRange(request, this.#stop.signal);
+    } catch (cause) {
+      // A transport may throw the engine's own errors, which must not pass for this database's.
+      throw new VerityError("SOURCE_FAILED", `the request failed: ${messageOf(cause)}`, { cause });
+    }
   }
 }

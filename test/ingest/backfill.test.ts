@@ -1,0 +1,122 @@
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { SignedBlock } from "../../src/shared/ssz/types.js";
+import { importAll, open, responseOf, sha256, sharedChain } from "../support/engine.js";
+import { hasSharedData, scratchFolder } from "../support/files.js";
+import { checkpointOf, clockAt, peerOf, smallChain, withWrongStateRoot } from "../support/sync.js";
+
+const chain = smallChain({ slots: 100 });
+const { genesis } = chain;
+const checkpointAt = async (slot: number) => checkpointOf(await chain.engine(), slot);
+
+describe.skipIf(!hasSharedData)("from the known checkpoint", () => {
+  test.each(["with its block", "as a state alone"])(
+    "%s, an engine catches up, backfills and serves another from genesis",
+    async (form) => {
+      const steady = sharedChain("steady");
+      const state = join(steady.folder, "checkpoint/state.ssz");
+      const block = join(steady.folder, "checkpoint/block.ssz");
+      const checkpoint = form === "with its block" ? { state, block } : { state };
+      const datadir = scratchFolder();
+      const first = await open({ datadir, genesis: steady.genesis, checkpoint, workers: 1 });
+      expect(first.status().anchor.slot).toBe(1500);
+      await steady.importInto(first);
+      const { head, justified, finalized } = steady.expected;
+      expect(first.status()).toMatchObject({ head, justified, finalized, servedFromSlot: 0 });
+      await first.close();
+
+      const server = await open({ datadir, clock: clockAt(first, head.slot) });
+      expect(server.serve.mayAdvertiseRanges()).toBe(true);
+      const second = await open({ datadir: scratchFolder(), genesis: steady.genesis });
+      const result = await second.syncFrom([peerOf(server)]);
+      expect(result).toMatchObject({ outcome: "synced", head, imported: 2188, faults: [] });
+      expect(sha256((await second.getState("head"))?.ssz ?? Buffer.of())).toBe(
+        steady.expected.stateSszSha256[head.slot],
+      );
+    },
+  );
+});
+
+test("only a gapless run lowers servedFromSlot, and holes survive restarts", async () => {
+  const options = { datadir: scratchFolder(), genesis, checkpoint: await checkpointAt(80) };
+  for (const [from, to, backfilled, servedFromSlot] of [
+    [20, 39, 20, 80],
+    [60, 80, 20, 60],
+    [30, 59, 20, 20],
+    [2, 19, 18, 2],
+    [1, 80, 1, 0],
+  ] as const) {
+    const db = await open(options);
+    expect(await importAll(db, chain.response(from, to))).toMatchObject({ backfilled });
+    expect(db.status()).toMatchObject({ servedFromSlot, head: { slot: 80 } });
+    await db.close();
+  }
+  const db = await open(options);
+  expect(await db.getBlock(10)).toMatchObject({ root: chain.at(10).root, canonical: true });
+  expect(await db.getBlock("genesis")).toMatchObject({ slot: 0, proof: undefined });
+  expect(await db.getState(10)).toBeUndefined();
+});
+
+test("an anchor without a proof holds the window until its own block arrives", async () => {
+  const signed = SignedBlock.deserialize(chain.at(80).ssz);
+  const block = SignedBlock.serialize({ ...signed, proof: { proof: new Uint8Array() } });
+  const { state } = await checkpointAt(80);
+  for (const checkpoint of [{ state }, { state, block }]) {
+    const options = { datadir: scratchFolder(), genesis, checkpoint };
+    const first = await open(options);
+    await importAll(first, chain.response(1, 79));
+    await first.close();
+    const db = await open(options);
+    expect(db.status().servedFromSlot).toBe(81);
+    expect(await db.importBlock(chain.at(80).ssz)).toMatchObject({ status: "backfilled" });
+    expect(db.status().servedFromSlot).toBe(0);
+  }
+});
+
+test("a block that is not in the anchor's history is refused", async () => {
+  const db = await open({ genesis, checkpoint: await checkpointAt(80) });
+  const result = await db.importResponse([responseOf([withWrongStateRoot(chain.at(79))])]);
+  expect(result).toMatchObject({ backfilled: 0, failure: { code: "UNKNOWN_PARENT_BLOCK" } });
+});
+
+test("sync backfills newest first, as far as each peer reaches", async () => {
+  const db = await open({ genesis, checkpoint: { state: (await checkpointAt(80)).state } });
+  const pruned = peerOf(await chain.engine({ clock: clockAt(genesis, 3637) }), "pruned");
+  expect(await db.syncFrom([pruned], { backfill: true, rangeSlots: 32 })).toMatchObject({
+    imported: 20,
+    backfilled: 44,
+    servedFromSlot: 37,
+    faults: [{ code: "RESOURCE_UNAVAILABLE" }],
+  });
+  const result = await db.syncFrom([peerOf(await chain.engine())], { backfill: true });
+  expect(result).toMatchObject({ backfilled: 36, servedFromSlot: 0, faults: [] });
+});
+
+test("backfill stops at the pruning cutoff", async () => {
+  const long = smallChain({ slots: 23_000, missedSlotRate: 0.99 });
+  const server = await long.engine({ serveAllProofs: true });
+  const checkpoint = await checkpointOf(server, 23_000);
+  const options = { datadir: scratchFolder(), genesis, checkpoint };
+  const first = await open(options);
+  const result = await first.syncFrom([peerOf(server)], { backfill: true });
+  expect(result).toMatchObject({ backfilled: long.between(1400, 22_999).length, faults: [] });
+  await first.close();
+  const db = await open(options);
+  expect(db.status().servedFromSlot).toBeLessThanOrEqual(1400);
+  expect(await importAll(db, long.response())).toMatchObject({
+    backfilled: 0,
+    expired: long.between(1, 1399).length,
+  });
+});
+
+test("a checkpoint must be whole, matched and of this chain", async () => {
+  const { state, block } = await checkpointAt(80);
+  const other = smallChain({ slots: 1, seed: 2 }).genesis;
+  for (const [code, options] of [
+    ["ANCHOR_STATE_ROOT_MISMATCH", { genesis, checkpoint: { state, block: chain.at(79).ssz } }],
+    ["DECODE_ERROR", { genesis, checkpoint: { state: state.subarray(0, 500) } }],
+    ["INVALID_CHECKPOINT", { genesis: other, checkpoint: { state, block } }],
+  ] as const) {
+    await expect(open(options)).rejects.toMatchObject({ code });
+  }
+});

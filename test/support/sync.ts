@@ -1,0 +1,64 @@
+import { expect } from "vitest";
+import type { Database } from "../../src/main/engine/database.js";
+import type { OpenOptions } from "../../src/main/engine/options.js";
+import { type GenerateOptions, generateChain } from "../../src/main/generate/generate-chain.js";
+import type { SyncPeer } from "../../src/main/ingest/range-request.js";
+import { refOf } from "../../src/shared/bytes.js";
+import { present } from "../../src/shared/errors.js";
+import { SignedBlock } from "../../src/shared/ssz/types.js";
+import { importAll, open, responseOf } from "./engine.js";
+
+/** A generated chain with tiny proofs, held in memory. */
+export function smallChain(options: GenerateOptions) {
+  const { genesis, blocks: generate } = generateChain({
+    validators: 4,
+    proofBytes: 64,
+    ...options,
+  });
+  const blocks = [...generate()];
+  const between = (from: number, to: number) =>
+    blocks.filter(({ slot }) => from <= slot && slot <= to);
+  return {
+    genesis,
+    blocks,
+    between,
+    at: (slot: number) => present(between(slot, slot)[0], `the block of slot ${slot}`),
+    tip: refOf(present(blocks.at(-1), "the last block")),
+    response: (from = 0, to = options.slots) => [responseOf(between(from, to))],
+    /** An engine that holds the whole chain, with its clock at the tip. */
+    async engine(overrides: Partial<OpenOptions> = {}) {
+      const db = await open({ genesis, clock: clockAt(genesis, options.slots), ...overrides });
+      await importAll(db, [responseOf(blocks)]);
+      return db;
+    },
+  };
+}
+
+export const clockAt =
+  ({ genesisTime }: { genesisTime: number }, slot: number) =>
+  () =>
+    (genesisTime + 4 * slot) * 1000;
+
+export const peerOf = (db: Database, id = "honest"): SyncPeer => ({
+  id,
+  status: db.status(),
+  requestRange: (request) => db.serve.blocksByRange(request),
+});
+
+export function withWrongStateRoot({ ssz }: { ssz: Uint8Array }) {
+  const signed = SignedBlock.deserialize(ssz);
+  signed.block.stateRoot = new Uint8Array(32).fill(7);
+  return { ssz: SignedBlock.serialize(signed) };
+}
+
+/** Sends `pieces` and then neither sends nor ends. */
+export async function* stallingAfter(...pieces: Uint8Array[]): AsyncGenerator<Uint8Array> {
+  yield* pieces;
+  await new Promise(() => {});
+}
+
+export async function checkpointOf(db: Database, slot: number) {
+  const [state, block] = await Promise.all([db.getState(slot), db.getBlock(slot)]);
+  expect(block?.ssz).toBeDefined();
+  return { state: present(state, "the state").ssz, block: block?.ssz };
+}
