@@ -15,7 +15,7 @@ export async function* streamBlocks(
   read: ReadMoment,
   blocks: readonly BlockRef[],
 ): AsyncGenerator<Uint8Array> {
-  const readPage = (first: number): Promise<Buffer[]> => {
+  const readPage = (first: number): Promise<Buffer[][]> => {
     const page = blocks.slice(first, first + BLOCKS_PER_PAGE);
     const reading = read(({ reader, status }) =>
       readSignedBlocks(reader, page, status.servedFromSlot),
@@ -23,11 +23,11 @@ export async function* streamBlocks(
     reading.catch(ignore);
     return reading;
   };
-  let following: Promise<Buffer[]> | undefined;
+  let following: Promise<Buffer[][]> | undefined;
   for (let first = 0; first < blocks.length; first += BLOCKS_PER_PAGE) {
     const page = await (following ?? readPage(first));
     following =
       first + BLOCKS_PER_PAGE < blocks.length ? readPage(first + BLOCKS_PER_PAGE) : undefined;
-    for (const ssz of page) yield encodeChunk(RESPONSE_CODES.SUCCESS, ssz);
+    for (const parts of page) yield encodeChunk(RESPONSE_CODES.SUCCESS, parts);
   }
 }

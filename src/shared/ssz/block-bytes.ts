@@ -1,4 +1,4 @@
-import { type BlockRef, copyInto, type Root, readRoot, readUint64 } from "../bytes.js";
+import { type BlockRef, type Root, readRoot, readUint64 } from "../bytes.js";
 import { MAX_PROOF_BYTES, VALIDATOR_REGISTRY_LIMIT } from "../constants.js";
 import { decodeError } from "../errors.js";
 import { type Bitlist, checkBitlist } from "./bitlist.js";
@@ -60,17 +60,20 @@ export function splitSignedBlock(bytes: Buffer): SignedBlockParts {
   };
 }
 
-export function joinSignedBlock(header: Buffer, body: Uint8Array, aggregate: Uint8Array): Buffer {
+/** All of a `SignedBlock` that comes before its `MultiMessageAggregate`. */
+export function signedBlockStart(header: Buffer, body: Uint8Array): Buffer {
   const bodyAt = BLOCK_AT + BODY_IN_BLOCK;
-  const aggregateAt = bodyAt + body.length;
-  const bytes = Buffer.allocUnsafe(aggregateAt + aggregate.length);
+  const bytes = Buffer.allocUnsafe(bodyAt + body.length);
   bytes.writeUInt32LE(BLOCK_AT, 0);
-  bytes.writeUInt32LE(aggregateAt, OFFSET_BYTES);
+  bytes.writeUInt32LE(bytes.length, OFFSET_BYTES);
   header.copy(bytes, BLOCK_AT, 0, HEADER.bodyRoot);
   bytes.writeUInt32LE(BODY_IN_BLOCK, BLOCK_AT + HEADER.bodyRoot);
   bytes.set(body, bodyAt);
-  copyInto(bytes, aggregateAt, aggregate);
   return bytes;
+}
+
+export function joinSignedBlock(header: Buffer, body: Uint8Array, aggregate: Uint8Array): Buffer {
+  return Buffer.concat([signedBlockStart(header, body), aggregate]);
 }
 
 /** The proof inside a `MultiMessageAggregate`. */

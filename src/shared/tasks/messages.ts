@@ -1,4 +1,4 @@
-import type { BlockRef, Root } from "../bytes.js";
+import type { Root } from "../bytes.js";
 import type { ErrorCode } from "../errors.js";
 import type { Frontier } from "../merkle/frontier.js";
 import type { ChainConstants } from "../merkle/roots.js";
@@ -47,8 +47,8 @@ export interface RebuildTask {
   /** Absent when the snapshot is the block's own. */
   readonly since?: {
     readonly diff: Uint8Array;
-    /** From the block's parent back to the snapshot's block. */
-    readonly ancestors: readonly BlockRef[];
+    /** What the history has gained since the snapshot. */
+    readonly history: Uint8Array;
   };
 }
 

@@ -1,8 +1,7 @@
-import { asBuffer, ROOT_BYTES, readUint64, sameBytes, writeRoot } from "../bytes.js";
+import { sameBytes } from "../bytes.js";
 import { decodeError } from "../errors.js";
 import { frontierOf } from "../merkle/frontier.js";
 import { type ChainConstants, stateRoot } from "../merkle/roots.js";
-import { HEADER } from "../ssz/block-bytes.js";
 import { splitState } from "../ssz/state-bytes.js";
 import { encodeState } from "../transition/post-state.js";
 import type { RebuildTask, RebuiltState } from "./messages.js";
@@ -11,9 +10,7 @@ import type { RebuildTask, RebuiltState } from "./messages.js";
 function advance({ header, snapshot, since }: RebuildTask): Uint8Array {
   if (!since) return snapshot;
   const base = splitState(snapshot);
-  const history = Buffer.alloc(readUint64(asBuffer(header), HEADER.slot) * ROOT_BYTES);
-  base.historicalBlockHashes.copy(history);
-  for (const { slot, root } of since.ancestors) writeRoot(history, slot * ROOT_BYTES, root);
+  const history = Buffer.concat([base.historicalBlockHashes, since.history]);
   return encodeState(base, header, since.diff, history);
 }
 

@@ -22,12 +22,19 @@ export interface ResponseChunk {
 
 export function encodeRequest(payload: Uint8Array): Buffer {
   checkPayloadSize(payload);
-  return encodeFrames(encodeVarint(payload.length), payload, false);
+  return encodeFrames(encodeVarint(payload.length), [payload], false);
 }
 
-export function encodeChunk(code: number, payload: Uint8Array, plain = true): Buffer {
-  checkPayloadSize(payload);
-  return encodeFrames(Buffer.from([code, ...encodeVarint(payload.length)]), payload, plain);
+/** A payload may come in parts, which saves joining them first. */
+export function encodeChunk(
+  code: number,
+  payload: Uint8Array | Uint8Array[],
+  plain = true,
+): Buffer {
+  const parts = Array.isArray(payload) ? payload : [payload];
+  const length = parts.reduce((sum, part) => sum + part.length, 0);
+  checkPayloadSize({ length });
+  return encodeFrames(Buffer.from([code, ...encodeVarint(length)]), parts, plain);
 }
 
 export function encodeErrorChunk(code: PeerErrorCode, message: string): Buffer {

@@ -82,17 +82,25 @@ export function decodeFrames(frames: Buffer, payload: Buffer): void {
   }
 }
 
-/** Frames `payload` behind `prefix`. Proofs do not compress, so blocks ask for plain frames. */
-export function encodeFrames(prefix: Uint8Array, payload: Uint8Array, plain: boolean): Buffer {
-  const frameCount = Math.ceil(payload.length / MAX_FRAME_CONTENT_BYTES);
+/** Frames `parts` behind `prefix`. Proofs do not compress, so blocks ask for plain frames. */
+export function encodeFrames(
+  prefix: Uint8Array,
+  parts: readonly Uint8Array[],
+  plain: boolean,
+): Buffer {
+  const contents: Uint8Array[] = [];
+  for (const part of parts) {
+    for (let from = 0; from < part.length; from += MAX_FRAME_CONTENT_BYTES) {
+      contents.push(part.subarray(from, from + MAX_FRAME_CONTENT_BYTES));
+    }
+  }
+  let at = prefix.length + IDENTIFIER_FRAME.length;
   const bytes = Buffer.allocUnsafe(
-    prefix.length + IDENTIFIER_FRAME.length + frameCount * CONTENT_AT + payload.length,
+    contents.reduce((sum, { length }) => sum + CONTENT_AT + length, at),
   );
   bytes.set(prefix);
   bytes.set(IDENTIFIER_FRAME, prefix.length);
-  let at = prefix.length + IDENTIFIER_FRAME.length;
-  for (let from = 0; from < payload.length; from += MAX_FRAME_CONTENT_BYTES) {
-    const content = payload.subarray(from, from + MAX_FRAME_CONTENT_BYTES);
+  for (const content of contents) {
     const packed = plain ? content : compress(content);
     const stored = packed.length < content.length ? packed : content;
     bytes[at] = stored === content ? PLAIN : COMPRESSED;

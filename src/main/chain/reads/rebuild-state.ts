@@ -1,4 +1,4 @@
-import { readRoot, refOf, sameBytes } from "../../../shared/bytes.js";
+import { ROOT_BYTES, readRoot, sameBytes, writeRoot } from "../../../shared/bytes.js";
 import { hasCode, messageOf, present } from "../../../shared/errors.js";
 import { HEADER } from "../../../shared/ssz/block-bytes.js";
 import { splitDiff } from "../../../shared/ssz/state-bytes.js";
@@ -10,6 +10,15 @@ import { readHeaders } from "./block-rows.js";
 
 export function hasSnapshot({ parent, slot }: BlockNode): boolean {
   return !parent || isSnapshotDue(parent.slot, slot);
+}
+
+/** The history's entries from the slot of `base` up to that of `node`, from the parent links. */
+function historyBetween(base: BlockNode, node: BlockNode): Buffer {
+  const history = Buffer.alloc((node.slot - base.slot) * ROOT_BYTES);
+  for (const { slot, root } of node.parent?.lineageAbove(base.slot - 1) ?? []) {
+    writeRoot(history, (slot - base.slot) * ROOT_BYTES, root);
+  }
+  return history;
 }
 
 /** Reads the rows of a stored state, has `rebuild` put them together, and checks its root. */
@@ -31,13 +40,7 @@ export async function rebuildState(
     throw corruption(tables.diffs, node.root, "its base is not the block's parent");
   }
 
-  const since = diff && {
-    diff,
-    ancestors: node
-      .lineageAbove(base.slot - 1)
-      .slice(1)
-      .map(refOf),
-  };
+  const since = diff && { diff, history: historyBetween(base, node) };
   let state: RebuiltState;
   try {
     state = await rebuild({ header, snapshot, since });
