@@ -2,13 +2,23 @@ import type { Operation } from "../../src/main/backend/backend.js";
 import { Batch } from "../../src/main/store/batch.js";
 import { isSnapshotDue, tables } from "../../src/main/store/schema.js";
 import { asBuffer, toHex } from "../../src/shared/bytes.js";
-import { BlockBody, BlockHeader, SignedBlock, StateDiff } from "../../src/shared/ssz/types.js";
+import { Layout } from "../../src/shared/ssz/layout.js";
+import {
+  Block,
+  BlockBody,
+  BlockHeader,
+  MultiMessageAggregate,
+  SignedBlock,
+  StateDiff,
+} from "../../src/shared/ssz/types.js";
 import { type ReferenceBlock, ReferenceChain, type Votes } from "./chain.js";
 
 export interface RowGroup {
   readonly operations: readonly Operation[];
   readonly owesSync: boolean;
 }
+
+const signedBlockLayout = new Layout(SignedBlock);
 
 function diffOf({ state, header }: ReferenceBlock): Buffer {
   const diff = StateDiff.serialize({
@@ -38,14 +48,16 @@ export class RowMaker {
 
   /** The proof's row is a view of `ssz`, not a copy. */
   addBlock(ssz: Buffer): void {
-    const { block } = SignedBlock.deserialize(ssz, { reuseBytes: true });
+    const parts = signedBlockLayout.split(ssz);
+    const block = Block.deserialize(parts.block);
+    MultiMessageAggregate.deserialize(parts.proof, { reuseBytes: true });
     const { finalized } = this.chain;
     const added = this.chain.addBlock(block);
     if (!added?.parent) return;
     const batch = this.#batch;
     batch.put(tables.headers, added.root, asBuffer(BlockHeader.serialize(added.header)));
     batch.put(tables.bodies, added.root, asBuffer(BlockBody.serialize(block.body)));
-    batch.put(tables.proofs, added, ssz.subarray(ssz.readUInt32LE(4)));
+    batch.put(tables.proofs, added, parts.proof);
     batch.put(tables.diffs, added.root, diffOf(added));
     if (isSnapshotDue(added.parent.slot, added.slot))
       batch.put(tables.snapshots, added.root, asBuffer(added.state.serialize()));

@@ -1,0 +1,59 @@
+import { MIB } from "../../src/shared/constants.js";
+import { importLap, withEngine } from "../harness/engine.js";
+import { type Context, inFolder, type Measure } from "../harness/measure.js";
+import { blocksPerSecond, type Contestant, race } from "../harness/race.js";
+import { blocksOf, mainWorkload } from "../harness/workload.js";
+import { floorContestant, readyGroups } from "./import-rate.js";
+
+/** Looks for the settings in which RocksDB alone is fastest. */
+export const floorSweep: Measure = async (context) => {
+  const workload = mainWorkload(context, context.sizes.importBlocks / 2);
+  const blocks = [...blocksOf(workload)];
+  const contestants: Record<string, Contestant> = {};
+  for (const batch of [20, 40, 80]) {
+    const groups = readyGroups(workload, blocks, batch);
+    for (const memtable of [8, 16, 64]) {
+      contestants[`${batch} a batch, ${memtable} MiB memtables`] = floorContestant(
+        context,
+        groups,
+        { proofMemtableBytes: memtable * MIB },
+      );
+    }
+    contestants[`${batch} a batch, no blob files`] = floorContestant(context, groups, {
+      blobFiles: false,
+    });
+  }
+  const rates = await race(contestants, context.rounds, blocksPerSecond(workload.blocks));
+  return [{ title: "The floor, by setting", series: Object.values(rates), figures: [] }];
+};
+
+const SETTINGS: Record<string, Context["engine"]> = {
+  defaults: {},
+  "workers 0": { workers: 0 },
+  "workers 1": { workers: 1 },
+  "slabBytes 1 MiB": { tuning: { slabBytes: MIB } },
+  "slabBytes 8 MiB": { tuning: { slabBytes: 8 * MIB } },
+  "slabCount 4": { tuning: { slabCount: 4 } },
+  "slabCount 16": { tuning: { slabCount: 16 } },
+  "proofMemtableBytes 8 MiB": { tuning: { proofMemtableBytes: 8 * MIB } },
+  "proofMemtableBytes 64 MiB": { tuning: { proofMemtableBytes: 64 * MIB } },
+  "blobFiles false": { tuning: { blobFiles: false } },
+};
+
+/** Moves one of the engine's settings at a time away from its default. */
+export const tuningSweep: Measure = async (context) => {
+  const { genesis, pieces, blocks } = mainWorkload(context, context.sizes.importBlocks / 2);
+  const contestants = Object.entries(SETTINGS).map(([name, settings]): [string, Contestant] => [
+    name,
+    () =>
+      inFolder(context, (datadir) =>
+        withEngine(context, { datadir, genesis, ...settings }, (db) => importLap(db, pieces)),
+      ),
+  ]);
+  const rates = await race(
+    Object.fromEntries(contestants),
+    context.rounds,
+    blocksPerSecond(blocks),
+  );
+  return [{ title: "The engine, by setting", series: Object.values(rates), figures: [] }];
+};
