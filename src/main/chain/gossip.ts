@@ -15,6 +15,12 @@ import type { Chain } from "./chain.js";
 import { checkGossipVote } from "./fork-choice/gossip-checks.js";
 import { Vote } from "./fork-choice/vote-map.js";
 
+/** The two signature schemes differ in length alone. */
+export function signedAttestationType(sizeBytes: number): typeof SignedAttestation {
+  const isTestScheme = sizeBytes === TestSchemeSignedAttestation.fixedSize;
+  return isTestScheme ? TestSchemeSignedAttestation : SignedAttestation;
+}
+
 function checkedVote(chain: Chain, data: AttestationData): Vote {
   const head = checkGossipVote(chain.forkChoice, data, chain.currentInterval());
   return new Vote(asBuffer(AttestationData.serialize(data)), head);
@@ -60,8 +66,7 @@ export function receiveAttestation(
   keepSignature: boolean,
 ): Promise<void> {
   return counted(chain, async () => {
-    const isTestScheme = ssz.length === TestSchemeSignedAttestation.fixedSize;
-    const message = decodeSsz(isTestScheme ? TestSchemeSignedAttestation : SignedAttestation, ssz);
+    const message = decodeSsz(signedAttestationType(ssz.length), ssz);
     const vote = checkedVote(chain, message.data);
     const validator = Number(message.validatorIndex);
     if (validator >= chain.origin.validatorCount) {

@@ -18,7 +18,7 @@ export const hexBytes = z
   .transform((text) => Buffer.from(text.slice(2), "hex"));
 
 export const uint64 = z
-  .union([z.int(), z.bigint()])
+  .union([z.int(), z.string().regex(/^\d{1,20}$/)])
   .transform((value) => BigInt(value))
   .pipe(z.uint64());
 

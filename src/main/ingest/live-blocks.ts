@@ -41,7 +41,8 @@ export class LiveBlocks {
       try {
         result = { ...refOf(block), status: await this.#store(block) };
       } catch (error) {
-        if (!mayWait || !hasCode(error, "UNKNOWN_PARENT_BLOCK")) throw error;
+        const canWait = mayWait && this.waiting.canHold(block);
+        if (!canWait || !hasCode(error, "UNKNOWN_PARENT_BLOCK")) throw error;
         result = { ...refOf(block), status: "waiting", missingRoot: this.waiting.add(block) };
       }
       await this.#storeReady();

@@ -31,6 +31,11 @@ export class WaitingBlocks {
     return this.#blocks.size;
   }
 
+  /** Whether the block fits at all, were the pool empty. */
+  canHold({ ssz }: DecodedBlock): boolean {
+    return ssz.length <= this.#blocks.maxSize;
+  }
+
   /** Copies the block out of its slab. Returns the root to ask for: its oldest missing ancestor. */
   add({ root, parentRoot, ssz }: DecodedBlock): Root {
     if (!this.#blocks.find((waiting) => waiting.root === root && sameBytes(waiting.ssz, ssz))) {

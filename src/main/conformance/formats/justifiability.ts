@@ -1,0 +1,15 @@
+import { z } from "zod";
+import { isJustifiable } from "../../../shared/transition/justifiable.js";
+import { expectEqual, type Verdict } from "../verdict.js";
+
+const justifiabilityVector = z.object({
+  slot: z.int(),
+  finalizedSlot: z.int(),
+  output: z.object({ isJustifiable: z.boolean() }),
+});
+
+export function checkJustifiability(vector: unknown): Verdict {
+  const { slot, finalizedSlot, output } = justifiabilityVector.parse(vector);
+  expectEqual("isJustifiable", isJustifiable(slot, finalizedSlot), output.isJustifiable);
+  return "passed";
+}

@@ -1,0 +1,53 @@
+import { z } from "zod";
+import { readRoot, ZERO_ROOT } from "../../../shared/bytes.js";
+import { constantsOf, headerRoot, stateRoot } from "../../../shared/merkle/roots.js";
+import { HEADER, withStateRoot } from "../../../shared/ssz/block-bytes.js";
+import { splitState } from "../../../shared/ssz/state-bytes.js";
+import { Block, State } from "../../../shared/ssz/types.js";
+import { decodeBlock } from "../../../shared/tasks/block-record.js";
+import { stateRootMismatch } from "../../../shared/transition/apply-block.js";
+import { encodeState, readPostState } from "../../../shared/transition/post-state.js";
+import { completeBlock } from "../../../shared/transition/trial.js";
+import { jsonOf } from "../json-values.js";
+import { signedBlockOf } from "../vector-chain.js";
+import { expectEqual, expectRejection, type Verdict } from "../verdict.js";
+
+const transitionVector = z.object({
+  pre: jsonOf(State),
+  blocks: z.array(jsonOf(Block)),
+  postStateRoot: z.string().nullish(),
+  rejectionReason: z.string().nullish(),
+});
+
+/** A whole transition refuses these blocks earlier, under another reason. */
+const SUB_STEP_REASONS = ["BLOCK_SLOT_MISMATCH", "BLOCK_OLDER_THAN_LATEST_HEADER"];
+
+/** Returns the SSZ of the last post-state. A vector's `pre` need not be fit to anchor a database. */
+function replay(pre: Uint8Array, blocks: readonly Block[]): Uint8Array {
+  const fields = splitState(pre);
+  const constants = constantsOf(fields);
+  const latest = fields.latestBlockHeader;
+  const isFilledIn = readRoot(latest, HEADER.stateRoot) !== ZERO_ROOT;
+  const parentHeader = isFilledIn ? latest : withStateRoot(latest, stateRoot(fields, constants));
+  let parent = readPostState(fields, headerRoot(parentHeader));
+  let encodePost = (): Uint8Array => pre;
+  for (const value of blocks) {
+    const block = decodeBlock(signedBlockOf(value));
+    const { state, header, diff, stateRoot: computed } = completeBlock(constants, parent, block);
+    if (computed !== block.stateRoot) throw stateRootMismatch(computed, block.stateRoot);
+    parent = state;
+    encodePost = () => encodeState(constants, header, diff, state.history.toBytes());
+  }
+  return encodePost();
+}
+
+export async function checkStateTransition(vector: unknown): Promise<Verdict> {
+  const { pre, blocks, postStateRoot, rejectionReason } = transitionVector.parse(vector);
+  if (rejectionReason && (blocks.length === 0 || SUB_STEP_REASONS.includes(rejectionReason)))
+    return { skipped: "it calls one sub-step, and cannot be replayed as a whole transition" };
+  await expectRejection(rejectionReason, () => {
+    const post = splitState(replay(State.serialize(pre), blocks));
+    if (!rejectionReason) expectEqual("the post-state's root", stateRoot(post), postStateRoot);
+  });
+  return "passed";
+}

@@ -1,0 +1,85 @@
+import { BitArray } from "@chainsafe/ssz";
+import { firstIntervalOf, intervalAt } from "../../../shared/clock.js";
+import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../../shared/constants.js";
+import { SignedAggregatedAttestation } from "../../../shared/ssz/types.js";
+import type { SignatureGroup } from "../../chain/fork-choice/vote-pools.js";
+import { type Database, openDatabase } from "../../engine/database.js";
+import type { OpenOptions } from "../../engine/options.js";
+import type { VectorChain } from "../vector-chain.js";
+
+const AGGREGATION_INTERVAL = 2;
+
+/** Stands in for the aggregator that filled the vectors: a database whose clock is its store's time. */
+export class VectorNode {
+  /** From then on the filler's pending pool is one that only its prover could rebuild. */
+  aggregatedOverPendingVotes = false;
+  #db: Database;
+  readonly #options: OpenOptions;
+  readonly #time: { interval: number };
+  /** A restart empties the database's signature pool, which the filler's never was. */
+  #carriedOver: SignatureGroup[] = [];
+
+  private constructor(db: Database, options: OpenOptions, time: { interval: number }) {
+    this.#db = db;
+    this.#options = options;
+    this.#time = time;
+  }
+
+  /** In memory, unless there is a `datadir`. */
+  static async open(
+    { genesis, checkpoint, anchorSlot }: Omit<VectorChain, "blocks">,
+    datadir?: string,
+  ): Promise<VectorNode> {
+    const time = { interval: firstIntervalOf(anchorSlot) };
+    const options: OpenOptions = {
+      ...(datadir ? { datadir } : { inMemory: true }),
+      genesis,
+      checkpoint,
+      verifier: "none",
+      workers: 0,
+      clock: () => genesis.genesisTime * 1000 + time.interval * INTERVAL_MS,
+    };
+    return new VectorNode(await openDatabase(options), options, time);
+  }
+
+  get db(): Database {
+    return this.#db;
+  }
+
+  intervalAt(unixSeconds: number): number {
+    return intervalAt(this.#db.genesisTime, unixSeconds * 1000);
+  }
+
+  async advance(target: number, hasProposal: boolean): Promise<void> {
+    // Nothing arrives during a tick, so only its first interval 2 has anything to aggregate.
+    let aggregation = this.#time.interval + 1;
+    while (aggregation % INTERVALS_PER_SLOT !== AGGREGATION_INTERVAL) aggregation++;
+    if (aggregation <= target) {
+      await this.#tick(aggregation, false);
+      await this.#aggregate();
+    }
+    if (target > this.#time.interval) await this.#tick(target, hasProposal);
+  }
+
+  async reopen(): Promise<void> {
+    this.#carriedOver.push(...this.#db.drainSignatures());
+    await this.#db.close();
+    this.#db = await openDatabase(this.#options);
+  }
+
+  async #tick(interval: number, hasProposal: boolean): Promise<void> {
+    this.#time.interval = interval;
+    await this.#db.tick({ hasProposal });
+  }
+
+  async #aggregate(): Promise<void> {
+    const db = this.#db;
+    for (const { data, signatures } of [...this.#carriedOver.splice(0), ...db.drainSignatures()]) {
+      const participants = BitArray.fromBitLen(db.validatorCount);
+      for (const { validator } of signatures) participants.set(validator, true);
+      const proof = { participants, proof: new Uint8Array() };
+      await db.submitAggregate(SignedAggregatedAttestation.serialize({ data, proof }));
+    }
+    this.aggregatedOverPendingVotes ||= db.engine.chain.forkChoice.pending.support.length > 0;
+  }
+}
