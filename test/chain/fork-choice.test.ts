@@ -75,7 +75,9 @@ describe.each([0, 2])("with %i workers", (workers) => {
     expect(db.aggregates("known")).toHaveLength(2);
 
     await add(a3);
-    const survivor = [{ data: vote([2], a2).data }];
+    const survivor = [
+      { data: AttestationData.deserialize(AttestationData.serialize(vote([2], a2).data)) },
+    ];
     expect(await voters("knownVotes")).toEqual(MAJORITY);
     expect(await voters("pendingVotes")).toEqual([2]);
     expect(db.aggregates("known")).toEqual([]);

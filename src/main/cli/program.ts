@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { hasCode, isDatabaseError, messageOf, VerityError } from "../../shared/errors.js";
 import { addBackup } from "./commands/backup.js";
+import { addConformance } from "./commands/conformance.js";
 import { addExport } from "./commands/export.js";
 import { addGenerate } from "./commands/generate.js";
 import { addImport } from "./commands/import.js";
@@ -32,6 +33,7 @@ const COMMANDS = [
   addWatermarks,
   addModule,
   addGenerate,
+  addConformance,
 ];
 
 function createProgram(): Command {

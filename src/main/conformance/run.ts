@@ -1,6 +1,7 @@
 import { ZodError } from "zod";
 import { MIB } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
+import { checkApiEndpoint } from "./formats/api-endpoint.js";
 import { checkForkChoice } from "./formats/fork-choice.js";
 import { checkJustifiability } from "./formats/justifiability.js";
 import { checkNetworkingCodec } from "./formats/networking.js";
@@ -14,6 +15,7 @@ import { formatOf, isVectorFile, parseVectorFile } from "./vector-file.js";
 import type { VectorCheck } from "./verdict.js";
 
 const CHECKS = new Map<string, VectorCheck>([
+  ["api_endpoint_test", checkApiEndpoint],
   ["fork_choice_test", checkForkChoice],
   ["justifiability_test", checkJustifiability],
   ["networking_codec_test", checkNetworkingCodec],

@@ -27,7 +27,11 @@ export class VectorNode {
 
   /** In memory, unless there is a `datadir`. */
   static async open(
-    { genesis, checkpoint, anchorSlot }: Omit<VectorChain, "blocks">,
+    {
+      genesis,
+      checkpoint,
+      anchorSlot,
+    }: Pick<VectorChain, "genesis" | "anchorSlot"> & Partial<VectorChain>,
     datadir?: string,
   ): Promise<VectorNode> {
     const time = { interval: firstIntervalOf(anchorSlot) };
