@@ -130,3 +130,27 @@ test("ends on abort and on close, while a peer stalls", async () => {
   await db.close();
   expect((await syncing).outcome).toBe("aborted");
 });
+
+test("leaves a recent fork although the finalized block lies below the peer's window", async () => {
+  const db = await open({ genesis, clock: clockAt(genesis, 3630) });
+  await importAll(db, smallChain({ slots: 90, stalls: [{ from: 10, to: 90 }] }).response());
+  const majority = smallChain({ slots: 100, stalls: [{ from: 10, to: 70 }] });
+  const peer = peerOf(await majority.engine({ clock: clockAt(genesis, 3630) }));
+  expect(await db.syncFrom([peer])).toMatchObject({ outcome: "synced", head: majority.tip });
+});
+
+test("still requires a checkpoint when the peer's window does not connect", async () => {
+  const clock = clockAt(genesis, 3630);
+  const db = await open({ genesis, clock });
+  const result = await db.syncFrom([peerOf(await chain.engine({ clock }))]);
+  expect(result).toMatchObject({ outcome: "checkpoint-required", imported: 0 });
+});
+
+test("follows a peer that cuts every response short", async () => {
+  const db = await open({ genesis });
+  const terse = claimingTip("terse", async function* (request) {
+    yield* chain.response(startOf(request), startOf(request) + 19);
+  });
+  const result = await db.syncFrom([terse], { rangeSlots: 50 });
+  expect(result).toMatchObject({ outcome: "synced", head: tip, faults: [] });
+});

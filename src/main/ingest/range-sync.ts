@@ -2,6 +2,7 @@ import type { BlockRef } from "../../shared/bytes.js";
 import {
   HISTORICAL_ROOTS_LIMIT,
   MAX_REQUEST_BLOCKS,
+  MIN_SLOTS_FOR_BLOCK_REQUESTS,
   RESPONSE_TIMEOUT_MS,
 } from "../../shared/constants.js";
 import { type ErrorCode, isRejection, requireInteger, VerityError } from "../../shared/errors.js";
@@ -61,6 +62,13 @@ const MAX_PEERS = 256;
 /** How many times in a row a peer may fail without bringing a block. */
 const ATTEMPTS_PER_PEER = 2;
 const MAX_FAULTS = 1024;
+/** A peer's window moves on while we ask, and its clock may be ahead of ours. */
+const WINDOW_MARGIN_SLOTS = 8;
+
+const HEAD_NOT_SENT: Failure = {
+  code: "NOT_FOUND",
+  message: "the peer did not send the head that it announced",
+};
 
 const PASSING: readonly ErrorCode[] = ["TIMEOUT", "SOURCE_FAILED", "SERVER_ERROR"];
 /** These may come from an honest peer on another branch, or with another clock. */
@@ -74,8 +82,9 @@ const isInvalid = ({ code }: Failure): boolean =>
 interface Standing {
   readonly peer: SyncPeer;
   /** The first slot not yet had from this peer. */
-  nextSlot?: number;
-  restarted?: boolean;
+  nextSlot: number;
+  /** Starting again from the finalized block is worth repeating only if it brought blocks. */
+  importedAtRestart?: number;
   /** Why it was given up. */
   failure?: Failure;
 }
@@ -113,13 +122,13 @@ export class RangeSync {
 
   async run(peers: readonly SyncPeer[], backfill: boolean): Promise<SyncResult> {
     requireInteger("the number of peers", peers.length, 0, MAX_PEERS);
-    const standings = peers.map((peer): Standing => ({ peer }));
+    const standings = peers.map((peer): Standing => ({ peer, nextSlot: 0 }));
     standings.sort((a, b) => b.peer.status.head.slot - a.peer.status.head.slot);
     await this.#takeTurns(standings, (standing) => this.#catchUp(standing));
     const honest = standings.filter(({ failure }) => !failure || !isInvalid(failure));
     if (backfill)
       await this.#takeTurns(
-        honest.map(({ peer }) => ({ peer })),
+        honest.map(({ peer }) => ({ peer, nextSlot: 0 })),
         (standing) => this.#backfill(standing),
       );
 
@@ -188,27 +197,34 @@ export class RangeSync {
   }
 
   async #catchUp(standing: Standing): Promise<Failure | undefined> {
-    const { peer } = standing;
     const { forkChoice } = this.#chain;
-    if (this.#holdsHeadOf(peer)) return undefined;
-    const to =
-      Math.min(peer.status.head.slot, this.#chain.currentSlot() + 1, HISTORICAL_ROOTS_LIMIT) + 1;
-    if (!standing.restarted)
-      standing.nextSlot = Math.max(standing.nextSlot ?? 0, forkChoice.head.slot + 1);
-    const failure = await this.#importRanges(standing, this.#ascending(standing.nextSlot ?? 0, to));
-    if (failure ? failure.code !== "UNKNOWN_PARENT_BLOCK" : this.#holdsHeadOf(peer)) return failure;
-    if (standing.restarted)
-      return (
-        failure ?? {
-          code: "NOT_FOUND",
-          message: "the peer did not send the head that it announced",
-        }
-      );
+    if (this.#holdsHeadOf(standing.peer)) return undefined;
+    if (standing.importedAtRestart === undefined)
+      standing.nextSlot = Math.max(standing.nextSlot, forkChoice.head.slot + 1);
+    for (;;) {
+      const failure = await this.#importToHead(standing);
+      if (this.#connects(standing.peer, failure)) return failure;
+      if (standing.importedAtRestart === this.#imported) return failure ?? HEAD_NOT_SENT;
+      // Our head is on a branch that the peer does not have; the finalized block should be common.
+      standing.importedAtRestart = this.#imported;
+      standing.nextSlot = forkChoice.finalized.slot + 1;
+    }
+  }
 
-    // Our head is on a branch that the peer does not have; the finalized block should be common.
-    standing.restarted = true;
-    standing.nextSlot = forkChoice.finalized.slot + 1;
-    return this.#catchUp(standing);
+  #connects(peer: SyncPeer, failure: Failure | undefined): boolean {
+    return failure ? failure.code !== "UNKNOWN_PARENT_BLOCK" : this.#holdsHeadOf(peer);
+  }
+
+  async #importToHead(standing: Standing): Promise<Failure | undefined> {
+    const { peer } = standing;
+    const currentSlot = this.#chain.currentSlot();
+    const to = Math.min(peer.status.head.slot, currentSlot + 1, HISTORICAL_ROOTS_LIMIT) + 1;
+    const failure = await this.#importRanges(standing, this.#ascending(standing.nextSlot, to));
+    const servedFrom = currentSlot - MIN_SLOTS_FOR_BLOCK_REQUESTS + WINDOW_MARGIN_SLOTS;
+    if (failure?.code !== "RESOURCE_UNAVAILABLE" || standing.nextSlot >= servedFrom) return failure;
+    // The slots refused may be empty or, after a long stall of finality, common to both branches.
+    const retried = await this.#importRanges(standing, this.#ascending(servedFrom, to));
+    return this.#connects(peer, retried) ? retried : failure;
   }
 
   /** Newest first, so that every range lowers `servedFromSlot`. */
