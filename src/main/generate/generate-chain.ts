@@ -94,7 +94,9 @@ function votesOn(
   random: Random,
 ): AggregatedAttestation[] {
   const { validators, stalls } = settings;
-  const target = targetOf(parent);
+  // A vote for what is justified already justifies nothing, but still settles the last fork.
+  const mustSettle = settings.forkRate > 0 && slot === settings.slots && parent.slot > 0;
+  const target = targetOf(parent) ?? (mustSettle ? parent.justified : undefined);
   const needed = supermajority(validators);
   const stalled = stalls.some(({ from, to }) => from <= slot && slot <= to);
   // The same minority votes throughout a stall, or its tallies would add up.
@@ -120,10 +122,12 @@ function* blocksOf(genesis: Genesis, settings: Settings): Generator<GeneratedBlo
   const random = new Random(`blocks ${settings.seed}`);
   const builder = new BlockBuilder(genesis);
   let tip = builder.genesisState;
+  let isOrphan = false;
   for (let slot = 1; slot <= settings.slots; slot++) {
-    if (random.fraction() < settings.missedSlotRate && slot < settings.slots) continue;
-    // It takes one more block to carry the votes that settle a fork.
-    const isOrphan = random.fraction() < settings.forkRate && slot < settings.slots - 1;
+    // Settling a fork takes a rival block, and one more to carry the votes for it.
+    const firstForcedSlot = settings.slots - (isOrphan ? 1 : 0);
+    if (random.fraction() < settings.missedSlotRate && slot < firstForcedSlot) continue;
+    isOrphan = random.fraction() < settings.forkRate && slot < settings.slots - 1;
     const proof = random.bytes(
       settings.proofBytes ?? random.integer(REAL_PROOF_BYTES.min, REAL_PROOF_BYTES.max),
     );
