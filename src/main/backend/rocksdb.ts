@@ -148,6 +148,7 @@ export class RocksDbBackend implements Backend {
     await this.#lastWrite;
     await this.#log.idle();
     if (!this.#failure && this.#writtenBytes > FLUSH_ON_CLOSE_BYTES) {
+      this.#writtenBytes = 0;
       // Only for a quick next open: if a flush fails, the log still holds everything.
       for (const { session } of this.#families.values()) await session.flush().catch(ignore);
     }

@@ -98,7 +98,7 @@ export function parseGenesis(text: string): Genesis {
   return genesis;
 }
 
-/** Reads a `config.yaml` of at most 4 MiB, in any client's spelling. Throws `INVALID_GENESIS`. */
+/** Reads a `config.yaml` in any client's spelling. Throws `INVALID_GENESIS`, or past 4 MiB `LIMIT_EXCEEDED`. */
 export async function readGenesis(path: string): Promise<Genesis> {
   const bytes = await readFileLimited(path, MAX_GENESIS_BYTES, "INVALID_GENESIS");
   try {

@@ -1,0 +1,42 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import type { Backend, ByteReader, FamilySpec, KeyRange } from "../../src/main/backend/backend.js";
+import { RocksDbBackend } from "../../src/main/backend/rocksdb.js";
+import { DEFAULT_ROCKSDB_TUNING, type OpenMode } from "../../src/main/backend/rocksdb-options.js";
+import { sha256 } from "../support/engine.js";
+
+export const FAMILIES: FamilySpec[] = [
+  { name: "a", workload: "small" },
+  { name: "b", workload: "bulk" },
+];
+export const MEMTABLE_BYTES = 256 * 1024;
+
+export const hex = (digits: string) => Buffer.from(digits, "hex");
+
+export const put = (family: string, key: string, value: string) =>
+  ({ type: "put", family, key: hex(key), value: hex(value) }) as const;
+
+export async function openRocksDb(
+  folder: string,
+  mode: OpenMode,
+  families: readonly FamilySpec[] = FAMILIES,
+): Promise<Backend> {
+  const sizes = { proofMemtableBytes: MEMTABLE_BYTES, smallMemtableBytes: MEMTABLE_BYTES };
+  const backend = await RocksDbBackend.open(folder, families, mode, {
+    ...DEFAULT_ROCKSDB_TUNING,
+    ...sizes,
+  });
+  onTestFinished(() => backend.close());
+  return backend;
+}
+
+export async function rowsOf(reader: ByteReader, family: string, range?: KeyRange) {
+  const rows: [key: string, value: string][] = [];
+  for await (const page of reader.scan(family, range))
+    for (const { key, value } of page) rows.push([key.toString("hex"), value.toString("hex")]);
+  return rows;
+}
+
+export const fileDigests = (folder: string) =>
+  readdirSync(folder).map((name) => [name, sha256(readFileSync(join(folder, name)))]);

@@ -1,0 +1,49 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { readGenesis } from "../../src/main/genesis/config.js";
+import { scratchFolder } from "../support/files.js";
+
+const KEY = "01".repeat(52);
+const PAIR = `{attestation_pubkey: ${KEY}, proposal_pubkey: ${KEY}}`;
+const config = (validators = PAIR, time = "1700000000") =>
+  `GENESIS_TIME: ${time}\nGENESIS_VALIDATORS: [${validators}]\n`;
+
+function fileWith(content: string | Buffer): string {
+  const path = join(scratchFolder(), "config.yaml");
+  writeFileSync(path, content);
+  return path;
+}
+
+test("a key of decimal digits keeps them all, and other top-level keys are ignored", async () => {
+  const key = Buffer.from(KEY, "hex");
+  expect(await readGenesis(fileWith(`${config()}OTHER: 1\n`))).toEqual({
+    genesisTime: 1_700_000_000,
+    validators: [{ attestationPublicKey: key, proposalPublicKey: key }],
+  });
+});
+
+test.each([
+  ["expected the keys", ""],
+  ["not valid YAML", "a: ["],
+  ["not valid YAML", `${config()}GENESIS_TIME: 1`],
+  ["UTF-8", Buffer.from(config(), "utf16le")],
+  ["has no GENESIS_VALIDATORS", "GENESIS_TIME: 1"],
+  ["has both", `${config()}genesis_validators: []`],
+  ["digits alone", config(PAIR, "-1")],
+  ["Unix seconds", config(PAIR, "1700000000000")],
+  ["validators, not 0", config("")],
+  ["earlier fork", config(KEY)],
+  ["validator 1 has no proposal_pubkey", config(`${PAIR}, {attestation_pubkey: ${KEY}}`)],
+  ["104 hex digits", config(PAIR.replace("01", "zz"))],
+])("a bad file is refused with %j", async (text, content) => {
+  await expect(readGenesis(fileWith(content))).rejects.toMatchObject({
+    code: "INVALID_GENESIS",
+    message: expect.stringContaining(text),
+  });
+});
+
+test("a file over 4 MiB is refused", async () => {
+  const path = fileWith(config() + "#".repeat(4 * 2 ** 20));
+  await expect(readGenesis(path)).rejects.toMatchObject({ code: "LIMIT_EXCEEDED" });
+});
