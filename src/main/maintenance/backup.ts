@@ -10,7 +10,7 @@ import { Batch } from "../store/batch.js";
 import { createChainStore, readChainStore } from "../store/datadir.js";
 import { TableReader } from "../store/reader.js";
 import { type Table, tables } from "../store/schema.js";
-import { type Advance, type MaintenanceOptions, trackProgress } from "./task.js";
+import { type Advance, type MaintenanceOptions, trackProgress, workOf } from "./task.js";
 
 /** What a backup holds. */
 export interface BackupResult {
@@ -34,7 +34,6 @@ type AnyTable = Table<unknown, unknown>;
 const { proofs, watermarks, ...otherTables } = tables;
 /** Proofs go first: beside a running writer, pruning removes their oldest files. */
 const CHAIN_TABLES = [proofs, ...Object.values(otherTables)] as AnyTable[];
-const ROWS_PER_BLOCK = 7;
 
 async function copyTable(
   table: AnyTable,
@@ -59,7 +58,7 @@ export async function backUp(
   destination: string,
   options: MaintenanceOptions,
 ): Promise<BackupResult> {
-  const advance = trackProgress(ROWS_PER_BLOCK * chain.tree.size, options);
+  const advance = trackProgress(workOf(chain.committed.latest), options);
   // A read-only open stays in the past, where the modules of a running writer are ahead of it.
   const reopen = readOnly && datadir;
   const readChain = <T>(read: (reader: TableReader) => Promise<T>): Promise<T> =>

@@ -7,7 +7,7 @@ import { loadChain } from "../chain/restart.js";
 import { slotBound } from "../store/keys.js";
 import { corruption, missingRow } from "../store/reader.js";
 import { type Table, tables } from "../store/schema.js";
-import { type MaintenanceOptions, trackProgress } from "./task.js";
+import { type MaintenanceOptions, trackProgress, workOf } from "./task.js";
 import { type Inspection, verifyBlocks } from "./verify-blocks.js";
 import { verifyProofs } from "./verify-proofs.js";
 
@@ -26,9 +26,6 @@ type Belongs<T> =
   T extends Table<infer Key, infer Value> ? (key: Key, value: Value) => boolean : never;
 /** For each table, whether a row has a place in it. A table added to the schema must be added here. */
 type RowRules = { readonly [Name in Exclude<keyof Tables, "proofs">]: Belongs<Tables[Name]> };
-
-/** A block costs a row in each of this many tables, and a visit of its own. */
-const STEPS_PER_BLOCK = 8;
 
 function rowRules({ loaded }: Inspection, blocks: ReadonlyMap<Root, BlockRef>): RowRules {
   const { tree } = loaded.forkChoice;
@@ -90,7 +87,7 @@ export async function verify(
   for await (const page of reader.scan(tables.canonical, { to: slotBound(tree.anchor.slot) }))
     backfilled.push(...page.map(([slot, root]) => ({ slot, root })));
   const blocks = new Map([...backfilled, ...tree.nodes()].map((block) => [block.root, block]));
-  const advance = trackProgress(STEPS_PER_BLOCK * blocks.size, options);
+  const advance = trackProgress(workOf(moment), options);
   const inspection = { reader, loaded, pool: services.pool, advance };
 
   // Proofs go first: beside a running writer, pruning removes their oldest files.

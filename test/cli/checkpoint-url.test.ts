@@ -1,0 +1,82 @@
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import type { RequestListener } from "node:http";
+import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
+import { expect, test } from "vitest";
+import { createHttpHandler } from "../../src/http.js";
+import { cliJson } from "../support/cli.js";
+import { open } from "../support/engine.js";
+import { listen } from "../support/http.js";
+import { importedChain, start } from "./support.js";
+
+test("init against serve gives a working datadir, and fails once serve has stopped", async () => {
+  const { datadir, genesis, response, status, path } = await importedChain();
+  const server = start("serve", "--datadir", datadir, "--port", "0", "--json");
+  const { url, host } = JSON.parse((await once(createInterface(server.child.stdout), "line"))[0]);
+  expect(host).toBe("127.0.0.1");
+  const init = (name: string) =>
+    cliJson("init", "--datadir", path(name), "--genesis", genesis, "--checkpoint-url", url);
+  expect((await init("new")).json.anchor).toEqual(status.finalized);
+  server.child.kill("SIGINT");
+  expect(await server.status).toBe(0);
+
+  const at = ["--datadir", path("new")];
+  const early = await cliJson("export", "--from", "1", "--out", path("out"), ...at);
+  expect(early).toMatchObject({ status: 1, json: { error: { code: "RESOURCE_UNAVAILABLE" } } });
+  expect((await cliJson("import", response, ...at)).json.head).toEqual(status.head);
+  expect((await cliJson("verify", ...at)).json.blocks).toBe(31);
+
+  expect(await init("down")).toMatchObject({
+    status: 1,
+    json: { error: { code: "SOURCE_FAILED" } },
+  });
+  expect(existsSync(path("down"))).toBe(false);
+});
+
+function* endless() {
+  for (;;) yield Buffer.alloc(65_536);
+}
+
+const badServers: [string, string, () => RequestListener | Promise<RequestListener>][] = [
+  [
+    "answers JSON",
+    "INVALID_CHECKPOINT",
+    () => (_, out) => out.setHeader("content-type", "application/json").end("{}"),
+  ],
+  ["never ends", "LIMIT_EXCEEDED", () => (_, out) => Readable.from(endless()).pipe(out)],
+  ["fails", "SOURCE_FAILED", () => (_, out) => out.writeHead(500).end()],
+  [
+    "has another chain",
+    "INVALID_CHECKPOINT",
+    async () =>
+      createHttpHandler(await open({ datadir: (await importedChain({ seed: 2 })).datadir })),
+  ],
+];
+
+test.each(badServers)("a server that %s leaves no datadir", async (_, code, listener) => {
+  const { genesis, path } = await importedChain({ slots: 1 });
+  const url = await listen(await listener());
+  const result = await cliJson(
+    "init",
+    "--datadir",
+    path("new"),
+    "--genesis",
+    genesis,
+    "--checkpoint-url",
+    url,
+  );
+  expect(result).toMatchObject({ status: 1, json: { error: { code } } });
+  expect(existsSync(path("new"))).toBe(false);
+});
+
+test.each([false, true])(
+  "a server that stalls times out (after some bytes: %s)",
+  async (begins) => {
+    const { genesis, path } = await importedChain({ slots: 1 });
+    const url = await listen((_, out) => begins && out.write("abc"));
+    const opened = open({ datadir: path("new"), genesis, checkpoint: { url, timeoutMs: 300 } });
+    await expect(opened).rejects.toMatchObject({ code: "TIMEOUT" });
+    expect(existsSync(path("new"))).toBe(false);
+  },
+);
