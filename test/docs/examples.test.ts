@@ -44,13 +44,14 @@ function createProject(): string {
   const modules = join(folder, "node_modules");
   mkdirSync(join(modules, ".bin"), { recursive: true });
   symlinkSync(projectRoot, join(modules, "verity-db"));
-  symlinkSync(join(projectRoot, "node_modules/@types"), join(modules, "@types"));
+  for (const scope of ["@types", "@bytecodealliance"])
+    symlinkSync(join(projectRoot, "node_modules", scope), join(modules, scope));
   writeFileSync(join(modules, ".bin/verity-db"), '#!/bin/sh\nexec node "$VERITY_DB_CLI" "$@"\n', {
     mode: 0o755,
   });
   writeFileSync(join(folder, "package.json"), '{ "type": "module" }');
-  cpSync(join(projectRoot, "examples"), join(folder, "examples"), { recursive: true });
-  cpSync(join(projectRoot, "build"), join(folder, "build"), { recursive: true });
+  for (const name of ["examples", "build", "wit"])
+    cpSync(join(projectRoot, name), join(folder, name), { recursive: true });
   return folder;
 }
 
