@@ -1,8 +1,9 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { ignore } from "../../shared/async.js";
-import { hasCode } from "../../shared/errors.js";
+import { hasCode, VerityError } from "../../shared/errors.js";
 import { syncDirectory, syncFile } from "./files.js";
+import { checkRecords, type LogExtent } from "./log-records.js";
 
 /** The write-ahead log files of a RocksDB directory, oldest first. */
 export async function listLogs(directory: string): Promise<{ name: string; number: number }[]> {
@@ -12,10 +13,37 @@ export async function listLogs(directory: string): Promise<{ name: string; numbe
     .sort((a, b) => a.number - b.number);
 }
 
+async function manifestName(directory: string): Promise<string> {
+  return (await readFile(join(directory, "CURRENT"), "utf8")).trim();
+}
+
 /** Changes whenever a writer adds or removes a data file. */
 export async function manifestStamp(directory: string): Promise<string> {
-  const name = (await readFile(join(directory, "CURRENT"), "utf8")).trim();
+  const name = await manifestName(directory);
   return `${name} ${(await stat(join(directory, name))).size}`;
+}
+
+/** Refuses the damage that RocksDB's recovery would pass over as a torn tail. */
+export async function checkLogs(directory: string): Promise<void> {
+  // A running writer may have retired the file. If it was needed, the open says so.
+  const checkIfPresent = (name: string): Promise<LogExtent | undefined> =>
+    checkRecords(join(directory, name)).catch((error: unknown) => {
+      if (hasCode(error, "ENOENT")) return undefined;
+      throw error;
+    });
+  const manifest = await manifestName(directory);
+  if (/^MANIFEST-\d+$/.test(manifest)) await checkIfPresent(manifest);
+
+  let torn: { name: string; sequence: bigint } | undefined;
+  for (const { name } of await listLogs(directory)) {
+    const { firstSequence, tornAtSequence } = (await checkIfPresent(name)) ?? {};
+    if (torn && firstSequence !== undefined && firstSequence > torn.sequence) {
+      const message = `${join(directory, torn.name)} has lost commits that ${name} builds on`;
+      throw new VerityError("DATABASE_CORRUPT", message);
+    }
+    if (firstSequence !== undefined) torn = undefined;
+    if (tornAtSequence !== undefined) torn = { name, sequence: tornAtSequence };
+  }
 }
 
 /**

@@ -5,7 +5,7 @@ import { ignore } from "../../shared/async.js";
 import { MIB } from "../../shared/constants.js";
 import { messageOf, present, VerityError } from "../../shared/errors.js";
 import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "./backend.js";
-import { LogSyncer, listLogs, manifestStamp } from "./rocksdb-log.js";
+import { checkLogs, LogSyncer, listLogs, manifestStamp } from "./rocksdb-log.js";
 import { type OpenMode, type RocksDbTuning, rocksDbOptions } from "./rocksdb-options.js";
 
 /** Rows that a scan holds at a time. */
@@ -71,6 +71,7 @@ export class RocksDbBackend implements Backend {
     if (mode !== "create" && !existsSync(join(directory, "CURRENT"))) {
       throw new VerityError("DATABASE_CORRUPT", `${directory} has lost its CURRENT file`);
     }
+    if (mode !== "create") await checkLogs(directory);
     const readOnly = mode === "read-only";
     const stamp = readOnly ? await manifestStamp(directory).catch(() => "") : undefined;
     const oldestLog = readOnly ? (await listLogs(directory))[0] : undefined;

@@ -17,7 +17,8 @@ const MAX_COMPRESSED_BYTES = 10 + 6 * MAX_FRAME_CONTENT_BYTES;
 
 const IDENTIFIER_FRAME = Buffer.from("\xff\x06\x00\x00sNaPpY", "latin1");
 
-function maskedCrc(content: Uint8Array): number {
+/** The masked CRC-32C of Snappy frames, which RocksDB's log records carry too. */
+export function maskedCrc(content: Uint8Array): number {
   const crc = crc32c(content);
   return (((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0;
 }

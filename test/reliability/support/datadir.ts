@@ -1,0 +1,26 @@
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Random } from "../../../src/main/generate/random.js";
+import { sha256 } from "../../support/engine.js";
+import { scratchFolder } from "../../support/files.js";
+import { withFlip } from "./cases.js";
+
+export function copyOfFolder(folder: string): string {
+  const copy = scratchFolder();
+  cpSync(folder, copy, { recursive: true });
+  return copy;
+}
+
+/** The paths of the chain store's files, in the order of their names. */
+export const chainFiles = (datadir: string, name = /./) =>
+  readdirSync(join(datadir, "chain"))
+    .filter((file) => name.test(file))
+    .sort()
+    .map((file) => join(datadir, "chain", file));
+
+export const fileDigests = (datadir: string) =>
+  chainFiles(datadir).map((path) => [path, sha256(readFileSync(path))]);
+
+export function flipByte(random: Random, path: string, at?: number): void {
+  writeFileSync(path, withFlip(random, readFileSync(path), at));
+}
