@@ -1,0 +1,128 @@
+import { setImmediate } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { BitArray } from "@chainsafe/ssz";
+import { expect } from "vitest";
+import { DEFAULT_SIGNATURE_POOL } from "../../src/main/chain/fork-choice/vote-pools.js";
+import type { Database } from "../../src/main/engine/database.js";
+import { generateChain } from "../../src/main/generate/generate-chain.js";
+import type { Random } from "../../src/main/generate/random.js";
+import { MIB } from "../../src/shared/constants.js";
+import { HEADER } from "../../src/shared/ssz/block-bytes.js";
+import { SignedAggregatedAttestation, SignedAttestation } from "../../src/shared/ssz/types.js";
+import { decodeResponse } from "../../src/shared/wire/chunks.js";
+import { encodeBlocksByRangeRequest } from "../../src/shared/wire/requests.js";
+import { importAll } from "../support/engine.js";
+import { scratchFolder } from "../support/files.js";
+import { check, scaled } from "./support/cases.js";
+import { withDatabase } from "./support/database.js";
+
+setFlagsFromString("--expose-gc");
+const collectGarbage: () => void = runInNewContext("gc");
+
+/** What is still reachable, which unlike the resident size does not depend on the allocator. */
+async function liveBytes(): Promise<number> {
+  for (let pass = 0; pass < 3; pass++) {
+    collectGarbage();
+    await setImmediate();
+  }
+  const { heapUsed, external } = process.memoryUsage();
+  return heapUsed + external;
+}
+
+const PROOF_BYTES = 190_000;
+const chain = generateChain({ slots: 100, proofBytes: PROOF_BYTES });
+const { genesis } = chain;
+const [firstBlock] = chain.blocks();
+/** The default in the soak. The other pools always have their default sizes. */
+const SIGNATURES = scaled(4096, DEFAULT_SIGNATURE_POOL.entries);
+const tuning = { signaturePool: { ...DEFAULT_SIGNATURE_POOL, entries: SIGNATURES } };
+const plan = { quick: 1, soak: 1, unit: "messages" };
+
+async function voteAt(db: Database, slot: number) {
+  return { ...(await db.attestationData(0)), slot: BigInt(slot) };
+}
+
+/** `filling` messages fill the pool. As many again, and more, add nothing. */
+function checkFlood(
+  name: string,
+  filling: number,
+  send: (db: Database, random: Random, count: number) => Promise<unknown>,
+  held: (db: Database) => number,
+) {
+  check(`a flood of ${name} leaves memory flat`, plan, (random) =>
+    withDatabase({ genesis, tuning }, async (db) => {
+      let count = 0;
+      while (count < filling) await send(db, random, count++);
+      const before = await liveBytes();
+      while (count < filling * scaled(2, 4)) await send(db, random, count++);
+      expect((await liveBytes()) - before).toBeLessThan(8 * MIB);
+      expect(held(db)).toBeGreaterThan(filling / 4);
+      return count;
+    }),
+  );
+}
+
+checkFlood(
+  "signatures",
+  SIGNATURES,
+  async (db, random, count) => {
+    const message = {
+      validatorIndex: 0n,
+      data: await voteAt(db, count),
+      signature: random.bytes(2536),
+    };
+    await db.submitAttestation(SignedAttestation.serialize(message));
+  },
+  (db) => db.drainSignatures().length,
+);
+
+checkFlood(
+  "pending and known aggregates",
+  400,
+  async (db, random, count) => {
+    const proof = {
+      participants: BitArray.fromBoolArray([true]),
+      proof: random.bytes(PROOF_BYTES),
+    };
+    await db.submitAggregate(
+      SignedAggregatedAttestation.serialize({ data: await voteAt(db, count), proof }),
+    );
+    if (count % 400 === 199) await db.proposalHead(db.currentSlot());
+  },
+  (db) => Math.min(db.aggregates("pending").length, db.aggregates("known").length),
+);
+
+checkFlood(
+  "blocks without a parent",
+  256,
+  (db, random) => {
+    const ssz = Buffer.from(firstBlock!.ssz);
+    random.bytes(32).copy(ssz, 8 + HEADER.parentRoot);
+    return db.importBlock(ssz);
+  },
+  (db) => db.missingRoots().length,
+);
+
+check("stalled readers of a range hold a few blocks each", { ...plan, unit: "readers" }, () =>
+  withDatabase({ genesis, datadir: scratchFolder(), serveAllProofs: true }, async (db) => {
+    await importAll(db, chain.response());
+    const before = await liveBytes();
+    const request = encodeBlocksByRangeRequest(1, 100);
+    const readers = Array.from({ length: 200 }, () =>
+      db.serve.blocksByRange(request)[Symbol.asyncIterator](),
+    );
+    const firstChunks = await Promise.all(readers.map((reader) => reader.next()));
+    const codes = firstChunks.flatMap(({ value }) =>
+      [...decodeResponse(value)].map(({ code }) => code),
+    );
+    expect(codes.filter((code) => code === 0)).toHaveLength(32);
+    // Two pages of eight blocks and the chunk in hand, with slack. The range has a hundred.
+    expect((await liveBytes()) - before).toBeLessThan(32 * 30 * PROOF_BYTES);
+    for (const reader of readers) await reader.return?.();
+    await expect
+      .poll(async () => (await liveBytes()) - before, { timeout: 60_000 })
+      .toBeLessThan(8 * MIB);
+    return readers.length;
+  }),
+);

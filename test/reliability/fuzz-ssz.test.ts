@@ -1,0 +1,51 @@
+import { expect } from "vitest";
+import { Random } from "../../src/main/generate/random.js";
+import { sameBytes, toHex } from "../../src/shared/bytes.js";
+import { joinSignedBlock } from "../../src/shared/ssz/block-bytes.js";
+import { decodeSsz, type SszCodec } from "../../src/shared/ssz/decode.js";
+import { joinDiff, joinState, splitDiff, splitState } from "../../src/shared/ssz/state-bytes.js";
+import { Block, SignedBlock, State, StateDiff } from "../../src/shared/ssz/types.js";
+import {
+  decodeBlockInto,
+  MAX_BLOCK_BYTES,
+  recordBytes,
+} from "../../src/shared/tasks/block-record.js";
+import { check, pick } from "./support/cases.js";
+import { mutate, unlessRefused } from "./support/mutate.js";
+import { Scenario } from "./support/scenario.js";
+
+const { steps, reference } = new Scenario(new Random("corpus"), { slots: 20 });
+const blocks = steps.flatMap((step) => (step.kind === "blocks" ? step.blocks : []));
+const states = [...reference.blocks.values()].map(({ state }) => state.serialize());
+const diffs = states.map((ssz) =>
+  StateDiff.serialize({ ...State.deserialize(ssz), baseBlockRoot: new Uint8Array(32) }),
+);
+const slab = Buffer.from(new SharedArrayBuffer(recordBytes(MAX_BLOCK_BYTES)));
+const plan = { quick: 3000, soak: 100_000, unit: "inputs" };
+
+/** Our reader must accept exactly what the SSZ library does, and give the same bytes back. */
+function expectAgreement<T>(type: SszCodec<T>, bytes: Buffer, roundTrip: () => Uint8Array) {
+  const value = unlessRefused(() => decodeSsz(type, bytes));
+  const encoded = unlessRefused(roundTrip);
+  expect(encoded && sameBytes(encoded, bytes)).toBe(value && true);
+  return value;
+}
+
+check("a mutated block is read and hashed as the SSZ library does it", plan, (random) => {
+  const bytes = mutate(random, pick(random, blocks));
+  const value = expectAgreement(SignedBlock, bytes, () => {
+    const { header, body, aggregate } = decodeBlockInto(slab, bytes);
+    return joinSignedBlock(header, body, aggregate);
+  });
+  if (value) expect(decodeBlockInto(slab, bytes).root).toBe(toHex(Block.hashTreeRoot(value.block)));
+});
+
+check("a mutated state is read as the SSZ library reads it", plan, (random) => {
+  const bytes = mutate(random, pick(random, states));
+  expectAgreement(State, bytes, () => joinState(splitState(bytes)));
+});
+
+check("a mutated state diff is read as the SSZ library reads it", plan, (random) => {
+  const bytes = mutate(random, pick(random, diffs));
+  expectAgreement(StateDiff, bytes, () => joinDiff(splitDiff(bytes)));
+});

@@ -1,0 +1,51 @@
+import { expect } from "vitest";
+import type { ReferenceBlock, Votes } from "../../bench/reference/chain.js";
+import { MemoryBackend } from "../../src/main/backend/memory.js";
+import { TableReader } from "../../src/main/store/reader.js";
+import { FAMILIES, tables } from "../../src/main/store/schema.js";
+import { asBuffer } from "../../src/shared/bytes.js";
+import { sha256 } from "../support/engine.js";
+import { check } from "./support/cases.js";
+import { withDatabase } from "./support/database.js";
+import { Player } from "./support/player.js";
+import { Scenario } from "./support/scenario.js";
+
+const voteRows = (votes: Votes) =>
+  votes.flatMap((vote, validator) => (vote ? [[validator, asBuffer(vote.ssz)]] : []));
+
+const canonicalRows = ({ parent, slot, root }: ReferenceBlock): unknown[] => [
+  ...(parent ? canonicalRows(parent) : []),
+  [slot, root],
+];
+
+check(
+  "random trees, votes and ticks give the heads and states of the straightforward implementation",
+  { quick: 12, soak: 300, unit: "trees" },
+  async (random, index) => {
+    const scenario = new Scenario(random, { slots: 40, fromCheckpoint: index % 3 === 0 });
+    const { reference } = scenario;
+    const player = new Player(scenario, random);
+    const backend = new MemoryBackend(FAMILIES);
+    for (const steps = [...scenario.steps]; steps.length > 0; ) {
+      const untilRestart = steps.splice(0, random.integer(1, 40));
+      await withDatabase(player.options, (db) => player.play(db, untilRestart), { backend });
+    }
+
+    const reader = new TableReader(backend);
+    expect(await reader.all(tables.knownVotes)).toEqual(voteRows(reference.known));
+    expect(await reader.all(tables.pendingVotes)).toEqual(voteRows(reference.pending));
+    expect(await reader.all(tables.parents)).toHaveLength(reference.blocks.size);
+    const canonical = await reader.all(tables.canonical);
+    const fromAnchor = canonical.filter(([slot]) => 5 * slot >= scenario.firstInterval);
+    expect(fromAnchor).toEqual(canonicalRows(reference.head));
+    await withDatabase(
+      player.options,
+      async (db) => {
+        await db.verify();
+        for (const { root, state } of reference.blocks.values())
+          expect(sha256((await db.getState(root))!.ssz)).toBe(sha256(state.serialize()));
+      },
+      { backend },
+    );
+  },
+);

@@ -1,0 +1,88 @@
+import { join } from "node:path";
+import { expect } from "vitest";
+import type { Random } from "../../src/main/generate/random.js";
+import { scratchFolder } from "../support/files.js";
+import { check, scaled } from "./support/cases.js";
+import { ChildNode, canRun, INDEXER, valuesOf } from "./support/child-node.js";
+import { chainFiles } from "./support/datadir.js";
+
+const hasPrlimit = canRun("prlimit", "--nofile=1024", "true");
+const OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"] as const;
+const canMount = canRun(
+  ...OWN_MOUNTS,
+  "sh",
+  "-c",
+  'mount -t tmpfs tmpfs "$0"',
+  import.meta.dirname,
+);
+
+/** Runs a node that must run out of space, and leaves what it wrote in `keptDatadir`. */
+async function expectCleanStop(
+  random: Random,
+  launcher: string[],
+  datadir: string,
+  keptDatadir = datadir,
+) {
+  const node = new ChildNode({ slots: 120, proofBytes: 50_000, seed: random.integer(0, 2 ** 31) });
+  const options = { tuning: { slabBlocks: 2, slabCount: 2 } };
+  const { status, stderr, reports } = await node.start(datadir, { launcher, options }).ended;
+  expect({ status, stderr }).toEqual({ status: 0, stderr: "" });
+  for (const event of [
+    "stopped",
+    "import failed",
+    "later reservation failed",
+    "later flush failed",
+  ])
+    expect(valuesOf(reports, event), event).toEqual(["IO_ERROR"]);
+  await node.expectKept(keptDatadir, reports);
+  expect(await node.finish(keptDatadir)).toEqual(await node.finish(scratchFolder()));
+}
+
+check(
+  "a full disk stops the writer, and the database resumes with room",
+  { quick: 1, soak: 8, skip: !canMount },
+  (random) => {
+    const [disk, kept] = [scratchFolder(), scratchFolder()];
+    const script = `disk=$1 kept=$2; shift 2
+    mount -t tmpfs -o size=${random.integer(1500, 5000)}k tmpfs "$disk" && "$@" && cp -r "$disk/db" "$kept"`;
+    const launcher = [...OWN_MOUNTS, "sh", "-c", script, "sh", disk, kept];
+    return expectCleanStop(random, launcher, join(disk, "db"), join(kept, "db"));
+  },
+);
+
+check(
+  "a file size limit stops the writer, and the database resumes without it",
+  { quick: 1, soak: 8, skip: !hasPrlimit },
+  (random) =>
+    expectCleanStop(
+      random,
+      ["prlimit", `--fsize=${random.integer(500_000, 5_000_000)}`],
+      scratchFolder(),
+    ),
+);
+
+check(
+  "a node works within 1,024 open files",
+  { quick: 1, soak: 1, skip: !hasPrlimit },
+  async (random) => {
+    // Every proof fills a memtable, and so gets a blob file of its own.
+    const slots = scaled(150, 2600);
+    const node = new ChildNode({ slots, proofBytes: 66_000, seed: random.integer(0, 2 ** 31) });
+    const datadir = scratchFolder();
+    const options = {
+      workers: 2,
+      tuning: { slabBlocks: 1, slabCount: 1, proofMemtableBytes: 2 ** 16 },
+    };
+    const launcher = ["prlimit", "--nofile=1024"];
+    const { stderr, reports } = await node.start(datadir, {
+      launcher,
+      options,
+      manifest: INDEXER,
+      readsBack: true,
+    }).ended;
+    expect(stderr).toBe("");
+    expect(reports.filter(({ event }) => event.endsWith("failed"))).toEqual([]);
+    expect(valuesOf(reports, "read")).toEqual([slots]);
+    expect(chainFiles(datadir).length).toBeGreaterThan(scaled(20, 1024));
+  },
+);
