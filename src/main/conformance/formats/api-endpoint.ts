@@ -5,7 +5,6 @@ import { buffer } from "node:stream/consumers";
 import { z } from "zod";
 import { fromHex } from "../../../shared/bytes.js";
 import { firstIntervalOf } from "../../../shared/clock.js";
-import { HISTORICAL_ROOTS_LIMIT } from "../../../shared/constants.js";
 import { present } from "../../../shared/errors.js";
 import { decodeSsz } from "../../../shared/ssz/decode.js";
 import { SignedBlock, State } from "../../../shared/ssz/types.js";
@@ -17,12 +16,15 @@ import { signedBlockOf } from "../vector-chain.js";
 import { expectEqual, type Verdict } from "../verdict.js";
 import { VectorNode } from "./vector-node.js";
 
+/** The chain below the anchor is built block by block, each with its whole state. */
+const MAX_ANCHOR_SLOT = 4096;
+
 const routeVector = z.object({ endpoint: z.string(), method: z.string().default("GET") });
 const responseVector = z.object({
   genesisParams: z.object({
     numValidators: z.int(),
     genesisTime: z.int(),
-    anchorSlot: z.int().min(0).max(HISTORICAL_ROOTS_LIMIT).default(0),
+    anchorSlot: z.int().min(0).max(MAX_ANCHOR_SLOT).default(0),
   }),
   expectedStatusCode: z.int(),
   expectedContentType: z.string(),

@@ -1,6 +1,6 @@
 import { BitArray } from "@chainsafe/ssz";
-import { firstIntervalOf, intervalAt } from "../../../shared/clock.js";
-import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../../shared/constants.js";
+import { firstIntervalOf, intervalAt, slotOf } from "../../../shared/clock.js";
+import { INTERVAL_MS } from "../../../shared/constants.js";
 import { SignedAggregatedAttestation } from "../../../shared/ssz/types.js";
 import type { SignatureGroup } from "../../chain/fork-choice/vote-pools.js";
 import { type Database, openDatabase } from "../../engine/database.js";
@@ -56,8 +56,8 @@ export class VectorNode {
 
   async advance(target: number, hasProposal: boolean): Promise<void> {
     // Nothing arrives during a tick, so only its first interval 2 has anything to aggregate.
-    let aggregation = this.#time.interval + 1;
-    while (aggregation % INTERVALS_PER_SLOT !== AGGREGATION_INTERVAL) aggregation++;
+    const slot = slotOf(this.#time.interval - AGGREGATION_INTERVAL) + 1;
+    const aggregation = firstIntervalOf(slot) + AGGREGATION_INTERVAL;
     if (aggregation <= target) {
       await this.#tick(aggregation, false);
       await this.#aggregate();
