@@ -1,4 +1,5 @@
-import { describe, expect, test } from "vitest";
+import pMap from "p-map";
+import { beforeAll, describe, expect, test } from "vitest";
 import { checkForkChoice } from "../../src/main/conformance/formats/fork-choice.js";
 import { runVector } from "../../src/main/conformance/run.js";
 import { readTarball } from "../../src/main/conformance/tarball.js";
@@ -8,10 +9,8 @@ import { hasSharedData, scratchFolder, sharedPath } from "../support/files.js";
 
 const tarball = sharedPath("vectors", "leanspec-fixtures.tar.gz");
 
-async function* vectorsOf(format: string) {
-  for await (const { bytes } of readTarball(tarball, isVectorFile))
-    yield* parseVectorFile(bytes as Buffer).filter(([, vector]) => formatOf(vector) === format);
-}
+const vectors: [id: string, vector: unknown][] = [];
+const vectorsOf = (format: string) => vectors.filter(([, vector]) => formatOf(vector) === format);
 
 /** Another value of the same kind. */
 function changed(value: unknown) {
@@ -21,6 +20,11 @@ function changed(value: unknown) {
 }
 
 describe.skipIf(!hasSharedData)("leanSpec's vectors", () => {
+  beforeAll(async () => {
+    for await (const { bytes } of readTarball(tarball, isVectorFile))
+      vectors.push(...parseVectorFile(bytes as Buffer));
+  });
+
   test("all that apply pass", async () => {
     const { status, json } = await cliJson("conformance", tarball);
     expect(json.failures).toEqual([]);
@@ -38,13 +42,14 @@ describe.skipIf(!hasSharedData)("leanSpec's vectors", () => {
   });
 
   test("fork choice passes on RocksDB, closed and reopened after each step", async () => {
-    let passed = 0;
-    for await (const [id, vector] of vectorsOf("fork_choice_test")) {
+    const replay = async ([id, vector]: [string, unknown]) => {
       const verdict = await checkForkChoice(vector, scratchFolder()).catch(String);
-      expect(verdict, id).toEqual(await checkForkChoice(vector));
-      if (verdict === "passed") passed++;
-    }
-    expect(passed).toBe(79);
+      if (verdict !== "passed") expect(verdict, id).toEqual(await checkForkChoice(vector));
+      return verdict;
+    };
+    // Several at a time, since an open mostly waits for the disk.
+    const verdicts = await pMap(vectorsOf("fork_choice_test"), replay, { concurrency: 8 });
+    expect(verdicts.filter((verdict) => verdict === "passed")).toHaveLength(79);
   }, 900_000);
 
   test.each([
@@ -73,7 +78,8 @@ describe.skipIf(!hasSharedData)("leanSpec's vectors", () => {
     const keys = path.split(".");
     const field = keys.pop() as string;
     let outcome: unknown;
-    for await (const [, vector] of vectorsOf(format)) {
+    for (const [, original] of vectorsOf(format)) {
+      const vector = structuredClone(original);
       const holder = keys.reduce(
         (json, key) => json?.[key] as typeof json,
         vector as Record<string, unknown> | undefined,
@@ -88,7 +94,7 @@ describe.skipIf(!hasSharedData)("leanSpec's vectors", () => {
 
   test("a signature of the production scheme is read too", async () => {
     const outcomes: unknown[] = [];
-    for await (const [, vector] of vectorsOf("fork_choice_test")) {
+    for (const [, vector] of vectorsOf("fork_choice_test")) {
       const json = JSON.stringify(vector);
       const longer = json.replace(/"signature":"0x/g, `$&${"ab".repeat(2536 - 424)}`);
       if (longer !== json && outcomes.length < 5) {
