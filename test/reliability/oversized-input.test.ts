@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Header } from "tar";
 import { describe, expect, it } from "vitest";
+import { MAX_ENTRY_BYTES } from "../../src/main/conformance/tarball.js";
 import { generateChain } from "../../src/main/generate/generate-chain.js";
 import { MIB } from "../../src/shared/constants.js";
 import { MAX_CHUNK_WIRE_BYTES } from "../../src/shared/wire/chunk-scanner.js";
@@ -13,6 +14,7 @@ import { encodeVarint } from "../../src/shared/wire/varint.js";
 import { cliPath } from "../support/cli.js";
 import { open } from "../support/engine.js";
 import { projectRoot, scratchFolder } from "../support/files.js";
+import { scaled } from "./support/cases.js";
 import { canRun, writeGenesis } from "./support/child-node.js";
 
 const { genesis } = generateChain({ slots: 1, validators: 4 });
@@ -58,15 +60,15 @@ const HUGE_BYTES = 1280 * MIB;
 const MEMORY_CAP = `--data=${1024 * MIB}`;
 
 /** Sparse, so it takes no room. The last zeros end a tarball. */
-function hugeFile(start: Uint8Array = Buffer.alloc(0)): string {
+function hugeFile(sizeBytes = HUGE_BYTES, start: Uint8Array = Buffer.alloc(0)): string {
   const path = join(scratchFolder(), "huge");
   writeFileSync(path, start);
-  truncateSync(path, start.length + HUGE_BYTES + 1024);
+  truncateSync(path, start.length + sizeBytes + 1024);
   return path;
 }
 
 describe.skipIf(!canRun("prlimit", MEMORY_CAP, "true"))(
-  "a file of 1.25 GiB is refused within 1 GiB of memory",
+  "an oversized file is refused within 1 GiB of memory",
   () => {
     const init = (...args: string[]) => [
       "init",
@@ -91,14 +93,22 @@ describe.skipIf(!canRun("prlimit", MEMORY_CAP, "true"))(
     });
 
     it("tarball entry", () => {
-      const header = new Header({ path: "huge.json", type: "File", size: HUGE_BYTES });
+      // An entry is passed over by reading through it, which takes a while.
+      const size = scaled(MAX_ENTRY_BYTES + 512, HUGE_BYTES);
+      const header = new Header({ path: "huge.json", type: "File", size });
       header.encode();
       const reader = pathToFileURL(join(projectRoot, "dist/main/conformance/tarball.js"));
       const script = `const { readTarball } = await import(${JSON.stringify(reader)});
     for await (const entry of readTarball(process.argv[1], () => true)) console.log(JSON.stringify(entry));`;
-      const node = [process.execPath, "--input-type=module", "-e", script, hugeFile(header.block)];
+      const node = [
+        process.execPath,
+        "--input-type=module",
+        "-e",
+        script,
+        hugeFile(size, header.block),
+      ];
       const { stdout } = spawnSync("prlimit", [MEMORY_CAP, ...node]);
-      expect(JSON.parse(String(stdout))).toEqual({ path: "huge.json", sizeBytes: HUGE_BYTES });
+      expect(JSON.parse(String(stdout))).toEqual({ path: "huge.json", sizeBytes: size });
     });
   },
 );
