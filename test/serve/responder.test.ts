@@ -8,7 +8,7 @@ import {
   encodeBlocksByRootRequest,
   encodeStatusRequest,
 } from "../../src/shared/wire/requests.js";
-import { backendOf, collect, importAll, open, responseOf } from "../support/engine.js";
+import { backendOf, collect, importAll, open, sha256 } from "../support/engine.js";
 import { checkpointOf, clockAt, smallChain } from "../support/sync.js";
 
 const [INVALID_REQUEST, SERVER_ERROR, RESOURCE_UNAVAILABLE] = [1, 2, 3];
@@ -18,6 +18,12 @@ const rawRange = (startSlot: bigint, count: bigint) =>
   encodeRequest(BlocksByRangeRequest.serialize({ startSlot, count }));
 const codesOf = async (response: AsyncIterable<Uint8Array>) =>
   [...decodeResponse(await collect(response))].map(({ code }) => code);
+
+// Where the frames of a chunk are cut is the encoder's choice, so only payloads are compared.
+const payloadsIn = (response: Uint8Array) =>
+  [...decodeResponse(response)].map(({ code, payload }) => [code, sha256(payload)]);
+const served = async (response: AsyncIterable<Uint8Array>) => payloadsIn(await collect(response));
+const asServed = (blocks: { ssz: Uint8Array }[]) => blocks.map(({ ssz }) => [0, sha256(ssz)]);
 
 test("Status answers with the head and the finalized block", async () => {
   const db = await chain.engine();
@@ -35,8 +41,8 @@ describe("BlocksByRange", () => {
     [61, 5],
   ])("from %i for %i slots gives the blocks as they came, never genesis", async (from, count) => {
     const db = await chain.engine();
-    expect(await collect(db.serve.blocksByRange(range(from, count)))).toEqual(
-      responseOf(chain.between(from, from + count - 1)),
+    expect(await served(db.serve.blocksByRange(range(from, count)))).toEqual(
+      asServed(chain.between(from, from + count - 1)),
     );
   });
 
@@ -61,9 +67,11 @@ describe("BlocksByRange", () => {
     const clock = clockAt(chain.genesis, 3630);
     const db = await chain.engine({ clock });
     expect(await codesOf(db.serve.blocksByRange(range(29, 9)))).toEqual([RESOURCE_UNAVAILABLE]);
-    expect([await collect(db.serve.blocksByRange(range(30, 99)))]).toEqual(chain.response(30));
+    expect(await served(db.serve.blocksByRange(range(30, 99)))).toEqual(
+      asServed(chain.between(30, 60)),
+    );
     const archive = await chain.engine({ clock, serveAllProofs: true });
-    expect([await collect(archive.serve.blocksByRange(range(0, 99)))]).toEqual(chain.response());
+    expect(await served(archive.serve.blocksByRange(range(0, 99)))).toEqual(asServed(chain.blocks));
   });
 
   test("is not advertised until the proofs cover the window", async () => {
@@ -103,8 +111,8 @@ describe("BlocksByRange", () => {
     for await (const piece of db.serve.blocksByRange(range(1, 99))) {
       if (pieces.push(piece) === 1) await importAll(db, majority.response());
     }
-    expect([Buffer.concat(pieces)]).toEqual(minority.response());
-    expect([await collect(db.serve.blocksByRange(range(1, 99)))]).toEqual(majority.response());
+    expect(payloadsIn(Buffer.concat(pieces))).toEqual(asServed(minority.blocks));
+    expect(await served(db.serve.blocksByRange(range(1, 99)))).toEqual(asServed(majority.blocks));
   });
 
   test("serves 32 readers at a time, and drops those that stall for 10 s", async () => {
@@ -141,6 +149,6 @@ test("BlocksByRoot serves any branch in the order asked, and leaves out the rest
   const wanted = [...forked.blocks].reverse();
   const roots = [db.status().anchor.root, ...wanted.map(({ root }) => root)];
   const request = encodeBlocksByRootRequest([`0x${"ab".repeat(32)}`, ...roots]);
-  expect(await collect(db.serve.blocksByRoot(request))).toEqual(responseOf(wanted));
+  expect(await served(db.serve.blocksByRoot(request))).toEqual(asServed(wanted));
   expect(await codesOf(db.serve.blocksByRoot(range(1, 1)))).toEqual([INVALID_REQUEST]);
 });
