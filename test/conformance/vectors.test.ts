@@ -66,7 +66,7 @@ describe.skipIf(!hasSharedData)("leanSpec's vectors", () => {
     ["fork_choice_test", "rejectionReason"],
     ["justifiability_test", "output.isJustifiable"],
     ["networking_codec_test", "output.encoded"],
-    ["networking_codec_test", "output.framed"],
+    ["networking_codec_test", "codec.data"],
     ["networking_codec_test", "rejectionReason"],
     ["slot_clock_test", "output.interval"],
     ["ssz_test", "root"],
