@@ -1,8 +1,10 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
+import type { Command } from "commander";
 import { expect, test } from "vitest";
 import { DEFAULT_ROCKSDB_TUNING } from "../../src/main/backend/rocksdb-options.js";
 import { drawTree } from "../../src/main/cli/draw-tree.js";
+import { createProgram } from "../../src/main/cli/program.js";
 import { Batch } from "../../src/main/store/batch.js";
 import { openChainStore } from "../../src/main/store/datadir.js";
 import { tables } from "../../src/main/store/schema.js";
@@ -24,17 +26,14 @@ async function damage(datadir: string, change: (batch: Batch) => void) {
   await backend.close();
 }
 
-test("every help has an example", async () => {
-  const visit = async (...path: string[]): Promise<number> => {
-    const { status, stdout } = await cli(...path, "--help");
-    expect(status).toBe(0);
-    expect(stdout).toContain(`Example:\n  verity-db ${path.join(" ")}`);
-    let count = 1;
-    for (const [, name] of (stdout.split("Commands:")[1] ?? "").matchAll(/^ {2}([a-z]+) /gm))
-      if (name !== "help") count += await visit(...path, name!);
-    return count;
+test("every help has an example", () => {
+  const visit = (command: Command, path: string): number => {
+    let help = "";
+    command.configureOutput({ writeOut: (part) => (help += part) }).outputHelp();
+    expect(help).toContain(`Example:\n  ${path} `);
+    return command.commands.reduce((sum, each) => sum + visit(each, `${path} ${each.name()}`), 1);
   };
-  expect(await visit()).toBeGreaterThan(20);
+  expect(visit(createProgram(), "verity-db")).toBeGreaterThan(20);
 });
 
 test("generate, import, export and import again give the same bytes", async () => {

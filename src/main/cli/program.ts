@@ -36,7 +36,7 @@ const COMMANDS = [
   addConformance,
 ];
 
-function createProgram(): Command {
+export function createProgram(): Command {
   const { version, description } = createRequire(import.meta.url)("verity-db/package.json");
   const program = new Command("verity-db")
     .description(description)
