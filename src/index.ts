@@ -27,8 +27,8 @@ export type {
 } from "./main/ingest/import-result.js";
 export type { BlockResult } from "./main/ingest/live-blocks.js";
 export type { SyncPeer } from "./main/ingest/range-request.js";
-export type { PeerFault, SyncOptions, SyncResult } from "./main/ingest/range-sync.js";
 export type { ByteSource } from "./main/ingest/split.js";
+export type { PeerFault, SyncOptions, SyncResult } from "./main/ingest/sync-result.js";
 export type { BackupResult } from "./main/maintenance/backup.js";
 export type { MaintenanceOptions, MaintenanceProgress } from "./main/maintenance/task.js";
 export type { VerifyResult } from "./main/maintenance/verify.js";

@@ -154,3 +154,14 @@ test("follows a peer that cuts every response short", async () => {
   const result = await db.syncFrom([terse], { rangeSlots: 50 });
   expect(result).toMatchObject({ outcome: "synced", head: tip, faults: [] });
 });
+
+test("does not blame a peer whose stream ends inside a chunk", async () => {
+  const db = await open({ genesis });
+  const dropping = claimingTip("dropping", async function* (request) {
+    const whole = Buffer.concat(chain.response(startOf(request), startOf(request) + 29));
+    yield startOf(request) > 80 ? whole : whole.subarray(0, -5);
+  });
+  const { outcome, faults } = await db.syncFrom([dropping], { rangeSlots: 100 });
+  expect(outcome).toBe("synced");
+  expect(faults[0]).toMatchObject({ code: "SOURCE_FAILED", invalid: false });
+});

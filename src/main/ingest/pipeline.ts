@@ -21,6 +21,7 @@ import {
   type Parcel,
   type PlacedChunk,
   type SlabShape,
+  type SplitContext,
   type Stop,
   split,
 } from "./split.js";
@@ -34,7 +35,7 @@ export interface PipelineParts extends SlabShape {
   readonly closing: AbortSignal;
 }
 
-export interface PipelineOptions extends ImportOptions {
+export interface PipelineOptions extends ImportOptions, Pick<SplitContext, "mayBeCutShort"> {
   /** Throws for a block that the caller did not ask for. */
   readonly expect?: (block: BlockRef) => void;
 }
@@ -77,6 +78,7 @@ export class Pipeline {
         ...this.#parts,
         signal,
         metrics: chain.services.metrics,
+        mayBeCutShort: this.#options.mayBeCutShort,
         takeSlab: () => this.#takeSlab(),
       };
       const decoded = pMapIterable(split(source, context), (parcel) => this.#decode(parcel), ahead);

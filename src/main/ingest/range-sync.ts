@@ -11,48 +11,7 @@ import type { ImportFailure, ImportResult } from "./import-result.js";
 import type { PipelineOptions } from "./pipeline.js";
 import { RangeRequest, type SlotRange, type SyncPeer } from "./range-request.js";
 import type { ByteSource } from "./split.js";
-
-/** How to sync. */
-export interface SyncOptions {
-  /** After catching up, also fetch the blocks below the anchor. Default false. */
-  readonly backfill?: boolean;
-  /**
-   * Slots in a request, at most 1,024. More saves round trips, but a response must be imported
-   * within the 10 s that its server allows. Default 256.
-   */
-  readonly rangeSlots?: number;
-  /** How long, in all, one response may keep the import waiting. Default 10 s. */
-  readonly timeoutMs?: number;
-  /** Ends the sync after the commit in hand. */
-  readonly signal?: AbortSignal;
-  /** Called after each commit, with the last block in it. */
-  readonly onProgress?: (block: BlockRef) => void;
-}
-
-/** Something that went wrong with one peer. */
-export interface PeerFault {
-  readonly peer: string;
-  readonly code: ErrorCode;
-  readonly message: string;
-  /** Of the block at fault, if there is one. */
-  readonly slot?: number;
-  /** The peer sent what no honest one would, and deserves a penalty. */
-  readonly invalid: boolean;
-}
-
-/** How a sync ended. */
-export interface SyncResult {
-  /**
-   * `synced`: no peer in good standing is ahead. `checkpoint-required`: those ahead no longer hold
-   * the blocks needed. `stalled`: try again, or with other peers.
-   */
-  readonly outcome: "synced" | "checkpoint-required" | "stalled" | "aborted";
-  readonly head: BlockRef;
-  readonly imported: number;
-  readonly backfilled: number;
-  readonly servedFromSlot: number;
-  readonly faults: readonly PeerFault[];
-}
+import type { PeerFault, SyncOptions, SyncResult } from "./sync-result.js";
 
 type Importer = (source: ByteSource, options: PipelineOptions) => Promise<ImportResult>;
 type Failure = Pick<ImportFailure, "code" | "message" | "slot">;
@@ -273,6 +232,7 @@ export class RangeSync {
         const result = await this.#import(current.response(), {
           signal: this.#signal,
           expect: current.expect,
+          mayBeCutShort: true,
           onProgress: ({ last }) => last && this.#onProgress?.(last),
         });
         current.close();

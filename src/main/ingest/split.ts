@@ -1,6 +1,6 @@
 import { abortable, ignore } from "../../shared/async.js";
 import { copyInto } from "../../shared/bytes.js";
-import { asVerityError, decodeError, VerityError } from "../../shared/errors.js";
+import { asVerityError, VerityError } from "../../shared/errors.js";
 import { MAX_BLOCK_BYTES, recordBytes, startRecord } from "../../shared/tasks/block-record.js";
 import {
   type ChunkExtent,
@@ -160,6 +160,8 @@ async function* piecesOf(source: ByteSource): AsyncGenerator<Uint8Array> {
 export interface SplitContext extends SlabShape {
   readonly signal: AbortSignal;
   readonly metrics: Metrics;
+  /** From a peer, a response that ends inside a chunk may be no more than a dropped stream. */
+  readonly mayBeCutShort?: boolean;
   takeSlab(): Promise<Buffer>;
 }
 
@@ -188,7 +190,10 @@ export async function* split(source: ByteSource, context: SplitContext): AsyncGe
         yield full.takeParcel();
       }
     }
-    if (filler?.isInsideChunk) throw decodeError("the response ends inside a chunk");
+    if (filler?.isInsideChunk) {
+      const code = context.mayBeCutShort ? "SOURCE_FAILED" : "DECODE_ERROR";
+      throw new VerityError(code, "the response ends inside a chunk");
+    }
     if (filler?.hasChunks) yield filler.takeParcel();
   } catch (thrown) {
     const error = asVerityError(thrown, "SOURCE_FAILED", "cannot read the response");

@@ -1,0 +1,44 @@
+import type { BlockRef } from "../../shared/bytes.js";
+import type { ErrorCode } from "../../shared/errors.js";
+
+/** How to sync. */
+export interface SyncOptions {
+  /** After catching up, also fetch the blocks below the anchor. Default false. */
+  readonly backfill?: boolean;
+  /**
+   * Slots in a request, at most 1,024. More saves round trips, but a response must be imported
+   * within the 10 s that its server allows. Default 256.
+   */
+  readonly rangeSlots?: number;
+  /** How long, in all, one response may keep the import waiting. Default 10 s. */
+  readonly timeoutMs?: number;
+  /** Ends the sync after the commit in hand. */
+  readonly signal?: AbortSignal;
+  /** Called after each commit, with the last block in it. */
+  readonly onProgress?: (block: BlockRef) => void;
+}
+
+/** Something that went wrong with one peer. */
+export interface PeerFault {
+  readonly peer: string;
+  readonly code: ErrorCode;
+  readonly message: string;
+  /** Of the block at fault, if there is one. */
+  readonly slot?: number;
+  /** The peer sent what no honest one would, and deserves a penalty. */
+  readonly invalid: boolean;
+}
+
+/** How a sync ended. */
+export interface SyncResult {
+  /**
+   * `synced`: no peer in good standing is ahead. `checkpoint-required`: those ahead no longer hold
+   * the blocks needed. `stalled`: try again, or with other peers.
+   */
+  readonly outcome: "synced" | "checkpoint-required" | "stalled" | "aborted";
+  readonly head: BlockRef;
+  readonly imported: number;
+  readonly backfilled: number;
+  readonly servedFromSlot: number;
+  readonly faults: readonly PeerFault[];
+}
