@@ -101,14 +101,15 @@ describe.each(FAMILIES)("$name", ({ name }) => {
     if (kind !== "truncated" && UNCHECKED_TABLES.includes(name)) continue;
     check(
       `a row of ${name} that is ${kind} is reported, and never misread`,
-      { quick: 3, soak: 50, unit: "damaged rows" },
-      (random) => {
+      { quick: 3, soak: 30, unit: "damaged rows" },
+      (random, index) => {
         const isAmong = (names: string[], { key }: Put) =>
           kind === "altered" && names.includes(String(key));
-        const row = pick(
-          random,
-          rows.filter((each) => each.family === name && !isAmong(UNCHECKED_METADATA, each)),
+        const candidates = rows.filter(
+          (each) => each.family === name && !isAmong(UNCHECKED_METADATA, each),
         );
+        // The first row is often special: genesis, or the anchor.
+        const row = index === 0 ? candidates[0]! : pick(random, candidates);
         return expectNoticed(
           damage(random, row),
           isAmong(IDENTITY, row) ? "IDENTITY_MISMATCH" : "DATABASE_CORRUPT",

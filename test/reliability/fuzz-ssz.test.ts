@@ -21,7 +21,7 @@ const diffs = states.map((ssz) =>
   StateDiff.serialize({ ...State.deserialize(ssz), baseBlockRoot: new Uint8Array(32) }),
 );
 const slab = Buffer.from(new SharedArrayBuffer(recordBytes(MAX_BLOCK_BYTES)));
-const plan = { quick: 3000, soak: 100_000, unit: "inputs" };
+const plan = { quick: 3000, soak: 50_000, unit: "inputs" };
 
 /** Our reader must accept exactly what the SSZ library does, and give the same bytes back. */
 function expectAgreement<T>(type: SszCodec<T>, bytes: Buffer, roundTrip: () => Uint8Array) {

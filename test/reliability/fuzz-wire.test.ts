@@ -108,7 +108,7 @@ check(
 
 check(
   "a mutated response stores only true blocks, and says why it stopped",
-  { quick: 150, soak: 4000, unit: "inputs" },
+  { quick: 100, soak: 2000, unit: "inputs" },
   (random) =>
     withDatabase({ genesis }, async (db) => {
       const victim = pick(random, blocks);

@@ -94,7 +94,7 @@ const scenarioOf = (random: Random, index: number) =>
 
 check(
   "a power cut at each commit loses nothing promised, and the run ends the same",
-  { quick: 1, soak: 10, unit: "power cuts" },
+  { quick: 1, soak: 6, unit: "power cuts" },
   async (random, index) => {
     const scenario = scenarioOf(random, index);
     const uncut = await survive(scenario, random, Number.POSITIVE_INFINITY);

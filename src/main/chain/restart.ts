@@ -203,6 +203,10 @@ async function checkCanonicalIndex(
       gapless - 1,
       "the row is missing, though served_from_slot covers it",
     );
+  // Genesis has no proof to serve, but comes with the history that reaches it.
+  const reachesGenesis =
+    servedFromSlot === 0 && origin.anchorHistory.rootAt(0) === origin.genesis.root;
+  if (reachesGenesis && !filled.has(0)) throw missingRow(tables.canonical, 0);
   const highest = Math.max(tree.anchor.slot + 1, tree.highestSlot - PROOF_RETENTION_SLOTS);
   if (servedFromSlot > highest)
     throw disagreement("served_from_slot", `nothing can have raised it above ${highest}`);
