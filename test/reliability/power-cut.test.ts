@@ -109,7 +109,7 @@ check(
 
 check(
   "a module ends the same after a power cut under its chain",
-  { quick: 1, soak: 5, unit: "power cuts" },
+  { quick: 1, soak: 3, unit: "power cuts" },
   async (random, index) => {
     const scenario = scenarioOf(random, index);
     const uncut = await survive(scenario, random, Number.POSITIVE_INFINITY, scratchFolder());

@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import pMap from "p-map";
 import { it } from "vitest";
 import { Random } from "../../../src/main/generate/random.js";
 import { messageOf } from "../../../src/shared/errors.js";
@@ -18,15 +19,17 @@ interface Plan {
   /** What a case returns the count of. */
   readonly unit?: string;
   readonly skip?: boolean;
+  /** Cases that run at once. */
+  readonly concurrency?: number;
 }
 
 /** A test of many cases, each with random numbers of its own so that it replays alone. */
 export function check(name: string, plan: Plan, run: (random: Random, index: number) => unknown) {
-  const { quick, soak, unit = "cases", skip = false } = plan;
+  const { quick, soak, unit = "cases", skip = false, concurrency = 1 } = plan;
   const indexes = onlyCase ? [Number(onlyCase)] : Array(scaled(quick, soak)).keys();
   it.skipIf(skip)(name, { timeout: TIMEOUT_MS }, async () => {
     let count = 0;
-    for (const index of indexes) {
+    const runCase = async (index: number) => {
       try {
         const counted = await run(new Random(`${seed} ${name} ${index}`), index);
         count += typeof counted === "number" ? counted : 1;
@@ -34,7 +37,8 @@ export function check(name: string, plan: Plan, run: (random: Random, index: num
         const replay = `VERITY_SEED=${seed} VERITY_CASE=${index}`;
         throw new Error(`replay with ${replay}: ${messageOf(cause)}`, { cause });
       }
-    }
+    };
+    await pMap(indexes, runCase, { concurrency });
     if (isSoak) process.stdout.write(`${count} ${unit}, seed ${seed}: ${name}\n`);
   });
 }
