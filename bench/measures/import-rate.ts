@@ -28,8 +28,11 @@ export interface FloorSetting {
   readonly tuning: Partial<RocksDbTuning>;
 }
 
+/** The references pay nothing for a quick restart. */
+const UNBOUNDED_LOG = { logBytes: 2 ** 40 };
+
 /** The best of `--only floor-sweep`. */
-const FLOOR: FloorSetting = { blocksPerBatch: 40, tuning: { proofMemtableBytes: 16 * MIB } };
+const FLOOR: FloorSetting = { blocksPerBatch: 80, tuning: { proofMemtableBytes: 64 * MIB } };
 
 /** The rows, made beforehand, so that writing them takes no decoding or checking. */
 export function readyGroups(
@@ -47,7 +50,7 @@ export function floorContestant(
 ): Contestant {
   return () =>
     inFolder(context, (folder) =>
-      withRocksDb(folder, tuning, async (backend) => ({
+      withRocksDb(folder, { ...UNBOUNDED_LOG, ...tuning }, async (backend) => ({
         elapsedMs: await timed(() => writeOverlapped(backend, groups)),
       })),
     );
@@ -56,7 +59,7 @@ export function floorContestant(
 function baselineContestant(context: Context, workload: Workload, grouped: boolean): Contestant {
   return () =>
     inFolder(context, (folder) =>
-      withRocksDb(folder, FLOOR.tuning, async (backend) => {
+      withRocksDb(folder, { ...UNBOUNDED_LOG, ...FLOOR.tuning }, async (backend) => {
         const maker = new RowMaker(workload.anchorState);
         const groups = groupsOf(maker, blocksOf(workload), grouped ? FLOOR.blocksPerBatch : 1);
         const elapsedMs = await timed(() =>

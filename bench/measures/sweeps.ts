@@ -7,12 +7,12 @@ import { floorContestant, readyGroups } from "./import-rate.js";
 
 /** Looks for the settings in which RocksDB alone is fastest. */
 export const floorSweep: Measure = async (context) => {
-  const workload = mainWorkload(context, context.sizes.importBlocks / 2);
+  const workload = mainWorkload(context, context.sizes.importBlocks);
   const blocks = [...blocksOf(workload)];
   const contestants: Record<string, Contestant> = {};
-  for (const batch of [20, 40, 80]) {
+  for (const batch of [40, 80]) {
     const groups = readyGroups(workload, blocks, batch);
-    for (const memtable of [8, 16, 64]) {
+    for (const memtable of [16, 64, 128]) {
       contestants[`${batch} a batch, ${memtable} MiB memtables`] = floorContestant(
         context,
         groups,
@@ -30,19 +30,19 @@ export const floorSweep: Measure = async (context) => {
 const SETTINGS: Record<string, Context["engine"]> = {
   defaults: {},
   "workers 0": { workers: 0 },
-  "workers 1": { workers: 1 },
-  "slabBytes 1 MiB": { tuning: { slabBytes: MIB } },
+  "workers 2": { workers: 2 },
   "slabBytes 8 MiB": { tuning: { slabBytes: 8 * MIB } },
-  "slabCount 4": { tuning: { slabCount: 4 } },
-  "slabCount 16": { tuning: { slabCount: 16 } },
+  "slabCount 12": { tuning: { slabCount: 12 } },
+  "batchBytes 32 MiB": { tuning: { batchBytes: 32 * MIB } },
   "proofMemtableBytes 8 MiB": { tuning: { proofMemtableBytes: 8 * MIB } },
   "proofMemtableBytes 64 MiB": { tuning: { proofMemtableBytes: 64 * MIB } },
+  "logBytes 1 GiB": { tuning: { logBytes: 1024 * MIB } },
   "blobFiles false": { tuning: { blobFiles: false } },
 };
 
 /** Moves one of the engine's settings at a time away from its default. */
 export const tuningSweep: Measure = async (context) => {
-  const { genesis, pieces, blocks } = mainWorkload(context, context.sizes.importBlocks / 2);
+  const { genesis, pieces, blocks } = mainWorkload(context, context.sizes.importBlocks);
   const contestants = Object.entries(SETTINGS).map(([name, settings]): [string, Contestant] => [
     name,
     () =>

@@ -1,5 +1,9 @@
-import { workerData } from "piscina";
-import type { WorkerSetup } from "../shared/tasks/messages.js";
+import { move, transferableSymbol, valueSymbol, workerData } from "piscina";
+import { movedMemory, type TaskRequest, type WorkerSetup } from "../shared/tasks/messages.js";
 import { createTaskRunner } from "../shared/tasks/runner.js";
 
-export default createTaskRunner(workerData as WorkerSetup);
+const run = createTaskRunner(workerData as WorkerSetup);
+
+export default async function onTask(request: TaskRequest): Promise<unknown> {
+  return move({ [valueSymbol]: await run(request), [transferableSymbol]: movedMemory(request) });
+}

@@ -8,14 +8,19 @@ export type OpenMode = "create" | "read-write" | "read-only";
 export interface RocksDbTuning {
   /**
    * The size of a memtable of proofs, and so of a blob file. Larger ones mean fewer files and
-   * flushes, but more memory and more log to replay after a crash. Default 16 MiB.
+   * flushes, but several times their size in memory. Default 32 MiB.
    */
   readonly proofMemtableBytes: number;
   /**
-   * The size of a memtable of any other table. Larger ones help a chain of tiny proofs, but the
-   * log may grow to four times all memtables together. Default 1 MiB.
+   * The size of a memtable of any other table. Larger ones help a chain of tiny proofs, at the
+   * cost of up to 36 times their size in memory. Default 1 MiB.
    */
   readonly smallMemtableBytes: number;
+  /**
+   * Roughly how long the write-ahead log may grow. A longer one means fewer flushes of the small
+   * tables, but more disk and a slower start after a crash. Default 128 MiB.
+   */
+  readonly logBytes: number;
   /**
    * Whether proofs and snapshots go to blob files, which compaction never rewrites. Without them a
    * read takes one step less, and pruning rewrites live proofs. Default true.
@@ -29,17 +34,17 @@ export interface RocksDbTuning {
 }
 
 export const DEFAULT_ROCKSDB_TUNING: RocksDbTuning = {
-  proofMemtableBytes: 16 * MIB,
+  proofMemtableBytes: 32 * MIB,
   smallMemtableBytes: MIB,
+  logBytes: 128 * MIB,
   blobFiles: true,
   blockCache: true,
 };
 
 function columnFamily({ name, workload }: FamilySpec, tuning: RocksDbTuning): object {
   return new RocksDB.ColumnFamily(name, {
-    // These sizes also bound the log: past four times their sum, RocksDB flushes what pins it.
     writeBufferSize: workload === "bulk" ? tuning.proofMemtableBytes : tuning.smallMemtableBytes,
-    maxWriteBufferNumber: workload === "bulk" ? 4 : 3,
+    maxWriteBufferNumber: 3,
     enableBlobFiles: tuning.blobFiles && workload !== "small",
     minBlobSize: 4096,
     blobFileSize: 256 * MIB,

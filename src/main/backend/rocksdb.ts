@@ -45,12 +45,16 @@ export class RocksDbBackend implements Backend {
   readonly #stamp: string | undefined;
   #lastWrite: Promise<void> = Promise.resolve();
   #failure: VerityError | undefined;
+  readonly #logBytes: number;
+  /** Bytes written since the small families were last flushed. */
   #writtenBytes = 0;
+  #flushing: Promise<void> | undefined;
 
   private constructor(
     db: RocksDB,
     directory: string,
     families: readonly FamilySpec[],
+    { logBytes }: RocksDbTuning,
     stamp?: string,
   ) {
     this.#db = db;
@@ -59,6 +63,7 @@ export class RocksDbBackend implements Backend {
       families.map((spec) => [spec.name, { spec, session: db.columnFamily(spec.name) }]),
     );
     this.#log = new LogSyncer(directory);
+    this.#logBytes = logBytes;
     this.#stamp = stamp;
   }
 
@@ -76,7 +81,7 @@ export class RocksDbBackend implements Backend {
     const stamp = readOnly ? await manifestStamp(directory).catch(() => "") : undefined;
     const oldestLog = readOnly ? (await listLogs(directory))[0] : undefined;
     const db = new RocksDB(directory, rocksDbOptions(families, mode, tuning));
-    const backend = new RocksDbBackend(db, directory, families, stamp);
+    const backend = new RocksDbBackend(db, directory, families, tuning, stamp);
     await db.ready().catch(async (error: unknown) => {
       throw await backend.#readError(error, directory);
     });
@@ -148,11 +153,8 @@ export class RocksDbBackend implements Backend {
   async close(): Promise<void> {
     await this.#lastWrite;
     await this.#log.idle();
-    if (!this.#failure && this.#writtenBytes > FLUSH_ON_CLOSE_BYTES) {
-      this.#writtenBytes = 0;
-      // Only for a quick next open: if a flush fails, the log still holds everything.
-      for (const { session } of this.#families.values()) await session.flush().catch(ignore);
-    }
+    await this.#flushing;
+    if (!this.#failure && this.#writtenBytes > FLUSH_ON_CLOSE_BYTES) await this.#flush(() => true);
     await this.#db.close().catch((error: unknown) => {
       if (!this.#failure) throw translate(error, this.#directory);
     });
@@ -218,6 +220,19 @@ export class RocksDbBackend implements Backend {
       await batch.flush().catch((error: unknown) => this.#fail(error, "a write"));
     } finally {
       batch.destroy();
+    }
+    if (this.#writtenBytes < this.#logBytes || this.#flushing) return;
+    // A log file stays until every family in it has flushed, which the small ones seldom would.
+    this.#flushing = this.#flush(({ workload }) => workload !== "bulk").finally(() => {
+      this.#flushing = undefined;
+    });
+  }
+
+  /** Only to shorten the log: if a flush fails, the log still holds everything. */
+  async #flush(isWanted: (spec: FamilySpec) => boolean): Promise<void> {
+    this.#writtenBytes = 0;
+    for (const { spec, session } of this.#families.values()) {
+      if (isWanted(spec)) await session.flush().catch(ignore);
     }
   }
 

@@ -4,7 +4,7 @@ import { present, VerityError } from "../../shared/errors.js";
 import { constantsOf } from "../../shared/merkle/roots.js";
 import { ATTESTATION_DATA, readCheckpoint } from "../../shared/ssz/block-bytes.js";
 import { splitDiff, splitState } from "../../shared/ssz/state-bytes.js";
-import { rebuild } from "../../shared/tasks/rebuild.js";
+import { hashState } from "../../shared/tasks/hash-state.js";
 import { type PostState, readPostState } from "../../shared/transition/post-state.js";
 import { readMetadata } from "../store/identity.js";
 import { corruption, missingRow, type TableReader } from "../store/reader.js";
@@ -66,7 +66,7 @@ async function loadOrigin(
   const snapshot = await reader.require(tables.snapshots, anchor.root);
   const fields = splitState(snapshot);
   const constants = constantsOf(fields);
-  await rebuildState(reader, anchor, (task) => rebuild(constants, task));
+  await rebuildState(reader, anchor, (task) => hashState(constants, task));
   const origin = originOf(constants, snapshot);
   if (origin.anchorHistory.length !== anchor.slot)
     throw corruption(tables.parents, anchor, "the block is at another slot");
@@ -224,7 +224,7 @@ export async function loadChain(
   const forkChoice = restoreForkChoice(tree, origin.validatorCount, metadata);
   const { head } = forkChoice;
   const { bytes, frontier } = await rebuildState(reader, head, (task) =>
-    rebuild(origin.constants, task),
+    hashState(origin.constants, task),
   );
   await loadLeaves(reader, tree, forkChoice.justified);
   await loadVotes(reader, forkChoice, "known");

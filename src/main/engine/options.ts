@@ -26,11 +26,14 @@ export interface Tuning extends RocksDbTuning {
    * hold the main thread longer at a time. Default 256.
    */
   readonly slabBlocks: number;
-  /**
-   * Slabs in flight; together they bound a write batch. More ride out a slow write, at the cost of
-   * memory and of how long gossip waits behind a batch. Default 8.
-   */
+  /** Slabs in flight. More ride out a slow write, at the cost of their memory. Default 6. */
   readonly slabCount: number;
+  /**
+   * A write batch takes no further slab once it holds this much. Larger batches share an fsync
+   * among more blocks, but RocksDB needs several times their size in memory, and gossip waits
+   * behind them. Default 6 MiB, which for full-size blocks is two slabs.
+   */
+  readonly batchBytes: number;
   /** Memory for rebuilt and recent states. A miss costs a rebuild. Default 64 MiB. */
   readonly stateCacheBytes: number;
   /** How long a worker may take over a task, a proof included, before it is replaced. Default 60 s. */
@@ -65,7 +68,8 @@ export interface OpenOptions {
   readonly readOnly?: boolean;
   /**
    * Worker threads; 0 runs their tasks on the calling thread. Each costs about 30 MB, and more
-   * than two help only a verifier. Default: one for each core, but without a verifier at most 2.
+   * than two help only a verifier. Default: one for each core; without a verifier 1, or 2 from
+   * three cores up.
    */
   readonly workers?: number;
   /** Default `Date.now`. */
@@ -86,7 +90,8 @@ const DEFAULT_TUNING: Tuning = {
   ...DEFAULT_ROCKSDB_TUNING,
   slabBytes: 4 * MIB,
   slabBlocks: 256,
-  slabCount: 8,
+  slabCount: 6,
+  batchBytes: 6 * MIB,
   stateCacheBytes: 64 * MIB,
   taskTimeoutMs: 60_000,
   signaturePool: DEFAULT_SIGNATURE_POOL,
@@ -101,9 +106,11 @@ const RANGES = {
   slabBytes: [1, 256 * MIB],
   slabBlocks: [1, 4096],
   slabCount: [1, 256],
+  batchBytes: [1, 1024 * MIB],
   stateCacheBytes: [1, 2 ** 40],
   taskTimeoutMs: [1, 2 ** 31 - 1],
   proofMemtableBytes: [MIB / 16, 1024 * MIB],
+  logBytes: [MIB, 2 ** 40],
   smallMemtableBytes: [MIB / 16, 1024 * MIB],
 } as const;
 
@@ -133,11 +140,10 @@ export function resolveVerifierUrl(
 }
 
 export function resolveWorkers(workers: number | undefined, verifies: boolean): number {
-  const most = verifies ? MAX_WORKERS : MAX_WORKERS_WITHOUT_VERIFIER;
-  return requireInteger(
-    "workers",
-    workers ?? Math.min(availableParallelism(), most),
-    0,
-    MAX_WORKERS,
-  );
+  const cores = availableParallelism();
+  // Without a verifier the limit is RocksDB, which needs a core of its own.
+  const useful = verifies
+    ? MAX_WORKERS
+    : Math.min(Math.max(1, cores - 1), MAX_WORKERS_WITHOUT_VERIFIER);
+  return requireInteger("workers", workers ?? Math.min(cores, useful), 0, MAX_WORKERS);
 }

@@ -31,6 +31,7 @@ export interface PipelineParts extends SlabShape {
   readonly chain: Chain;
   readonly slabs: SlabPool;
   readonly slabCount: number;
+  readonly batchBytes: number;
   /** Aborts when the database closes. */
   readonly closing: AbortSignal;
 }
@@ -207,15 +208,16 @@ export class Pipeline {
   /** Stage 5. It waits for no commit, so runs gather in the open group while the last is written. */
   async #commitAll(runs: AsyncIterable<Run & Verdict>): Promise<ImportFailure | undefined> {
     const { signal } = this.#ended;
-    const unwritten: Promise<void>[] = [];
+    const { writer } = this.#parts.chain;
     // A failed commit must also end an import that is waiting for its source.
     const onFailure = (error: unknown): void => this.#ended.abort(error);
     let tally = NO_PROGRESS;
     for await (const run of runs) {
+      while (writer.openBytes >= this.#parts.batchBytes) await writer.last.sealed;
       if (signal.aborted) return failureOf({ error: abortError(signal), byteOffset: tally.bytes });
       tally = this.#commit(run, tally);
       const progress = tally;
-      const { written, committed } = this.#parts.chain.writer.last;
+      const { written, committed } = writer.last;
       if (run.endsSlab)
         this.#work.run(() => written.then(() => this.#release(run.slab))).catch(onFailure);
       if (run.passed.length > 0) committed.then(() => this.#report(progress), onFailure);
@@ -224,7 +226,6 @@ export class Pipeline {
       if (run.error)
         return failureOf({ error: run.error, byteOffset: tally.bytes, block: failed?.block });
       if (run.stop) return failureOf(run.stop);
-      if (unwritten.push(written) > this.#parts.slabCount) await unwritten.shift();
     }
     return undefined;
   }

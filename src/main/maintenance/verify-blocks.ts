@@ -94,7 +94,7 @@ async function checkPage(
   const wrong = await pool.run("checkRoots", packPostStates(states), "import");
   if (wrong) throw corruption(tables.diffs, present(roots[wrong.index], "a root"), wrong.message);
   for (const node of page.filter(hasSnapshot))
-    await rebuildState(reader, node, (task) => pool.run("rebuild", task, "import"));
+    await rebuildState(reader, node, (task) => pool.run("hashState", task, "import"));
 }
 
 /** Every block has the rows it must have, and they hash to what its header says. */

@@ -10,6 +10,7 @@ import type {
   TaskResult,
   WorkerSetup,
 } from "../../shared/tasks/messages.js";
+import { movedMemory } from "../../shared/tasks/messages.js";
 import { createTaskRunner, type TaskRunner } from "../../shared/tasks/runner.js";
 import type { Metrics, PipelineStage } from "../telemetry/metrics.js";
 
@@ -25,6 +26,12 @@ export interface PoolOptions {
 const TASKS_PER_WORKER = 2;
 /** A worker's garbage dies young; a small nursery keeps the process's memory flat. */
 const WORKER_NURSERY_MB = 12;
+
+/**
+ * Keeps a worker from taking the core of the main thread that woke it. Only Linux applies this to
+ * one thread; elsewhere it could slow the whole process.
+ */
+const WORKER_NICENESS = process.platform === "linux" ? 10 : 0;
 
 const STAGES: Partial<Record<TaskKind, PipelineStage>> = {
   decode: "decode",
@@ -106,7 +113,8 @@ export class WorkerPool {
     });
     const piscina = workers === 0 ? undefined : this.#workers();
     try {
-      return await Promise.race([piscina ? piscina.run(request) : this.#inline(request), timeout]);
+      const reply = piscina?.run(request, { transferList: movedMemory(request) });
+      return await Promise.race([reply ?? this.#inline(request), timeout]);
     } catch (error) {
       await (piscina === this.#piscina ? this.#stopWorkers() : this.#stopping);
       throw asVerityError(error, "WORKER_FAILED", `a worker failed in the ${request.kind} task`);
@@ -133,6 +141,7 @@ export class WorkerPool {
       resourceLimits: { maxYoungGenerationSizeMb: WORKER_NURSERY_MB },
       // Blocking between tasks would freeze a verifier's timers and promises.
       atomics: this.verifies ? "disabled" : "sync",
+      niceIncrement: WORKER_NICENESS,
       recordTiming: false,
     });
     // A worker that dies while idle has no task to fail; the next task starts a fresh pool.

@@ -1,4 +1,4 @@
-import { ignore } from "../../shared/async.js";
+import { pMapIterable } from "p-map";
 import type { BlockRef } from "../../shared/bytes.js";
 import { encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import { readSignedBlocks } from "../chain/reads/block-rows.js";
@@ -7,27 +7,24 @@ import type { Moment } from "../chain/reads/moment.js";
 /** Runs a read against one fixed commit. */
 export type ReadMoment = <T>(read: (moment: Moment) => Promise<T>) => Promise<T>;
 
-/** A stream holds two pages at most, however slow its reader: about 3 MB of full-size blocks. */
+/** However slow its reader, a stream holds one page more than it reads ahead: 6 MB of real blocks. */
 const BLOCKS_PER_PAGE = 8;
+const PAGES_AHEAD = 3;
 
-/** A response chunk for each of `blocks` that has a proof. Each page is read while the last is sent. */
+function* pagesOf(blocks: readonly BlockRef[]): Generator<BlockRef[]> {
+  for (let first = 0; first < blocks.length; first += BLOCKS_PER_PAGE) {
+    yield blocks.slice(first, first + BLOCKS_PER_PAGE);
+  }
+}
+
+/** A response chunk for each of `blocks` that has a proof. Pages are read while one is sent. */
 export async function* streamBlocks(
   read: ReadMoment,
   blocks: readonly BlockRef[],
 ): AsyncGenerator<Uint8Array> {
-  const readPage = (first: number): Promise<Buffer[][]> => {
-    const page = blocks.slice(first, first + BLOCKS_PER_PAGE);
-    const reading = read(({ reader, status }) =>
-      readSignedBlocks(reader, page, status.servedFromSlot),
-    );
-    reading.catch(ignore);
-    return reading;
-  };
-  let following: Promise<Buffer[][]> | undefined;
-  for (let first = 0; first < blocks.length; first += BLOCKS_PER_PAGE) {
-    const page = await (following ?? readPage(first));
-    following =
-      first + BLOCKS_PER_PAGE < blocks.length ? readPage(first + BLOCKS_PER_PAGE) : undefined;
+  const readPage = (page: BlockRef[]): Promise<Buffer[][]> =>
+    read(({ reader, status }) => readSignedBlocks(reader, page, status.servedFromSlot));
+  for await (const page of pMapIterable(pagesOf(blocks), readPage, { concurrency: PAGES_AHEAD })) {
     for (const parts of page) yield encodeChunk(RESPONSE_CODES.SUCCESS, parts);
   }
 }

@@ -41,20 +41,26 @@ export class Layout<Name extends string> {
     return fields;
   }
 
-  join(fields: Fields<Name>): Buffer {
+  /** A list goes on with its entry in `more`, if it has one, which saves joining the two first. */
+  join(fields: Fields<Name>, more?: Partial<Fields<Name>>, allocate = Buffer.allocUnsafe): Buffer {
     let totalBytes = this.#fixedBytes;
-    for (const { name, size } of this.#fields) if (size === null) totalBytes += fields[name].length;
-    const bytes = Buffer.allocUnsafe(totalBytes);
+    for (const { name, size } of this.#fields) {
+      if (size === null) totalBytes += fields[name].length + (more?.[name]?.length ?? 0);
+    }
+    const bytes = allocate(totalBytes);
     let at = 0;
     let tail = this.#fixedBytes;
+    const append = (part: Uint8Array | undefined): void => {
+      if (part) copyInto(bytes, tail, part);
+      tail += part?.length ?? 0;
+    };
     for (const { name, size } of this.#fields) {
-      const field = fields[name];
       if (size === null) {
         at = bytes.writeUInt32LE(tail, at);
-        copyInto(bytes, tail, field);
-        tail += field.length;
+        append(fields[name]);
+        append(more?.[name]);
       } else {
-        bytes.set(field, at);
+        bytes.set(fields[name], at);
         at += size;
       }
     }

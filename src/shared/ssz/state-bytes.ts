@@ -43,8 +43,12 @@ export function splitDiff(bytes: Uint8Array): DiffFields {
   return fields;
 }
 
-export function joinState(fields: Record<StateField, Uint8Array>): Buffer {
-  return stateLayout.join(fields);
+/** The result has its memory to itself, so it can be moved to another thread. */
+export function joinState(
+  fields: Record<StateField, Uint8Array>,
+  moreHistory?: Uint8Array,
+): Buffer {
+  return stateLayout.join(fields, { historicalBlockHashes: moreHistory }, Buffer.allocUnsafeSlow);
 }
 
 export function joinDiff(fields: Record<DiffField, Uint8Array>): Buffer {

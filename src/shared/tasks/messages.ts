@@ -41,15 +41,9 @@ export interface VerifyVoteTask {
   readonly proof: Uint8Array;
 }
 
-export interface RebuildTask {
-  readonly header: Uint8Array;
-  readonly snapshot: Uint8Array;
-  /** Absent when the snapshot is the block's own. */
-  readonly since?: {
-    readonly diff: Uint8Array;
-    /** What the history has gained since the snapshot. */
-    readonly history: Uint8Array;
-  };
+export interface HashStateTask {
+  /** A `State` of up to 10 MB that has its memory to itself. It moves to the worker and back. */
+  readonly moved: Uint8Array;
 }
 
 export interface RebuiltState {
@@ -65,7 +59,7 @@ export interface Tasks {
   checkRoots(task: CheckRootsTask): TaskFailure | undefined;
   verifyBlock(task: VerifyBlockTask): Promise<boolean>;
   verifyVote(task: VerifyVoteTask): Promise<boolean>;
-  rebuild(task: RebuildTask): RebuiltState;
+  hashState(task: HashStateTask): RebuiltState;
 }
 
 export type TaskKind = keyof Tasks;
@@ -80,3 +74,8 @@ export interface TaskRequest<Kind extends TaskKind = TaskKind> {
 export type TaskReply<Kind extends TaskKind = TaskKind> =
   | { readonly result: TaskResult<Kind>; readonly elapsedMs: number }
   | { readonly error: Omit<TaskFailure, "index"> };
+
+/** The memory that crosses with a request and its reply, where a copy would cost too much. */
+export function movedMemory({ input }: TaskRequest): ArrayBuffer[] {
+  return input && "moved" in input ? [input.moved.buffer as ArrayBuffer] : [];
+}

@@ -1,6 +1,7 @@
 import { present, VerityError } from "../errors.js";
 import { checkRoots } from "./check-roots.js";
 import { decode } from "./decode.js";
+import { hashState } from "./hash-state.js";
 import type {
   TaskInput,
   TaskKind,
@@ -9,7 +10,6 @@ import type {
   TaskResult,
   WorkerSetup,
 } from "./messages.js";
-import { rebuild } from "./rebuild.js";
 import { loadVerifier, type Verifier, verifyBlock, verifyVote } from "./verify.js";
 
 export type TaskRunner = <Kind extends TaskKind>(
@@ -36,7 +36,7 @@ export function createTaskRunner({ constants, verifierUrl }: WorkerSetup): TaskR
     checkRoots: (task) => checkRoots(constants, task),
     verifyBlock: async (task) => verifyBlock(await verifier(), constants.validators, task),
     verifyVote: async (task) => verifyVote(await verifier(), constants.validators, task),
-    rebuild: (task) => rebuild(constants, task),
+    hashState: (task) => hashState(constants, task),
   };
   return async ({ kind, input }) => {
     const startedMs = performance.now();

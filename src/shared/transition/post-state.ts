@@ -102,12 +102,16 @@ export function encodeState(
   header: Uint8Array,
   diff: Uint8Array,
   history: Uint8Array,
+  moreHistory?: Uint8Array,
 ): Buffer {
-  return joinState({
-    ...splitDiff(diff),
-    config,
-    validators,
-    latestBlockHeader: withStateRoot(header, ZERO_ROOT),
-    historicalBlockHashes: history,
-  });
+  return joinState(
+    {
+      ...splitDiff(diff),
+      config,
+      validators,
+      latestBlockHeader: withStateRoot(header, ZERO_ROOT),
+      historicalBlockHashes: history,
+    },
+    moreHistory,
+  );
 }

@@ -1,8 +1,9 @@
 import { ROOT_BYTES, readRoot, sameBytes, writeRoot } from "../../../shared/bytes.js";
 import { hasCode, messageOf, present } from "../../../shared/errors.js";
 import { HEADER } from "../../../shared/ssz/block-bytes.js";
-import { splitDiff } from "../../../shared/ssz/state-bytes.js";
-import type { RebuildTask, RebuiltState } from "../../../shared/tasks/messages.js";
+import { joinState, splitDiff, splitState } from "../../../shared/ssz/state-bytes.js";
+import type { HashStateTask, RebuiltState } from "../../../shared/tasks/messages.js";
+import { encodeState } from "../../../shared/transition/post-state.js";
 import { corruption, type TableReader } from "../../store/reader.js";
 import { isSnapshotDue, tables } from "../../store/schema.js";
 import type { BlockNode } from "../fork-choice/block-tree.js";
@@ -21,11 +22,11 @@ function historyBetween(base: BlockNode, node: BlockNode): Buffer {
   return history;
 }
 
-/** Reads the rows of a stored state, has `rebuild` put them together, and checks its root. */
+/** Reads the rows of a stored state, puts them together, and checks the root that `hash` finds. */
 export async function rebuildState(
   reader: TableReader,
   node: BlockNode,
-  rebuild: (task: RebuildTask) => RebuiltState | Promise<RebuiltState>,
+  hash: (task: HashStateTask) => RebuiltState | Promise<RebuiltState>,
 ): Promise<RebuiltState> {
   let base = node;
   while (base.parent && !hasSnapshot(base)) base = base.parent;
@@ -40,10 +41,14 @@ export async function rebuildState(
     throw corruption(tables.diffs, node.root, "its base is not the block's parent");
   }
 
-  const since = diff && { diff, history: historyBetween(base, node) };
+  // A diff holds whole values, so only the last one matters; parent links give the history.
+  const fields = splitState(snapshot);
+  const moved = diff
+    ? encodeState(fields, header, diff, fields.historicalBlockHashes, historyBetween(base, node))
+    : joinState(fields);
   let state: RebuiltState;
   try {
-    state = await rebuild({ header, snapshot, since });
+    state = await hash({ moved });
   } catch (error) {
     throw hasCode(error, "DECODE_ERROR")
       ? corruption(tables.snapshots, base.root, messageOf(error))

@@ -71,7 +71,7 @@ export class StateCache {
   async #rebuild(reader: TableReader, node: BlockNode): Promise<RebuiltState> {
     const state =
       this.#rebuilt.get(node.root) ??
-      (await rebuildState(reader, node, (task) => this.#pool.run("rebuild", task, "live")));
+      (await rebuildState(reader, node, (task) => this.#pool.run("hashState", task, "live")));
     this.#rebuilt.set(node.root, state);
     return state;
   }

@@ -12,6 +12,8 @@ export interface Group {
 }
 
 export interface Commit {
+  /** The group takes no more changes. */
+  readonly sealed: Promise<void>;
   /** The group's buffers are free again. */
   readonly written: Promise<void>;
   /** The group is visible, after the fsync that it or an earlier one owed. */
@@ -19,6 +21,7 @@ export interface Commit {
 }
 
 interface Ticket {
+  readonly sealed: Deferred<void>;
   readonly written: Deferred<void>;
   readonly committed: Deferred<void>;
 }
@@ -30,7 +33,11 @@ const MAX_UNPUBLISHED_GROUPS = 4;
 export class CommitQueue {
   failure: VerityError | undefined;
   /** The newest group's commit. */
-  last: Commit = { written: Promise.resolve(), committed: Promise.resolve() };
+  last: Commit = {
+    sealed: Promise.resolve(),
+    written: Promise.resolve(),
+    committed: Promise.resolve(),
+  };
   readonly #backend: Backend;
   readonly #metrics: Metrics;
   readonly #seal: () => Group;
@@ -53,10 +60,14 @@ export class CommitQueue {
   /** The commit of the next group to be sealed. If no write is under way, that is at once. */
   request(): Commit {
     if (!this.#open) {
-      const ticket: Ticket = { written: deferred(), committed: deferred() };
+      const ticket: Ticket = { sealed: deferred(), written: deferred(), committed: deferred() };
       const previous = this.last;
       this.#open = ticket;
-      this.last = { written: ticket.written.promise, committed: ticket.committed.promise };
+      this.last = {
+        sealed: ticket.sealed.promise,
+        written: ticket.written.promise,
+        committed: ticket.committed.promise,
+      };
       this.#commit(ticket, previous).catch((error: unknown) => this.#fail(ticket, error));
     }
     return this.last;
@@ -69,6 +80,7 @@ export class CommitQueue {
     this.#unpublished.push(ticket.committed.promise);
     this.#open = undefined;
     const group = this.#seal();
+    ticket.sealed.resolve();
 
     const startedMs = performance.now();
     if (group.operations.length > 0) await this.#backend.write(group.operations);
@@ -96,8 +108,7 @@ export class CommitQueue {
   #fail(ticket: Ticket, error: unknown): void {
     const isFirst = !this.failure;
     this.failure ??= asVerityError(error, "IO_ERROR", "a commit failed");
-    ticket.written.reject(this.failure);
-    ticket.committed.reject(this.failure);
+    for (const step of [ticket.sealed, ticket.written, ticket.committed]) step.reject(this.failure);
     if (isFirst) this.#onFailure(this.failure);
   }
 

@@ -38,6 +38,7 @@ class OpenGroup {
   owesSync = false;
   blocks = 0;
   blockBytes = 0;
+  stateBytes = 0;
 }
 
 /**
@@ -74,6 +75,11 @@ export class ChainWriter {
   /** The commit of every change made so far. */
   get last(): Commit {
     return this.#queue.last;
+  }
+
+  /** Roughly what the open group will write. */
+  get openBytes(): number {
+    return this.#open.blockBytes + this.#open.stateBytes;
   }
 
   get hasStopped(): boolean {
@@ -166,6 +172,7 @@ export class ChainWriter {
     const { head, finalized } = forkChoice;
     // A late branch below the pruned slots would leave proofs that no tombstone covers.
     putExtension(this.#open.batch, extension, block.slot >= proofs.servedFromSlot);
+    this.#open.stateBytes += extension.diff.length + (extension.snapshot?.length ?? 0);
     forkChoice.addBlock(block, state);
     states.addPostState(state);
     if (forkChoice.finalized.slot > finalized.slot) pools.dropWhere(forkChoice.isStale);
