@@ -32,7 +32,7 @@ export interface FloorSetting {
 const UNBOUNDED_LOG = { logBytes: 2 ** 40 };
 
 /** The best of `--only floor-sweep`. */
-const FLOOR: FloorSetting = { blocksPerBatch: 80, tuning: { proofMemtableBytes: 64 * MIB } };
+const FLOOR: FloorSetting = { blocksPerBatch: 80, tuning: { proofMemtableBytes: 128 * MIB } };
 
 /** The rows, made beforehand, so that writing them takes no decoding or checking. */
 export function readyGroups(

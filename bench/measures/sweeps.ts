@@ -31,7 +31,7 @@ const SETTINGS: Record<string, Context["engine"]> = {
   defaults: {},
   "workers 0": { workers: 0 },
   "workers 2": { workers: 2 },
-  "slabBytes 8 MiB": { tuning: { slabBytes: 8 * MIB } },
+  "slabBytes 4 MiB": { tuning: { slabBytes: 4 * MIB } },
   "slabCount 12": { tuning: { slabCount: 12 } },
   "batchBytes 32 MiB": { tuning: { batchBytes: 32 * MIB } },
   "proofMemtableBytes 8 MiB": { tuning: { proofMemtableBytes: 8 * MIB } },

@@ -17,8 +17,8 @@ export interface RocksDbTuning {
    */
   readonly smallMemtableBytes: number;
   /**
-   * Roughly how long the write-ahead log may grow. A longer one means fewer flushes of the small
-   * tables, but more disk and a slower start after a crash. Default 128 MiB.
+   * The small tables are flushed after this many bytes, which lets the log go. More means fewer
+   * flushes, but more disk and a slower start after a crash. Default 128 MiB.
    */
   readonly logBytes: number;
   /**

@@ -18,7 +18,7 @@ import type { Logger } from "../telemetry/logger.js";
 export interface Tuning extends RocksDbTuning {
   /**
    * The wire bytes in one slab, and so in one task. Larger slabs spread a task's overhead, but
-   * cost twice their size in memory and delay the first commit. Default 4 MiB.
+   * cost twice their size in memory and delay the first commit. Default 8 MiB.
    */
   readonly slabBytes: number;
   /**
@@ -26,12 +26,12 @@ export interface Tuning extends RocksDbTuning {
    * hold the main thread longer at a time. Default 256.
    */
   readonly slabBlocks: number;
-  /** Slabs in flight. More ride out a slow write, at the cost of their memory. Default 6. */
+  /** Slabs in flight. More ride out a slow write, at the cost of their memory. Default 4. */
   readonly slabCount: number;
   /**
    * A write batch takes no further slab once it holds this much. Larger batches share an fsync
    * among more blocks, but RocksDB needs several times their size in memory, and gossip waits
-   * behind them. Default 6 MiB, which for full-size blocks is two slabs.
+   * behind them. Default 4 MiB, which for full-size blocks is one slab.
    */
   readonly batchBytes: number;
   /** Memory for rebuilt and recent states. A miss costs a rebuild. Default 64 MiB. */
@@ -88,10 +88,10 @@ export interface OpenOptions {
 
 const DEFAULT_TUNING: Tuning = {
   ...DEFAULT_ROCKSDB_TUNING,
-  slabBytes: 4 * MIB,
+  slabBytes: 8 * MIB,
   slabBlocks: 256,
-  slabCount: 6,
-  batchBytes: 6 * MIB,
+  slabCount: 4,
+  batchBytes: 4 * MIB,
   stateCacheBytes: 64 * MIB,
   taskTimeoutMs: 60_000,
   signaturePool: DEFAULT_SIGNATURE_POOL,
