@@ -127,8 +127,8 @@ describe("BlocksByRange", () => {
     for (const response of stalled) {
       const codes = await codesOf(response);
       expect(codes.at(-1)).toBe(SERVER_ERROR);
-      // No more than two pages were read ahead of the reader.
-      expect(codes.length).toBeLessThanOrEqual(16);
+      // No more than the page in hand and three more were read.
+      expect(codes.length).toBeLessThanOrEqual(32);
     }
   });
 

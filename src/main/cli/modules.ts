@@ -35,3 +35,17 @@ export async function awaitModules(db: Database, signal: AbortSignal): Promise<u
   const results = await abortable(Promise.allSettled(waits), signal);
   return results.flatMap((result) => (result.status === "rejected" ? [result.reason] : []));
 }
+
+/** Reloads every module, parked or not, on each SIGHUP. Returns the function that ends that. */
+export function reloadModulesOnHangup(db: Database): () => void {
+  const reload = (): void => {
+    for (const { name } of db.modules.list()) {
+      db.modules.reload(name).then(
+        () => stderrLogger.info(`reloaded module ${name}`),
+        (error: unknown) => stderrLogger.warn(`cannot reload module ${name}: ${messageOf(error)}`),
+      );
+    }
+  };
+  if (db.modules.list().length > 0) process.on("SIGHUP", reload);
+  return () => void process.off("SIGHUP", reload);
+}

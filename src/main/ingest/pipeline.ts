@@ -213,7 +213,7 @@ export class Pipeline {
     const onFailure = (error: unknown): void => this.#ended.abort(error);
     let tally = NO_PROGRESS;
     for await (const run of runs) {
-      while (writer.openBytes >= this.#parts.batchBytes) await writer.last.sealed;
+      if (writer.openBytes >= this.#parts.batchBytes) await writer.last.sealed;
       if (signal.aborted) return failureOf({ error: abortError(signal), byteOffset: tally.bytes });
       tally = this.#commit(run, tally);
       const progress = tally;

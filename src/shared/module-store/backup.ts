@@ -4,12 +4,13 @@ import { resolve } from "node:path";
 import { asVerityError, VerityError } from "../errors.js";
 import { publish, removeLmdbFile } from "./files.js";
 import type { LmdbFile } from "./lmdb-file.js";
-import { draftPath } from "./paths.js";
+import { draftPath, readerTablePath } from "./paths.js";
 
 /** Copies one committed snapshot, while the writer goes on. */
 export async function backUp(file: LmdbFile, destination: string): Promise<void> {
-  if (existsSync(destination)) {
-    throw new VerityError("INVALID_ARGUMENT", `${destination} exists; a backup overwrites nothing`);
+  const taken = [destination, readerTablePath(destination)].find((path) => existsSync(path));
+  if (taken !== undefined) {
+    throw new VerityError("INVALID_ARGUMENT", `${taken} exists; a backup overwrites nothing`);
   }
   const draft = draftPath(`${resolve(destination)}.${randomUUID()}`);
   try {

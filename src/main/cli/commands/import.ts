@@ -126,8 +126,7 @@ async function importPaths(paths: string[], flags: ImportFlags): Promise<Report>
     writing(
       flags,
       async (db) => {
-        if (verifier === "none")
-          note("No --verifier given: proofs are stored without being verified.");
+        if (verifier === "none") note("No verifier: proofs are stored without being verified.");
         const refused = await loadModules(db, flags);
         const imported = report(db, await importAll(db, inputs, signal), verifier !== "none");
         const [failure] = [...refused, ...(await awaitModules(db, signal))];

@@ -9,7 +9,12 @@ import type { Database } from "../../engine/database.js";
 import { type DatabaseFlags, withDatabaseFlags, writing } from "../database.js";
 import { defineCommand, printReport, wholeNumber } from "../define.js";
 import { interruptible } from "../interrupt.js";
-import { loadModules, type ModuleFlags, withModuleFlag } from "../modules.js";
+import {
+  loadModules,
+  type ModuleFlags,
+  reloadModulesOnHangup,
+  withModuleFlag,
+} from "../modules.js";
 import { CommandError } from "../output.js";
 
 interface ServeFlags extends DatabaseFlags, ModuleFlags {
@@ -36,10 +41,12 @@ async function listen(db: Database, { host, port }: ServeFlags): Promise<Server>
 async function serveUntil(signal: AbortSignal, db: Database, flags: ServeFlags): Promise<void> {
   await loadModules(db, flags);
   const server = await listen(db, flags);
+  const stopReloading = reloadModulesOnHangup(db);
   const { address, family, port } = server.address() as AddressInfo;
   const url = `http://${family === "IPv6" ? `[${address}]` : address}:${port}`;
   printReport({ json: { url, host: address, port }, text: `Listening on ${url}` }, flags.json);
   if (!signal.aborted) await once(signal, "abort");
+  stopReloading();
   const closed = once(server.close(), "close").catch(ignore);
   await Promise.race([closed, sleep(GRACE_MS, undefined, { ref: false })]);
   server.closeAllConnections();

@@ -18,7 +18,7 @@ async function verify(flags: VerifyFlags): Promise<Report> {
   const rows = Object.values(result.rows).reduce((sum, count) => sum + count, 0);
   const proofs = result.proofsVerified
     ? "Every proof verifies."
-    : "No --verifier given: proofs were read, but not verified.";
+    : "No verifier: proofs were read, but not verified.";
   return {
     json: { ok: true, ...result },
     text: `No faults in ${formatCount(result.blocks)} blocks and ${formatCount(rows)} rows. ${proofs}`,
