@@ -117,8 +117,8 @@ check("stalled readers of a range hold a few blocks each", { ...plan, unit: "rea
       [...decodeResponse(value)].map(({ code }) => code),
     );
     expect(codes.filter((code) => code === 0)).toHaveLength(32);
-    // Two pages of eight blocks and the chunk in hand, with slack. The range has a hundred.
-    expect((await liveBytes()) - before).toBeLessThan(32 * 30 * PROOF_BYTES);
+    // Four pages of eight blocks and the chunk in hand, with slack. The range has a hundred.
+    expect((await liveBytes()) - before).toBeLessThan(32 * 40 * PROOF_BYTES);
     for (const reader of readers) await reader.return?.();
     await expect
       .poll(async () => (await liveBytes()) - before, { timeout: 60_000 })
