@@ -33,6 +33,10 @@ const WORKER_NURSERY_MB = 12;
  */
 const WORKER_NICENESS = process.platform === "linux" ? 10 : 0;
 
+/** What a new worker may take to load its code, on top of its first task. */
+const START_MS = 20_000;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
 const STAGES: Partial<Record<TaskKind, PipelineStage>> = {
   decode: "decode",
   checkRoots: "check",
@@ -52,6 +56,7 @@ export class WorkerPool {
   #piscina: Piscina | undefined;
   /** Until it resolves, a worker that was given up on may still touch its slab. */
   #stopping: Promise<void> = Promise.resolve();
+  #hasAnswered = false;
   #closed = false;
 
   constructor(setup: WorkerSetup, options: PoolOptions, metrics: Metrics) {
@@ -103,7 +108,12 @@ export class WorkerPool {
   }
 
   async #dispatch<Kind extends TaskKind>(request: TaskRequest<Kind>): Promise<TaskReply<Kind>> {
-    const { workers, taskTimeoutMs } = this.#options;
+    const { workers } = this.#options;
+    const isStarting = request.kind === "start" || (workers > 0 && !this.#hasAnswered);
+    const taskTimeoutMs = Math.min(
+      MAX_TIMER_MS,
+      this.#options.taskTimeoutMs + (isStarting ? START_MS : 0),
+    );
     // Without this pause an inline import would never let timers and sockets run.
     if (workers === 0) await setImmediate();
     let timer: NodeJS.Timeout | undefined;
@@ -114,7 +124,9 @@ export class WorkerPool {
     const piscina = workers === 0 ? undefined : this.#workers();
     try {
       const reply = piscina?.run(request, { transferList: movedMemory(request) });
-      return await Promise.race([reply ?? this.#inline(request), timeout]);
+      const answer = await Promise.race([reply ?? this.#inline(request), timeout]);
+      this.#hasAnswered = true;
+      return answer;
     } catch (error) {
       await (piscina === this.#piscina ? this.#stopWorkers() : this.#stopping);
       throw asVerityError(error, "WORKER_FAILED", `a worker failed in the ${request.kind} task`);
@@ -141,7 +153,8 @@ export class WorkerPool {
       resourceLimits: { maxYoungGenerationSizeMb: WORKER_NURSERY_MB },
       // Blocking between tasks would freeze a verifier's timers and promises.
       atomics: this.verifies ? "disabled" : "sync",
-      niceIncrement: WORKER_NICENESS,
+      // Gossip waits for a verifier, which must keep its share of a busy machine.
+      niceIncrement: this.verifies ? 0 : WORKER_NICENESS,
       recordTiming: false,
     });
     // A worker that dies while idle has no task to fail; the next task starts a fresh pool.
@@ -153,6 +166,7 @@ export class WorkerPool {
   #stopWorkers(): Promise<void> {
     const stopped = this.#piscina?.destroy();
     this.#piscina = undefined;
+    this.#hasAnswered = false;
     this.#stopping = Promise.allSettled([this.#stopping, stopped]).then(() => undefined);
     return this.#stopping;
   }
