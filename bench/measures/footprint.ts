@@ -3,7 +3,7 @@ import { readdir, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Database } from "../../src/index.js";
-import { syncFile } from "../../src/main/backend/files.js";
+import { syncFile } from "../../src/main/files/sync.js";
 import { formatGenesis } from "../../src/main/genesis/config.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import { MIB } from "../../src/shared/constants.js";

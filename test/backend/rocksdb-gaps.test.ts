@@ -2,8 +2,8 @@
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { syncDirectory, syncFile } from "../../src/main/backend/files.js";
 import { LogSyncer } from "../../src/main/backend/rocksdb-log.js";
+import { syncDirectory, syncFile } from "../../src/main/files/sync.js";
 import { scratchFolder } from "../support/files.js";
 import { FAMILIES, fileDigests, hex, MEMTABLE_BYTES, openRocksDb, put, rowsOf } from "./support.js";
 

@@ -3,8 +3,8 @@ import { MIB } from "../../shared/constants.js";
 import { hasCode, messageOf, requireInteger, VerityError } from "../../shared/errors.js";
 import type { ChainConstants } from "../../shared/merkle/roots.js";
 import { MAX_BLOCK_BYTES } from "../../shared/tasks/block-record.js";
+import { readFileLimited, readLimited } from "../files/read-limited.js";
 import { type Anchor, checkpointAnchor } from "./anchor.js";
-import { readFileLimited, readLimited } from "./read-limited.js";
 
 /** A finalized `State`, with or without its `SignedBlock`: SSZ bytes, or paths of files with them. */
 export interface CheckpointFiles {

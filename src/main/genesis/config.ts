@@ -2,7 +2,7 @@ import { parseDocument } from "yaml";
 import { toHex } from "../../shared/bytes.js";
 import { MIB, PUBLIC_KEY_BYTES, VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
-import { readFileLimited } from "./read-limited.js";
+import { readFileLimited } from "../files/read-limited.js";
 
 /** A validator's two public keys, of 52 bytes each. */
 export interface ValidatorKeys {

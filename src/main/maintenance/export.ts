@@ -1,8 +1,8 @@
 import { VerityError } from "../../shared/errors.js";
 import type { Moment } from "../chain/reads/moment.js";
+import { writeWhole } from "../files/write-whole.js";
 import { streamBlocks } from "../serve/block-stream.js";
 import { type MaintenanceOptions, trackProgress } from "./task.js";
-import { writeWhole } from "./write-whole.js";
 
 export interface ExportRange {
   /** By default, the lowest slot from which all proofs are held. */

@@ -3,9 +3,9 @@ import { dirname, join, resolve } from "node:path";
 import { ignore } from "../../shared/async.js";
 import { asVerityError, hasCode, VerityError } from "../../shared/errors.js";
 import type { Backend } from "../backend/backend.js";
-import { syncDirectory } from "../backend/files.js";
 import { RocksDbBackend } from "../backend/rocksdb.js";
 import type { RocksDbTuning } from "../backend/rocksdb-options.js";
+import { syncDirectory } from "../files/sync.js";
 import { TableReader } from "./reader.js";
 import { FAMILIES } from "./schema.js";
 

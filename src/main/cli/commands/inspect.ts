@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { VerityError } from "../../../shared/errors.js";
 import { parseBlockId } from "../../chain/reads/locate.js";
-import { writeWhole } from "../../maintenance/write-whole.js";
+import { writeWhole } from "../../files/write-whole.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { formatBlock, formatBytes, formatFields, type Report } from "../output.js";

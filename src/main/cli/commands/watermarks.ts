@@ -2,10 +2,10 @@ import type { Command } from "commander";
 import { MIB } from "../../../shared/constants.js";
 import { asVerityError } from "../../../shared/errors.js";
 import { DEFAULT_ROCKSDB_TUNING } from "../../backend/rocksdb-options.js";
+import { readFileLimited } from "../../files/read-limited.js";
+import { writeWhole } from "../../files/write-whole.js";
 import { genesisAnchor } from "../../genesis/anchor.js";
 import { readGenesis } from "../../genesis/config.js";
-import { readFileLimited } from "../../genesis/read-limited.js";
-import { writeWhole } from "../../maintenance/write-whole.js";
 import {
   parseExport,
   readWatermarks,

@@ -3,7 +3,7 @@ import { realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ignore } from "../../shared/async.js";
 import { asVerityError, hasCode } from "../../shared/errors.js";
-import { syncDirectory, syncFile } from "../backend/files.js";
+import { syncDirectory, syncFile } from "./sync.js";
 
 type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
 
