@@ -41,10 +41,14 @@ export function readUint64(bytes: Buffer, at: number): number {
   return bytes.readUInt32LE(at) + bytes.readUInt32LE(at + 4) * 2 ** 32;
 }
 
+export function writeUint64(bytes: Buffer, at: number, value: number): void {
+  bytes.writeUInt32LE(value % 2 ** 32, at);
+  bytes.writeUInt32LE(Math.floor(value / 2 ** 32), at + 4);
+}
+
 export function uint64Bytes(value: number): Buffer {
   const bytes = Buffer.allocUnsafe(8);
-  bytes.writeUInt32LE(value % 2 ** 32, 0);
-  bytes.writeUInt32LE(Math.floor(value / 2 ** 32), 4);
+  writeUint64(bytes, 0, value);
   return bytes;
 }
 

@@ -15,3 +15,5 @@ export const RESPONSE_TIMEOUT_MS = 10_000;
 export const FORK_VERSION = 4;
 
 export const MIB = 2 ** 20;
+/** Node fires a longer timer at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;

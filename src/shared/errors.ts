@@ -115,6 +115,11 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** The reason inside an error that only wraps it, as those of `fetch` and RocksDB do. */
+export function causeOf(error: unknown): unknown {
+  return error instanceof Error && error.cause ? error.cause : error;
+}
+
 /** Passes the engine's own errors through, and files any other under `code`. */
 export function asVerityError(error: unknown, code: ErrorCode, context: string): VerityError {
   if (error instanceof VerityError) return error;
@@ -131,7 +136,12 @@ export function present<T>(value: T | undefined, what: string): T {
   return value;
 }
 
-export function requireInteger(name: string, value: number, min: number, max: number): number {
+export function requireInteger(
+  name: string,
+  value: number,
+  min = 0,
+  max = Number.MAX_SAFE_INTEGER,
+): number {
   if (Number.isInteger(value) && value >= min && value <= max) return value;
   const expected = `a whole number from ${min} to ${max}`;
   throw new VerityError("INVALID_ARGUMENT", `${name} must be ${expected}, not ${String(value)}`);

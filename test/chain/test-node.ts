@@ -22,7 +22,7 @@ import { backendOf, open } from "../support/engine.js";
 /** Six validators, so four are a supermajority. */
 export const { genesis } = generateChain({ slots: 1, validators: 6 });
 export const MAJORITY = [0, 1, 2, 3];
-export const PROOF = Uint8Array.of(1, 2, 3);
+const PROOF = Uint8Array.of(1, 2, 3);
 
 const builder = new BlockBuilder(genesis);
 export const g = { ...builder.genesisState.block, state: builder.genesisState };

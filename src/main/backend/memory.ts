@@ -1,5 +1,6 @@
 import { asBuffer, copyOf } from "../../shared/bytes.js";
 import { present, VerityError } from "../../shared/errors.js";
+import { pagesOf } from "../../shared/pages.js";
 import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "./backend.js";
 
 const PAGE_ROWS = 256;
@@ -90,11 +91,8 @@ async function read(
 }
 
 async function* pages(rows: readonly [string, Buffer][]): AsyncGenerator<Row[]> {
-  for (let at = 0; at < rows.length; at += PAGE_ROWS) {
-    yield rows
-      .slice(at, at + PAGE_ROWS)
-      .map(([key, value]) => ({ key: Buffer.from(key, "latin1"), value: copyOf(value) }));
-  }
+  for (const page of pagesOf(rows, PAGE_ROWS))
+    yield page.map(([key, value]) => ({ key: Buffer.from(key, "latin1"), value: copyOf(value) }));
 }
 
 /** A backend for tests and ephemeral nodes. Closing it loses nothing, so it can be reopened. */

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import RocksDB from "rocksdb-native";
 import { ignore } from "../../shared/async.js";
 import { MIB } from "../../shared/constants.js";
-import { messageOf, present, VerityError } from "../../shared/errors.js";
+import { causeOf, messageOf, present, VerityError } from "../../shared/errors.js";
 import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "./backend.js";
 import { checkLogs, LogSyncer, listLogs, manifestStamp } from "./rocksdb-log.js";
 import { type OpenMode, type RocksDbTuning, rocksDbOptions } from "./rocksdb-options.js";
@@ -16,7 +16,7 @@ const FLUSH_ON_CLOSE_BYTES = 8 * MIB;
 
 /** The binding gives every failure the same code, so only the text tells them apart. */
 function translate(error: unknown, place: string): VerityError {
-  const cause = error instanceof Error && error.cause ? error.cause : error;
+  const cause = causeOf(error);
   const text = messageOf(cause);
   if (/While lock file|lock hold by|Failed to create lock file/i.test(text)) {
     return new VerityError("DATABASE_LOCKED", `${place} is in use by another writer`, { cause });
@@ -238,7 +238,7 @@ export class RocksDbBackend implements Backend {
 
   /** After a failed write or fsync nobody knows what the disk holds, so nothing may follow it. */
   #fail(error: unknown, what: string): never {
-    const cause = error instanceof Error && error.cause ? error.cause : error;
+    const cause = causeOf(error);
     const message = `${what} failed in ${this.#directory}: ${messageOf(cause)}`;
     this.#failure ??= new VerityError("IO_ERROR", message, { cause });
     throw this.#failure;

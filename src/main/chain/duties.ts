@@ -1,9 +1,10 @@
 import { type BlockRef, fromHex, refOf } from "../../shared/bytes.js";
 import { firstIntervalOf } from "../../shared/clock.js";
 import { INTERVALS_PER_SLOT } from "../../shared/constants.js";
-import { requireInteger, VerityError } from "../../shared/errors.js";
-import type { AttestationData, Block, Checkpoint } from "../../shared/ssz/types.js";
-import { checkSigners } from "../../shared/transition/admission.js";
+import { requireInteger } from "../../shared/errors.js";
+import { attestationDataOf } from "../../shared/ssz/attestation-data.js";
+import type { AttestationData, Block } from "../../shared/ssz/types.js";
+import { checkSigners, unknownParent } from "../../shared/transition/admission.js";
 import { encodeState } from "../../shared/transition/post-state.js";
 import { type BlockDraft, completeBlock, prepareBlock } from "../../shared/transition/trial.js";
 import type { Chain } from "./chain.js";
@@ -17,11 +18,6 @@ export interface TrialResult {
   readonly state: StoredState;
 }
 
-const checkpointOf = ({ root, slot }: BlockRef): Checkpoint => ({
-  root: fromHex(root),
-  slot: BigInt(slot),
-});
-
 /** A tick is stored and cannot be taken back, so one far ahead of the clock is refused. */
 export async function tick(chain: Chain, interval: number, hasProposal: boolean): Promise<void> {
   requireInteger(
@@ -34,15 +30,10 @@ export async function tick(chain: Chain, interval: number, hasProposal: boolean)
 }
 
 export async function attestationData(chain: Chain, slot: number): Promise<AttestationData> {
-  requireInteger("the slot", slot, 0, Number.MAX_SAFE_INTEGER);
-  const { head, target, source } = chain.forkChoice.attestationPoints();
+  requireInteger("the slot", slot);
+  const points = chain.forkChoice.attestationPoints();
   await chain.writer.last.committed;
-  return {
-    slot: BigInt(slot),
-    head: checkpointOf(head),
-    target: checkpointOf(target),
-    source: checkpointOf(source),
-  };
+  return attestationDataOf(slot, points);
 }
 
 export async function proposalHead(chain: Chain, slot: number): Promise<BlockRef> {
@@ -64,11 +55,7 @@ export async function proposalHead(chain: Chain, slot: number): Promise<BlockRef
 export async function tryBlock(chain: Chain, draft: BlockDraft): Promise<TrialResult> {
   const prepared = prepareBlock(draft);
   const parent = chain.committed.latest.node(prepared.parentRoot);
-  if (!parent)
-    throw new VerityError(
-      "UNKNOWN_PARENT_BLOCK",
-      `the parent, ${prepared.parentRoot}, is not stored`,
-    );
+  if (!parent) throw unknownParent(prepared.parentRoot);
   const { constants, validatorCount } = chain.origin;
   checkSigners(prepared, validatorCount);
   const { header, diff, state, stateRoot } = completeBlock(

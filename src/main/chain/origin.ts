@@ -2,7 +2,7 @@ import { readRoot, readUint64 } from "../../shared/bytes.js";
 import { firstIntervalOf } from "../../shared/clock.js";
 import type { ChainConstants } from "../../shared/merkle/roots.js";
 import { HEADER } from "../../shared/ssz/block-bytes.js";
-import { splitState, VALIDATOR_BYTES } from "../../shared/ssz/state-bytes.js";
+import { countValidators, splitState } from "../../shared/ssz/state-bytes.js";
 import { History } from "../../shared/transition/history.js";
 import { type Anchor, genesisAnchorOf } from "../genesis/anchor.js";
 import { Batch } from "../store/batch.js";
@@ -29,7 +29,7 @@ export function originOf(constants: ChainConstants, anchorState: Uint8Array): Or
     constants,
     genesis,
     genesisTime: readUint64(Buffer.from(constants.config), 0),
-    validatorCount: constants.validators.length / VALIDATOR_BYTES,
+    validatorCount: countValidators(constants),
     anchorHistory: History.of(splitState(anchorState).historicalBlockHashes),
   };
 }

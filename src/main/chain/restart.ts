@@ -2,6 +2,7 @@ import { type BlockRef, type Root, readRoot } from "../../shared/bytes.js";
 import { firstIntervalOf } from "../../shared/clock.js";
 import { present, VerityError } from "../../shared/errors.js";
 import { constantsOf } from "../../shared/merkle/roots.js";
+import { pagesOf } from "../../shared/pages.js";
 import { ATTESTATION_DATA, readCheckpoint } from "../../shared/ssz/block-bytes.js";
 import { splitDiff, splitState } from "../../shared/ssz/state-bytes.js";
 import { hashState } from "../../shared/tasks/hash-state.js";
@@ -90,8 +91,7 @@ async function loadLeaves(
   justified: BlockRef,
 ): Promise<void> {
   const leaves = [...tree.nodes()].filter((node) => node.parent && !node.largestChild);
-  for (let first = 0; first < leaves.length; first += LEAVES_PER_READ) {
-    const page = leaves.slice(first, first + LEAVES_PER_READ);
+  for (const page of pagesOf(leaves, LEAVES_PER_READ)) {
     const diffs = await reader.requireMany(
       tables.diffs,
       page.map(({ root }) => root),

@@ -8,7 +8,7 @@ export function signedBlockOf(block: Block, proof: Uint8Array = new Uint8Array()
   return SignedBlock.serialize({ block, proof: { proof } });
 }
 
-export function genesisOf({ config, validators }: State): Genesis {
+function genesisOf({ config, validators }: State): Genesis {
   return { genesisTime: Number(config.genesisTime), validators };
 }
 

@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import { pathToFileURL } from "node:url";
 import type { Clock } from "../../shared/clock.js";
-import { MIB } from "../../shared/constants.js";
+import { MAX_TIMER_MS, MIB } from "../../shared/constants.js";
 import { requireInteger, VerityError } from "../../shared/errors.js";
 import { DEFAULT_ROCKSDB_TUNING, type RocksDbTuning } from "../backend/rocksdb-options.js";
 import {
@@ -99,7 +99,7 @@ const DEFAULT_TUNING: Tuning = {
   waitingPool: DEFAULT_WAITING_POOL,
 };
 
-export const MAX_WORKERS = 64;
+const MAX_WORKERS = 64;
 const MAX_WORKERS_WITHOUT_VERIFIER = 2;
 
 const RANGES = {
@@ -108,7 +108,7 @@ const RANGES = {
   slabCount: [1, 256],
   batchBytes: [1, 1024 * MIB],
   stateCacheBytes: [1, 2 ** 40],
-  taskTimeoutMs: [1, 2 ** 31 - 1],
+  taskTimeoutMs: [1, MAX_TIMER_MS],
   proofMemtableBytes: [MIB / 16, 1024 * MIB],
   logBytes: [MIB, 2 ** 40],
   smallMemtableBytes: [MIB / 16, 1024 * MIB],

@@ -1,6 +1,6 @@
 import type { Root } from "../../shared/bytes.js";
 import { hasCode, VerityError } from "../../shared/errors.js";
-import { VALIDATOR_BYTES } from "../../shared/ssz/state-bytes.js";
+import { countValidators } from "../../shared/ssz/state-bytes.js";
 import { loadVerifier, verifyBlock } from "../../shared/tasks/verify.js";
 import { checkSigners } from "../../shared/transition/admission.js";
 import type { Backend } from "../backend/backend.js";
@@ -45,7 +45,7 @@ async function chooseAnchor(genesis: Anchor | undefined, options: OpenOptions): 
   if (anchor.signed && verifierUrl !== undefined) {
     // No root covers a proof, and this one will be served to peers.
     const { validators } = anchor.constants;
-    checkSigners(anchor.signed, validators.length / VALIDATOR_BYTES);
+    checkSigners(anchor.signed, countValidators(anchor.constants));
     if (!(await verifyBlock(await loadVerifier(verifierUrl), validators, proofTask(anchor.signed))))
       throw invalidProof();
   }

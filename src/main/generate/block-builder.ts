@@ -1,18 +1,16 @@
 import { BitArray } from "@chainsafe/ssz";
 import { type BlockRef, fromHex, type Root } from "../../shared/bytes.js";
 import type { ChainConstants } from "../../shared/merkle/roots.js";
+import { attestationDataOf, type VotePoints } from "../../shared/ssz/attestation-data.js";
 import { joinSignedBlock } from "../../shared/ssz/block-bytes.js";
 import { splitState } from "../../shared/ssz/state-bytes.js";
-import {
-  type AggregatedAttestation,
-  type Checkpoint,
-  MultiMessageAggregate,
-} from "../../shared/ssz/types.js";
+import { type AggregatedAttestation, MultiMessageAggregate } from "../../shared/ssz/types.js";
 import { History } from "../../shared/transition/history.js";
 import { type PostState, readPostState } from "../../shared/transition/post-state.js";
 import { completeBlock, prepareBlock } from "../../shared/transition/trial.js";
 import { genesisAnchor } from "../genesis/anchor.js";
 import type { Genesis } from "../genesis/config.js";
+import { isSnapshotDue } from "../store/schema.js";
 
 /** A valid block with a made-up proof. */
 export interface GeneratedBlock extends BlockRef {
@@ -26,33 +24,13 @@ export interface BuiltBlock extends GeneratedBlock {
   readonly state: PostState;
 }
 
-export interface VotePoints {
-  readonly slot: number;
-  readonly head: BlockRef;
-  readonly target: BlockRef;
-  readonly source: BlockRef;
-}
-
-/** Links pile up in a history until something folds them into its bytes. */
-const SLOTS_PER_FOLD = 1024;
-
-const checkpointOf = ({ root, slot }: BlockRef): Checkpoint => ({
-  root: fromHex(root),
-  slot: BigInt(slot),
-});
-
 export function attestationOf(
-  { slot, head, target, source }: VotePoints,
+  vote: VotePoints & { readonly slot: number },
   voters: boolean[],
 ): AggregatedAttestation {
   return {
     aggregationBits: BitArray.fromBoolArray(voters),
-    data: {
-      slot: BigInt(slot),
-      head: checkpointOf(head),
-      target: checkpointOf(target),
-      source: checkpointOf(source),
-    },
+    data: attestationDataOf(vote.slot, vote),
   };
 }
 
@@ -82,8 +60,8 @@ export class BlockBuilder {
     });
     const { header, state, stateRoot } = completeBlock(this.#constants, parent, prepared);
     const ssz = joinSignedBlock(header, prepared.body, MultiMessageAggregate.serialize({ proof }));
-    const folds = Math.floor(parent.slot / SLOTS_PER_FOLD) < Math.floor(slot / SLOTS_PER_FOLD);
-    const history = folds
+    // Links pile up in a history until they are folded into its bytes.
+    const history = isSnapshotDue(parent.slot, slot)
       ? History.of(state.history.toBytes(), state.history.frontier)
       : state.history;
     return { ...state.block, parentRoot, stateRoot, ssz, state: { ...state, history } };

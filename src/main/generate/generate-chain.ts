@@ -63,7 +63,7 @@ function settingsOf(options: GenerateOptions): Settings {
   requireInteger("slots", slots, 1, HISTORICAL_ROOTS_LIMIT);
   requireInteger("validators", validators, 1, VALIDATOR_REGISTRY_LIMIT);
   requireInteger("proofBytes", proofBytes ?? 0, 0, MAX_PROOF_BYTES);
-  requireInteger("seed", seed, 0, Number.MAX_SAFE_INTEGER);
+  requireInteger("seed", seed);
   for (const { from, to } of stalls)
     requireInteger(
       "the end of a stall",

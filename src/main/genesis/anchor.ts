@@ -7,6 +7,7 @@ import {
   readUint64,
   sameBytes,
   uint64Bytes,
+  writeRoot,
   ZERO_ROOT,
 } from "../../shared/bytes.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
@@ -27,10 +28,10 @@ import {
   withStateRoot,
 } from "../../shared/ssz/block-bytes.js";
 import {
+  countValidators,
   joinState,
   type StateFields,
   splitState,
-  VALIDATOR_BYTES,
 } from "../../shared/ssz/state-bytes.js";
 import { BlockBody, Validator } from "../../shared/ssz/types.js";
 import { type DecodedBlock, decodeBlock } from "../../shared/tasks/block-record.js";
@@ -70,7 +71,7 @@ export function genesisAnchorOf({
 }: Pick<ChainConstants, "config" | "validators">): Anchor {
   const body = asBuffer(BlockBody.serialize({ attestations: [] }));
   const latestBlockHeader = Buffer.alloc(HEADER_BYTES);
-  latestBlockHeader.write(bodyRoot(body).slice(2), HEADER.bodyRoot, "hex");
+  writeRoot(latestBlockHeader, HEADER.bodyRoot, bodyRoot(body));
   const anchor = anchorOf({
     config: asBuffer(config),
     slot: uint64Bytes(0),
@@ -124,8 +125,7 @@ function checkShape(fields: StateFields): void {
   if (justified.slot > slot || readCheckpoint(fields.latestFinalized).slot > justified.slot) {
     throw invalid("has its checkpoints out of order");
   }
-  const tallyBits =
-    (fields.justificationsRoots.length / ROOT_BYTES) * (fields.validators.length / VALIDATOR_BYTES);
+  const tallyBits = (fields.justificationsRoots.length / ROOT_BYTES) * countValidators(fields);
   if (bitCount(fields.justificationsValidators) !== tallyBits) {
     throw invalid("has tallies that do not match their roots");
   }

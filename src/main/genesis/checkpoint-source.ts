@@ -1,6 +1,6 @@
 import { follow } from "../../shared/async.js";
 import { MIB } from "../../shared/constants.js";
-import { hasCode, messageOf, requireInteger, VerityError } from "../../shared/errors.js";
+import { causeOf, hasCode, messageOf, requireInteger, VerityError } from "../../shared/errors.js";
 import type { ChainConstants } from "../../shared/merkle/roots.js";
 import { MAX_BLOCK_BYTES } from "../../shared/tasks/block-record.js";
 import { readFileLimited, readLimited } from "../files/read-limited.js";
@@ -77,7 +77,7 @@ async function download(
     return await readLimited(watched(response.body), limitBytes, `the answer of ${place}`);
   } catch (error) {
     if (error instanceof VerityError) throw error;
-    const cause = error instanceof Error && error.cause ? error.cause : error;
+    const cause = causeOf(error);
     throw new VerityError("SOURCE_FAILED", `cannot fetch ${place}: ${messageOf(cause)}`, { cause });
   } finally {
     clearTimeout(silence);

@@ -238,12 +238,11 @@ export class RangeSync {
         current.close();
         this.#imported += result.imported;
         this.#backfilled += result.backfilled;
-        standing.nextSlot = result.failure
-          ? result.last
-            ? result.last.slot + 1
-            : current.range.from
-          : current.range.to;
-        if (result.failure) return result.failure;
+        if (result.failure) {
+          standing.nextSlot = result.last ? result.last.slot + 1 : current.range.from;
+          return result.failure;
+        }
+        standing.nextSlot = current.range.to;
       }
       return undefined;
     } finally {

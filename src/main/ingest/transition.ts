@@ -1,8 +1,8 @@
 import type { Root } from "../../shared/bytes.js";
-import { isRejection, VerityError } from "../../shared/errors.js";
+import { isRejection, type VerityError } from "../../shared/errors.js";
 import { splitState } from "../../shared/ssz/state-bytes.js";
 import type { DecodedBlock } from "../../shared/tasks/block-record.js";
-import { checkSigners, checkSlot } from "../../shared/transition/admission.js";
+import { checkSigners, checkSlot, unknownParent } from "../../shared/transition/admission.js";
 import { applyBlock } from "../../shared/transition/apply-block.js";
 import { History } from "../../shared/transition/history.js";
 import { encodeDiff, encodeState, type PostState } from "../../shared/transition/post-state.js";
@@ -49,8 +49,7 @@ export class Stager {
       return this.#extend(parentState, block);
     }
     const parent = tree.get(parentRoot);
-    if (!parent)
-      throw new VerityError("UNKNOWN_PARENT_BLOCK", `the parent, ${parentRoot}, is not stored`);
+    if (!parent) throw unknownParent(parentRoot);
     this.#admit(block, parent.slot);
     return this.#chain.postState(parent).then((state) => this.#extend(state, block));
   }

@@ -1,11 +1,12 @@
 import { type BlockRef, fromHex, type Root, readRoot } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import { extendFrontier, type Frontier } from "../../shared/merkle/frontier.js";
+import { pagesOf } from "../../shared/pages.js";
 import { readHeader } from "../../shared/ssz/block-bytes.js";
 import { splitDiff } from "../../shared/ssz/state-bytes.js";
 import { type PostStateParts, packPostStates } from "../../shared/tasks/check-roots.js";
 import type { BlockNode } from "../chain/fork-choice/block-tree.js";
-import { checkBodies, readBlockRows, readHeaders } from "../chain/reads/block-rows.js";
+import { checkBodies, readBlockRows, readHeaderRow } from "../chain/reads/block-rows.js";
 import { hasSnapshot, rebuildState } from "../chain/reads/rebuild-state.js";
 import type { LoadedChain } from "../chain/restart.js";
 import type { WorkerPool } from "../pool/worker-pool.js";
@@ -21,11 +22,6 @@ export interface Inspection {
   readonly loaded: LoadedChain;
   readonly pool: WorkerPool;
   readonly advance: Advance;
-}
-
-function* pagesOf<T>(items: readonly T[]): Generator<T[]> {
-  for (let first = 0; first < items.length; first += BLOCKS_PER_PAGE)
-    yield items.slice(first, first + BLOCKS_PER_PAGE);
 }
 
 /** Gives each block's history frontier, parents first, and holds one for each open branch only. */
@@ -68,7 +64,7 @@ async function checkIndexes(
 /** Loading the chain has checked its snapshot. Only a checkpoint without a proof may lack a body. */
 async function checkAnchor({ reader, loaded }: Inspection): Promise<void> {
   const { slot, root } = loaded.forkChoice.tree.anchor;
-  const header = present((await readHeaders(reader, [root]))[0], "the header");
+  const header = await readHeaderRow(reader, root);
   const body = await reader.get(tables.bodies, root);
   if (body) checkBodies([{ slot, root, header, body }]);
   else if (slot === 0 || (await reader.get(tables.proofs, { slot, root })))
@@ -106,11 +102,11 @@ export async function verifyBlocks(
   await checkAnchor(inspection);
   const nodes = [...loaded.forkChoice.tree.nodes()].filter(({ parent }) => parent);
   const frontierAt = walkFrontiers(nodes, loaded.origin.anchorHistory.frontier);
-  for (const page of pagesOf(nodes)) {
+  for (const page of pagesOf(nodes, BLOCKS_PER_PAGE)) {
     await checkPage(inspection, page, frontierAt);
     advance("blocks", page.length);
   }
-  for (const page of pagesOf(backfilled)) {
+  for (const page of pagesOf(backfilled, BLOCKS_PER_PAGE)) {
     await readBlockRows(reader, page);
     advance("blocks", page.length);
   }

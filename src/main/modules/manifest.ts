@@ -2,13 +2,12 @@ import { readFile, stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { parse } from "smol-toml";
 import { z } from "zod";
-import { MIB } from "../../shared/constants.js";
+import { MAX_TIMER_MS, MIB } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import { MODULE_NAME, MODULE_NAME_RULE } from "../../shared/module-store/paths.js";
 import type { Manifest } from "../../shared/modules/messages.js";
 
 const MAX_MANIFEST_BYTES = MIB;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 const text = z.string({
   error: ({ input }) => (input === undefined ? "is missing" : "must be a string"),
@@ -23,7 +22,7 @@ const fields = {
   name: text.regex(MODULE_NAME, MODULE_NAME_RULE),
   entry: text.regex(/\.([cm]?js|wasm)$/, "must name a .js, .mjs, .cjs or .wasm file"),
   max_state_bytes: wholeNumber(0, Number.MAX_SAFE_INTEGER).default(64 * MIB),
-  call_timeout_ms: wholeNumber(1, LONGEST_TIMER_MS).default(10_000),
+  call_timeout_ms: wholeNumber(1, MAX_TIMER_MS).default(10_000),
   max_memory_mb: wholeNumber(32, 65_536).default(256),
   max_failures: wholeNumber(1, 1000).default(5),
   config: z.record(z.string(), z.unknown(), { error: "must be a table" }).default({}),

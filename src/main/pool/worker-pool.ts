@@ -1,16 +1,17 @@
 import { createRequire } from "node:module";
 import { setImmediate } from "node:timers/promises";
 import { Piscina } from "piscina";
+import { MAX_TIMER_MS } from "../../shared/constants.js";
 import { asVerityError, VerityError } from "../../shared/errors.js";
-import type {
-  TaskInput,
-  TaskKind,
-  TaskReply,
-  TaskRequest,
-  TaskResult,
-  WorkerSetup,
+import {
+  movedMemory,
+  type TaskInput,
+  type TaskKind,
+  type TaskReply,
+  type TaskRequest,
+  type TaskResult,
+  type WorkerSetup,
 } from "../../shared/tasks/messages.js";
-import { movedMemory } from "../../shared/tasks/messages.js";
 import { createTaskRunner, type TaskRunner } from "../../shared/tasks/runner.js";
 import type { Metrics, PipelineStage } from "../telemetry/metrics.js";
 
@@ -35,7 +36,6 @@ const WORKER_NICENESS = process.platform === "linux" ? 10 : 0;
 
 /** What a new worker may take to load its code, on top of its first task. */
 const START_MS = 20_000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 const STAGES: Partial<Record<TaskKind, PipelineStage>> = {
   decode: "decode",

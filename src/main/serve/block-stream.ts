@@ -1,5 +1,6 @@
 import { pMapIterable } from "p-map";
 import type { BlockRef } from "../../shared/bytes.js";
+import { pagesOf } from "../../shared/pages.js";
 import { encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import { readSignedBlocks } from "../chain/reads/block-rows.js";
 import type { Moment } from "../chain/reads/moment.js";
@@ -11,12 +12,6 @@ export type ReadMoment = <T>(read: (moment: Moment) => Promise<T>) => Promise<T>
 const BLOCKS_PER_PAGE = 8;
 const PAGES_AHEAD = 3;
 
-function* pagesOf(blocks: readonly BlockRef[]): Generator<BlockRef[]> {
-  for (let first = 0; first < blocks.length; first += BLOCKS_PER_PAGE) {
-    yield blocks.slice(first, first + BLOCKS_PER_PAGE);
-  }
-}
-
 /** A response chunk for each of `blocks` that has a proof. Pages are read while one is sent. */
 export async function* streamBlocks(
   read: ReadMoment,
@@ -24,7 +19,9 @@ export async function* streamBlocks(
 ): AsyncGenerator<Uint8Array> {
   const readPage = (page: BlockRef[]): Promise<Buffer[][]> =>
     read(({ reader, status }) => readSignedBlocks(reader, page, status.servedFromSlot));
-  for await (const page of pMapIterable(pagesOf(blocks), readPage, { concurrency: PAGES_AHEAD })) {
+  for await (const page of pMapIterable(pagesOf(blocks, BLOCKS_PER_PAGE), readPage, {
+    concurrency: PAGES_AHEAD,
+  })) {
     for (const parts of page) yield encodeChunk(RESPONSE_CODES.SUCCESS, parts);
   }
 }

@@ -58,7 +58,7 @@ export function createSigningGuard(parts: GuardParts): SigningGuard {
     reserve: (validator, role, slot) =>
       writing(async () => {
         requireInteger("validator", validator, 0, parts.validatorCount - 1);
-        requireInteger("slot", slot, 0, Number.MAX_SAFE_INTEGER);
+        requireInteger("slot", slot);
         if (!SIGNING_ROLES.includes(role))
           throw new VerityError("INVALID_ARGUMENT", `role must be ${SIGNING_ROLES.join(" or ")}`);
         if (!backend.persistent && !parts.allowVolatile) {

@@ -58,7 +58,7 @@ function shapeOf(type: Type<unknown>): string {
   return `{${fields.map(([name, field]) => `${name}:${shapeOf(field)}`).join(",")}}`;
 }
 
-export function storedTypeManifest(): string {
+function storedTypeManifest(): string {
   const lines = Object.entries(STORED_TYPES).map(([name, type]) => `${name}=${shapeOf(type)}\n`);
   return `verity-db stored types v${SCHEMA_VERSION}\n${lines.join("")}`;
 }

@@ -29,7 +29,7 @@ function checkpointNode(batch: MerkleBatch, bytes: Uint8Array, at = 0): MerkleNo
   return batch.pair(batch.chunk(bytes, at), batch.chunk(bytes, at + ROOT_BYTES, 8));
 }
 
-export function attestationDataNode(batch: MerkleBatch, data: Uint8Array): MerkleNode {
+function attestationDataNode(batch: MerkleBatch, data: Uint8Array): MerkleNode {
   return batch.container([
     batch.chunk(data, ATTESTATION_DATA.slot, 8),
     checkpointNode(batch, data, ATTESTATION_DATA.head),
@@ -72,7 +72,7 @@ export const headerRoot = (header: Uint8Array): Root =>
 export const bodyRoot = (body: Buffer): Root =>
   rootOf((batch) => bodyNode(batch, readAttestations(body)));
 
-export function registryRoot(validators: Uint8Array): Buffer {
+function registryRoot(validators: Uint8Array): Buffer {
   return merkle.roots((batch) => {
     const key = (at: number): MerkleNode =>
       batch.pair(
@@ -105,7 +105,7 @@ export function constantsOf({ config, validators }: StateFields): ChainConstants
 }
 
 /** A state's root from the parts that change: no work here grows with the chain's length. */
-export function stateNode(
+function stateNode(
   batch: MerkleBatch,
   constants: ChainConstants,
   fields: DiffFields | StateFields,

@@ -3,8 +3,8 @@ import { MIB } from "../constants.js";
 import { storeError } from "./host-error.js";
 
 /** The most that LMDB takes. */
-export const MAX_KEY_BYTES = 1978;
-export const MAX_VALUE_BYTES = 64 * MIB;
+const MAX_KEY_BYTES = 1978;
+const MAX_VALUE_BYTES = 64 * MIB;
 
 const LONE_SURROGATE = /\p{Surrogate}/u;
 

@@ -33,7 +33,7 @@ export interface ModuleStore {
 
 /** Opens or creates a store. Refuses one that is damaged or open elsewhere. */
 export async function openModuleStore(options: ModuleStoreOptions): Promise<ModuleStore> {
-  const quota = requireInteger("maxStateBytes", options.maxStateBytes, 0, Number.MAX_SAFE_INTEGER);
+  const quota = requireInteger("maxStateBytes", options.maxStateBytes);
   const path = storePath(options.directory, options.name);
   const { StoreWriter } = await import("./store-writer.js");
   const writer = await StoreWriter.open(path);

@@ -1,7 +1,16 @@
-import { type BlockRef, type Root, readRoot, readUint64 } from "../bytes.js";
+import {
+  type BlockRef,
+  ROOT_BYTES,
+  type Root,
+  readRoot,
+  readUint64,
+  writeRoot,
+  writeUint64,
+} from "../bytes.js";
 import { MAX_PROOF_BYTES, VALIDATOR_REGISTRY_LIMIT } from "../constants.js";
 import { decodeError } from "../errors.js";
 import { type Bitlist, checkBitlist } from "./bitlist.js";
+import { OFFSET_BYTES } from "./layout.js";
 
 // Blocks are read in place, by offset: decoding to objects would copy each proof out of its slab.
 
@@ -13,7 +22,6 @@ export const HEADER_BYTES = 112;
 export const HEADER = { slot: 0, proposerIndex: 8, parentRoot: 16, stateRoot: 48, bodyRoot: 80 };
 export const ATTESTATION_DATA = { slot: 0, head: 8, target: 48, source: 88 };
 
-const OFFSET_BYTES = 4;
 const BLOCK_AT = 2 * OFFSET_BYTES;
 const BODY_IN_BLOCK = HEADER.bodyRoot + OFFSET_BYTES;
 const BITS_IN_ATTESTATION = OFFSET_BYTES + ATTESTATION_DATA_BYTES;
@@ -120,20 +128,19 @@ export function readHeader(header: Buffer): Header {
 }
 
 export function readCheckpoint(bytes: Buffer, at = 0): BlockRef {
-  return { slot: readUint64(bytes, at + 32), root: readRoot(bytes, at) };
+  return { slot: readUint64(bytes, at + ROOT_BYTES), root: readRoot(bytes, at) };
 }
 
 export function checkpointBytes({ root, slot }: BlockRef): Buffer {
   const bytes = Buffer.allocUnsafe(CHECKPOINT_BYTES);
-  bytes.write(root.slice(2), "hex");
-  bytes.writeUInt32LE(slot % 2 ** 32, 32);
-  bytes.writeUInt32LE(Math.floor(slot / 2 ** 32), 36);
+  writeRoot(bytes, 0, root);
+  writeUint64(bytes, ROOT_BYTES, slot);
   return bytes;
 }
 
 /** A copy of `header` with another state root. A post-state holds its header with a zero one. */
 export function withStateRoot(header: Uint8Array, stateRoot: Root): Buffer {
   const copy = Buffer.from(header);
-  copy.write(stateRoot.slice(2), HEADER.stateRoot, "hex");
+  writeRoot(copy, HEADER.stateRoot, stateRoot);
   return copy;
 }

@@ -1,7 +1,7 @@
 import { asBuffer, copyInto } from "../bytes.js";
 import { decodeError } from "../errors.js";
 
-const OFFSET_BYTES = 4;
+export const OFFSET_BYTES = 4;
 
 export type Fields<Name extends string> = Record<Name, Uint8Array>;
 

@@ -7,6 +7,10 @@ import { State, StateDiff } from "./types.js";
 
 export const VALIDATOR_BYTES = 112;
 
+export function countValidators({ validators }: { readonly validators: Uint8Array }): number {
+  return validators.length / VALIDATOR_BYTES;
+}
+
 const stateLayout = new Layout(State);
 const diffLayout = new Layout(StateDiff);
 

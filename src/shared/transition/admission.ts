@@ -1,9 +1,14 @@
+import type { Root } from "../bytes.js";
 import { HISTORICAL_ROOTS_LIMIT } from "../constants.js";
 import { VerityError } from "../errors.js";
 import { type BlockContent, countDistinctData } from "./apply-block.js";
 import { checkVoters } from "./attestations.js";
 
 // The checks that a block from the network meets before its proof and the transition.
+
+export function unknownParent(parentRoot: Root): VerityError {
+  return new VerityError("UNKNOWN_PARENT_BLOCK", `the parent, ${parentRoot}, is not stored`);
+}
 
 export function checkSlot(slot: number, parentSlot: number, currentSlot: number): void {
   if (slot - parentSlot > HISTORICAL_ROOTS_LIMIT) {

@@ -14,11 +14,11 @@ import type { ChainConstants } from "../merkle/roots.js";
 import { type Bitlist, emptyBitlist, mergeBits, sliceBitlist } from "../ssz/bitlist.js";
 import { checkpointBytes, HEADER, readCheckpoint, withStateRoot } from "../ssz/block-bytes.js";
 import {
+  countValidators,
   joinDiff,
   joinState,
   type StateFields,
   splitDiff,
-  VALIDATOR_BYTES,
 } from "../ssz/state-bytes.js";
 import { History } from "./history.js";
 
@@ -54,7 +54,7 @@ export function readPostState(
   blockRoot: Root,
   frontier?: Frontier,
 ): PostState {
-  const validatorCount = fields.validators.length / VALIDATOR_BYTES;
+  const validatorCount = countValidators(fields);
   const roots = copyOf(fields.justificationsRoots);
   const tallies = Array.from(
     { length: roots.length / ROOT_BYTES },

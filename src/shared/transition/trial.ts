@@ -1,4 +1,4 @@
-import { asBuffer, type Root, readRoot, toHex } from "../bytes.js";
+import { asBuffer, type Root, readRoot, toHex, writeRoot } from "../bytes.js";
 import {
   bodyRoot,
   type ChainConstants,
@@ -32,7 +32,7 @@ export function prepareBlock(draft: BlockDraft): PreparedBlock {
   const body = asBuffer(BlockBody.serialize(draft.body));
   const zero = new Uint8Array(32);
   const header = asBuffer(BlockHeader.serialize({ ...draft, stateRoot: zero, bodyRoot: zero }));
-  header.write(bodyRoot(body).slice(2), HEADER.bodyRoot, "hex");
+  writeRoot(header, HEADER.bodyRoot, bodyRoot(body));
   // The root is a placeholder until `completeBlock` knows the state root.
   const root = toHex(zero);
   return { ...readHeader(header), root, attestations: readAttestations(body), header, body };

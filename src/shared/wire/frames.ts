@@ -9,7 +9,7 @@ const FIRST_SKIPPABLE = 0x80;
 const IDENTIFIER = 0xff;
 
 export const FRAME_HEADER_BYTES = 4;
-export const MAX_FRAME_CONTENT_BYTES = 65_536;
+const MAX_FRAME_CONTENT_BYTES = 65_536;
 const CRC_BYTES = 4;
 const CONTENT_AT = FRAME_HEADER_BYTES + CRC_BYTES;
 /** No encoding of a full frame is longer: one literal, at most six bytes, for each byte. */

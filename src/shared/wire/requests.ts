@@ -37,7 +37,7 @@ function readStatus(payload: Buffer): PeerStatus {
 /** The bytes of a Status request. The database's `status()` is a fitting argument. */
 export function encodeStatusRequest({ finalized, head }: PeerStatus): Uint8Array {
   const checked = ({ slot, root }: BlockRef): BlockRef => ({
-    slot: requireInteger("slot", slot, 0, Number.MAX_SAFE_INTEGER),
+    slot: requireInteger("slot", slot),
     root: parseRoot(root),
   });
   return encodeRequest(statusBytes({ finalized: checked(finalized), head: checked(head) }));
@@ -60,7 +60,7 @@ export function decodeStatusResponse(response: Uint8Array): PeerStatus {
 export function encodeBlocksByRangeRequest(startSlot: number, count: number): Uint8Array {
   return encodeRequest(
     BlocksByRangeRequest.serialize({
-      startSlot: BigInt(requireInteger("startSlot", startSlot, 0, Number.MAX_SAFE_INTEGER)),
+      startSlot: BigInt(requireInteger("startSlot", startSlot)),
       count: BigInt(requireInteger("count", count, 1, MAX_REQUEST_BLOCKS)),
     }),
   );

@@ -1,6 +1,6 @@
 import { decodeError } from "../errors.js";
 
-export const MAX_VARINT_BYTES = 10;
+const MAX_VARINT_BYTES = 10;
 
 export function encodeVarint(value: number | bigint): Buffer {
   const bytes: number[] = [];

@@ -5,7 +5,7 @@ import { Random } from "../../../src/main/generate/random.js";
 import { messageOf } from "../../../src/shared/errors.js";
 
 /** Set by `npm run soak`. */
-export const isSoak = process.env.MODE === "soak";
+const isSoak = process.env.MODE === "soak";
 export const scaled = (quick: number, soak: number) => (isSoak ? soak : quick);
 
 /** Fixed in `npm test`, so that a change of result means a change of code. */

@@ -1,6 +1,7 @@
-import { type BlockRef, copyOf, readRoot, readUint64, ZERO_ROOT } from "../../../shared/bytes.js";
+import { copyOf, readRoot, readUint64, ZERO_ROOT } from "../../../shared/bytes.js";
 import { INTERVALS_PER_SLOT } from "../../../shared/constants.js";
 import { present } from "../../../shared/errors.js";
+import type { VotePoints } from "../../../shared/ssz/attestation-data.js";
 import { ATTESTATION_DATA } from "../../../shared/ssz/block-bytes.js";
 import type { BlockContent } from "../../../shared/transition/apply-block.js";
 import { supermajority } from "../../../shared/transition/attestations.js";
@@ -104,7 +105,7 @@ export class ForkChoice implements Pointers {
   }
 
   /** What a validator attests to. */
-  attestationPoints(): { head: BlockRef; target: BlockRef; source: BlockRef } {
+  attestationPoints(): VotePoints {
     const { head, finalized } = this;
     const floor = Math.max(this.safeTarget.slot, finalized.slot);
     let target = head;

@@ -36,6 +36,10 @@ export async function readHeaders(reader: TableReader, roots: readonly Root[]): 
   return headers;
 }
 
+export async function readHeaderRow(reader: TableReader, root: Root): Promise<Buffer> {
+  return present((await readHeaders(reader, [root]))[0], "the header");
+}
+
 /** The headers and bodies of blocks that must have both, checked against their roots. */
 export async function readBlockRows(
   reader: TableReader,

@@ -5,11 +5,11 @@ import {
   readRoot,
   readUint64,
 } from "../../../shared/bytes.js";
-import { present, requireInteger, VerityError } from "../../../shared/errors.js";
+import { requireInteger, VerityError } from "../../../shared/errors.js";
 import { HEADER } from "../../../shared/ssz/block-bytes.js";
 import { corruption, missingRow } from "../../store/reader.js";
 import { tables } from "../../store/schema.js";
-import { checkHeaders, readHeaders } from "./block-rows.js";
+import { checkHeaders, readHeaderRow } from "./block-rows.js";
 import type { Moment } from "./moment.js";
 
 /** A canonical slot, a block root, a state root, or one of four names. */
@@ -53,8 +53,8 @@ async function requireWholeIndex(moment: Moment): Promise<void> {
     for (const [, root] of page) indexed.add(root);
   const lost = moment.nodes().find(({ root }) => !indexed.has(root));
   if (!lost) return;
-  const [header] = await readHeaders(moment.reader, [lost.root]);
-  throw missingRow(tables.stateRoots, readRoot(present(header, "the header"), HEADER.stateRoot));
+  const header = await readHeaderRow(moment.reader, lost.root);
+  throw missingRow(tables.stateRoots, readRoot(header, HEADER.stateRoot));
 }
 
 /** Finds the block that an id stands for. */
@@ -63,10 +63,7 @@ export class Locator {
   #indexChecked: Promise<void> | undefined;
 
   async locate(moment: Moment, given: BlockId): Promise<BlockRef | undefined> {
-    const id =
-      typeof given === "number"
-        ? requireInteger("a slot", given, 0, Number.MAX_SAFE_INTEGER)
-        : parseBlockId(given);
+    const id = typeof given === "number" ? requireInteger("a slot", given) : parseBlockId(given);
     if (id === "head" || id === "justified" || id === "finalized") return moment.status[id];
     if (id === "genesis") return this.locate(moment, 0);
     if (typeof id === "number") return (await moment.canonicalBlocks(id, id))[0];
@@ -81,7 +78,7 @@ export class Locator {
       return undefined;
     }
     const node = moment.node(root);
-    const [header] = node ? await readHeaders(moment.reader, [root]) : [];
+    const header = node && (await readHeaderRow(moment.reader, root));
     if (header && readRoot(header, HEADER.stateRoot) === stateRoot) return node;
     throw corruption(tables.stateRoots, stateRoot, `${root} is not the block of this state`);
   }

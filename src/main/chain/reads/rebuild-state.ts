@@ -1,5 +1,5 @@
 import { ROOT_BYTES, readRoot, sameBytes, writeRoot } from "../../../shared/bytes.js";
-import { hasCode, messageOf, present } from "../../../shared/errors.js";
+import { hasCode, messageOf } from "../../../shared/errors.js";
 import { HEADER } from "../../../shared/ssz/block-bytes.js";
 import { joinState, splitDiff, splitState } from "../../../shared/ssz/state-bytes.js";
 import type { HashStateTask, RebuiltState } from "../../../shared/tasks/messages.js";
@@ -7,7 +7,7 @@ import { encodeState } from "../../../shared/transition/post-state.js";
 import { corruption, type TableReader } from "../../store/reader.js";
 import { isSnapshotDue, tables } from "../../store/schema.js";
 import type { BlockNode } from "../fork-choice/block-tree.js";
-import { readHeaders } from "./block-rows.js";
+import { readHeaderRow } from "./block-rows.js";
 
 export function hasSnapshot({ parent, slot }: BlockNode): boolean {
   return !parent || isSnapshotDue(parent.slot, slot);
@@ -30,12 +30,11 @@ export async function rebuildState(
 ): Promise<RebuiltState> {
   let base = node;
   while (base.parent && !hasSnapshot(base)) base = base.parent;
-  const [headers, snapshot, diff] = await Promise.all([
-    readHeaders(reader, [node.root]),
+  const [header, snapshot, diff] = await Promise.all([
+    readHeaderRow(reader, node.root),
     reader.require(tables.snapshots, base.root),
     base === node ? undefined : reader.require(tables.diffs, node.root),
   ]);
-  const header = present(headers[0], "the header");
   const parentRoot = header.subarray(HEADER.parentRoot, HEADER.stateRoot);
   if (diff && !sameBytes(splitDiff(diff).baseBlockRoot, parentRoot)) {
     throw corruption(tables.diffs, node.root, "its base is not the block's parent");

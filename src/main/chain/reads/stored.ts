@@ -1,5 +1,4 @@
 import { type BlockRef, copyOf, type Root, readRoot } from "../../../shared/bytes.js";
-import { present } from "../../../shared/errors.js";
 import {
   HEADER,
   joinSignedBlock,
@@ -7,11 +6,11 @@ import {
   readCheckpoint,
   readHeader,
 } from "../../../shared/ssz/block-bytes.js";
-import { splitState, VALIDATOR_BYTES } from "../../../shared/ssz/state-bytes.js";
+import { countValidators, splitState } from "../../../shared/ssz/state-bytes.js";
 import { BlockBody } from "../../../shared/ssz/types.js";
 import { missingRow } from "../../store/reader.js";
 import { tables } from "../../store/schema.js";
-import { checkBodies, readHeaders, readProofs } from "./block-rows.js";
+import { checkBodies, readHeaderRow, readProofs } from "./block-rows.js";
 import type { Moment } from "./moment.js";
 import type { StateCache } from "./state-cache.js";
 
@@ -54,7 +53,7 @@ export async function readStoredHeader(
   moment: Moment,
   { slot, root }: BlockRef,
 ): Promise<StoredHeader> {
-  const header = present((await readHeaders(moment.reader, [root]))[0], "the header");
+  const header = await readHeaderRow(moment.reader, root);
   return {
     ...readHeader(header),
     root,
@@ -94,7 +93,7 @@ export function describeState(ssz: Uint8Array, block: BlockRef, root: Root): Sto
     blockRoot: block.root,
     justified: readCheckpoint(fields.latestJustified),
     finalized: readCheckpoint(fields.latestFinalized),
-    validatorCount: fields.validators.length / VALIDATOR_BYTES,
+    validatorCount: countValidators(fields),
     ssz,
   };
 }

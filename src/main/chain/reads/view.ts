@@ -40,9 +40,6 @@ export interface ChainView extends ChainReader {
 const MAX_READS = 4096;
 const MAX_VIEWS = 256;
 
-const slotArgument = (name: string, slot: number): number =>
-  requireInteger(name, slot, 0, Number.MAX_SAFE_INTEGER);
-
 /** The newest commit, and all reading of it and of the commits that views hold on to. */
 export class CommittedChain {
   latest: Moment;
@@ -115,13 +112,13 @@ export class CommittedChain {
       getCanonicalBlocks: async (from, to) =>
         this.read(
           (moment) =>
-            moment.canonicalBlocks(slotArgument("fromSlot", from), slotArgument("toSlot", to)),
+            moment.canonicalBlocks(requireInteger("fromSlot", from), requireInteger("toSlot", to)),
           current(),
         ),
       getForkChoiceTree: async (from) =>
         this.read(
           (moment) =>
-            weighTree(moment, slotArgument("fromSlot", from ?? moment.status.finalized.slot)),
+            weighTree(moment, requireInteger("fromSlot", from ?? moment.status.finalized.slot)),
           current(),
         ),
     };

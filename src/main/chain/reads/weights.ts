@@ -1,5 +1,6 @@
 import { type BlockRef, type Root, readRoot } from "../../../shared/bytes.js";
 import { present } from "../../../shared/errors.js";
+import { pagesOf } from "../../../shared/pages.js";
 import { ATTESTATION_DATA, readHeader } from "../../../shared/ssz/block-bytes.js";
 import { tables } from "../../store/schema.js";
 import { readHeaders } from "./block-rows.js";
@@ -28,8 +29,7 @@ export async function weighTree(moment: Moment, fromSlot: number): Promise<Weigh
     if (parent) add(parent.root, weights.get(root) ?? 0);
 
   const blocks: WeightedBlock[] = [];
-  for (let first = 0; first < nodes.length; first += HEADERS_PER_READ) {
-    const page = nodes.slice(first, first + HEADERS_PER_READ);
+  for (const page of pagesOf(nodes, HEADERS_PER_READ)) {
     const headers = await readHeaders(
       moment.reader,
       page.map(({ root }) => root),

@@ -13,8 +13,8 @@ import { generateChain } from "../../generate/generate-chain.js";
 import { createHttpHandler } from "../../http/handler.js";
 import { hexBytes } from "../json-values.js";
 import { signedBlockOf } from "../vector-chain.js";
+import { VectorNode } from "../vector-node.js";
 import { expectEqual, type Verdict } from "../verdict.js";
-import { VectorNode } from "./vector-node.js";
 
 /** The chain below the anchor is built block by block, each with its whole state. */
 const MAX_ANCHOR_SLOT = 4096;

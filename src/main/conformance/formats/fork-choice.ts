@@ -9,8 +9,8 @@ import {
 } from "../../../shared/ssz/types.js";
 import { jsonOf } from "../json-values.js";
 import { chainOf, signedBlockOf } from "../vector-chain.js";
+import { VectorNode } from "../vector-node.js";
 import { expectEqual, expectRejection, type Verdict } from "../verdict.js";
-import { VectorNode } from "./vector-node.js";
 
 const checkpoint = z.object({ root: z.string(), slot: z.int() });
 

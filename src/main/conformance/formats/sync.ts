@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { hasCode, isRejection } from "../../../shared/errors.js";
 import { constantsOf } from "../../../shared/merkle/roots.js";
-import { splitState, VALIDATOR_BYTES } from "../../../shared/ssz/state-bytes.js";
+import { countValidators, splitState } from "../../../shared/ssz/state-bytes.js";
 import { type Anchor, checkpointAnchor } from "../../genesis/anchor.js";
 import { hexBytes } from "../json-values.js";
 import { expectEqual, type Verdict } from "../verdict.js";
@@ -34,7 +34,6 @@ export function checkSync(vector: unknown): Verdict {
   expectEqual("the checkpoint's validity", anchor !== undefined, valid);
   if (!anchor) return "passed";
   expectEqual("the anchor's slot", anchor.slot, anchorSlot);
-  const { validators } = anchor.constants;
-  expectEqual("the registry's size", validators.length / VALIDATOR_BYTES, validatorCount);
+  expectEqual("the registry's size", countValidators(anchor.constants), validatorCount);
   return "passed";
 }
