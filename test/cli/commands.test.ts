@@ -87,7 +87,9 @@ test("failures have their exit statuses", async () => {
   const at = ["--datadir", datadir];
   await expectFailure(1, "NOT_FOUND", "block", "31", ...at);
   await expectFailure(1, "UNKNOWN_PARENT_BLOCK", "import", other.response, ...at);
-  await expectFailure(1, "OUTPUT_FAILED", "export", "--out", path("none/out"), ...at);
+  const out = path("none/out");
+  const unwritten = await expectFailure(1, "OUTPUT_FAILED", "export", "--out", out, ...at);
+  expect(unwritten.message).toBe(`cannot write ${out}: no such file or directory`);
   await expectFailure(1, "INVALID_WATERMARKS", "watermarks", "import", genesis, ...at);
   await expectFailure(
     2,
@@ -147,6 +149,14 @@ test("Ctrl-C keeps what was committed, and importing again resumes", async () =>
     known: 10,
     imported: 20,
   });
+});
+
+test("status says why the safe target lags after an import, until a tick moves it", async () => {
+  const { datadir } = await importedChain();
+  const status = async () => (await cli("status", "--datadir", datadir)).stdout;
+  expect(await status()).toMatch(/safe target +slot 0 .*next tick/);
+  await (await open({ datadir, clock: () => Date.now() + 8000 })).close();
+  expect(await status()).toMatch(/safe target +slot 29 +0x\w+\n/);
 });
 
 test("a closed pipe is no error", async () => {

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { abortable } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
 import type { Database } from "../engine/database.js";
-import { stderrLogger } from "./output.js";
+import { note, stderrLogger } from "./output.js";
 
 export interface ModuleFlags {
   readonly module?: readonly string[];
@@ -20,10 +20,13 @@ export function withModuleFlag(command: Command): Command {
 export async function loadModules(db: Database, flags: ModuleFlags): Promise<unknown[]> {
   const failures: unknown[] = [];
   for (const manifest of flags.module ?? []) {
-    await db.modules.load(manifest).catch((error: unknown) => {
+    try {
+      const { name, cursor } = await db.modules.load(manifest);
+      note(`Starting module ${name} from slot ${cursor.slot}.`);
+    } catch (error) {
       stderrLogger.warn(`going on without a module: ${messageOf(error)}`);
       failures.push(error);
-    });
+    }
   }
   return failures;
 }

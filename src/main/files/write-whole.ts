@@ -1,11 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { getSystemErrorMap } from "node:util";
 import { ignore } from "../../shared/async.js";
-import { asVerityError, hasCode } from "../../shared/errors.js";
+import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
 import { syncDirectory, syncFile } from "./sync.js";
 
 type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
+
+/** Node's own message would name the draft, which means nothing to the caller. */
+function reasonOf(error: unknown): string {
+  const { errno = 0 } = error as NodeJS.ErrnoException;
+  return getSystemErrorMap().get(errno)?.[1] ?? messageOf(error);
+}
 
 async function replaceFile(path: string, content: Content): Promise<void> {
   // Hidden, so that importing the folder passes over what a killed process left.
@@ -27,7 +34,10 @@ export async function writeWhole(path: string, content: Content): Promise<void> 
     if (existing && !existing.isFile()) await writeFile(path, content);
     else await replaceFile(existing ? await realpath(path) : path, content);
   } catch (error) {
-    if (!hasCode(error, "EPIPE"))
-      throw asVerityError(error, "OUTPUT_FAILED", `cannot write ${path}`);
+    if (hasCode(error, "EPIPE")) return;
+    if (error instanceof VerityError) throw error;
+    throw new VerityError("OUTPUT_FAILED", `cannot write ${path}: ${reasonOf(error)}`, {
+      cause: error,
+    });
   }
 }

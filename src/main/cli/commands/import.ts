@@ -25,6 +25,7 @@ import { listResponses, type ResponseInput, STANDARD_INPUT } from "../response-p
 interface ImportFlags extends DatabaseFlags, ModuleFlags {
   readonly workers?: number;
   readonly verifier: string;
+  readonly json?: boolean;
 }
 
 interface Outcome {
@@ -132,7 +133,9 @@ async function importPaths(paths: string[], flags: ImportFlags): Promise<Report>
         const [failure] = [...refused, ...(await awaitModules(db, signal))];
         if (failure === undefined) return imported;
         const { code, message } = asVerityError(failure, "MODULE_FAILED", "a module failed");
-        throw new CommandError(code, `${message}\n${imported.text}`, {}, Object(imported.json));
+        // The log has told a person why already.
+        const text = `a module failed, but the import did not.\n${imported.text}`;
+        throw new CommandError(code, flags.json ? message : text, {}, Object(imported.json));
       },
       { workers, verifier },
     ),

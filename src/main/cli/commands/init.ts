@@ -49,7 +49,7 @@ export function addInit(program: Command): void {
     .requiredOption("--datadir <DIR>", "a new or empty directory")
     .requiredOption("--genesis <FILE>", "the chain's config.yaml")
     .option("--checkpoint-state <FILE>", "start from this SSZ State")
-    .option("--checkpoint-block <FILE>", "that state's SSZ SignedBlock")
+    .option("--checkpoint-block <FILE>", "that state's SSZ SignedBlock, if you have it")
     .addOption(
       new Option("--checkpoint-url <URL>", "start from this node's finalized state").conflicts([
         "checkpointState",

@@ -4,6 +4,8 @@ import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { formatBlock, formatBytes, formatFields, type Report } from "../output.js";
 
+const AWAITS_TICK = "  (moves at the next tick, not on import)";
+
 export function statusJson(db: Database): object {
   const { safeTarget, ...status } = db.status();
   const { identity, genesisTime, validatorCount } = db;
@@ -25,7 +27,7 @@ async function status(db: Database): Promise<Report> {
     head: formatBlock(head),
     justified: formatBlock(justified),
     finalized: formatBlock(finalized),
-    "safe target": formatBlock(safeTarget),
+    "safe target": formatBlock(safeTarget) + (safeTarget.slot < justified.slot ? AWAITS_TICK : ""),
     anchor: formatBlock(anchor),
     "proofs from": `slot ${servedFromSlot}`,
     chain: `${chainFingerprint}, ${db.validatorCount} validators`,
