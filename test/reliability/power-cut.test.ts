@@ -109,17 +109,17 @@ check(
 
 check(
   "a module ends the same after a power cut under its chain",
-  { quick: 1, soak: 3, unit: "power cuts" },
+  { quick: 1, soak: 2, concurrency: 2, unit: "power cuts" },
   async (random, index) => {
     const scenario = scenarioOf(random, index);
     const uncut = await survive(scenario, random, Number.POSITIVE_INFINITY, scratchFolder());
     expect(uncut.end.index).toHaveProperty("blocks");
-    const cuts = scaled(2, 5);
-    for (let cut = 0; cut < cuts; cut++) {
-      const lastWrite = random.integer(2, Math.floor(scenario.steps.length * 0.75));
-      const { end } = await survive(scenario, random, lastWrite, scratchFolder());
+    // A cut starts four threads and two processes, so only the soak makes one in every write.
+    const stride = () => scaled(random.integer(5, 15), 1);
+    for (let cuts = 0, lastWrite = stride(); ; cuts++, lastWrite += stride()) {
+      const { wasCut, end } = await survive(scenario, random, lastWrite, scratchFolder());
       expect(end, `cut in write ${lastWrite}`).toEqual(uncut.end);
+      if (!wasCut) return cuts;
     }
-    return cuts;
   },
 );

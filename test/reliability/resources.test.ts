@@ -1,6 +1,8 @@
+import { cpSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import type { Random } from "../../src/main/generate/random.js";
+import { writeModule } from "../modules/support.js";
 import { scratchFolder } from "../support/files.js";
 import { check, scaled } from "./support/cases.js";
 import { ChildNode, canRun, INDEXER, valuesOf } from "./support/child-node.js";
@@ -15,6 +17,13 @@ const canMount = canRun(
   'mount -t tmpfs tmpfs "$0"',
   import.meta.dirname,
 );
+
+/** Starts a command with a small disk at `disk`, and copies what it leaves there to `kept`. */
+function onSmallDisk(kibibytes: number, disk: string, kept: string): string[] {
+  const script = `disk=$1 kept=$2; shift 2
+    mount -t tmpfs -o size=${kibibytes}k tmpfs "$disk" && "$@" && cp -r "$disk/." "$kept"`;
+  return [...OWN_MOUNTS, "sh", "-c", script, "sh", disk, kept];
+}
 
 /** Runs a node that must run out of space, and leaves what it wrote in `keptDatadir`. */
 async function expectCleanStop(
@@ -43,10 +52,43 @@ check(
   { quick: 1, soak: 8, skip: !canMount },
   (random) => {
     const [disk, kept] = [scratchFolder(), scratchFolder()];
-    const script = `disk=$1 kept=$2; shift 2
-    mount -t tmpfs -o size=${random.integer(1500, 5000)}k tmpfs "$disk" && "$@" && cp -r "$disk/db" "$kept"`;
-    const launcher = [...OWN_MOUNTS, "sh", "-c", script, "sh", disk, kept];
+    const launcher = onSmallDisk(random.integer(1500, 5000), disk, kept);
     return expectCleanStop(random, launcher, join(disk, "db"), join(kept, "db"));
+  },
+);
+
+/** Counts blocks, and stores enough for each that 120 of them fill a small disk. */
+const HOARDER = `export function onEvent({ block }, store) {
+  if (!block) return;
+  lib.setUint64(store, "blocks", (lib.getUint64(store, "blocks") ?? 0n) + 1n);
+  store.set(block.root, new Uint8Array(20_000).fill(block.slot));
+}`;
+
+check(
+  "a full disk under a module parks it alone, and it resumes with room",
+  { quick: 1, soak: 8, skip: !canMount },
+  async (random) => {
+    const node = new ChildNode({ slots: 120, proofBytes: 100, seed: random.integer(0, 2 ** 31) });
+    const manifest = writeModule(scratchFolder(), "hoarder", HOARDER, "max_failures = 2");
+    const [datadir, kept] = [scratchFolder(), scratchFolder()];
+    await node.create(datadir);
+    const disk = join(datadir, "modules");
+    mkdirSync(disk);
+    const launcher = onSmallDisk(random.integer(100, 2000), disk, kept);
+    const options = { tuning: { slabBlocks: 2 } };
+    const { status, reports } = await node.start(datadir, { launcher, options, manifest }).ended;
+    expect(status).toBe(0);
+    expect(valuesOf(reports, "imported")).toEqual(["all"]);
+    expect(reports.filter(({ event }) => event.endsWith("failed"))).toEqual([
+      { event: "module failed", value: "MODULE_FAILED" },
+    ]);
+    expect(valuesOf(reports, "module error")).toEqual([
+      expect.stringContaining("hoarder.mdb (is its disk full?)"),
+    ]);
+    cpSync(kept, disk, { recursive: true });
+    expect(await node.finish(datadir, manifest)).toEqual(
+      await node.finish(scratchFolder(), manifest),
+    );
   },
 );
 

@@ -1,6 +1,7 @@
 import { crc32 } from "node:zlib";
 import { ABORT, type Database, open, type RootDatabase } from "lmdb";
 import { asBuffer, type BlockRef } from "../bytes.js";
+import { asVerityError } from "../errors.js";
 import { entryBytes } from "./limits.js";
 import type { Changes, CommittedState } from "./write-buffer.js";
 
@@ -33,11 +34,13 @@ function entryChecksum(key: Uint8Array, value: Uint8Array | undefined): number {
 
 /** One LMDB file. A damaged one can kill the process that reads it: see `requireIntact`. */
 export class LmdbFile implements CommittedState {
+  readonly #path: string;
   readonly #root: RootDatabase;
   readonly #state: Database<Buffer, Buffer>;
   readonly #host: Database<StoreSummary, string>;
 
   constructor(path: string, create = false) {
+    this.#path = path;
     // Never read-only: threads share one environment per file, with the flags of the first.
     this.#root = open({ path, noSubdir: true, overlappingSync: false });
     const table = { create, encoding: "binary", keyEncoding: "binary" } as const;
@@ -70,6 +73,15 @@ export class LmdbFile implements CommittedState {
 
   /** Durable when it returns. Without `progress`, the stored one stays. */
   commit(changes: Changes, progress?: Progress): void {
+    try {
+      this.#commit(changes, progress);
+    } catch (error) {
+      // LMDB reports a write that stops short as an I/O error, whatever the reason.
+      throw asVerityError(error, "IO_ERROR", `cannot commit to ${this.#path} (is its disk full?)`);
+    }
+  }
+
+  #commit(changes: Changes, progress?: Progress): void {
     this.#root.transactionSync(() => {
       const before = this.summary();
       let { usedBytes, checksum } = before;

@@ -1,4 +1,4 @@
-import { asVerityError, requireInteger } from "../errors.js";
+import { requireInteger } from "../errors.js";
 import type { LocalStore } from "./local-store.js";
 import { storePath } from "./paths.js";
 import type { Compaction } from "./store-writer.js";
@@ -43,11 +43,7 @@ export async function openModuleStore(options: ModuleStoreOptions): Promise<Modu
         const buffer = new WriteBuffer(file, file.summary().usedBytes, quota);
         const result = await buffer.transact(work);
         const changes = buffer.takeChanges();
-        try {
-          if (changes.size > 0) file.commit(changes);
-        } catch (error) {
-          throw asVerityError(error, "IO_ERROR", `cannot commit to ${path}`);
-        }
+        if (changes.size > 0) file.commit(changes);
         return result;
       }),
     usedBytes: () => writer.inTurn((file) => file.summary().usedBytes),

@@ -59,6 +59,10 @@ export class ChildNode {
     writeFileSync(join(this.#folder, "response"), Buffer.concat([...this.#chain.response()]));
   }
 
+  create(datadir: string): Promise<void> {
+    return withDatabase(this.#options(datadir), async () => {});
+  }
+
   start(datadir: string, { launcher = [], options, ...rest }: Run = {}) {
     const settings = {
       ...rest,
@@ -94,16 +98,17 @@ export class ChildNode {
 
   /** Imports what is missing, and gives the chain's tables and the module's keys. */
   async finish(datadir: string, manifest?: string) {
+    let module: string | undefined;
     const { signing_watermarks: _, ...tables } = await withDatabase(
       this.#options(datadir),
       async (db) => {
         await importAll(db, this.#chain.response());
-        if (manifest) await db.modules.load(manifest);
+        if (manifest) module = (await db.modules.load(manifest)).name;
         await db.modules.caughtUp();
         return dumpTables(backendOf(db));
       },
     );
-    return { tables, index: manifest && (await dump(datadir, "participation", "hex")) };
+    return { tables, index: module && (await dump(datadir, module, "hex")) };
   }
 
   #options(datadir: string) {

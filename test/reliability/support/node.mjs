@@ -43,6 +43,7 @@ await signing;
 await db.signing.reserve(1, "proposal", firstSlot).catch(failed("later reservation failed"));
 await db.flush().catch(failed("later flush failed"));
 await db.modules.caughtUp().catch(failed("module failed"));
+for (const { error } of db.modules.list()) if (error) report("module error", error);
 if (readsBack) {
   let proofs = 0;
   for (let slot = 1; slot <= db.status().head.slot; slot++)
