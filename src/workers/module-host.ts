@@ -1,4 +1,5 @@
 // Runs one module's code. It holds no file, lock or LMDB handle, so it may be ended at any moment.
+import { setImmediate } from "node:timers/promises";
 import { type MessagePort, workerData } from "node:worker_threads";
 import { expose } from "comlink";
 import type { LocalStore } from "../shared/module-store/local-store.js";
@@ -22,6 +23,12 @@ const committed = new RemoteState(data.reads);
 const buffer = new WriteBuffer(committed, data.usedBytes, manifest.maxStateBytes);
 let guest: Guest;
 
+/** Work that the module did not await could hold up the answer, so it too runs on the clock. */
+async function stopClock(): Promise<void> {
+  await setImmediate();
+  clock.stop();
+}
+
 async function runCalls(calls: readonly ((store: LocalStore) => unknown)[]): Promise<CallResults> {
   const deadline = performance.now() + MAX_BATCH_MS;
   let completed = 0;
@@ -36,7 +43,7 @@ async function runCalls(calls: readonly ((store: LocalStore) => unknown)[]): Pro
   } catch (error) {
     failure = describeFailure(error);
   }
-  clock.stop();
+  await stopClock();
   const changes = buffer.takeChanges();
   committed.remember(changes);
   return { completed, changes, failure };
@@ -45,7 +52,7 @@ async function runCalls(calls: readonly ((store: LocalStore) => unknown)[]): Pro
 const api: ModuleThreadApi = {
   async load() {
     guest = await (manifest.entry.endsWith(".wasm") ? loadComponent : loadScript)(manifest);
-    clock.stop();
+    await stopClock();
   },
   init: () => runCalls([(store) => guest.init(store)]),
   deliver: (events) => runCalls(events.map((event) => (store) => guest.onEvent(event, store))),

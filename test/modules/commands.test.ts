@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { openDatabase } from "../../src/index.js";
@@ -48,9 +48,11 @@ describe.skipIf(!hasSharedData)("the module commands", () => {
       expect(verity("module", change, "participation").status).toBe(0);
     }
     writeFileSync(join(datadir, "modules/damaged.mdb"), "garbage");
+    symlinkSync("nowhere", join(datadir, "modules/lost.mdb"));
     expect(verity("module", "list").json).toMatchObject([
       { name: "copy", cursor: head },
       { name: "damaged", error: expect.stringContaining("is damaged") },
+      { name: "lost", error: expect.stringContaining("no store") },
     ]);
   });
 

@@ -47,6 +47,21 @@ describe("delivery", () => {
     expect(await eventsOf(datadir)).toBe(`+${slots.join("+")}-${slots.toReversed().join("-")}+7`);
   });
 
+  it("lets a waiter go while the chain grows faster than the module reads", async () => {
+    const { host, feed, load } = startHost();
+    feed.extend(slotsUpTo(100));
+    const readBlocks = feed.readBlocks.bind(feed);
+    feed.readBlocks = (blocks) => {
+      const { slot } = feed.durable().head;
+      if (feed.reads < 20) feed.extend(slotsUpTo(600).map((step) => slot + step));
+      return readBlocks(blocks);
+    };
+    await load("a", "export function onEvent() {}");
+    await host.caughtUp();
+    expect(host.list()[0]!.cursor.slot).toBeGreaterThanOrEqual(100);
+    expect(feed.reads).toBeLessThan(20);
+  });
+
   it("keeps the cursor outside the keys and the quota", async () => {
     const { host, feed, datadir, load } = startHost();
     const [head] = feed.extend([1]);
@@ -118,6 +133,19 @@ describe("a failing module", () => {
     await host.reload("a");
     await host.caughtUp();
     expect(await eventsOf(datadir)).toBe("+1+2+3+4");
+  });
+
+  it("is timed out when work that it did not await spins", async () => {
+    const { host, feed, load } = startHost();
+    feed.extend([1]);
+    const delays = [1, 3, 5];
+    for (const hops of delays) {
+      const spin = `for (let hop = 0; hop < ${hops}; hop++) await 0; for (;;) Atomics.wait(cell, 0, 0);`;
+      const source = `const cell = new Int32Array(new SharedArrayBuffer(4));
+        export function onEvent() { (async () => { ${spin} })(); }`;
+      await load(`a${hops}`, source, "max_failures = 1\ncall_timeout_ms = 1500");
+    }
+    for (const hops of delays) await expect(host.caughtUp(`a${hops}`)).rejects.toThrow("timed out");
   });
 
   it("is restarted fresh, and not parked while it makes progress", async () => {

@@ -110,14 +110,16 @@ export class Follower {
     const thread = await this.#start();
     this.#state = "running";
     for (;;) {
-      thread.ended.throwIfAborted();
       const chain = this.#feed.durable();
       const earlierWaiters = this.#waiters.length;
-      const wasLevel = isLevel(this.#feed, this.#cursor, chain);
-      if (!wasLevel) await this.#deliverBatch(thread, chain);
-      if (!isLevel(this.#feed, this.#cursor, chain)) continue;
+      const isBehind = (): boolean => !isLevel(this.#feed, this.#cursor, chain);
+      thread.ended.throwIfAborted();
+      const wasBehind = isBehind();
+      if (wasBehind) await this.#deliverBatch(thread, chain);
+      // For a waiter the goal stands still, or a chain that outgrows the module would never let it go.
+      while (earlierWaiters > 0 && isBehind()) await this.#deliverBatch(thread, chain);
       for (const waiter of this.#waiters.splice(0, earlierWaiters)) waiter.resolve();
-      if (wasLevel) await this.#idle(chain, thread.ended);
+      if (!wasBehind) await this.#idle(chain, thread.ended);
     }
   }
 
@@ -137,6 +139,7 @@ export class Follower {
   }
 
   async #deliverBatch(thread: ModuleThread, chain: DurableChain): Promise<void> {
+    thread.ended.throwIfAborted();
     const steps = await nextSteps(this.#feed, this.#cursor, chain, this.#batchBlocks);
     const events = steps.slice(0, this.#batchBlocks).map(({ event }) => event);
     const { completed, changes, failure } = await thread.deliver(events);

@@ -49,7 +49,7 @@ export class ModuleStores {
   async list(): Promise<StoredModule[]> {
     const modules: StoredModule[] = [];
     for (const name of this.names()) {
-      const fileBytes = statSync(this.pathOf(name)).size;
+      const fileBytes = statSync(this.pathOf(name), { throwIfNoEntry: false })?.size ?? 0;
       const details = await this.#read(name, (file) => {
         const { usedBytes, cursor, error } = file.summary();
         return { usedBytes, cursor: cursor?.block, finalized: cursor?.finalized, error };
