@@ -28,8 +28,8 @@ export interface FloorSetting {
   readonly tuning: Partial<RocksDbTuning>;
 }
 
-/** The references pay nothing for a quick restart. */
-const UNBOUNDED_LOG = { logBytes: 2 ** 40 };
+/** The references pay nothing for a quick restart or for low memory. */
+const UNSPARING = { logBytes: 2 ** 40, proofMemtableCount: 3 };
 
 /** The best of `--only floor-sweep`. */
 const FLOOR: FloorSetting = { blocksPerBatch: 80, tuning: { proofMemtableBytes: 128 * MIB } };
@@ -50,7 +50,7 @@ export function floorContestant(
 ): Contestant {
   return () =>
     inFolder(context, (folder) =>
-      withRocksDb(folder, { ...UNBOUNDED_LOG, ...tuning }, async (backend) => ({
+      withRocksDb(folder, { ...UNSPARING, ...tuning }, async (backend) => ({
         elapsedMs: await timed(() => writeOverlapped(backend, groups)),
       })),
     );
@@ -59,7 +59,7 @@ export function floorContestant(
 function baselineContestant(context: Context, workload: Workload, grouped: boolean): Contestant {
   return () =>
     inFolder(context, (folder) =>
-      withRocksDb(folder, { ...UNBOUNDED_LOG, ...FLOOR.tuning }, async (backend) => {
+      withRocksDb(folder, { ...UNSPARING, ...FLOOR.tuning }, async (backend) => {
         const maker = new RowMaker(workload.anchorState);
         const groups = groupsOf(maker, blocksOf(workload), grouped ? FLOOR.blocksPerBatch : 1);
         const elapsedMs = await timed(() =>

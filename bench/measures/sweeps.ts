@@ -31,11 +31,12 @@ const SETTINGS: Record<string, Context["engine"]> = {
   defaults: {},
   "workers 0": { workers: 0 },
   "workers 2": { workers: 2 },
-  "slabBytes 4 MiB": { tuning: { slabBytes: 4 * MIB } },
+  "slabBytes 12 MiB": { tuning: { slabBytes: 12 * MIB } },
   "slabCount 12": { tuning: { slabCount: 12 } },
   "batchBytes 32 MiB": { tuning: { batchBytes: 32 * MIB } },
   "proofMemtableBytes 8 MiB": { tuning: { proofMemtableBytes: 8 * MIB } },
   "proofMemtableBytes 64 MiB": { tuning: { proofMemtableBytes: 64 * MIB } },
+  "proofMemtableCount 3": { tuning: { proofMemtableCount: 3 } },
   "logBytes 1 GiB": { tuning: { logBytes: 1024 * MIB } },
   "blobFiles false": { tuning: { blobFiles: false } },
 };

@@ -12,6 +12,11 @@ export interface RocksDbTuning {
    */
   readonly proofMemtableBytes: number;
   /**
+   * How many memtables of proofs may exist: one being filled, and the rest being flushed. More ride
+   * out a slow flush, at the cost of their memory. Default 2.
+   */
+  readonly proofMemtableCount: number;
+  /**
    * The size of a memtable of any other table. Larger ones help a chain of tiny proofs, at the
    * cost of up to 36 times their size in memory. Default 1 MiB.
    */
@@ -35,6 +40,7 @@ export interface RocksDbTuning {
 
 export const DEFAULT_ROCKSDB_TUNING: RocksDbTuning = {
   proofMemtableBytes: 32 * MIB,
+  proofMemtableCount: 2,
   smallMemtableBytes: MIB,
   logBytes: 128 * MIB,
   blobFiles: true,
@@ -44,7 +50,7 @@ export const DEFAULT_ROCKSDB_TUNING: RocksDbTuning = {
 function columnFamily({ name, workload }: FamilySpec, tuning: RocksDbTuning): object {
   return new RocksDB.ColumnFamily(name, {
     writeBufferSize: workload === "bulk" ? tuning.proofMemtableBytes : tuning.smallMemtableBytes,
-    maxWriteBufferNumber: 3,
+    maxWriteBufferNumber: workload === "bulk" ? tuning.proofMemtableCount : 3,
     enableBlobFiles: tuning.blobFiles && workload !== "small",
     minBlobSize: 4096,
     blobFileSize: 256 * MIB,

@@ -18,7 +18,7 @@ import type { Logger } from "../telemetry/logger.js";
 export interface Tuning extends RocksDbTuning {
   /**
    * The wire bytes in one slab, and so in one task. Larger slabs spread a task's overhead, but
-   * cost twice their size in memory and delay the first commit. Default 8 MiB.
+   * cost twice their size in memory and delay the first commit. Default 6 MiB.
    */
   readonly slabBytes: number;
   /**
@@ -31,7 +31,7 @@ export interface Tuning extends RocksDbTuning {
   /**
    * A write batch takes no further slab once it holds this much. Larger batches share an fsync
    * among more blocks, but RocksDB needs several times their size in memory, and gossip waits
-   * behind them. Default 4 MiB, which for full-size blocks is one slab.
+   * behind them. Default 3 MiB, which for full-size blocks is one slab.
    */
   readonly batchBytes: number;
   /** Memory for rebuilt and recent states. A miss costs a rebuild. Default 64 MiB. */
@@ -88,10 +88,10 @@ export interface OpenOptions {
 
 const DEFAULT_TUNING: Tuning = {
   ...DEFAULT_ROCKSDB_TUNING,
-  slabBytes: 8 * MIB,
+  slabBytes: 6 * MIB,
   slabBlocks: 256,
   slabCount: 4,
-  batchBytes: 4 * MIB,
+  batchBytes: 3 * MIB,
   stateCacheBytes: 64 * MIB,
   taskTimeoutMs: 60_000,
   signaturePool: DEFAULT_SIGNATURE_POOL,
@@ -110,6 +110,7 @@ const RANGES = {
   stateCacheBytes: [1, 2 ** 40],
   taskTimeoutMs: [1, MAX_TIMER_MS],
   proofMemtableBytes: [MIB / 16, 1024 * MIB],
+  proofMemtableCount: [2, 16],
   logBytes: [MIB, 2 ** 40],
   smallMemtableBytes: [MIB / 16, 1024 * MIB],
 } as const;
