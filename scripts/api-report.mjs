@@ -9,7 +9,7 @@ const manifestPath = join(root, "package.json");
 const entryPoints = Object.values(JSON.parse(readFileSync(manifestPath, "utf8")).exports).flatMap(
   ({ types }) => types ?? [],
 );
-const UNDOCUMENTED_EXPORT = /^\/\/ @public \(undocumented\)\nexport .*/gm;
+const UNDOCUMENTED = /\(undocumented\)\n.*/g;
 
 function report(declarations) {
   const config = ExtractorConfig.prepare({
@@ -38,12 +38,12 @@ function report(declarations) {
     join(config.reportTempFolder, config.reportConfigs[0].fileName),
     "utf8",
   );
-  const undocumented = text.match(UNDOCUMENTED_EXPORT) ?? [];
+  const undocumented = text.match(UNDOCUMENTED) ?? [];
   for (const found of undocumented) console.error(`no doc comment: ${found.split("\n")[1]}`);
   return succeeded && undocumented.length === 0;
 }
 
 if (entryPoints.map(report).includes(false)) {
-  console.error("Document every export, run `npm run api`, and commit api/.");
+  console.error("Document every export and member, run `npm run api`, and commit api/.");
   process.exitCode = 1;
 }

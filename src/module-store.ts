@@ -1,3 +1,9 @@
+/**
+ * What a module imports, and its transactional store for use without a chain.
+ *
+ * @packageDocumentation
+ */
+
 export type { BlockRef, Root } from "./shared/bytes.js";
 export { type ErrorCode, VerityError } from "./shared/errors.js";
 export {

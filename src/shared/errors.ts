@@ -1,3 +1,4 @@
+/** Spelled as the protocol spells them. */
 export const REJECTION_REASONS = [
   "ANCHOR_STATE_ROOT_MISMATCH",
   "ATTESTATION_SLOT_BEFORE_HEAD",
@@ -78,6 +79,7 @@ export type ErrorCode =
 
 /** The one error class of the engine. Match on `code`; the message is for people. */
 export class VerityError extends Error {
+  /** The same for every code. */
   override readonly name = "VerityError";
   /** What went wrong, in a form that programs can rely on. */
   readonly code: ErrorCode;

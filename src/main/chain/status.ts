@@ -4,10 +4,13 @@ import type { Pointers } from "./fork-choice/fork-choice.js";
 
 /** Where the chain stands, as of a commit. */
 export interface ChainStatus {
+  /** The block that fork choice arrives at. */
   readonly head: BlockRef;
+  /** The highest checkpoint that any stored block justifies. */
   readonly justified: BlockRef;
   /** Follows the head, so a reorg can move it backwards. */
   readonly finalized: BlockRef;
+  /** The deepest block that two thirds of the pending votes backed. Only ticks move it. */
   readonly safeTarget: BlockRef;
   /** Genesis, or the checkpoint that the database started from. */
   readonly anchor: BlockRef;

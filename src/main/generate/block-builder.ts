@@ -14,7 +14,9 @@ import { isSnapshotDue } from "../store/schema.js";
 
 /** A valid block with a made-up proof. */
 export interface GeneratedBlock extends BlockRef {
+  /** The root of the block before it. */
   readonly parentRoot: Root;
+  /** The root of the state after it. */
   readonly stateRoot: Root;
   /** The `SignedBlock`. */
   readonly ssz: Uint8Array;

@@ -9,10 +9,13 @@ import type { GeneratedChain } from "./generate-chain.js";
 
 /** What `writeChain` wrote. */
 export interface WrittenChain {
+  /** The path of `config.yaml`. */
   readonly genesisFile: string;
   /** In the order to import them. */
   readonly responseFiles: readonly string[];
+  /** Those of every branch. */
   readonly blocks: number;
+  /** The size of the responses together. */
   readonly bytes: number;
 }
 

@@ -8,7 +8,9 @@ import { type Anchor, checkpointAnchor } from "./anchor.js";
 
 /** A finalized `State`, with or without its `SignedBlock`: SSZ bytes, or paths of files with them. */
 export interface CheckpointFiles {
+  /** The post-state of the block to start from. */
   readonly state: string | Uint8Array;
+  /** Without it, the anchor lacks its body and proof until they are backfilled. */
   readonly block?: string | Uint8Array;
 }
 

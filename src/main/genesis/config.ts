@@ -6,7 +6,9 @@ import { readFileLimited } from "../files/read-limited.js";
 
 /** A validator's two public keys, of 52 bytes each. */
 export interface ValidatorKeys {
+  /** Signs its votes. */
   readonly attestationPublicKey: Uint8Array;
+  /** Signs its blocks. */
   readonly proposalPublicKey: Uint8Array;
 }
 
@@ -14,6 +16,7 @@ export interface ValidatorKeys {
 export interface Genesis {
   /** In Unix seconds. */
   readonly genesisTime: number;
+  /** The registry, in the order of its indexes: 1 to 4,096 validators. */
   readonly validators: readonly ValidatorKeys[];
 }
 

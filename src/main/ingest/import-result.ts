@@ -21,6 +21,7 @@ export interface ImportProgress {
 export interface ImportFailure {
   /** The protocol's reason, the peer's error, or such as `ABORTED` and `SOURCE_FAILED`. */
   readonly code: ErrorCode;
+  /** For people. */
   readonly message: string;
   /** Where the failed chunk starts in the input. */
   readonly byteOffset: number;
@@ -32,7 +33,9 @@ export interface ImportFailure {
 
 /** What an import kept. With a `failure`, that is every block before it and none after. */
 export interface ImportResult extends ImportProgress {
+  /** The head once the import had ended. */
   readonly head: BlockRef;
+  /** Absent if the whole input was taken. */
   readonly failure?: ImportFailure;
 }
 

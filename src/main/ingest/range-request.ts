@@ -7,6 +7,7 @@ import { encodeBlocksByRangeRequest, type PeerStatus } from "../../shared/wire/r
 export interface SyncPeer {
   /** Names the peer in reports. */
   readonly id: string;
+  /** What it said in the handshake. */
   readonly status: PeerStatus;
   /** Sends the bytes of a BlocksByRange request. `signal` aborts when the answer is no longer wanted. */
   requestRange(

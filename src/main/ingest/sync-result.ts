@@ -20,8 +20,11 @@ export interface SyncOptions {
 
 /** Something that went wrong with one peer. */
 export interface PeerFault {
+  /** Its `id`. */
   readonly peer: string;
+  /** The protocol's reason, the peer's own error, or such as `TIMEOUT`. */
   readonly code: ErrorCode;
+  /** For people. */
   readonly message: string;
   /** Of the block at fault, if there is one. */
   readonly slot?: number;
@@ -36,9 +39,14 @@ export interface SyncResult {
    * the blocks needed. `stalled`: try again, or with other peers.
    */
   readonly outcome: "synced" | "checkpoint-required" | "stalled" | "aborted";
+  /** The head once the sync had ended. */
   readonly head: BlockRef;
+  /** Blocks stored with their states. */
   readonly imported: number;
+  /** Blocks stored below the anchor. */
   readonly backfilled: number;
+  /** How far down the proofs held now reach. */
   readonly servedFromSlot: number;
+  /** In the order they happened. */
   readonly faults: readonly PeerFault[];
 }

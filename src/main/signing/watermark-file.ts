@@ -7,15 +7,21 @@ import { tables } from "../store/schema.js";
 
 /** The last slot that a validator's key has signed for. */
 export interface Watermark {
+  /** Its index in the registry. */
   readonly validator: number;
+  /** Which of its two keys. */
   readonly role: SigningRole;
+  /** Nothing at or below this may be signed again. */
   readonly slot: number;
 }
 
 /** Watermarks on their way to another datadir, as JSON. */
 export interface WatermarkExport {
+  /** Tells this file from other JSON. */
   readonly format: "verity-db-watermarks";
+  /** Of this format. */
   readonly version: 1;
+  /** One for each key that has signed. */
   readonly watermarks: readonly Watermark[];
 }
 

@@ -39,10 +39,13 @@ const STORED_TYPES = {
 
 /** What ties a database to one chain and one storage format. */
 export interface Identity {
+  /** The version of the tables and their keys. */
   readonly schemaVersion: number;
   /** The root of the genesis state. */
   readonly chainFingerprint: Root;
+  /** The protocol's fork. */
   readonly forkVersion: number;
+  /** A hash of the shapes of all stored SSZ types. */
   readonly sszSchemaDigest: Root;
 }
 

@@ -24,10 +24,15 @@ export interface HostErrorFields {
 
 /** What a store call throws, and what a module may throw or return to fail its call. */
 export class HostError extends Error implements HostErrorFields {
+  /** The same for every domain. */
   override readonly name = "HostError";
+  /** See {@link HostErrorFields.domain}. */
   readonly domain: string;
+  /** See {@link HostErrorFields.kind}. */
   readonly kind: HostErrorKind;
+  /** See {@link HostErrorFields.code}. */
   readonly code: number;
+  /** See {@link HostErrorFields.data}. */
   readonly data: string | undefined;
 
   constructor(fields: HostErrorFields) {

@@ -3,8 +3,11 @@ import { asVerityError, decodeError } from "../errors.js";
 
 /** The part of an SSZ type that turns values into bytes and back. */
 export interface SszCodec<T> {
+  /** The longest encoding, in bytes. */
   readonly maxSize: number;
+  /** Gives the canonical encoding. */
   serialize(value: T): Uint8Array;
+  /** May accept more than the canonical encoding. */
   deserialize(bytes: Uint8Array): T;
 }
 

@@ -10,8 +10,11 @@ import type { VerifyBlockTask, VerifyVoteTask } from "./messages.js";
 
 /** That the holders of `publicKeys` signed `message` for `slot`. */
 export interface SignedClaim {
+  /** Ascending by validator, 52 bytes each. */
   readonly publicKeys: readonly Uint8Array[];
+  /** The root of the vote or the block. */
   readonly message: Uint8Array;
+  /** The vote's or the block's. */
   readonly slot: bigint;
 }
 
@@ -21,6 +24,7 @@ export interface VerificationRequest {
   readonly kind: "block" | "aggregate" | "attestation";
   /** For a block: each attestation in order, then the proposer. Otherwise a single claim. */
   readonly claims: readonly SignedClaim[];
+  /** What must prove all the claims at once. */
   readonly proof: Uint8Array;
 }
 

@@ -21,7 +21,9 @@ export const PROTOCOL_IDS = {
 
 /** What peers tell each other when they meet. */
 export interface PeerStatus {
+  /** The sender's finalized checkpoint. */
   readonly finalized: BlockRef;
+  /** The sender's head. */
   readonly head: BlockRef;
 }
 

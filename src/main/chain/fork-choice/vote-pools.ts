@@ -11,12 +11,15 @@ import type { Vote } from "./vote-map.js";
 
 /** A pool that is full by either measure drops its oldest entries. */
 export interface PoolLimit {
+  /** The most entries. */
   readonly entries: number;
+  /** The most bytes of all entries together. */
   readonly bytes: number;
 }
 
 /** The pooled signatures of one vote. */
 export interface SignatureGroup {
+  /** The vote that they sign. */
   readonly data: AttestationData;
   /** Ascending by validator. */
   readonly signatures: readonly { readonly validator: number; readonly signature: Uint8Array }[];

@@ -16,9 +16,13 @@ import type { StateCache } from "./state-cache.js";
 
 /** A stored block's header. */
 export interface StoredHeader extends BlockRef {
+  /** The validator that proposed it. */
   readonly proposerIndex: number;
+  /** The root of the block before it. */
   readonly parentRoot: Root;
+  /** The root of the state after it. */
   readonly stateRoot: Root;
+  /** The root of its `BlockBody`. */
   readonly bodyRoot: Root;
   /** Whether the block is the head or one of its ancestors. */
   readonly canonical: boolean;
@@ -38,12 +42,17 @@ export interface StoredBlock extends StoredHeader {
 
 /** A block's post-state, checked against the block's state root. */
 export interface StoredState {
+  /** That of its block. */
   readonly slot: number;
   /** The state's own root. */
   readonly root: Root;
+  /** The block that led to it. */
   readonly blockRoot: Root;
+  /** Its `latest_justified`. */
   readonly justified: BlockRef;
+  /** Its `latest_finalized`. */
   readonly finalized: BlockRef;
+  /** The size of its registry. */
   readonly validatorCount: number;
   /** The `State`. Its header has a zero state root. */
   readonly ssz: Uint8Array;

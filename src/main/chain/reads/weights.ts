@@ -8,7 +8,9 @@ import type { Moment } from "./moment.js";
 
 /** A block of the fork-choice tree. */
 export interface WeightedBlock extends BlockRef {
+  /** The root of the block before it. */
   readonly parentRoot: Root;
+  /** The validator that proposed it. */
   readonly proposerIndex: number;
   /** The known votes for this block or a descendant; 0 at the finalized slot and below. */
   readonly weight: number;
