@@ -7,7 +7,7 @@ import { syncDirectory, syncFile } from "../../src/main/files/sync.js";
 import { scratchFolder } from "../support/files.js";
 import { FAMILIES, fileDigests, hex, MEMTABLE_BYTES, openRocksDb, put, rowsOf } from "./support.js";
 
-vi.mock("../../src/main/backend/files.js", { spy: true });
+vi.mock("../../src/main/files/sync.js", { spy: true });
 
 const corrupt = { code: "DATABASE_CORRUPT" };
 
