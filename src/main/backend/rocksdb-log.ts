@@ -13,7 +13,7 @@ export async function listLogs(directory: string): Promise<{ name: string; numbe
     .sort((a, b) => a.number - b.number);
 }
 
-async function manifestName(directory: string): Promise<string> {
+export async function manifestName(directory: string): Promise<string> {
   return (await readFile(join(directory, "CURRENT"), "utf8")).trim();
 }
 

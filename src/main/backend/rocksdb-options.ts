@@ -2,7 +2,13 @@ import RocksDB from "rocksdb-native";
 import { MIB } from "../../shared/constants.js";
 import type { FamilySpec } from "./backend.js";
 
-export type OpenMode = "create" | "read-write" | "read-only";
+/** `pinned` is read-only too, by way of a temporary folder that outlasts a busy writer's deletions. */
+export type OpenMode = "create" | "read-write" | "read-only" | "pinned";
+
+export const isReadOnly = (mode: OpenMode): boolean => mode === "read-only" || mode === "pinned";
+
+/** Most of the usual 1,024 descriptors are left to the node's sockets. */
+const MAX_OPEN_FILES = 384;
 
 /** RocksDB settings. None changes what is stored or when it is durable. */
 export interface RocksDbTuning {
@@ -65,19 +71,19 @@ export function rocksDbOptions(
   families: readonly FamilySpec[],
   mode: OpenMode,
   tuning: RocksDbTuning,
+  fileCount: number,
 ): object {
   return {
     columnFamily: columnFamily({ name: "default", workload: "small" }, tuning),
     columnFamilies: families.map((family) => columnFamily(family, tuning)),
-    readOnly: mode === "read-only",
+    readOnly: isReadOnly(mode),
     // Left on, these turn a directory that lost its CURRENT file into an empty database.
     createIfMissing: mode === "create",
     createMissingColumnFamilies: mode === "create",
     // The default would silently drop everything after a damaged record.
     walRecoveryMode: RocksDB.constants.walRecoveryMode.TOLERATE_CORRUPTED_TAIL_RECORDS,
-    // A writer leaves most of the usual 1,024 descriptors to the node's sockets. A reader opens all
-    // table files at once and keeps them, so that a running writer's compaction takes none away.
-    maxOpenFiles: mode === "read-only" ? -1 : 384,
+    // Without a limit all table files are opened at once, so a writer's compaction takes none away.
+    maxOpenFiles: isReadOnly(mode) && fileCount <= MAX_OPEN_FILES ? -1 : MAX_OPEN_FILES,
     maxFileOpeningThreads: 2,
   };
 }

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import RocksDB from "rocksdb-native";
 import { ignore } from "../../shared/async.js";
@@ -6,7 +7,13 @@ import { MIB } from "../../shared/constants.js";
 import { causeOf, messageOf, present, VerityError } from "../../shared/errors.js";
 import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "./backend.js";
 import { checkLogs, LogSyncer, listLogs, manifestStamp } from "./rocksdb-log.js";
-import { type OpenMode, type RocksDbTuning, rocksDbOptions } from "./rocksdb-options.js";
+import {
+  isReadOnly,
+  type OpenMode,
+  type RocksDbTuning,
+  rocksDbOptions,
+} from "./rocksdb-options.js";
+import { changedError, PinnedDirectory } from "./rocksdb-pin.js";
 
 /** Rows that a scan holds at a time. */
 const PAGE_ROWS = { small: 512, bulk: 16, large: 1 } as const;
@@ -30,11 +37,6 @@ function translate(error: unknown, place: string): VerityError {
   );
 }
 
-function changedError(directory: string): VerityError {
-  const message = `the writer of ${directory} has replaced files that this reader needs; reopen it`;
-  return new VerityError("DATABASE_CHANGED", message);
-}
-
 export class RocksDbBackend implements Backend {
   readonly persistent = true;
   readonly #db: RocksDB;
@@ -43,6 +45,7 @@ export class RocksDbBackend implements Backend {
   readonly #log: LogSyncer;
   /** Set when read-only: the state of the files that this reader saw. */
   readonly #stamp: string | undefined;
+  readonly #pinned: PinnedDirectory | undefined;
   #lastWrite: Promise<void> = Promise.resolve();
   #failure: VerityError | undefined;
   readonly #logBytes: number;
@@ -56,6 +59,7 @@ export class RocksDbBackend implements Backend {
     families: readonly FamilySpec[],
     { logBytes }: RocksDbTuning,
     stamp?: string,
+    pinned?: PinnedDirectory,
   ) {
     this.#db = db;
     this.#directory = directory;
@@ -65,6 +69,7 @@ export class RocksDbBackend implements Backend {
     this.#log = new LogSyncer(directory);
     this.#logBytes = logBytes;
     this.#stamp = stamp;
+    this.#pinned = pinned;
   }
 
   static async open(
@@ -77,14 +82,17 @@ export class RocksDbBackend implements Backend {
       throw new VerityError("DATABASE_CORRUPT", `${directory} has lost its CURRENT file`);
     }
     if (mode !== "create") await checkLogs(directory);
-    const readOnly = mode === "read-only";
-    const stamp = readOnly ? await manifestStamp(directory).catch(() => "") : undefined;
-    const oldestLog = readOnly ? (await listLogs(directory))[0] : undefined;
-    const db = new RocksDB(directory, rocksDbOptions(families, mode, tuning));
-    const backend = new RocksDbBackend(db, directory, families, tuning, stamp);
+    const stamp = isReadOnly(mode) ? await manifestStamp(directory).catch(() => "") : undefined;
+    const oldestLog = mode === "read-only" ? (await listLogs(directory))[0] : undefined;
+    const options = rocksDbOptions(families, mode, tuning, (await readdir(directory)).length);
+    const pinned = mode === "pinned" ? await PinnedDirectory.of(directory) : undefined;
+    const db = new RocksDB(pinned?.path ?? directory, options);
+    const backend = new RocksDbBackend(db, directory, families, tuning, stamp, pinned);
     await db.ready().catch(async (error: unknown) => {
+      await pinned?.remove();
       throw await backend.#readError(error, directory);
     });
+    await pinned?.releaseLogs();
     // A log that vanished during the open held rows that this reader may have found nowhere.
     if (oldestLog && !existsSync(join(directory, oldestLog.name))) {
       await db.close();
@@ -155,9 +163,12 @@ export class RocksDbBackend implements Backend {
     await this.#log.idle();
     await this.#flushing;
     if (!this.#failure && this.#writtenBytes > FLUSH_ON_CLOSE_BYTES) await this.#flush(() => true);
-    await this.#db.close().catch((error: unknown) => {
-      if (!this.#failure) throw translate(error, this.#directory);
-    });
+    await this.#db
+      .close()
+      .catch((error: unknown) => {
+        if (!this.#failure) throw translate(error, this.#directory);
+      })
+      .finally(() => this.#pinned?.remove());
   }
 
   async #get(

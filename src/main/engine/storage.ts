@@ -15,6 +15,7 @@ import { readWatermarks, type Watermark } from "../signing/watermark-file.js";
 import {
   createChainStore,
   inspectDatadir,
+  openChainReader,
   openChainStore,
   requireEmptyDatadir,
 } from "../store/datadir.js";
@@ -92,15 +93,16 @@ async function openOnDisk(
     await requireEmptyDatadir(datadir);
     const { operations } = anchorBatch(await chooseAnchor(genesis, options));
     await createChainStore(datadir, tuning, (backend) => backend.write(operations));
+  } else if (options.readOnly) {
+    return load(await openChainReader(datadir, tuning), genesis?.stateRoot);
   } else {
     // Opening for writing rewrites files, so the database must first pass while read-only.
     const checked = await openChainStore(datadir, "read-only", tuning)
       .then((backend) => load(backend, genesis?.stateRoot))
       .catch((error: unknown) => {
-        if (options.readOnly || !hasCode(error, "DATABASE_CHANGED")) throw error;
+        if (!hasCode(error, "DATABASE_CHANGED")) throw error;
         throw new VerityError("DATABASE_LOCKED", `${datadir} is in use by another writer`);
       });
-    if (options.readOnly) return checked;
     await checked.backend.close();
   }
   // Loaded again under the lock: another writer may have come and gone in between.

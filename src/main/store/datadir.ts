@@ -4,15 +4,15 @@ import { ignore } from "../../shared/async.js";
 import { asVerityError, hasCode, VerityError } from "../../shared/errors.js";
 import type { Backend } from "../backend/backend.js";
 import { RocksDbBackend } from "../backend/rocksdb.js";
-import type { RocksDbTuning } from "../backend/rocksdb-options.js";
+import type { OpenMode, RocksDbTuning } from "../backend/rocksdb-options.js";
 import { syncDirectory } from "../files/sync.js";
 import { TableReader } from "./reader.js";
 import { FAMILIES } from "./schema.js";
 
 const CHAIN_FOLDER = "chain";
 const UNFINISHED_PREFIX = "chain.unfinished-";
-/** A busy writer retires a log every few seconds, so a reader's open seldom needs a third try. */
-const READ_ONLY_ATTEMPTS = 20;
+/** A pinned open fails only if the writer replaces a file in its first milliseconds. */
+const READER_ATTEMPTS = 20;
 
 /** `occupied` holds no database but is not empty either, so one may have been lost from it. */
 export async function inspectDatadir(datadir: string): Promise<"database" | "empty" | "occupied"> {
@@ -35,18 +35,26 @@ export async function requireEmptyDatadir(datadir: string): Promise<void> {
 
 export async function openChainStore(
   datadir: string,
-  mode: "read-write" | "read-only",
+  mode: Exclude<OpenMode, "create">,
   tuning: RocksDbTuning,
 ): Promise<Backend> {
   if ((await inspectDatadir(datadir)) !== "database") {
     throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database`);
   }
+  return RocksDbBackend.open(resolve(datadir, CHAIN_FOLDER), FAMILIES, mode, tuning).catch(
+    (error: unknown) => {
+      throw asVerityError(error, "IO_ERROR", `cannot open ${datadir}`);
+    },
+  );
+}
+
+/** Opens read-only, and keeps at it beside a busy writer. Only then is a temporary folder needed. */
+export async function openChainReader(datadir: string, tuning: RocksDbTuning): Promise<Backend> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await RocksDbBackend.open(resolve(datadir, CHAIN_FOLDER), FAMILIES, mode, tuning);
+      return await openChainStore(datadir, attempt === 1 ? "read-only" : "pinned", tuning);
     } catch (error) {
-      if (hasCode(error, "DATABASE_CHANGED") && attempt < READ_ONLY_ATTEMPTS) continue;
-      throw asVerityError(error, "IO_ERROR", `cannot open ${datadir}`);
+      if (!hasCode(error, "DATABASE_CHANGED") || attempt === READER_ATTEMPTS) throw error;
     }
   }
 }
@@ -57,7 +65,7 @@ export async function readChainStore<T>(
   tuning: RocksDbTuning,
   read: (reader: TableReader) => Promise<T>,
 ): Promise<T> {
-  const backend = await openChainStore(datadir, "read-only", tuning);
+  const backend = await openChainReader(datadir, tuning);
   return read(new TableReader(backend)).finally(() => backend.close());
 }
 
