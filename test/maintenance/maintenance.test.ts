@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Operation } from "../../src/main/backend/backend.js";
 import { MemoryBackend } from "../../src/main/backend/memory.js";
+import { writeWhole } from "../../src/main/files/write-whole.js";
 import { exportBlocks } from "../../src/main/maintenance/export.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import { generateChain } from "../../src/testing.js";
@@ -134,7 +135,7 @@ test("a stopped backup or export leaves nothing", async () => {
     code: "ABORTED",
   });
   const exported = db.engine.chain.committed.read((moment) =>
-    exportBlocks(moment, {}, join(folder, "out"), stopping()),
+    exportBlocks(moment, {}, (chunks) => writeWhole(join(folder, "out"), chunks), stopping()),
   );
   await expect(exported).rejects.toMatchObject({ code: "ABORTED" });
   expect(readdirSync(folder)).toEqual([]);

@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError } from "commander";
 import type { Report } from "./output.js";
+import { isStandardOutput } from "./save.js";
 
 export interface CommandSpec {
   /** The name and the arguments, such as `block <ID>`. */
@@ -17,8 +18,9 @@ export function defineCommand(parent: Command, { usage, summary, example }: Comm
     .addHelpText("after", `\nExample:\n  verity-db ${example}`);
 }
 
-export function printReport({ json, text }: Report, asJson: boolean | undefined): void {
-  if (asJson || text) process.stdout.write(`${asJson ? JSON.stringify(json) : text}\n`);
+export function printReport({ json, text, out }: Report, asJson: boolean | undefined): void {
+  const stream = out !== undefined && isStandardOutput(out) ? process.stderr : process.stdout;
+  if (asJson || text) stream.write(`${asJson ? JSON.stringify(json) : text}\n`);
 }
 
 /** Adapts a function that returns a report into a command's action. */

@@ -5,6 +5,8 @@ import type { Logger } from "../telemetry/logger.js";
 export interface Report {
   readonly json: unknown;
   readonly text: string;
+  /** Where the command wrote its data. If that is standard output, the report stays out of it. */
+  readonly out?: string;
 }
 
 /** A failure that has more to say in JSON than its code and message. */

@@ -42,11 +42,17 @@ export function createProgram(): Command {
     .description(description)
     .version(version)
     .exitOverride()
-    .showHelpAfterError("Add --help for the options and an example.")
+    .showHelpAfterError("Options follow the command. Add --help for them and an example.")
     .addHelpText("after", "\nExample:\n  verity-db import --datadir ./data chain/ranges");
   for (const add of COMMANDS) add(program);
   return program;
 }
+
+/** What a person should try next. The library's messages cannot name commands. */
+const ADVICE: Readonly<Record<string, string>> = {
+  DATABASE_NOT_FOUND: "Check --datadir, or create a database with `verity-db init`.",
+  UNKNOWN_PARENT_BLOCK: "Import the earlier blocks first, and check that they are of this chain.",
+};
 
 function exitStatusOf(error: unknown): number {
   if (error instanceof CommanderError || hasCode(error, "INVALID_ARGUMENT")) return EXIT.usage;
@@ -80,6 +86,7 @@ export async function run(args: readonly string[]): Promise<number> {
       note(
         `error: ${code}: ${code === "INTERNAL_ERROR" && error instanceof Error ? error.stack : message}`,
       );
+      if (ADVICE[code]) note(ADVICE[code]);
     }
     return exitStatusOf(error);
   }

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import { realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { getSystemErrorMap } from "node:util";
@@ -6,7 +7,7 @@ import { ignore } from "../../shared/async.js";
 import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
 import { syncDirectory, syncFile } from "./sync.js";
 
-type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
+export type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
 
 /** Node's own message would name the draft, which means nothing to the caller. */
 function reasonOf(error: unknown): string {
@@ -27,12 +28,15 @@ async function replaceFile(path: string, content: Content): Promise<void> {
   }
 }
 
+export async function isStreamPath(path: string): Promise<boolean> {
+  return (await stat(path).catch(ignore))?.isFile() === false;
+}
+
 /** Writes a file that appears whole or not at all. A pipe or a device is written as it goes. */
 export async function writeWhole(path: string, content: Content): Promise<void> {
   try {
-    const existing = await stat(path).catch(ignore);
-    if (existing && !existing.isFile()) await writeFile(path, content);
-    else await replaceFile(existing ? await realpath(path) : path, content);
+    if (await isStreamPath(path)) await writeFile(path, content);
+    else await replaceFile(existsSync(path) ? await realpath(path) : path, content);
   } catch (error) {
     if (hasCode(error, "EPIPE")) return;
     if (error instanceof VerityError) throw error;

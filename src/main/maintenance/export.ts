@@ -1,6 +1,5 @@
 import { VerityError } from "../../shared/errors.js";
 import type { Moment } from "../chain/reads/moment.js";
-import { writeWhole } from "../files/write-whole.js";
 import { streamBlocks } from "../serve/block-stream.js";
 import { type MaintenanceOptions, trackProgress } from "./task.js";
 
@@ -22,7 +21,7 @@ export interface ExportResult {
 export async function exportBlocks(
   moment: Moment,
   range: ExportRange,
-  path: string,
+  write: (chunks: AsyncIterable<Uint8Array>) => Promise<void>,
   options: MaintenanceOptions = {},
 ): Promise<ExportResult> {
   const { servedFromSlot, head } = moment.status;
@@ -42,6 +41,6 @@ export async function exportBlocks(
       yield chunk;
     }
   }
-  await writeWhole(path, chunks());
-  return { from, to, blocks: blocks.length, bytes };
+  await write(chunks());
+  return { from, to: Math.min(to, Math.max(from, head.slot)), blocks: blocks.length, bytes };
 }

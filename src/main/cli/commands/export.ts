@@ -4,6 +4,7 @@ import { type ExportRange, exportBlocks } from "../../maintenance/export.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
 import { defineCommand, reporting, wholeNumber } from "../define.js";
 import { formatBytes, formatCount, type Report } from "../output.js";
+import { save } from "../save.js";
 import { watched } from "../watched.js";
 
 interface ExportFlags extends DatabaseFlags, ExportRange {
@@ -16,12 +17,14 @@ async function exportRange(flags: ExportFlags): Promise<Report> {
     throw new VerityError("INVALID_ARGUMENT", "--from must not be above --to");
   const result = await watched((options) =>
     reading(flags, ({ engine }) =>
-      engine.chain.committed.read((moment) => exportBlocks(moment, flags, out, options)),
+      engine.chain.committed.read((moment) =>
+        exportBlocks(moment, flags, (chunks) => save(out, chunks), options),
+      ),
     ),
   );
   const { from, to, blocks, bytes } = result;
   const what = `${formatCount(blocks)} blocks of slots ${from} to ${to} (${formatBytes(bytes)})`;
-  return { json: { ...result, out }, text: `Wrote ${what} to ${out}` };
+  return { json: { ...result, out }, text: `Wrote ${what} to ${out}`, out };
 }
 
 export function addExport(program: Command): void {
@@ -37,6 +40,6 @@ export function addExport(program: Command): void {
       wholeNumber,
     )
     .option("--to <SLOT>", "the last slot, included (default: the head's)", wholeNumber)
-    .requiredOption("--out <FILE>", "the file to write; it appears whole or not at all")
+    .requiredOption("--out <FILE>", "the file to write, whole or not at all; - for standard output")
     .action(reporting(exportRange));
 }

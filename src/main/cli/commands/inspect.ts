@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import { VerityError } from "../../../shared/errors.js";
 import { parseBlockId } from "../../chain/reads/locate.js";
-import { writeWhole } from "../../files/write-whole.js";
+import type { Database } from "../../engine/database.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { formatBlock, formatBytes, formatFields, type Report } from "../output.js";
+import { save } from "../save.js";
 
 interface InspectFlags extends DatabaseFlags {
   readonly out?: string;
@@ -12,9 +13,13 @@ interface InspectFlags extends DatabaseFlags {
 
 const ID_HELP = "ID is a slot, a block or state root, head, justified, finalized or genesis";
 
-async function save(path: string, ssz: Uint8Array, summary: object): Promise<Report> {
-  await writeWhole(path, ssz);
-  return { json: { ...summary, out: path }, text: `Wrote ${formatBytes(ssz.length)} to ${path}` };
+async function saveSsz(path: string, ssz: Uint8Array, summary: object): Promise<Report> {
+  await save(path, ssz);
+  return {
+    json: { ...summary, out: path },
+    text: `Wrote ${formatBytes(ssz.length)} to ${path}`,
+    out: path,
+  };
 }
 
 async function block(id: string, flags: InspectFlags): Promise<Report> {
@@ -41,7 +46,7 @@ async function block(id: string, flags: InspectFlags): Promise<Report> {
     proofBytes: proof?.length ?? null,
   };
   if (flags.out !== undefined) {
-    if (ssz) return save(flags.out, ssz, json);
+    if (ssz) return saveSsz(flags.out, ssz, json);
     throw new VerityError(
       "NOT_FOUND",
       `the block at slot ${slot} has no proof here, so there is no SignedBlock to write`,
@@ -60,13 +65,21 @@ async function block(id: string, flags: InspectFlags): Promise<Report> {
   return { json, text };
 }
 
+function refuseState(db: Database, id: string): never {
+  const { slot } = db.status().anchor;
+  const limit = slot > 0 ? `; states start at the checkpoint of slot ${slot}` : "";
+  throw new VerityError("NOT_FOUND", `no state is stored for ${id}${limit}`);
+}
+
 async function state(id: string, flags: InspectFlags): Promise<Report> {
   const blockId = parseBlockId(id);
-  const found = await reading(flags, (db) => db.getState(blockId));
-  if (!found) throw new VerityError("NOT_FOUND", `no state is stored for ${id}`);
+  const found = await reading(
+    flags,
+    async (db) => (await db.getState(blockId)) ?? refuseState(db, id),
+  );
   const { ssz, ...summary } = found;
   const json = { ...summary, sizeBytes: ssz.length };
-  if (flags.out !== undefined) return save(flags.out, ssz, json);
+  if (flags.out !== undefined) return saveSsz(flags.out, ssz, json);
   const text = formatFields({
     slot: found.slot,
     root: found.root,
@@ -91,7 +104,7 @@ export function addInspect(program: Command): void {
       example: `${name} --datadir ./data ${example}`,
     });
     withDatabaseFlags(command.summary(`show a ${name}, or save its SSZ`))
-      .option("--out <FILE>", `write the SSZ ${type} to this file`)
+      .option("--out <FILE>", `write the SSZ ${type} to this file; - for standard output`)
       .action(reporting(run));
   }
 }

@@ -14,10 +14,13 @@ async function tree(db: Database, from: number | undefined): Promise<Report> {
   const nodes = await db.getForkChoiceTree(from);
   const canonical = await db.getCanonicalBlocks(from ?? finalized.slot, head.slot);
   const pointers = Object.entries({ head, "safe target": safeTarget, justified, finalized });
-  const lines = drawTree(nodes, new Set(canonical.map(({ root }) => root)), (block) => {
+  const drawn = new Set(nodes.map(({ root }) => root));
+  const trunk = new Set(canonical.map(({ root }) => root));
+  const lines = drawTree(nodes, trunk, (block) => {
     const names = pointers.filter(([, { root }]) => root === block.root).map(([name]) => name);
     const marks = names.length > 0 ? `  ← ${names.join(", ")}` : "";
-    return `slot ${block.slot}  ${block.root.slice(0, 10)}  weight ${block.weight}${marks}`;
+    const origin = trunk.has(block.root) || drawn.has(block.parentRoot) ? "" : "  (forked earlier)";
+    return `slot ${block.slot}  ${block.root.slice(0, 10)}  weight ${block.weight}${origin}${marks}`;
   });
   return {
     json: { nodes, head, justified, finalized, safeTarget: safeTarget.root },

@@ -1,15 +1,17 @@
 import type { Command } from "commander";
+import { ignore } from "../../../shared/async.js";
 import { MIB } from "../../../shared/constants.js";
-import { asVerityError } from "../../../shared/errors.js";
+import { asVerityError, VerityError } from "../../../shared/errors.js";
 import { DEFAULT_ROCKSDB_TUNING } from "../../backend/rocksdb-options.js";
 import { readFileLimited } from "../../files/read-limited.js";
-import { writeWhole } from "../../files/write-whole.js";
+import { isStreamPath } from "../../files/write-whole.js";
 import { genesisAnchor } from "../../genesis/anchor.js";
 import { readGenesis } from "../../genesis/config.js";
 import {
   parseExport,
   readWatermarks,
   toExport,
+  type Watermark,
   type WatermarkExport,
 } from "../../signing/watermark-file.js";
 import { readChainStore } from "../../store/datadir.js";
@@ -17,9 +19,22 @@ import { readMetadata } from "../../store/identity.js";
 import { type DatabaseFlags, retrying, withDatabaseFlags, writing } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import type { Report } from "../output.js";
+import { isStandardOutput, save } from "../save.js";
 
 /** Both keys of a full registry take under 1 MiB. */
 const MAX_FILE_BYTES = 4 * MIB;
+
+/** With `export` typed for `import`, the file may be the only record of what the keys have signed. */
+async function requireNoneLost(file: string, marks: readonly Watermark[]): Promise<void> {
+  if (isStandardOutput(file) || (await isStreamPath(file))) return;
+  const keyOf = ({ validator, role }: Watermark): string => `validator ${validator} (${role})`;
+  const slots = new Map(marks.map((mark) => [keyOf(mark), mark.slot]));
+  const earlier = await readExport(file).catch(ignore);
+  const lost = earlier?.watermarks.find((mark) => mark.slot > (slots.get(keyOf(mark)) ?? -1));
+  if (!lost) return;
+  const message = `${file} holds a later watermark for ${keyOf(lost)} than this datadir; import it first, or choose another file`;
+  throw new VerityError("OUTPUT_FAILED", message);
+}
 
 /** Reads the one table and not the chain, so that keys can leave a datadir that is refused. */
 async function exportMarks(file: string, { datadir, genesis }: DatabaseFlags): Promise<Report> {
@@ -30,10 +45,12 @@ async function exportMarks(file: string, { datadir, genesis }: DatabaseFlags): P
       return readWatermarks(reader);
     }),
   );
-  await writeWhole(file, `${JSON.stringify(toExport(marks), undefined, 2)}\n`);
+  await requireNoneLost(file, marks);
+  await save(file, `${JSON.stringify(toExport(marks), undefined, 2)}\n`);
   return {
     json: { watermarks: marks.length, out: file },
-    text: `Wrote ${marks.length} watermarks to ${file}`,
+    text: `Wrote the watermarks to ${file}: ${marks.length} in all`,
+    out: file,
   };
 }
 

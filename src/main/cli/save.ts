@@ -1,0 +1,25 @@
+import { pipeline } from "node:stream/promises";
+import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
+import { type Content, isStreamPath, writeWhole } from "../files/write-whole.js";
+
+export const isStandardOutput = (path: string): boolean => path === "-" || path === "/dev/stdout";
+
+async function send(path: string, content: Content): Promise<void> {
+  if (!isStandardOutput(path)) return writeWhole(path, content);
+  const pieces = typeof content === "string" || content instanceof Uint8Array ? [content] : content;
+  await pipeline(pieces, process.stdout, { end: false }).catch((error: unknown) => {
+    if (!hasCode(error, "EPIPE")) throw error;
+  });
+}
+
+/** Writes a command's data to a file, a pipe or, for `-`, standard output. */
+export async function save(path: string, content: Content): Promise<void> {
+  try {
+    await send(path, content);
+  } catch (error) {
+    const isStream = isStandardOutput(path) || (await isStreamPath(path));
+    if (!isStream || !hasCode(error, "DATABASE_CHANGED")) throw error;
+    // What a pipe has taken cannot be taken back, so the read must not start again.
+    throw new VerityError("OUTPUT_FAILED", `the output is incomplete: ${messageOf(error)}`);
+  }
+}
