@@ -4,8 +4,8 @@ import { basename, join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { LogSyncer } from "../../src/main/backend/rocksdb-log.js";
 import { syncDirectory, syncFile } from "../../src/main/files/sync.js";
-import { scratchFolder } from "../support/files.js";
-import { FAMILIES, fileDigests, hex, MEMTABLE_BYTES, openRocksDb, put, rowsOf } from "./support.js";
+import { fileDigests, scratchFolder } from "../support/files.js";
+import { FAMILIES, hex, MEMTABLE_BYTES, openRocksDb, put, rowsOf } from "./support.js";
 
 vi.mock("../../src/main/files/sync.js", { spy: true });
 

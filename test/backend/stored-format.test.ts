@@ -3,10 +3,10 @@ import { BitArray } from "@chainsafe/ssz";
 import { expect, test } from "vitest";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import * as ssz from "../../src/shared/ssz/types.js";
+import { clockAt, smallChain } from "../support/chains.js";
 import { backendOf, importAll, open } from "../support/engine.js";
-import { scratchFolder } from "../support/files.js";
-import { clockAt, smallChain } from "../support/sync.js";
-import { fileDigests, hex, openRocksDb, put, rowsOf } from "./support.js";
+import { fileDigests, scratchFolder } from "../support/files.js";
+import { hex, openRocksDb, put, rowsOf } from "./support.js";
 
 /** A change here makes every existing database unreadable. */
 const SCHEMA_DIGEST = "9fac0c59286b69e867970263f5f2171aa81c5e2dd963a1e9a25abc796e29dc17";

@@ -1,10 +1,7 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { Backend, ByteReader, FamilySpec, KeyRange } from "../../src/main/backend/backend.js";
 import { RocksDbBackend } from "../../src/main/backend/rocksdb.js";
 import { DEFAULT_ROCKSDB_TUNING, type OpenMode } from "../../src/main/backend/rocksdb-options.js";
-import { sha256 } from "../support/engine.js";
 
 export const FAMILIES: FamilySpec[] = [
   { name: "a", workload: "small" },
@@ -37,6 +34,3 @@ export async function rowsOf(reader: ByteReader, family: string, range?: KeyRang
     for (const { key, value } of page) rows.push([key.toString("hex"), value.toString("hex")]);
   return rows;
 }
-
-export const fileDigests = (folder: string) =>
-  readdirSync(folder).map((name) => [name, sha256(readFileSync(join(folder, name)))]);

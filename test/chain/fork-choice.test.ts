@@ -4,8 +4,8 @@ import { type BlockNode, BlockTree } from "../../src/main/chain/fork-choice/bloc
 import { chooseHead, followVotes } from "../../src/main/chain/fork-choice/ghost.js";
 import { toHex } from "../../src/shared/bytes.js";
 import { AttestationData } from "../../src/shared/ssz/types.js";
-import { backendOf, dumpTables, sha256 } from "../support/engine.js";
-import { scratchFolder } from "../support/files.js";
+import { backendOf, dumpTables } from "../support/engine.js";
+import { scratchFolder, sha256 } from "../support/files.js";
 import {
   a1,
   a2,

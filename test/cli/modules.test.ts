@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { expect, test } from "vitest";
 import { ModuleStores } from "../../src/main/modules/stores.js";
-import { dump, PATIENTLY, writeModule } from "../modules/support.js";
+import { PATIENTLY } from "../modules/support.js";
 import { cli, cliJson } from "../support/cli.js";
+import { dump, writeModule } from "../support/modules.js";
 import { importedChain, start } from "./support.js";
 
 const versioned = (version: string) => `

@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { createHttpHandler } from "../../src/http.js";
 import { Batch } from "../../src/main/store/batch.js";
@@ -6,6 +8,7 @@ import { deferred } from "../../src/shared/async.js";
 import { SignedBlock } from "../../src/ssz.js";
 import { generateChain } from "../../src/testing.js";
 import { backendOf, importAll, open } from "../support/engine.js";
+import { projectRoot } from "../support/files.js";
 import { listen } from "../support/http.js";
 
 const chain = generateChain({ slots: 20, validators: 4, proofBytes: 50 });
@@ -62,6 +65,15 @@ test("fork choice, the justified checkpoint and the metrics follow the status", 
   expect(tree).toMatchObject({ head: head.root, finalized, validator_count: 4 });
   expect(tree.nodes[0]).toMatchObject(finalized);
   expect(await (await fetch(`${url}/metrics`)).text()).toContain("lean_head_slot 20\n");
+});
+
+test("the metrics are those that the manual lists, and count an import", async () => {
+  const metrics = await (await serve()).db.metrics();
+  const manual = readFileSync(join(projectRoot, "docs/operations.md"), "utf8");
+  const listed = [...manual.matchAll(/`((?:lean|verity)_\w+)/g)].map(([, name]) => name);
+  const served = [...metrics.matchAll(/^# TYPE (\w+)/gm)].map(([, name]) => name);
+  expect(new Set(served)).toEqual(new Set(listed));
+  expect(metrics).toContain("verity_imported_blocks_total 20\n");
 });
 
 test("each kind of failure has its status", async () => {

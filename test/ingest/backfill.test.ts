@@ -1,9 +1,15 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { SignedBlock } from "../../src/shared/ssz/types.js";
-import { importAll, open, responseOf, sha256, sharedChain } from "../support/engine.js";
-import { hasSharedData, scratchFolder } from "../support/files.js";
-import { checkpointOf, clockAt, peerOf, smallChain, withWrongStateRoot } from "../support/sync.js";
+import {
+  checkpointOf,
+  clockAt,
+  peerOf,
+  smallChain,
+  withWrongStateRoot,
+} from "../support/chains.js";
+import { importAll, open, responseOf, sharedChain } from "../support/engine.js";
+import { hasSharedData, scratchFolder, sha256 } from "../support/files.js";
 
 const chain = smallChain({ slots: 100 });
 const { genesis } = chain;

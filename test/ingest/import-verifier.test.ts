@@ -1,9 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { checkpointOf, peerOf, smallChain, withWrongStateRoot } from "../support/chains.js";
 import { open, responseOf } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
-import { checkpointOf, peerOf, smallChain, withWrongStateRoot } from "../support/sync.js";
 
 const chain = smallChain({ slots: 20 });
 const { genesis } = chain;

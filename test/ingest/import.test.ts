@@ -5,9 +5,9 @@ import { generateChain } from "../../src/main/generate/generate-chain.js";
 import type { ImportProgress } from "../../src/main/ingest/import-result.js";
 import { deferred } from "../../src/shared/async.js";
 import { encodeChunk, encodeErrorChunk } from "../../src/shared/wire/chunks.js";
+import { clockAt, smallChain, stallingAfter, withWrongStateRoot } from "../support/chains.js";
 import { backendOf, dumpTables, importAll, open, responseOf } from "../support/engine.js";
 import { GatedBackend, isPending } from "../support/gated-backend.js";
-import { clockAt, smallChain, stallingAfter, withWrongStateRoot } from "../support/sync.js";
 
 const chain = smallChain({ slots: 40 });
 const bytes = responseOf(chain.blocks);

@@ -4,8 +4,8 @@ import { describe, expect, test } from "vitest";
 import { type Database, readGenesis, readResponseFile } from "../../src/index.js";
 import { TableReader } from "../../src/main/store/reader.js";
 import { tables } from "../../src/main/store/schema.js";
-import { backendOf, importAll, open, sha256, sharedChain } from "../support/engine.js";
-import { hasSharedData, scratchFolder } from "../support/files.js";
+import { backendOf, importAll, open, sharedChain } from "../support/engine.js";
+import { hasSharedData, scratchFolder, sha256 } from "../support/files.js";
 
 async function snapshotSlots(db: Database) {
   const rows = await new TableReader(backendOf(db)).all(tables.snapshots);

@@ -3,8 +3,14 @@ import type { SyncPeer } from "../../src/main/ingest/range-request.js";
 import { VerityError } from "../../src/shared/errors.js";
 import { BlocksByRangeRequest } from "../../src/shared/ssz/types.js";
 import { decodeRequest } from "../../src/shared/wire/chunks.js";
+import {
+  clockAt,
+  peerOf,
+  smallChain,
+  stallingAfter,
+  withWrongStateRoot,
+} from "../support/chains.js";
 import { importAll, open, responseOf } from "../support/engine.js";
-import { clockAt, peerOf, smallChain, stallingAfter, withWrongStateRoot } from "../support/sync.js";
 
 const chain = smallChain({ slots: 100 });
 const { genesis, tip } = chain;

@@ -8,7 +8,7 @@ import { describe, expect, it } from "vitest";
 import type { BlockRef, Database } from "../../src/index.js";
 import { open } from "../support/engine.js";
 import { hasSharedData, projectRoot, scratchFolder, sharedPath } from "../support/files.js";
-import { dump, writeModule } from "./support.js";
+import { dump, INDEXER, writeModule } from "../support/modules.js";
 
 interface Stage {
   file: string;
@@ -17,7 +17,6 @@ interface Stage {
   canonicalAboveTrunk: BlockRef[];
 }
 
-const MANIFEST = join(projectRoot, "examples/participation/module.toml");
 const genesis = sharedPath("chains/fork/config.yaml");
 const rangeOf = ({ file }: Stage) => sharedPath("chains/fork/ranges", file);
 const urlOf = (path: string) => JSON.stringify(pathToFileURL(join(projectRoot, path)).href);
@@ -34,7 +33,7 @@ async function indexAddedAfterwards(): Promise<Record<string, string>> {
   const datadir = scratchFolder();
   const db = await open({ datadir, genesis, workers: 1 });
   for (const stage of readStages()) await importStage(db, stage);
-  await db.modules.load(MANIFEST);
+  await db.modules.load(INDEXER);
   await db.modules.caughtUp();
   return indexOf(datadir);
 }
@@ -63,7 +62,7 @@ describe.skipIf(!hasSharedData)("the participation indexer on the fork chain", (
   it("ends the same live through both reorgs as added afterwards", async () => {
     const datadir = scratchFolder();
     const db = await open({ datadir, genesis, workers: 1 });
-    await db.modules.load(MANIFEST);
+    await db.modules.load(INDEXER);
     let trunkBlocks: number | undefined;
     for (const stage of readStages()) {
       await importStage(db, stage);
@@ -79,31 +78,43 @@ describe.skipIf(!hasSharedData)("the participation indexer on the fork chain", (
     expect(index).toEqual(await indexAddedAfterwards());
   });
 
-  it.each([1, 2])("ends the same when its process is killed at random (seed %i)", async (seed) => {
-    const datadir = scratchFolder();
-    const manifest = writeModule(scratchFolder(), "participation", DOOMED_INDEXER);
-    async function run(stage: Stage, killPoint: number[]): Promise<"killed" | "finished"> {
-      const args = ["--input-type=module", "-e", NODE, datadir, genesis, manifest, rangeOf(stage)];
-      const env = { ...process.env, KILL_POINT: killPoint.join() };
-      const [status, signal] = await once(
-        spawn(process.execPath, args, { env, stdio: "inherit" }),
-        "exit",
-      );
-      expect(signal ?? status).toBeOneOf(["SIGKILL", 0]);
-      return signal ? "killed" : "finished";
-    }
-    const stages = readStages();
-    for (const [index, stage] of stages.slice(0, -1).entries()) {
-      const call = fc.integer({ min: 1, max: index === 0 ? 300 : 8 });
-      const point = fc.noBias(fc.tuple(call, fc.integer({ min: 1, max: 6 })));
-      const [first, ...others] = fc.sample(point, { seed: 10 * seed + index, numRuns: 3 });
-      expect(await run(stage, [first![0], 0])).toBe("killed");
-      for (const other of others) await run(stage, other);
-      expect(await run(stage, [-1, 0])).toBe("finished");
-    }
-    expect(await run(stages.at(-1)!, [-1, 0])).toBe("finished");
-    expect(await indexOf(datadir)).toEqual(await indexAddedAfterwards());
-  });
+  it.each([1, 2])(
+    "ends the same when its process is killed at random (seed %i)",
+    async (seed) => {
+      const datadir = scratchFolder();
+      const manifest = writeModule(scratchFolder(), "participation", DOOMED_INDEXER);
+      async function run(stage: Stage, killPoint: number[]): Promise<"killed" | "finished"> {
+        const args = [
+          "--input-type=module",
+          "-e",
+          NODE,
+          datadir,
+          genesis,
+          manifest,
+          rangeOf(stage),
+        ];
+        const env = { ...process.env, KILL_POINT: killPoint.join() };
+        const [status, signal] = await once(
+          spawn(process.execPath, args, { env, stdio: "inherit" }),
+          "exit",
+        );
+        expect(signal ?? status).toBeOneOf(["SIGKILL", 0]);
+        return signal ? "killed" : "finished";
+      }
+      const stages = readStages();
+      for (const [index, stage] of stages.slice(0, -1).entries()) {
+        const call = fc.integer({ min: 1, max: index === 0 ? 300 : 8 });
+        const point = fc.noBias(fc.tuple(call, fc.integer({ min: 1, max: 6 })));
+        const [first, ...others] = fc.sample(point, { seed: 10 * seed + index, numRuns: 3 });
+        expect(await run(stage, [first![0], 0])).toBe("killed");
+        for (const other of others) await run(stage, other);
+        expect(await run(stage, [-1, 0])).toBe("finished");
+      }
+      expect(await run(stages.at(-1)!, [-1, 0])).toBe("finished");
+      expect(await indexOf(datadir)).toEqual(await indexAddedAfterwards());
+    },
+    600_000,
+  );
 });
 
 describe.skipIf(!hasSharedData)("db.modules", () => {
@@ -114,14 +125,14 @@ describe.skipIf(!hasSharedData)("db.modules", () => {
     await db.modules.load(writeModule(datadir, "stuck", "export function onEvent() { for (;;); }"));
     expect(await db.metrics()).toContain('verity_module_lag_slots{module="stuck"} 1018');
     await db.close();
-    await expect(db.modules.load(MANIFEST)).rejects.toMatchObject({ code: "CLOSED" });
+    await expect(db.modules.load(INDEXER)).rejects.toMatchObject({ code: "CLOSED" });
     const refusals = [
       [{ datadir, readOnly: true }, "read-only"],
       [{ inMemory: true, genesis }, "in memory"],
     ] as const;
     for (const [options, cause] of refusals) {
       const other = await open(options);
-      await expect(other.modules.load(MANIFEST)).rejects.toThrow(cause);
+      await expect(other.modules.load(INDEXER)).rejects.toThrow(cause);
     }
   });
 });

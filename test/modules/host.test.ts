@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { copyModuleStores, ModuleStores } from "../../src/main/modules/stores.js";
 import { scratchFolder } from "../support/files.js";
-import { dump, PATIENTLY, slotsUpTo, startHost, writeModule } from "./support.js";
+import { dump, writeModule } from "../support/modules.js";
+import { PATIENTLY, slotsUpTo, startHost } from "./support.js";
 
 /** Appends each event to the key "events", and then runs `after`. */
 const recorder = (after = "") => `

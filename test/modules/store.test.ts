@@ -14,7 +14,7 @@ import {
   setUint64,
 } from "../../src/module-store.js";
 import { scratchFolder } from "../support/files.js";
-import { storeEntryUrl } from "./support.js";
+import { storeEntryUrl } from "../support/modules.js";
 
 async function open(directory = scratchFolder(), maxStateBytes = 1e8, name = "a") {
   const store = await openModuleStore({ directory, name, maxStateBytes });

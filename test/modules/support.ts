@@ -1,20 +1,15 @@
 import { EventEmitter, once } from "node:events";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { onTestFinished } from "vitest";
 import type { ChainFeed, DurableChain, FeedBlock } from "../../src/main/chain/feed.js";
 import { ModuleHost } from "../../src/main/modules/module-host.js";
 import { silentLogger } from "../../src/main/telemetry/logger.js";
 import { type BlockRef, fromHex, type Root, refOf, toHex } from "../../src/shared/bytes.js";
-import { readStore } from "../../src/shared/module-store/maintenance.js";
 import { BlockBody, BlockHeader } from "../../src/shared/ssz/types.js";
-import { projectRoot, scratchFolder } from "../support/files.js";
-
-export const storeEntryUrl = pathToFileURL(join(projectRoot, "dist/module-store.js")).href;
+import { scratchFolder } from "../support/files.js";
+import { writeModule } from "../support/modules.js";
 
 /** A tree of empty blocks whose head and finality the test sets. */
-export class ScriptedFeed implements ChainFeed {
+class ScriptedFeed implements ChainFeed {
   readonly anchor: BlockRef = { slot: 0, root: `0x${"aa".repeat(32)}` };
   private chain: DurableChain = { head: this.anchor, finalized: this.anchor };
   private readonly blocks = new Map<Root, FeedBlock>();
@@ -81,16 +76,6 @@ export class ScriptedFeed implements ChainFeed {
 
 export const slotsUpTo = (last: number) => Array.from({ length: last }, (_, index) => index + 1);
 
-/** Writes a module and returns its manifest. `lib` in `source` is `verity-db/module-store`. */
-export function writeModule(folder: string, name: string, source: string, settings = ""): string {
-  mkdirSync(folder, { recursive: true });
-  const prelude = `import * as lib from ${JSON.stringify(storeEntryUrl)};\n`;
-  writeFileSync(join(folder, `${name}.mjs`), prelude + source);
-  const manifest = join(folder, `${name}.toml`);
-  writeFileSync(manifest, `name = "${name}"\nentry = "${name}.mjs"\n${settings}`);
-  return manifest;
-}
-
 export function startHost(feed = new ScriptedFeed(), datadir = scratchFolder()) {
   const log: string[] = [];
   const note = (line: string) => void log.push(line);
@@ -100,15 +85,6 @@ export function startHost(feed = new ScriptedFeed(), datadir = scratchFolder()) 
   const load = (name: string, source: string, settings?: string) =>
     host.load(writeModule(datadir, name, source, settings));
   return { host, feed, datadir, log, load };
-}
-
-/** Every entry of a module's store, the values as `encoding`. */
-export function dump(datadir: string, name: string, encoding: BufferEncoding = "utf8") {
-  return readStore(join(datadir, "modules"), name, (file) =>
-    Object.fromEntries(
-      file.listKeys("").map((key) => [key, Buffer.from(file.get(key)!).toString(encoding)]),
-    ),
-  );
 }
 
 /** Waits for a condition, with a limit that only guards against a hang. */

@@ -3,7 +3,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { projectRoot, scratchFolder } from "../support/files.js";
-import { dump, slotsUpTo, startHost } from "./support.js";
+import { dump } from "../support/modules.js";
+import { slotsUpTo, startHost } from "./support.js";
 
 const SOURCE = readFileSync(join(projectRoot, "examples/block-counter/counter.wat"), "utf8");
 const LAST_WRITE = /\(call \$set .*\n/;

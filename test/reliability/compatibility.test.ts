@@ -3,10 +3,9 @@ import { join } from "node:path";
 import { extract } from "tar";
 import { expect, it } from "vitest";
 import type { Root } from "../../src/shared/bytes.js";
-import { dump } from "../modules/support.js";
-import { open, sha256 } from "../support/engine.js";
-import { scratchFolder } from "../support/files.js";
-import { INDEXER } from "./support/child-node.js";
+import { open } from "../support/engine.js";
+import { scratchFolder, sha256 } from "../support/files.js";
+import { dump, INDEXER } from "../support/modules.js";
 
 const FOLDER = join(import.meta.dirname, "compatibility");
 const releases = readdirSync(FOLDER).filter((name) => /^\d/.test(name));

@@ -7,7 +7,7 @@ import { backendOf, dumpTables } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import { check, pick } from "./support/cases.js";
 import { withDatabase } from "./support/database.js";
-import { chainFiles, copyOfFolder, fileDigests, flipByte } from "./support/datadir.js";
+import { chainDigests, chainFiles, copyOfFolder, flipByte } from "./support/datadir.js";
 
 const LOG = /^\d+\.log$/;
 const LOG_BLOCK_BYTES = 32_768;
@@ -33,14 +33,14 @@ async function writeDatabase(place: "log" | "tables") {
 
 /** Every row, or `corrupt`. A directory that is refused must keep each of its bytes. */
 async function readBack(datadir: string) {
-  const before = fileDigests(datadir);
+  const before = chainDigests(datadir);
   let hasOpened = false;
   return withDatabase({ ...options, datadir }, (db) => {
     hasOpened = true;
     return dumpTables(backendOf(db));
   }).catch((error: unknown) => {
     if (!hasCode(error, "DATABASE_CORRUPT")) throw error;
-    if (!hasOpened) expect(fileDigests(datadir)).toEqual(before);
+    if (!hasOpened) expect(chainDigests(datadir)).toEqual(before);
     return "corrupt";
   });
 }

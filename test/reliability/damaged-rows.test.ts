@@ -6,7 +6,7 @@ import { Random } from "../../src/main/generate/random.js";
 import { FAMILIES, tables } from "../../src/main/store/schema.js";
 import { toHex } from "../../src/shared/bytes.js";
 import { hasCode } from "../../src/shared/errors.js";
-import { sha256 } from "../support/engine.js";
+import { sha256 } from "../support/files.js";
 import { check, pick, withFlip } from "./support/cases.js";
 import { withDatabase } from "./support/database.js";
 import { Player } from "./support/player.js";

@@ -46,6 +46,7 @@ check("a mutated varint is the sum of its digits, or is refused", plan, (random)
 
 check("mutated frames give the payload that was sent, or are refused", plan, (random) => {
   const payload = payloadOf(random);
+  expect(sameBytes(decodeRequest(encodeRequest(payload)), payload)).toBe(true);
   const request = unlessRefused(() => decodeRequest(mutate(random, encodeRequest(payload))));
   const chunk = mutate(random, encodeChunk(0, payload, chance(random, 0.5)));
   const chunks = unlessRefused(() => [...decodeResponse(chunk)]) ?? [];

@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import type { Random } from "../../src/main/generate/random.js";
 import { scratchFolder } from "../support/files.js";
+import { INDEXER } from "../support/modules.js";
 import { chance, check, scaled } from "./support/cases.js";
-import { ChildNode, INDEXER, type Report, valuesOf } from "./support/child-node.js";
+import { ChildNode, type Report, valuesOf } from "./support/child-node.js";
 
 const ROUNDS = scaled(4, 10);
 const SLOTS = 30 * ROUNDS;

@@ -27,6 +27,7 @@ function configuration(random: Random, variant: number): Partial<OpenOptions> {
       slabBlocks: pick(random, [1, 2, 7, 256]),
       slabBytes: pick(random, [1, 3000, 2 ** 22]),
       slabCount: pick(random, [1, 2, 8]),
+      batchBytes: pick(random, [1, 5000, 2 ** 26]),
       stateCacheBytes: pick(random, [1, 2 ** 26]),
     },
   };

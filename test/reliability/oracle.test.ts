@@ -4,7 +4,7 @@ import { MemoryBackend } from "../../src/main/backend/memory.js";
 import { TableReader } from "../../src/main/store/reader.js";
 import { FAMILIES, tables } from "../../src/main/store/schema.js";
 import { asBuffer } from "../../src/shared/bytes.js";
-import { sha256 } from "../support/engine.js";
+import { sha256 } from "../support/files.js";
 import { check } from "./support/cases.js";
 import { withDatabase } from "./support/database.js";
 import { Player } from "./support/player.js";

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { expect } from "vitest";
 import type { Database } from "../../src/main/engine/database.js";
 import type { Random } from "../../src/main/generate/random.js";
@@ -6,16 +5,14 @@ import { ModuleHost } from "../../src/main/modules/module-host.js";
 import { silentLogger } from "../../src/main/telemetry/logger.js";
 import type { Root } from "../../src/shared/bytes.js";
 import { hasCode } from "../../src/shared/errors.js";
-import { dump } from "../modules/support.js";
 import { backendOf, dumpTables } from "../support/engine.js";
-import { projectRoot, scratchFolder } from "../support/files.js";
+import { scratchFolder } from "../support/files.js";
+import { dump, INDEXER } from "../support/modules.js";
 import { check, scaled } from "./support/cases.js";
 import { withDatabase } from "./support/database.js";
 import { Player } from "./support/player.js";
 import { PowerCutBackend } from "./support/power-cut-backend.js";
 import { Scenario } from "./support/scenario.js";
-
-const MANIFEST = join(projectRoot, "examples/participation/module.toml");
 
 /** The chain is on a simulated disk, so the module's store needs a folder of its own. */
 async function withModule(db: Database, datadir: string | undefined, run: () => Promise<void>) {
@@ -23,7 +20,7 @@ async function withModule(db: Database, datadir: string | undefined, run: () => 
   const { feed } = db.engine.chain;
   const host = new ModuleHost({ datadir, readOnly: false, feed, logger: silentLogger });
   try {
-    await host.load(MANIFEST);
+    await host.load(INDEXER);
     await host.caughtUp();
     await run();
     await host.caughtUp();

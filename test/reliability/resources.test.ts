@@ -2,10 +2,10 @@ import { cpSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import type { Random } from "../../src/main/generate/random.js";
-import { writeModule } from "../modules/support.js";
 import { scratchFolder } from "../support/files.js";
+import { INDEXER, writeModule } from "../support/modules.js";
 import { check, scaled } from "./support/cases.js";
-import { ChildNode, canRun, INDEXER, valuesOf } from "./support/child-node.js";
+import { ChildNode, canRun, valuesOf } from "./support/child-node.js";
 import { chainFiles } from "./support/datadir.js";
 
 const hasPrlimit = canRun("prlimit", "--nofile=1024", "true");
@@ -104,27 +104,26 @@ check(
 );
 
 check(
-  "a node works within 1,024 open files",
+  "a node works, and restarts, within a limit on open files",
   { quick: 1, soak: 1, skip: !hasPrlimit },
   async (random) => {
     // Every proof fills a memtable, and so gets a blob file of its own.
-    const slots = scaled(150, 2600);
+    const slots = scaled(700, 2600);
+    const limit = scaled(512, 1024);
     const node = new ChildNode({ slots, proofBytes: 66_000, seed: random.integer(0, 2 ** 31) });
     const datadir = scratchFolder();
     const options = {
       workers: 2,
       tuning: { slabBlocks: 1, slabCount: 1, proofMemtableBytes: 2 ** 16 },
     };
-    const launcher = ["prlimit", "--nofile=1024"];
-    const { stderr, reports } = await node.start(datadir, {
-      launcher,
-      options,
-      manifest: INDEXER,
-      readsBack: true,
-    }).ended;
-    expect(stderr).toBe("");
-    expect(reports.filter(({ event }) => event.endsWith("failed"))).toEqual([]);
-    expect(valuesOf(reports, "read")).toEqual([slots]);
-    expect(chainFiles(datadir).length).toBeGreaterThan(scaled(20, 1024));
+    const launcher = ["prlimit", `--nofile=${limit}`];
+    const settings = { launcher, options, manifest: INDEXER, readsBack: true };
+    for (const firstSlot of [0, 2 ** 20]) {
+      const { stderr, reports } = await node.start(datadir, { ...settings, firstSlot }).ended;
+      expect(stderr).toBe("");
+      expect(reports.filter(({ event }) => event.endsWith("failed"))).toEqual([]);
+      expect(valuesOf(reports, "read")).toEqual([slots]);
+      expect(chainFiles(datadir).length).toBeGreaterThan(limit);
+    }
   },
 );

@@ -8,8 +8,9 @@ import {
   encodeBlocksByRootRequest,
   encodeStatusRequest,
 } from "../../src/shared/wire/requests.js";
-import { backendOf, collect, importAll, open, sha256 } from "../support/engine.js";
-import { checkpointOf, clockAt, smallChain } from "../support/sync.js";
+import { checkpointOf, clockAt, smallChain } from "../support/chains.js";
+import { backendOf, collect, importAll, open } from "../support/engine.js";
+import { sha256 } from "../support/files.js";
 
 const [INVALID_REQUEST, SERVER_ERROR, RESOURCE_UNAVAILABLE] = [1, 2, 3];
 const chain = smallChain({ slots: 60, missedSlotRate: 0.2 });

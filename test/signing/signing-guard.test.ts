@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import type { WatermarkExport } from "../../src/main/signing/watermark-file.js";
+import { clockAt, smallChain } from "../support/chains.js";
 import { open } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import { GatedBackend, isPending } from "../support/gated-backend.js";
-import { clockAt, smallChain } from "../support/sync.js";
 
 const { genesis } = smallChain({ slots: 1 });
 const signed = { code: "SLOT_ALREADY_SIGNED" };

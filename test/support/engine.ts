@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
@@ -11,7 +10,7 @@ import { readResponseFile } from "../../src/main/ingest/file-source.js";
 import type { ByteSource } from "../../src/main/ingest/split.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import { encodeChunk } from "../../src/shared/wire/chunks.js";
-import { sharedPath } from "./files.js";
+import { sha256, sharedPath } from "./files.js";
 
 /** In memory and without workers unless told otherwise. It closes with the running test. */
 export async function open(options: Partial<OpenOptions>, hooks?: StorageHooks): Promise<Database> {
@@ -20,8 +19,6 @@ export async function open(options: Partial<OpenOptions>, hooks?: StorageHooks):
   onTestFinished(() => db.close());
   return db;
 }
-
-export const sha256 = (bytes: Uint8Array) => createHash("sha256").update(bytes).digest("hex");
 
 export const responseOf = (blocks: Iterable<{ ssz: Uint8Array }>) =>
   Buffer.concat([...blocks].map(({ ssz }) => encodeChunk(0, ssz)));

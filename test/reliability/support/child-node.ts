@@ -8,12 +8,11 @@ import { expect, onTestFinished } from "vitest";
 import type { OpenOptions } from "../../../src/main/engine/options.js";
 import { type GenerateOptions, generateChain } from "../../../src/main/generate/generate-chain.js";
 import { formatGenesis, type Genesis } from "../../../src/main/genesis/config.js";
-import { dump } from "../../modules/support.js";
 import { backendOf, dumpTables, importAll } from "../../support/engine.js";
 import { projectRoot, scratchFolder } from "../../support/files.js";
+import { dump } from "../../support/modules.js";
 import { withDatabase } from "./database.js";
 
-export const INDEXER = join(projectRoot, "examples/participation/module.toml");
 const SCRIPT = join(projectRoot, "test/reliability/support/node.mjs");
 
 /** Whether a system tool is there and may do this. */

@@ -1,8 +1,7 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Random } from "../../../src/main/generate/random.js";
-import { sha256 } from "../../support/engine.js";
-import { scratchFolder } from "../../support/files.js";
+import { fileDigests, scratchFolder } from "../../support/files.js";
 import { withFlip } from "./cases.js";
 
 export function copyOfFolder(folder: string): string {
@@ -18,8 +17,7 @@ export const chainFiles = (datadir: string, name = /./) =>
     .sort()
     .map((file) => join(datadir, "chain", file));
 
-export const fileDigests = (datadir: string) =>
-  chainFiles(datadir).map((path) => [path, sha256(readFileSync(path))]);
+export const chainDigests = (datadir: string) => fileDigests(join(datadir, "chain"));
 
 export function flipByte(random: Random, path: string, at?: number): void {
   writeFileSync(path, withFlip(random, readFileSync(path), at));

@@ -3,16 +3,16 @@ import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { openDatabase } from "../../src/index.js";
-import { hasSharedData, projectRoot, scratchFolder, sharedPath } from "../support/files.js";
-import { writeModule } from "./support.js";
+import { cliPath } from "../support/cli.js";
+import { hasSharedData, scratchFolder, sharedPath } from "../support/files.js";
+import { INDEXER, writeModule } from "../support/modules.js";
 
-const MANIFEST = join(projectRoot, "examples/participation/module.toml");
 const RANGES = sharedPath("chains/full-size/ranges");
 
 function newDatadir() {
   const datadir = join(scratchFolder(), "données 1");
   const verity = (...args: string[]) => {
-    const line = [join(projectRoot, "dist/main/cli/main.js"), ...args, "--datadir", datadir];
+    const line = [cliPath, ...args, "--datadir", datadir];
     const { status, stdout } = spawnSync(process.execPath, [...line, "--json"]);
     return { status, json: JSON.parse(String(stdout)) };
   };
@@ -26,11 +26,11 @@ describe.skipIf(!hasSharedData)("the module commands", () => {
   it("run a module, read its store, and refuse to change one that is in use", async () => {
     const { datadir, verity } = newDatadir();
     const { head } = verity("import", RANGES).json;
-    expect(verity("module", "run", MANIFEST)).toMatchObject({ status: 0, json: { cursor: head } });
+    expect(verity("module", "run", INDEXER)).toMatchObject({ status: 0, json: { cursor: head } });
 
     const db = await openDatabase({ datadir, verifier: "none", workers: 0 });
     onTestFinished(() => db.close());
-    await db.modules.load(MANIFEST);
+    await db.modules.load(INDEXER);
     expect(verity("module", "keys", "participation", "b").json).toEqual(["blocks"]);
     expect(verity("module", "get", "participation", "blocks").json).toBe("0x1000000000000000");
     expect(verity("module", "get", "participation", "x")).toMatchObject(failure(1, "NOT_FOUND"));
@@ -60,7 +60,7 @@ describe.skipIf(!hasSharedData)("the module commands", () => {
     const { verity } = newDatadir();
     const source = 'export function onEvent() { console.log("noise"); throw new Error("no"); }';
     const failing = writeModule(scratchFolder(), "failing", source, "max_failures = 1");
-    const modules = [failing, "missing.toml", MANIFEST].flatMap((path) => ["--module", path]);
+    const modules = [failing, "missing.toml", INDEXER].flatMap((path) => ["--module", path]);
     expect(verity("import", RANGES, ...modules)).toMatchObject({
       status: 1,
       json: { imported: 16, error: { code: "INVALID_MANIFEST" } },

@@ -3,17 +3,16 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Database } from "../../src/main/engine/database.js";
 import { attestationOf, BlockBuilder } from "../../src/main/generate/block-builder.js";
+import { smallChain } from "../support/chains.js";
 import {
   backendOf,
   dumpTables,
   importAll,
   open,
   responseOf,
-  sha256,
   sharedChain,
 } from "../support/engine.js";
-import { hasSharedData, scratchFolder } from "../support/files.js";
-import { smallChain } from "../support/sync.js";
+import { hasSharedData, scratchFolder, sha256 } from "../support/files.js";
 
 async function provedSlots(db: Database): Promise<number[]> {
   const { block_proofs = {} } = await dumpTables(backendOf(db));

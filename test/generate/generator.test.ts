@@ -4,9 +4,9 @@ import { writeChain } from "../../src/main/generate/write-chain.js";
 import { readGenesis } from "../../src/main/genesis/config.js";
 import { readResponseFile } from "../../src/main/ingest/file-source.js";
 import { SignedBlock } from "../../src/shared/ssz/types.js";
+import { smallChain } from "../support/chains.js";
 import { importAll, open } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
-import { smallChain } from "../support/sync.js";
 
 test("the seed alone decides the bytes", () => {
   const response = (seed: number) => smallChain({ slots: 20, seed, forkRate: 0.2 }).response();
