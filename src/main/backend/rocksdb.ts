@@ -84,7 +84,8 @@ export class RocksDbBackend implements Backend {
     if (mode !== "create") await checkLogs(directory);
     const stamp = isReadOnly(mode) ? await manifestStamp(directory).catch(() => "") : undefined;
     const oldestLog = mode === "read-only" ? (await listLogs(directory))[0] : undefined;
-    const options = rocksDbOptions(families, mode, tuning, (await readdir(directory)).length);
+    const fileCount = mode === "create" ? 0 : (await readdir(directory)).length;
+    const options = rocksDbOptions(families, mode, tuning, fileCount);
     const pinned = mode === "pinned" ? await PinnedDirectory.of(directory) : undefined;
     const db = new RocksDB(pinned?.path ?? directory, options);
     const backend = new RocksDbBackend(db, directory, families, tuning, stamp, pinned);
