@@ -47,11 +47,17 @@ check("a mutated varint is the sum of its digits, or is refused", plan, (random)
 check("mutated frames give the payload that was sent, or are refused", plan, (random) => {
   const payload = payloadOf(random);
   expect(sameBytes(decodeRequest(encodeRequest(payload)), payload)).toBe(true);
-  const request = unlessRefused(() => decodeRequest(mutate(random, encodeRequest(payload))));
-  const chunk = mutate(random, encodeChunk(0, payload, chance(random, 0.5)));
-  const chunks = unlessRefused(() => [...decodeResponse(chunk)]) ?? [];
-  for (const decoded of [request ?? payload, ...chunks.map((each) => each.payload)])
-    expect(sameBytes(decoded, payload)).toBe(true);
+  // No checksum covers the length: with it lowered to match, a cut between frames is valid.
+  const declaredPart = (bytes: Buffer, lengthAt: number) =>
+    payload.subarray(0, Number(readVarint(bytes, lengthAt)!.value));
+
+  const request = mutate(random, encodeRequest(payload));
+  const decoded = unlessRefused(() => decodeRequest(request));
+  if (decoded) expect(sameBytes(decoded, declaredPart(request, 0))).toBe(true);
+
+  const response = mutate(random, encodeChunk(0, payload, chance(random, 0.5)));
+  for (const chunk of unlessRefused(() => [...decodeResponse(response)]) ?? [])
+    expect(sameBytes(chunk.payload, declaredPart(response, 1))).toBe(true);
 });
 
 check("a mutated chunk is measured alike however it arrives", plan, (random) => {

@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import type { Random } from "../../src/main/generate/random.js";
@@ -52,8 +52,24 @@ check(
   { quick: 1, soak: 8, skip: !canMount },
   (random) => {
     const [disk, kept] = [scratchFolder(), scratchFolder()];
-    const launcher = onSmallDisk(random.integer(1500, 5000), disk, kept);
+    // RocksDB reserves 4 MiB for its manifest if it can, and then a little more is too little.
+    const launcher = onSmallDisk(random.integer(1500, 4000), disk, kept);
     return expectCleanStop(random, launcher, join(disk, "db"), join(kept, "db"));
+  },
+);
+
+check(
+  "a disk too full for a new database is refused, and left empty",
+  { quick: 1, soak: 8, skip: !canMount },
+  async (random) => {
+    const [disk, kept] = [scratchFolder(), scratchFolder()];
+    const mustFail = ["sh", "-c", '! "$@"', "sh"];
+    const launcher = [...onSmallDisk(random.integer(4, 100), disk, kept), ...mustFail];
+    const node = new ChildNode({ slots: 1 });
+    const { status, stderr } = await node.start(join(disk, "db"), { launcher }).ended;
+    expect(status).toBe(0);
+    expect(stderr).toContain("IO_ERROR");
+    expect(readdirSync(kept)).toEqual([]);
   },
 );
 
