@@ -4,20 +4,21 @@
  * @packageDocumentation
  */
 
-export type { RocksDbTuning } from "./main/backend/rocksdb-options.js";
-export type { TrialResult } from "./main/chain/duties.js";
+export type { RocksDbTuning } from "./main/backend/rocksdb/options.js";
 export type { ChainEvents } from "./main/chain/events.js";
-export type { PoolLimit, SignatureGroup } from "./main/chain/fork-choice/vote-pools.js";
 export type { BlockId } from "./main/chain/reads/locate.js";
 export type { StoredBlock, StoredHeader, StoredState } from "./main/chain/reads/stored.js";
 export type { ChainReader, ChainView } from "./main/chain/reads/view.js";
 export type { WeightedBlock } from "./main/chain/reads/weights.js";
 export type { ChainStatus } from "./main/chain/status.js";
 export type { BlockOutcome } from "./main/chain/writes/checked-block.js";
+export type { TrialResult } from "./main/duties/duties.js";
 export { type Database, openDatabase } from "./main/engine/database.js";
 export type { OpenOptions, Tuning } from "./main/engine/options.js";
+export type { PoolLimit, SignatureGroup } from "./main/fork-choice/vote-pools.js";
 export type { CheckpointFiles, CheckpointUrl } from "./main/genesis/checkpoint-source.js";
 export { type Genesis, readGenesis, type ValidatorKeys } from "./main/genesis/config.js";
+export type { BlockResult } from "./main/gossip/live-blocks.js";
 export { readResponseFile } from "./main/ingest/file-source.js";
 export type {
   ImportFailure,
@@ -25,10 +26,7 @@ export type {
   ImportProgress,
   ImportResult,
 } from "./main/ingest/import-result.js";
-export type { BlockResult } from "./main/ingest/live-blocks.js";
-export type { SyncPeer } from "./main/ingest/range-request.js";
 export type { ByteSource } from "./main/ingest/split.js";
-export type { PeerFault, SyncOptions, SyncResult } from "./main/ingest/sync-result.js";
 export type { BackupResult } from "./main/maintenance/backup.js";
 export type { MaintenanceOptions, MaintenanceProgress } from "./main/maintenance/task.js";
 export type { VerifyResult } from "./main/maintenance/verify.js";
@@ -39,6 +37,8 @@ export type { SigningGuard } from "./main/signing/signing-guard.js";
 export type { Watermark, WatermarkExport } from "./main/signing/watermark-file.js";
 export type { Identity } from "./main/store/identity.js";
 export type { SigningRole } from "./main/store/keys.js";
+export type { SyncPeer } from "./main/sync/range-request.js";
+export type { PeerFault, SyncOptions, SyncResult } from "./main/sync/sync-result.js";
 export type { Logger } from "./main/telemetry/logger.js";
 export type { BlockRef, Root } from "./shared/bytes.js";
 export type { Clock } from "./shared/clock.js";

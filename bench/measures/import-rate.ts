@@ -1,6 +1,6 @@
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { type Database, encodeBlocksByRangeRequest } from "../../src/index.js";
-import type { RocksDbTuning } from "../../src/main/backend/rocksdb-options.js";
+import type { RocksDbTuning } from "../../src/main/backend/rocksdb/options.js";
 import { MAX_REQUEST_BLOCKS, MIB } from "../../src/shared/constants.js";
 import { outcomeOf as engineOutcome, timeImport, withEngine } from "../harness/engine.js";
 import { type Context, inFolder, type Measure, ratio } from "../harness/measure.js";

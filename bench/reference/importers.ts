@@ -2,11 +2,11 @@ import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import type { Backend } from "../../src/main/backend/backend.js";
-import { RocksDbBackend } from "../../src/main/backend/rocksdb.js";
 import {
   DEFAULT_ROCKSDB_TUNING,
   type RocksDbTuning,
-} from "../../src/main/backend/rocksdb-options.js";
+} from "../../src/main/backend/rocksdb/options.js";
+import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import { toHex } from "../../src/shared/bytes.js";
 import type { RowGroup, RowMaker } from "./rows.js";

@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { LogSyncer } from "../../src/main/backend/rocksdb-log.js";
+import { LogSyncer } from "../../src/main/backend/rocksdb/log.js";
 import { syncDirectory, syncFile } from "../../src/main/files/sync.js";
 import { fileDigests, scratchFolder } from "../support/files.js";
 import { FAMILIES, hex, MEMTABLE_BYTES, openRocksDb, put, rowsOf } from "./support.js";

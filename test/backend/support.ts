@@ -1,7 +1,7 @@
 import { onTestFinished } from "vitest";
 import type { Backend, ByteReader, FamilySpec, KeyRange } from "../../src/main/backend/backend.js";
-import { RocksDbBackend } from "../../src/main/backend/rocksdb.js";
-import { DEFAULT_ROCKSDB_TUNING, type OpenMode } from "../../src/main/backend/rocksdb-options.js";
+import { DEFAULT_ROCKSDB_TUNING, type OpenMode } from "../../src/main/backend/rocksdb/options.js";
+import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb.js";
 
 export const FAMILIES: FamilySpec[] = [
   { name: "a", workload: "small" },

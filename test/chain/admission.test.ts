@@ -8,7 +8,6 @@ import {
   SignedBlock,
 } from "../../src/shared/ssz/types.js";
 import { responseOf } from "../support/engine.js";
-import { digestOf } from "./picky-verifier.mjs";
 import {
   a1,
   a2,
@@ -25,7 +24,8 @@ import {
   startNode,
   unknownBlock,
   vote,
-} from "./test-node.js";
+} from "../support/test-node.js";
+import { digestOf } from "./picky-verifier.mjs";
 
 const verifier = new URL("./picky-verifier.mjs", import.meta.url);
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { silentLogger } from "../../src/main/telemetry/logger.js";
-import { a1, a2, a3, child, g, justify, ref, rejectedAs, startNode } from "./test-node.js";
+import { a1, a2, a3, child, g, justify, ref, rejectedAs, startNode } from "../support/test-node.js";
 
 const b4 = child(a1, 4);
 const b5 = child(b4, 5, justify(g, b4));

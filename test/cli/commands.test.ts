@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import type { Command } from "commander";
 import { expect, test } from "vitest";
-import { DEFAULT_ROCKSDB_TUNING } from "../../src/main/backend/rocksdb-options.js";
+import { DEFAULT_ROCKSDB_TUNING } from "../../src/main/backend/rocksdb/options.js";
 import { drawTree } from "../../src/main/cli/draw-tree.js";
 import { createProgram } from "../../src/main/cli/program.js";
 import { Batch } from "../../src/main/store/batch.js";

@@ -1,21 +1,21 @@
 import { type Clock, intervalAt, slotOf } from "../../shared/clock.js";
 import type { PostState } from "../../shared/transition/post-state.js";
 import type { Backend } from "../backend/backend.js";
+import type { BlockNode, BlockTree } from "../fork-choice/block-tree.js";
+import type { ForkChoice } from "../fork-choice/fork-choice.js";
+import { type PoolLimit, VotePools } from "../fork-choice/vote-pools.js";
 import type { WorkerPool } from "../pool/worker-pool.js";
 import { TableReader } from "../store/reader.js";
 import type { Logger } from "../telemetry/logger.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import { DurableFeed } from "./durable-feed.js";
 import { EventBus } from "./events.js";
-import type { BlockNode, BlockTree } from "./fork-choice/block-tree.js";
-import type { ForkChoice } from "./fork-choice/fork-choice.js";
-import { type PoolLimit, VotePools } from "./fork-choice/vote-pools.js";
+import type { LoadedChain } from "./load.js";
 import type { Origin } from "./origin.js";
 import type { ProofWindow } from "./proof-window.js";
 import { Moment } from "./reads/moment.js";
 import { StateCache } from "./reads/state-cache.js";
 import { CommittedChain } from "./reads/view.js";
-import type { LoadedChain } from "./restart.js";
 import { statusOf } from "./status.js";
 import { ChainWriter } from "./writes/writer.js";
 

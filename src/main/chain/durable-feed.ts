@@ -1,8 +1,8 @@
 import { abortable, type Deferred, deferred, ignore } from "../../shared/async.js";
 import { type BlockRef, type Root, readRoot, refOf } from "../../shared/bytes.js";
 import { HEADER } from "../../shared/ssz/block-bytes.js";
+import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import type { ChainFeed, DurableChain, FeedBlock, Route } from "./feed.js";
-import type { ForkChoice } from "./fork-choice/fork-choice.js";
 import { readBlockRows } from "./reads/block-rows.js";
 import type { CommittedChain } from "./reads/view.js";
 

@@ -1,7 +1,7 @@
 import { type BlockRef, ZERO_ROOT } from "../../shared/bytes.js";
 import type { History } from "../../shared/transition/history.js";
+import type { BlockTree } from "../fork-choice/block-tree.js";
 import { PROOF_RETENTION_SLOTS } from "../store/schema.js";
-import type { BlockTree } from "./fork-choice/block-tree.js";
 
 /** `expired` lies below the pruning cutoff; `foreign` is not in the anchor's history. */
 export type BackfillNeed = "wanted" | "held" | "expired" | "foreign";

@@ -1,6 +1,6 @@
 import { type BlockRef, refOf } from "../../shared/bytes.js";
+import type { Pointers } from "../fork-choice/fork-choice.js";
 import type { Batch } from "../store/batch.js";
-import type { Pointers } from "./fork-choice/fork-choice.js";
 
 /** Where the chain stands, as of a commit. */
 export interface ChainStatus {

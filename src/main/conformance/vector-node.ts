@@ -2,9 +2,9 @@ import { BitArray } from "@chainsafe/ssz";
 import { firstIntervalOf, intervalAt, slotOf } from "../../shared/clock.js";
 import { INTERVAL_MS } from "../../shared/constants.js";
 import { SignedAggregatedAttestation } from "../../shared/ssz/types.js";
-import type { SignatureGroup } from "../chain/fork-choice/vote-pools.js";
 import { type Database, openDatabase } from "../engine/database.js";
 import type { OpenOptions } from "../engine/options.js";
+import type { SignatureGroup } from "../fork-choice/vote-pools.js";
 import type { VectorChain } from "./vector-chain.js";
 
 const AGGREGATION_INTERVAL = 2;

@@ -2,22 +2,20 @@ import { follow } from "../../shared/async.js";
 import type { BlockRef, Root } from "../../shared/bytes.js";
 import type { AttestationData, SignedAggregatedAttestation } from "../../shared/ssz/types.js";
 import type { BlockDraft } from "../../shared/transition/trial.js";
+import type { ChainEvents } from "../chain/events.js";
+import type { ChainReader, ChainView } from "../chain/reads/view.js";
 import {
   attestationData,
   proposalHead,
   type TrialResult,
   tick,
   tryBlock,
-} from "../chain/duties.js";
-import type { ChainEvents } from "../chain/events.js";
-import type { SignatureGroup } from "../chain/fork-choice/vote-pools.js";
-import { receiveAggregate, receiveAttestation } from "../chain/gossip.js";
-import type { ChainReader, ChainView } from "../chain/reads/view.js";
+} from "../duties/duties.js";
+import type { SignatureGroup } from "../fork-choice/vote-pools.js";
+import type { BlockResult } from "../gossip/live-blocks.js";
+import { receiveAggregate, receiveAttestation } from "../gossip/votes.js";
 import type { ImportOptions, ImportResult } from "../ingest/import-result.js";
-import type { BlockResult } from "../ingest/live-blocks.js";
-import type { SyncPeer } from "../ingest/range-request.js";
 import type { ByteSource } from "../ingest/split.js";
-import type { SyncOptions, SyncResult } from "../ingest/sync-result.js";
 import { type BackupResult, backUp } from "../maintenance/backup.js";
 import type { MaintenanceOptions } from "../maintenance/task.js";
 import { type VerifyResult, verify } from "../maintenance/verify.js";
@@ -26,6 +24,8 @@ import type { Responder } from "../serve/responder.js";
 import type { SigningGuard } from "../signing/signing-guard.js";
 import type { Identity } from "../store/identity.js";
 import { FAMILIES, tables } from "../store/schema.js";
+import type { SyncPeer } from "../sync/range-request.js";
+import type { SyncOptions, SyncResult } from "../sync/sync-result.js";
 import { Engine } from "./engine.js";
 import { registerGauges } from "./gauges.js";
 import type { OpenOptions } from "./options.js";

@@ -3,15 +3,15 @@ import { pathToFileURL } from "node:url";
 import type { Clock } from "../../shared/clock.js";
 import { MAX_TIMER_MS, MIB } from "../../shared/constants.js";
 import { requireInteger, VerityError } from "../../shared/errors.js";
-import { DEFAULT_ROCKSDB_TUNING, type RocksDbTuning } from "../backend/rocksdb-options.js";
+import { DEFAULT_ROCKSDB_TUNING, type RocksDbTuning } from "../backend/rocksdb/options.js";
 import {
   DEFAULT_AGGREGATE_POOL,
   DEFAULT_SIGNATURE_POOL,
   type PoolLimit,
-} from "../chain/fork-choice/vote-pools.js";
+} from "../fork-choice/vote-pools.js";
 import type { CheckpointFiles, CheckpointUrl } from "../genesis/checkpoint-source.js";
 import type { Genesis } from "../genesis/config.js";
-import { DEFAULT_WAITING_POOL } from "../ingest/waiting-blocks.js";
+import { DEFAULT_WAITING_POOL } from "../gossip/waiting-blocks.js";
 import type { Logger } from "../telemetry/logger.js";
 
 /** Sizes and bounds. None changes what is stored or when it is durable. */

@@ -1,9 +1,9 @@
 import { type BlockRef, type Root, readRoot } from "../../shared/bytes.js";
 import { HEADER } from "../../shared/ssz/block-bytes.js";
 import type { Chain } from "../chain/chain.js";
+import { loadChain } from "../chain/load.js";
 import type { Moment } from "../chain/reads/moment.js";
 import { hasSnapshot } from "../chain/reads/rebuild-state.js";
-import { loadChain } from "../chain/restart.js";
 import { slotBound } from "../store/keys.js";
 import { corruption, missingRow } from "../store/reader.js";
 import { type Table, tables } from "../store/schema.js";

@@ -1,9 +1,9 @@
 import { type BlockRef, type Root, refOf, ZERO_ROOT } from "../../../shared/bytes.js";
 import type { History } from "../../../shared/transition/history.js";
 import type { Snapshot } from "../../backend/backend.js";
+import type { BlockNode, BlockTree } from "../../fork-choice/block-tree.js";
 import { corruption, missingRow, TableReader } from "../../store/reader.js";
 import { tables } from "../../store/schema.js";
-import type { BlockNode, BlockTree } from "../fork-choice/block-tree.js";
 import type { ChainStatus } from "../status.js";
 
 /** The chain as of one commit. It holds a snapshot until the last of its users lets go. */

@@ -4,9 +4,9 @@ import { HEADER } from "../../../shared/ssz/block-bytes.js";
 import { joinState, splitDiff, splitState } from "../../../shared/ssz/state-bytes.js";
 import type { HashStateTask, RebuiltState } from "../../../shared/tasks/messages.js";
 import { encodeState } from "../../../shared/transition/post-state.js";
+import type { BlockNode } from "../../fork-choice/block-tree.js";
 import { corruption, type TableReader } from "../../store/reader.js";
 import { isSnapshotDue, tables } from "../../store/schema.js";
-import type { BlockNode } from "../fork-choice/block-tree.js";
 import { readHeaderRow } from "./block-rows.js";
 
 export function hasSnapshot({ parent, slot }: BlockNode): boolean {

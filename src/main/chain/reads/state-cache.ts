@@ -5,9 +5,9 @@ import type { Root } from "../../../shared/bytes.js";
 import { splitState } from "../../../shared/ssz/state-bytes.js";
 import type { RebuiltState } from "../../../shared/tasks/messages.js";
 import { type PostState, readPostState } from "../../../shared/transition/post-state.js";
+import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { WorkerPool } from "../../pool/worker-pool.js";
 import type { TableReader } from "../../store/reader.js";
-import type { BlockNode } from "../fork-choice/block-tree.js";
 import { rebuildState } from "./rebuild-state.js";
 
 const MAX_WAITING_REBUILDS = 256;

@@ -1,8 +1,8 @@
 import type { DecodedBlock } from "../../../shared/tasks/block-record.js";
+import type { BlockNode } from "../../fork-choice/block-tree.js";
+import type { ForkChoice } from "../../fork-choice/fork-choice.js";
 import type { Batch } from "../../store/batch.js";
 import { tables } from "../../store/schema.js";
-import type { BlockNode } from "../fork-choice/block-tree.js";
-import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import type { Extension } from "./checked-block.js";
 
 function putBlock(batch: Batch, block: DecodedBlock, withProof: boolean): void {

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { ignore } from "../../../shared/async.js";
 import { MIB } from "../../../shared/constants.js";
 import { asVerityError, VerityError } from "../../../shared/errors.js";
-import { DEFAULT_ROCKSDB_TUNING } from "../../backend/rocksdb-options.js";
+import { DEFAULT_ROCKSDB_TUNING } from "../../backend/rocksdb/options.js";
 import { readFileLimited } from "../../files/read-limited.js";
 import { isStreamPath } from "../../files/write-whole.js";
 import { genesisAnchor } from "../../genesis/anchor.js";

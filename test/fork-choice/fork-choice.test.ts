@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { type BlockNode, BlockTree } from "../../src/main/chain/fork-choice/block-tree.js";
-import { chooseHead, followVotes } from "../../src/main/chain/fork-choice/ghost.js";
+import { type BlockNode, BlockTree } from "../../src/main/fork-choice/block-tree.js";
+import { chooseHead, followVotes } from "../../src/main/fork-choice/ghost.js";
 import { toHex } from "../../src/shared/bytes.js";
 import { AttestationData } from "../../src/shared/ssz/types.js";
 import { backendOf, dumpTables } from "../support/engine.js";
@@ -21,7 +21,7 @@ import {
   startNode,
   unknownBlock,
   vote,
-} from "./test-node.js";
+} from "../support/test-node.js";
 
 const [loser, winner] = byRoot(child(g, 1), child(g, 2));
 

@@ -12,8 +12,8 @@ import {
 } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { hasCode, VerityError } from "../../shared/errors.js";
-import { listLogs, manifestName, manifestStamp } from "./rocksdb-log.js";
+import { hasCode, VerityError } from "../../../shared/errors.js";
+import { listLogs, manifestName, manifestStamp } from "./log.js";
 
 export function changedError(directory: string): VerityError {
   const message = `the writer of ${directory} has replaced files that this reader needs; reopen it`;

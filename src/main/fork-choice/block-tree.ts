@@ -1,5 +1,5 @@
-import type { BlockRef, Root } from "../../../shared/bytes.js";
-import { present } from "../../../shared/errors.js";
+import type { BlockRef, Root } from "../../shared/bytes.js";
+import { present } from "../../shared/errors.js";
 
 /** What fork choice needs from a block's post-state. */
 export interface Checkpoints {

@@ -1,7 +1,7 @@
-import { toHex } from "../../../shared/bytes.js";
-import { slotOf } from "../../../shared/clock.js";
-import { type RejectionReason, VerityError } from "../../../shared/errors.js";
-import type { AttestationData } from "../../../shared/ssz/types.js";
+import { toHex } from "../../shared/bytes.js";
+import { slotOf } from "../../shared/clock.js";
+import { type RejectionReason, VerityError } from "../../shared/errors.js";
+import type { AttestationData } from "../../shared/ssz/types.js";
 import type { BlockNode } from "./block-tree.js";
 import type { ForkChoice } from "./fork-choice.js";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { SyncPeer } from "../../src/main/ingest/range-request.js";
+import type { SyncPeer } from "../../src/main/sync/range-request.js";
 import { VerityError } from "../../src/shared/errors.js";
 import { BlocksByRangeRequest } from "../../src/shared/ssz/types.js";
 import { decodeRequest } from "../../src/shared/wire/chunks.js";

@@ -7,8 +7,8 @@ import type { AttestationData, Block } from "../../shared/ssz/types.js";
 import { checkSigners, unknownParent } from "../../shared/transition/admission.js";
 import { encodeState } from "../../shared/transition/post-state.js";
 import { type BlockDraft, completeBlock, prepareBlock } from "../../shared/transition/trial.js";
-import type { Chain } from "./chain.js";
-import { describeState, type StoredState } from "./reads/stored.js";
+import type { Chain } from "../chain/chain.js";
+import { describeState, type StoredState } from "../chain/reads/stored.js";
 
 /** What a block would come to, had it been imported. */
 export interface TrialResult {

@@ -7,10 +7,10 @@ import {
 } from "../../shared/constants.js";
 import { type ErrorCode, isRejection, requireInteger, VerityError } from "../../shared/errors.js";
 import type { Chain } from "../chain/chain.js";
-import type { ImportFailure, ImportResult } from "./import-result.js";
-import type { PipelineOptions } from "./pipeline.js";
+import type { ImportFailure, ImportResult } from "../ingest/import-result.js";
+import type { PipelineOptions } from "../ingest/pipeline.js";
+import type { ByteSource } from "../ingest/split.js";
 import { RangeRequest, type SlotRange, type SyncPeer } from "./range-request.js";
-import type { ByteSource } from "./split.js";
 import type { PeerFault, SyncOptions, SyncResult } from "./sync-result.js";
 
 type Importer = (source: ByteSource, options: PipelineOptions) => Promise<ImportResult>;

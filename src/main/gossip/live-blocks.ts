@@ -8,10 +8,10 @@ import {
   recordBytes,
 } from "../../shared/tasks/block-record.js";
 import type { Chain } from "../chain/chain.js";
-import type { PoolLimit } from "../chain/fork-choice/vote-pools.js";
 import type { BlockOutcome } from "../chain/writes/checked-block.js";
-import { check } from "./check.js";
-import { Stager } from "./transition.js";
+import type { PoolLimit } from "../fork-choice/vote-pools.js";
+import { check } from "../ingest/check.js";
+import { Stager } from "../ingest/transition.js";
 import { WaitingBlocks } from "./waiting-blocks.js";
 
 /** What became of one block. One that is `waiting` imports by itself once `missingRoot` has. */

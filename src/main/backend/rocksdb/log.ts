@@ -1,8 +1,8 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { ignore } from "../../shared/async.js";
-import { hasCode, VerityError } from "../../shared/errors.js";
-import { syncDirectory, syncFile } from "../files/sync.js";
+import { ignore } from "../../../shared/async.js";
+import { hasCode, VerityError } from "../../../shared/errors.js";
+import { syncDirectory, syncFile } from "../../files/sync.js";
 import { checkRecords, type LogExtent } from "./log-records.js";
 
 /** The write-ahead log files of a RocksDB directory, oldest first. */

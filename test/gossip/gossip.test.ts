@@ -16,7 +16,7 @@ import {
   startNode,
   unknownBlock,
   vote,
-} from "./test-node.js";
+} from "../support/test-node.js";
 
 const b2 = child(g, 2);
 const at = (block: typeof unknownBlock, slot: number) => ({ root: block.root, slot });

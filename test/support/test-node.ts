@@ -17,7 +17,7 @@ import {
   SignedAttestation,
   SignedBlock,
 } from "../../src/shared/ssz/types.js";
-import { backendOf, open } from "../support/engine.js";
+import { backendOf, open } from "./engine.js";
 
 /** Six validators, so four are a supermajority. */
 export const { genesis } = generateChain({ slots: 1, validators: 6 });

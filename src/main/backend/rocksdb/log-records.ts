@@ -1,8 +1,8 @@
 // RocksDB takes a record that it cannot measure for a write torn by a crash, and silently drops it
 // and what follows. This walks the same records first, to tell damage from a tear.
 import { open } from "node:fs/promises";
-import { VerityError } from "../../shared/errors.js";
-import { maskedCrc } from "../../shared/wire/frames.js";
+import { VerityError } from "../../../shared/errors.js";
+import { maskedCrc } from "../../../shared/wire/frames.js";
 
 /** No record crosses the end of a block. A longer batch is split into several. */
 const BLOCK_BYTES = 32_768;

@@ -11,9 +11,9 @@ import {
 } from "../../shared/ssz/types.js";
 import type { VerifyVoteTask } from "../../shared/tasks/messages.js";
 import { checkVoters } from "../../shared/transition/attestations.js";
-import type { Chain } from "./chain.js";
-import { checkGossipVote } from "./fork-choice/gossip-checks.js";
-import { Vote } from "./fork-choice/vote-map.js";
+import type { Chain } from "../chain/chain.js";
+import { checkGossipVote } from "../fork-choice/gossip-checks.js";
+import { Vote } from "../fork-choice/vote-map.js";
 
 /** The two signature schemes differ in length alone. */
 export function signedAttestationType(sizeBytes: number): typeof SignedAttestation {

@@ -1,11 +1,11 @@
 import { LRUCache } from "lru-cache";
-import { toHex } from "../../../shared/bytes.js";
-import { MIB } from "../../../shared/constants.js";
+import { toHex } from "../../shared/bytes.js";
+import { MIB } from "../../shared/constants.js";
 import type {
   AttestationData,
   SignedAggregatedAttestation,
   SignedAttestation,
-} from "../../../shared/ssz/types.js";
+} from "../../shared/ssz/types.js";
 import type { BlockNode } from "./block-tree.js";
 import type { Vote } from "./vote-map.js";
 

@@ -7,12 +7,12 @@ import { ATTESTATION_DATA, readCheckpoint } from "../../shared/ssz/block-bytes.j
 import { splitDiff, splitState } from "../../shared/ssz/state-bytes.js";
 import { hashState } from "../../shared/tasks/hash-state.js";
 import { type PostState, readPostState } from "../../shared/transition/post-state.js";
+import { type BlockNode, BlockTree } from "../fork-choice/block-tree.js";
+import { ForkChoice } from "../fork-choice/fork-choice.js";
+import { Vote } from "../fork-choice/vote-map.js";
 import { readMetadata } from "../store/identity.js";
 import { corruption, missingRow, type TableReader } from "../store/reader.js";
 import { type Metadata, PROOF_RETENTION_SLOTS, tables } from "../store/schema.js";
-import { type BlockNode, BlockTree } from "./fork-choice/block-tree.js";
-import { ForkChoice } from "./fork-choice/fork-choice.js";
-import { Vote } from "./fork-choice/vote-map.js";
 import { type Origin, originOf } from "./origin.js";
 import { gaplessFrom, ProofWindow } from "./proof-window.js";
 import { readBlockRows, readProofs } from "./reads/block-rows.js";

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { copyOf, type Root, sameBytes } from "../../shared/bytes.js";
 import { MIB } from "../../shared/constants.js";
 import type { DecodedBlock } from "../../shared/tasks/block-record.js";
-import type { PoolLimit } from "../chain/fork-choice/vote-pools.js";
+import type { PoolLimit } from "../fork-choice/vote-pools.js";
 
 export const DEFAULT_WAITING_POOL: PoolLimit = { entries: 256, bytes: 32 * MIB };
 

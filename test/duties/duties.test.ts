@@ -16,7 +16,7 @@ import {
   startNode,
   unknownBlock,
   vote,
-} from "./test-node.js";
+} from "../support/test-node.js";
 
 describe.each([0, 2])("with %i workers", (workers) => {
   test("at genesis a validator attests to genesis, not to the zero root", async () => {

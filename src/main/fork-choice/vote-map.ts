@@ -1,7 +1,7 @@
-import { type Root, readUint64, sameBytes } from "../../../shared/bytes.js";
-import { attestationDataRoot } from "../../../shared/merkle/roots.js";
-import { type Bitlist, bitCount, hasBit } from "../../../shared/ssz/bitlist.js";
-import { ATTESTATION_DATA } from "../../../shared/ssz/block-bytes.js";
+import { type Root, readUint64, sameBytes } from "../../shared/bytes.js";
+import { attestationDataRoot } from "../../shared/merkle/roots.js";
+import { type Bitlist, bitCount, hasBit } from "../../shared/ssz/bitlist.js";
+import { ATTESTATION_DATA } from "../../shared/ssz/block-bytes.js";
 import type { BlockNode } from "./block-tree.js";
 import type { Support } from "./ghost.js";
 
