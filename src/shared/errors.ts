@@ -77,17 +77,39 @@ export type ErrorCode =
   | "VERIFIER_FAILED"
   | "WORKER_FAILED";
 
+/** What an error is about, where that is known. */
+export type ErrorDetails = Pick<VerityError, "slot" | "root" | "missingRoot" | "table" | "key">;
+
 /** The one error class of the engine. Match on `code`; the message is for people. */
 export class VerityError extends Error {
   /** The same for every code. */
   override readonly name = "VerityError";
   /** What went wrong, in a form that programs can rely on. */
   readonly code: ErrorCode;
+  /** Of the block or the vote at fault. */
+  declare readonly slot?: number;
+  /** Of the block at fault. */
+  declare readonly root?: `0x${string}`;
+  /** Of a block that is needed and not stored: the one to ask peers for. */
+  declare readonly missingRoot?: `0x${string}`;
+  /** The table of a damaged row. */
+  declare readonly table?: string;
+  /** The key of that row, as `0x` hex. */
+  declare readonly key?: `0x${string}`;
 
-  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
-    super(message, options);
+  constructor(code: ErrorCode, message: string, options: ErrorDetails & { cause?: unknown } = {}) {
+    const { cause, ...details } = options;
+    super(message, "cause" in options ? { cause } : undefined);
     this.code = code;
+    Object.assign(this, details);
   }
+}
+
+/** The same error with more details. Those that it has are kept, as they are the more exact. */
+export function withDetails(error: VerityError, details: ErrorDetails): VerityError {
+  const { name: _, code, ...own } = error;
+  const cause = "cause" in error && { cause: error.cause };
+  return new VerityError(code, error.message, { ...details, ...own, ...cause });
 }
 
 const DATABASE_ERRORS: Record<DatabaseErrorCode, true> = {

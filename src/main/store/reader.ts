@@ -11,6 +11,7 @@ export function corruption<Key, Value>(
   return new VerityError(
     "DATABASE_CORRUPT",
     `${table.name}[${table.key.describe(key)}]: ${problem}`,
+    { table: table.name, key: toHex(table.key.encode(key)) },
   );
 }
 
@@ -33,6 +34,7 @@ function decodeKey<Key, Value>(table: Table<Key, Value>, bytes: Buffer): Key {
     throw new VerityError(
       "DATABASE_CORRUPT",
       `${table.name}[${toHex(bytes)}]: ${messageOf(error)}`,
+      { table: table.name, key: toHex(bytes) },
     );
   }
 }

@@ -7,7 +7,9 @@ import { checkVoters } from "./attestations.js";
 // The checks that a block from the network meets before its proof and the transition.
 
 export function unknownParent(parentRoot: Root): VerityError {
-  return new VerityError("UNKNOWN_PARENT_BLOCK", `the parent, ${parentRoot}, is not stored`);
+  return new VerityError("UNKNOWN_PARENT_BLOCK", `the parent, ${parentRoot}, is not stored`, {
+    missingRoot: parentRoot,
+  });
 }
 
 export function checkSlot(slot: number, parentSlot: number, currentSlot: number): void {
