@@ -6,19 +6,21 @@
 
 export type { RocksDbTuning } from "./main/backend/rocksdb/options.js";
 export type { ChainEvents } from "./main/chain/events.js";
-export type { BlockId } from "./main/chain/reads/locate.js";
+export { type BlockId, parseBlockId } from "./main/chain/reads/locate.js";
 export type { StoredBlock, StoredHeader, StoredState } from "./main/chain/reads/stored.js";
 export type { ChainReader, ChainView } from "./main/chain/reads/view.js";
 export type { WeightedBlock } from "./main/chain/reads/weights.js";
 export type { ChainStatus } from "./main/chain/status.js";
 export type { BlockOutcome } from "./main/chain/writes/checked-block.js";
-export type { TrialResult } from "./main/duties/duties.js";
-export { type Database, openDatabase } from "./main/engine/database.js";
+export * from "./main/duties/public.js";
+export type { Database } from "./main/engine/database.js";
+export { openDatabase } from "./main/engine/open.js";
 export type { OpenOptions, Tuning } from "./main/engine/options.js";
+export { exportWatermarks } from "./main/engine/watermarks.js";
 export type { PoolLimit, SignatureGroup } from "./main/fork-choice/vote-pools.js";
 export type { CheckpointFiles, CheckpointUrl } from "./main/genesis/checkpoint-source.js";
 export { type Genesis, readGenesis, type ValidatorKeys } from "./main/genesis/config.js";
-export type { BlockResult } from "./main/gossip/live-blocks.js";
+export * from "./main/gossip/public.js";
 export { readResponseFile } from "./main/ingest/file-source.js";
 export type {
   ImportFailure,
@@ -28,23 +30,22 @@ export type {
 } from "./main/ingest/import-result.js";
 export type { ByteSource } from "./main/ingest/split.js";
 export type { BackupResult } from "./main/maintenance/backup.js";
+export type { ExportOptions, ExportResult } from "./main/maintenance/export.js";
 export type { MaintenanceOptions, MaintenanceProgress } from "./main/maintenance/task.js";
 export type { VerifyResult } from "./main/maintenance/verify.js";
-export type { Modules } from "./main/modules/modules.js";
-export type { ModuleStatus } from "./main/modules/status.js";
+export * from "./main/modules/public.js";
 export type { Responder } from "./main/serve/responder.js";
-export type { SigningGuard } from "./main/signing/signing-guard.js";
-export type { Watermark, WatermarkExport } from "./main/signing/watermark-file.js";
+export * from "./main/signing/public.js";
 export type { Identity } from "./main/store/identity.js";
 export type { SigningRole } from "./main/store/keys.js";
-export type { SyncPeer } from "./main/sync/range-request.js";
-export type { PeerFault, SyncOptions, SyncResult } from "./main/sync/sync-result.js";
+export * from "./main/sync/public.js";
 export type { Logger } from "./main/telemetry/logger.js";
 export type { BlockRef, Root } from "./shared/bytes.js";
 export type { Clock } from "./shared/clock.js";
 export {
   type DatabaseErrorCode,
   type ErrorCode,
+  type ErrorDetails,
   type PeerErrorCode,
   type RejectionReason,
   VerityError,

@@ -1,4 +1,6 @@
-import { type ByteSource, type Database, type OpenOptions, openDatabase } from "../../src/index.js";
+import type { ByteSource, Database, OpenOptions } from "../../src/index.js";
+import type { Backend } from "../../src/main/backend/backend.js";
+import { openEngine } from "../../src/main/engine/open.js";
 import type { Context } from "./measure.js";
 import { type Lap, timed } from "./race.js";
 
@@ -6,17 +8,17 @@ import { type Lap, timed } from "./race.js";
 export async function withEngine<T>(
   context: Pick<Context, "engine">,
   options: Partial<OpenOptions>,
-  use: (db: Database) => Promise<T>,
+  use: (db: Database, backend: Backend) => Promise<T>,
 ): Promise<T> {
   const tuning = { ...context.engine.tuning, ...options.tuning };
-  const db = await openDatabase({
+  const { db, core } = await openEngine({
     verifier: "none",
     inMemory: !options.datadir,
     ...context.engine,
     ...options,
     tuning,
   });
-  return use(db).finally(() => db.close());
+  return use(db, core.backend).finally(() => db.close());
 }
 
 export async function importAll(db: Database, source: ByteSource): Promise<void> {

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readdir, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Database } from "../../src/index.js";
+import type { Backend } from "../../src/main/backend/backend.js";
 import { syncFile } from "../../src/main/files/sync.js";
 import { formatGenesis } from "../../src/main/genesis/config.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
@@ -52,10 +52,10 @@ async function diskBytes(folder: string): Promise<number> {
   return bytes;
 }
 
-async function liveBytes(db: Database): Promise<number> {
+async function liveBytes(backend: Backend): Promise<number> {
   let bytes = 0;
   for (const { name } of FAMILIES) {
-    for await (const page of db.engine.chain.services.backend.scan(name)) {
+    for await (const page of backend.scan(name)) {
       for (const { key, value } of page) bytes += key.length + value.length;
     }
   }
@@ -95,10 +95,10 @@ async function afterKill(context: Context, input: Input, datadir: string): Promi
   const { elapsedMs, head } = importInChild({ ...input, datadir, engine: context.engine });
   const disk = await diskBytes(datadir);
   const startedMs = performance.now();
-  return withEngine(context, { datadir }, async (db) => {
+  return withEngine(context, { datadir }, async (db, backend) => {
     const reopenMs = performance.now() - startedMs;
     if (db.status().head.root !== head) throw new Error("the head changed in the crash");
-    const live = await liveBytes(db);
+    const live = await liveBytes(backend);
     return {
       title: `After ${diskBlocks} blocks and kill -9, with proofs held from slot ${db.status().servedFromSlot}`,
       series: [],

@@ -20,12 +20,16 @@ async function lap(
   return { elapsedMs, outcome: `${root} ${createHash("sha256").update(ssz).digest("hex")}` };
 }
 
-async function compare(db: Database, snapshotSlot: number, rounds: number): Promise<Findings> {
+async function compare(
+  db: Database,
+  reader: TableReader,
+  snapshotSlot: number,
+  rounds: number,
+): Promise<Findings> {
   const slot = snapshotSlot + DIFFS;
   const [base, ...blocks] = (await db.getCanonicalBlocks(snapshotSlot, slot)).map(
     ({ root }) => root,
   );
-  const reader = new TableReader(db.engine.chain.services.backend);
   const times = await race(
     {
       "each diff in turn": () =>
@@ -50,10 +54,12 @@ export const coldRebuild: Measure = (context) =>
     await withEngine(context, { datadir, genesis: chain.genesis }, (db) =>
       importAll(db, piecesOf(chain.blocks())),
     );
-    return withEngine(context, { datadir, tuning: { stateCacheBytes: 1 } }, async (db) => {
+    return withEngine(context, { datadir, tuning: { stateCacheBytes: 1 } }, async (db, backend) => {
       const findings: Findings[] = [];
       for (const slot of lateSlots)
-        findings.push(await compare(db, slot, context.rounds * ROUNDS_FACTOR));
+        findings.push(
+          await compare(db, new TableReader(backend), slot, context.rounds * ROUNDS_FACTOR),
+        );
       return findings;
     });
   });

@@ -14,3 +14,20 @@ export function slotOf(interval: number): number {
 export function firstIntervalOf(slot: number): number {
   return slot * INTERVALS_PER_SLOT;
 }
+
+/** A chain's time by the clock, whether or not ticks have been run. */
+export interface ChainClock {
+  /** Since genesis; negative before it. */
+  elapsedMs(): number;
+  interval(): number;
+  slot(): number;
+}
+
+export function chainClock(genesisTime: number, clock: Clock): ChainClock {
+  const interval = (): number => intervalAt(genesisTime, clock());
+  return {
+    elapsedMs: () => clock() - genesisTime * 1000,
+    interval,
+    slot: () => slotOf(interval()),
+  };
+}

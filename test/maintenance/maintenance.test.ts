@@ -4,7 +4,6 @@ import { expect, test } from "vitest";
 import type { Operation } from "../../src/main/backend/backend.js";
 import { MemoryBackend } from "../../src/main/backend/memory.js";
 import { writeWhole } from "../../src/main/files/write-whole.js";
-import { exportBlocks } from "../../src/main/maintenance/export.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import { generateChain } from "../../src/testing.js";
 import { backendOf, dumpTables, importAll, open, responseOf } from "../support/engine.js";
@@ -134,9 +133,7 @@ test("a stopped backup or export leaves nothing", async () => {
   await expect(db.backup(join(folder, "a/copy"), stopping())).rejects.toMatchObject({
     code: "ABORTED",
   });
-  const exported = db.engine.chain.committed.read((moment) =>
-    exportBlocks(moment, {}, (chunks) => writeWhole(join(folder, "out"), chunks), stopping()),
-  );
+  const exported = db.exportBlocks((chunks) => writeWhole(join(folder, "out"), chunks), stopping());
   await expect(exported).rejects.toMatchObject({ code: "ABORTED" });
   expect(readdirSync(folder)).toEqual([]);
 

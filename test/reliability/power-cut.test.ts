@@ -5,7 +5,7 @@ import { ModuleHost } from "../../src/main/modules/module-host.js";
 import { silentLogger } from "../../src/main/telemetry/logger.js";
 import type { Root } from "../../src/shared/bytes.js";
 import { hasCode } from "../../src/shared/errors.js";
-import { backendOf, dumpTables } from "../support/engine.js";
+import { backendOf, coreOf, dumpTables } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import { dump, INDEXER } from "../support/modules.js";
 import { check, scaled } from "./support/cases.js";
@@ -17,7 +17,7 @@ import { Scenario } from "./support/scenario.js";
 /** The chain is on a simulated disk, so the module's store needs a folder of its own. */
 async function withModule(db: Database, datadir: string | undefined, run: () => Promise<void>) {
   if (!datadir) return run();
-  const { feed } = db.engine.chain;
+  const { feed } = coreOf(db);
   const host = new ModuleHost({ datadir, readOnly: false, feed, logger: silentLogger });
   try {
     await host.load(INDEXER);

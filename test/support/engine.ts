@@ -2,8 +2,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import type { Backend } from "../../src/main/backend/backend.js";
-import { type Database, databaseOf } from "../../src/main/engine/database.js";
-import { Engine } from "../../src/main/engine/engine.js";
+import type { Core } from "../../src/main/engine/core.js";
+import type { Database } from "../../src/main/engine/database.js";
+import { openEngine } from "../../src/main/engine/open.js";
 import type { OpenOptions } from "../../src/main/engine/options.js";
 import type { StorageHooks } from "../../src/main/engine/storage.js";
 import { readResponseFile } from "../../src/main/ingest/file-source.js";
@@ -12,10 +13,23 @@ import { FAMILIES } from "../../src/main/store/schema.js";
 import { encodeChunk } from "../../src/shared/wire/chunks.js";
 import { sha256, sharedPath } from "./files.js";
 
-/** In memory and without workers unless told otherwise. It closes with the running test. */
-export async function open(options: Partial<OpenOptions>, hooks?: StorageHooks): Promise<Database> {
+const cores = new WeakMap<Database, Core>();
+
+/** The parts of a database that was opened here. */
+export const coreOf = (db: Database) => cores.get(db)!;
+export const backendOf = (db: Database) => coreOf(db).backend;
+
+/** In memory and without workers unless told otherwise. The caller closes it. */
+export async function openUnmanaged(options: Partial<OpenOptions>, hooks?: StorageHooks) {
   const defaults = { verifier: "none", workers: 0, inMemory: !options.datadir };
-  const db = databaseOf(await Engine.open({ ...defaults, ...options }, hooks));
+  const { db, core } = await openEngine({ ...defaults, ...options }, hooks);
+  cores.set(db, core);
+  return db;
+}
+
+/** As `openUnmanaged`, but it closes with the running test. */
+export async function open(options: Partial<OpenOptions>, hooks?: StorageHooks): Promise<Database> {
+  const db = await openUnmanaged(options, hooks);
   onTestFinished(() => db.close());
   return db;
 }
@@ -65,5 +79,3 @@ export async function dumpTables(backend: Backend) {
   }
   return dump;
 }
-
-export const backendOf = (db: Database) => db.engine.chain.services.backend;

@@ -1,9 +1,6 @@
 import type { Command } from "commander";
+import { type Database, type OpenOptions, openDatabase } from "../../index.js";
 import { hasCode } from "../../shared/errors.js";
-import { type Database, databaseOf } from "../engine/database.js";
-import { Engine } from "../engine/engine.js";
-import type { OpenOptions } from "../engine/options.js";
-import type { StorageHooks } from "../engine/storage.js";
 import { stderrLogger } from "./output.js";
 
 export interface DatabaseFlags {
@@ -25,10 +22,9 @@ export async function writing<T>(
   { datadir, genesis }: DatabaseFlags,
   use: (db: Database) => Promise<T>,
   options: Partial<OpenOptions> = {},
-  hooks: StorageHooks = { create: "never" },
 ): Promise<T> {
   const defaults = { datadir, genesis, verifier: "none", workers: 0, logger: stderrLogger };
-  const db = databaseOf(await Engine.open({ ...defaults, ...options }, hooks));
+  const db = await openDatabase({ ...defaults, create: "never", ...options });
   try {
     return await use(db);
   } finally {

@@ -1,5 +1,5 @@
+import type { WeightedBlock } from "../../index.js";
 import type { Root } from "../../shared/bytes.js";
-import type { WeightedBlock } from "../chain/reads/weights.js";
 
 /** Deeper forks are drawn at this depth, so that output stays linear in the blocks. */
 const MAX_INDENT_COLUMNS = 64;

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import type { Database } from "../../index.js";
 import { abortable } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
-import type { Database } from "../engine/database.js";
 import { note, stderrLogger } from "./output.js";
 
 export interface ModuleFlags {

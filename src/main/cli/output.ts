@@ -1,5 +1,5 @@
+import type { Logger } from "../../index.js";
 import type { BlockRef } from "../../shared/bytes.js";
-import type { Logger } from "../telemetry/logger.js";
 
 /** What a command has to say: one value for programs, and the same in words for people. */
 export interface Report {

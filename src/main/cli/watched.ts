@@ -1,4 +1,4 @@
-import type { MaintenanceOptions } from "../maintenance/task.js";
+import type { MaintenanceOptions } from "../../index.js";
 import { interruptible } from "./interrupt.js";
 import { ProgressBar } from "./progress.js";
 

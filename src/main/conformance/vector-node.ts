@@ -2,7 +2,8 @@ import { BitArray } from "@chainsafe/ssz";
 import { firstIntervalOf, intervalAt, slotOf } from "../../shared/clock.js";
 import { INTERVAL_MS } from "../../shared/constants.js";
 import { SignedAggregatedAttestation } from "../../shared/ssz/types.js";
-import { type Database, openDatabase } from "../engine/database.js";
+import type { Database } from "../engine/database.js";
+import { type OpenEngine, openEngine } from "../engine/open.js";
 import type { OpenOptions } from "../engine/options.js";
 import type { SignatureGroup } from "../fork-choice/vote-pools.js";
 import type { VectorChain } from "./vector-chain.js";
@@ -13,14 +14,14 @@ const AGGREGATION_INTERVAL = 2;
 export class VectorNode {
   /** From then on the filler's pending pool is one that only its prover could rebuild. */
   aggregatedOverPendingVotes = false;
-  #db: Database;
+  #engine: OpenEngine;
   readonly #options: OpenOptions;
   readonly #time: { interval: number };
   /** A restart empties the database's signature pool, which the filler's never was. */
   #carriedOver: SignatureGroup[] = [];
 
-  private constructor(db: Database, options: OpenOptions, time: { interval: number }) {
-    this.#db = db;
+  private constructor(engine: OpenEngine, options: OpenOptions, time: { interval: number }) {
+    this.#engine = engine;
     this.#options = options;
     this.#time = time;
   }
@@ -43,15 +44,15 @@ export class VectorNode {
       workers: 0,
       clock: () => genesis.genesisTime * 1000 + time.interval * INTERVAL_MS,
     };
-    return new VectorNode(await openDatabase(options), options, time);
+    return new VectorNode(await openEngine(options), options, time);
   }
 
   get db(): Database {
-    return this.#db;
+    return this.#engine.db;
   }
 
   intervalAt(unixSeconds: number): number {
-    return intervalAt(this.#db.genesisTime, unixSeconds * 1000);
+    return intervalAt(this.db.genesisTime, unixSeconds * 1000);
   }
 
   async advance(target: number, hasProposal: boolean): Promise<void> {
@@ -66,24 +67,24 @@ export class VectorNode {
   }
 
   async reopen(): Promise<void> {
-    this.#carriedOver.push(...this.#db.drainSignatures());
-    await this.#db.close();
-    this.#db = await openDatabase(this.#options);
+    this.#carriedOver.push(...this.db.drainSignatures());
+    await this.db.close();
+    this.#engine = await openEngine(this.#options);
   }
 
   async #tick(interval: number, hasProposal: boolean): Promise<void> {
     this.#time.interval = interval;
-    await this.#db.tick({ hasProposal });
+    await this.db.tick({ hasProposal });
   }
 
   async #aggregate(): Promise<void> {
-    const db = this.#db;
+    const { db, core } = this.#engine;
     for (const { data, signatures } of [...this.#carriedOver.splice(0), ...db.drainSignatures()]) {
       const participants = BitArray.fromBitLen(db.validatorCount);
       for (const { validator } of signatures) participants.set(validator, true);
       const proof = { participants, proof: new Uint8Array() };
       await db.submitAggregate(SignedAggregatedAttestation.serialize({ data, proof }));
     }
-    this.aggregatedOverPendingVotes ||= db.engine.chain.forkChoice.pending.support.length > 0;
+    this.aggregatedOverPendingVotes ||= core.forkChoice.pending.support.length > 0;
   }
 }

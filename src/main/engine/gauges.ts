@@ -1,8 +1,8 @@
-import type { Engine } from "./engine.js";
+import type { Core } from "./core.js";
+import type { Database } from "./database.js";
 
 /** The metrics that are read from the engine at each scrape. */
-export function registerGauges({ chain, slabs, live, modules, tableSizes }: Engine): void {
-  const { metrics } = chain.services;
+export function registerGauges(db: Database, { metrics, pools, slabs }: Core): void {
   const slotGauges = [
     ["head", "head"],
     ["safe_target", "safeTarget"],
@@ -13,32 +13,27 @@ export function registerGauges({ chain, slabs, live, modules, tableSizes }: Engi
     metrics.gauge(
       `lean_${name}_slot`,
       `Slot of the ${name.replace("_", " ")} block`,
-      () => chain.committed.latest.status[pointer].slot,
+      () => db.status()[pointer].slot,
     );
   }
-  metrics.gauge("lean_current_slot", "Slot by the clock", () => chain.currentSlot());
-  metrics.gauge(
-    "lean_gossip_signatures",
-    "Pooled raw signatures",
-    () => chain.pools.sizes.signatures,
-  );
+  metrics.gauge("lean_current_slot", "Slot by the clock", () => db.currentSlot());
+  metrics.gauge("lean_gossip_signatures", "Pooled raw signatures", () => pools.sizes.signatures);
   metrics.gauge(
     "lean_latest_new_aggregated_payloads",
     "Pooled pending aggregates",
-    () => chain.pools.sizes.pending,
+    () => pools.sizes.pending,
   );
   metrics.gauge(
     "lean_latest_known_aggregated_payloads",
     "Pooled known aggregates",
-    () => chain.pools.sizes.known,
+    () => pools.sizes.known,
   );
-  metrics.gauge("verity_waiting_blocks", "Blocks that wait for a parent", () => live.waiting.size);
   metrics.gauge(
     "verity_module_lag_slots",
     "Slots from each module's cursor to the durable head",
-    () => Object.fromEntries(modules.list().map(({ name, lagSlots }) => [name, lagSlots])),
+    () => Object.fromEntries(db.modules.list().map(({ name, lagSlots }) => [name, lagSlots])),
     "module",
   );
   metrics.gauge("verity_slabs_in_use", "Slabs that imports hold", () => slabs.inUse);
-  metrics.gauge("verity_table_size_bytes", "Estimated size of each table", tableSizes, "table");
+  metrics.gauge("verity_table_size_bytes", "Estimated size of each table", db.tableSizes, "table");
 }

@@ -57,6 +57,11 @@ export interface OpenOptions {
    * empty or missing `datadir`, one is created.
    */
   readonly genesis?: Genesis | string;
+  /**
+   * `"always"` refuses a `datadir` that is not empty, and `"never"` one without a database. By
+   * default a database is created if there is none and `genesis` is given.
+   */
+  readonly create?: "always" | "never";
   /** Where a new database starts, in place of genesis. An existing one ignores it. */
   readonly checkpoint?: CheckpointFiles | CheckpointUrl;
   /**
@@ -84,6 +89,14 @@ export interface OpenOptions {
   readonly signal?: AbortSignal;
   /** Overrides of the measured defaults. */
   readonly tuning?: Partial<Tuning>;
+}
+
+/** The options, checked and with their defaults. */
+export interface Settings extends OpenOptions {
+  readonly readOnly: boolean;
+  readonly verifierUrl: string | undefined;
+  readonly workers: number;
+  readonly tuning: Tuning;
 }
 
 const DEFAULT_TUNING: Tuning = {
@@ -115,7 +128,7 @@ const RANGES = {
   smallMemtableBytes: [MIB / 16, 1024 * MIB],
 } as const;
 
-export function resolveTuning(overrides: Partial<Tuning> = {}): Tuning {
+function resolveTuning(overrides: Partial<Tuning> = {}): Tuning {
   const given = Object.entries(overrides).filter(([, value]) => value !== undefined);
   const unknown = given.find(([name]) => !(name in DEFAULT_TUNING));
   if (unknown) throw new VerityError("INVALID_ARGUMENT", `there is no tuning named ${unknown[0]}`);
@@ -129,9 +142,7 @@ export function resolveTuning(overrides: Partial<Tuning> = {}): Tuning {
   return tuning;
 }
 
-export function resolveVerifierUrl(
-  verifier: OpenOptions["verifier"] | undefined,
-): string | undefined {
+function resolveVerifierUrl(verifier: OpenOptions["verifier"] | undefined): string | undefined {
   if (!verifier)
     throw new VerityError("INVALID_ARGUMENT", 'choose a verifier: the path of a module, or "none"');
   if (verifier === "none") return undefined;
@@ -140,11 +151,18 @@ export function resolveVerifierUrl(
     : pathToFileURL(verifier).href;
 }
 
-export function resolveWorkers(workers: number | undefined, verifies: boolean): number {
+function resolveWorkers(workers: number | undefined, verifies: boolean): number {
   const cores = availableParallelism();
   // Without a verifier the limit is RocksDB, which needs a core of its own.
   const useful = verifies
     ? MAX_WORKERS
     : Math.min(Math.max(1, cores - 1), MAX_WORKERS_WITHOUT_VERIFIER);
   return requireInteger("workers", workers ?? Math.min(cores, useful), 0, MAX_WORKERS);
+}
+
+export function resolveSettings(options: OpenOptions): Settings {
+  const tuning = resolveTuning(options.tuning);
+  const verifierUrl = resolveVerifierUrl(options.verifier);
+  const workers = resolveWorkers(options.workers, verifierUrl !== undefined);
+  return { ...options, readOnly: options.readOnly ?? false, tuning, verifierUrl, workers };
 }

@@ -21,12 +21,10 @@ import {
 } from "../store/datadir.js";
 import { TableReader } from "../store/reader.js";
 import { FAMILIES, tables } from "../store/schema.js";
-import { type OpenOptions, resolveVerifierUrl, type Tuning } from "./options.js";
+import type { Settings } from "./options.js";
 
-/** For the command line and for tests; no part of the package's interface. */
+/** For tests; no part of the package's interface. */
 export interface StorageHooks {
-  /** By default a database is created if there is none and `genesis` is given. */
-  readonly create?: "always" | "never";
   /** With `inMemory`, used in place of a new one, and reopened if it holds a database. */
   readonly backend?: Backend;
   readonly wrapBackend?: (backend: Backend) => Backend;
@@ -38,11 +36,11 @@ export interface Storage {
   readonly watermarks: readonly Watermark[];
 }
 
-async function chooseAnchor(genesis: Anchor | undefined, options: OpenOptions): Promise<Anchor> {
+async function chooseAnchor(genesis: Anchor | undefined, options: Settings): Promise<Anchor> {
   if (!genesis) throw new VerityError("INVALID_ARGUMENT", "a new database needs a genesis");
   if (!options.checkpoint) return genesis;
   const anchor = await loadCheckpoint(genesis.constants, options.checkpoint, options.signal);
-  const verifierUrl = resolveVerifierUrl(options.verifier);
+  const { verifierUrl } = options;
   if (anchor.signed && verifierUrl !== undefined) {
     // No root covers a proof, and this one will be served to peers.
     const { validators } = anchor.constants;
@@ -70,7 +68,7 @@ async function load(backend: Backend, chainFingerprint: Root | undefined): Promi
 
 async function openInMemory(
   genesis: Anchor | undefined,
-  options: OpenOptions,
+  options: Settings,
   hooks: StorageHooks,
 ): Promise<Storage> {
   const backend = hooks.backend ?? new MemoryBackend(FAMILIES);
@@ -84,12 +82,14 @@ async function openInMemory(
 async function openOnDisk(
   datadir: string,
   genesis: Anchor | undefined,
-  options: OpenOptions,
-  tuning: Tuning,
-  hooks: StorageHooks,
+  options: Settings,
 ): Promise<Storage> {
-  const mayCreate = genesis && !options.readOnly && hooks.create !== "never";
-  if (hooks.create === "always" || (mayCreate && (await inspectDatadir(datadir)) !== "database")) {
+  const { tuning } = options;
+  const mayCreate = genesis && !options.readOnly && options.create !== "never";
+  if (
+    options.create === "always" ||
+    (mayCreate && (await inspectDatadir(datadir)) !== "database")
+  ) {
     await requireEmptyDatadir(datadir);
     const { operations } = anchorBatch(await chooseAnchor(genesis, options));
     await createChainStore(datadir, tuning, (backend) => backend.write(operations));
@@ -110,11 +110,7 @@ async function openOnDisk(
 }
 
 /** Creates the database if it should be, validates it, and brings it into memory. */
-export async function openStorage(
-  options: OpenOptions,
-  tuning: Tuning,
-  hooks: StorageHooks,
-): Promise<Storage> {
+export async function openStorage(options: Settings, hooks: StorageHooks): Promise<Storage> {
   const { datadir, inMemory } = options;
   if (Boolean(datadir) === Boolean(inMemory))
     throw new VerityError("INVALID_ARGUMENT", "give either a datadir or inMemory: true");
@@ -122,7 +118,7 @@ export async function openStorage(
     typeof options.genesis === "string" ? await readGenesis(options.genesis) : options.genesis;
   const genesis = config && genesisAnchor(config);
   const storage = await (datadir
-    ? openOnDisk(datadir, genesis, options, tuning, hooks)
+    ? openOnDisk(datadir, genesis, options)
     : openInMemory(genesis, options, hooks));
   return { ...storage, backend: hooks.wrapBackend?.(storage.backend) ?? storage.backend };
 }

@@ -1,4 +1,5 @@
 import { asBuffer } from "../../shared/bytes.js";
+import type { ChainClock } from "../../shared/clock.js";
 import { isRejection, VerityError } from "../../shared/errors.js";
 import { type Bitlist, bitlistOf } from "../../shared/ssz/bitlist.js";
 import { decodeSsz } from "../../shared/ssz/decode.js";
@@ -11,9 +12,24 @@ import {
 } from "../../shared/ssz/types.js";
 import type { VerifyVoteTask } from "../../shared/tasks/messages.js";
 import { checkVoters } from "../../shared/transition/attestations.js";
-import type { Chain } from "../chain/chain.js";
+import type { Origin } from "../chain/origin.js";
+import type { ChainWriter } from "../chain/writes/writer.js";
+import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import { checkGossipVote } from "../fork-choice/gossip-checks.js";
 import { Vote } from "../fork-choice/vote-map.js";
+import type { VotePools } from "../fork-choice/vote-pools.js";
+import type { WorkerPool } from "../pool/worker-pool.js";
+import type { Metrics } from "../telemetry/metrics.js";
+
+export interface VoteParts {
+  readonly clock: ChainClock;
+  readonly origin: Origin;
+  readonly forkChoice: ForkChoice;
+  readonly pools: VotePools;
+  readonly pool: WorkerPool;
+  readonly writer: ChainWriter;
+  readonly metrics: Metrics;
+}
 
 /** The two signature schemes differ in length alone. */
 export function signedAttestationType(sizeBytes: number): typeof SignedAttestation {
@@ -21,20 +37,18 @@ export function signedAttestationType(sizeBytes: number): typeof SignedAttestati
   return isTestScheme ? TestSchemeSignedAttestation : SignedAttestation;
 }
 
-function checkedVote(chain: Chain, data: AttestationData): Vote {
-  const head = checkGossipVote(chain.forkChoice, data, chain.currentInterval());
+function checkedVote(parts: VoteParts, data: AttestationData): Vote {
+  const head = checkGossipVote(parts.forkChoice, data, parts.clock.interval());
   return new Vote(asBuffer(AttestationData.serialize(data)), head);
 }
 
-async function verify({ services }: Chain, task: VerifyVoteTask): Promise<void> {
-  if (!services.pool.verifies || (await services.pool.run("verifyVote", task, "live"))) return;
+async function verify({ pool }: VoteParts, task: VerifyVoteTask): Promise<void> {
+  const priority = task.kind === "aggregate" ? "aggregate" : "vote";
+  if (!pool.verifies || (await pool.run("verifyVote", task, priority))) return;
   throw new VerityError("INVALID_SIGNATURE", `the ${task.kind} does not verify`);
 }
 
-async function counted(
-  { services: { metrics } }: Chain,
-  receive: () => Promise<void>,
-): Promise<void> {
+async function counted({ metrics }: VoteParts, receive: () => Promise<void>): Promise<void> {
   try {
     await receive();
     metrics.validVotes.inc();
@@ -45,38 +59,38 @@ async function counted(
 }
 
 /** An aggregate's voters join the pending votes, and its proof the pending pool. */
-export function receiveAggregate(chain: Chain, ssz: Uint8Array): Promise<void> {
-  return counted(chain, async () => {
+export function receiveAggregate(parts: VoteParts, ssz: Uint8Array): Promise<void> {
+  return counted(parts, async () => {
     const message = decodeSsz(SignedAggregatedAttestation, ssz);
-    const vote = checkedVote(chain, message.data);
+    const vote = checkedVote(parts, message.data);
     const voters: Bitlist = SingleMessageAggregate.fields.participants.serialize(
       message.proof.participants,
     );
-    checkVoters(voters, chain.origin.validatorCount, "VALIDATOR_NOT_IN_STATE");
-    await verify(chain, { kind: "aggregate", voters, data: vote.data, proof: message.proof.proof });
-    chain.pools.addAggregate(vote, message);
-    await chain.writer.addPendingVote(vote, voters);
+    checkVoters(voters, parts.origin.validatorCount, "VALIDATOR_NOT_IN_STATE");
+    await verify(parts, { kind: "aggregate", voters, data: vote.data, proof: message.proof.proof });
+    parts.pools.addAggregate(vote, message);
+    await parts.writer.addPendingVote(vote, voters);
   });
 }
 
 /** A single attestation changes no vote map. */
 export function receiveAttestation(
-  chain: Chain,
+  parts: VoteParts,
   ssz: Uint8Array,
   keepSignature: boolean,
 ): Promise<void> {
-  return counted(chain, async () => {
+  return counted(parts, async () => {
     const message = decodeSsz(signedAttestationType(ssz.length), ssz);
-    const vote = checkedVote(chain, message.data);
+    const vote = checkedVote(parts, message.data);
     const validator = Number(message.validatorIndex);
-    if (validator >= chain.origin.validatorCount) {
+    if (validator >= parts.origin.validatorCount) {
       throw new VerityError(
         "VALIDATOR_NOT_IN_STATE",
         `there is no validator ${message.validatorIndex}`,
       );
     }
     const voters = bitlistOf([validator], validator + 1);
-    await verify(chain, { kind: "attestation", voters, data: vote.data, proof: message.signature });
-    if (keepSignature) chain.pools.addSignature(vote, message);
+    await verify(parts, { kind: "attestation", voters, data: vote.data, proof: message.signature });
+    if (keepSignature) parts.pools.addSignature(vote, message);
   });
 }

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { getRequestListener } from "@hono/node-server";
-import type { Database } from "../engine/database.js";
+import type { Database } from "../../index.js";
 import { createRoutes } from "./routes.js";
 
 /** A request listener. It answers every request, failures included, and never rejects. */

@@ -1,9 +1,9 @@
 import { type Context, Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
+import type { Database } from "../../index.js";
+import { parseBlockId } from "../../index.js";
 import { type ErrorCode, messageOf, VerityError } from "../../shared/errors.js";
 import { BlockHeader, SignedBlock, State } from "../../shared/ssz/types.js";
-import { parseBlockId } from "../chain/reads/locate.js";
-import type { Database } from "../engine/database.js";
 import { sendContainer } from "./containers.js";
 import { limitInFlight, type NodeEnv } from "./in-flight.js";
 
@@ -59,7 +59,7 @@ function sendError(db: Database, c: Context, error: unknown): Response {
   if (status === 405) c.header("Allow", "GET, HEAD");
   if (status !== 500) return c.json({ error: { code, message: messageOf(error) } }, status);
   // The details can name the node's files, so they go to its log alone.
-  db.engine.chain.services.logger.error(`cannot answer an HTTP request: ${messageOf(error)}`);
+  db.logger.error(`cannot answer an HTTP request: ${messageOf(error)}`);
   return c.json({ error: { code: code ?? "INTERNAL_ERROR", message: "see the node's log" } }, 500);
 }
 
@@ -68,8 +68,7 @@ export function createRoutes(db: Database): Hono<NodeEnv> {
   const others = limitInFlight("responses", MAX_OTHER_RESPONSES);
   return new Hono<NodeEnv>()
     .get("/lean/v0/health", (c) => {
-      db.engine.closing.throwIfAborted();
-      db.engine.chain.writer.requireRunning();
+      db.checkHealth();
       return c.json({ status: "healthy", service: "lean-rpc-api" });
     })
     .get("/lean/v0/checkpoints/justified", (c) => c.json(db.status().justified))

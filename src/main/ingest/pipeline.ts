@@ -6,8 +6,13 @@ import { MIB } from "../../shared/constants.js";
 import { asVerityError, isDatabaseError, present, VerityError } from "../../shared/errors.js";
 import { readRecord } from "../../shared/tasks/block-record.js";
 import type { TaskInput, TaskKind, TaskResult } from "../../shared/tasks/messages.js";
-import type { Chain } from "../chain/chain.js";
+import type { CallGate } from "../chain/call-gate.js";
+import type { EventBus } from "../chain/events.js";
+import type { CommittedChain } from "../chain/reads/view.js";
+import type { ChainWriter } from "../chain/writes/writer.js";
 import type { SlabPool } from "../pool/slab-pool.js";
+import type { WorkerPool } from "../pool/worker-pool.js";
+import type { Metrics } from "../telemetry/metrics.js";
 import { check, type Verdict } from "./check.js";
 import {
   type ImportFailure,
@@ -25,15 +30,18 @@ import {
   type Stop,
   split,
 } from "./split.js";
-import { type StagedBlock, Stager } from "./transition.js";
+import { type StagedBlock, Stager, type StagerParts } from "./transition.js";
 
-export interface PipelineParts extends SlabShape {
-  readonly chain: Chain;
+export interface PipelineParts extends SlabShape, StagerParts {
+  readonly gate: CallGate;
+  readonly pool: WorkerPool;
+  readonly writer: ChainWriter;
+  readonly committed: CommittedChain;
+  readonly events: EventBus;
+  readonly metrics: Metrics;
   readonly slabs: SlabPool;
   readonly slabCount: number;
   readonly batchBytes: number;
-  /** Aborts when the database closes. */
-  readonly closing: AbortSignal;
 }
 
 export interface PipelineOptions extends ImportOptions, Pick<SplitContext, "mayBeCutShort"> {
@@ -65,20 +73,19 @@ export class Pipeline {
   constructor(parts: PipelineParts, options: PipelineOptions) {
     this.#parts = parts;
     this.#options = options;
-    this.#stager = new Stager(parts.chain);
+    this.#stager = new Stager(parts);
   }
 
   async run(source: ByteSource): Promise<ImportResult> {
-    const { chain, slabCount, closing } = this.#parts;
+    const { writer, committed, slabCount, gate } = this.#parts;
     const { signal } = this.#ended;
-    const unfollow = follow(this.#ended, this.#options.signal, closing);
+    const unfollow = follow(this.#ended, this.#options.signal, gate.closing);
     const ahead = { concurrency: slabCount };
     let failure: ImportFailure | undefined;
     try {
       const context = {
         ...this.#parts,
         signal,
-        metrics: chain.services.metrics,
         mayBeCutShort: this.#options.mayBeCutShort,
         takeSlab: () => this.#takeSlab(),
       };
@@ -90,13 +97,13 @@ export class Pipeline {
       unfollow();
       this.#ended.abort(new VerityError("ABORTED", "the import has ended"));
       await this.#work.drain();
-      await chain.writer.last.written.catch(ignore);
+      await writer.last.written.catch(ignore);
       for (const slab of this.#heldSlabs) this.#release(slab);
     }
-    await chain.writer.last.committed;
+    await writer.last.committed;
     return {
       ...this.#progress,
-      head: chain.committed.latest.status.head,
+      head: committed.latest.status.head,
       ...(failure && { failure }),
     };
   }
@@ -115,7 +122,7 @@ export class Pipeline {
 
   #task<Kind extends TaskKind>(kind: Kind, input: TaskInput<Kind>): Promise<TaskResult<Kind>> {
     return this.#work.run(() =>
-      this.#parts.chain.services.pool.run(kind, input, "import", this.#ended.signal),
+      this.#parts.pool.run(kind, input, "background", this.#ended.signal),
     );
   }
 
@@ -157,7 +164,7 @@ export class Pipeline {
 
   /** Stages as much of the parcel as one run may hold. */
   async #stageRun({ slab, chunks, endsSlab, stop }: Parcel): Promise<Run> {
-    const { metrics } = this.#parts.chain.services;
+    const { metrics } = this.#parts;
     const startedMs = performance.now();
     const blocks: StagedBlock[] = [];
     const partial = (stop?: Run["stop"]): Run => ({
@@ -197,7 +204,7 @@ export class Pipeline {
   }
 
   async #check(run: Run): Promise<Run & Verdict> {
-    const { verifies } = this.#parts.chain.services.pool;
+    const { verifies } = this.#parts.pool;
     const verdict = await check(run.blocks, {
       checkRoots: (task) => this.#task("checkRoots", task),
       verifyBlock: verifies ? (task) => this.#task("verifyBlock", task) : undefined,
@@ -208,7 +215,7 @@ export class Pipeline {
   /** Stage 5. It waits for no commit, so runs gather in the open group while the last is written. */
   async #commitAll(runs: AsyncIterable<Run & Verdict>): Promise<ImportFailure | undefined> {
     const { signal } = this.#ended;
-    const { writer } = this.#parts.chain;
+    const { writer } = this.#parts;
     // A failed commit must also end an import that is waiting for its source.
     const onFailure = (error: unknown): void => this.#ended.abort(error);
     let tally = NO_PROGRESS;
@@ -235,7 +242,7 @@ export class Pipeline {
     if (!last) return before;
     const bytes = present(chunks[passed.length - 1], "the block's chunk").byteEnd;
     const after = { ...before, bytes, last: refOf(last.block) };
-    for (const outcome of this.#parts.chain.writer.addBlocks(passed)) after[outcome]++;
+    for (const outcome of this.#parts.writer.addBlocks(passed)) after[outcome]++;
     for (const { block } of passed) this.#stager.forget(block.root);
     return after;
   }
@@ -243,7 +250,7 @@ export class Pipeline {
   #report(progress: ImportProgress): void {
     const { onProgress } = this.#options;
     this.#progress = progress;
-    if (onProgress) this.#parts.chain.events.notify("progress", onProgress, progress);
+    if (onProgress) this.#parts.events.notify("progress", onProgress, progress);
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Root } from "../../shared/bytes.js";
+import type { ChainClock } from "../../shared/clock.js";
 import { isRejection, type VerityError } from "../../shared/errors.js";
 import { splitState } from "../../shared/ssz/state-bytes.js";
 import type { DecodedBlock } from "../../shared/tasks/block-record.js";
@@ -6,8 +7,12 @@ import { checkSigners, checkSlot, unknownParent } from "../../shared/transition/
 import { applyBlock } from "../../shared/transition/apply-block.js";
 import { History } from "../../shared/transition/history.js";
 import { encodeDiff, encodeState, type PostState } from "../../shared/transition/post-state.js";
-import type { Chain } from "../chain/chain.js";
+import type { Origin } from "../chain/origin.js";
+import type { PostStateOf } from "../chain/post-states.js";
+import type { ProofWindow } from "../chain/proof-window.js";
+import type { StateCache } from "../chain/reads/state-cache.js";
 import type { Extension, Stateless } from "../chain/writes/checked-block.js";
+import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import { isSnapshotDue } from "../store/schema.js";
 
 /** The transition refused it, but a bad proof comes first in the protocol's order. */
@@ -20,19 +25,29 @@ export interface Doomed {
 /** A block that has passed all but the checks of its proof and its state root. */
 export type StagedBlock = Extension | Stateless | Doomed;
 
+export interface StagerParts {
+  readonly clock: ChainClock;
+  readonly origin: Origin;
+  readonly forkChoice: ForkChoice;
+  readonly proofs: ProofWindow;
+  readonly states: StateCache;
+  readonly postStateOf: PostStateOf;
+}
+
 /** Stage 3, the only serial one: each block gets its post-state before its parent's is checked. */
 export class Stager {
-  readonly #chain: Chain;
+  readonly #parts: StagerParts;
   /** The post-states of blocks that are staged but not yet with the writer. */
   readonly #staged = new Map<Root, PostState>();
 
-  constructor(chain: Chain) {
-    this.#chain = chain;
+  constructor(parts: StagerParts) {
+    this.#parts = parts;
   }
 
   /** Returns a promise only when the parent's state has to be rebuilt first. */
   stage(block: DecodedBlock): StagedBlock | Promise<StagedBlock> {
-    const { tree, proofs, states, origin } = this.#chain;
+    const { forkChoice, proofs, states, origin } = this.#parts;
+    const { tree } = forkChoice;
     const need = block.slot <= tree.anchor.slot ? proofs.needOf(block) : "foreign";
     if (need === "wanted") {
       checkSigners(block, origin.validatorCount);
@@ -51,7 +66,7 @@ export class Stager {
     const parent = tree.get(parentRoot);
     if (!parent) throw unknownParent(parentRoot);
     this.#admit(block, parent.slot);
-    return this.#chain.postState(parent).then((state) => this.#extend(state, block));
+    return this.#parts.postStateOf(parent).then((state) => this.#extend(state, block));
   }
 
   /** The writer has the block, and the state cache its post-state. */
@@ -60,8 +75,8 @@ export class Stager {
   }
 
   #admit(block: DecodedBlock, parentSlot: number): void {
-    checkSlot(block.slot, parentSlot, this.#chain.currentSlot());
-    checkSigners(block, this.#chain.origin.validatorCount);
+    checkSlot(block.slot, parentSlot, this.#parts.clock.slot());
+    checkSigners(block, this.#parts.origin.validatorCount);
   }
 
   #extend(parent: PostState, block: DecodedBlock): StagedBlock {
@@ -76,7 +91,7 @@ export class Stager {
     let snapshot: Buffer | undefined;
     if (isSnapshotDue(parent.slot, block.slot)) {
       snapshot = encodeState(
-        this.#chain.origin.constants,
+        this.#parts.origin.constants,
         block.header,
         diff,
         state.history.toBytes(),

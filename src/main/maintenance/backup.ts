@@ -3,8 +3,9 @@ import type { BlockRef } from "../../shared/bytes.js";
 import { modulesDirectory } from "../../shared/module-store/paths.js";
 import type { Backend } from "../backend/backend.js";
 import type { RocksDbTuning } from "../backend/rocksdb/options.js";
-import type { Chain } from "../chain/chain.js";
 import { loadChain } from "../chain/load.js";
+import type { Origin } from "../chain/origin.js";
+import type { CommittedChain } from "../chain/reads/view.js";
 import { copyModuleStores } from "../modules/stores.js";
 import { Batch } from "../store/batch.js";
 import { createChainStore, readChainStore } from "../store/datadir.js";
@@ -23,8 +24,10 @@ export interface BackupResult {
 }
 
 export interface BackupSource {
-  readonly chain: Chain;
-  readonly datadir: string | undefined;
+  readonly backend: Backend;
+  readonly origin: Origin;
+  readonly committed: CommittedChain;
+  readonly datadir?: string;
   readonly readOnly: boolean;
   readonly tuning: RocksDbTuning;
 }
@@ -54,20 +57,18 @@ async function copyTable(
 
 /** Copies the module stores, then one commit of the chain, then the watermarks, into a new datadir. */
 export async function backUp(
-  { chain, datadir, readOnly, tuning }: BackupSource,
+  { backend, origin, committed, datadir, readOnly, tuning }: BackupSource,
   destination: string,
   options: MaintenanceOptions,
 ): Promise<BackupResult> {
-  const advance = trackProgress(workOf(chain.committed.latest), options);
+  const advance = trackProgress(workOf(committed.latest), options);
   // A read-only open stays in the past, where the modules of a running writer are ahead of it.
   const reopen = readOnly && datadir;
   const readChain = <T>(read: (reader: TableReader) => Promise<T>): Promise<T> =>
-    reopen
-      ? readChainStore(reopen, tuning, read)
-      : chain.committed.read(({ reader }) => read(reader));
+    reopen ? readChainStore(reopen, tuning, read) : committed.read(({ reader }) => read(reader));
   // Watermarks bypass the chain's commits, so the newest are in the backend alone.
   const readNewest: typeof readChain = (read) =>
-    reopen ? readChain(read) : read(new TableReader(chain.services.backend));
+    reopen ? readChain(read) : read(new TableReader(backend));
 
   return createChainStore(destination, tuning, async (copy) => {
     try {
@@ -75,7 +76,7 @@ export async function backUp(
       await readChain(async (reader) => {
         for (const table of CHAIN_TABLES) await copyTable(table, reader, copy, advance);
       });
-      const { chainFingerprint } = chain.origin.identity;
+      const { chainFingerprint } = origin.identity;
       const { head } = (await loadChain(new TableReader(copy), chainFingerprint)).forkChoice;
       return {
         head: { slot: head.slot, root: head.root },

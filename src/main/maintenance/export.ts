@@ -3,29 +3,34 @@ import type { Moment } from "../chain/reads/moment.js";
 import { streamBlocks } from "../serve/block-stream.js";
 import { type MaintenanceOptions, trackProgress } from "./task.js";
 
-export interface ExportRange {
+/** Which slots to export, both ends included. */
+export interface ExportOptions extends MaintenanceOptions {
   /** By default, the lowest slot from which all proofs are held. */
   readonly from?: number | undefined;
   /** By default, the head's. */
   readonly to?: number | undefined;
 }
 
+/** What an export wrote. */
 export interface ExportResult {
+  /** The first slot. */
   readonly from: number;
+  /** The last slot, which is never past the head's. */
   readonly to: number;
+  /** How many blocks lie between them. */
   readonly blocks: number;
+  /** The length of the response. */
   readonly bytes: number;
 }
 
 /** Writes the canonical blocks of a range of slots, both ends included, as one response. */
 export async function exportBlocks(
   moment: Moment,
-  range: ExportRange,
   write: (chunks: AsyncIterable<Uint8Array>) => Promise<void>,
-  options: MaintenanceOptions = {},
+  options: ExportOptions,
 ): Promise<ExportResult> {
   const { servedFromSlot, head } = moment.status;
-  const { from = servedFromSlot, to = Math.max(from, head.slot) } = range;
+  const { from = servedFromSlot, to = Math.max(from, head.slot) } = options;
   if (Math.min(from, to) < servedFromSlot) {
     const message = `proofs are held from slot ${servedFromSlot}; start the range there or later`;
     throw new VerityError("RESOURCE_UNAVAILABLE", message);

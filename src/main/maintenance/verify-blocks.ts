@@ -87,10 +87,10 @@ async function checkPage(
       throw corruption(tables.diffs, node.root, "its base is not the block's parent");
     return { header: present(rows[at], "a block").header, frontier: frontierAt(node), diff };
   });
-  const wrong = await pool.run("checkRoots", packPostStates(states), "import");
+  const wrong = await pool.run("checkRoots", packPostStates(states), "background");
   if (wrong) throw corruption(tables.diffs, present(roots[wrong.index], "a root"), wrong.message);
   for (const node of page.filter(hasSnapshot))
-    await rebuildState(reader, node, (task) => pool.run("hashState", task, "import"));
+    await rebuildState(reader, node, (task) => pool.run("hashState", task, "background"));
 }
 
 /** Every block has the rows it must have, and they hash to what its header says. */

@@ -19,7 +19,7 @@ async function runVerifier(
   const verdicts = await Promise.all(
     rows.map(({ header, body }, at) => {
       const ssz = joinSignedBlock(header, body, present(page[at], "a proof")[1]);
-      return pool.run("verifyBlock", proofTask(decodeBlock(ssz)), "import");
+      return pool.run("verifyBlock", proofTask(decodeBlock(ssz)), "background");
     }),
   );
   const refused = rows.find((_, at) => !verdicts[at]);

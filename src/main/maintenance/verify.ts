@@ -1,9 +1,10 @@
 import { type BlockRef, type Root, readRoot } from "../../shared/bytes.js";
 import { HEADER } from "../../shared/ssz/block-bytes.js";
-import type { Chain } from "../chain/chain.js";
 import { loadChain } from "../chain/load.js";
+import type { Origin } from "../chain/origin.js";
 import type { Moment } from "../chain/reads/moment.js";
 import { hasSnapshot } from "../chain/reads/rebuild-state.js";
+import type { WorkerPool } from "../pool/worker-pool.js";
 import { slotBound } from "../store/keys.js";
 import { corruption, missingRow } from "../store/reader.js";
 import { type Table, tables } from "../store/schema.js";
@@ -73,7 +74,7 @@ async function countRows(inspection: Inspection, rules: RowRules): Promise<Recor
 
 /** Checks every invariant of the schema as of one commit, trusting only what the tables hold. */
 export async function verify(
-  { origin, services }: Chain,
+  { origin, pool }: { readonly origin: Origin; readonly pool: WorkerPool },
   moment: Moment,
   options: MaintenanceOptions,
 ): Promise<VerifyResult> {
@@ -88,7 +89,7 @@ export async function verify(
     backfilled.push(...page.map(([slot, root]) => ({ slot, root })));
   const blocks = new Map([...backfilled, ...tree.nodes()].map((block) => [block.root, block]));
   const advance = trackProgress(workOf(moment), options);
-  const inspection = { reader, loaded, pool: services.pool, advance };
+  const inspection = { reader, loaded, pool, advance };
 
   // Proofs go first: beside a running writer, pruning removes their oldest files.
   const proofs = await verifyProofs(inspection, blocks);
@@ -97,6 +98,6 @@ export async function verify(
   return {
     blocks: blocks.size,
     rows: { ...rows, [tables.proofs.name]: proofs },
-    proofsVerified: services.pool.verifies,
+    proofsVerified: pool.verifies,
   };
 }

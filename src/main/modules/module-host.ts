@@ -17,7 +17,7 @@ const MAX_QUEUED_OPERATIONS = 256;
 
 export interface ModuleHostOptions {
   /** Absent for a database in memory. */
-  readonly datadir: string | undefined;
+  readonly datadir?: string;
   readonly readOnly: boolean;
   readonly feed: ChainFeed;
   readonly logger: Logger;

@@ -7,6 +7,8 @@ import type { LmdbFile } from "../../shared/module-store/lmdb-file.js";
 import { modulesDirectory, storeNames, storePath } from "../../shared/module-store/paths.js";
 import type { Compaction } from "../../shared/module-store/store-writer.js";
 
+import { inspectDatadir } from "../store/datadir.js";
+
 export interface StoredModule {
   readonly name: string;
   readonly fileBytes: number;
@@ -96,4 +98,11 @@ export async function copyModuleStores(datadir: string, toDatadir: string): Prom
   const names = source.names();
   for (const name of names) await source.backup(name, copy.pathOf(name));
   return names;
+}
+
+/** The module stores of a datadir. The chain is not opened, so this works on one that is refused. */
+export async function openModuleStores(datadir: string): Promise<ModuleStores> {
+  if ((await inspectDatadir(datadir)) === "empty")
+    throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database`);
+  return new ModuleStores(datadir);
 }

@@ -16,7 +16,7 @@ import { createTaskRunner, type TaskRunner } from "../../shared/tasks/runner.js"
 import type { Metrics, PipelineStage } from "../telemetry/metrics.js";
 
 /** Work that someone is waiting for overtakes the backlog of an import. */
-export type Priority = "live" | "import";
+export type Priority = "block" | "aggregate" | "vote" | "background";
 
 export interface PoolOptions {
   readonly workers: number;
@@ -51,7 +51,12 @@ export class WorkerPool {
   readonly #options: PoolOptions;
   readonly #metrics: Metrics;
   readonly #inline: TaskRunner;
-  readonly #waiting: Record<Priority, (() => void)[]> = { live: [], import: [] };
+  readonly #waiting: Record<Priority, (() => void)[]> = {
+    block: [],
+    aggregate: [],
+    vote: [],
+    background: [],
+  };
   #freeSlots: number;
   #piscina: Piscina | undefined;
   /** Until it resolves, a worker that was given up on may still touch its slab. */
@@ -71,7 +76,7 @@ export class WorkerPool {
   /** Starts every worker now, so that a verifier that does not load is known at once. */
   async start(): Promise<void> {
     const count = Math.max(1, this.#options.workers);
-    await Promise.all(Array.from({ length: count }, () => this.run("start", null, "live")));
+    await Promise.all(Array.from({ length: count }, () => this.run("start", null, "block")));
   }
 
   /** A task whose `signal` has aborted by its turn is not started. */
@@ -88,7 +93,9 @@ export class WorkerPool {
       signal?.throwIfAborted();
       return this.#unwrap(kind, await this.#dispatch({ kind, input }));
     } finally {
-      const next = this.#waiting.live.shift() ?? this.#waiting.import.shift();
+      const next = Object.values(this.#waiting)
+        .find((line) => line.length > 0)
+        ?.shift();
       if (next) next();
       else this.#freeSlots++;
     }

@@ -1,4 +1,5 @@
 import { type BlockRef, toHex } from "../../shared/bytes.js";
+import type { ChainClock } from "../../shared/clock.js";
 import {
   MAX_REQUEST_BLOCKS,
   MIN_SLOTS_FOR_BLOCK_REQUESTS,
@@ -14,9 +15,10 @@ import {
   RESPONSE_CODES,
 } from "../../shared/wire/chunks.js";
 import { statusBytes } from "../../shared/wire/requests.js";
-import type { Chain } from "../chain/chain.js";
 import { locateRoots } from "../chain/reads/locate.js";
 import type { Moment } from "../chain/reads/moment.js";
+import type { CommittedChain } from "../chain/reads/view.js";
+import type { Logger } from "../telemetry/logger.js";
 import { streamBlocks } from "./block-stream.js";
 
 /**
@@ -35,6 +37,13 @@ export interface Responder {
   mayAdvertiseRanges(): boolean;
 }
 
+export interface ResponderParts {
+  readonly clock: ChainClock;
+  readonly committed: CommittedChain;
+  readonly logger: Logger;
+  readonly serveAllProofs?: boolean;
+}
+
 const MAX_RESPONSES = 32;
 const UINT64_LIMIT = 2n ** 64n;
 
@@ -46,9 +55,9 @@ function parseRequest<T>(type: SszCodec<T>, request: Uint8Array): T {
   }
 }
 
-export function createResponder(chain: Chain, serveAllProofs: boolean): Responder {
-  const { committed, services } = chain;
-  const windowStart = (): number => Math.max(0, chain.currentSlot() - MIN_SLOTS_FOR_BLOCK_REQUESTS);
+export function createResponder(parts: ResponderParts): Responder {
+  const { clock, committed, logger, serveAllProofs } = parts;
+  const windowStart = (): number => Math.max(0, clock.slot() - MIN_SLOTS_FOR_BLOCK_REQUESTS);
   let responses = 0;
 
   async function* withErrorChunk(
@@ -62,7 +71,7 @@ export function createResponder(chain: Chain, serveAllProofs: boolean): Responde
       }
       // Paths and keys are for the operator, not for the peer.
       const isPassing = error instanceof VerityError && !isDatabaseError(error);
-      if (!isPassing) services.logger.error(`cannot answer a peer: ${messageOf(error)}`);
+      if (!isPassing) logger.error(`cannot answer a peer: ${messageOf(error)}`);
       yield encodeErrorChunk("SERVER_ERROR", isPassing ? error.message : "storage failure");
       if (!isPassing) throw error;
     }

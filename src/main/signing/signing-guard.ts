@@ -1,9 +1,17 @@
+import type { ChainClock } from "../../shared/clock.js";
 import { requireInteger, VerityError } from "../../shared/errors.js";
 import type { Backend } from "../backend/backend.js";
+import type { CallGate } from "../chain/call-gate.js";
+import type { Origin } from "../chain/origin.js";
 import { Batch } from "../store/batch.js";
 import { SIGNING_ROLES, type SigningKey, type SigningRole } from "../store/keys.js";
 import { tables } from "../store/schema.js";
-import { parseExport, toExport, type Watermark, type WatermarkExport } from "./watermark-file.js";
+import {
+  parseWatermarks,
+  toExport,
+  type Watermark,
+  type WatermarkExport,
+} from "./watermark-file.js";
 
 /** Keeps a one-time signature key from being used twice. Hand it to the signer alone. */
 export interface SigningGuard {
@@ -22,21 +30,22 @@ export interface SigningGuard {
 
 export interface GuardParts {
   readonly backend: Backend;
-  readonly stored: readonly Watermark[];
-  readonly validatorCount: number;
-  readonly allowVolatile: boolean;
-  currentSlot(): number;
-  /** Refuses a database that is closed, read-only or stopped, and holds off its closing. */
-  writing<T>(write: () => Promise<T>): Promise<T>;
+  readonly gate: CallGate;
+  readonly clock: ChainClock;
+  readonly origin: Origin;
+  readonly allowVolatileSigning?: boolean;
 }
+
+const MAX_RESERVATIONS = 8192;
 
 const idOf = ({ validator, role }: SigningKey): number =>
   validator * SIGNING_ROLES.length + SIGNING_ROLES.indexOf(role);
 
 /** The only writer of `signing_watermarks`. It bypasses the chain's groups, and so goes first. */
-export function createSigningGuard(parts: GuardParts): SigningGuard {
-  const { backend, writing } = parts;
-  const marks = new Map(parts.stored.map((mark) => [idOf(mark), mark]));
+export function createSigningGuard(parts: GuardParts, stored: readonly Watermark[]): SigningGuard {
+  const { backend, gate, clock, origin } = parts;
+  const writing = gate.lane("reservations", MAX_RESERVATIONS).write;
+  const marks = new Map(stored.map((mark) => [idOf(mark), mark]));
   const isHigher = (mark: Watermark): boolean => mark.slot > (marks.get(idOf(mark))?.slot ?? -1);
   const all = (): Watermark[] =>
     [...marks.values()].map((mark) => ({ ...mark })).sort((a, b) => idOf(a) - idOf(b));
@@ -57,11 +66,11 @@ export function createSigningGuard(parts: GuardParts): SigningGuard {
   return {
     reserve: (validator, role, slot) =>
       writing(async () => {
-        requireInteger("validator", validator, 0, parts.validatorCount - 1);
+        requireInteger("validator", validator, 0, origin.validatorCount - 1);
         requireInteger("slot", slot);
         if (!SIGNING_ROLES.includes(role))
           throw new VerityError("INVALID_ARGUMENT", `role must be ${SIGNING_ROLES.join(" or ")}`);
-        if (!backend.persistent && !parts.allowVolatile) {
+        if (!backend.persistent && !parts.allowVolatileSigning) {
           throw new VerityError(
             "INVALID_ARGUMENT",
             "in memory, watermarks die with the process; set allowVolatileSigning to accept that",
@@ -74,8 +83,8 @@ export function createSigningGuard(parts: GuardParts): SigningGuard {
         }
         await raise([mark]);
       }),
-    notBehindClock: () => all().filter(({ slot }) => slot >= parts.currentSlot()),
+    notBehindClock: () => all().filter(({ slot }) => slot >= clock.slot()),
     export: () => toExport(all()),
-    import: (exported) => writing(async () => raise(parseExport(exported))),
+    import: (exported) => writing(async () => raise(parseWatermarks(exported).watermarks)),
   };
 }

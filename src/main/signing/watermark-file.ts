@@ -46,9 +46,10 @@ export function toExport(watermarks: readonly Watermark[]): WatermarkExport {
   return { format: "verity-db-watermarks", version: 1, watermarks };
 }
 
-export function parseExport(value: unknown): readonly Watermark[] {
+/** Checks that parsed JSON is an export, or throws `INVALID_WATERMARKS`. */
+export function parseWatermarks(value: unknown): WatermarkExport {
   const { data, error } = exportSchema.safeParse(value);
-  if (data) return data.watermarks;
+  if (data) return data;
   const [issue] = error.issues;
   throw new VerityError(
     "INVALID_WATERMARKS",

@@ -1,4 +1,5 @@
 import type { BlockRef } from "../../shared/bytes.js";
+import type { ChainClock } from "../../shared/clock.js";
 import {
   HISTORICAL_ROOTS_LIMIT,
   MAX_REQUEST_BLOCKS,
@@ -6,14 +7,22 @@ import {
   RESPONSE_TIMEOUT_MS,
 } from "../../shared/constants.js";
 import { type ErrorCode, isRejection, requireInteger, VerityError } from "../../shared/errors.js";
-import type { Chain } from "../chain/chain.js";
-import type { ImportFailure, ImportResult } from "../ingest/import-result.js";
-import type { PipelineOptions } from "../ingest/pipeline.js";
-import type { ByteSource } from "../ingest/split.js";
+import type { ProofWindow } from "../chain/proof-window.js";
+import type { CommittedChain } from "../chain/reads/view.js";
+import type { ForkChoice } from "../fork-choice/fork-choice.js";
+import type { ImportFailure } from "../ingest/import-result.js";
+import type { Ingest } from "../ingest/ingest.js";
 import { RangeRequest, type SlotRange, type SyncPeer } from "./range-request.js";
 import type { PeerFault, SyncOptions, SyncResult } from "./sync-result.js";
 
-type Importer = (source: ByteSource, options: PipelineOptions) => Promise<ImportResult>;
+export interface RangeSyncParts {
+  readonly clock: ChainClock;
+  readonly forkChoice: ForkChoice;
+  readonly proofs: ProofWindow;
+  readonly committed: CommittedChain;
+  readonly ingest: Ingest;
+}
+
 type Failure = Pick<ImportFailure, "code" | "message" | "slot">;
 
 const DEFAULT_RANGE_SLOTS = 256;
@@ -50,8 +59,7 @@ interface Standing {
 
 /** One call of `sync`: from the best peer first, and from the next when that one fails. */
 export class RangeSync {
-  readonly #chain: Chain;
-  readonly #import: Importer;
+  readonly #parts: RangeSyncParts;
   readonly #onProgress: SyncOptions["onProgress"];
   readonly #signal: AbortSignal;
   readonly #rangeSlots: number;
@@ -60,9 +68,8 @@ export class RangeSync {
   #imported = 0;
   #backfilled = 0;
 
-  constructor(chain: Chain, importer: Importer, options: SyncOptions, signal: AbortSignal) {
-    this.#chain = chain;
-    this.#import = importer;
+  constructor(parts: RangeSyncParts, options: SyncOptions, signal: AbortSignal) {
+    this.#parts = parts;
     this.#onProgress = options.onProgress;
     this.#signal = signal;
     this.#rangeSlots = requireInteger(
@@ -91,7 +98,7 @@ export class RangeSync {
         (standing) => this.#backfill(standing),
       );
 
-    const { head, servedFromSlot } = this.#chain.committed.latest.status;
+    const { head, servedFromSlot } = this.#parts.committed.latest.status;
     const outcome = this.#outcome(honest, head);
     return {
       outcome,
@@ -150,13 +157,13 @@ export class RangeSync {
 
   #holdsHeadOf({ status: { head } }: SyncPeer): boolean {
     return (
-      this.#chain.tree.get(head.root) !== undefined ||
-      head.slot <= this.#chain.forkChoice.finalized.slot
+      this.#parts.forkChoice.tree.get(head.root) !== undefined ||
+      head.slot <= this.#parts.forkChoice.finalized.slot
     );
   }
 
   async #catchUp(standing: Standing): Promise<Failure | undefined> {
-    const { forkChoice } = this.#chain;
+    const { forkChoice } = this.#parts;
     if (this.#holdsHeadOf(standing.peer)) return undefined;
     if (standing.importedAtRestart === undefined)
       standing.nextSlot = Math.max(standing.nextSlot, forkChoice.head.slot + 1);
@@ -176,7 +183,7 @@ export class RangeSync {
 
   async #importToHead(standing: Standing): Promise<Failure | undefined> {
     const { peer } = standing;
-    const currentSlot = this.#chain.currentSlot();
+    const currentSlot = this.#parts.clock.slot();
     const to = Math.min(peer.status.head.slot, currentSlot + 1, HISTORICAL_ROOTS_LIMIT) + 1;
     const failure = await this.#importRanges(standing, this.#ascending(standing.nextSlot, to));
     const servedFrom = currentSlot - MIN_SLOTS_FOR_BLOCK_REQUESTS + WINDOW_MARGIN_SLOTS;
@@ -188,7 +195,7 @@ export class RangeSync {
 
   /** Newest first, so that every range lowers `servedFromSlot`. */
   async #backfill(standing: Standing): Promise<Failure | undefined> {
-    const { proofs } = this.#chain;
+    const { proofs } = this.#parts;
     for (let slots = this.#rangeSlots; proofs.canBackfill; slots >>= 1) {
       const failure = await this.#importRanges(
         standing,
@@ -210,7 +217,7 @@ export class RangeSync {
   }
 
   *#descending(end: number, slots: number): Generator<SlotRange, undefined> {
-    const { proofs } = this.#chain;
+    const { proofs } = this.#parts;
     for (let to = end; to > proofs.floor && proofs.canBackfill; to -= slots)
       yield { from: Math.max(to - slots, proofs.floor), to };
   }
@@ -229,7 +236,7 @@ export class RangeSync {
     try {
       for (; current; current = following) {
         following = ask();
-        const result = await this.#import(current.response(), {
+        const result = await this.#parts.ingest.importResponse(current.response(), {
           signal: this.#signal,
           expect: current.expect,
           mayBeCutShort: true,

@@ -10,31 +10,31 @@ const SECONDS = exponentialBuckets(0.000_025, 4, 10);
 export class Metrics {
   readonly registry = new Registry();
 
-  readonly reorgs = this.#counter("lean_fork_choice_reorgs_total", "Reorgs of the head");
-  readonly validVotes = this.#counter("lean_attestations_valid_total", "Gossip votes accepted");
-  readonly invalidVotes = this.#counter("lean_attestations_invalid_total", "Gossip votes refused");
-  readonly #blocks = this.#counter("verity_imported_blocks_total", "Blocks stored");
-  readonly #bytes = this.#counter("verity_imported_bytes_total", "SSZ bytes of the blocks stored");
+  readonly reorgs = this.counter("lean_fork_choice_reorgs_total", "Reorgs of the head");
+  readonly validVotes = this.counter("lean_attestations_valid_total", "Gossip votes accepted");
+  readonly invalidVotes = this.counter("lean_attestations_invalid_total", "Gossip votes refused");
+  readonly #blocks = this.counter("verity_imported_blocks_total", "Blocks stored");
+  readonly #bytes = this.counter("verity_imported_bytes_total", "SSZ bytes of the blocks stored");
 
-  readonly reorgDepth = this.#histogram(
+  readonly reorgDepth = this.histogram(
     "lean_fork_choice_reorg_depth",
     "Blocks that left the canonical chain in a reorg",
     [1, 2, 3, 5, 7, 10, 20, 30, 50, 100],
   );
-  readonly forkChoiceSeconds = this.#histogram(
+  readonly forkChoiceSeconds = this.histogram(
     "lean_fork_choice_block_processing_time_seconds",
     "Time to apply a block to fork choice",
   );
-  readonly transitionSeconds = this.#histogram(
+  readonly transitionSeconds = this.histogram(
     "lean_state_transition_time_seconds",
     "Time of a block's state transition, without its root check",
   );
-  readonly #batchBlocks = this.#histogram(
+  readonly #batchBlocks = this.histogram(
     "verity_batch_blocks",
     "Blocks in a write batch that has any",
     exponentialBuckets(1, 2, 12),
   );
-  readonly fsyncSeconds = this.#histogram("verity_fsync_seconds", "Time a commit waits for fsync");
+  readonly fsyncSeconds = this.histogram("verity_fsync_seconds", "Time a commit waits for fsync");
 
   readonly #stageSeconds = new Counter({
     name: "verity_pipeline_stage_seconds_total",
@@ -79,11 +79,11 @@ export class Metrics {
     });
   }
 
-  #counter(name: string, help: string): Counter {
+  counter(name: string, help: string): Counter {
     return new Counter({ name, help, registers: [this.registry] });
   }
 
-  #histogram(name: string, help: string, buckets = SECONDS): Histogram {
+  histogram(name: string, help: string, buckets = SECONDS): Histogram {
     return new Histogram({ name, help, buckets, registers: [this.registry] });
   }
 }

@@ -17,7 +17,7 @@ export type BlockId = number | Root | "head" | "justified" | "finalized" | "gene
 
 const NAMES = ["head", "justified", "finalized", "genesis"] as const;
 
-/** An id as a person types it. */
+/** Reads an id as a person types it, or throws `INVALID_ARGUMENT`. */
 export function parseBlockId(text: string): BlockId {
   if (/^0x/i.test(text)) return parseRoot(text);
   if (/^\d+$/.test(text)) return Math.min(Number(text), Number.MAX_SAFE_INTEGER);

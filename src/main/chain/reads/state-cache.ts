@@ -6,7 +6,7 @@ import { splitState } from "../../../shared/ssz/state-bytes.js";
 import type { RebuiltState } from "../../../shared/tasks/messages.js";
 import { type PostState, readPostState } from "../../../shared/transition/post-state.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
-import type { WorkerPool } from "../../pool/worker-pool.js";
+import type { Priority, WorkerPool } from "../../pool/worker-pool.js";
 import type { TableReader } from "../../store/reader.js";
 import { rebuildState } from "./rebuild-state.js";
 
@@ -48,7 +48,9 @@ export class StateCache {
   async stateBytes(reader: TableReader, node: BlockNode): Promise<Uint8Array> {
     const state =
       this.#rebuilt.get(node.root) ??
-      (await this.#waiting.run(() => this.#oneAtATime(() => this.#rebuild(reader, node))));
+      (await this.#waiting.run(() =>
+        this.#oneAtATime(() => this.#rebuild(reader, node, "background")),
+      ));
     return state.bytes;
   }
 
@@ -57,7 +59,7 @@ export class StateCache {
   }
 
   async loadPostState(reader: TableReader, node: BlockNode): Promise<PostState> {
-    const { bytes, frontier } = await this.#rebuild(reader, node);
+    const { bytes, frontier } = await this.#rebuild(reader, node, "block");
     const state = readPostState(splitState(bytes), node.root, frontier);
     this.addPostState(state);
     return state;
@@ -68,10 +70,10 @@ export class StateCache {
     this.#parents.set(state.block.root, state);
   }
 
-  async #rebuild(reader: TableReader, node: BlockNode): Promise<RebuiltState> {
+  async #rebuild(reader: TableReader, node: BlockNode, priority: Priority): Promise<RebuiltState> {
     const state =
       this.#rebuilt.get(node.root) ??
-      (await rebuildState(reader, node, (task) => this.#pool.run("hashState", task, "live")));
+      (await rebuildState(reader, node, (task) => this.#pool.run("hashState", task, priority)));
     this.#rebuilt.set(node.root, state);
     return state;
   }

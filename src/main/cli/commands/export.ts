@@ -1,13 +1,14 @@
 import type { Command } from "commander";
 import { VerityError } from "../../../shared/errors.js";
-import { type ExportRange, exportBlocks } from "../../maintenance/export.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
 import { defineCommand, reporting, wholeNumber } from "../define.js";
 import { formatBytes, formatCount, type Report } from "../output.js";
 import { save } from "../save.js";
 import { watched } from "../watched.js";
 
-interface ExportFlags extends DatabaseFlags, ExportRange {
+interface ExportFlags extends DatabaseFlags {
+  readonly from?: number;
+  readonly to?: number;
   readonly out: string;
 }
 
@@ -16,10 +17,12 @@ async function exportRange(flags: ExportFlags): Promise<Report> {
   if (flags.to !== undefined && (flags.from ?? 0) > flags.to)
     throw new VerityError("INVALID_ARGUMENT", "--from must not be above --to");
   const result = await watched((options) =>
-    reading(flags, ({ engine }) =>
-      engine.chain.committed.read((moment) =>
-        exportBlocks(moment, flags, (chunks) => save(out, chunks), options),
-      ),
+    reading(flags, (db) =>
+      db.exportBlocks((chunks) => save(out, chunks), {
+        ...options,
+        from: flags.from,
+        to: flags.to,
+      }),
     ),
   );
   const { from, to, blocks, bytes } = result;

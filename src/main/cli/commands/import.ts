@@ -1,12 +1,7 @@
 import type { Command } from "commander";
+import type { Database } from "../../../index.js";
+import { type ImportFailure, type ImportProgress, readResponseFile } from "../../../index.js";
 import { asVerityError } from "../../../shared/errors.js";
-import type { Database } from "../../engine/database.js";
-import { readResponseFile } from "../../ingest/file-source.js";
-import {
-  type ImportFailure,
-  type ImportProgress,
-  NO_PROGRESS,
-} from "../../ingest/import-result.js";
 import { type DatabaseFlags, withDatabaseFlags, writing } from "../database.js";
 import { defineCommand, reporting, wholeNumber } from "../define.js";
 import { interruptible } from "../interrupt.js";
@@ -33,6 +28,15 @@ interface Outcome {
   readonly seconds: number;
   readonly failure?: ImportFailure & { readonly file: string };
 }
+
+const NO_PROGRESS: ImportProgress = {
+  imported: 0,
+  backfilled: 0,
+  known: 0,
+  expired: 0,
+  bytes: 0,
+  last: undefined,
+};
 
 function sum(a: ImportProgress, b: ImportProgress): ImportProgress {
   return {

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
+import type { OpenOptions } from "../../../index.js";
 import { VerityError } from "../../../shared/errors.js";
-import type { OpenOptions } from "../../engine/options.js";
 import { type DatabaseFlags, writing } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { interruptible } from "../interrupt.js";
@@ -34,8 +34,7 @@ function init(flags: InitFlags): Promise<Report> {
         json: statusJson(db),
         text: `Created ${flags.datadir}, anchored at ${formatBlock(db.status().anchor)}`,
       }),
-      { checkpoint: checkpointOf(flags), verifier: flags.verifier, signal },
-      { create: "always" },
+      { checkpoint: checkpointOf(flags), verifier: flags.verifier, signal, create: "always" },
     ),
   );
 }

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import type { Database } from "../../../index.js";
+import { parseBlockId } from "../../../index.js";
 import { VerityError } from "../../../shared/errors.js";
-import { parseBlockId } from "../../chain/reads/locate.js";
-import type { Database } from "../../engine/database.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { formatBlock, formatBytes, formatFields, type Report } from "../output.js";

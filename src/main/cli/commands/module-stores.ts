@@ -1,9 +1,8 @@
 import { createInterface } from "node:readline/promises";
 import { type Command, Option } from "commander";
+import { type ModuleStores, openModuleStores, type StoredModule } from "../../../index.js";
 import { asBuffer, toHex } from "../../../shared/bytes.js";
 import { asVerityError, VerityError } from "../../../shared/errors.js";
-import { ModuleStores, type StoredModule } from "../../modules/stores.js";
-import { inspectDatadir } from "../../store/datadir.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { formatBytes, type Report } from "../output.js";
@@ -20,10 +19,7 @@ const VALUE_FORMATS = {
 /** The chain is opened only to check `--genesis`, so these commands work on a refused datadir. */
 async function storesOf(flags: DatabaseFlags): Promise<ModuleStores> {
   if (flags.genesis !== undefined) await reading(flags, async () => {});
-  if ((await inspectDatadir(flags.datadir)) === "empty") {
-    throw new VerityError("DATABASE_NOT_FOUND", `${flags.datadir} holds no database`);
-  }
-  return new ModuleStores(flags.datadir);
+  return openModuleStores(flags.datadir);
 }
 
 function describe({ name, cursor, usedBytes, fileBytes, error }: StoredModule): string {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Database } from "../../engine/database.js";
+import type { Database } from "../../../index.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { formatBlock, formatBytes, formatFields, type Report } from "../output.js";

@@ -1,21 +1,16 @@
 import type { Command } from "commander";
+import {
+  exportWatermarks,
+  parseWatermarks,
+  readGenesis,
+  type Watermark,
+  type WatermarkExport,
+} from "../../../index.js";
 import { ignore } from "../../../shared/async.js";
 import { MIB } from "../../../shared/constants.js";
 import { asVerityError, VerityError } from "../../../shared/errors.js";
-import { DEFAULT_ROCKSDB_TUNING } from "../../backend/rocksdb/options.js";
 import { readFileLimited } from "../../files/read-limited.js";
 import { isStreamPath } from "../../files/write-whole.js";
-import { genesisAnchor } from "../../genesis/anchor.js";
-import { readGenesis } from "../../genesis/config.js";
-import {
-  parseExport,
-  readWatermarks,
-  toExport,
-  type Watermark,
-  type WatermarkExport,
-} from "../../signing/watermark-file.js";
-import { readChainStore } from "../../store/datadir.js";
-import { readMetadata } from "../../store/identity.js";
 import { type DatabaseFlags, retrying, withDatabaseFlags, writing } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import type { Report } from "../output.js";
@@ -36,17 +31,12 @@ async function requireNoneLost(file: string, marks: readonly Watermark[]): Promi
   throw new VerityError("OUTPUT_FAILED", message);
 }
 
-/** Reads the one table and not the chain, so that keys can leave a datadir that is refused. */
 async function exportMarks(file: string, { datadir, genesis }: DatabaseFlags): Promise<Report> {
-  const chain = genesis === undefined ? undefined : genesisAnchor(await readGenesis(genesis));
-  const marks = await retrying(() =>
-    readChainStore(datadir, DEFAULT_ROCKSDB_TUNING, async (reader) => {
-      if (chain) await readMetadata(reader, chain.stateRoot);
-      return readWatermarks(reader);
-    }),
-  );
+  const chain = genesis === undefined ? undefined : await readGenesis(genesis);
+  const exported = await retrying(() => exportWatermarks(datadir, chain));
+  const marks = exported.watermarks;
   await requireNoneLost(file, marks);
-  await save(file, `${JSON.stringify(toExport(marks), undefined, 2)}\n`);
+  await save(file, `${JSON.stringify(exported, undefined, 2)}\n`);
   return {
     json: { watermarks: marks.length, out: file },
     text: `Wrote the watermarks to ${file}: ${marks.length} in all`,
@@ -57,7 +47,7 @@ async function exportMarks(file: string, { datadir, genesis }: DatabaseFlags): P
 async function readExport(file: string): Promise<WatermarkExport> {
   const bytes = await readFileLimited(file, MAX_FILE_BYTES, "INVALID_WATERMARKS");
   try {
-    return toExport(parseExport(JSON.parse(new TextDecoder().decode(bytes))));
+    return parseWatermarks(JSON.parse(new TextDecoder().decode(bytes)));
   } catch (error) {
     throw asVerityError(error, "INVALID_WATERMARKS", `${file} is not JSON in UTF-8`);
   }

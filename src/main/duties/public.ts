@@ -1,0 +1,1 @@
+export type { TrialResult } from "./duties.js";

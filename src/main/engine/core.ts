@@ -1,0 +1,88 @@
+import { type ChainClock, chainClock } from "../../shared/clock.js";
+import { VerityError } from "../../shared/errors.js";
+import type { Backend } from "../backend/backend.js";
+import { CallGate } from "../chain/call-gate.js";
+import { DurableFeed } from "../chain/durable-feed.js";
+import { EventBus } from "../chain/events.js";
+import type { LoadedChain } from "../chain/load.js";
+import { type PostStateOf, postStates } from "../chain/post-states.js";
+import { Moment } from "../chain/reads/moment.js";
+import { StateCache } from "../chain/reads/state-cache.js";
+import { CommittedChain } from "../chain/reads/view.js";
+import { statusOf } from "../chain/status.js";
+import { ChainWriter } from "../chain/writes/writer.js";
+import { VotePools } from "../fork-choice/vote-pools.js";
+import { slabSize } from "../ingest/split.js";
+import { SlabPool } from "../pool/slab-pool.js";
+import { WorkerPool } from "../pool/worker-pool.js";
+import { type Logger, silentLogger } from "../telemetry/logger.js";
+import { Metrics } from "../telemetry/metrics.js";
+import type { Settings } from "./options.js";
+import type { Storage } from "./storage.js";
+
+/**
+ * The parts that the features are made from. Only this folder sees them all: a feature declares the
+ * few that it uses. `forkChoice` runs ahead of the disk; `committed` is what readers see.
+ */
+export interface Core extends Omit<LoadedChain, "headState"> {
+  readonly backend: Backend;
+  readonly logger: Logger;
+  readonly metrics: Metrics;
+  readonly clock: ChainClock;
+  readonly pool: WorkerPool;
+  readonly slabs: SlabPool;
+  readonly states: StateCache;
+  readonly pools: VotePools;
+  readonly events: EventBus;
+  readonly committed: CommittedChain;
+  readonly feed: DurableFeed;
+  readonly writer: ChainWriter;
+  readonly postStateOf: PostStateOf;
+  readonly gate: CallGate;
+}
+
+export function createCore({ backend, loaded }: Storage, settings: Settings): Core {
+  const { tuning, workers, verifierUrl, logger = silentLogger } = settings;
+  const { headState, ...chain } = loaded;
+  const { origin, forkChoice, proofs } = chain;
+  const { tree } = forkChoice;
+  const metrics = new Metrics();
+  const pool = new WorkerPool(
+    { constants: origin.constants, verifierUrl },
+    { workers, taskTimeoutMs: tuning.taskTimeoutMs },
+    metrics,
+  );
+  const states = new StateCache(pool, tuning.stateCacheBytes);
+  states.addPostState(headState);
+  const pools = new VotePools(tuning.signaturePool, tuning.aggregatePool);
+  const events = new EventBus(logger);
+  const status = statusOf(forkChoice, tree.anchor, proofs.servedFromSlot);
+  const committed = new CommittedChain(
+    new Moment(backend.snapshot(), status, tree, tree.size, origin.anchorHistory),
+    states,
+  );
+  const feed = new DurableFeed(forkChoice, committed, () => writer.sync());
+  const below = { ...chain, backend, logger, metrics, states, pools, events };
+  const writer: ChainWriter = new ChainWriter({
+    ...below,
+    wantsSync: () => feed.isAwaited,
+    publish: (moment, synced) => {
+      committed.publish(moment);
+      if (synced) feed.onSynced(moment.status);
+    },
+  });
+  return {
+    ...below,
+    clock: chainClock(origin.genesisTime, settings.clock ?? Date.now),
+    pool,
+    slabs: new SlabPool(tuning.slabCount, slabSize(tuning)),
+    committed,
+    feed,
+    writer,
+    postStateOf: postStates(backend, states, writer),
+    gate: new CallGate(() => {
+      if (settings.readOnly) throw new VerityError("READ_ONLY", "the database is open read-only");
+      writer.requireRunning();
+    }),
+  };
+}

@@ -1,0 +1,1 @@
+export type { BlockResult } from "./live-blocks.js";

@@ -1,0 +1,82 @@
+import type { CallGate } from "../chain/call-gate.js";
+import type { ChainWriter } from "../chain/writes/writer.js";
+import type { WorkerPool } from "../pool/worker-pool.js";
+import { FAMILIES, tables } from "../store/schema.js";
+import { type BackupResult, type BackupSource, backUp } from "./backup.js";
+import { type ExportOptions, type ExportResult, exportBlocks } from "./export.js";
+import type { MaintenanceOptions } from "./task.js";
+import { type VerifyResult, verify } from "./verify.js";
+
+/** The calls of a `Database` that look after its files. */
+export interface Maintenance {
+  /** Makes every commit so far survive a power cut. Those that move finality do so anyway. */
+  flush(): Promise<void>;
+  /** Returns the disk space of expired proofs now, which otherwise happens every 1,024 slots. */
+  prune(): Promise<void>;
+  /** Compacts every table. */
+  compact(): Promise<void>;
+  /**
+   * Checks every row of the newest commit, and each proof if there is a verifier. The first fault
+   * throws `DATABASE_CORRUPT` with its table and key. Imports may go on meanwhile.
+   */
+  verify(options?: MaintenanceOptions): Promise<VerifyResult>;
+  /**
+   * Makes a new or empty directory a datadir with a consistent copy, module stores included.
+   * Imports may go on meanwhile. Restoring a copy rolls the signing watermarks back.
+   */
+  backup(directory: string, options?: MaintenanceOptions): Promise<BackupResult>;
+  /**
+   * Hands `write` the canonical blocks of one commit as a BlocksByRange response of any length.
+   * Throws `RESOURCE_UNAVAILABLE` for slots whose proofs are not held.
+   */
+  exportBlocks(
+    write: (response: AsyncIterable<Uint8Array>) => Promise<void>,
+    options?: ExportOptions,
+  ): Promise<ExportResult>;
+  /** The estimated bytes of each table, by name. */
+  tableSizes(): Promise<Record<string, number>>;
+}
+
+export interface MaintenanceParts extends BackupSource {
+  readonly gate: CallGate;
+  readonly writer: ChainWriter;
+  readonly pool: WorkerPool;
+}
+
+const MAX_TASKS = 16;
+const MAX_FLUSHES = 8192;
+
+export function createMaintenance(parts: MaintenanceParts): Maintenance {
+  const { gate, backend, committed, writer } = parts;
+  const tasks = gate.lane("maintenance calls", MAX_TASKS);
+  const flushes = gate.lane("flushes", MAX_FLUSHES);
+  const watched = <Options extends MaintenanceOptions, T>(
+    options: Options,
+    task: (options: Options) => Promise<T>,
+  ): Promise<T> =>
+    tasks.call(() => gate.stoppable(options.signal, (signal) => task({ ...options, signal })));
+  return {
+    flush: () => flushes.write(() => writer.sync()),
+    prune: () =>
+      tasks.write(async () => {
+        await writer.prune();
+        await backend.compact(tables.proofs.name);
+      }),
+    compact: () =>
+      tasks.write(async () => {
+        for (const { name } of FAMILIES) await backend.compact(name);
+      }),
+    verify: (given = {}) =>
+      watched(given, (options) => committed.read((moment) => verify(parts, moment, options))),
+    backup: (directory, given = {}) =>
+      watched(given, (options) => backUp(parts, directory, options)),
+    exportBlocks: (write, given = {}) =>
+      watched(given, (options) => committed.read((moment) => exportBlocks(moment, write, options))),
+    tableSizes: () =>
+      committed.read(async () => {
+        const sizes: Record<string, number> = {};
+        for (const { name } of FAMILIES) sizes[name] = await backend.sizeBytes(name);
+        return sizes;
+      }),
+  };
+}

@@ -1,0 +1,3 @@
+export type { Modules } from "./modules.js";
+export type { ModuleStatus } from "./status.js";
+export { type ModuleStores, openModuleStores, type StoredModule } from "./stores.js";

@@ -1,0 +1,6 @@
+export type { SigningGuard } from "./signing-guard.js";
+export {
+  parseWatermarks,
+  type Watermark,
+  type WatermarkExport,
+} from "./watermark-file.js";

@@ -1,0 +1,29 @@
+import type { CallGate } from "../chain/call-gate.js";
+import type { SyncPeer } from "./range-request.js";
+import { RangeSync, type RangeSyncParts } from "./range-sync.js";
+import type { SyncOptions, SyncResult } from "./sync-result.js";
+
+/** The calls of a `Database` that fetch blocks from peers. */
+export interface Sync {
+  /** Catches up with peers by BlocksByRange. */
+  syncFrom(peers: readonly SyncPeer[], options?: SyncOptions): Promise<SyncResult>;
+}
+
+export interface SyncParts extends RangeSyncParts {
+  readonly gate: CallGate;
+}
+
+const MAX_SYNCS = 4;
+
+export function createSync(parts: SyncParts): Sync {
+  const { gate } = parts;
+  const lane = gate.lane("syncs", MAX_SYNCS);
+  return {
+    syncFrom: (peers, options = {}) =>
+      lane.write(() =>
+        gate.stoppable(options.signal, (signal) =>
+          new RangeSync(parts, options, signal).run(peers, options.backfill ?? false),
+        ),
+      ),
+  };
+}
