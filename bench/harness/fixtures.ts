@@ -8,16 +8,7 @@ import { asBuffer } from "../../src/shared/bytes.js";
 import { MAX_PROOF_BYTES, MIB } from "../../src/shared/constants.js";
 import { isRejection } from "../../src/shared/errors.js";
 import { RowMaker } from "../reference/rows.js";
-import { blocksOf, piecesOf, type Workload } from "./workload.js";
-
-/** What a tarball has to offer: leanSpec's vectors, or one chain folder. */
-export interface Fixtures {
-  readonly summary: string;
-  /** Real proofs, as payloads for generated blocks. */
-  readonly proofs: readonly Uint8Array[];
-  readonly vectorChains: readonly Workload[];
-  readonly chainFolder: Workload | undefined;
-}
+import { blocksOf, type Fixtures, piecesOf, type Workload } from "./workload.js";
 
 /** Placeholder proofs are a few dozen bytes; real ones, over a hundred thousand. */
 const MIN_REAL_PROOF_BYTES = 16_384;

@@ -1,9 +1,9 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Tuning } from "../../src/index.js";
-import type { Fixtures } from "./fixtures.js";
 import type { Series } from "./race.js";
 import type { Sizes } from "./sizes.js";
+import type { Fixtures } from "./workload.js";
 
 export interface Context {
   readonly sizes: Sizes;

@@ -5,7 +5,6 @@ import { MIB } from "../../src/shared/constants.js";
 import { SignedBlock } from "../../src/shared/ssz/types.js";
 import { decodeResponse, encodeChunk, RESPONSE_CODES } from "../../src/shared/wire/chunks.js";
 import { type GeneratedChain, type GenerateOptions, generateChain } from "../../src/testing.js";
-import type { Context } from "./measure.js";
 
 /** A chain held in memory as wire bytes, so that no contestant waits for its input. */
 export interface Workload {
@@ -15,6 +14,19 @@ export interface Workload {
   /** The response, in pieces of whole chunks. */
   readonly pieces: readonly Buffer[];
   readonly blocks: number;
+}
+
+/** What a tarball has to offer: leanSpec's vectors, or one chain folder. */
+export interface Fixtures {
+  readonly summary: string;
+  /** Real proofs, as payloads for generated blocks. */
+  readonly proofs: readonly Uint8Array[];
+  readonly vectorChains: readonly Workload[];
+  readonly chainFolder: Workload | undefined;
+}
+
+interface Context {
+  readonly fixtures: Fixtures | undefined;
 }
 
 export const TINY_PROOF_BYTES = 32;
