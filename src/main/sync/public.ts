@@ -1,2 +1,3 @@
+export { PeerSet } from "./peer-set.js";
 export type { SyncPeer } from "./range-request.js";
-export type { PeerFault, SyncOptions, SyncResult } from "./sync-result.js";
+export type { PeerFault, SyncOptions, SyncProgress, SyncResult } from "./sync-result.js";

@@ -16,6 +16,26 @@ export interface SyncOptions {
   readonly signal?: AbortSignal;
   /** Called after each commit, with the last block in it. */
   readonly onProgress?: (block: BlockRef) => void;
+  /** Called as each phase starts and ends, and every second in between. */
+  readonly onStatus?: (progress: SyncProgress) => void;
+  /** Called with each fault as it is found, so that a peer can be dropped at once. */
+  readonly onFault?: (fault: PeerFault) => void;
+}
+
+/** Where a sync stands, for people to read. */
+export interface SyncProgress {
+  /** `backfill` once nothing is left to fetch above the anchor. */
+  readonly phase: "forward" | "backfill";
+  /** The slot reached: the head's, or in backfill `servedFromSlot`. */
+  readonly slot: number;
+  /** The highest head that a peer still in use announces, or in backfill the lowest slot wanted. */
+  readonly targetSlot: number;
+  /** Blocks stored a second, over the last ten seconds. */
+  readonly blocksPerSecond: number;
+  /** At the pace of the last ten seconds; `undefined` while there is none. */
+  readonly secondsLeft: number | undefined;
+  /** Peers with a request open, or with blocks that wait to be imported. */
+  readonly peersInUse: number;
 }
 
 /** Something that went wrong with one peer. */

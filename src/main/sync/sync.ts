@@ -1,4 +1,5 @@
 import type { CallGate } from "../chain/call-gate.js";
+import type { PeerSet } from "./peer-set.js";
 import type { SyncPeer } from "./range-request.js";
 import { RangeSync, type RangeSyncParts } from "./range-sync.js";
 import type { SyncOptions, SyncResult } from "./sync-result.js";
@@ -6,7 +7,7 @@ import type { SyncOptions, SyncResult } from "./sync-result.js";
 /** The calls of a `Database` that fetch blocks from peers. */
 export interface Sync {
   /** Catches up with peers by BlocksByRange. */
-  syncFrom(peers: readonly SyncPeer[], options?: SyncOptions): Promise<SyncResult>;
+  syncFrom(peers: readonly SyncPeer[] | PeerSet, options?: SyncOptions): Promise<SyncResult>;
 }
 
 export interface SyncParts extends RangeSyncParts {
@@ -22,7 +23,7 @@ export function createSync(parts: SyncParts): Sync {
     syncFrom: (peers, options = {}) =>
       lane.write(() =>
         gate.stoppable(options.signal, (signal) =>
-          new RangeSync(parts, options, signal).run(peers, options.backfill ?? false),
+          new RangeSync(parts, options, signal).run([...peers], options.backfill ?? false),
         ),
       ),
   };
