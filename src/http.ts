@@ -5,3 +5,4 @@
  */
 
 export { createHttpHandler, type HttpHandler } from "./main/http/handler.js";
+export type { HttpNetwork, HttpOptions } from "./main/http/options.js";

@@ -26,14 +26,14 @@ async function damage(datadir: string, change: (batch: Batch) => void) {
   await backend.close();
 }
 
-test("every help has an example", () => {
+test("every help has an example", async () => {
   const visit = (command: Command, path: string): number => {
     let help = "";
     command.configureOutput({ writeOut: (part) => (help += part) }).outputHelp();
     expect(help).toContain(`Example:\n  ${path} `);
     return command.commands.reduce((sum, each) => sum + visit(each, `${path} ${each.name()}`), 1);
   };
-  expect(visit(createProgram(), "verity-db")).toBeGreaterThan(20);
+  expect(visit(await createProgram(), "verity-db")).toBeGreaterThan(20);
 });
 
 test("generate, import, export and import again give the same bytes", async () => {

@@ -11,10 +11,15 @@ export interface DatabaseFlags {
 /** Each try starts from the writer's newest files, so only a very long read needs several. */
 const READ_ATTEMPTS = 10;
 
+export function withDatadirFlag(command: Command, help = "the database's directory"): Command {
+  return command.requiredOption("--data-dir, --datadir <DIR>", help);
+}
+
 export function withDatabaseFlags(command: Command): Command {
-  return command
-    .requiredOption("--datadir <DIR>", "the database's directory")
-    .option("--genesis <FILE>", "refuse a database of any chain but this config.yaml's");
+  return withDatadirFlag(command).option(
+    "--genesis <FILE>",
+    "refuse a database of any chain but this config.yaml's",
+  );
 }
 
 /** Opens the database for writing, runs `use`, and closes it. */

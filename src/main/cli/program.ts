@@ -1,42 +1,30 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { hasCode, isDatabaseError, messageOf, VerityError } from "../../shared/errors.js";
-import { addBackup } from "./commands/backup.js";
-import { addConformance } from "./commands/conformance.js";
-import { addExport } from "./commands/export.js";
-import { addGenerate } from "./commands/generate.js";
-import { addImport } from "./commands/import.js";
-import { addInit } from "./commands/init.js";
-import { addInspect } from "./commands/inspect.js";
-import { addModule } from "./commands/module.js";
-import { addReclaim } from "./commands/reclaim.js";
-import { addServe } from "./commands/serve.js";
-import { addStatus } from "./commands/status.js";
-import { addTree } from "./commands/tree.js";
-import { addVerify } from "./commands/verify.js";
-import { addWatermarks } from "./commands/watermarks.js";
 import { CommandError, note } from "./output.js";
 
 const EXIT = { done: 0, rejected: 1, usage: 2, database: 3 } as const;
 
-const COMMANDS = [
-  addInit,
-  addImport,
-  addStatus,
-  addInspect,
-  addTree,
-  addExport,
-  addVerify,
-  addReclaim,
-  addBackup,
-  addServe,
-  addWatermarks,
-  addModule,
-  addGenerate,
-  addConformance,
+/** The commands that each file adds. A run loads only its own, since loading is most of a short one. */
+const COMMANDS: readonly [string[], () => Promise<(program: Command) => void>][] = [
+  [["init"], async () => (await import("./commands/init.js")).addInit],
+  [["import"], async () => (await import("./commands/import.js")).addImport],
+  [["status"], async () => (await import("./commands/status.js")).addStatus],
+  [["block", "state"], async () => (await import("./commands/inspect.js")).addInspect],
+  [["tree"], async () => (await import("./commands/tree.js")).addTree],
+  [["export"], async () => (await import("./commands/export.js")).addExport],
+  [["verify"], async () => (await import("./commands/verify.js")).addVerify],
+  [["prune", "compact"], async () => (await import("./commands/reclaim.js")).addReclaim],
+  [["backup"], async () => (await import("./commands/backup.js")).addBackup],
+  [["serve"], async () => (await import("./commands/serve.js")).addServe],
+  [["watermarks"], async () => (await import("./commands/watermarks.js")).addWatermarks],
+  [["module"], async () => (await import("./commands/module.js")).addModule],
+  [["generate"], async () => (await import("./commands/generate.js")).addGenerate],
+  [["conformance"], async () => (await import("./commands/conformance.js")).addConformance],
 ];
 
-export function createProgram(): Command {
+/** With the command `wanted` alone, or with all if there is no such command. */
+export async function createProgram(wanted = ""): Promise<Command> {
   const { version, description } = createRequire(import.meta.url)("verity-db/package.json");
   const program = new Command("verity-db")
     .description(description)
@@ -44,7 +32,8 @@ export function createProgram(): Command {
     .exitOverride()
     .showHelpAfterError("Options follow the command. Add --help for them and an example.")
     .addHelpText("after", "\nExample:\n  verity-db import --datadir ./data chain/ranges");
-  for (const add of COMMANDS) add(program);
+  const named = COMMANDS.filter(([names]) => names.includes(wanted));
+  for (const [, load] of named.length > 0 ? named : COMMANDS) (await load())(program);
   return program;
 }
 
@@ -71,7 +60,8 @@ function describe(error: unknown): { code: string; message: string } {
 /** Runs a command line, and returns its exit status. */
 export async function run(args: readonly string[]): Promise<number> {
   try {
-    await createProgram().parseAsync(args, { from: "user" });
+    const program = await createProgram(args[0]);
+    await program.parseAsync(args, { from: "user" });
     return EXIT.done;
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return EXIT.done;

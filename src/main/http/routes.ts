@@ -6,6 +6,7 @@ import { type ErrorCode, messageOf, VerityError } from "../../shared/errors.js";
 import { BlockHeader, SignedBlock, State } from "../../shared/ssz/types.js";
 import { sendContainer } from "./containers.js";
 import { limitInFlight, type NodeEnv } from "./in-flight.js";
+import type { HttpOptions } from "./options.js";
 
 /** A state takes up to 10 MB, twice that as JSON, and a turn of a worker that ingest also needs. */
 const MAX_STATE_RESPONSES = 8;
@@ -63,7 +64,7 @@ function sendError(db: Database, c: Context, error: unknown): Response {
   return c.json({ error: { code: code ?? "INTERNAL_ERROR", message: "see the node's log" } }, 500);
 }
 
-export function createRoutes(db: Database): Hono<NodeEnv> {
+export function createRoutes(db: Database, { network }: HttpOptions): Hono<NodeEnv> {
   const states = limitInFlight("responses with a state", MAX_STATE_RESPONSES);
   const others = limitInFlight("responses", MAX_OTHER_RESPONSES);
   return new Hono<NodeEnv>()
@@ -85,7 +86,11 @@ export function createRoutes(db: Database): Hono<NodeEnv> {
       const state = found(await db.getState(parseBlockId(c.req.param("id"))), "state");
       return sendContainer(c, State, state.ssz);
     })
-    .get("/metrics", async (c) => c.body(await db.metrics(), 200, { "Content-Type": METRICS_TYPE }))
+    .get("/metrics", async (c) =>
+      c.body(`${await db.metrics()}${(await network?.metrics()) ?? ""}`, 200, {
+        "Content-Type": METRICS_TYPE,
+      }),
+    )
     .notFound((c) =>
       sendError(
         db,

@@ -1,0 +1,15 @@
+/** What the routes ask of a node's network. */
+export interface HttpNetwork {
+  /** The node's libp2p identity. */
+  readonly peerId: string;
+  /** `"idle"` while there is no peer to follow. */
+  syncStatus(): "idle" | "syncing" | "synced";
+  /** The network's metrics, in Prometheus's text format. */
+  metrics(): Promise<string>;
+}
+
+/** What the routes tell of besides the database. */
+export interface HttpOptions {
+  /** Without one, the node has no peer id and its sync status is `"idle"`. */
+  readonly network?: HttpNetwork;
+}
