@@ -5,5 +5,6 @@ import { createTaskRunner } from "../shared/tasks/runner.js";
 const run = createTaskRunner(workerData as WorkerSetup);
 
 export default async function onTask(request: TaskRequest): Promise<unknown> {
-  return move({ [valueSymbol]: await run(request), [transferableSymbol]: movedMemory(request) });
+  const reply = await run(request);
+  return move({ [valueSymbol]: reply, [transferableSymbol]: movedMemory(reply) });
 }

@@ -3,14 +3,13 @@ import { setImmediate } from "node:timers/promises";
 import { Piscina } from "piscina";
 import { MAX_TIMER_MS } from "../../shared/constants.js";
 import { asVerityError, VerityError } from "../../shared/errors.js";
-import {
-  movedMemory,
-  type TaskInput,
-  type TaskKind,
-  type TaskReply,
-  type TaskRequest,
-  type TaskResult,
-  type WorkerSetup,
+import type {
+  TaskInput,
+  TaskKind,
+  TaskReply,
+  TaskRequest,
+  TaskResult,
+  WorkerSetup,
 } from "../../shared/tasks/messages.js";
 import { createTaskRunner, type TaskRunner } from "../../shared/tasks/runner.js";
 import type { Metrics, PipelineStage } from "../telemetry/metrics.js";
@@ -130,7 +129,7 @@ export class WorkerPool {
     });
     const piscina = workers === 0 ? undefined : this.#workers();
     try {
-      const reply = piscina?.run(request, { transferList: movedMemory(request) });
+      const reply = piscina?.run(request);
       const answer = await Promise.race([reply ?? this.#inline(request), timeout]);
       this.#hasAnswered = true;
       return answer;

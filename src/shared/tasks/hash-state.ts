@@ -1,23 +1,40 @@
-import { sameBytes } from "../bytes.js";
-import { decodeError } from "../errors.js";
+import { ROOT_BYTES, type Root, sameBytes, writeRoot, ZERO_ROOT } from "../bytes.js";
+import { decodeError, present } from "../errors.js";
 import { frontierOf } from "../merkle/frontier.js";
 import { type ChainConstants, stateRoot } from "../merkle/roots.js";
-import { splitState } from "../ssz/state-bytes.js";
-import type { HashStateTask, RebuiltState } from "./messages.js";
+import { joinState, splitState } from "../ssz/state-bytes.js";
+import { encodeState } from "../transition/post-state.js";
+import type { HashStateTask, RebuiltState, SinceSnapshot } from "./messages.js";
 
-/** The costly part of a rebuild. The caller compares the root with the header's. */
+/** The history's entries from the snapshot's slot up to the block's. */
+function historySince({ slots, roots }: SinceSnapshot): Buffer {
+  const first = present(slots.at(-1), "the snapshot's slot");
+  const history = Buffer.alloc((present(slots[0], "the block's slot") - first) * ROOT_BYTES);
+  slots.forEach((slot, at) => {
+    const root = roots.slice(at * ZERO_ROOT.length, (at + 1) * ZERO_ROOT.length) as Root;
+    if (at > 0) writeRoot(history, (slot - first) * ROOT_BYTES, root);
+  });
+  return history;
+}
+
+/** Puts a state together and hashes it. The caller compares the root with the header's. */
 export function hashState(
   constants: ChainConstants,
-  { moved: bytes }: HashStateTask,
+  { snapshot, since }: HashStateTask,
 ): RebuiltState {
-  const fields = splitState(bytes);
+  const base = splitState(snapshot);
   // The root below is made from the chain's constants, so it would not show a change in these.
   if (
-    !sameBytes(fields.config, constants.config) ||
-    !sameBytes(fields.validators, constants.validators)
+    !sameBytes(base.config, constants.config) ||
+    !sameBytes(base.validators, constants.validators)
   ) {
     throw decodeError("its genesis time or registry is not this chain's");
   }
+  // A diff holds whole values, so only the last one matters; parent links give the history.
+  const bytes = since
+    ? encodeState(base, since.header, since.diff, base.historicalBlockHashes, historySince(since))
+    : joinState(base);
+  const fields = splitState(bytes);
   const frontier = frontierOf(fields.historicalBlockHashes);
   return { bytes, frontier, root: stateRoot(fields, constants, frontier) };
 }

@@ -41,12 +41,26 @@ export interface VerifyVoteTask {
   readonly proof: Uint8Array;
 }
 
+/** The rows of a stored state, which the task only reads. */
 export interface HashStateTask {
-  /** A `State` of up to 10 MB that has its memory to itself. It moves to the worker and back. */
-  readonly moved: Uint8Array;
+  /** A `State` of up to 10 MB. */
+  readonly snapshot: Uint8Array;
+  /** Absent if the snapshot is the block's own. */
+  readonly since: SinceSnapshot | undefined;
+}
+
+/** What leads from an ancestor's snapshot to a block's state. */
+export interface SinceSnapshot {
+  readonly header: Uint8Array;
+  readonly diff: Uint8Array;
+  /** Of the block and then of its ancestors, back to the snapshot's. */
+  readonly slots: Uint32Array;
+  /** Their roots, joined: one string crosses to a worker far faster than a thousand. */
+  readonly roots: string;
 }
 
 export interface RebuiltState {
+  /** The `State`. It has its memory to itself, which moves from the worker to the caller. */
   readonly bytes: Uint8Array;
   readonly frontier: Frontier;
   readonly root: Root;
@@ -75,7 +89,8 @@ export type TaskReply<Kind extends TaskKind = TaskKind> =
   | { readonly result: TaskResult<Kind>; readonly elapsedMs: number }
   | { readonly error: Omit<TaskFailure, "index"> };
 
-/** The memory that crosses with a request and its reply, where a copy would cost too much. */
-export function movedMemory({ input }: TaskRequest): ArrayBuffer[] {
-  return input && "moved" in input ? [input.moved.buffer as ArrayBuffer] : [];
+/** The memory that crosses with a reply, where a copy would cost too much. */
+export function movedMemory(reply: TaskReply): ArrayBuffer[] {
+  const result = "result" in reply && reply.result;
+  return result instanceof Object && "bytes" in result ? [result.bytes.buffer as ArrayBuffer] : [];
 }

@@ -1,9 +1,8 @@
-import { ROOT_BYTES, readRoot, sameBytes, writeRoot } from "../../../shared/bytes.js";
+import { readRoot } from "../../../shared/bytes.js";
 import { hasCode, messageOf } from "../../../shared/errors.js";
 import { HEADER } from "../../../shared/ssz/block-bytes.js";
-import { joinState, splitDiff, splitState } from "../../../shared/ssz/state-bytes.js";
-import type { HashStateTask, RebuiltState } from "../../../shared/tasks/messages.js";
-import { encodeState } from "../../../shared/transition/post-state.js";
+import { splitDiff } from "../../../shared/ssz/state-bytes.js";
+import type { HashStateTask, RebuiltState, SinceSnapshot } from "../../../shared/tasks/messages.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import { corruption, type TableReader } from "../../store/reader.js";
 import { isSnapshotDue, tables } from "../../store/schema.js";
@@ -13,16 +12,24 @@ export function hasSnapshot({ parent, slot }: BlockNode): boolean {
   return !parent || isSnapshotDue(parent.slot, slot);
 }
 
-/** The history's entries from the slot of `base` up to that of `node`, from the parent links. */
-function historyBetween(base: BlockNode, node: BlockNode): Buffer {
-  const history = Buffer.alloc((node.slot - base.slot) * ROOT_BYTES);
-  for (const { slot, root } of node.parent?.lineageAbove(base.slot - 1) ?? []) {
-    writeRoot(history, (slot - base.slot) * ROOT_BYTES, root);
-  }
-  return history;
+function sinceSnapshot(
+  base: BlockNode,
+  node: BlockNode,
+  header: Buffer,
+  diff: Buffer,
+): SinceSnapshot {
+  if (readRoot(splitDiff(diff).baseBlockRoot, 0) !== readRoot(header, HEADER.parentRoot))
+    throw corruption(tables.diffs, node.root, "its base is not the block's parent");
+  const lineage = node.lineageAbove(base.slot - 1);
+  return {
+    header,
+    diff,
+    slots: new Uint32Array(lineage.map(({ slot }) => slot)),
+    roots: lineage.map(({ root }) => root).join(""),
+  };
 }
 
-/** Reads the rows of a stored state, puts them together, and checks the root that `hash` finds. */
+/** Fetches the rows of a stored state, and checks the root of what `hash` makes of them. */
 export async function rebuildState(
   reader: TableReader,
   node: BlockNode,
@@ -35,19 +42,10 @@ export async function rebuildState(
     reader.require(tables.snapshots, base.root),
     base === node ? undefined : reader.require(tables.diffs, node.root),
   ]);
-  const parentRoot = header.subarray(HEADER.parentRoot, HEADER.stateRoot);
-  if (diff && !sameBytes(splitDiff(diff).baseBlockRoot, parentRoot)) {
-    throw corruption(tables.diffs, node.root, "its base is not the block's parent");
-  }
-
-  // A diff holds whole values, so only the last one matters; parent links give the history.
-  const fields = splitState(snapshot);
-  const moved = diff
-    ? encodeState(fields, header, diff, fields.historicalBlockHashes, historyBetween(base, node))
-    : joinState(fields);
+  const since = diff && sinceSnapshot(base, node, header, diff);
   let state: RebuiltState;
   try {
-    state = await hash({ moved });
+    state = await hash({ snapshot, since });
   } catch (error) {
     throw hasCode(error, "DECODE_ERROR")
       ? corruption(tables.snapshots, base.root, messageOf(error))

@@ -3,12 +3,13 @@ import pLimit from "p-limit";
 import { InFlight } from "../../../shared/async.js";
 import type { Root } from "../../../shared/bytes.js";
 import { splitState } from "../../../shared/ssz/state-bytes.js";
-import type { RebuiltState } from "../../../shared/tasks/messages.js";
+import type { HashStateTask, RebuiltState } from "../../../shared/tasks/messages.js";
 import { type PostState, readPostState } from "../../../shared/transition/post-state.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { Priority, WorkerPool } from "../../pool/worker-pool.js";
 import type { TableReader } from "../../store/reader.js";
 import { rebuildState } from "./rebuild-state.js";
+import { SharedCopies } from "./shared-copies.js";
 
 const MAX_WAITING_REBUILDS = 256;
 /** Enough recent post-states that an ordinary fork finds its parent's without a rebuild. */
@@ -33,6 +34,7 @@ export class StateCache {
   /** Readers rebuild one state at a time, so that they cannot starve ingest of workers. */
   readonly #oneAtATime = pLimit(1);
   readonly #waiting = new InFlight("state rebuilds", MAX_WAITING_REBUILDS);
+  readonly #snapshots = new SharedCopies();
 
   constructor(pool: WorkerPool, maxBytes: number) {
     const maxSize = Math.ceil(maxBytes / 2);
@@ -73,8 +75,14 @@ export class StateCache {
   async #rebuild(reader: TableReader, node: BlockNode, priority: Priority): Promise<RebuiltState> {
     const state =
       this.#rebuilt.get(node.root) ??
-      (await rebuildState(reader, node, (task) => this.#pool.run("hashState", task, priority)));
+      (await rebuildState(reader, node, (task) => this.#inWorker(task, priority)));
     this.#rebuilt.set(node.root, state);
     return state;
+  }
+
+  #inWorker(task: HashStateTask, priority: Priority): Promise<RebuiltState> {
+    return this.#snapshots.lend(task.snapshot, (snapshot) =>
+      this.#pool.run("hashState", { ...task, snapshot }, priority),
+    );
   }
 }
