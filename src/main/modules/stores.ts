@@ -1,4 +1,5 @@
 import { statSync } from "node:fs";
+import { abortError, ignore } from "../../shared/async.js";
 import type { BlockRef } from "../../shared/bytes.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import { backUp } from "../../shared/module-store/backup.js";
@@ -105,4 +106,15 @@ export async function openModuleStores(datadir: string): Promise<ModuleStores> {
   if ((await inspectDatadir(datadir)) === "empty")
     throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database`);
   return new ModuleStores(datadir);
+}
+
+/** Reads every entry of each module store, and returns their names. The first damaged one throws. */
+export async function verifyModuleStores(datadir: string, signal?: AbortSignal): Promise<string[]> {
+  const stores = new ModuleStores(datadir);
+  const names = stores.names();
+  for (const name of names) {
+    if (signal?.aborted) throw abortError(signal);
+    await (await maintenance()).readStore(modulesDirectory(datadir), name, ignore);
+  }
+  return names;
 }
