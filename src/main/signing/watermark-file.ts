@@ -57,7 +57,9 @@ export function parseWatermarks(value: unknown): WatermarkExport {
   );
 }
 
+export type WatermarkRow = Watermark;
+
 /** Needs no other table, so it also works on a database that is refused. */
-export async function readWatermarks(reader: TableReader): Promise<Watermark[]> {
+export async function readWatermarks(reader: TableReader): Promise<WatermarkRow[]> {
   return (await reader.all(tables.watermarks)).map(([key, slot]) => ({ ...key, slot }));
 }
