@@ -1,6 +1,6 @@
-import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { hasCode, isDatabaseError, messageOf, VerityError } from "../../shared/errors.js";
+import { PACKAGE } from "../../shared/package.js";
 import { CommandError, note } from "./output.js";
 
 const EXIT = { done: 0, rejected: 1, usage: 2, database: 3 } as const;
@@ -25,10 +25,9 @@ const COMMANDS: readonly [string[], () => Promise<(program: Command) => void>][]
 
 /** With the command `wanted` alone, or with all if there is no such command. */
 export async function createProgram(wanted = ""): Promise<Command> {
-  const { version, description } = createRequire(import.meta.url)("verity-db/package.json");
   const program = new Command("verity-db")
-    .description(description)
-    .version(version)
+    .description(PACKAGE.description)
+    .version(PACKAGE.version)
     .exitOverride()
     .showHelpAfterError("Options follow the command. Add --help for them and an example.")
     .addHelpText("after", "\nExample:\n  verity-db import --datadir ./data chain/ranges");

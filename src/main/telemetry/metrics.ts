@@ -1,4 +1,5 @@
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
+import { PACKAGE } from "../../shared/package.js";
 
 export type PipelineStage = "split" | "decode" | "transition" | "check" | "verify" | "write";
 
@@ -13,6 +14,14 @@ export class Metrics {
   readonly reorgs = this.counter("lean_fork_choice_reorgs_total", "Reorgs of the head");
   readonly validVotes = this.counter("lean_attestations_valid_total", "Gossip votes accepted");
   readonly invalidVotes = this.counter("lean_attestations_invalid_total", "Gossip votes refused");
+  readonly #slots = this.counter(
+    "lean_state_transition_slots_processed_total",
+    "Slots that the transitions of stored blocks went through, empty ones included",
+  );
+  readonly #attestations = this.counter(
+    "lean_state_transition_attestations_processed_total",
+    "Attestations in those transitions",
+  );
   readonly #blocks = this.counter("verity_imported_blocks_total", "Blocks stored");
   readonly #bytes = this.counter("verity_imported_bytes_total", "SSZ bytes of the blocks stored");
 
@@ -24,10 +33,12 @@ export class Metrics {
   readonly forkChoiceSeconds = this.histogram(
     "lean_fork_choice_block_processing_time_seconds",
     "Time to apply a block to fork choice",
+    [0.005, 0.01, 0.025, 0.05, 0.1, 1, 1.25, 1.5, 2, 4],
   );
   readonly transitionSeconds = this.histogram(
     "lean_state_transition_time_seconds",
     "Time of a block's state transition, without its root check",
+    [0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4],
   );
   readonly #batchBlocks = this.histogram(
     "verity_batch_blocks",
@@ -42,6 +53,34 @@ export class Metrics {
     labelNames: ["stage"],
     registers: [this.registry],
   });
+
+  readonly #finalizations = new Counter({
+    name: "lean_finalizations_total",
+    help: "Advances of the finalized checkpoint, and its moves in a reorg that were no advance",
+    labelNames: ["result"],
+    registers: [this.registry],
+  });
+
+  constructor() {
+    new Gauge({
+      name: "lean_node_info",
+      help: "The client, by which dashboards find the node",
+      labelNames: ["name", "version"],
+      registers: [this.registry],
+    }).set({ name: PACKAGE.name, version: PACKAGE.version }, 1);
+    const startedSeconds = Math.floor(Date.now() / 1000);
+    this.gauge("lean_node_start_time_seconds", "When the database opened", () => startedSeconds);
+    for (const result of ["success", "error"]) this.#finalizations.inc({ result }, 0);
+  }
+
+  countTransition(slots: number, attestations: number): void {
+    this.#slots.inc(slots);
+    this.#attestations.inc(attestations);
+  }
+
+  countFinalization(fromSlot: number, toSlot: number): void {
+    this.#finalizations.inc({ result: toSlot > fromSlot ? "success" : "error" });
+  }
 
   addStageTime(stage: PipelineStage, elapsedMs: number): void {
     this.#stageSeconds.inc({ stage }, elapsedMs / 1000);

@@ -1,9 +1,20 @@
+import { createRequire } from "node:module";
 import { setHasher } from "@chainsafe/persistent-merkle-tree";
 
-// hashtree ships no binary for some platforms, Intel Macs among them.
-const { hasher } = await import("@chainsafe/persistent-merkle-tree/hasher/hashtree").catch(
-  () => import("@chainsafe/persistent-merkle-tree/hasher/as-sha256"),
-);
+/** hashtree ships no binary for some platforms, Intel Macs among them. */
+function hasHashtree(): boolean {
+  try {
+    // Not by `import()`: Node 20 reports that failure as uncaught even where it is caught.
+    createRequire(import.meta.url)("@chainsafe/hashtree");
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+const { hasher } = hasHashtree()
+  ? await import("@chainsafe/persistent-merkle-tree/hasher/hashtree")
+  : await import("@chainsafe/persistent-merkle-tree/hasher/as-sha256");
 
 // Each thread has its own copy of the SSZ library, whose default hasher is pure JavaScript.
 setHasher(hasher);
