@@ -1,6 +1,6 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Tuning } from "../../src/index.js";
+import type { Build, EngineSettings } from "./build.js";
 import type { Series } from "./race.js";
 import type { Sizes } from "./sizes.js";
 import type { Fixtures } from "./workload.js";
@@ -8,11 +8,21 @@ import type { Fixtures } from "./workload.js";
 export interface Context {
   readonly sizes: Sizes;
   readonly rounds: number;
+  /** For the measures whose every round takes many seconds. */
+  readonly longRounds: number;
   /** A scratch folder on the disk under test. */
   readonly folder: string;
+  /** Where generated response files are kept. */
+  readonly inputs: string;
   readonly fixtures: Fixtures | undefined;
   /** The engine's settings, where they are not its defaults. */
-  readonly engine: { readonly workers?: number; readonly tuning?: Partial<Tuning> };
+  readonly engine: EngineSettings;
+  /** What `tuning-sweep` tries, in place of its own list. */
+  readonly sweep: readonly EngineSettings[] | undefined;
+  /** The release, or whichever other build is to be raced. */
+  readonly against: Build | undefined;
+  /** The rows asked for, since some measures yield several. */
+  readonly rows: ReadonlySet<string>;
 }
 
 /** A number that the project holds itself to or, without a bound, only reports. */
@@ -32,12 +42,19 @@ export interface Findings {
 
 export type Measure = (context: Context) => Promise<Findings[]>;
 
-export function ratio(
-  a: Series,
-  b: Series,
-  bound: Pick<Figure, "atLeast" | "atMost"> = {},
-): Figure {
+export type Bound = Pick<Figure, "atLeast" | "atMost">;
+
+export function ratio(a: Series, b: Series, bound: Bound = {}): Figure {
   return { name: `${a.name} / ${b.name}`, value: a.median / b.median, unit: "×", ...bound };
+}
+
+/** No figure unless both ran. */
+export function ratioIfRun(a: Series | undefined, b: Series | undefined, bound?: Bound): Figure[] {
+  return a && b ? [ratio(a, b, bound)] : [];
+}
+
+export function medianOf({ name, median, unit }: Series, bound: Bound): Figure {
+  return { name, value: median, unit, ...bound };
 }
 
 /** Runs `use` in a new folder, and removes that. */

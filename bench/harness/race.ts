@@ -19,6 +19,24 @@ export interface Series {
   readonly samples: readonly number[];
 }
 
+/** What the contestants note beside their times, such as their CPU time. */
+export class Notes<Kind extends string> {
+  readonly #samples = new Map<Kind, Map<string, number[]>>();
+
+  /** NaN stands for what this system cannot measure. */
+  add(kind: Kind, name: string, value: number): void {
+    if (Number.isNaN(value)) return;
+    const byName = this.#samples.get(kind) ?? new Map<string, number[]>();
+    this.#samples.set(kind, byName.set(name, [...(byName.get(name) ?? []), value]));
+  }
+
+  series(kind: Kind, unit: string): Record<string, Series> {
+    return Object.fromEntries(
+      [...(this.#samples.get(kind) ?? [])].map(([name, all]) => [name, seriesOf(name, unit, all)]),
+    );
+  }
+}
+
 export function seriesOf(name: string, unit: string, samples: readonly number[]): Series {
   const sorted = samples.toSorted((a, b) => a - b);
   const at = (index: number): number => present(sorted[index], "a sample");

@@ -84,9 +84,15 @@ export function workloadOf({ genesis, blocks: all }: GeneratedChain, blocks: num
   };
 }
 
-/** The fixtures' own chain if they are a chain folder, and otherwise a generated one. */
+const generated = new WeakMap<Context, Map<number, Workload>>();
+
+/** The fixtures' own chain if they are a chain folder, and otherwise one generated once a run. */
 export function mainWorkload(context: Context, blocks: number): Workload {
-  return context.fixtures?.chainFolder ?? workloadOf(fullSizeChain(context, blocks), blocks);
+  if (context.fixtures?.chainFolder) return context.fixtures.chainFolder;
+  const byLength = generated.get(context) ?? new Map<number, Workload>();
+  const workload = byLength.get(blocks) ?? workloadOf(fullSizeChain(context, blocks), blocks);
+  generated.set(context, byLength.set(blocks, workload));
+  return workload;
 }
 
 /** The next `count` items of an iterator, which stays open. */

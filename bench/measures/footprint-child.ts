@@ -1,28 +1,27 @@
 // Imports response files in a process of its own, reports, and dies as if by `kill -9`.
 import { writeSync } from "node:fs";
-import { readResponseFile } from "../../src/index.js";
-import { importAll, withEngine } from "../harness/engine.js";
-import type { Context } from "../harness/measure.js";
+import { type Build, loadLibrary, withBuild } from "../harness/build.js";
+import type { ChainFiles } from "../harness/chain-files.js";
 
-export interface ChildJob extends Pick<Context, "engine"> {
+export interface ChildJob extends ChainFiles {
+  readonly build: Build;
   readonly datadir: string;
-  readonly genesis: string;
-  readonly files: readonly string[];
 }
 
 export interface ChildReport {
-  readonly elapsedMs: number;
   readonly peakBytes: number;
   readonly head: string;
 }
 
-const { datadir, genesis, files, engine }: ChildJob = JSON.parse(process.argv[2] ?? "");
+const { build, datadir, genesis, files }: ChildJob = JSON.parse(process.argv[2] ?? "");
+const { readResponseFile } = await loadLibrary(build);
 
-await withEngine({ engine }, { datadir, genesis }, async (db) => {
-  const startedMs = performance.now();
-  for (const file of files) await importAll(db, readResponseFile(file));
+await withBuild(build, { datadir, genesis }, async (db) => {
+  for (const file of files) {
+    const { failure } = await db.importResponse(readResponseFile(file));
+    if (failure) throw new Error(`${file}: ${failure.message}`);
+  }
   const report: ChildReport = {
-    elapsedMs: performance.now() - startedMs,
     peakBytes: process.resourceUsage().maxRSS * 1024,
     head: db.status().head.root,
   };

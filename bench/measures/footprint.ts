@@ -1,40 +1,18 @@
 import { spawnSync } from "node:child_process";
-import { readdir, stat, writeFile } from "node:fs/promises";
+import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Backend } from "../../src/main/backend/backend.js";
-import { syncFile } from "../../src/main/files/sync.js";
-import { formatGenesis } from "../../src/main/genesis/config.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import { MIB } from "../../src/shared/constants.js";
+import { type Build, ownBuild, withBuild } from "../harness/build.js";
+import { chainFiles } from "../harness/chain-files.js";
 import { withEngine } from "../harness/engine.js";
-import { type Context, type Findings, inFolder, type Measure, ratio } from "../harness/measure.js";
-import { seriesOf } from "../harness/race.js";
-import { fullSizeChain, piecesOf, take } from "../harness/workload.js";
+import { inFolder, type Measure, ratioIfRun } from "../harness/measure.js";
+import { type Contestant, milliseconds, Notes, race } from "../harness/race.js";
 import type { ChildJob, ChildReport } from "./footprint-child.js";
 
 const MB = 1e6;
-const MAX_ROUNDS = 3;
-
-type Input = Pick<ChildJob, "genesis" | "files">;
-
-/** Writes the chain in files that end at each of `ends`, and returns the input up to each. */
-async function writeInputs(
-  context: Context,
-  folder: string,
-  ends: readonly number[],
-): Promise<Input[]> {
-  const chain = fullSizeChain(context, Math.max(...ends));
-  const blocks = chain.blocks()[Symbol.iterator]();
-  const genesis = join(folder, "config.yaml");
-  await writeFile(genesis, formatGenesis(chain.genesis));
-  const files = ends.map((end) => join(folder, `${end}.ssz_snappy`));
-  for (const [at, file] of files.entries()) {
-    await writeFile(file, piecesOf(take(blocks, (ends[at] ?? 0) - (ends[at - 1] ?? 0))));
-    await syncFile(file);
-  }
-  return files.map((_, at) => ({ genesis, files: files.slice(0, at + 1) }));
-}
 
 function importInChild(job: ChildJob): ChildReport {
   const script = fileURLToPath(new URL("footprint-child.js", import.meta.url));
@@ -62,63 +40,80 @@ async function liveBytes(backend: Backend): Promise<number> {
   return bytes;
 }
 
-async function peakMemory(context: Context, inputs: readonly Input[]): Promise<Findings> {
-  const peaks = inputs.map((): number[] => []);
-  for (let round = 0; round < Math.min(context.rounds, MAX_ROUNDS); round++) {
-    for (const [at, input] of inputs.entries()) {
+export const peakMemory: Measure = async (context) => {
+  const build = ownBuild(context.engine);
+  const notes = new Notes<"peak">();
+  for (let round = 0; round < context.longRounds; round++) {
+    for (const blocks of context.sizes.memoryBlocks) {
+      const input = await chainFiles(context, blocks);
       const { peakBytes } = await inFolder(context, async (datadir) =>
-        importInChild({ ...input, datadir, engine: context.engine }),
+        importInChild({ ...input, datadir, build }),
       );
-      peaks[at]?.push(peakBytes / MB);
+      notes.add("peak", `${blocks} blocks`, peakBytes / MB);
     }
   }
-  const series = peaks.map((samples, at) =>
-    seriesOf(`${context.sizes.memoryBlocks[at]} blocks`, "MB", samples),
-  );
+  const series = Object.values(notes.series("peak", "MB"));
   const [lower, higher] = series.toSorted((a, b) => a.median - b.median);
-  const highest = {
-    name: "highest peak",
-    value: Math.max(...peaks.flat()),
-    unit: "MB",
-    atMost: 512,
-  };
-  const growth = lower && higher ? [ratio(higher, lower, { atMost: 1.15 })] : [];
-  return {
-    title: "Peak memory of a process that imports from files",
-    series,
-    figures: [highest, ...growth],
-  };
-}
-
-async function afterKill(context: Context, input: Input, datadir: string): Promise<Findings> {
-  const { diskBlocks } = context.sizes;
-  const { elapsedMs, head } = importInChild({ ...input, datadir, engine: context.engine });
-  const disk = await diskBytes(datadir);
-  const startedMs = performance.now();
-  return withEngine(context, { datadir }, async (db, backend) => {
-    const reopenMs = performance.now() - startedMs;
-    if (db.status().head.root !== head) throw new Error("the head changed in the crash");
-    const live = await liveBytes(backend);
-    return {
-      title: `After ${diskBlocks} blocks and kill -9, with proofs held from slot ${db.status().servedFromSlot}`,
-      series: [],
+  const highest = Math.max(...series.map(({ max }) => max));
+  return [
+    {
+      title: "Peak memory of a process that imports from files",
+      series,
       figures: [
-        { name: "import rate", value: (1000 * diskBlocks) / elapsedMs, unit: "blocks/s" },
-        { name: "live rows", value: live / MB, unit: "MB" },
-        { name: "disk", value: disk / MB, unit: "MB", atMost: (1.15 * live + 512 * MIB) / MB },
-        { name: "reopening", value: reopenMs, unit: "ms", atMost: (3000 * elapsedMs) / diskBlocks },
+        { name: "highest peak", value: highest, unit: "MB", atMost: 300 },
+        ...ratioIfRun(higher, lower, { atMost: 1.15 }),
       ],
-    };
-  });
-}
+    },
+  ];
+};
 
-export const footprint: Measure = (context) =>
-  inFolder(context, async (folder) => {
-    const { memoryBlocks, diskBlocks } = context.sizes;
-    const inputs = await writeInputs(context, folder, [...memoryBlocks, diskBlocks]);
-    const whole = inputs.splice(-1);
-    const findings = [await peakMemory(context, inputs)];
-    for (const input of whole)
-      findings.push(await inFolder(context, (datadir) => afterKill(context, input, datadir)));
-    return findings;
+export const reopening: Measure = async (context) => {
+  const { against, sizes } = context;
+  const input = await chainFiles(context, sizes.diskBlocks);
+  const killed =
+    (build: Build): Contestant =>
+    () =>
+      inFolder(context, async (datadir) => {
+        const { head } = importInChild({ ...input, datadir, build });
+        const startedMs = performance.now();
+        return withBuild(build, { datadir }, async (db) => {
+          const elapsedMs = performance.now() - startedMs;
+          if (db.status().head.root !== head) throw new Error("the head changed in the crash");
+          return { elapsedMs, outcome: head };
+        });
+      });
+  const contestants: Record<string, Contestant> = {
+    "verity-db": killed(ownBuild(context.engine)),
+    ...(against && { release: killed(against) }),
+  };
+  const times = await race(contestants, context.longRounds, milliseconds);
+  return [
+    {
+      title: `Reopening after ${sizes.diskBlocks} blocks at full speed and kill -9`,
+      series: Object.values(times),
+      figures: ratioIfRun(times["verity-db"], times.release, { atMost: 0.3 }),
+    },
+  ];
+};
+
+export const diskSpace: Measure = (context) =>
+  inFolder(context, async (datadir) => {
+    const { diskBlocks } = context.sizes;
+    const input = await chainFiles(context, diskBlocks);
+    importInChild({ ...input, datadir, build: ownBuild(context.engine) });
+    const disk = await diskBytes(datadir);
+    return withEngine(context, { datadir }, async (db, backend) => {
+      const live = await liveBytes(backend);
+      const atMost = (1.15 * live + 512 * MIB) / MB;
+      return [
+        {
+          title: `Disk after ${diskBlocks} blocks, with proofs held from slot ${db.status().servedFromSlot}`,
+          series: [],
+          figures: [
+            { name: "live rows", value: live / MB, unit: "MB" },
+            { name: "disk", value: disk / MB, unit: "MB", atMost },
+          ],
+        },
+      ];
+    });
   });

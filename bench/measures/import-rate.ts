@@ -1,74 +1,40 @@
 import { monitorEventLoopDelay } from "node:perf_hooks";
-import { type Database, encodeBlocksByRangeRequest } from "../../src/index.js";
-import type { RocksDbTuning } from "../../src/main/backend/rocksdb/options.js";
-import { MAX_REQUEST_BLOCKS, MIB } from "../../src/shared/constants.js";
-import { outcomeOf as engineOutcome, timeImport, withEngine } from "../harness/engine.js";
-import { type Context, inFolder, type Measure, ratio } from "../harness/measure.js";
+import { type Database, encodeBlocksByRangeRequest, type Tuning } from "../../src/index.js";
+import { MAX_REQUEST_BLOCKS } from "../../src/shared/constants.js";
+import { type Build, type EngineSettings, ownBuild, withBuild } from "../harness/build.js";
+import { outcomeOf, timeImport } from "../harness/engine.js";
+import {
+  type Context,
+  type Figure,
+  type Findings,
+  inFolder,
+  type Measure,
+  medianOf,
+  ratioIfRun,
+} from "../harness/measure.js";
 import {
   blocksPerSecond,
   type Contestant,
+  Notes,
   race,
   type Series,
-  seriesOf,
   timed,
 } from "../harness/race.js";
+import { keepReleaseRate } from "../harness/release-rate.js";
+import { bytesWritten, processCpuMs, threadCpuMs } from "../harness/usage.js";
 import { blocksOf, mainWorkload, type Workload } from "../harness/workload.js";
-import {
-  groupsOf,
-  outcomeOf,
-  withPlainFile,
-  withRocksDb,
-  writeInTurn,
-  writeOverlapped,
-} from "../reference/importers.js";
-import { type RowGroup, RowMaker } from "../reference/rows.js";
+import { alignedRuns, HAS_DIRECT_IO } from "../reference/plain-file.js";
+import { plainFile, rocksDbAlone } from "./references.js";
 
-export interface FloorSetting {
-  readonly blocksPerBatch: number;
-  readonly tuning: Partial<RocksDbTuning>;
-}
+type Kind = "thread" | "process" | "delay" | "written" | "serving";
 
-/** The references pay nothing for a quick restart or for low memory. */
-const UNSPARING = { logBytes: 2 ** 40, proofMemtableCount: 3 };
-
-/** The best of `--only floor-sweep`. */
-const FLOOR: FloorSetting = { blocksPerBatch: 80, tuning: { proofMemtableBytes: 128 * MIB } };
-
-/** The rows, made beforehand, so that writing them takes no decoding or checking. */
-export function readyGroups(
-  { anchorState }: Workload,
-  blocks: readonly Buffer[],
-  blocksPerBatch: number,
-): RowGroup[] {
-  return [...groupsOf(new RowMaker(anchorState), blocks, blocksPerBatch)];
-}
-
-export function floorContestant(
-  context: Context,
-  groups: readonly RowGroup[],
-  tuning: FloorSetting["tuning"],
-): Contestant {
-  return () =>
-    inFolder(context, (folder) =>
-      withRocksDb(folder, { ...UNSPARING, ...tuning }, async (backend) => ({
-        elapsedMs: await timed(() => writeOverlapped(backend, groups)),
-      })),
-    );
-}
-
-function baselineContestant(context: Context, workload: Workload, grouped: boolean): Contestant {
-  return () =>
-    inFolder(context, (folder) =>
-      withRocksDb(folder, { ...UNSPARING, ...FLOOR.tuning }, async (backend) => {
-        const maker = new RowMaker(workload.anchorState);
-        const groups = groupsOf(maker, blocksOf(workload), grouped ? FLOOR.blocksPerBatch : 1);
-        const elapsedMs = await timed(() =>
-          (grouped ? writeOverlapped : writeInTurn)(backend, groups),
-        );
-        return { elapsedMs, outcome: outcomeOf(maker) };
-      }),
-    );
-}
+const OURS = "verity-db";
+const DISK = "disk, direct I/O";
+const ROCKSDB = "RocksDB alone";
+const ONE_THREAD = "one thread";
+const RELEASE = "release";
+const BUFFERED = "verity-db, buffered";
+const BUFFERED_DISK = "disk, buffered";
 
 /** The oldest range, which by now lies in files and not in a memtable. */
 async function serveRate(db: Database): Promise<number> {
@@ -86,71 +52,106 @@ async function serveRate(db: Database): Promise<number> {
   return (1000 * served) / elapsedMs;
 }
 
+function importer(
+  context: Context,
+  { genesis, pieces, blocks }: Workload,
+  build: Build,
+  note: (kind: Kind, value: number) => void,
+): Contestant {
+  const bytes = pieces.reduce((sum, piece) => sum + piece.length, 0);
+  return () =>
+    inFolder(context, async (datadir) => {
+      // From opening to closing, so that writes which are merely put off count too.
+      const writtenBefore = bytesWritten();
+      const lap = await withBuild(build, { datadir, genesis, serveAllProofs: true }, async (db) => {
+        const delay = monitorEventLoopDelay({ resolution: 1 });
+        const [threadMs, processMs] = [threadCpuMs(), processCpuMs()];
+        delay.enable();
+        const elapsedMs = await timeImport(db, pieces);
+        delay.disable();
+        note("thread", (1000 * (threadCpuMs() - threadMs)) / blocks);
+        note("process", (1000 * (processCpuMs() - processMs)) / blocks);
+        note("delay", delay.percentile(99) / 1e6);
+        if (context.rows.has("serve")) note("serving", await serveRate(db));
+        return { elapsedMs, outcome: await outcomeOf(db) };
+      });
+      note("written", (bytesWritten() - writtenBefore) / bytes);
+      return lap;
+    });
+}
+
+/** Those that the chosen rows need, in the order of the chart. */
+function contestantsOf(
+  context: Context,
+  workload: Workload,
+  notes: Notes<Kind>,
+): Record<string, Contestant> {
+  const { rows, against, engine } = context;
+  const all: Record<string, Contestant> = {};
+  const enter = (name: string, build: Build): void => {
+    all[name] = importer(context, workload, build, (kind, value) => notes.add(kind, name, value));
+  };
+  const runs = rows.has("disk") || rows.has("buffered") ? alignedRuns(blocksOf(workload)) : [];
+  const buffered: EngineSettings = { tuning: { directIo: false } as Partial<Tuning> };
+
+  if (rows.has("disk") && HAS_DIRECT_IO) all[DISK] = plainFile(context, runs, true);
+  if (rows.has("rocksdb")) all[ROCKSDB] = rocksDbAlone(context, workload, blocksOf(workload))();
+  if (rows.has("threads")) enter(ONE_THREAD, ownBuild(engine, { workers: 0 }));
+  enter(OURS, ownBuild(engine));
+  if (against && (rows.has("rate") || rows.has("serve"))) enter(RELEASE, against);
+  if (rows.has("buffered")) {
+    enter(BUFFERED, ownBuild(engine, buffered));
+    all[BUFFERED_DISK] = plainFile(context, runs, false);
+  }
+  return all;
+}
+
+function costsOf(notes: Notes<Kind>): Findings[] {
+  const section = (
+    title: string,
+    series: Record<string, Series>,
+    judge: (ours: Series, all: Record<string, Series>) => Figure[],
+  ): Findings[] =>
+    series[OURS]
+      ? [{ title, series: Object.values(series), figures: judge(series[OURS], series) }]
+      : [];
+  return [
+    ...section("CPU time of the main thread", notes.series("thread", "µs/block"), (ours, all) =>
+      ratioIfRun(ours, all[ONE_THREAD], { atMost: 0.5 }),
+    ),
+    ...section("CPU time of all threads", notes.series("process", "µs/block"), () => []),
+    ...section("Event-loop delay, p99", notes.series("delay", "ms"), (ours) => [
+      medianOf(ours, { atMost: 20 }),
+    ]),
+    ...section("Bytes written for each byte imported", notes.series("written", "×"), (ours) => [
+      medianOf(ours, { atMost: 1.1 }),
+    ]),
+    ...section("Serving one range", notes.series("serving", "blocks/s"), (ours, all) => [
+      ...ratioIfRun(ours, all[RELEASE], { atLeast: 2.5 }),
+      ...ratioIfRun(all[BUFFERED], all[RELEASE]),
+    ]),
+  ];
+}
+
 export const importRate: Measure = async (context) => {
   const workload = mainWorkload(context, context.sizes.importBlocks);
-  const groups = readyGroups(workload, [...blocksOf(workload)], FLOOR.blocksPerBatch);
-  const asides = { busy: [] as number[], delay: [] as number[], serving: [] as number[] };
-
-  const engine: Contestant = () =>
-    inFolder(context, (datadir) =>
-      withEngine(
-        context,
-        { datadir, genesis: workload.genesis, serveAllProofs: true },
-        async (db) => {
-          const delay = monitorEventLoopDelay({ resolution: 1 });
-          const before = performance.eventLoopUtilization();
-          delay.enable();
-          const elapsedMs = await timeImport(db, workload.pieces);
-          delay.disable();
-          asides.busy.push(100 * performance.eventLoopUtilization(before).utilization);
-          asides.delay.push(delay.percentile(99) / 1e6);
-          asides.serving.push(await serveRate(db));
-          return { elapsedMs, outcome: await engineOutcome(db) };
-        },
-      ),
-    );
-  const disk: Contestant = () =>
-    inFolder(context, (folder) =>
-      withPlainFile(folder, async (file) => ({
-        elapsedMs: await timed(() => writeOverlapped(file, groups)),
-      })),
-    );
-
-  const rates = await race(
-    {
-      disk,
-      floor: floorContestant(context, groups, FLOOR.tuning),
-      "verity-db": engine,
-      "baseline, grouped": baselineContestant(context, workload, true),
-      baseline: baselineContestant(context, workload, false),
-    },
-    context.rounds,
-    blocksPerSecond(workload.blocks),
-  );
-  const ours = rates["verity-db"];
-  const busy = seriesOf("main thread busy", "%", asides.busy);
-  const delay = seriesOf("event-loop delay, p99", "ms", asides.delay);
-  const serving = seriesOf("serving by range", "blocks/s", asides.serving);
-  const atMost = ({ name, median, unit }: Series, bound: number) => ({
-    name,
-    value: median,
-    unit,
-    atMost: bound,
-  });
+  const notes = new Notes<Kind>();
+  const contestants = contestantsOf(context, workload, notes);
+  const rates = await race(contestants, context.rounds, blocksPerSecond(workload.blocks));
+  if (rates[RELEASE]) keepReleaseRate(context, rates[RELEASE]);
   return [
     {
       title: `Import of ${workload.blocks} blocks, until all is on disk`,
       series: Object.values(rates),
       figures: [
-        ratio(ours, rates.floor, { atLeast: 0.9 }),
-        ratio(ours, rates.baseline, { atLeast: 2.75 }),
-        ratio(ours, rates["baseline, grouped"]),
+        ...ratioIfRun(rates[OURS], rates[DISK], { atLeast: 0.8 }),
+        ...ratioIfRun(rates[OURS], rates[ROCKSDB]),
+        ...ratioIfRun(rates[OURS], rates[ONE_THREAD], { atLeast: 1.4 }),
+        ...ratioIfRun(rates[OURS], rates[RELEASE], { atLeast: 2.75 }),
+        ...ratioIfRun(rates[BUFFERED], rates[RELEASE]),
+        ...ratioIfRun(rates[BUFFERED], rates[BUFFERED_DISK]),
       ],
     },
-    {
-      title: "During and after that import",
-      series: [busy, delay, serving],
-      figures: [atMost(busy, 25), atMost(delay, 20), ratio(serving, ours, { atLeast: 2 })],
-    },
+    ...costsOf(notes),
   ];
 };

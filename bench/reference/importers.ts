@@ -1,5 +1,3 @@
-import { open } from "node:fs/promises";
-import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import type { Backend } from "../../src/main/backend/backend.js";
 import {
@@ -25,21 +23,6 @@ export async function withRocksDb<T>(
   return use(backend).finally(() => backend.close());
 }
 
-/** Appends every key and value to one plain file. */
-export async function withPlainFile<T>(
-  folder: string,
-  use: (sink: Sink) => Promise<T>,
-): Promise<T> {
-  const file = await open(join(folder, "rows"), "a");
-  const write: Sink["write"] = async (operations) => {
-    const buffers = operations.flatMap((operation) =>
-      operation.type === "put" ? [operation.key, operation.value] : [],
-    );
-    await file.writev(buffers);
-  };
-  return use({ write, sync: () => file.datasync() }).finally(() => file.close());
-}
-
 export function* groupsOf(
   maker: RowMaker,
   blocks: Iterable<Buffer>,
@@ -53,7 +36,7 @@ export function* groupsOf(
   if (count % blocksPerGroup !== 0) yield maker.takeGroup();
 }
 
-export async function commit(sink: Sink, { operations, owesSync }: RowGroup): Promise<void> {
+async function commit(sink: Sink, { operations, owesSync }: RowGroup): Promise<void> {
   await sink.write(operations);
   if (owesSync) await sink.sync();
 }

@@ -77,16 +77,33 @@ test("the harness runs on a chain folder, and draws its chart", async () => {
   const folder = scratchFolder();
   await writeChain(generateChain({ slots: 12, proofBytes: 100 }), join(folder, "chain"));
   const chart = join(scratchFolder(), "chart.svg");
-  const [rates] = await bench("--fixtures", await tarballOf(folder), "--chart", chart);
+  const [rates] = await bench(
+    "--fixtures",
+    await tarballOf(folder),
+    "--chart",
+    chart,
+    "--only",
+    "disk",
+    "rocksdb",
+    "threads",
+  );
   expect(rates.title).toContain("12 blocks");
   expect(rates.series.map(({ name }: any) => name)).toEqual([
-    "disk",
-    "floor",
+    ...(process.platform === "linux" ? ["disk, direct I/O"] : []),
+    "RocksDB alone",
+    "one thread",
     "verity-db",
-    "baseline, grouped",
-    "baseline",
   ]);
-  expect(readFileSync(chart, "utf8")).toContain("baseline, grouped");
+  expect(readFileSync(chart, "utf8")).toContain("RocksDB alone");
+});
+
+test("another checkout races through its API and its command line", async () => {
+  const rows = ["rate", "serve", "live", "command", "reopen"];
+  const results = await bench("--against", projectRoot, "--only", ...rows);
+  const verdicts = results
+    .flatMap(({ figures }: any) => figures)
+    .filter(({ name }: any) => name === "verity-db / release");
+  expect(verdicts.map(({ met }: any) => typeof met)).toEqual(rows.map(() => "boolean"));
 });
 
 test("real proofs in the vectors become the payloads", async () => {
