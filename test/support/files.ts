@@ -7,9 +7,12 @@ import { onTestFinished } from "vitest";
 
 export const projectRoot = fileURLToPath(new URL("../..", import.meta.url));
 
+/** Whether to run the tests that need a tool or data. Under `CI` they run without, and so fail. */
+export const mayRun = (isAvailable: boolean) => isAvailable || Boolean(process.env.CI);
+
 /** A path in the external test data. Tests that use it are skipped unless `hasSharedData`. */
 export const sharedPath = (...parts: string[]) => join(projectRoot, "..", "shared", ...parts);
-export const hasSharedData = existsSync(sharedPath("chains"));
+export const hasSharedData = mayRun(existsSync(sharedPath("chains")));
 
 /** An empty folder that lives as long as the running test. */
 export function scratchFolder(): string {

@@ -9,14 +9,15 @@ import type { OpenOptions } from "../../../src/main/engine/options.js";
 import { type GenerateOptions, generateChain } from "../../../src/main/generate/generate-chain.js";
 import { formatGenesis, type Genesis } from "../../../src/main/genesis/config.js";
 import { backendOf, dumpTables, importAll } from "../../support/engine.js";
-import { projectRoot, scratchFolder } from "../../support/files.js";
+import { mayRun, projectRoot, scratchFolder } from "../../support/files.js";
 import { dump } from "../../support/modules.js";
 import { withDatabase } from "./database.js";
 
 const SCRIPT = join(projectRoot, "test/reliability/support/node.mjs");
 
 /** Whether a system tool is there and may do this. */
-export const canRun = (tool: string, ...args: string[]) => spawnSync(tool, args).status === 0;
+export const canRun = (tool: string, ...args: string[]) =>
+  mayRun(spawnSync(tool, args).status === 0);
 
 export function writeGenesis(genesis: Genesis): string {
   const path = join(scratchFolder(), "config.yaml");
