@@ -33,7 +33,7 @@ export function supermajority(validatorCount: number): number {
   return Math.ceil((2 * validatorCount) / 3);
 }
 
-function isJustified({ finalized, justifiedSlots }: Justifications, slot: number): boolean {
+export function isJustified({ finalized, justifiedSlots }: Justifications, slot: number): boolean {
   if (slot <= finalized.slot) return true;
   const index = slot - finalized.slot - 1;
   if (index >= bitCount(justifiedSlots)) {
@@ -43,7 +43,7 @@ function isJustified({ finalized, justifiedSlots }: Justifications, slot: number
   return hasBit(justifiedSlots, index);
 }
 
-function isOnChain(history: History, { root, slot }: BlockRef): boolean {
+export function isOnChain(history: History, { root, slot }: BlockRef): boolean {
   return root !== ZERO_ROOT && history.rootAt(slot) === root;
 }
 
