@@ -106,7 +106,10 @@ export class ReferenceChain {
       );
     }
     body.attestations.forEach(({ data }, at) => {
-      if (data.slot <= block.slot) this.#vote(this.known, data, voters[at] ?? [], dataRoots[at]);
+      const headSlot = this.blocks.get(toHex(data.head.root))?.header.slot;
+      const misstatesHead = data.head.slot !== headSlot && data.head.slot <= this.finalized.slot;
+      if (data.slot <= block.slot && !misstatesHead)
+        this.#vote(this.known, data, voters[at] ?? [], dataRoots[at]);
     });
     const finalizedSlot = this.finalized.slot;
     this.#updateHead();
