@@ -9,8 +9,8 @@ import type {
   ModuleThreadData,
   ReadLine,
 } from "../../shared/modules/messages.js";
+import { Thread } from "../../shared/thread.js";
 import type { Logger } from "../telemetry/logger.js";
-import { Thread } from "./thread.js";
 
 /** Covers transpiling a large component on a busy machine. */
 const LOAD_TIMEOUT_MS = 60_000;

@@ -9,7 +9,7 @@ import {
   type StoreThreadApi,
   unwrap,
 } from "../../shared/modules/messages.js";
-import { Thread } from "./thread.js";
+import { Thread } from "../../shared/thread.js";
 
 async function ask<T>(
   thread: Thread<StoreThreadApi>,

@@ -1,9 +1,9 @@
 import { createRequire } from "node:module";
 import { MessageChannel, Worker, type WorkerOptions } from "node:worker_threads";
 import { type Remote, wrap } from "comlink";
-import { VerityError } from "../../shared/errors.js";
-import { describeFailure } from "../../shared/modules/describe-failure.js";
-import { endpointOf } from "../../shared/modules/endpoint.js";
+import { VerityError } from "./errors.js";
+import { describeFailure } from "./modules/describe-failure.js";
+import { endpointOf } from "./modules/endpoint.js";
 
 /** A worker behind Comlink, whose calls fail when it dies instead of waiting for ever. */
 export class Thread<Api> {
