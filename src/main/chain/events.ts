@@ -2,6 +2,9 @@ import type { BlockRef, Root } from "../../shared/bytes.js";
 import { messageOf, type VerityError } from "../../shared/errors.js";
 import type { Logger } from "../telemetry/logger.js";
 
+/** The three kinds of message that peers gossip. */
+export type GossipKind = "block" | "aggregate" | "attestation";
+
 /** What each event carries. All are sent after their commit, in the order of their causes. */
 export interface ChainEvents {
   /** A block was stored with its state, on whichever branch. Backfilled blocks send nothing. */
@@ -18,6 +21,21 @@ export interface ChainEvents {
   head: BlockRef;
   /** The finalized checkpoint changed; in a reorg, perhaps backwards. */
   finalized: BlockRef;
+  /** A tick has brought fork choice to a new interval: the moment for that interval's duty. */
+  tick: {
+    readonly slot: number;
+    /** Counted from genesis. `interval % INTERVALS_PER_SLOT` is its place in the slot. */
+    readonly interval: number;
+  };
+  /** A message that waited for a block has proved invalid, expired, or lost its place. */
+  dropped: {
+    readonly kind: GossipKind;
+    /** As it was given to `receiveGossip`. */
+    readonly source: string | undefined;
+    /** `reject` if the source is to blame. */
+    readonly verdict: "ignore" | "reject";
+    readonly error: VerityError;
+  };
   /** A write or an fsync failed. Reads go on; every later write fails with this error. */
   stopped: VerityError;
 }

@@ -1,19 +1,23 @@
 import { type BlockRef, fromHex, refOf } from "../../shared/bytes.js";
-import { type ChainClock, firstIntervalOf } from "../../shared/clock.js";
-import { INTERVALS_PER_SLOT } from "../../shared/constants.js";
-import { requireInteger } from "../../shared/errors.js";
+import { firstIntervalOf } from "../../shared/clock.js";
+import { isRejection, requireInteger, VerityError, withDetails } from "../../shared/errors.js";
 import { attestationDataOf } from "../../shared/ssz/attestation-data.js";
 import type { AttestationData, Block } from "../../shared/ssz/types.js";
 import { checkSigners, unknownParent } from "../../shared/transition/admission.js";
 import { encodeState } from "../../shared/transition/post-state.js";
 import { type BlockDraft, completeBlock, prepareBlock } from "../../shared/transition/trial.js";
-import type { CallGate } from "../chain/call-gate.js";
 import type { Origin } from "../chain/origin.js";
 import type { PostStateOf } from "../chain/post-states.js";
 import { describeState, type StoredState } from "../chain/reads/stored.js";
 import type { CommittedChain } from "../chain/reads/view.js";
-import type { ChainWriter } from "../chain/writes/writer.js";
-import type { ForkChoice } from "../fork-choice/fork-choice.js";
+import { checkGossipVote } from "../fork-choice/gossip-checks.js";
+import type { VotePools } from "../fork-choice/vote-pools.js";
+import type { Metrics } from "../telemetry/metrics.js";
+import { DutyRule } from "./duty-rule.js";
+import { createDutyMetrics } from "./metrics.js";
+import { type BlockProposal, propose } from "./propose.js";
+import { startTicker, type TickerParts } from "./ticker.js";
+import { Timekeeper, type TimeParts } from "./timekeeper.js";
 
 /** What a block would come to, had it been imported. */
 export interface TrialResult {
@@ -31,53 +35,91 @@ export interface Duties {
   currentInterval(): number;
   /** Advances fork choice to `interval`, by default the clock's, and at most a slot beyond that. */
   tick(options?: { readonly interval?: number; readonly hasProposal?: boolean }): Promise<void>;
-  /** What a validator attests to at `slot`. */
+  /**
+   * Ticks now and as each interval begins, and returns the function that stops it. Closing stops it
+   * too; until then it keeps the process alive.
+   */
+  startTicker(): () => void;
+  /**
+   * Whether to propose and attest now. It turns false when the head lags the clock by more than 4
+   * slots, and true at 2 or fewer, or when every stored block lags by more than 8.
+   */
+  shouldRunDuties(): boolean;
+  /**
+   * What a validator attests to at `slot`. Where gossip would refuse any vote, as for a slot that
+   * has not begun, this throws that reason.
+   */
   attestationData(slot: number): Promise<AttestationData>;
+  /** Does as `proposalHead`, and builds the block of `slot` on it from the known aggregates. */
+  buildBlock(slot: number): Promise<BlockProposal>;
   /** Ticks to the start of `slot`, accepts the pending votes, and returns the block to build on. */
   proposalHead(slot: number): Promise<BlockRef>;
   /** Runs the transition of an unsigned block and writes nothing. Throws the protocol's reason. */
   tryBlock(draft: BlockDraft): Promise<TrialResult>;
 }
 
-export interface DutyParts {
-  readonly gate: CallGate;
-  readonly clock: ChainClock;
+export interface DutyParts extends TimeParts, TickerParts {
+  readonly readOnly: boolean;
   readonly origin: Origin;
-  readonly forkChoice: ForkChoice;
   readonly committed: CommittedChain;
-  readonly writer: ChainWriter;
+  readonly pools: VotePools;
+  readonly metrics: Metrics;
   readonly postStateOf: PostStateOf;
 }
 
 const MAX_CALLS = 8192;
 
 export function createDuties(parts: DutyParts): Duties {
-  const { gate, clock, origin, forkChoice, committed, writer, postStateOf } = parts;
+  const { gate, clock, origin, forkChoice, committed, writer, pools, postStateOf } = parts;
   const lane = gate.lane("duties", MAX_CALLS);
+  const metrics = createDutyMetrics(parts.metrics);
+  const time = new Timekeeper(parts, metrics.tickSeconds);
+  const rule = new DutyRule(parts);
 
-  /** A tick is stored and cannot be taken back, so one far ahead of the clock is refused. */
-  async function tick(interval: number, hasProposal: boolean): Promise<void> {
-    const latest = clock.interval() + INTERVALS_PER_SLOT;
-    requireInteger("the interval, which may be a slot ahead of the clock,", interval, 0, latest);
-    await writer.tick(interval, hasProposal);
-  }
+  const tick: Duties["tick"] = ({ interval = clock.interval(), hasProposal = false } = {}) =>
+    lane.write(() => time.tick(interval, hasProposal));
 
   async function attestationData(slot: number): Promise<AttestationData> {
     requireInteger("the slot", slot);
-    const points = forkChoice.attestationPoints();
+    const stopTimer = metrics.attestationSeconds.startTimer();
+    // A block may come a slot early, and no vote may name a head from after its own slot.
+    const earlier = forkChoice.head.atOrBefore(slot);
+    const head = earlier?.descendsFrom(forkChoice.finalized) ? earlier : forkChoice.head;
+    const { justified } = head.checkpoints ?? (await postStateOf(head));
+    const data = attestationDataOf(slot, forkChoice.attestationPoints(head, justified));
+    checkGossipVote(forkChoice, data, clock.interval());
     await writer.last.committed;
-    return attestationDataOf(slot, points);
+    stopTimer();
+    return data;
   }
 
   async function proposalHead(slot: number): Promise<BlockRef> {
     requireInteger("the slot, which may be one ahead of the clock,", slot, 0, clock.slot() + 1);
     const ticked = Promise.all([
-      writer.tick(firstIntervalOf(slot), true),
+      time.advance(firstIntervalOf(slot), true),
       writer.acceptPendingVotes(),
     ]);
     const head = refOf(forkChoice.head);
     await ticked;
     return head;
+  }
+
+  async function buildBlock(slot: number): Promise<BlockProposal> {
+    const stopTimer = metrics.buildSeconds.startTimer();
+    try {
+      const { root } = await proposalHead(slot);
+      const parent = await postStateOf(forkChoice.tree.require(root));
+      const proposal = propose(origin.constants, parent, slot, pools.aggregates("known"));
+      stopTimer();
+      metrics.built.inc();
+      metrics.payloads.observe(proposal.aggregates.length);
+      const votes = `${proposal.aggregates.length} attestations`;
+      parts.logger.info(`built block ${proposal.root} at slot ${slot}, with ${votes}`);
+      return proposal;
+    } catch (error) {
+      metrics.failedBuilds.inc();
+      throw isRejection(error) ? withDetails(error, { slot }) : error;
+    }
   }
 
   async function tryBlock(draft: BlockDraft): Promise<TrialResult> {
@@ -101,8 +143,13 @@ export function createDuties(parts: DutyParts): Duties {
   return {
     currentSlot: clock.slot,
     currentInterval: clock.interval,
-    tick: ({ interval = clock.interval(), hasProposal = false } = {}) =>
-      lane.write(() => tick(interval, hasProposal)),
+    tick,
+    startTicker: () => {
+      if (parts.readOnly) throw new VerityError("READ_ONLY", "the database is open read-only");
+      return startTicker(parts, tick);
+    },
+    shouldRunDuties: () => rule.answer(),
+    buildBlock: (slot) => lane.write(() => buildBlock(slot)),
     attestationData: (slot) => lane.call(() => attestationData(slot)),
     proposalHead: (slot) => lane.write(() => proposalHead(slot)),
     tryBlock: (draft) => lane.call(() => tryBlock(draft)),

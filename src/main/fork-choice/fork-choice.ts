@@ -1,8 +1,9 @@
-import { copyOf, readRoot, readUint64, ZERO_ROOT } from "../../shared/bytes.js";
+import { type BlockRef, copyOf, readUint64 } from "../../shared/bytes.js";
+import { firstIntervalOf } from "../../shared/clock.js";
 import { INTERVALS_PER_SLOT } from "../../shared/constants.js";
 import { present } from "../../shared/errors.js";
 import type { VotePoints } from "../../shared/ssz/attestation-data.js";
-import { ATTESTATION_DATA } from "../../shared/ssz/block-bytes.js";
+import { ATTESTATION_DATA, readCheckpoint } from "../../shared/ssz/block-bytes.js";
 import type { BlockContent } from "../../shared/transition/apply-block.js";
 import { supermajority } from "../../shared/transition/attestations.js";
 import { isJustifiable } from "../../shared/transition/justifiable.js";
@@ -52,9 +53,8 @@ export class ForkChoice implements Pointers {
     node.checkpoints = { justified, finalized };
     if (justified.slot > this.justified.slot) this.justified = this.tree.require(justified.root);
     for (const { data, voters } of block.attestations) {
-      const head = this.tree.get(readRoot(data, ATTESTATION_DATA.head));
-      const counts = head && readUint64(data, ATTESTATION_DATA.slot) <= block.slot;
-      if (counts) this.known.cast(new Vote(copyOf(data), head), voters);
+      const head = this.#countedHead(data, block.slot);
+      if (head) this.known.cast(new Vote(copyOf(data), head), voters);
     }
     const finalizedBefore = this.finalized;
     this.updateHead();
@@ -104,9 +104,14 @@ export class ForkChoice implements Pointers {
     return accepted;
   }
 
-  /** What a validator attests to. */
-  attestationPoints(): VotePoints {
-    const { head, finalized } = this;
+  /** Takes time back to `interval`, or as far as the anchor, after a clock that ran ahead. */
+  rewind(interval: number): void {
+    this.interval = Math.max(interval, firstIntervalOf(this.tree.anchor.slot));
+  }
+
+  /** What a validator attests to, given the head and the justified checkpoint of its post-state. */
+  attestationPoints(head: BlockNode, justified: BlockRef): VotePoints {
+    const { finalized, tree } = this;
     const floor = Math.max(this.safeTarget.slot, finalized.slot);
     let target = head;
     for (
@@ -123,12 +128,19 @@ export class ForkChoice implements Pointers {
     ) {
       target = target.parent;
     }
-    const { justified } = this.#headCheckpoints();
-    return {
-      head,
-      target,
-      source: justified.root === ZERO_ROOT ? { ...justified, root: head.root } : justified,
-    };
+    // The anchor stands in for the zero root of genesis, and for a block that lies before it.
+    const source = tree.get(justified.root) ?? tree.anchor;
+    // A block can justify between two updates of the safe target, and so overtake it.
+    return { head, source, target: target.slot < source.slot ? source : target };
+  }
+
+  /** The head of a vote inside a block, if that vote counts. */
+  #countedHead(data: Buffer, blockSlot: number): BlockNode | undefined {
+    if (readUint64(data, ATTESTATION_DATA.slot) > blockSlot) return undefined;
+    const stated = readCheckpoint(data, ATTESTATION_DATA.head);
+    const head = this.tree.get(stated.root);
+    const posesAsFinal = stated.slot !== head?.slot && stated.slot <= this.finalized.slot;
+    return posesAsFinal ? undefined : head;
   }
 
   #headCheckpoints(): Checkpoints {

@@ -1,20 +1,38 @@
 import type { Root } from "../../shared/bytes.js";
+import { messageOf, VerityError } from "../../shared/errors.js";
 import type { SignedAggregatedAttestation } from "../../shared/ssz/types.js";
-import type { CallGate } from "../chain/call-gate.js";
-import type { PoolLimit, SignatureGroup } from "../fork-choice/vote-pools.js";
-import type { Ingest } from "../ingest/ingest.js";
-import type { Logger } from "../telemetry/logger.js";
-import { type BlockResult, LiveBlocks } from "./live-blocks.js";
-import { receiveAggregate, receiveAttestation, type VoteParts } from "./votes.js";
+import type { Lane } from "../chain/call-gate.js";
+import type { GossipKind } from "../chain/events.js";
+import type { SignatureGroup } from "../fork-choice/vote-pools.js";
+import { type BlockParts, type BlockResult, LiveBlocks } from "./live-blocks.js";
+import { LiveVotes, type VoteParts } from "./live-votes.js";
+import { createGossipMetrics } from "./metrics.js";
+import { type GossipVerdict, refused } from "./verdict.js";
+import { Verifications } from "./verifications.js";
+
+/** How to take one message from gossip. */
+export interface GossipOptions {
+  /** Who sent it, such as a peer id. The `dropped` event gives it back. */
+  readonly source?: string;
+  /** Whether a single attestation is pooled for `drainSignatures`. Default true. */
+  readonly keepSignature?: boolean;
+}
 
 /** The calls of a `Database` that take single messages from the network. */
 export interface Gossip {
   /**
-   * Imports the SSZ of one `SignedBlock`, which must not change until this resolves. A bad block
-   * throws the protocol's reason. One whose parent is unknown waits for it, unless `wait` is false.
+   * Takes in the SSZ of one message, which must not change until this resolves, and says what
+   * gossipsub is to do with it. Only a wrong argument throws. A message that names an unknown block
+   * waits for it; if it then fails, a `dropped` event says so.
+   */
+  receiveGossip(kind: GossipKind, ssz: Uint8Array, options?: GossipOptions): Promise<GossipVerdict>;
+  /**
+   * Imports the SSZ of one `SignedBlock`, which must not change until this resolves, and then its
+   * waiting descendants. A bad block throws the protocol's reason. One whose parent is unknown waits
+   * for it, unless `wait` is false.
    */
   importBlock(ssz: Uint8Array, options?: { readonly wait?: boolean }): Promise<BlockResult>;
-  /** The roots that waiting blocks miss: what to ask peers for. */
+  /** The roots that waiting blocks and votes miss: what to ask peers for. */
   missingRoots(): Root[];
   /** Checks the SSZ of a `SignedAggregatedAttestation`, pools it, and adds its pending votes. */
   submitAggregate(ssz: Uint8Array): Promise<void>;
@@ -26,27 +44,77 @@ export interface Gossip {
   aggregates(stage: "pending" | "known"): readonly SignedAggregatedAttestation[];
 }
 
-export interface GossipParts extends VoteParts {
-  readonly gate: CallGate;
-  readonly ingest: Ingest;
-  readonly logger: Logger;
-  readonly waitingPool: PoolLimit;
-}
+export type GossipParts = Omit<BlockParts & VoteParts, "verifications" | "gossipMetrics">;
 
-export function createGossip(parts: GossipParts): Gossip {
-  const { gate, ingest, forkChoice, pools, metrics, logger } = parts;
-  const live = new LiveBlocks(ingest, forkChoice.tree, logger, parts.waitingPool);
-  const blocks = gate.lane("blocks", 256);
-  const aggregates = gate.lane("aggregates", 256);
-  const attestations = gate.lane("attestations", 8192);
-  ingest.afterResponse(() => live.adopt());
-  metrics.gauge("verity_waiting_blocks", "Blocks that wait for a parent", () => live.waiting.size);
+export function createGossip(given: GossipParts): Gossip {
+  const { gate, pools, metrics, logger } = given;
+  const gossipMetrics = createGossipMetrics(metrics);
+  const parts = { ...given, gossipMetrics, verifications: new Verifications(gate.closing) };
+  const blocks = new LiveBlocks(parts);
+  const votes = new LiveVotes(parts);
+  const { aggregate, attestation } = votes.waiting;
+  const lanes: Record<GossipKind, Lane> = {
+    block: gate.lane("blocks", 256),
+    aggregate: gate.lane("aggregates", 256),
+    attestation: gate.lane("attestations", 8192),
+  };
+  metrics.gauge(
+    "verity_waiting_blocks",
+    "Blocks that wait for a parent",
+    () => blocks.waiting.size,
+  );
+  metrics.gauge(
+    "verity_waiting_votes",
+    "Aggregates and attestations that wait for a block",
+    () => aggregate.size + attestation.size,
+  );
+
+  function admit<T>(kind: GossipKind, ssz: Uint8Array, work: () => Promise<T>): Promise<T> {
+    return lanes[kind].write(() => {
+      gossipMetrics.sizeBytes[kind].observe(ssz.length);
+      return work();
+    });
+  }
+
+  function verdictOnError(error: unknown): GossipVerdict {
+    if (error instanceof VerityError) return refused(error);
+    logger.error(`cannot judge a gossip message: ${messageOf(error)}`);
+    return { verdict: "ignore", message: messageOf(error) };
+  }
+
+  async function receiveGossip(
+    kind: GossipKind,
+    ssz: Uint8Array,
+    { source, keepSignature = true }: GossipOptions = {},
+  ): Promise<GossipVerdict> {
+    if (!Object.hasOwn(lanes, kind) || !(ssz instanceof Uint8Array)) {
+      const message = 'give the kind, "block", "aggregate" or "attestation", and then bytes';
+      throw new VerityError("INVALID_ARGUMENT", message);
+    }
+    const judged = await admit(kind, ssz, () =>
+      kind === "block"
+        ? blocks.receive(ssz, source)
+        : votes.receive(kind, ssz, source, keepSignature),
+    ).catch(verdictOnError);
+    const { verdict, code, message, missingRoot } = judged;
+    const from = source === undefined ? "" : ` from ${JSON.stringify(source)}`;
+    if (code) logger.debug(`${verdict} the ${kind}${from}: ${message}`);
+    return missingRoot ? { ...judged, missingRoot: blocks.oldestMissing(missingRoot) } : judged;
+  }
+
+  function missingRoots(): Root[] {
+    const awaited = [blocks.waiting, aggregate, attestation].flatMap((pool) => pool.awaitedRoots());
+    const held = blocks.waiting.parents();
+    return [...new Set(awaited)].filter((root) => !held.has(root));
+  }
+
   return {
-    importBlock: (ssz, { wait = true } = {}) => blocks.write(() => live.import(ssz, wait)),
-    missingRoots: () => live.waiting.missingRoots(),
-    submitAggregate: (ssz) => aggregates.write(() => receiveAggregate(parts, ssz)),
+    receiveGossip,
+    importBlock: (ssz, { wait = true } = {}) => admit("block", ssz, () => blocks.import(ssz, wait)),
+    missingRoots,
+    submitAggregate: (ssz) => admit("aggregate", ssz, () => votes.submit("aggregate", ssz, false)),
     submitAttestation: (ssz, { keepSignature = true } = {}) =>
-      attestations.write(() => receiveAttestation(parts, ssz, keepSignature)),
+      admit("attestation", ssz, () => votes.submit("attestation", ssz, keepSignature)),
     drainSignatures: () => pools.drainSignatures(),
     aggregates: (stage) => pools.aggregates(stage),
   };

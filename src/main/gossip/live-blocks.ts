@@ -1,54 +1,128 @@
-import pLimit from "p-limit";
+import { ignore } from "../../shared/async.js";
 import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
-import { isDatabaseError, messageOf } from "../../shared/errors.js";
+import { VerityError, withDetails } from "../../shared/errors.js";
+import { type DecodedBlock, decodeBlock } from "../../shared/tasks/block-record.js";
+import { unknownParent } from "../../shared/transition/admission.js";
+import type { Origin } from "../chain/origin.js";
 import type { BlockOutcome } from "../chain/writes/checked-block.js";
-import type { BlockTree } from "../fork-choice/block-tree.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";
-import type { Ingest } from "../ingest/ingest.js";
-import type { Logger } from "../telemetry/logger.js";
-import { WaitingBlocks } from "./waiting-blocks.js";
+import { invalidProof, proofTask } from "../ingest/check.js";
+import type { BlockImport, Ingest } from "../ingest/ingest.js";
+import type { WorkerPool } from "../pool/worker-pool.js";
+import { accepted, type GossipVerdict, notNew, refused } from "./verdict.js";
+import { messageId } from "./verifications.js";
+import { checkOrphan } from "./waiting-blocks.js";
+import { type WaitingParts, WaitingPool } from "./waiting-pool.js";
 
 /** What became of one block. One that is `waiting` imports by itself once `missingRoot` has. */
 export type BlockResult =
   | (BlockRef & { readonly status: BlockOutcome })
   | (BlockRef & { readonly status: "waiting"; readonly missingRoot: Root });
 
+export interface BlockParts extends WaitingParts {
+  readonly origin: Origin;
+  readonly ingest: Ingest;
+  readonly pool: WorkerPool;
+  readonly waitingPool: PoolLimit;
+}
+
 /** Single blocks, and those that wait for their parents. */
 export class LiveBlocks {
-  readonly waiting: WaitingBlocks;
-  readonly #ingest: Ingest;
-  readonly #tree: BlockTree;
-  readonly #logger: Logger;
-  readonly #inTurn = pLimit(1);
+  readonly waiting: WaitingPool;
+  readonly #parts: BlockParts;
 
-  constructor(ingest: Ingest, tree: BlockTree, logger: Logger, waitingPool: PoolLimit) {
-    this.#ingest = ingest;
-    this.#tree = tree;
-    this.#logger = logger;
-    this.waiting = new WaitingBlocks(waitingPool);
+  constructor(parts: BlockParts) {
+    this.#parts = parts;
+    this.waiting = new WaitingPool("block", parts.waitingPool, parts);
+    parts.ingest.afterResponse(() => this.waiting.releaseReady());
   }
 
+  /** Resolves once the block's waiting descendants are in as well. */
   async import(ssz: Uint8Array, mayWait: boolean): Promise<BlockResult> {
-    const result = await this.#ingest.importBlock(ssz, (block, error): BlockResult => {
-      if (!mayWait || !this.waiting.canHold(block)) throw error;
-      return { ...refOf(block), status: "waiting", missingRoot: this.waiting.add(block) };
-    });
-    await this.adopt();
+    const result = await (mayWait ? this.#importOrWait(ssz) : this.#parts.ingest.importBlock(ssz));
+    if (result.status === "waiting") return result;
+    this.#report(result);
+    if (this.#isStored(result.root)) await this.waiting.release(result.root);
     return result;
   }
 
-  /** Imports the waiting blocks whose parents have come. */
-  adopt(): Promise<void> {
-    return this.#inTurn(async () => {
-      const isStored = (root: Root): boolean => this.#tree.get(root) !== undefined;
-      const next = (): Buffer | undefined => this.waiting.takeReady(isStored);
-      for (let ssz = next(); ssz; ssz = next()) {
-        await this.#ingest.importBlock(ssz).catch((error: unknown) => {
-          // The caller's own block is stored by now, so another's fault is not thrown at it.
-          if (isDatabaseError(error)) throw error;
-          this.#logger.warn(`dropped a waiting block: ${messageOf(error)}`);
-        });
-      }
+  /** The verdict is the block's own, and does not wait for its descendants. */
+  async receive(ssz: Uint8Array, source: string | undefined): Promise<GossipVerdict> {
+    const result = await this.#importOrWait(ssz, source);
+    if (result.status === "waiting")
+      return refused(unknownParent(result.missingRoot), result.missingRoot);
+    this.#report(result);
+    if (this.#isStored(result.root)) this.waiting.release(result.root).catch(ignore);
+    return result.status === "imported" ? accepted() : notNew();
+  }
+
+  /** What to ask peers for, to get the block `root`: its oldest ancestor that is not stored. */
+  oldestMissing(root: Root): Root {
+    const parents = this.waiting.parents();
+    let missing = root;
+    for (let older = parents.get(missing); older; older = parents.get(missing)) {
+      if (this.#isStored(older)) break;
+      missing = older;
+    }
+    return missing;
+  }
+
+  async #importOrWait(ssz: Uint8Array, source?: string): Promise<BlockResult> {
+    const result = await this.#parts.ingest.importBlock(ssz, (lent, error) =>
+      this.#keepOrphan(lent, error),
+    );
+    if ("status" in result) return result;
+    await this.#wait(result, source);
+    const missingRoot = this.oldestMissing(result.parentRoot);
+    return { ...refOf(result), status: "waiting", missingRoot };
+  }
+
+  /** Copies a block that is worth waiting for, and throws why any other is not. */
+  #keepOrphan(lent: DecodedBlock, unknown: VerityError): DecodedBlock {
+    const { origin, clock, forkChoice } = this.#parts;
+    // No block before the anchor has a state to build on.
+    if (lent.slot <= forkChoice.tree.anchor.slot || !this.waiting.canHold(lent.ssz.length))
+      throw unknown;
+    try {
+      checkOrphan(lent, origin.validatorCount, clock.slot());
+    } catch (error) {
+      throw error instanceof VerityError ? withDetails(error, refOf(lent)) : error;
+    }
+    return decodeBlock(lent.ssz);
+  }
+
+  #wait(block: DecodedBlock, source: string | undefined): Promise<void> {
+    const { ingest, pool, gate, verifications } = this.#parts;
+    const id = messageId("block", block.ssz);
+    const prove = async (): Promise<void> => {
+      if (await pool.run("verifyBlock", proofTask(block), "block", gate.closing)) return;
+      throw withDetails(invalidProof(), refOf(block));
+    };
+    const verify = (): Promise<void> => verifications.once(id, pool.verifies ? prove : undefined);
+    return this.waiting.add({
+      ...refOf(block),
+      id,
+      source,
+      signer: block.proposerIndex,
+      sizeBytes: block.ssz.length,
+      missingRoot: block.parentRoot,
+      verify,
+      resume: async () => {
+        await verify();
+        this.#report(await ingest.importBlock(block.ssz));
+      },
     });
+  }
+
+  #isStored(root: Root): boolean {
+    return this.#parts.forkChoice.tree.get(root) !== undefined;
+  }
+
+  #report({ status, slot, root }: BlockImport): void {
+    if (status !== "imported") return;
+    const { head, justified, finalized } = this.#parts.forkChoice;
+    this.#parts.logger.info(
+      `imported block ${root} at slot ${slot}; head ${head.slot}, justified ${justified.slot}, finalized ${finalized.slot}`,
+    );
   }
 }

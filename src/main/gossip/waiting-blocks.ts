@@ -1,69 +1,29 @@
-import { LRUCache } from "lru-cache";
-import { copyOf, type Root, sameBytes } from "../../shared/bytes.js";
-import { MIB } from "../../shared/constants.js";
-import type { DecodedBlock } from "../../shared/tasks/block-record.js";
+import { HISTORICAL_ROOTS_LIMIT, MAX_ATTESTATIONS_DATA, MIB } from "../../shared/constants.js";
+import { VerityError } from "../../shared/errors.js";
+import { checkSigners, checkSlot } from "../../shared/transition/admission.js";
+import type { BlockContent } from "../../shared/transition/apply-block.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";
 
 export const DEFAULT_WAITING_POOL: PoolLimit = { entries: 256, bytes: 32 * MIB };
 
-interface WaitingBlock {
-  readonly root: Root;
-  readonly parentRoot: Root;
-  readonly ssz: Buffer;
-}
-
-/**
- * Blocks whose parent has not arrived. Their proofs are not verified yet, so one root may wait
- * with several: a forged copy must not shut out the real block.
- */
-export class WaitingBlocks {
-  readonly #blocks: LRUCache<WaitingBlock, WaitingBlock>;
-
-  constructor({ entries, bytes }: PoolLimit) {
-    this.#blocks = new LRUCache({
-      max: entries,
-      maxSize: bytes,
-      sizeCalculation: ({ ssz }) => ssz.length,
-    });
+/** Refuses a block that no parent could make valid, with the reason that its import would give. */
+export function checkOrphan(
+  block: BlockContent,
+  validatorCount: number,
+  currentSlot: number,
+): void {
+  const { slot, proposerIndex, attestations } = block;
+  checkSlot(slot, slot - 1, currentSlot);
+  checkSigners(block, validatorCount);
+  const proposer = slot % validatorCount;
+  if (proposerIndex !== proposer) {
+    throw new VerityError("WRONG_PROPOSER", `the proposer is ${proposer}, not ${proposerIndex}`);
   }
-
-  get size(): number {
-    return this.#blocks.size;
+  if (slot > HISTORICAL_ROOTS_LIMIT) {
+    throw new VerityError("HISTORY_FULL", `this fork ends at slot ${HISTORICAL_ROOTS_LIMIT}`);
   }
-
-  /** Whether the block fits at all, were the pool empty. */
-  canHold({ ssz }: DecodedBlock): boolean {
-    return ssz.length <= this.#blocks.maxSize;
-  }
-
-  /** Copies the block out of its slab. Returns the root to ask for: its oldest missing ancestor. */
-  add({ root, parentRoot, ssz }: DecodedBlock): Root {
-    if (!this.#blocks.find((waiting) => waiting.root === root && sameBytes(waiting.ssz, ssz))) {
-      const block = { root, parentRoot, ssz: copyOf(ssz) };
-      this.#blocks.set(block, block);
-    }
-    const parents = this.#parents();
-    let missing = parentRoot;
-    for (let older = parents.get(missing); older; older = parents.get(missing)) missing = older;
-    return missing;
-  }
-
-  missingRoots(): Root[] {
-    const parents = this.#parents();
-    return [...new Set(parents.values())].filter((root) => !parents.has(root));
-  }
-
-  /** Removes and returns the oldest block whose parent has come. */
-  takeReady(isStored: (root: Root) => boolean): Buffer | undefined {
-    for (const block of [...this.#blocks.values()].reverse()) {
-      if (!isStored(block.parentRoot)) continue;
-      this.#blocks.delete(block);
-      return block.ssz;
-    }
-    return undefined;
-  }
-
-  #parents(): Map<Root, Root> {
-    return new Map([...this.#blocks.values()].map(({ root, parentRoot }) => [root, parentRoot]));
+  if (attestations.length > MAX_ATTESTATIONS_DATA) {
+    const message = `a block holds at most ${MAX_ATTESTATIONS_DATA} distinct votes`;
+    throw new VerityError("TOO_MANY_ATTESTATION_DATA", message);
   }
 }

@@ -12,7 +12,7 @@ import { decodeSsz } from "../../../shared/ssz/decode.js";
 import { joinState, splitState } from "../../../shared/ssz/state-bytes.js";
 import * as types from "../../../shared/ssz/types.js";
 import { decodeBlock } from "../../../shared/tasks/block-record.js";
-import { signedAttestationType } from "../../gossip/votes.js";
+import { signedAttestationType } from "../../gossip/vote-message.js";
 import { hexBytes, jsonOf } from "../json-values.js";
 import { signedBlockOf } from "../vector-chain.js";
 import { expectBytes, expectEqual, expectRejection, type Verdict } from "../verdict.js";

@@ -1,0 +1,43 @@
+import type { TimeParts } from "./timekeeper.js";
+
+/** Duties stop when the head lags the clock by more slots than this. */
+const PAUSE_ABOVE_LAG = 4;
+/** They resume only at this, so that a node on the edge does not flap. */
+const RESUME_AT_LAG = 2;
+/** If even the newest block lags by more, the whole network has stalled, and needs its validators. */
+const STALLED_ABOVE_LAG = 8;
+
+type RuleParts = Omit<TimeParts, "writer">;
+
+/** Whether the node should propose and attest. */
+export class DutyRule {
+  readonly #parts: RuleParts;
+  #runs = true;
+  #lastAnswer = true;
+
+  constructor(parts: RuleParts) {
+    this.#parts = parts;
+    // The rule has a memory, which must not depend on how often it is asked.
+    parts.events.on("tick", () => this.#update());
+  }
+
+  answer(): boolean {
+    const lag = this.#update();
+    if (this.#runs !== this.#lastAnswer) {
+      const change = this.#runs ? "resume" : "pause";
+      this.#parts.logger.info(`duties ${change}, with the head ${lag} slots behind the clock`);
+    }
+    this.#lastAnswer = this.#runs;
+    return this.#runs;
+  }
+
+  /** Returns the head's lag. */
+  #update(): number {
+    const { clock, forkChoice } = this.#parts;
+    const slot = clock.slot();
+    const lag = Math.max(0, slot - forkChoice.head.slot);
+    const hasNetworkStalled = slot - forkChoice.tree.highestSlot > STALLED_ABOVE_LAG;
+    this.#runs = hasNetworkStalled || lag <= (this.#runs ? PAUSE_ABOVE_LAG : RESUME_AT_LAG);
+    return lag;
+  }
+}

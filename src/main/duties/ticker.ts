@@ -1,0 +1,50 @@
+import type { ChainClock } from "../../shared/clock.js";
+import { INTERVAL_MS } from "../../shared/constants.js";
+import { messageOf } from "../../shared/errors.js";
+import type { CallGate } from "../chain/call-gate.js";
+import type { ChainWriter } from "../chain/writes/writer.js";
+import type { Logger } from "../telemetry/logger.js";
+
+export interface TickerParts {
+  readonly gate: CallGate;
+  readonly clock: ChainClock;
+  readonly writer: ChainWriter;
+  readonly logger: Logger;
+}
+
+/** Each wait is measured from the clock anew, so it neither drifts nor sleeps through a jump. */
+function untilNextIntervalMs(clock: ChainClock): number {
+  const elapsedMs = clock.elapsedMs();
+  return Math.ceil((Math.floor(elapsedMs / INTERVAL_MS) + 1) * INTERVAL_MS - elapsedMs);
+}
+
+/** Calls `tick` now and as each interval begins, until it is stopped or can write no more. */
+export function startTicker(
+  { gate, clock, writer, logger }: TickerParts,
+  tick: () => Promise<void>,
+): () => void {
+  let timer: NodeJS.Timeout | undefined;
+  let ticked: number | undefined;
+
+  function stop(): void {
+    clearTimeout(timer);
+    gate.closing.removeEventListener("abort", stop);
+  }
+
+  function onTime(): void {
+    timer = setTimeout(onTime, untilNextIntervalMs(clock));
+    // A timer may fire a moment before the clock agrees.
+    const interval = clock.interval();
+    if (interval === ticked) return;
+    ticked = interval;
+    tick().catch((error: unknown) => {
+      if (writer.hasStopped) stop();
+      else logger.warn(`a tick failed: ${messageOf(error)}`);
+    });
+  }
+
+  gate.closing.throwIfAborted();
+  gate.closing.addEventListener("abort", stop);
+  onTime();
+  return stop;
+}

@@ -1,0 +1,63 @@
+import { asBuffer, toHex } from "../../shared/bytes.js";
+import { type ErrorDetails, VerityError } from "../../shared/errors.js";
+import { type Bitlist, bitlistOf } from "../../shared/ssz/bitlist.js";
+import { decodeSsz } from "../../shared/ssz/decode.js";
+import {
+  AttestationData,
+  SignedAggregatedAttestation,
+  SignedAttestation,
+  SingleMessageAggregate,
+  TestSchemeSignedAttestation,
+} from "../../shared/ssz/types.js";
+import type { VerifyVoteTask } from "../../shared/tasks/messages.js";
+import { checkVoters } from "../../shared/transition/attestations.js";
+import { messageId } from "./verifications.js";
+
+export type VoteKind = VerifyVoteTask["kind"];
+
+/** A decoded vote. It shares no memory with the bytes that it came from. */
+export type VoteMessage = { readonly id: string; readonly sizeBytes: number } & (
+  | { readonly kind: "aggregate"; readonly signed: SignedAggregatedAttestation }
+  | { readonly kind: "attestation"; readonly signed: SignedAttestation }
+);
+
+/** The two signature schemes differ in length alone. */
+export function signedAttestationType(sizeBytes: number): typeof SignedAttestation {
+  const isTestScheme = sizeBytes === TestSchemeSignedAttestation.fixedSize;
+  return isTestScheme ? TestSchemeSignedAttestation : SignedAttestation;
+}
+
+export function decodeVote(kind: VoteKind, ssz: Uint8Array): VoteMessage {
+  const decoded =
+    kind === "aggregate"
+      ? { kind, signed: decodeSsz(SignedAggregatedAttestation, ssz) }
+      : { kind, signed: decodeSsz(signedAttestationType(ssz.length), ssz) };
+  return { ...decoded, id: messageId(kind, ssz), sizeBytes: ssz.length };
+}
+
+/** What an error says of the vote: its slot, and its head. */
+export function detailsOf({ signed: { data } }: VoteMessage): ErrorDetails & { slot: number } {
+  return { slot: Number(data.slot), root: toHex(data.head.root) };
+}
+
+function votersOf({ kind, signed }: VoteMessage, validatorCount: number): Bitlist {
+  if (kind === "aggregate") {
+    const voters = SingleMessageAggregate.fields.participants.serialize(signed.proof.participants);
+    checkVoters(voters, validatorCount, "VALIDATOR_NOT_IN_STATE");
+    return voters;
+  }
+  const validator = Number(signed.validatorIndex);
+  if (validator < validatorCount) return bitlistOf([validator], validator + 1);
+  throw new VerityError("VALIDATOR_NOT_IN_STATE", `there is no validator ${signed.validatorIndex}`);
+}
+
+/** What the verifier is to be asked. Throws unless there are voters, all in the registry. */
+export function statementOf(message: VoteMessage, validatorCount: number): VerifyVoteTask {
+  const { kind, signed } = message;
+  return {
+    kind,
+    voters: votersOf(message, validatorCount),
+    data: asBuffer(AttestationData.serialize(signed.data)),
+    proof: kind === "aggregate" ? signed.proof.proof : signed.signature,
+  };
+}

@@ -1,0 +1,198 @@
+import { ignore } from "../../shared/async.js";
+import type { Root } from "../../shared/bytes.js";
+import type { ChainClock } from "../../shared/clock.js";
+import { asVerityError, isDatabaseError, isRejection, VerityError } from "../../shared/errors.js";
+import type { CallGate, Lane } from "../chain/call-gate.js";
+import type { EventBus, GossipKind } from "../chain/events.js";
+import type { ForkChoice } from "../fork-choice/fork-choice.js";
+import type { PoolLimit } from "../fork-choice/vote-pools.js";
+import type { Logger } from "../telemetry/logger.js";
+import { chooseEvicted, type Tenant } from "./eviction.js";
+import { blameFor } from "./verdict.js";
+import type { Verifications } from "./verifications.js";
+
+/** Long enough to fetch a poolful of ancestors, one request at a time. */
+const MAX_WAIT_SLOTS = 64;
+
+/** A message that has passed every check which needs neither the verifier nor `missingRoot`. */
+export interface Waiter extends Tenant {
+  readonly id: string;
+  readonly slot: number;
+  /** A block's own root, which others may be waiting for. */
+  readonly root?: Root;
+  readonly missingRoot: Root;
+  /** Throws unless its proof holds. The registry is fixed, so that needs no block. */
+  verify(): Promise<void>;
+  /** Takes the message in, now that its block is stored. */
+  resume(): Promise<void>;
+}
+
+interface Entry extends Waiter {
+  readonly sinceSlot: number;
+  resumed?: Promise<void>;
+}
+
+export interface WaitingParts {
+  readonly gate: CallGate;
+  readonly clock: ChainClock;
+  readonly forkChoice: ForkChoice;
+  readonly events: EventBus;
+  readonly logger: Logger;
+  readonly verifications: Verifications;
+}
+
+/** Messages of one kind that wait for a block. Each is verified meanwhile, and resumes on its own. */
+export class WaitingPool {
+  readonly #kind: GossipKind;
+  readonly #limit: PoolLimit;
+  readonly #parts: WaitingParts;
+  readonly #resuming: Lane;
+  /** By id, oldest first. */
+  readonly #entries = new Map<string, Entry>();
+  readonly #byMissingRoot = new Map<Root, Set<Entry>>();
+  #sizeBytes = 0;
+
+  constructor(kind: GossipKind, limit: PoolLimit, parts: WaitingParts) {
+    this.#kind = kind;
+    this.#limit = limit;
+    this.#parts = parts;
+    this.#resuming = parts.gate.lane(`waiting ${kind}s`, Number.POSITIVE_INFINITY);
+    parts.events.on("tick", () => this.#expire());
+  }
+
+  get size(): number {
+    return this.#entries.size;
+  }
+
+  /** Whether a message fits at all, were the pool empty. */
+  canHold(sizeBytes: number): boolean {
+    return sizeBytes <= this.#limit.bytes;
+  }
+
+  /** Each waiting block's parent. */
+  parents(): Map<Root | undefined, Root> {
+    return new Map([...this.#entries.values()].map(({ root, missingRoot }) => [root, missingRoot]));
+  }
+
+  /** The blocks that its messages wait for. */
+  awaitedRoots(): Root[] {
+    this.#expire();
+    return [...this.#byMissingRoot.keys()].filter((root) => !this.#isStored(root));
+  }
+
+  /** A message must prove itself before it displaces another, so a forged one never does. */
+  async add(waiter: Waiter): Promise<void> {
+    if (!this.#hasRoomFor(waiter)) this.#expire();
+    if (!this.#hasRoomFor(waiter) && !this.#holds(waiter)) await waiter.verify();
+    if (this.#holds(waiter)) return;
+    while (!this.#hasRoomFor(waiter)) this.#evictOne();
+
+    const entry: Entry = { ...waiter, sinceSlot: this.#parts.clock.slot() };
+    const { id, missingRoot } = entry;
+    this.#entries.set(id, entry);
+    this.#byMissingRoot.set(
+      missingRoot,
+      (this.#byMissingRoot.get(missingRoot) ?? new Set()).add(entry),
+    );
+    this.#sizeBytes += entry.sizeBytes;
+    // A verifier that breaks says nothing of the message, which is verified again when it resumes.
+    entry.verify().catch((error: unknown) => isRejection(error) && this.#drop(entry, error));
+    if (this.#isStored(missingRoot)) this.release(missingRoot).catch(ignore);
+  }
+
+  /** Resumes what waits for `root`, and resolves once all of that is in or dropped. */
+  async release(root: Root): Promise<void> {
+    const entries = [...(this.#byMissingRoot.get(root) ?? [])];
+    for (const entry of entries) entry.resumed ??= this.#resume(entry);
+    await Promise.all(entries.map(({ resumed }) => resumed));
+  }
+
+  /** Resumes what waits for any stored block. It does not wait for what has resumed already. */
+  async releaseReady(): Promise<void> {
+    const ready = [...this.#entries.values()].filter(
+      ({ resumed, missingRoot }) => !resumed && this.#isStored(missingRoot),
+    );
+    await Promise.all(ready.map(({ missingRoot }) => this.release(missingRoot)));
+  }
+
+  /** Only a fault of the database is thrown: the caller's own block is stored by now. */
+  async #resume(entry: Entry): Promise<void> {
+    try {
+      await this.#resuming.write(entry.resume);
+    } catch (error) {
+      this.#drop(entry, asVerityError(error, "WORKER_FAILED", `cannot check the ${this.#kind}`));
+      if (isDatabaseError(error)) throw error;
+      return;
+    }
+    this.#remove(entry);
+    if (entry.root) await this.release(entry.root);
+  }
+
+  #isStored(root: Root): boolean {
+    return this.#parts.forkChoice.tree.get(root) !== undefined;
+  }
+
+  /** Until one copy of a block is proven, others may wait too: the first could be forged. */
+  #holds({ id, root }: Waiter): boolean {
+    if (this.#entries.has(id)) return true;
+    const isProvenCopy = (entry: Entry): boolean =>
+      entry.root === root && this.#parts.verifications.hasPassed(entry.id);
+    return root !== undefined && [...this.#entries.values()].some(isProvenCopy);
+  }
+
+  #hasRoomFor({ sizeBytes }: Waiter): boolean {
+    return this.size < this.#limit.entries && this.#sizeBytes + sizeBytes <= this.#limit.bytes;
+  }
+
+  #evictOne(): void {
+    const { verifications, forkChoice } = this.#parts;
+    const evicted = chooseEvicted(
+      [...this.#entries.values()],
+      this.#limit,
+      // A chain gives way from its tip, so the part nearest to the stored blocks stays whole.
+      ({ resumed, root }) => !resumed && !(root && this.#byMissingRoot.has(root)),
+      ({ id, slot }) => !verifications.hasPassed(id) || slot <= forkChoice.finalized.slot,
+    );
+    const full = `the pool of waiting ${this.#kind}s is full`;
+    if (!evicted) throw new VerityError("BUSY", full);
+    this.#giveUp(evicted, "LIMIT_EXCEEDED", full);
+  }
+
+  #expire(): void {
+    const nowSlot = this.#parts.clock.slot();
+    for (const entry of this.#entries.values()) {
+      // A clock that is set back must not make a message wait for ever.
+      if (entry.resumed || Math.abs(nowSlot - entry.sinceSlot) <= MAX_WAIT_SLOTS) continue;
+      this.#giveUp(
+        entry,
+        "TIMEOUT",
+        `${entry.missingRoot} did not come in ${MAX_WAIT_SLOTS} slots`,
+      );
+    }
+  }
+
+  #giveUp(entry: Entry, code: "LIMIT_EXCEEDED" | "TIMEOUT", message: string): void {
+    const { slot, root, missingRoot } = entry;
+    this.#drop(entry, new VerityError(code, message, { slot, missingRoot, ...(root && { root }) }));
+  }
+
+  #drop(entry: Entry, error: VerityError): void {
+    const { gate, events, logger } = this.#parts;
+    if (!this.#remove(entry) || gate.closing.aborted) return;
+    const kind = this.#kind;
+    // A flood of messages that never resume must not become a flood of warnings.
+    const level = kind === "block" && entry.resumed ? "warn" : "debug";
+    logger[level](`dropped a waiting ${kind}: ${error.message}`);
+    const detail = { kind, source: entry.source, verdict: blameFor(error), error };
+    events.emit({ name: "dropped", detail });
+  }
+
+  #remove(entry: Entry): boolean {
+    const siblings = this.#byMissingRoot.get(entry.missingRoot);
+    if (!siblings?.delete(entry)) return false;
+    if (siblings.size === 0) this.#byMissingRoot.delete(entry.missingRoot);
+    this.#entries.delete(entry.id);
+    this.#sizeBytes -= entry.sizeBytes;
+    return true;
+  }
+}
