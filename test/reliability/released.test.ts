@@ -1,0 +1,158 @@
+// The datadirs that past releases wrote, which come with the external test data.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { extract } from "tar";
+import { describe, expect, it } from "vitest";
+import { type Database, encodeBlocksByRangeRequest, readResponseFile } from "../../src/index.js";
+import { MAX_REQUEST_BLOCKS } from "../../src/shared/constants.js";
+import { decodeResponse } from "../../src/shared/wire/chunks.js";
+import { collect, importAll } from "../support/engine.js";
+import { hasSharedData, scratchFolder, sha256, sharedPath } from "../support/files.js";
+import { dump } from "../support/modules.js";
+import { withDatabase } from "./support/database.js";
+import { chainDigests } from "./support/datadir.js";
+
+const RELEASES = ["e572c51"];
+
+const digestOf = (parts: readonly Uint8Array[]) => sha256(Buffer.concat(parts));
+
+async function blocksOf(db: Database) {
+  const canonical = await db.getCanonicalBlocks(0, db.status().head.slot);
+  const refs = [...canonical, ...(await db.getForkChoiceTree(0))];
+  refs.sort((a, b) => a.slot - b.slot || (a.root < b.root ? -1 : 1));
+  const blocks = [];
+  for (const root of new Set(refs.map(({ root }) => root))) blocks.push((await db.getBlock(root))!);
+  return {
+    count: blocks.length,
+    canonical: canonical.length,
+    withProof: blocks.filter(({ proof }) => proof).length,
+    withBody: blocks.filter(({ body }) => body).length,
+    sha256: digestOf(blocks.map(({ ssz, headerSsz }) => ssz ?? headerSsz)),
+  };
+}
+
+async function servedBy(db: Database) {
+  const { servedFromSlot, head } = db.status();
+  const blocks: Uint8Array[] = [];
+  for (let from = servedFromSlot; from <= head.slot; from += MAX_REQUEST_BLOCKS) {
+    const request = encodeBlocksByRangeRequest(from, MAX_REQUEST_BLOCKS);
+    for (const { payload } of decodeResponse(await collect(db.serve.blocksByRange(request))))
+      blocks.push(payload);
+  }
+  return { count: blocks.length, sha256: digestOf(blocks) };
+}
+
+async function statesOf(db: Database, ids: readonly string[]) {
+  const states: Record<string, string> = {};
+  for (const id of ids)
+    states[id] = sha256((await db.getState(/^\d+$/.test(id) ? Number(id) : (id as "head")))!.ssz);
+  return states;
+}
+
+async function weightsOf(db: Database) {
+  const weighted = (await db.getForkChoiceTree(0)).filter(({ weight }) => weight > 0);
+  const lines = weighted.map(({ root, weight }) => `${root} ${weight}\n`).sort();
+  return { blocks: lines.length, sha256: sha256(Buffer.from(lines.join(""))) };
+}
+
+/** Holds a database to the fields that `expected` has. */
+async function expectReading(db: Database, expected: any) {
+  const readers: Record<string, () => unknown> = {
+    chainFingerprint: () => db.identity.chainFingerprint,
+    status: () => db.status(),
+    blocks: () => blocksOf(db),
+    served: () => servedBy(db),
+    states: () => statesOf(db, Object.keys(expected.states)),
+    weights: () => weightsOf(db),
+    watermarks: () => db.signing.export().watermarks,
+  };
+  const { clockMs: _, files: __, ...fields } = expected;
+  const found: Record<string, unknown> = {};
+  for (const name of Object.keys(fields)) found[name] = await readers[name]!();
+  expect(found).toMatchObject(fields);
+}
+
+describe.skipIf(!hasSharedData).each(RELEASES)("what release %s wrote", (release) => {
+  const source = sharedPath("released", release);
+  const readExpected = () => JSON.parse(readFileSync(join(source, "expected.json"), "utf8"));
+  const names = ["fork", "checkpoint", "pruned", "full-size", "backup"];
+
+  async function unpack(name: string) {
+    const folder = scratchFolder();
+    await extract({ file: join(source, "datadirs.tar.gz"), cwd: folder });
+    const expected = readExpected().datadirs[name];
+    const time = { nowMs: expected.clockMs };
+    const options = { datadir: join(folder, name), serveAllProofs: true, clock: () => time.nowMs };
+    return { folder, expected, time, options };
+  }
+
+  it("is all tried here", () => {
+    expect(Object.keys(readExpected().datadirs)).toEqual(names);
+  });
+
+  it.each(names)("%s reads whole, read-only, and keeps every byte", async (name) => {
+    const { expected, options } = await unpack(name);
+    const before = chainDigests(options.datadir);
+    const backup = join(scratchFolder(), "backup");
+    await withDatabase({ ...options, readOnly: true }, async (db) => {
+      await expectReading(db, expected.reading);
+      await db.verify();
+      await db.backup(backup);
+    });
+    expect(chainDigests(options.datadir)).toEqual(before);
+    await withDatabase({ ...options, datadir: backup }, (db) =>
+      expectReading(db, expected.reading),
+    );
+  });
+
+  it.each(names)("%s carries on: its module, its votes, imports, a backup", async (name) => {
+    const { folder, expected, time, options } = await unpack(name);
+    const { reading, module, ticks, rest } = expected;
+    const backup = join(scratchFolder(), "backup");
+    const resumeModule = async (db: Database, stage: "resumed" | "afterRest") => {
+      if (!module) return;
+      await db.modules.load(join(folder, "module/resumed.toml"));
+      await db.modules.caughtUp();
+      expect(db.modules.list()).toMatchObject([{ cursor: module[stage].cursor }]);
+    };
+    const expectStore = async (datadir: string, stage: string) => {
+      if (module) expect(await dump(datadir, module.name, "hex")).toEqual(module[stage].values);
+    };
+
+    await expectStore(options.datadir, "stored");
+    await withDatabase(options, async (db) => {
+      await expectReading(db, reading);
+      await resumeModule(db, "resumed");
+    });
+    await expectStore(options.datadir, "resumed");
+    await withDatabase({ ...options, workers: 1 }, async (db) => {
+      for (const tick of ticks) {
+        time.nowMs = tick.clockMs;
+        await db.tick();
+        await expectReading(db, tick);
+      }
+      time.nowMs = rest.clockMs;
+      await db.tick();
+      for (const file of rest.files) await importAll(db, readResponseFile(sharedPath(file)));
+      await expectReading(db, rest);
+      await resumeModule(db, "afterRest");
+      await db.backup(backup);
+    });
+    for (const datadir of [options.datadir, backup]) {
+      await expectStore(datadir, "afterRest");
+      await withDatabase({ ...options, datadir }, async (db) => {
+        await expectReading(db, { ...rest, watermarks: reading.watermarks });
+        await db.verify();
+      });
+    }
+  });
+
+  it("its watermark file imports into its backup", async () => {
+    const { folder, options } = await unpack("backup");
+    const { file, watermarks } = readExpected().watermarkFile;
+    await withDatabase(options, async (db) => {
+      await db.signing.import(JSON.parse(readFileSync(join(folder, file), "utf8")));
+      await expectReading(db, { watermarks });
+    });
+  });
+});
