@@ -131,10 +131,14 @@ export function readCheckpoint(bytes: Buffer, at = 0): BlockRef {
   return { slot: readUint64(bytes, at + ROOT_BYTES), root: readRoot(bytes, at) };
 }
 
-export function checkpointBytes({ root, slot }: BlockRef): Buffer {
+export function writeCheckpoint(bytes: Buffer, at: number, { root, slot }: BlockRef): void {
+  writeRoot(bytes, at, root);
+  writeUint64(bytes, at + ROOT_BYTES, slot);
+}
+
+export function checkpointBytes(checkpoint: BlockRef): Buffer {
   const bytes = Buffer.allocUnsafe(CHECKPOINT_BYTES);
-  writeRoot(bytes, 0, root);
-  writeUint64(bytes, ROOT_BYTES, slot);
+  writeCheckpoint(bytes, 0, checkpoint);
   return bytes;
 }
 

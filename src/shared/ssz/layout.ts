@@ -3,7 +3,7 @@ import { decodeError } from "../errors.js";
 
 export const OFFSET_BYTES = 4;
 
-export type Fields<Name extends string> = Record<Name, Uint8Array>;
+export type Pieces<Name extends string> = Record<Name, Uint8Array | readonly Uint8Array[]>;
 
 /**
  * Takes a container's bytes apart into the bytes of its fields, and puts them together, without
@@ -41,27 +41,27 @@ export class Layout<Name extends string> {
     return fields;
   }
 
-  /** A list goes on with its entry in `more`, if it has one, which saves joining the two first. */
-  join(fields: Fields<Name>, more?: Partial<Fields<Name>>, allocate = Buffer.allocUnsafe): Buffer {
+  /** A list may be given in pieces, which saves joining them first. */
+  join(fields: Pieces<Name>, allocate = Buffer.allocUnsafe): Buffer {
+    const parts = this.#fields.map(({ name, size }) => ({ size, pieces: [fields[name]].flat() }));
     let totalBytes = this.#fixedBytes;
-    for (const { name, size } of this.#fields) {
-      if (size === null) totalBytes += fields[name].length + (more?.[name]?.length ?? 0);
+    for (const { size, pieces } of parts) {
+      if (size === null) for (const piece of pieces) totalBytes += piece.length;
     }
     const bytes = allocate(totalBytes);
+    const write = (from: number, pieces: readonly Uint8Array[]): number =>
+      pieces.reduce((at, piece) => {
+        copyInto(bytes, at, piece);
+        return at + piece.length;
+      }, from);
     let at = 0;
     let tail = this.#fixedBytes;
-    const append = (part: Uint8Array | undefined): void => {
-      if (part) copyInto(bytes, tail, part);
-      tail += part?.length ?? 0;
-    };
-    for (const { name, size } of this.#fields) {
+    for (const { size, pieces } of parts) {
       if (size === null) {
         at = bytes.writeUInt32LE(tail, at);
-        append(fields[name]);
-        append(more?.[name]);
+        tail = write(tail, pieces);
       } else {
-        bytes.set(fields[name], at);
-        at += size;
+        at = write(at, pieces);
       }
     }
     return bytes;

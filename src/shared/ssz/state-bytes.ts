@@ -2,7 +2,7 @@ import { ROOT_BYTES } from "../bytes.js";
 import { HISTORICAL_ROOTS_LIMIT, VALIDATOR_REGISTRY_LIMIT } from "../constants.js";
 import { decodeError } from "../errors.js";
 import { checkBitlist } from "./bitlist.js";
-import { Layout } from "./layout.js";
+import { Layout, type Pieces } from "./layout.js";
 import { State, StateDiff } from "./types.js";
 
 export const VALIDATOR_BYTES = 112;
@@ -48,11 +48,8 @@ export function splitDiff(bytes: Uint8Array): DiffFields {
 }
 
 /** The result has its memory to itself, so it can be moved to another thread. */
-export function joinState(
-  fields: Record<StateField, Uint8Array>,
-  moreHistory?: Uint8Array,
-): Buffer {
-  return stateLayout.join(fields, { historicalBlockHashes: moreHistory }, Buffer.allocUnsafeSlow);
+export function joinState(fields: Pieces<StateField>): Buffer {
+  return stateLayout.join(fields, Buffer.allocUnsafeSlow);
 }
 
 export function joinDiff(fields: Record<DiffField, Uint8Array>): Buffer {

@@ -9,34 +9,68 @@ import {
 } from "../bytes.js";
 import { extendFrontier, type Frontier, frontierOf } from "../merkle/frontier.js";
 
+const PAGE_SLOTS = 1024;
+const PAGE_BYTES = PAGE_SLOTS * ROOT_BYTES;
+const EMPTY_PAGE = Buffer.alloc(PAGE_BYTES);
+
+/** The older part of a history, as bytes. */
+interface Settled {
+  readonly slots: number;
+  /** All but the last are full. */
+  readonly pages: readonly Buffer[];
+  readonly sizeBytes: number;
+}
+
+/** A block above the settled slots. All the links of a history lie in one page. */
 interface Link extends BlockRef {
   readonly previous: Link | undefined;
 }
 
+const pageOf = (slot: number): number => Math.floor(slot / PAGE_SLOTS);
+
+/** The settled pages that are full, and one more: the rest of them, the links, and zeros. */
+function fillPage({ slots, pages }: Settled, newest: Link | undefined, size: number): Buffer[] {
+  const page = Buffer.alloc(size);
+  pages[pageOf(slots)]?.copy(page);
+  for (let link = newest; link; link = link.previous) {
+    writeRoot(page, (link.slot % PAGE_SLOTS) * ROOT_BYTES, link.root);
+  }
+  return [...pages.slice(0, pageOf(slots)), page];
+}
+
 /**
- * A state's `historical_block_hashes`, immutable: the bytes of an earlier state's history, and
- * links to the blocks since. States on all branches share both, so a block copies neither.
+ * A state's `historical_block_hashes`, immutable: pages of bytes, and links to the blocks since.
+ * States on all branches share both, so a block copies one page at most, however far it jumps.
  */
 export class History {
   readonly length: number;
   readonly frontier: Frontier;
-  readonly #base: Buffer;
+  readonly #settled: Settled;
   readonly #newest: Link | undefined;
 
-  private constructor(base: Buffer, newest: Link | undefined, length: number, frontier: Frontier) {
-    this.#base = base;
+  private constructor(
+    settled: Settled,
+    newest: Link | undefined,
+    length: number,
+    frontier: Frontier,
+  ) {
+    this.#settled = settled;
     this.#newest = newest;
     this.length = length;
     this.frontier = frontier;
   }
 
   static of(bytes: Buffer, frontier: Frontier = frontierOf(bytes)): History {
-    return new History(bytes, undefined, bytes.length / ROOT_BYTES, frontier);
+    const slots = bytes.length / ROOT_BYTES;
+    const pages = Array.from({ length: Math.ceil(slots / PAGE_SLOTS) }, (_, page) =>
+      bytes.subarray(page * PAGE_BYTES, (page + 1) * PAGE_BYTES),
+    );
+    return new History({ slots, pages, sizeBytes: bytes.length }, undefined, slots, frontier);
   }
 
   /** The bytes that this history keeps alive, whether or not others share them. */
   get sizeBytes(): number {
-    return this.#base.length;
+    return this.#settled.sizeBytes;
   }
 
   /** Appends `root`, then a zero root for each empty slot. */
@@ -44,12 +78,20 @@ export class History {
     const length = this.length + 1 + emptySlots;
     const link: Link = { slot: this.length, root, previous: this.#newest };
     const frontier = extendFrontier(this.frontier, this.length, fromHex(root), length);
-    return new History(this.#base, link, length, frontier);
+    if (pageOf(length) === pageOf(this.length)) {
+      return new History(this.#settled, link, length, frontier);
+    }
+    const pages = fillPage(this.#settled, link, PAGE_BYTES);
+    while (pages.length < pageOf(length)) pages.push(EMPTY_PAGE);
+    const slots = pages.length * PAGE_SLOTS;
+    const sizeBytes = this.sizeBytes + PAGE_BYTES;
+    return new History({ slots, pages, sizeBytes }, undefined, length, frontier);
   }
 
   /** The zero root for an empty slot, or for one past the end. */
   rootAt(slot: number): Root {
-    if (slot * ROOT_BYTES < this.#base.length) return readRoot(this.#base, slot * ROOT_BYTES);
+    const page = slot < this.#settled.slots && this.#settled.pages[pageOf(slot)];
+    if (page) return readRoot(page, (slot % PAGE_SLOTS) * ROOT_BYTES);
     let link = this.#newest;
     while (link && link.slot > slot) link = link.previous;
     return link?.slot === slot ? link.root : ZERO_ROOT;
@@ -61,17 +103,17 @@ export class History {
     for (let link = this.#newest; link && link.slot > after; link = link.previous) {
       if (link.slot <= last) roots.add(link.root);
     }
-    const baseEnd = Math.min(last + 1, this.#base.length / ROOT_BYTES);
-    for (let slot = after + 1; slot < baseEnd; slot++) roots.add(this.rootAt(slot));
+    const settledEnd = Math.min(last + 1, this.#settled.slots);
+    for (let slot = after + 1; slot < settledEnd; slot++) roots.add(this.rootAt(slot));
     return roots;
   }
 
+  /** The history's bytes, in pieces that other histories share. */
+  pages(): readonly Buffer[] {
+    return fillPage(this.#settled, this.#newest, (this.length % PAGE_SLOTS) * ROOT_BYTES);
+  }
+
   toBytes(): Buffer {
-    const bytes = Buffer.allocUnsafe(this.length * ROOT_BYTES).fill(0, this.#base.length);
-    bytes.set(this.#base);
-    for (let link = this.#newest; link; link = link.previous) {
-      writeRoot(bytes, link.slot * ROOT_BYTES, link.root);
-    }
-    return bytes;
+    return Buffer.concat(this.pages());
   }
 }

@@ -1,25 +1,20 @@
 import {
   type BlockRef,
   copyOf,
-  fromHex,
   ROOT_BYTES,
   type Root,
   readRoot,
   readUint64,
-  uint64Bytes,
+  writeRoot,
+  writeUint64,
   ZERO_ROOT,
 } from "../bytes.js";
 import type { Frontier } from "../merkle/frontier.js";
 import type { ChainConstants } from "../merkle/roots.js";
-import { type Bitlist, emptyBitlist, mergeBits, sliceBitlist } from "../ssz/bitlist.js";
-import { checkpointBytes, HEADER, readCheckpoint, withStateRoot } from "../ssz/block-bytes.js";
-import {
-  countValidators,
-  joinDiff,
-  joinState,
-  type StateFields,
-  splitDiff,
-} from "../ssz/state-bytes.js";
+import { type Bitlist, mergeBits, setBit, sliceBitlist } from "../ssz/bitlist.js";
+import { HEADER, readCheckpoint, withStateRoot, writeCheckpoint } from "../ssz/block-bytes.js";
+import { OFFSET_BYTES } from "../ssz/layout.js";
+import { countValidators, joinState, type StateFields, splitDiff } from "../ssz/state-bytes.js";
 import { History } from "./history.js";
 
 /** The votes so far for a target that is not yet justified. */
@@ -76,24 +71,33 @@ export function readPostState(
   };
 }
 
-/** The `StateDiff` of `state`, whose block is a child of `parentRoot`. */
+/** Where the fields of a `StateDiff` lie. Its three lists have their offsets there. */
+const DIFF = { base: 0, slot: 32, justified: 40, finalized: 80, offsets: 120, lists: 132 };
+
+/**
+ * The `StateDiff` of `state`, whose block is a child of `parentRoot`. It is written in place, as
+ * this runs on the main thread for every block.
+ */
 export function encodeDiff(state: PostState, parentRoot: Root): Buffer {
-  const { tallies, validatorCount } = state;
-  const roots = Buffer.allocUnsafe(tallies.length * ROOT_BYTES);
-  const voters = emptyBitlist(tallies.length * validatorCount);
-  tallies.forEach((tally, at) => {
-    roots.set(tally.rootBytes, at * ROOT_BYTES);
-    mergeBits(voters, at * validatorCount, tally.voters, 0, validatorCount);
+  const { justifiedSlots, tallies, validatorCount } = state;
+  const rootsAt = DIFF.lists + justifiedSlots.length;
+  const votersAt = rootsAt + tallies.length * ROOT_BYTES;
+  const endBit = 8 * votersAt + tallies.length * validatorCount;
+  const diff = Buffer.allocUnsafe((endBit >> 3) + 1).fill(0, votersAt);
+  writeRoot(diff, DIFF.base, parentRoot);
+  writeUint64(diff, DIFF.slot, state.slot);
+  writeCheckpoint(diff, DIFF.justified, state.justified);
+  writeCheckpoint(diff, DIFF.finalized, state.finalized);
+  diff.writeUInt32LE(DIFF.lists, DIFF.offsets);
+  diff.writeUInt32LE(rootsAt, DIFF.offsets + OFFSET_BYTES);
+  diff.writeUInt32LE(votersAt, DIFF.offsets + 2 * OFFSET_BYTES);
+  diff.set(justifiedSlots, DIFF.lists);
+  tallies.forEach(({ rootBytes, voters }, at) => {
+    diff.set(rootBytes, rootsAt + at * ROOT_BYTES);
+    mergeBits(diff, 8 * votersAt + at * validatorCount, voters, 0, validatorCount);
   });
-  return joinDiff({
-    baseBlockRoot: fromHex(parentRoot),
-    slot: uint64Bytes(state.slot),
-    latestJustified: checkpointBytes(state.justified),
-    latestFinalized: checkpointBytes(state.finalized),
-    justifiedSlots: state.justifiedSlots,
-    justificationsRoots: roots,
-    justificationsValidators: voters,
-  });
+  setBit(diff, endBit);
+  return diff;
 }
 
 /** The whole `State` that a block with this header and diff leaves behind. */
@@ -101,17 +105,13 @@ export function encodeState(
   { config, validators }: Pick<ChainConstants, "config" | "validators">,
   header: Uint8Array,
   diff: Uint8Array,
-  history: Uint8Array,
-  moreHistory?: Uint8Array,
+  ...history: Uint8Array[]
 ): Buffer {
-  return joinState(
-    {
-      ...splitDiff(diff),
-      config,
-      validators,
-      latestBlockHeader: withStateRoot(header, ZERO_ROOT),
-      historicalBlockHashes: history,
-    },
-    moreHistory,
-  );
+  return joinState({
+    ...splitDiff(diff),
+    config,
+    validators,
+    latestBlockHeader: withStateRoot(header, ZERO_ROOT),
+    historicalBlockHashes: history,
+  });
 }
