@@ -73,7 +73,11 @@ export class Locator {
   async #byStateRoot(moment: Moment, stateRoot: Root): Promise<BlockRef | undefined> {
     const root = await moment.reader.get(tables.stateRoots, stateRoot);
     if (root === undefined) {
-      this.#indexChecked ??= moment.during(requireWholeIndex);
+      this.#indexChecked ??= moment.during(requireWholeIndex).catch((error: unknown) => {
+        // The fault may pass, so the next miss checks again.
+        this.#indexChecked = undefined;
+        throw error;
+      });
       await this.#indexChecked;
       return undefined;
     }

@@ -34,6 +34,7 @@ export class StateCache {
   /** Readers rebuild one state at a time, so that they cannot starve ingest of workers. */
   readonly #oneAtATime = pLimit(1);
   readonly #waiting = new InFlight("state rebuilds", MAX_WAITING_REBUILDS);
+  readonly #loading = new Map<BlockNode, Promise<PostState>>();
   readonly #snapshots = new SharedCopies();
 
   constructor(pool: WorkerPool, maxBytes: number) {
@@ -60,11 +61,19 @@ export class StateCache {
     return this.#newest?.block.root === root ? this.#newest : this.#parents.get(root);
   }
 
-  async loadPostState(reader: TableReader, node: BlockNode): Promise<PostState> {
-    const { bytes, frontier } = await this.#rebuild(reader, node, "block");
-    const state = readPostState(splitState(bytes), node.root, frontier);
-    this.addPostState(state);
-    return state;
+  /** Waits for no reader. The children of one block share a rebuild, but not a past failure. */
+  loadPostState(reader: TableReader, node: BlockNode): Promise<PostState> {
+    const loading =
+      this.#loading.get(node) ??
+      this.#rebuild(reader, node, "block")
+        .then(({ bytes, frontier }) => {
+          const state = readPostState(splitState(bytes), node.root, frontier);
+          this.addPostState(state);
+          return state;
+        })
+        .finally(() => this.#loading.delete(node));
+    this.#loading.set(node, loading);
+    return loading;
   }
 
   addPostState(state: PostState): void {

@@ -13,7 +13,7 @@ import {
   type StoredHeader,
   type StoredState,
 } from "./stored.js";
-import { type WeightedBlock, weighTree } from "./weights.js";
+import { TreeWeigher, type WeightedBlock } from "./weights.js";
 
 /** Reads of committed data. `undefined` means not stored; damage throws `DATABASE_CORRUPT`. */
 export interface ChainReader {
@@ -46,6 +46,7 @@ export class CommittedChain {
   readonly reader: ChainReader;
   readonly #states: StateCache;
   readonly #locator = new Locator();
+  readonly #weigher = new TreeWeigher();
   readonly #reads = new InFlight("reads", MAX_READS);
   readonly #views = new Set<ChainView>();
   #closed = false;
@@ -118,7 +119,10 @@ export class CommittedChain {
       getForkChoiceTree: async (from) =>
         this.read(
           (moment) =>
-            weighTree(moment, requireInteger("fromSlot", from ?? moment.status.finalized.slot)),
+            this.#weigher.weigh(
+              moment,
+              requireInteger("fromSlot", from ?? moment.status.finalized.slot),
+            ),
           current(),
         ),
     };

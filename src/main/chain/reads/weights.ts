@@ -1,7 +1,10 @@
+import { setImmediate } from "node:timers/promises";
+import pLimit from "p-limit";
 import { type BlockRef, type Root, readRoot } from "../../../shared/bytes.js";
 import { present } from "../../../shared/errors.js";
 import { pagesOf } from "../../../shared/pages.js";
 import { ATTESTATION_DATA, readHeader } from "../../../shared/ssz/block-bytes.js";
+import type { BlockNode } from "../../fork-choice/block-tree.js";
 import { tables } from "../../store/schema.js";
 import { readHeaders } from "./block-rows.js";
 import type { Moment } from "./moment.js";
@@ -18,29 +21,58 @@ export interface WeightedBlock extends BlockRef {
 
 const HEADERS_PER_READ = 1024;
 
-/** The blocks from `fromSlot` up, on every branch, ascending by slot. */
-export async function weighTree(moment: Moment, fromSlot: number): Promise<WeightedBlock[]> {
+/** By ordinal. `nodes` has parents before their children. */
+async function countVotes(moment: Moment, nodes: readonly BlockNode[]): Promise<Uint32Array> {
+  const weights = new Uint32Array(moment.blockCount);
+  const add = (node: BlockNode | undefined, weight: number): void => {
+    if (node) weights[node.ordinal] = (weights[node.ordinal] ?? 0) + weight;
+  };
+  for (const [, data] of await moment.reader.all(tables.knownVotes))
+    add(moment.node(readRoot(data, ATTESTATION_DATA.head)), 1);
+  for (const { ordinal, parent } of nodes.toReversed()) add(parent, weights[ordinal] ?? 0);
+  return weights;
+}
+
+async function weighTree(moment: Moment, fromSlot: number): Promise<WeightedBlock[]> {
   const nodes = moment.nodes().filter(({ slot }) => slot >= fromSlot);
   nodes.sort((a, b) => a.slot - b.slot || (a.root < b.root ? -1 : 1));
-  const weights = new Map<Root, number>();
-  const add = (root: Root, weight: number): unknown =>
-    weights.set(root, (weights.get(root) ?? 0) + weight);
-  for (const [, data] of await moment.reader.all(tables.knownVotes))
-    add(readRoot(data, ATTESTATION_DATA.head), 1);
-  for (const { root, parent } of nodes.toReversed())
-    if (parent) add(parent.root, weights.get(root) ?? 0);
+  const weights = await countVotes(moment, nodes);
 
   const blocks: WeightedBlock[] = [];
   for (const page of pagesOf(nodes, HEADERS_PER_READ)) {
+    await setImmediate();
     const headers = await readHeaders(
       moment.reader,
       page.map(({ root }) => root),
     );
-    page.forEach(({ slot, root }, at) => {
+    page.forEach(({ slot, root, ordinal }, at) => {
       const { parentRoot, proposerIndex } = readHeader(present(headers[at], "a header"));
-      const weight = slot > moment.status.finalized.slot ? (weights.get(root) ?? 0) : 0;
-      blocks.push({ slot, root, parentRoot, proposerIndex, weight });
+      const weight = slot > moment.status.finalized.slot ? (weights[ordinal] ?? 0) : 0;
+      blocks.push(Object.freeze({ slot, root, parentRoot, proposerIndex, weight }));
     });
   }
   return blocks;
+}
+
+/**
+ * In a long stall the tree has a block for each slot since finality. So it is weighed for one
+ * caller at a time and in short steps, and callers who ask the same share the work.
+ */
+export class TreeWeigher {
+  readonly #oneAtATime = pLimit(1);
+  readonly #underWay = new WeakMap<Moment, Map<number, Promise<WeightedBlock[]>>>();
+
+  /** The blocks from `fromSlot` up, on every branch, ascending by slot. */
+  async weigh(moment: Moment, fromSlot: number): Promise<WeightedBlock[]> {
+    const asked = this.#underWay.get(moment) ?? new Map<number, Promise<WeightedBlock[]>>();
+    this.#underWay.set(moment, asked);
+    const answer =
+      asked.get(fromSlot) ??
+      this.#oneAtATime(async () => {
+        await setImmediate();
+        return weighTree(moment, fromSlot);
+      }).finally(() => asked.delete(fromSlot));
+    asked.set(fromSlot, answer);
+    return [...(await answer)];
+  }
 }
