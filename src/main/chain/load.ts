@@ -17,6 +17,7 @@ import { type Origin, originOf } from "./origin.js";
 import { gaplessFrom, ProofWindow } from "./proof-window.js";
 import { readBlockRows, readProofs } from "./reads/block-rows.js";
 import { rebuildState } from "./reads/rebuild-state.js";
+import { nearestSnapshot } from "./snapshots.js";
 
 /** A database's tables, found to agree with each other and brought into memory. */
 export interface LoadedChain {
@@ -34,18 +35,20 @@ const disagreement = (name: keyof Metadata, problem: string): VerityError =>
 /** Rows ascend by slot, so the anchor comes first and parents precede their children. */
 async function loadTree(reader: TableReader): Promise<BlockTree> {
   let tree: BlockTree | undefined;
+  let last: BlockNode | undefined;
   for await (const page of reader.scan(tables.parents)) {
     for (const [block, parentRoot] of page) {
       if (!tree) {
         tree = new BlockTree(block);
         continue;
       }
-      const parent = tree.get(parentRoot);
+      // A search of the tree costs more than the rest of a row's work, so there is seldom one.
+      const parent = last?.root === parentRoot ? last : tree.get(parentRoot);
       if (!parent || parent.slot >= block.slot)
         throw corruption(tables.parents, block, `its parent, ${parentRoot}, has no row before it`);
-      if (tree.get(block.root))
+      last = tree.add(block, parent);
+      if (tree.size === last.ordinal)
         throw corruption(tables.parents, block, "the block has a row at another slot");
-      tree.add(block, parent);
     }
   }
   if (!tree)
@@ -64,7 +67,7 @@ async function loadOrigin(
   if (await reader.get(tables.diffs, anchor.root)) {
     throw corruption(tables.parents, anchor, "the first row is not the anchor's, which is missing");
   }
-  const snapshot = await reader.require(tables.snapshots, anchor.root);
+  const { snapshot } = await nearestSnapshot(reader, anchor);
   const fields = splitState(snapshot);
   const constants = constantsOf(fields);
   await rebuildState(reader, anchor, (task) => hashState(constants, task));

@@ -66,6 +66,12 @@ export class ProofWindow {
     return this.#held[slot] ? "held" : "wanted";
   }
 
+  /** Whether the anchor's history has a block at `slot` that backfill still wants. */
+  lacksProofAt(slot: number): boolean {
+    if (slot < this.floor || this.#held[slot] !== 0) return false;
+    return this.#history.rootAt(slot) !== ZERO_ROOT;
+  }
+
   addBackfilled(slot: number): void {
     this.#held[slot] = 1;
     if (!this.canBackfill) return;

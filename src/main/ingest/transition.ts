@@ -1,16 +1,16 @@
 import type { Root } from "../../shared/bytes.js";
 import type { ChainClock } from "../../shared/clock.js";
 import { isRejection, type VerityError } from "../../shared/errors.js";
-import { splitState } from "../../shared/ssz/state-bytes.js";
+import { proofOf } from "../../shared/ssz/block-bytes.js";
 import type { DecodedBlock } from "../../shared/tasks/block-record.js";
 import { checkSigners, checkSlot, unknownParent } from "../../shared/transition/admission.js";
 import { applyBlock } from "../../shared/transition/apply-block.js";
-import { History } from "../../shared/transition/history.js";
-import { encodeDiff, encodeState, type PostState } from "../../shared/transition/post-state.js";
+import { encodeDiff, type PostState } from "../../shared/transition/post-state.js";
 import type { Origin } from "../chain/origin.js";
 import type { PostStateOf } from "../chain/post-states.js";
 import type { ProofWindow } from "../chain/proof-window.js";
 import type { StateCache } from "../chain/reads/state-cache.js";
+import { snapshotRow } from "../chain/snapshots.js";
 import type { Extension, Stateless } from "../chain/writes/checked-block.js";
 import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import { isSnapshotDue } from "../store/schema.js";
@@ -50,11 +50,16 @@ export class Stager {
     const { tree } = forkChoice;
     const need = block.slot <= tree.anchor.slot ? proofs.needOf(block) : "foreign";
     if (need === "wanted") {
+      // An empty proof is a peer's way to say that it has none, so the real one is still wanted.
+      if (proofOf(block.aggregate).length === 0)
+        return { kind: block.root === tree.anchor.root ? "known" : "expired", block };
       checkSigners(block, origin.validatorCount);
       return { kind: "backfill", block };
     }
     if (need === "expired") return { kind: "expired", block };
-    if (need === "held" || this.#staged.has(block.root) || tree.get(block.root))
+    // Nearly every new block is above all stored ones, and a large tree is slow to search.
+    const isStored = block.slot <= tree.highestSlot && tree.get(block.root) !== undefined;
+    if (need === "held" || isStored || this.#staged.has(block.root))
       return { kind: "known", block };
 
     const { parentRoot } = block;
@@ -88,21 +93,10 @@ export class Stager {
       throw error;
     }
     const diff = encodeDiff(state, block.parentRoot);
-    let snapshot: Buffer | undefined;
-    if (isSnapshotDue(parent.slot, block.slot)) {
-      snapshot = encodeState(
-        this.#parts.origin.constants,
-        block.header,
-        diff,
-        state.history.toBytes(),
-      );
-      // Later histories build on the snapshot's, so that their links never outnumber 1,024.
-      const history = History.of(
-        splitState(snapshot).historicalBlockHashes,
-        state.history.frontier,
-      );
-      state = { ...state, history };
-    }
+    const { origin, forkChoice } = this.#parts;
+    const snapshot = isSnapshotDue(parent.slot, block.slot)
+      ? snapshotRow(origin.constants, { block, state, diff }, forkChoice.finalized)
+      : undefined;
     this.#staged.set(block.root, state);
     return { kind: "extension", block, state, diff, snapshot };
   }

@@ -66,6 +66,8 @@ const uint32 = fixed<number>(
   (bytes) => bytes.readUInt32LE(0),
 );
 const attestationData = fixed<Buffer>(ATTESTATION_DATA_BYTES, same, same);
+/** No `State` is as short as the root that stands in for one on a dead branch. */
+const stateOrRoot = sszBytes((bytes) => bytes.length === ROOT_BYTES || splitState(bytes));
 
 function table<Key, Value>(
   name: string,
@@ -81,7 +83,7 @@ export const tables = {
   headers: table("block_headers", rootKey, fixed<Buffer>(HEADER_BYTES, same, same)),
   bodies: table("block_bodies", rootKey, sszBytes(readAttestations)),
   proofs: table("block_proofs", blockKey, sszBytes(proofOf), "bulk"),
-  snapshots: table("state_snapshots", rootKey, sszBytes(splitState), "large"),
+  snapshots: table("state_snapshots", rootKey, stateOrRoot, "large"),
   diffs: table("state_diffs", rootKey, sszBytes(splitDiff)),
   canonical: table("canonical_blocks", numberKey("slot"), root),
   stateRoots: table("state_roots", rootKey, root),

@@ -5,12 +5,11 @@ import { splitDiff } from "../../../shared/ssz/state-bytes.js";
 import type { HashStateTask, RebuiltState, SinceSnapshot } from "../../../shared/tasks/messages.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import { corruption, type TableReader } from "../../store/reader.js";
-import { isSnapshotDue, tables } from "../../store/schema.js";
+import { tables } from "../../store/schema.js";
+import { nearestSnapshot } from "../snapshots.js";
 import { readHeaderRow } from "./block-rows.js";
 
-export function hasSnapshot({ parent, slot }: BlockNode): boolean {
-  return !parent || isSnapshotDue(parent.slot, slot);
-}
+export { hasSnapshot } from "../snapshots.js";
 
 function sinceSnapshot(
   base: BlockNode,
@@ -35,13 +34,11 @@ export async function rebuildState(
   node: BlockNode,
   hash: (task: HashStateTask) => RebuiltState | Promise<RebuiltState>,
 ): Promise<RebuiltState> {
-  let base = node;
-  while (base.parent && !hasSnapshot(base)) base = base.parent;
-  const [header, snapshot, diff] = await Promise.all([
+  const [header, { base, snapshot }] = await Promise.all([
     readHeaderRow(reader, node.root),
-    reader.require(tables.snapshots, base.root),
-    base === node ? undefined : reader.require(tables.diffs, node.root),
+    nearestSnapshot(reader, node),
   ]);
+  const diff = base === node ? undefined : await reader.require(tables.diffs, node.root);
   const since = diff && sinceSnapshot(base, node, header, diff);
   let state: RebuiltState;
   try {
