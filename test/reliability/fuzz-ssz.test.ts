@@ -3,7 +3,8 @@ import { Random } from "../../src/main/generate/random.js";
 import { sameBytes, toHex } from "../../src/shared/bytes.js";
 import { joinSignedBlock } from "../../src/shared/ssz/block-bytes.js";
 import { decodeSsz, type SszCodec } from "../../src/shared/ssz/decode.js";
-import { joinDiff, joinState, splitDiff, splitState } from "../../src/shared/ssz/state-bytes.js";
+import { Layout } from "../../src/shared/ssz/layout.js";
+import { joinState, splitDiff, splitState } from "../../src/shared/ssz/state-bytes.js";
 import { Block, SignedBlock, State, StateDiff } from "../../src/shared/ssz/types.js";
 import {
   decodeBlockInto,
@@ -47,5 +48,5 @@ check("a mutated state is read as the SSZ library reads it", plan, (random) => {
 
 check("a mutated state diff is read as the SSZ library reads it", plan, (random) => {
   const bytes = mutate(random, pick(random, diffs));
-  expectAgreement(StateDiff, bytes, () => joinDiff(splitDiff(bytes)));
+  expectAgreement(StateDiff, bytes, () => new Layout(StateDiff).join(splitDiff(bytes)));
 });

@@ -137,7 +137,7 @@ export class Scenario {
     const other = this.#recentBlock();
     if (!isHealthy && other.slot < slot && chance(random, 0.3))
       votes.push(this.#voteFor(other, slot, 0.5));
-    const proof = random.bytes(pick(random, [0, 40, 5000]));
+    const proof = random.bytes(pick(random, [1, 40, 5000]));
     const block = this.#builder.build(this.#states.get(parent.root)!, slot, votes, proof);
     this.#states.set(block.root, block.state);
     return block;
