@@ -49,6 +49,13 @@ describe.each([0, 2])("with %i workers", (workers) => {
     expect(await voters("knownVotes")).toEqual([2]);
   });
 
+  test("a block's vote may misstate its head's slot, but not as a finalized one", async () => {
+    const { add, voters } = await startNode(4, { workers });
+    const stating = (voter: number, slot: number) => vote([voter], { ...a3, slot }, { slot: 4 });
+    await add(a1, a2, a3, child(a3, 4, stating(4, 1), stating(5, 2)));
+    expect(await voters("knownVotes")).toEqual([...MAJORITY, 5]);
+  });
+
   test("only a strictly higher slot replaces the justified checkpoint", async () => {
     const { db, add } = await startNode(5, { workers });
     const b1 = child(g, 1, vote([5], g));

@@ -26,6 +26,9 @@ export interface BlockParts extends WaitingParts {
   readonly waitingPool: PoolLimit;
 }
 
+/** An older reorg is history that an import replays, and no news. */
+const RECENT_SLOTS = 32;
+
 /** Single blocks, and those that wait for their parents. */
 export class LiveBlocks {
   readonly waiting: WaitingPool;
@@ -35,6 +38,12 @@ export class LiveBlocks {
     this.#parts = parts;
     this.waiting = new WaitingPool("block", parts.waitingPool, parts);
     parts.ingest.afterResponse(() => this.waiting.releaseReady());
+    parts.events.on("reorg", ({ from, to, depth }) => {
+      const level = parts.clock.slot() - to.slot <= RECENT_SLOTS ? "info" : "debug";
+      parts.logger[level](
+        `reorg of depth ${depth}, from slot ${from.slot} to ${to.root} at slot ${to.slot}`,
+      );
+    });
   }
 
   /** Resolves once the block's waiting descendants are in as well. */
