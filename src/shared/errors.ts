@@ -74,6 +74,7 @@ export type ErrorCode =
   | "SLOT_ALREADY_SIGNED"
   | "SOURCE_FAILED"
   | "TIMEOUT"
+  | "UNSUPPORTED_PLATFORM"
   | "VERIFIER_FAILED"
   | "WORKER_FAILED";
 

@@ -8,6 +8,8 @@ export function registerGauges(db: Database, { metrics, pools, slabs }: Core): v
     ["safe_target", "safeTarget"],
     ["latest_justified", "justified"],
     ["latest_finalized", "finalized"],
+    ["justified", "justified"],
+    ["finalized", "finalized"],
   ] as const;
   for (const [name, pointer] of slotGauges) {
     metrics.gauge(

@@ -1,5 +1,5 @@
 import { mkdir, mkdtemp, readdir, rename, rm, rmdir } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join, resolve, toNamespacedPath } from "node:path";
 import { ignore } from "../../shared/async.js";
 import { asVerityError, hasCode, VerityError } from "../../shared/errors.js";
 import type { Backend } from "../backend/backend.js";
@@ -13,6 +13,8 @@ const CHAIN_FOLDER = "chain";
 const UNFINISHED_PREFIX = "chain.unfinished-";
 /** A pinned open fails only if the writer replaces a file in its first milliseconds. */
 const READER_ATTEMPTS = 20;
+/** Windows has no /dev/fd, and asks for a privilege to make a symbolic link. */
+const CAN_PIN = process.platform !== "win32";
 
 /** `occupied` holds no database but is not empty either, so one may have been lost from it. */
 export async function inspectDatadir(datadir: string): Promise<"database" | "empty" | "occupied"> {
@@ -52,7 +54,7 @@ export async function openChainStore(
 export async function openChainReader(datadir: string, tuning: RocksDbTuning): Promise<Backend> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await openChainStore(datadir, attempt === 1 ? "read-only" : "pinned", tuning);
+      return await openChainStore(datadir, attempt > 1 && CAN_PIN ? "pinned" : "read-only", tuning);
     } catch (error) {
       if (!hasCode(error, "DATABASE_CHANGED") || attempt === READER_ATTEMPTS) throw error;
     }
@@ -72,7 +74,9 @@ export async function readChainStore<T>(
 /** The new directories from `deepest` up to `topmost`, if any were made. */
 function* madeDirectories(deepest: string, topmost: string | undefined): Generator<string> {
   if (topmost === undefined) return;
-  for (let path = deepest; path.length >= topmost.length; path = dirname(path)) yield path;
+  // On Windows, `mkdir` answers with a prefix that `deepest` lacks.
+  const lengthOf = (path: string): number => toNamespacedPath(path).length;
+  for (let path = deepest; lengthOf(path) >= lengthOf(topmost); path = dirname(path)) yield path;
 }
 
 /** Fills a chain store under another name and then renames it, so it appears whole or not at all. */

@@ -1,7 +1,9 @@
-import { crc32c } from "@node-rs/crc32";
 import { copyInto } from "../bytes.js";
 import { decodeError } from "../errors.js";
+import { loadNative } from "../native.js";
 import { compress, declaredLength, uncompress } from "./snappy.js";
+
+const { crc32c } = loadNative<typeof import("@node-rs/crc32")>("@node-rs/crc32");
 
 const COMPRESSED = 0x00;
 const PLAIN = 0x01;

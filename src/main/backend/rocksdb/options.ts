@@ -1,6 +1,6 @@
-import RocksDB from "rocksdb-native";
 import { MIB } from "../../../shared/constants.js";
 import type { FamilySpec } from "../backend.js";
+import { RocksDB } from "./binding.js";
 
 /** `pinned` is read-only too, by way of a temporary folder that outlasts a busy writer's deletions. */
 export type OpenMode = "create" | "read-write" | "read-only" | "pinned";

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import RocksDB from "rocksdb-native";
 import { ignore } from "../../../shared/async.js";
 import { MIB } from "../../../shared/constants.js";
 import { causeOf, messageOf, present, VerityError } from "../../../shared/errors.js";
 import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "../backend.js";
+import { RocksDB } from "./binding.js";
 import { checkLogs, LogSyncer, listLogs, manifestStamp } from "./log.js";
 import { isReadOnly, type OpenMode, type RocksDbTuning, rocksDbOptions } from "./options.js";
 import { changedError, PinnedDirectory } from "./pin.js";

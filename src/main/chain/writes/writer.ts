@@ -167,13 +167,15 @@ export class ChainWriter {
   }
 
   #extend(extension: Extension): void {
-    const { forkChoice, proofs, pools, states } = this.#parts;
+    const { forkChoice, proofs, pools, states, metrics } = this.#parts;
     const { block, state } = extension;
     const { head, finalized } = forkChoice;
     // A late branch below the pruned slots would leave proofs that no tombstone covers.
     putExtension(this.#open.batch, extension, block.slot >= proofs.servedFromSlot);
     this.#open.stateBytes += extension.diff.length + (extension.snapshot?.length ?? 0);
     forkChoice.addBlock(block, state);
+    const parent = forkChoice.tree.require(block.parentRoot);
+    metrics.countTransition(block.slot - parent.slot, block.attestations.length);
     states.addPostState(state);
     if (forkChoice.finalized.slot > finalized.slot) pools.dropWhere(forkChoice.isStale);
     const { slot, root, parentRoot } = block;
@@ -198,6 +200,7 @@ export class ChainWriter {
     if (head !== oldHead) events.push({ name: "head", detail: refOf(head) });
     if (finalized !== oldFinalized) {
       events.push({ name: "finalized", detail: refOf(finalized) });
+      metrics.countFinalization(oldFinalized.slot, finalized.slot);
       this.#open.owesSync = true;
     }
     const cutoff = pruningCutoff(head, finalized);
