@@ -26,6 +26,7 @@ import type { Storage } from "./storage.js";
  */
 export interface Core extends Omit<LoadedChain, "headState"> {
   readonly backend: Backend;
+  readonly lock: Storage["lock"];
   readonly logger: Logger;
   readonly metrics: Metrics;
   readonly clock: ChainClock;
@@ -41,7 +42,7 @@ export interface Core extends Omit<LoadedChain, "headState"> {
   readonly gate: CallGate;
 }
 
-export function createCore({ backend, loaded }: Storage, settings: Settings): Core {
+export function createCore({ backend, loaded, lock }: Storage, settings: Settings): Core {
   const { tuning, workers, verifierUrl, logger = silentLogger } = settings;
   const { headState, ...chain } = loaded;
   const { origin, forkChoice, proofs } = chain;
@@ -73,6 +74,7 @@ export function createCore({ backend, loaded }: Storage, settings: Settings): Co
   });
   return {
     ...below,
+    lock,
     clock: chainClock(origin.genesisTime, settings.clock ?? Date.now),
     pool,
     slabs: new SlabPool(tuning.slabCount, slabSize(tuning)),

@@ -25,7 +25,7 @@ async function close(core: Core, modules: ModuleHost, readOnly: boolean): Promis
     await writer.drain();
     await committed.close();
     await pool.close();
-    await backend.close();
+    await backend.close().finally(core.lock?.release);
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Root } from "../../shared/bytes.js";
-import { hasCode, VerityError } from "../../shared/errors.js";
+import { VerityError } from "../../shared/errors.js";
 import { countValidators } from "../../shared/ssz/state-bytes.js";
 import { loadVerifier, verifyBlock } from "../../shared/tasks/verify.js";
 import { checkSigners } from "../../shared/transition/admission.js";
@@ -19,6 +19,7 @@ import {
   openChainStore,
   requireEmptyDatadir,
 } from "../store/datadir.js";
+import { type DatadirLock, lockDatadir } from "../store/lock.js";
 import { TableReader } from "../store/reader.js";
 import { FAMILIES, tables } from "../store/schema.js";
 import type { Settings } from "./options.js";
@@ -34,6 +35,8 @@ export interface Storage {
   readonly backend: Backend;
   readonly loaded: LoadedChain;
   readonly watermarks: readonly Watermark[];
+  /** Held by a writer on disk. */
+  readonly lock?: DatadirLock;
 }
 
 async function chooseAnchor(genesis: Anchor | undefined, options: Settings): Promise<Anchor> {
@@ -95,18 +98,18 @@ async function openOnDisk(
     await createChainStore(datadir, tuning, (backend) => backend.write(operations));
   } else if (options.readOnly) {
     return load(await openChainReader(datadir, tuning), genesis?.stateRoot);
-  } else {
-    // Opening for writing rewrites files, so the database must first pass while read-only.
-    const checked = await openChainStore(datadir, "read-only", tuning)
-      .then((backend) => load(backend, genesis?.stateRoot))
-      .catch((error: unknown) => {
-        if (!hasCode(error, "DATABASE_CHANGED")) throw error;
-        throw new VerityError("DATABASE_LOCKED", `${datadir} is in use by another writer`);
-      });
-    await checked.backend.close();
   }
-  // Loaded again under the lock: another writer may have come and gone in between.
-  return load(await openChainStore(datadir, "read-write", tuning), genesis?.stateRoot);
+  const lock = await lockDatadir(datadir);
+  try {
+    // Opening for writing rewrites files, so the database must first pass while read-only.
+    const reader = await openChainStore(datadir, "read-only", tuning);
+    await (await load(reader, genesis?.stateRoot)).backend.close();
+    const backend = await lock.open(() => openChainStore(lock.datadir, "read-write", tuning));
+    return { ...(await load(backend, genesis?.stateRoot)), lock };
+  } catch (error) {
+    await lock.release();
+    throw error;
+  }
 }
 
 /** Creates the database if it should be, validates it, and brings it into memory. */
