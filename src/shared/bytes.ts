@@ -12,6 +12,7 @@ export interface BlockRef {
 }
 
 export const ROOT_BYTES = 32;
+/** The root that stands for no block. */
 export const ZERO_ROOT: Root = `0x${"0".repeat(64)}`;
 
 /** The same memory, with `Buffer`'s methods. */
@@ -19,6 +20,7 @@ export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
+/** Bytes as `0x` and lower-case hex digits. */
 export function toHex(bytes: Uint8Array): `0x${string}` {
   return `0x${asBuffer(bytes).toString("hex")}`;
 }

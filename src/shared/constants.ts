@@ -1,14 +1,23 @@
+/** A slot has this many intervals. */
 export const INTERVALS_PER_SLOT = 5;
+/** The length of an interval. */
 export const INTERVAL_MS = 800;
 
+/** The most slots that a state's history holds, and so the last slot of this fork. */
 export const HISTORICAL_ROOTS_LIMIT = 2 ** 18;
+/** The most validators. */
 export const VALIDATOR_REGISTRY_LIMIT = 2 ** 12;
+/** The most distinct votes in a block. */
 export const MAX_ATTESTATIONS_DATA = 8;
+/** The longest proof. */
 export const MAX_PROOF_BYTES = 2 ** 19;
 export const PUBLIC_KEY_BYTES = 52;
 
+/** The most blocks that one request may ask for. */
 export const MAX_REQUEST_BLOCKS = 1024;
+/** The longest chunk or gossip message, unpacked. */
 export const MAX_PAYLOAD_BYTES = 10 * 2 ** 20;
+/** How many slots back a node must serve ranges. */
 export const MIN_SLOTS_FOR_BLOCK_REQUESTS = 3600;
 export const RESPONSE_TIMEOUT_MS = 10_000;
 

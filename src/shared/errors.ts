@@ -67,6 +67,7 @@ export type ErrorCode =
   | "INVALID_MANIFEST"
   | "INVALID_WATERMARKS"
   | "LIMIT_EXCEEDED"
+  | "LISTEN_FAILED"
   | "MODULE_FAILED"
   | "NOT_FOUND"
   | "OUTPUT_FAILED"

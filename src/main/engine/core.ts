@@ -15,7 +15,7 @@ import { VotePools } from "../fork-choice/vote-pools.js";
 import { slabSize } from "../ingest/split.js";
 import { SlabPool } from "../pool/slab-pool.js";
 import { WorkerPool } from "../pool/worker-pool.js";
-import { type Logger, silentLogger } from "../telemetry/logger.js";
+import type { Logger } from "../telemetry/logger.js";
 import { Metrics } from "../telemetry/metrics.js";
 import type { Settings } from "./options.js";
 import type { Storage } from "./storage.js";
@@ -43,7 +43,7 @@ export interface Core extends Omit<LoadedChain, "headState"> {
 }
 
 export function createCore({ backend, loaded, lock }: Storage, settings: Settings): Core {
-  const { tuning, workers, verifierUrl, logger = silentLogger } = settings;
+  const { tuning, workers, verifierUrl, logger } = settings;
   const { headState, ...chain } = loaded;
   const { origin, forkChoice, proofs } = chain;
   const { tree } = forkChoice;

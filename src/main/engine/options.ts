@@ -79,8 +79,8 @@ export interface OpenOptions {
   readonly workers?: number;
   /** Default `Date.now`. */
   readonly clock?: Clock;
-  /** Without one, the library is silent. */
-  readonly logger?: Logger;
+  /** Without one, the library is silent. `info` and `debug` may be left out. */
+  readonly logger?: Pick<Logger, "warn" | "error"> & Partial<Logger>;
   /** Serves ranges from all the proofs held, not only the last 3,600 slots. */
   readonly serveAllProofs?: boolean;
   /** Lets `signing.reserve` work in memory, where a restart forgets what was signed. */
@@ -94,6 +94,7 @@ export interface OpenOptions {
 /** The options, checked and with their defaults. */
 export interface Settings extends OpenOptions {
   readonly readOnly: boolean;
+  readonly logger: Logger;
   readonly verifierUrl: string | undefined;
   readonly workers: number;
   readonly tuning: Tuning;
@@ -160,9 +161,25 @@ function resolveWorkers(workers: number | undefined, verifies: boolean): number 
   return requireInteger("workers", workers ?? Math.min(cores, useful), 0, MAX_WORKERS);
 }
 
+function wholeLogger(given: OpenOptions["logger"]): Logger {
+  return {
+    debug: (message) => given?.debug?.(message),
+    info: (message) => given?.info?.(message),
+    warn: (message) => given?.warn(message),
+    error: (message) => given?.error(message),
+  };
+}
+
 export function resolveSettings(options: OpenOptions): Settings {
   const tuning = resolveTuning(options.tuning);
   const verifierUrl = resolveVerifierUrl(options.verifier);
   const workers = resolveWorkers(options.workers, verifierUrl !== undefined);
-  return { ...options, readOnly: options.readOnly ?? false, tuning, verifierUrl, workers };
+  return {
+    ...options,
+    readOnly: options.readOnly ?? false,
+    logger: wholeLogger(options.logger),
+    tuning,
+    verifierUrl,
+    workers,
+  };
 }

@@ -11,7 +11,7 @@ import { type Anchor, genesisAnchor } from "../genesis/anchor.js";
 import { loadCheckpoint } from "../genesis/checkpoint-source.js";
 import { readGenesis } from "../genesis/config.js";
 import { invalidProof, proofTask } from "../ingest/check.js";
-import { readWatermarks, type Watermark } from "../signing/watermark-file.js";
+import { readWatermarks, type WatermarkRow } from "../signing/watermark-file.js";
 import {
   createChainStore,
   inspectDatadir,
@@ -34,7 +34,7 @@ export interface StorageHooks {
 export interface Storage {
   readonly backend: Backend;
   readonly loaded: LoadedChain;
-  readonly watermarks: readonly Watermark[];
+  readonly watermarks: readonly WatermarkRow[];
   /** Held by a writer on disk. */
   readonly lock?: DatadirLock;
 }

@@ -45,11 +45,12 @@ export class Ingest {
   importBlock<Orphaned = never>(
     ssz: Uint8Array,
     onOrphan?: (block: DecodedBlock, error: VerityError) => Orphaned,
+    { isProven = false } = {},
   ): Promise<BlockImport | Orphaned> {
     return this.#inTurn(async () => {
       const block = decodeBlockInto(this.#slab, ssz);
       try {
-        return { ...refOf(block), status: await this.#store(block) };
+        return { ...refOf(block), status: await this.#store(block, isProven) };
       } catch (error) {
         if (!onOrphan || !hasCode(error, "UNKNOWN_PARENT_BLOCK")) throw error;
         return onOrphan(block, error as VerityError);
@@ -57,7 +58,7 @@ export class Ingest {
     });
   }
 
-  async #store(block: DecodedBlock): Promise<BlockOutcome> {
+  async #store(block: DecodedBlock, isProven: boolean): Promise<BlockOutcome> {
     const { writer, pool, metrics } = this.#parts;
     const startedMs = performance.now();
     const staged = await new Stager(this.#parts).stage(block);
@@ -65,7 +66,8 @@ export class Ingest {
       metrics.observeEach("transitionSeconds", 1, performance.now() - startedMs);
     const { passed, error } = await check([staged], {
       checkRoots: (task) => pool.runHere("checkRoots", task),
-      verifyBlock: pool.verifies ? (task) => pool.run("verifyBlock", task, "block") : undefined,
+      verifyBlock:
+        pool.verifies && !isProven ? (task) => pool.run("verifyBlock", task, "block") : undefined,
     });
     if (error) throw error;
     const [outcome] = writer.addBlocks(passed);

@@ -4,6 +4,7 @@ import { loadChain } from "../chain/load.js";
 import type { Origin } from "../chain/origin.js";
 import type { Moment } from "../chain/reads/moment.js";
 import { hasSnapshot } from "../chain/reads/rebuild-state.js";
+import { verifyModuleStores } from "../modules/stores.js";
 import type { WorkerPool } from "../pool/worker-pool.js";
 import { slotBound } from "../store/keys.js";
 import { corruption, missingRow } from "../store/reader.js";
@@ -20,6 +21,14 @@ export interface VerifyResult {
   readonly rows: Readonly<Record<string, number>>;
   /** Whether a verifier passed every proof. Without one, only their encoding is checked. */
   readonly proofsVerified: boolean;
+  /** The names of the module stores that were checked. */
+  readonly modules?: readonly string[];
+}
+
+export interface VerifyParts {
+  readonly origin: Origin;
+  readonly pool: WorkerPool;
+  readonly datadir?: string;
 }
 
 type Tables = typeof tables;
@@ -74,7 +83,7 @@ async function countRows(inspection: Inspection, rules: RowRules): Promise<Recor
 
 /** Checks every invariant of the schema as of one commit, trusting only what the tables hold. */
 export async function verify(
-  { origin, pool }: { readonly origin: Origin; readonly pool: WorkerPool },
+  { origin, pool, datadir }: VerifyParts,
   moment: Moment,
   options: MaintenanceOptions,
 ): Promise<VerifyResult> {
@@ -99,5 +108,6 @@ export async function verify(
     blocks: blocks.size,
     rows: { ...rows, [tables.proofs.name]: proofs },
     proofsVerified: pool.verifies,
+    modules: datadir ? await verifyModuleStores(datadir, options.signal) : [],
   };
 }

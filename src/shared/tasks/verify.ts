@@ -5,7 +5,7 @@ import { attestationDataRoot } from "../merkle/roots.js";
 import { setBitIndexes } from "../ssz/bitlist.js";
 import { ATTESTATION_DATA, type AttestationBytes, HEADER, proofOf } from "../ssz/block-bytes.js";
 import { VALIDATOR_BYTES } from "../ssz/state-bytes.js";
-import { readRecord } from "./block-record.js";
+import { type DecodedBlock, readRecord } from "./block-record.js";
 import type { VerifyBlockTask, VerifyVoteTask } from "./messages.js";
 
 /** That the holders of `publicKeys` signed `message` for `slot`. */
@@ -68,18 +68,26 @@ function voteClaim(validators: Uint8Array, { voters, data }: AttestationBytes): 
   };
 }
 
+/** What a block's proof must prove: each attestation in order, then the proposal. */
+export function blockClaims(
+  validators: Uint8Array,
+  block: Pick<DecodedBlock, "root" | "header" | "proposerIndex" | "attestations">,
+): SignedClaim[] {
+  const proposal: SignedClaim = {
+    publicKeys: [publicKey(validators, block.proposerIndex, "proposal")],
+    message: fromHex(block.root),
+    slot: block.header.readBigUInt64LE(HEADER.slot),
+  };
+  return [...block.attestations.map((vote) => voteClaim(validators, vote)), proposal];
+}
+
 export function verifyBlock(
   verifier: Verifier,
   validators: Uint8Array,
   { slab, recordAt }: VerifyBlockTask,
 ): Promise<boolean> {
   const block = readRecord(Buffer.from(slab), recordAt);
-  const proposal: SignedClaim = {
-    publicKeys: [publicKey(validators, block.proposerIndex, "proposal")],
-    message: fromHex(block.root),
-    slot: block.header.readBigUInt64LE(HEADER.slot),
-  };
-  const claims = [...block.attestations.map((vote) => voteClaim(validators, vote)), proposal];
+  const claims = blockClaims(validators, block);
   return ask(verifier, { kind: "block", claims, proof: proofOf(block.aggregate) });
 }
 
