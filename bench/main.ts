@@ -12,6 +12,7 @@ import { describeMachine, formatFindings, isMet } from "./harness/report.js";
 import { SIZES } from "./harness/sizes.js";
 import { importCommand } from "./measures/command.js";
 import { diskSpace, peakMemory, reopening } from "./measures/footprint.js";
+import { gossip } from "./measures/gossip.js";
 import { finalityStall, lateChain } from "./measures/growth.js";
 import { importRate } from "./measures/import-rate.js";
 import { fixtureChains, tinyProofs } from "./measures/in-memory.js";
@@ -42,6 +43,7 @@ const ROWS = {
   late: lateChain,
   stall: finalityStall,
   rebuild: coldRebuild,
+  gossip,
   modules,
   "rocksdb-sweep": rocksDbSweep,
   "tuning-sweep": tuningSweep,
