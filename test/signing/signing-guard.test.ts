@@ -31,7 +31,7 @@ test("of racing calls one wins each slot, and the highest stays on disk", async 
   );
   expect(slots.filter((_, at) => results[at]?.status === "fulfilled")).toEqual([3, 5, 7]);
   await first.close();
-  expect((await open(options)).signing.export().watermarks).toEqual([
+  expect((await open(options)).signing.export().watermarks).toMatchObject([
     { validator: 0, role: "proposal", slot: 7 },
   ]);
 });

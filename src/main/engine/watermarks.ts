@@ -1,17 +1,53 @@
+import { type Root, toHex } from "../../shared/bytes.js";
+import { hasCode, VerityError } from "../../shared/errors.js";
+import { splitState } from "../../shared/ssz/state-bytes.js";
 import { DEFAULT_ROCKSDB_TUNING } from "../backend/rocksdb/options.js";
-import { genesisAnchor } from "../genesis/anchor.js";
+import { genesisAnchor, genesisAnchorOf } from "../genesis/anchor.js";
 import type { Genesis } from "../genesis/config.js";
-import { readWatermarks, toExport, type WatermarkExport } from "../signing/watermark-file.js";
+import { KeyMarks } from "../signing/key-marks.js";
+import { readWatermarks, type WatermarkExport } from "../signing/watermark-file.js";
 import { readChainStore } from "../store/datadir.js";
-import { readMetadata } from "../store/identity.js";
+import type { TableReader } from "../store/reader.js";
+import { tables } from "../store/schema.js";
+
+function passOverDamage(error: unknown): undefined {
+  if (!hasCode(error, "DATABASE_CORRUPT")) throw error;
+}
+
+async function readFingerprint(reader: TableReader): Promise<Root> {
+  return toHex(await reader.require(tables.metadata, "chain_fingerprint"));
+}
+
+async function givenRegistry(reader: TableReader, genesis: Genesis): Promise<Uint8Array> {
+  const { stateRoot, constants } = genesisAnchor(genesis);
+  const found = await readFingerprint(reader);
+  if (found === stateRoot) return constants.validators;
+  const message = `the database belongs to another chain: metadata[chain_fingerprint] is ${found}, not ${stateRoot}`;
+  throw new VerityError("IDENTITY_MISMATCH", message);
+}
+
+/** Every state has the same registry. A wrong key is worse than none, so it must fit the chain. */
+async function storedRegistry(reader: TableReader): Promise<Uint8Array | undefined> {
+  const fingerprint = await readFingerprint(reader).catch(passOverDamage);
+  for await (const page of reader.scan(tables.snapshots)) {
+    for (const [, snapshot] of page) {
+      const state = splitState(snapshot);
+      if (!fingerprint || genesisAnchorOf(state).stateRoot === fingerprint) return state.validators;
+    }
+  }
+  return undefined;
+}
 
 /**
  * The signing watermarks of a datadir, even of one that is refused as damaged. With a `genesis`,
- * a datadir of another chain is refused.
+ * a datadir of another chain is refused. Without one, they lack their public keys if the damage
+ * has reached the registry.
  */
 export function exportWatermarks(datadir: string, genesis?: Genesis): Promise<WatermarkExport> {
   return readChainStore(datadir, DEFAULT_ROCKSDB_TUNING, async (reader) => {
-    if (genesis) await readMetadata(reader, genesisAnchor(genesis).stateRoot);
-    return toExport(await readWatermarks(reader));
+    const registry = genesis
+      ? await givenRegistry(reader, genesis)
+      : await storedRegistry(reader).catch(passOverDamage);
+    return new KeyMarks(registry ?? new Uint8Array(), await readWatermarks(reader)).export();
   });
 }

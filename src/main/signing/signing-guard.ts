@@ -1,35 +1,46 @@
 import type { ChainClock } from "../../shared/clock.js";
-import { requireInteger, VerityError } from "../../shared/errors.js";
+import { present, requireInteger, VerityError } from "../../shared/errors.js";
 import type { Backend } from "../backend/backend.js";
 import type { CallGate } from "../chain/call-gate.js";
 import type { Origin } from "../chain/origin.js";
 import { Batch } from "../store/batch.js";
-import { SIGNING_ROLES, type SigningKey, type SigningRole } from "../store/keys.js";
+import { type PublicKey, SIGNING_ROLES, type SigningRole } from "../store/keys.js";
+import type { DatadirLock } from "../store/lock.js";
 import { tables } from "../store/schema.js";
+import { KeyMarks } from "./key-marks.js";
 import {
+  MAX_OTHER_KEYS,
   parseWatermarks,
-  toExport,
   type Watermark,
   type WatermarkExport,
+  type WatermarkRow,
 } from "./watermark-file.js";
 
 /** Keeps a one-time signature key from being used twice. Hand it to the signer alone. */
 export interface SigningGuard {
   /**
    * Claims `slot` for a key, and resolves once the claim is on disk; sign only then. Throws
-   * `SLOT_ALREADY_SIGNED` at or below the key's watermark. A claim that fails is spent all the same.
+   * `SLOT_ALREADY_SIGNED` at or below the watermark of that public key, at whatever index or in
+   * whichever role it signed, and `INVALID_ARGUMENT` over 2^20 slots ahead of the clock. A claim
+   * whose write fails is spent all the same.
    */
   reserve(validator: number, role: SigningRole, slot: number): Promise<void>;
-  /** The watermarks that the clock has not passed. At start-up, any means that time has gone back. */
+  /** The watermarks that the clock has not passed, those of the current slot included. */
   notBehindClock(): Watermark[];
-  /** All watermarks, to follow their keys to another datadir. */
+  /** The watermarks past the current slot. At start-up, any means that time has gone back. */
+  aheadOfClock(): Watermark[];
+  /** All watermarks, with their public keys, to follow those keys to another datadir. */
   export(): WatermarkExport;
-  /** Raises each watermark to the exported one, never lowering any. Resolves with how many rose. */
+  /**
+   * Raises each key's watermark to the exported one, never lowering any. Resolves with how many
+   * rose. Throws `INVALID_WATERMARKS`, and changes nothing, if one cannot be taken.
+   */
   import(exported: WatermarkExport): Promise<number>;
 }
 
 export interface GuardParts {
   readonly backend: Backend;
+  readonly lock?: DatadirLock;
   readonly gate: CallGate;
   readonly clock: ChainClock;
   readonly origin: Origin;
@@ -37,54 +48,101 @@ export interface GuardParts {
 }
 
 const MAX_RESERVATIONS = 8192;
-
-const idOf = ({ validator, role }: SigningKey): number =>
-  validator * SIGNING_ROLES.length + SIGNING_ROLES.indexOf(role);
+/** 48 days: four times the slots that a chain's history holds, and far short of a Unix time. */
+const HORIZON_SLOTS = 2 ** 20;
 
 /** The only writer of `signing_watermarks`. It bypasses the chain's groups, and so goes first. */
-export function createSigningGuard(parts: GuardParts, stored: readonly Watermark[]): SigningGuard {
-  const { backend, gate, clock, origin } = parts;
+export function createSigningGuard(parts: GuardParts, rows: readonly WatermarkRow[]): SigningGuard {
+  const { backend, lock, gate, clock, origin } = parts;
   const writing = gate.lane("reservations", MAX_RESERVATIONS).write;
-  const marks = new Map(stored.map((mark) => [idOf(mark), mark]));
-  const isHigher = (mark: Watermark): boolean => mark.slot > (marks.get(idOf(mark))?.slot ?? -1);
-  const all = (): Watermark[] =>
-    [...marks.values()].map((mark) => ({ ...mark })).sort((a, b) => idOf(a) - idOf(b));
+  const marks = new KeyMarks(origin.constants.validators, rows);
 
-  /** Memory changes before the first wait and writes keep their order, so racing calls are safe. */
-  async function raise(wanted: readonly Watermark[]): Promise<number> {
+  const isWithinHorizon = (slot: number): boolean => slot <= clock.slot() + HORIZON_SLOTS;
+  const tooFar = (slot: number): string =>
+    `slot ${slot} is over ${HORIZON_SLOTS} slots ahead of the clock, which is at slot ${clock.slot()}`;
+
+  function marksFrom(firstSlot: number): Watermark[] {
+    const found = marks.export().watermarks.filter(({ slot }) => slot >= firstSlot);
+    return found.map(({ validator, role, slot }) => ({ validator, role, slot }));
+  }
+
+  /**
+   * Memory changes before the first wait and writes keep their order, so racing calls are safe.
+   * A key that does not rise is written too, in case the write that raised it has failed.
+   */
+  async function raise(wanted: Iterable<[PublicKey, number]>): Promise<void> {
     const batch = new Batch();
-    for (const mark of wanted) {
-      if (!isHigher(mark)) continue;
-      marks.set(idOf(mark), mark);
-      batch.put(tables.watermarks, mark, mark.slot);
+    for (const [key, slot] of wanted) {
+      marks.raise(key, slot);
+      batch.put(tables.watermarks, ...marks.rowOf(key));
     }
     await backend.write(batch.operations);
     await backend.sync();
-    return batch.operations.length;
+    // If the lock still holds now, whoever takes it next will read this write.
+    lock?.requireHeld();
+  }
+
+  async function reserve(validator: number, role: SigningRole, slot: number): Promise<void> {
+    requireInteger("validator", validator, 0, origin.validatorCount - 1);
+    requireInteger("slot", slot);
+    if (!SIGNING_ROLES.includes(role))
+      throw new VerityError("INVALID_ARGUMENT", `role must be ${SIGNING_ROLES.join(" or ")}`);
+    if (!backend.persistent && !parts.allowVolatileSigning) {
+      throw new VerityError(
+        "INVALID_ARGUMENT",
+        "in memory, watermarks die with the process; set allowVolatileSigning to accept that",
+      );
+    }
+    const key = present(marks.keyAt({ validator, role }), "the validator's key");
+    if (slot <= marks.slotOf(key)) {
+      const message = `the ${role} key of validator ${validator} has signed slot ${marks.slotOf(key)}`;
+      throw new VerityError("SLOT_ALREADY_SIGNED", message, { slot });
+    }
+    if (!isWithinHorizon(slot)) throw new VerityError("INVALID_ARGUMENT", tooFar(slot), { slot });
+    await raise([[key, slot]]);
+  }
+
+  /** The highest slot that an export has for each key. */
+  function slotsByKey({ watermarks, otherKeys = [] }: WatermarkExport): Map<PublicKey, number> {
+    const slots = new Map<PublicKey, number>();
+    const add = (key: PublicKey, slot: number): unknown =>
+      slots.set(key, Math.max(slot, slots.get(key) ?? 0));
+    for (const { publicKey, slot } of otherKeys) add(publicKey, slot);
+    for (const mark of watermarks) {
+      const key = mark.publicKey ?? marks.keyAt(mark);
+      if (key) add(key, mark.slot);
+      else if (!marks.holdsKeyless(mark)) {
+        const message = `the watermark of validator ${mark.validator} names no key, and this registry has only ${origin.validatorCount} validators; give the entries their publicKey, or remove this one if its key is not used here`;
+        throw new VerityError("INVALID_WATERMARKS", message);
+      }
+    }
+    return slots;
+  }
+
+  async function importMarks(exported: WatermarkExport): Promise<number> {
+    const wanted = slotsByKey(parseWatermarks(exported));
+    const rising = [...wanted].filter(([key, slot]) => slot > marks.slotOf(key));
+    let otherKeys = marks.export().otherKeys?.length ?? 0;
+    for (const [key, slot] of rising) {
+      const [place] = marks.placesOf(key);
+      if (!place && marks.slotOf(key) < 0) otherKeys++;
+      if (!place || isWithinHorizon(slot)) continue;
+      const message = `the ${place.role} key of validator ${place.validator}: ${tooFar(slot)}; correct the clock, or the entry if that slot was never signed`;
+      throw new VerityError("INVALID_WATERMARKS", message, { slot });
+    }
+    if (otherKeys > MAX_OTHER_KEYS) {
+      const message = `a datadir keeps watermarks for at most ${MAX_OTHER_KEYS} keys outside its registry`;
+      throw new VerityError("LIMIT_EXCEEDED", message);
+    }
+    await raise(wanted);
+    return rising.length;
   }
 
   return {
-    reserve: (validator, role, slot) =>
-      writing(async () => {
-        requireInteger("validator", validator, 0, origin.validatorCount - 1);
-        requireInteger("slot", slot);
-        if (!SIGNING_ROLES.includes(role))
-          throw new VerityError("INVALID_ARGUMENT", `role must be ${SIGNING_ROLES.join(" or ")}`);
-        if (!backend.persistent && !parts.allowVolatileSigning) {
-          throw new VerityError(
-            "INVALID_ARGUMENT",
-            "in memory, watermarks die with the process; set allowVolatileSigning to accept that",
-          );
-        }
-        const mark = { validator, role, slot };
-        if (!isHigher(mark)) {
-          const message = `the ${role} key of validator ${validator} has signed slot ${marks.get(idOf(mark))?.slot}`;
-          throw new VerityError("SLOT_ALREADY_SIGNED", message);
-        }
-        await raise([mark]);
-      }),
-    notBehindClock: () => all().filter(({ slot }) => slot >= clock.slot()),
-    export: () => toExport(all()),
-    import: (exported) => writing(async () => raise(parseWatermarks(exported).watermarks)),
+    reserve: (validator, role, slot) => writing(() => reserve(validator, role, slot)),
+    notBehindClock: () => marksFrom(clock.slot()),
+    aheadOfClock: () => marksFrom(clock.slot() + 1),
+    export: () => marks.export(),
+    import: (exported) => writing(() => importMarks(exported)),
   };
 }

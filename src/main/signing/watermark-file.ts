@@ -1,7 +1,7 @@
-import { z } from "zod";
-import { VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
+import { createRequire } from "node:module";
+import { PUBLIC_KEY_BYTES, VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
 import { VerityError } from "../../shared/errors.js";
-import type { SigningRole } from "../store/keys.js";
+import { type KeyPlace, type PublicKey, SIGNING_ROLES, type SigningRole } from "../store/keys.js";
 import type { TableReader } from "../store/reader.js";
 import { tables } from "../store/schema.js";
 
@@ -13,6 +13,8 @@ export interface Watermark {
   readonly role: SigningRole;
   /** Nothing at or below this may be signed again. */
   readonly slot: number;
+  /** The key, in an export. An import follows it, and goes by index and role only without it. */
+  readonly publicKey?: `0x${string}`;
 }
 
 /** Watermarks on their way to another datadir, as JSON. */
@@ -21,45 +23,61 @@ export interface WatermarkExport {
   readonly format: "verity-db-watermarks";
   /** Of this format. */
   readonly version: 1;
-  /** One for each key that has signed. */
+  /** One for each index and role whose key has signed. */
   readonly watermarks: readonly Watermark[];
+  /** Those that were imported for keys outside the registry, if there are any. */
+  readonly otherKeys?: readonly { readonly publicKey: `0x${string}`; readonly slot: number }[];
 }
 
-const exportSchema = z.object({
-  format: z.literal("verity-db-watermarks"),
-  version: z.literal(1),
-  watermarks: z
-    .array(
-      z.object({
-        validator: z
-          .int()
-          .min(0)
-          .max(VALIDATOR_REGISTRY_LIMIT - 1),
-        role: z.enum(["attestation", "proposal"]),
-        slot: z.int().min(0),
-      }),
-    )
-    .max(4 * VALIDATOR_REGISTRY_LIMIT),
-});
+/** A whole registry's worth. */
+export const MAX_OTHER_KEYS = SIGNING_ROLES.length * VALIDATOR_REGISTRY_LIMIT;
 
-export function toExport(watermarks: readonly Watermark[]): WatermarkExport {
-  return { format: "verity-db-watermarks", version: 1, watermarks };
+const KEY_DIGITS = 2 * PUBLIC_KEY_BYTES;
+
+/** Made on demand, since loading zod would slow the start of every program. */
+function exportSchema() {
+  const { z } = createRequire(import.meta.url)("zod") as typeof import("zod");
+  const slot = z.int().min(0);
+  // In any spelling that a genesis file allows, since that is where people copy a key from.
+  const publicKey = z
+    .string()
+    .trim()
+    .toLowerCase()
+    .regex(new RegExp(`^(0x)?[0-9a-f]{${KEY_DIGITS}}$`), `expected ${KEY_DIGITS} hex digits`)
+    .transform((text): PublicKey => `0x${text.slice(-KEY_DIGITS)}`);
+
+  return z.object({
+    format: z.literal("verity-db-watermarks"),
+    version: z.literal(1),
+    watermarks: z
+      .array(
+        z.object({
+          validator: z
+            .int()
+            .min(0)
+            .max(VALIDATOR_REGISTRY_LIMIT - 1),
+          role: z.enum(SIGNING_ROLES),
+          slot,
+          publicKey: publicKey.optional(),
+        }),
+      )
+      .max(4 * VALIDATOR_REGISTRY_LIMIT),
+    otherKeys: z.array(z.object({ publicKey, slot })).max(MAX_OTHER_KEYS).optional(),
+  });
 }
 
-/** Checks that parsed JSON is an export, or throws `INVALID_WATERMARKS`. */
+/** Checks that parsed JSON is an export, or throws `INVALID_WATERMARKS`. Drops unknown fields. */
 export function parseWatermarks(value: unknown): WatermarkExport {
-  const { data, error } = exportSchema.safeParse(value);
+  const { data, error } = exportSchema().safeParse(value);
   if (data) return data;
   const [issue] = error.issues;
-  throw new VerityError(
-    "INVALID_WATERMARKS",
-    `not a watermark export: ${issue?.path.join(".")}: ${issue?.message}`,
-  );
+  const parts = ["not a watermark export", issue?.path.join("."), issue?.message];
+  throw new VerityError("INVALID_WATERMARKS", parts.filter(Boolean).join(": "));
 }
 
-export type WatermarkRow = Watermark;
+export type WatermarkRow = readonly [key: KeyPlace | PublicKey, slot: number];
 
 /** Needs no other table, so it also works on a database that is refused. */
-export async function readWatermarks(reader: TableReader): Promise<WatermarkRow[]> {
-  return (await reader.all(tables.watermarks)).map(([key, slot]) => ({ ...key, slot }));
+export function readWatermarks(reader: TableReader): Promise<WatermarkRow[]> {
+  return reader.all(tables.watermarks);
 }

@@ -4,8 +4,10 @@ import {
   ROOT_BYTES,
   type Root,
   readRoot,
+  toHex,
   writeRoot,
 } from "../../shared/bytes.js";
+import { PUBLIC_KEY_BYTES } from "../../shared/constants.js";
 import { decodeError } from "../../shared/errors.js";
 
 export interface KeyCodec<Key> {
@@ -18,7 +20,11 @@ export interface KeyCodec<Key> {
 /** The two keys that a validator signs with. */
 export type SigningRole = "attestation" | "proposal";
 
-export interface SigningKey {
+/** `0x` and 104 lower-case hex digits. */
+export type PublicKey = `0x${string}`;
+
+/** Where a key stands in the registry. */
+export interface KeyPlace {
   readonly validator: number;
   readonly role: SigningRole;
 }
@@ -71,16 +77,21 @@ export const blockKey: KeyCodec<BlockRef> = {
 /** Sorts just below every key that starts with `slot`. */
 export const slotBound = (slot: number): Buffer => numbered(slot, 0);
 
-export const signingKey: KeyCodec<SigningKey> = {
-  encode: ({ validator, role }) =>
-    numbered(validator, 1).fill(SIGNING_ROLES.indexOf(role), NUMBER_BYTES),
+/** A key of the registry goes by its place there, and any other by itself. */
+export const signingKey: KeyCodec<KeyPlace | PublicKey> = {
+  encode: (key) =>
+    typeof key === "string"
+      ? fromHex(key)
+      : numbered(key.validator, 1).fill(SIGNING_ROLES.indexOf(key.role), NUMBER_BYTES),
   decode: (bytes) => {
+    if (bytes.length === PUBLIC_KEY_BYTES) return toHex(bytes);
     const validator = numberOf(bytes, 1);
     const role = SIGNING_ROLES[bytes.readUInt8(NUMBER_BYTES)];
     if (!role) throw decodeError("the key has an unknown role");
     return { validator, role };
   },
-  describe: ({ validator, role }) => `validator ${validator} ${role}`,
+  describe: (key) =>
+    typeof key === "string" ? `key ${key}` : `validator ${key.validator} ${key.role}`,
 };
 
 export const nameKey: KeyCodec<string> = {

@@ -1,3 +1,5 @@
+import { lstat } from "node:fs/promises";
+import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import {
   exportWatermarks,
@@ -6,57 +8,92 @@ import {
   type Watermark,
   type WatermarkExport,
 } from "../../../index.js";
-import { ignore } from "../../../shared/async.js";
 import { MIB } from "../../../shared/constants.js";
-import { asVerityError, VerityError } from "../../../shared/errors.js";
+import { hasCode, messageOf, VerityError } from "../../../shared/errors.js";
 import { readFileLimited } from "../../files/read-limited.js";
 import { isStreamPath } from "../../files/write-whole.js";
 import { type DatabaseFlags, retrying, withDatabaseFlags, writing } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
-import type { Report } from "../output.js";
+import { type Report, stderrLogger } from "../output.js";
 import { isStandardOutput, save } from "../save.js";
 
-/** Both keys of a full registry take under 1 MiB. */
+/** A full registry, and as many other keys, take about 3 MiB. */
 const MAX_FILE_BYTES = 4 * MIB;
 
+type Entry = Watermark | NonNullable<WatermarkExport["otherKeys"]>[number];
+
+const entriesOf = ({ watermarks, otherKeys = [] }: WatermarkExport): Entry[] => [
+  ...watermarks,
+  ...otherKeys,
+];
+
+const placeOf = (entry: Entry): string =>
+  "role" in entry ? `validator ${entry.validator} (${entry.role})` : `key ${entry.publicKey}`;
+
+async function readJson(file: string): Promise<unknown> {
+  const bytes = await readFileLimited(file, MAX_FILE_BYTES, "INVALID_WATERMARKS");
+  try {
+    return JSON.parse(new TextDecoder().decode(bytes));
+  } catch (error) {
+    // The rest of the parser's message quotes the file, which may be one of secret keys.
+    const where = / at position \d+/.exec(messageOf(error))?.[0] ?? "";
+    const message = `${file} is not JSON in UTF-8: it is malformed or cut short${where}`;
+    throw new VerityError("INVALID_WATERMARKS", message);
+  }
+}
+
+/** The first entry of `earlier` that `later` does not cover, matched as an import would match it. */
+function findLost(earlier: WatermarkExport, later: WatermarkExport): Entry | undefined {
+  const slots = new Map<string | undefined, number>();
+  for (const entry of entriesOf(later))
+    slots.set(entry.publicKey, entry.slot).set(placeOf(entry), entry.slot);
+  return entriesOf(earlier).find(
+    (entry) => entry.slot > (slots.get(entry.publicKey ?? placeOf(entry)) ?? -1),
+  );
+}
+
 /** With `export` typed for `import`, the file may be the only record of what the keys have signed. */
-async function requireNoneLost(file: string, marks: readonly Watermark[]): Promise<void> {
+async function requireReplaceable(file: string, exported: WatermarkExport): Promise<void> {
   if (isStandardOutput(file) || (await isStreamPath(file))) return;
-  const keyOf = ({ validator, role }: Watermark): string => `validator ${validator} (${role})`;
-  const slots = new Map(marks.map((mark) => [keyOf(mark), mark.slot]));
-  const earlier = await readExport(file).catch(ignore);
-  const lost = earlier?.watermarks.find((mark) => mark.slot > (slots.get(keyOf(mark)) ?? -1));
-  if (!lost) return;
-  const message = `${file} holds a later watermark for ${keyOf(lost)} than this datadir; import it first, or choose another file`;
-  throw new VerityError("OUTPUT_FAILED", message);
+  try {
+    await lstat(file);
+    const json = await readJson(file);
+    const earlier = parseWatermarks(json);
+    if (!isDeepStrictEqual(earlier, json)) throw new Error("it has been edited");
+    const lost = findLost(earlier, exported);
+    if (lost)
+      throw new Error(`this datadir lacks its watermark for ${placeOf(lost)}; import it first`);
+  } catch (error) {
+    if (hasCode(error, "ENOENT")) return;
+    const message = `${file} was left as it is, since it is not known to be an older export: ${messageOf(error)}. Choose another file`;
+    throw new VerityError("OUTPUT_FAILED", message);
+  }
+}
+
+function warnIfKeyless({ watermarks }: WatermarkExport, consequence: string): void {
+  const count = watermarks.filter(({ publicKey }) => !publicKey).length;
+  if (count > 0) stderrLogger.warn(`no public key for ${count} of the watermarks: ${consequence}`);
 }
 
 async function exportMarks(file: string, { datadir, genesis }: DatabaseFlags): Promise<Report> {
   const chain = genesis === undefined ? undefined : await readGenesis(genesis);
   const exported = await retrying(() => exportWatermarks(datadir, chain));
-  const marks = exported.watermarks;
-  await requireNoneLost(file, marks);
+  await requireReplaceable(file, exported);
   await save(file, `${JSON.stringify(exported, undefined, 2)}\n`);
+  warnIfKeyless(exported, "if the datadir is damaged, --genesis supplies the keys");
+  const watermarks = entriesOf(exported).length;
   return {
-    json: { watermarks: marks.length, out: file },
-    text: `Wrote the watermarks to ${file}: ${marks.length} in all`,
+    json: { watermarks, out: file },
+    text: `Wrote the watermarks to ${file}: ${watermarks} in all`,
     out: file,
   };
 }
 
-async function readExport(file: string): Promise<WatermarkExport> {
-  const bytes = await readFileLimited(file, MAX_FILE_BYTES, "INVALID_WATERMARKS");
-  try {
-    return parseWatermarks(JSON.parse(new TextDecoder().decode(bytes)));
-  } catch (error) {
-    throw asVerityError(error, "INVALID_WATERMARKS", `${file} is not JSON in UTF-8`);
-  }
-}
-
 async function importMarks(file: string, flags: DatabaseFlags): Promise<Report> {
-  const exported = await readExport(file);
+  const exported = parseWatermarks(await readJson(file));
   const raised = await writing(flags, (db) => db.signing.import(exported));
-  const watermarks = exported.watermarks.length;
+  warnIfKeyless(exported, "they went by index, which is right only in the same registry");
+  const watermarks = entriesOf(exported).length;
   return {
     json: { watermarks, raised },
     text: `Raised ${raised} of ${watermarks} watermarks; none was lowered.`,
