@@ -6,8 +6,10 @@
 import { type BigIntStats, closeSync, fstatSync, openSync, statSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { join } from "node:path";
-import { tryLock } from "fs-native-extensions";
 import { asVerityError, hasCode, VerityError } from "../../shared/errors.js";
+import { loadNative } from "../../shared/native.js";
+
+const { tryLock } = loadNative<typeof import("fs-native-extensions")>("fs-native-extensions");
 
 /** There RocksDB opens LOCK unshared, which is all that is needed, and a lock would bar readers. */
 const IS_WINDOWS = process.platform === "win32";
