@@ -16,6 +16,7 @@ const FULL = {
   commandBlocks: 20_000,
   memoryBlocks: [2000, 20_000],
   diskBlocks: 30_000,
+  dumpKeys: [100_000, 1_000_000],
 };
 
 export type Sizes = typeof FULL;
@@ -36,6 +37,7 @@ const TINY: Sizes = {
   commandBlocks: 20,
   memoryBlocks: [10, 20],
   diskBlocks: 30,
+  dumpKeys: [200, 2000],
 };
 
 export const SIZES = { full: FULL, tiny: TINY };
