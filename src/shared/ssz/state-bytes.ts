@@ -51,7 +51,3 @@ export function splitDiff(bytes: Uint8Array): DiffFields {
 export function joinState(fields: Pieces<StateField>): Buffer {
   return stateLayout.join(fields, Buffer.allocUnsafeSlow);
 }
-
-export function joinDiff(fields: Record<DiffField, Uint8Array>): Buffer {
-  return diffLayout.join(fields);
-}
