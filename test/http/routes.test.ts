@@ -1,27 +1,20 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { createHttpHandler } from "../../src/http.js";
 import { Batch } from "../../src/main/store/batch.js";
 import { tables } from "../../src/main/store/schema.js";
 import { deferred } from "../../src/shared/async.js";
-import { SignedBlock } from "../../src/ssz.js";
+import { toHex } from "../../src/shared/bytes.js";
+import { Block, SignedBlock } from "../../src/ssz.js";
 import { generateChain } from "../../src/testing.js";
 import { backendOf, importAll, open } from "../support/engine.js";
-import { projectRoot } from "../support/files.js";
-import { listen } from "../support/http.js";
+import { routesOf } from "./support.js";
 
 const chain = generateChain({ slots: 20, validators: 4, proofBytes: 50 });
-const asJson = { headers: { accept: "application/json" } };
 const globals = [Request, Response];
 
 async function serve() {
   const db = await open({ genesis: chain.genesis });
   await importAll(db, chain.response());
-  const url = await listen(createHttpHandler(db));
-  const get = (path: string, init?: RequestInit) => fetch(`${url}/lean/v0/${path}`, init);
-  const json = async (path: string): Promise<any> => (await get(path, asJson)).json();
-  return { db, url, get, json };
+  return routesOf(db);
 }
 
 test("blocks, headers and states are SSZ unless JSON is asked for", async () => {
@@ -67,13 +60,12 @@ test("fork choice, the justified checkpoint and the metrics follow the status", 
   expect(await (await fetch(`${url}/metrics`)).text()).toContain("lean_head_slot 20\n");
 });
 
-test("the metrics are those that the manual lists, and count an import", async () => {
-  const metrics = await (await serve()).db.metrics();
-  const manual = readFileSync(join(projectRoot, "docs/operations.md"), "utf8");
-  const listed = [...manual.matchAll(/`((?:lean|verity)_\w+)/g)].map(([, name]) => name);
-  const served = [...metrics.matchAll(/^# TYPE (\w+)/gm)].map(([, name]) => name);
-  expect(new Set(served)).toEqual(new Set(listed));
-  expect(metrics).toContain("verity_imported_blocks_total 20\n");
+test("the finalized block is served without its proof, where none is held", async () => {
+  const { db, get } = await routesOf(await open({ genesis: chain.genesis }));
+  const ssz = new Uint8Array(await (await get("blocks/finalized")).arrayBuffer());
+  const { block, proof } = SignedBlock.deserialize(ssz);
+  expect(toHex(Block.hashTreeRoot(block))).toBe(db.status().finalized.root);
+  expect(proof.proof).toHaveLength(0);
 });
 
 test("each kind of failure has its status", async () => {

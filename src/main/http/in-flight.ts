@@ -3,26 +3,34 @@ import type { MiddlewareHandler } from "hono";
 import { deferred } from "../../shared/async.js";
 import { VerityError } from "../../shared/errors.js";
 
-export type NodeEnv = { Bindings: HttpBindings };
+/** Behind `limitInFlight`, `ended` resolves once the response is sent or its client is gone. */
+export type NodeEnv = { Bindings: HttpBindings; Variables: { ended: Promise<void> } };
 
 /** A client that reads slowly, or not at all, keeps its place no longer than this. */
 const RESPONSE_DEADLINE_MS = 300_000;
 const SILENCE_MS = 30_000;
 
 /** Counts a response until it is both made and sent, since its body is held until then. */
-export function limitInFlight(what: string, limit: number): MiddlewareHandler<NodeEnv> {
+export function limitInFlight(
+  what: string,
+  limit: number,
+  lasting: "finite" | "endless" = "finite",
+): MiddlewareHandler<NodeEnv> {
   let count = 0;
-  return async ({ env: { incoming, outgoing } }, next) => {
+  return async (c, next) => {
+    const { incoming, outgoing } = c.env;
     if (count >= limit) throw new VerityError("BUSY", `${limit} ${what} are in progress already`);
     count++;
     const { socket } = incoming;
     const ended = deferred();
     const drop = (): void => void socket.destroy();
-    const deadline = setTimeout(drop, RESPONSE_DEADLINE_MS).unref();
+    const deadline =
+      lasting === "finite" ? setTimeout(drop, RESPONSE_DEADLINE_MS).unref() : undefined;
     outgoing.setTimeout(SILENCE_MS, drop).once("close", ended.resolve);
     // A pipelined response that still waits for its turn hears nothing when the socket goes.
     socket.once("close", ended.resolve);
     if (socket.destroyed) ended.resolve();
+    c.set("ended", ended.promise);
     try {
       await next();
     } finally {

@@ -5,15 +5,18 @@ import { parseBlockId } from "../../index.js";
 import { type ErrorCode, messageOf, VerityError } from "../../shared/errors.js";
 import { BlockHeader, SignedBlock, State } from "../../shared/ssz/types.js";
 import { sendContainer } from "./containers.js";
+import { streamEvents } from "./event-stream.js";
+import { shareForkChoice } from "./fork-choice.js";
 import { limitInFlight, type NodeEnv } from "./in-flight.js";
+import { sendJson } from "./large-json.js";
+import { nodeRoutes } from "./node-routes.js";
 import type { HttpOptions } from "./options.js";
 
 /** A state takes up to 10 MB, twice that as JSON, and a turn of a worker that ingest also needs. */
 const MAX_STATE_RESPONSES = 8;
 /** A block takes up to 1 MB. */
 const MAX_OTHER_RESPONSES = 64;
-
-const METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8";
+const MAX_EVENT_STREAMS = 64;
 
 const STATUS_OF: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   INVALID_ARGUMENT: 400,
@@ -29,28 +32,12 @@ function found<T>(value: T | undefined, what: string): T {
   return value;
 }
 
-async function forkChoice(db: Database): Promise<object> {
-  const view = db.openView();
-  try {
-    const { head, justified, finalized, safeTarget } = view.status();
-    const blocks = await view.getForkChoiceTree();
-    return {
-      nodes: blocks.map(({ root, slot, parentRoot, proposerIndex, weight }) => ({
-        root,
-        slot,
-        parent_root: parentRoot,
-        proposer_index: proposerIndex,
-        weight,
-      })),
-      head: head.root,
-      justified,
-      finalized,
-      safe_target: safeTarget.root,
-      validator_count: db.validatorCount,
-    };
-  } finally {
-    view.close();
-  }
+/** With an empty proof if none is held, since other clients' checkpoint sync fails on a 404. */
+async function finalizedBlock(db: Database): Promise<Uint8Array> {
+  const { ssz, headerSsz, body } = found(await db.getBlock("finalized"), "block");
+  if (ssz) return ssz;
+  const block = { ...BlockHeader.deserialize(headerSsz), body: found(body, "block's body") };
+  return SignedBlock.serialize({ block, proof: { proof: new Uint8Array() } });
 }
 
 function sendError(db: Database, c: Context, error: unknown): Response {
@@ -64,16 +51,22 @@ function sendError(db: Database, c: Context, error: unknown): Response {
   return c.json({ error: { code: code ?? "INTERNAL_ERROR", message: "see the node's log" } }, 500);
 }
 
-export function createRoutes(db: Database, { network }: HttpOptions): Hono<NodeEnv> {
+export function createRoutes(db: Database, options: HttpOptions): Hono<NodeEnv> {
   const states = limitInFlight("responses with a state", MAX_STATE_RESPONSES);
   const others = limitInFlight("responses", MAX_OTHER_RESPONSES);
+  const streams = limitInFlight("event streams", MAX_EVENT_STREAMS, "endless");
+  const forkChoice = shareForkChoice(db);
   return new Hono<NodeEnv>()
     .get("/lean/v0/health", (c) => {
       db.checkHealth();
       return c.json({ status: "healthy", service: "lean-rpc-api" });
     })
     .get("/lean/v0/checkpoints/justified", (c) => c.json(db.status().justified))
-    .get("/lean/v0/fork_choice", others, async (c) => c.json(await forkChoice(db)))
+    .get("/lean/v0/fork_choice", others, async (c) => sendJson(c, await forkChoice()))
+    .get("/lean/v0/events", streams, streamEvents(db))
+    .get("/lean/v0/blocks/finalized", others, async (c) =>
+      sendContainer(c, SignedBlock, await finalizedBlock(db)),
+    )
     .get("/lean/v0/blocks/:id", others, async (c) => {
       const block = found(await db.getBlock(parseBlockId(c.req.param("id"))), "block");
       return sendContainer(c, SignedBlock, found(block.ssz, "block's proof"));
@@ -86,11 +79,7 @@ export function createRoutes(db: Database, { network }: HttpOptions): Hono<NodeE
       const state = found(await db.getState(parseBlockId(c.req.param("id"))), "state");
       return sendContainer(c, State, state.ssz);
     })
-    .get("/metrics", async (c) =>
-      c.body(`${await db.metrics()}${(await network?.metrics()) ?? ""}`, 200, {
-        "Content-Type": METRICS_TYPE,
-      }),
-    )
+    .route("/", nodeRoutes(db, options))
     .notFound((c) =>
       sendError(
         db,
