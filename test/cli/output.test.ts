@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
@@ -5,7 +6,7 @@ import { expect, test, vi } from "vitest";
 import { retrying } from "../../src/main/cli/database.js";
 import { save } from "../../src/main/cli/save.js";
 import { VerityError } from "../../src/shared/errors.js";
-import { cli, cliJson } from "../support/cli.js";
+import { cli, cliJson, cliPath } from "../support/cli.js";
 import { scratchFolder } from "../support/files.js";
 import { importedChain, start } from "./support.js";
 
@@ -18,12 +19,36 @@ test.each(["-", "/dev/stdout"])("--out %s carries the data alone", async (out) =
   expect(await status).toBe(0);
 });
 
-test("an export to a closed pipe is no error", async () => {
+test("an export to a closed pipe is no error, and claims no blocks", async () => {
   const { datadir } = await importedChain({ proofBytes: 100_000 });
   const { child, status } = start("export", "--out", "-", "--datadir", datadir);
   child.stdout.destroy();
-  expect(await text(child.stderr)).not.toContain("error");
+  expect(await text(child.stderr)).toBe(
+    "The reader closed the pipe, so the output was cut short.\n",
+  );
   expect(await status).toBe(0);
+});
+
+test.runIf(process.platform === "linux").each([
+  ["status > /dev/full", "no space left"],
+  ["status --json > /dev/full", "no space left"],
+  ["status --help > /dev/full", "no space left"],
+  ["export --out - > /dev/full", "no space left"],
+  ["block head --out /dev/full", "no space left"],
+  ['block head --out - > "$3"', "file too large"],
+])("output that is lost is a failure: %s", async (command, cause) => {
+  const { datadir, path } = await importedChain({ slots: 2, proofBytes: 100_000 });
+  const script = `trap '' XFSZ; ulimit -f 50; "$0" "$1" ${command} --datadir "$2"`;
+  const args = ["-c", script, process.execPath, cliPath, datadir, path("out")];
+  const { status, stderr } = spawnSync("sh", args, { encoding: "utf8" });
+  expect(stderr.trim().split("\n")).toEqual([expect.stringMatching(`OUTPUT_FAILED.*${cause}`)]);
+  expect(status).toBe(1);
+});
+
+test("an empty range is reported as empty", async () => {
+  const { datadir, path } = await importedChain({ slots: 2 });
+  const { stdout } = await cli("export", "--from", "9", "--out", path("out"), "--datadir", datadir);
+  expect(stdout).toMatch(/0 blocks.* is empty.* head is at slot 2/);
 });
 
 test("an overtaken read starts again for a file, but not for a stream", async () => {

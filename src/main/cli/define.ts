@@ -1,6 +1,7 @@
 import { Command, InvalidArgumentError } from "commander";
-import type { Report } from "./output.js";
+import { note, type Report } from "./output.js";
 import { isStandardOutput } from "./save.js";
+import { print } from "./standard-output.js";
 
 export interface CommandSpec {
   /** The name and the arguments, such as `block <ID>`. */
@@ -19,8 +20,10 @@ export function defineCommand(parent: Command, { usage, summary, example }: Comm
 }
 
 export function printReport({ json, text, out }: Report, asJson: boolean | undefined): void {
-  const stream = out !== undefined && isStandardOutput(out) ? process.stderr : process.stdout;
-  if (asJson || text) stream.write(`${asJson ? JSON.stringify(json) : text}\n`);
+  if (!asJson && !text) return;
+  const report = asJson ? JSON.stringify(json) : text;
+  if (out !== undefined && isStandardOutput(out)) note(report);
+  else print(`${report}\n`);
 }
 
 /** Adapts a function that returns a report into a command's action. */

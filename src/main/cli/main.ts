@@ -1,12 +1,8 @@
 #!/usr/bin/env node
-import { hasCode } from "../../shared/errors.js";
+import { ignore } from "../../shared/async.js";
 import { run } from "./program.js";
 
-for (const stream of [process.stdout, process.stderr]) {
-  // A reader such as `head` may close the pipe once it has seen enough.
-  stream.on("error", (error) => {
-    if (!hasCode(error, "EPIPE")) throw error;
-  });
-}
+// Each write to standard output answers for itself, and a log that is lost must stop nothing.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", ignore);
 
 process.exitCode = await run(process.argv.slice(2));

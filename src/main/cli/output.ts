@@ -49,6 +49,11 @@ export function formatBlock({ slot, root }: BlockRef): string {
   return `slot ${slot}  ${root}`;
 }
 
+/** Enough of a root to tell blocks apart. Commands take it as an id. */
+export function shortRoot(root: string): string {
+  return root.slice(0, 10);
+}
+
 /** One line for each entry, with the values in a column. */
 export function formatFields(fields: Readonly<Record<string, string | number>>): string {
   const width = Math.max(...Object.keys(fields).map((name) => name.length));

@@ -2,6 +2,8 @@ import { Command, CommanderError } from "commander";
 import { hasCode, isDatabaseError, messageOf, VerityError } from "../../shared/errors.js";
 import { PACKAGE } from "../../shared/package.js";
 import { CommandError, note } from "./output.js";
+import { preparePaths } from "./paths.js";
+import { flush, isClosedPipe, print, takesReports } from "./standard-output.js";
 
 const EXIT = { done: 0, rejected: 1, usage: 2, database: 3 } as const;
 
@@ -29,6 +31,8 @@ export async function createProgram(wanted = ""): Promise<Command> {
     .description(PACKAGE.description)
     .version(PACKAGE.version)
     .exitOverride()
+    .configureOutput({ writeOut: print })
+    .hook("preAction", (_, command) => preparePaths(command))
     .showHelpAfterError("Options follow the command. Add --help for them and an example.")
     .addHelpText("after", "\nExample:\n  verity-db import --datadir ./data chain/ranges");
   const named = COMMANDS.filter(([names]) => names.includes(wanted));
@@ -43,6 +47,7 @@ const ADVICE: Readonly<Record<string, string>> = {
 };
 
 function exitStatusOf(error: unknown): number {
+  if (isClosedPipe(error)) return EXIT.done;
   if (error instanceof CommanderError || hasCode(error, "INVALID_ARGUMENT")) return EXIT.usage;
   return isDatabaseError(error) ? EXIT.database : EXIT.rejected;
 }
@@ -56,27 +61,37 @@ function describe(error: unknown): { code: string; message: string } {
   return { code: isFromSystem ? "FILE_ERROR" : "INTERNAL_ERROR", message: messageOf(error) };
 }
 
+function reportFailure(error: unknown, asJson: boolean): void {
+  const { code, message } = describe(error);
+  if (asJson) {
+    const { details, context } =
+      error instanceof CommandError ? error : { details: {}, context: {} };
+    const failure = { error: { code, message, ...details }, ...context };
+    const json = JSON.stringify(isClosedPipe(error) ? { cutShort: true } : failure);
+    if (takesReports()) print(`${json}\n`);
+    else note(json);
+  } else if (isClosedPipe(error)) {
+    note("The reader closed the pipe, so the output was cut short.");
+  } else if (!(error instanceof CommanderError)) {
+    const isBug = code === "INTERNAL_ERROR" && error instanceof Error;
+    note(`error: ${code}: ${isBug ? error.stack : message}`);
+    if (ADVICE[code]) note(ADVICE[code]);
+  }
+}
+
 /** Runs a command line, and returns its exit status. */
 export async function run(args: readonly string[]): Promise<number> {
   try {
     const program = await createProgram(args[0]);
-    await program.parseAsync(args, { from: "user" });
+    await program.parseAsync(args, { from: "user" }).catch((error: unknown) => {
+      // That is how commander ends after --help and --version.
+      if (!(error instanceof CommanderError && error.exitCode === 0)) throw error;
+    });
+    await flush();
     return EXIT.done;
   } catch (error) {
-    if (error instanceof CommanderError && error.exitCode === 0) return EXIT.done;
-    const { code, message } = describe(error);
-    if (args.includes("--json")) {
-      const { details, context } =
-        error instanceof CommandError ? error : { details: {}, context: {} };
-      process.stdout.write(
-        `${JSON.stringify({ error: { code, message, ...details }, ...context })}\n`,
-      );
-    } else if (!(error instanceof CommanderError)) {
-      note(
-        `error: ${code}: ${code === "INTERNAL_ERROR" && error instanceof Error ? error.stack : message}`,
-      );
-      if (ADVICE[code]) note(ADVICE[code]);
-    }
+    reportFailure(error, args.includes("--json"));
+    await flush().catch((lost: unknown) => lost !== error && reportFailure(lost, false));
     return exitStatusOf(error);
   }
 }

@@ -1,6 +1,7 @@
-import { readdir, stat } from "node:fs/promises";
+import { accessSync, constants, readdirSync, type Stats, statSync } from "node:fs";
 import { join } from "node:path";
-import { asVerityError, hasCode, VerityError } from "../../shared/errors.js";
+import { hasCode, VerityError } from "../../shared/errors.js";
+import { reasonOf } from "../files/reason.js";
 
 export const STANDARD_INPUT = "-";
 
@@ -10,39 +11,68 @@ export interface ResponseInput {
   readonly sizeBytes: number | undefined;
 }
 
-async function listFolder(folder: string): Promise<ResponseInput[]> {
-  const inputs: ResponseInput[] = [];
-  // Hidden files are the system's own: .DS_Store and the like.
-  for (const name of (await readdir(folder)).filter((name) => !name.startsWith(".")).sort()) {
+/** The system's own: .DS_Store and the like. */
+const SYSTEM_FILE = /^(\.|(thumbs\.db|desktop\.ini)$)/i;
+const NUMBER = /\d+/g;
+const MAX_DIGITS = 20;
+
+function sortedBy(names: readonly string[], keyOf: (name: string) => string): string[] {
+  const keyed = names.toSorted().map((name) => ({ name, key: keyOf(name) }));
+  return keyed
+    .sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key))
+    .map(({ name }) => name);
+}
+
+/** 2 comes before 10. Names of one length are padded already, perhaps in hex, and sort as they are. */
+function inNaturalOrder(names: readonly string[]): string[] {
+  if (names.every(({ length }) => length === names[0]?.length)) return names.toSorted();
+  return sortedBy(names, (name) =>
+    name.replace(NUMBER, (digits) => digits.padStart(MAX_DIGITS, "0")),
+  );
+}
+
+/** Whether these are numbered files as a shell sorts them for `*`, in some locales without punctuation. */
+function isNumberedGlob(paths: readonly string[]): boolean {
+  if (new Set(paths.map((path) => path.replace(NUMBER, "0"))).size > 1) return false;
+  const orders = [paths.toSorted(), sortedBy(paths, (path) => path.replace(/[\W_]/g, ""))];
+  return orders.some((order) => order.every((path, at) => path === paths[at]));
+}
+
+function inspect(path: string): Stats {
+  try {
+    const entry = statSync(path);
+    if (entry.isFile()) accessSync(path, constants.R_OK);
+    return entry;
+  } catch (error) {
+    if (hasCode(error, "ENOENT")) throw new VerityError("NOT_FOUND", `${path} does not exist`);
+    throw new VerityError("SOURCE_FAILED", `cannot read ${path}: ${reasonOf(error)}`);
+  }
+}
+
+function listFolder(folder: string): ResponseInput[] {
+  const sizes = new Map<string, number>();
+  for (const name of readdirSync(folder).filter((each) => !SYSTEM_FILE.test(each))) {
     const path = join(folder, name);
-    const entry = await stat(path);
-    if (entry.isFile()) inputs.push({ path, sizeBytes: entry.size });
+    const entry = inspect(path);
+    if (entry.isFile()) sizes.set(path, entry.size);
     else if (name === "ranges")
       throw new VerityError(
         "NOT_FOUND",
         `${folder} is a chain folder; its responses are in ${path}`,
       );
   }
-  if (inputs.length === 0) throw new VerityError("NOT_FOUND", `${folder} holds no files`);
-  return inputs;
+  if (sizes.size === 0) throw new VerityError("NOT_FOUND", `${folder} holds no files`);
+  return inNaturalOrder([...sizes.keys()]).map((path) => ({ path, sizeBytes: sizes.get(path) }));
 }
 
-async function expand(path: string): Promise<ResponseInput[]> {
+function expand(path: string): ResponseInput[] {
   if (path === STANDARD_INPUT) return [{ path, sizeBytes: undefined }];
-  try {
-    const entry = await stat(path);
-    return entry.isDirectory()
-      ? await listFolder(path)
-      : [{ path, sizeBytes: entry.isFile() ? entry.size : undefined }];
-  } catch (error) {
-    if (hasCode(error, "ENOENT")) throw new VerityError("NOT_FOUND", `${path} does not exist`);
-    throw asVerityError(error, "SOURCE_FAILED", `cannot read ${path}`);
-  }
+  const entry = inspect(path);
+  if (entry.isDirectory()) return listFolder(path);
+  return [{ path, sizeBytes: entry.isFile() ? entry.size : undefined }];
 }
 
 /** The files that `paths` stand for, in the order to import them. */
-export async function listResponses(paths: readonly string[]): Promise<ResponseInput[]> {
-  const inputs: ResponseInput[] = [];
-  for (const path of paths) inputs.push(...(await expand(path)));
-  return inputs;
+export function listResponses(paths: readonly string[]): ResponseInput[] {
+  return (isNumberedGlob(paths) ? inNaturalOrder(paths) : paths).flatMap(expand);
 }

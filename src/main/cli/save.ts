@@ -1,15 +1,13 @@
-import { pipeline } from "node:stream/promises";
 import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
 import { type Content, isStreamPath, writeWhole } from "../files/write-whole.js";
+import { writeData } from "./standard-output.js";
 
 export const isStandardOutput = (path: string): boolean => path === "-" || path === "/dev/stdout";
 
 async function send(path: string, content: Content): Promise<void> {
   if (!isStandardOutput(path)) return writeWhole(path, content);
   const pieces = typeof content === "string" || content instanceof Uint8Array ? [content] : content;
-  await pipeline(pieces, process.stdout, { end: false }).catch((error: unknown) => {
-    if (!hasCode(error, "EPIPE")) throw error;
-  });
+  for await (const piece of pieces) await writeData(piece);
 }
 
 /** Writes a command's data to a file, a pipe or, for `-`, standard output. */

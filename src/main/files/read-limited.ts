@@ -1,5 +1,6 @@
 import { createReadStream } from "node:fs";
-import { asVerityError, type ErrorCode, hasCode, VerityError } from "../../shared/errors.js";
+import { type ErrorCode, hasCode, VerityError } from "../../shared/errors.js";
+import { reasonOf } from "./reason.js";
 
 /** All of a stream, or a refusal as soon as it passes `limitBytes`. */
 export async function readLimited(
@@ -26,6 +27,7 @@ export function readFileLimited(
 ): Promise<Buffer> {
   return readLimited(createReadStream(path), limitBytes, path).catch((error: unknown) => {
     if (hasCode(error, "ENOENT")) throw new VerityError("NOT_FOUND", `${path} does not exist`);
-    throw asVerityError(error, unreadable, `cannot read ${path}`);
+    if (error instanceof VerityError) throw error;
+    throw new VerityError(unreadable, `cannot read ${path}: ${reasonOf(error)}`, { cause: error });
   });
 }

@@ -2,17 +2,16 @@ import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { getSystemErrorMap } from "node:util";
 import { ignore } from "../../shared/async.js";
-import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
+import { VerityError } from "../../shared/errors.js";
+import { reasonOf } from "./reason.js";
 import { syncDirectory, syncFile } from "./sync.js";
 
 export type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
 
 /** Node's own message would name the draft, which means nothing to the caller. */
-function reasonOf(error: unknown): string {
-  const { errno = 0 } = error as NodeJS.ErrnoException;
-  return getSystemErrorMap().get(errno)?.[1] ?? messageOf(error);
+export function outputError(what: string, cause: unknown): VerityError {
+  return new VerityError("OUTPUT_FAILED", `cannot write ${what}: ${reasonOf(cause)}`, { cause });
 }
 
 async function replaceFile(path: string, content: Content): Promise<void> {
@@ -38,10 +37,6 @@ export async function writeWhole(path: string, content: Content): Promise<void> 
     if (await isStreamPath(path)) await writeFile(path, content);
     else await replaceFile(existsSync(path) ? await realpath(path) : path, content);
   } catch (error) {
-    if (hasCode(error, "EPIPE")) return;
-    if (error instanceof VerityError) throw error;
-    throw new VerityError("OUTPUT_FAILED", `cannot write ${path}: ${reasonOf(error)}`, {
-      cause: error,
-    });
+    throw error instanceof VerityError ? error : outputError(path, error);
   }
 }

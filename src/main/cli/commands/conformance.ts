@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import type { ConformanceReport, Counts } from "../../conformance/report.js";
 import { defineCommand, reporting } from "../define.js";
 import { CommandError, formatFields, type Report } from "../output.js";
+import { print } from "../standard-output.js";
 
 const formatCounts = ({ passed, failed, skipped }: Counts): string =>
   `${passed} passed, ${failed} failed, ${skipped} skipped`;
@@ -26,7 +27,7 @@ async function conformance(tarball: string, { json }: { json?: boolean }): Promi
   const report = await runConformance(tarball);
   const text = describe(report);
   if (report.failed === 0) return { json: report, text };
-  if (!json) process.stdout.write(`${text}\n`);
+  if (!json) print(`${text}\n`);
   throw new CommandError("CONFORMANCE_FAILED", formatCounts(report), {}, report);
 }
 

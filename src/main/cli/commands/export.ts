@@ -1,48 +1,62 @@
 import type { Command } from "commander";
+import type { Database, ExportResult, MaintenanceOptions } from "../../../index.js";
 import { VerityError } from "../../../shared/errors.js";
+import { blockIdText, ID_HELP, resolveSlot } from "../block-ids.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
-import { defineCommand, reporting, wholeNumber } from "../define.js";
+import { defineCommand, reporting } from "../define.js";
 import { formatBytes, formatCount, type Report } from "../output.js";
 import { save } from "../save.js";
 import { watched } from "../watched.js";
 
 interface ExportFlags extends DatabaseFlags {
-  readonly from?: number;
-  readonly to?: number;
+  readonly from?: string;
+  readonly to?: string;
   readonly out: string;
 }
 
-async function exportRange(flags: ExportFlags): Promise<Report> {
+function describe(db: Database, { from, to, blocks, bytes }: ExportResult, out: string): string {
+  const what = `${formatCount(blocks)} blocks of slots ${from} to ${to} (${formatBytes(bytes)})`;
+  if (blocks > 0) return `Wrote ${what} to ${out}`;
+  const head = db.status().head.slot;
+  const why =
+    from > head
+      ? `the range starts at slot ${from}, and the head is at slot ${head}`
+      : `slots ${from} to ${to} have no block to export`;
+  return `Wrote 0 blocks, so ${out} is empty: ${why}`;
+}
+
+async function exportRange(
+  db: Database,
+  flags: ExportFlags,
+  options: MaintenanceOptions,
+): Promise<Report> {
   const { out } = flags;
-  if (flags.to !== undefined && (flags.from ?? 0) > flags.to)
-    throw new VerityError("INVALID_ARGUMENT", "--from must not be above --to");
-  const result = await watched((options) =>
-    reading(flags, (db) =>
-      db.exportBlocks((chunks) => save(out, chunks), {
-        ...options,
-        from: flags.from,
-        to: flags.to,
-      }),
+  const [from, to] = await Promise.all(
+    [flags.from, flags.to].map((id) =>
+      id === undefined ? undefined : resolveSlot(db, id, "canonical"),
     ),
   );
-  const { from, to, blocks, bytes } = result;
-  const what = `${formatCount(blocks)} blocks of slots ${from} to ${to} (${formatBytes(bytes)})`;
-  return { json: { ...result, out }, text: `Wrote ${what} to ${out}`, out };
+  if (to !== undefined && (from ?? 0) > to) {
+    const message = `--from must not be above --to, but they are slots ${from} and ${to}`;
+    throw new VerityError("INVALID_ARGUMENT", message);
+  }
+  const result = await db.exportBlocks((chunks) => save(out, chunks), { ...options, from, to });
+  return { json: { ...result, out }, text: describe(db, result, out), out };
 }
 
 export function addExport(program: Command): void {
   const command = defineCommand(program, {
     usage: "export",
     summary: "write canonical blocks as a response that import reads",
-    example: "export --datadir ./data --from 1 --to 100 --out blocks.ssz_snappy",
+    example: "export --datadir ./data --from 1 --to finalized --out blocks.ssz_snappy",
   });
   withDatabaseFlags(command)
-    .option(
-      "--from <SLOT>",
-      "the first slot (default: the first with all proofs held)",
-      wholeNumber,
-    )
-    .option("--to <SLOT>", "the last slot, included (default: the head's)", wholeNumber)
+    .option("--from <ID>", "the first slot (default: the first with all proofs held)", blockIdText)
+    .option("--to <ID>", `the last, included (default: head); ID is ${ID_HELP}`, blockIdText)
     .requiredOption("--out <FILE>", "the file to write, whole or not at all; - for standard output")
-    .action(reporting(exportRange));
+    .action(
+      reporting((flags: ExportFlags) =>
+        watched((options) => reading(flags, (db) => exportRange(db, flags, options))),
+      ),
+    );
 }

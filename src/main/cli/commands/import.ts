@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import type { Database } from "../../../index.js";
-import { type ImportFailure, type ImportProgress, readResponseFile } from "../../../index.js";
+import type { Database, ImportProgress } from "../../../index.js";
 import { asVerityError } from "../../../shared/errors.js";
 import { type DatabaseFlags, withDatabaseFlags, writing } from "../database.js";
 import { defineCommand, reporting, wholeNumber } from "../define.js";
+import { type FileFailure, importFiles } from "../import-files.js";
 import { interruptible } from "../interrupt.js";
 import { awaitModules, loadModules, type ModuleFlags, withModuleFlag } from "../modules.js";
 import {
@@ -26,27 +26,7 @@ interface ImportFlags extends DatabaseFlags, ModuleFlags {
 interface Outcome {
   readonly total: ImportProgress;
   readonly seconds: number;
-  readonly failure?: ImportFailure & { readonly file: string };
-}
-
-const NO_PROGRESS: ImportProgress = {
-  imported: 0,
-  backfilled: 0,
-  known: 0,
-  expired: 0,
-  bytes: 0,
-  last: undefined,
-};
-
-function sum(a: ImportProgress, b: ImportProgress): ImportProgress {
-  return {
-    imported: a.imported + b.imported,
-    backfilled: a.backfilled + b.backfilled,
-    known: a.known + b.known,
-    expired: a.expired + b.expired,
-    bytes: a.bytes + b.bytes,
-    last: b.last ?? a.last,
-  };
+  readonly failure?: FileFailure;
 }
 
 function formatRates(
@@ -64,29 +44,18 @@ async function importAll(
 ): Promise<Outcome> {
   const totalBytes = inputs.reduce((bytes, { sizeBytes }) => bytes + (sizeBytes ?? Number.NaN), 0);
   const bar = new ProgressBar(totalBytes || undefined);
-  let total = NO_PROGRESS;
-  const onProgress = (progress: ImportProgress): void => {
-    const soFar = sum(total, progress);
+  const onProgress = (soFar: ImportProgress): void =>
     bar.update(soFar.bytes, `slot ${soFar.last?.slot} | ${formatRates(soFar, bar.elapsedSeconds)}`);
-  };
   try {
-    for (const { path } of inputs) {
-      const source = path === STANDARD_INPUT ? process.stdin : readResponseFile(path);
-      const result = await db.importResponse(source, { signal, onProgress });
-      total = sum(total, result);
-      if (result.failure)
-        return { total, seconds: bar.elapsedSeconds, failure: { ...result.failure, file: path } };
-    }
-    return { total, seconds: bar.elapsedSeconds };
+    const { head: _, failure, ...total } = await importFiles(db, inputs, { signal, onProgress });
+    return { total, seconds: bar.elapsedSeconds, failure };
   } finally {
     bar.stop();
-    // A pipe that is still open would keep the process alive.
-    if (inputs.some(({ path }) => path === STANDARD_INPUT)) process.stdin.destroy();
   }
 }
 
 function describeFailure(
-  { code, message, file, byteOffset, slot }: NonNullable<Outcome["failure"]>,
+  { code, message, file, byteOffset, slot }: FileFailure,
   lastSlot?: number,
 ): string {
   const name = file === STANDARD_INPUT ? "standard input" : file;
@@ -126,7 +95,7 @@ function report(db: Database, { total, seconds, failure }: Outcome, verified: bo
 
 async function importPaths(paths: string[], flags: ImportFlags): Promise<Report> {
   const { workers, verifier } = flags;
-  const inputs = await listResponses(paths);
+  const inputs = listResponses(paths);
   return interruptible((signal) =>
     writing(
       flags,
@@ -149,7 +118,7 @@ async function importPaths(paths: string[], flags: ImportFlags): Promise<Report>
 export function addImport(program: Command): void {
   const command = defineCommand(program, {
     usage: "import <PATH...>",
-    summary: "import BlocksByRange responses: files, folders of them, or - for standard input",
+    summary: "import responses or SSZ blocks: files, folders of them, or - for standard input",
     example: "import --datadir ./data chain/ranges",
   });
   withModuleFlag(withDatabaseFlags(command))

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import type { Database } from "../../../index.js";
-import { parseBlockId } from "../../../index.js";
 import { VerityError } from "../../../shared/errors.js";
+import { formatVotes, votesOf } from "../attestations.js";
+import { blockIdText, ID_HELP, resolveBlockId } from "../block-ids.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { formatBlock, formatBytes, formatFields, type Report } from "../output.js";
@@ -10,8 +11,6 @@ import { save } from "../save.js";
 interface InspectFlags extends DatabaseFlags {
   readonly out?: string;
 }
-
-const ID_HELP = "ID is a slot, a block or state root, head, justified, finalized or genesis";
 
 async function saveSsz(path: string, ssz: Uint8Array, summary: object): Promise<Report> {
   await save(path, ssz);
@@ -23,8 +22,7 @@ async function saveSsz(path: string, ssz: Uint8Array, summary: object): Promise<
 }
 
 async function block(id: string, flags: InspectFlags): Promise<Report> {
-  const blockId = parseBlockId(id);
-  const found = await reading(flags, (db) => db.getBlock(blockId));
+  const found = await reading(flags, async (db) => db.getBlock(await resolveBlockId(db, id)));
   if (!found) throw new VerityError("NOT_FOUND", `no block is stored for ${id}`);
   const {
     slot,
@@ -39,10 +37,12 @@ async function block(id: string, flags: InspectFlags): Promise<Report> {
     ssz,
   } = found;
   const header = { slot, root, parentRoot, stateRoot, bodyRoot, proposerIndex };
+  const votes = body ? votesOf(body) : [];
   const json = {
     ...header,
     canonical,
     attestations: body?.attestations.length ?? null,
+    votes,
     proofBytes: proof?.length ?? null,
   };
   if (flags.out !== undefined) {
@@ -62,7 +62,7 @@ async function block(id: string, flags: InspectFlags): Promise<Report> {
     attestations: json.attestations ?? "body not held",
     proof: proof ? formatBytes(proof.length) : "not held",
   });
-  return { json, text };
+  return { json, text: [text, ...votes.map(formatVotes)].join("\n\n") };
 }
 
 function refuseState(db: Database, id: string): never {
@@ -72,10 +72,9 @@ function refuseState(db: Database, id: string): never {
 }
 
 async function state(id: string, flags: InspectFlags): Promise<Report> {
-  const blockId = parseBlockId(id);
   const found = await reading(
     flags,
-    async (db) => (await db.getState(blockId)) ?? refuseState(db, id),
+    async (db) => (await db.getState(await resolveBlockId(db, id))) ?? refuseState(db, id),
   );
   const { ssz, ...summary } = found;
   const json = { ...summary, sizeBytes: ssz.length };
@@ -99,11 +98,12 @@ export function addInspect(program: Command): void {
   ];
   for (const { name, type, run, example } of commands) {
     const command = defineCommand(program, {
-      usage: `${name} <ID>`,
-      summary: `show a ${name}; ${ID_HELP}`,
+      usage: name,
+      summary: `show a ${name}, or save its SSZ`,
       example: `${name} --datadir ./data ${example}`,
     });
-    withDatabaseFlags(command.summary(`show a ${name}, or save its SSZ`))
+    withDatabaseFlags(command)
+      .argument("<ID>", ID_HELP, blockIdText)
       .option("--out <FILE>", `write the SSZ ${type} to this file; - for standard output`)
       .action(reporting(run));
   }

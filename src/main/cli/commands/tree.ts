@@ -1,15 +1,17 @@
 import type { Command } from "commander";
 import type { Database } from "../../../index.js";
+import { blockIdText, ID_HELP, resolveSlot } from "../block-ids.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
-import { defineCommand, reporting, wholeNumber } from "../define.js";
+import { defineCommand, reporting } from "../define.js";
 import { drawTree } from "../draw-tree.js";
-import type { Report } from "../output.js";
+import { type Report, shortRoot } from "../output.js";
 
 interface TreeFlags extends DatabaseFlags {
-  readonly from?: number;
+  readonly from?: string;
 }
 
-async function tree(db: Database, from: number | undefined): Promise<Report> {
+async function tree(db: Database, fromId: string | undefined): Promise<Report> {
+  const from = fromId === undefined ? undefined : await resolveSlot(db, fromId, "any");
   const { head, justified, finalized, safeTarget } = db.status();
   const nodes = await db.getForkChoiceTree(from);
   const canonical = await db.getCanonicalBlocks(from ?? finalized.slot, head.slot);
@@ -20,7 +22,7 @@ async function tree(db: Database, from: number | undefined): Promise<Report> {
     const names = pointers.filter(([, { root }]) => root === block.root).map(([name]) => name);
     const marks = names.length > 0 ? `  ← ${names.join(", ")}` : "";
     const origin = trunk.has(block.root) || drawn.has(block.parentRoot) ? "" : "  (forked earlier)";
-    return `slot ${block.slot}  ${block.root.slice(0, 10)}  weight ${block.weight}${origin}${marks}`;
+    return `slot ${block.slot}  ${shortRoot(block.root)}  weight ${block.weight}${origin}${marks}`;
   });
   return {
     json: { nodes, head, justified, finalized, safeTarget: safeTarget.root },
@@ -35,6 +37,10 @@ export function addTree(program: Command): void {
     example: "tree --datadir ./data",
   });
   withDatabaseFlags(command)
-    .option("--from <SLOT>", "the lowest slot to draw (default: the finalized one)", wholeNumber)
+    .option(
+      "--from <ID>",
+      `the lowest slot to draw (default: finalized); ID is ${ID_HELP}`,
+      blockIdText,
+    )
     .action(reporting((flags: TreeFlags) => reading(flags, (db) => tree(db, flags.from))));
 }

@@ -1,0 +1,74 @@
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { formatVotes } from "../../src/main/cli/attestations.js";
+import { SignedBlock } from "../../src/ssz.js";
+import { cli, cliJson, cliPath, runNode } from "../support/cli.js";
+import { importedChain, start } from "./support.js";
+
+test("import takes the blocks that block writes, as files and from a pipe", async () => {
+  const { datadir, genesis, path } = await importedChain({ slots: 3, proofBytes: 200_000 });
+  const at = ["--datadir", path("new")];
+  await cli("init", "--genesis", genesis, ...at);
+  for (const slot of ["1", "2", "3"])
+    await cli("block", slot, "--out", path(slot), "--datadir", datadir);
+  expect((await cliJson("import", path("1"), path("2"), ...at)).json.imported).toBe(2);
+  const piped = await runNode([cliPath, "import", "-", "--json", ...at], readFileSync(path("3")));
+  expect(JSON.parse(piped.stdout).head.slot).toBe(3);
+});
+
+test("the short roots of tree, and the names of checkpoints, are ids everywhere", async () => {
+  const { datadir, status, path } = await importedChain({ forkRate: 0.3 });
+  const run = async (...args: string[]) => (await cliJson(...args, "--datadir", datadir)).json;
+  const drawn = (await cli("tree", "--from", "genesis", "--datadir", datadir)).stdout;
+  const [, slot, side] = /├─● slot (\d+) +(0x\w+)/.exec(drawn)!;
+  expect(await run("block", side!)).toMatchObject({ slot: Number(slot), canonical: false });
+  expect((await run("state", side!.toUpperCase())).slot).toBe(Number(slot));
+  const out = ["--out", path("out")];
+  expect((await run("export", "--to", side!, ...out)).error.message).toContain("not a canonical");
+  const range = await run(
+    "export",
+    "--from",
+    "finalized",
+    "--to",
+    status.head.root.slice(0, 10),
+    ...out,
+  );
+  expect(range).toMatchObject({ from: status.finalized.slot, to: status.head.slot });
+  expect((await run("block", "0x0000000000")).error.code).toBe("NOT_FOUND");
+  expect((await run("export", "--to", "newest", ...out)).error.code).toBe("INVALID_ARGUMENT");
+});
+
+test("block shows its attestations and their voters", async () => {
+  const { chain, datadir } = await importedChain({ slots: 5 });
+  const { data, aggregationBits } = SignedBlock.deserialize([...chain.blocks()][4]!.ssz).block.body
+    .attestations[0]!;
+  const { votes } = (await cliJson("block", "5", "--datadir", datadir)).json;
+  expect(votes[0]).toMatchObject({
+    target: { slot: Number(data.target.slot) },
+    voters: aggregationBits.getTrueBitIndexes(),
+  });
+  expect((await cli("block", "5", "--datadir", datadir)).stdout).toContain(formatVotes(votes[0]));
+  expect(formatVotes({ ...votes[0], voters: [0, 1, 2, 5, 7, 8] })).toContain(
+    "0-2, 5, 7-8 (6 in all)",
+  );
+});
+
+test("serve takes the flags of other clients, and outlives a SIGHUP", async () => {
+  const { datadir } = await importedChain({ slots: 1 });
+  const { child, status } = start(
+    "serve",
+    "--data-dir",
+    datadir,
+    "--api-port=0",
+    "--metrics-port=0",
+    "--json",
+  );
+  const { url, metricsUrl } = JSON.parse((await once(child.stdout, "data"))[0]);
+  child.kill("SIGHUP");
+  expect((await fetch(`${url}/lean/v0/health`)).status).toBe(200);
+  expect(await (await fetch(metricsUrl)).text()).toContain("lean_head_slot 1\n");
+  expect((await fetch(new URL("/lean/v0/health", metricsUrl))).status).toBe(404);
+  child.kill("SIGTERM");
+  expect(await status).toBe(0);
+});
