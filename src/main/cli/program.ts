@@ -19,6 +19,7 @@ const COMMANDS: readonly [string[], () => Promise<(program: Command) => void>][]
   [["prune", "compact"], async () => (await import("./commands/reclaim.js")).addReclaim],
   [["backup"], async () => (await import("./commands/backup.js")).addBackup],
   [["serve"], async () => (await import("./commands/serve.js")).addServe],
+  [["follow"], async () => (await import("./commands/follow.js")).addFollow],
   [["watermarks"], async () => (await import("./commands/watermarks.js")).addWatermarks],
   [["module"], async () => (await import("./commands/module.js")).addModule],
   [["generate"], async () => (await import("./commands/generate.js")).addGenerate],

@@ -11,7 +11,7 @@ import { supermajority } from "../../shared/transition/attestations.js";
 import { isJustifiable } from "../../shared/transition/justifiable.js";
 import type { PostState } from "../../shared/transition/post-state.js";
 import { encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
-import type { Genesis } from "../genesis/config.js";
+import { checkGenesis, type Genesis } from "../genesis/config.js";
 import { attestationOf, BlockBuilder, type GeneratedBlock } from "./block-builder.js";
 import { Random } from "./random.js";
 
@@ -25,6 +25,8 @@ export interface GenerateOptions {
   readonly proofBytes?: number;
   /** Default 1. */
   readonly seed?: number;
+  /** In Unix seconds. The default lies so far back that every slot is in the past. */
+  readonly genesisTime?: number;
   /** The share of slots without a block, from 0 to 1. Default 0. */
   readonly missedSlotRate?: number;
   /** The share of slots whose block is left behind by the next, from 0 to 1. Default 0. */
@@ -35,7 +37,7 @@ export interface GenerateOptions {
 
 /** A valid chain with random bytes for keys and proofs. Blocks are made as they are asked for. */
 export interface GeneratedChain {
-  /** Its time lies so far back that every slot is in the past. */
+  /** What a database for it is opened with. */
   readonly genesis: Genesis;
   /** Every block of every branch, ascending by slot. */
   blocks(): Iterable<GeneratedBlock>;
@@ -43,7 +45,7 @@ export interface GeneratedChain {
   response(): Iterable<Uint8Array>;
 }
 
-const GENESIS_TIME = 1_700_000_000;
+const DEFAULT_GENESIS_TIME = 1_700_000_000;
 const REAL_PROOF_BYTES = { min: 155_000, max: 236_000 };
 /** In a healthy slot, up to this share of the validators fails to vote. */
 const MAX_ABSENT_SHARE = 0.125;
@@ -56,6 +58,7 @@ function settingsOf(options: GenerateOptions): Settings {
     validators = 64,
     proofBytes,
     seed = 1,
+    genesisTime = DEFAULT_GENESIS_TIME,
     missedSlotRate = 0,
     forkRate = 0,
     stalls = [],
@@ -74,7 +77,7 @@ function settingsOf(options: GenerateOptions): Settings {
   if (![missedSlotRate, forkRate].every((rate) => rate >= 0 && rate <= 1)) {
     throw new VerityError("INVALID_ARGUMENT", "a rate must lie between 0 and 1");
   }
-  return { slots, validators, proofBytes, seed, missedSlotRate, forkRate, stalls };
+  return { slots, validators, proofBytes, seed, genesisTime, missedSlotRate, forkRate, stalls };
 }
 
 /** The newest block that votes on top of `parent` could justify. */
@@ -147,12 +150,13 @@ export function generateChain(options: GenerateOptions): GeneratedChain {
   const settings = settingsOf(options);
   const random = new Random(`keys ${settings.seed}`);
   const genesis: Genesis = {
-    genesisTime: GENESIS_TIME,
+    genesisTime: settings.genesisTime,
     validators: Array.from({ length: settings.validators }, () => ({
       attestationPublicKey: random.bytes(PUBLIC_KEY_BYTES),
       proposalPublicKey: random.bytes(PUBLIC_KEY_BYTES),
     })),
   };
+  checkGenesis(genesis);
   return {
     genesis,
     blocks: () => blocksOf(genesis, settings),

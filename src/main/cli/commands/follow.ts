@@ -1,0 +1,143 @@
+import { join } from "node:path";
+import type { Command } from "commander";
+import type { Database } from "../../../index.js";
+import { hasCode } from "../../../shared/errors.js";
+import { readBootnodes } from "../../net/bootnodes-file.js";
+import { type Network, startNetwork } from "../../net/network.js";
+import { readNodeKey } from "../../net/node-key.js";
+import { DEFAULT_LISTEN, type NetworkOptions, resolveNetworkOptions } from "../../net/options.js";
+import { type DatabaseFlags, withDatadirFlag, writing } from "../database.js";
+import { defineCommand, printReport, wholeNumber } from "../define.js";
+import {
+  loadModules,
+  type ModuleFlags,
+  reloadModulesOnHangup,
+  withModuleFlag,
+} from "../modules.js";
+import { note } from "../output.js";
+import { runningServer, type ServerFlags, servingHttp, withServerFlags } from "../server.js";
+import { slotLines } from "../slot-lines.js";
+
+interface FollowFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
+  readonly bootnodes?: string;
+  readonly bootnode?: readonly string[];
+  readonly listen: string;
+  readonly nodeKey?: string;
+  readonly attestationCommitteeCount?: number;
+  readonly checkpointUrl?: readonly string[];
+  readonly serveAllProofs?: boolean;
+  readonly verifier: string;
+  readonly workers?: number;
+  readonly json?: boolean;
+}
+
+const KEY_FILE = "node.key";
+
+/** A follower has no validator keys, which the shared dashboards ask about. */
+const KEYLESS_METRICS = Object.entries({
+  lean_validators_count: "Validators that this node runs",
+  lean_is_aggregator: "Whether this node aggregates",
+})
+  .map(([name, help]) => `\n# HELP ${name} ${help}\n# TYPE ${name} gauge\n${name} 0\n`)
+  .join("");
+
+/** Names any mistake before a datadir is made or a checkpoint fetched. */
+async function networkOptionsOf(flags: FollowFlags): Promise<NetworkOptions> {
+  const listed = flags.bootnodes === undefined ? [] : await readBootnodes(flags.bootnodes);
+  const options: NetworkOptions = {
+    bootnodes: [...listed, ...(flags.bootnode ?? [])],
+    listen: flags.listen,
+    nodeKey: flags.nodeKey === undefined ? undefined : await readNodeKey(flags.nodeKey),
+    attestationCommitteeCount: flags.attestationCommitteeCount,
+    keepSignatures: false,
+  };
+  await resolveNetworkOptions(options);
+  return options;
+}
+
+function serveAndReport(
+  db: Database,
+  network: Network,
+  flags: FollowFlags,
+  signal: AbortSignal,
+): Promise<void> {
+  const { peerId, addresses } = network;
+  const forHttp = {
+    peerId,
+    syncStatus: () => network.syncStatus(),
+    metrics: async () => (await network.metrics()) + KEYLESS_METRICS,
+  };
+  return servingHttp(db, flags, { network: forHttp }, async (http) => {
+    const lines = [`Listening on ${http.url}`, ...addresses.map((it) => `Peers can dial ${it}`)];
+    printReport({ json: { ...http, peerId, addresses }, text: lines.join("\n") }, flags.json);
+    for await (const text of slotLines(db, network, signal)) {
+      if (flags.json) note(text);
+      else printReport({ json: undefined, text }, false);
+    }
+  });
+}
+
+async function followUntil(
+  signal: AbortSignal,
+  db: Database,
+  flags: FollowFlags,
+  options: NetworkOptions,
+): Promise<void> {
+  const nodeKey =
+    options.nodeKey ?? (await readNodeKey(join(flags.datadir, KEY_FILE), { create: true }));
+  await loadModules(db, flags);
+  const network = await startNetwork(db, { ...options, nodeKey });
+  const stopTicking = db.startTicker();
+  const stopReloading = reloadModulesOnHangup(db);
+  try {
+    await serveAndReport(db, network, flags, signal);
+  } finally {
+    stopReloading();
+    stopTicking();
+    await network.close();
+  }
+}
+
+function follow(flags: FollowFlags): Promise<void> {
+  const { checkpointUrl: url, verifier, workers, serveAllProofs } = flags;
+  return runningServer(async (signal) => {
+    const options = await networkOptionsOf(flags);
+    await writing(flags, (db) => followUntil(signal, db, flags, options), {
+      create: undefined,
+      checkpoint: url && { url: url as never },
+      verifier,
+      workers,
+      serveAllProofs,
+      signal,
+    }).catch((error: unknown) => {
+      // Ctrl-C is how this command ends, during a checkpoint's download too.
+      if (!signal.aborted || !hasCode(error, "ABORTED")) throw error;
+    });
+  });
+}
+
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export function addFollow(program: Command): void {
+  const command = defineCommand(program, {
+    usage: "follow",
+    summary: "follow a live network and serve its chain until Ctrl-C; holds no validator keys",
+    example: "follow --datadir ./data --genesis config.yaml --bootnodes nodes.yaml",
+  });
+  withDatadirFlag(command, "the database's directory, created if need be")
+    .option("--genesis <FILE>", "the chain's config.yaml; needed for a new datadir")
+    .option("--bootnodes <FILE>", "a nodes.yaml: the peers to dial")
+    .option("--bootnode <ADDRESS>", "a peer's multiaddr or ENR; may be repeated", repeated)
+    .option("--listen <MULTIADDR>", "where peers can dial this node", DEFAULT_LISTEN)
+    .option("--node-key <FILE>", `a secret in hex (default: ${KEY_FILE} in the datadir, made once)`)
+    .option(
+      "--checkpoint-sync-url, --checkpoint-url <URL>",
+      "start a new datadir from this node's finalized state; may be repeated",
+      repeated,
+    )
+    .option("--attestation-committee-count <N>", "attestation subnets (default: 1)", wholeNumber)
+    .option("--serve-all-proofs", "serve ranges from all the proofs held, not only 3,600 slots")
+    .option("--verifier <MODULE>", "check proofs with this module, and so believe anyone", "none")
+    .option("--workers <N>", "worker threads that decode and verify", wholeNumber);
+  withServerFlags(withModuleFlag(command)).action(follow);
+}

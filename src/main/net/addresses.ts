@@ -1,0 +1,81 @@
+// Loaded only once libp2p is known to be installed.
+import { ENR } from "@chainsafe/enr";
+import { peerIdFromString } from "@libp2p/peer-id";
+import { type Multiaddr, multiaddr } from "@multiformats/multiaddr";
+import { messageOf, VerityError } from "../../shared/errors.js";
+import type { Bootnode } from "../../shared/net/messages.js";
+
+const LISTEN_FORM = "/ip4/IP/udp/PORT/quic-v1";
+const BOOTNODE_FORM = `${LISTEN_FORM}/p2p/ID`;
+
+/** Runs `parse` on what a person typed, and names that in any failure. */
+function naming<T>(what: string, text: string, parse: (text: string) => T): T {
+  try {
+    return parse(text.trim());
+  } catch (error) {
+    throw new VerityError(
+      "INVALID_ARGUMENT",
+      `${what} ${JSON.stringify(text)}: ${messageOf(error)}`,
+    );
+  }
+}
+
+/** The address, which has an IP, a UDP port and QUIC v1, and then what `form` has. */
+function parseQuic(text: string, form: string): Multiaddr {
+  const wrong = (reason: string): Error => new Error(`${reason}; write ${form}`);
+  if (!text.startsWith("/")) throw wrong("not a multiaddr");
+  let address: Multiaddr;
+  try {
+    address = multiaddr(text);
+  } catch (error) {
+    throw wrong(messageOf(error));
+  }
+  const [host, transport, protocol, ...rest] = address.getComponents().map(({ name }) => name);
+  if (host !== "ip4" && host !== "ip6") throw wrong("it must start with an IP address");
+  if (transport !== "udp" || protocol !== "quic-v1") throw wrong("only QUIC v1 over UDP is spoken");
+  const wanted = form === BOOTNODE_FORM ? "p2p" : "";
+  if (rest.length === 0 && wanted) throw wrong("it has no peer id");
+  if (rest.join() !== wanted) throw wrong(`/${rest.at(-1)} has no place in it`);
+  return address;
+}
+
+function addressOfRecord(text: string): string {
+  let record: ENR;
+  try {
+    record = ENR.decodeTxt(text);
+  } catch (error) {
+    throw new Error(`the ENR is mistyped or cut short (${messageOf(error)})`);
+  }
+  const { ip, ip6, quic, udp, quic6, udp6, peerId } = record;
+  if (!ip && !ip6) throw new Error("the ENR has no IP address");
+  const port = ip ? (quic ?? udp) : (quic6 ?? quic ?? udp6 ?? udp);
+  if (port === undefined) throw new Error("the ENR has neither a quic nor a udp port");
+  return `${ip ? `/ip4/${ip}` : `/ip6/${ip6}`}/udp/${port}/quic-v1/p2p/${peerId}`;
+}
+
+function idOf(text: string): string {
+  try {
+    return peerIdFromString(text).toString();
+  } catch {
+    throw new Error("its peer id is mistyped or cut short");
+  }
+}
+
+/** A multiaddr or an ENR. `what` says where it was typed. */
+export function parseBootnode(typed: string, what = "the bootnode"): Bootnode {
+  return naming(what, typed, (text) => {
+    const isRecord = text.startsWith("enr:");
+    if (!isRecord && !text.startsWith("/"))
+      throw new Error(`neither an ENR, which starts with enr:, nor a multiaddr, ${BOOTNODE_FORM}`);
+    const address = parseQuic(isRecord ? addressOfRecord(text) : text, BOOTNODE_FORM);
+    const [, port, , id] = address.getComponents();
+    if (Number(port?.value) === 0) throw new Error("port 0 cannot be dialled");
+    return { id: idOf(id?.value ?? ""), address: address.toString() };
+  });
+}
+
+export function parseListenAddress(typed: string): string {
+  return naming("the address to listen on", typed, (text) =>
+    parseQuic(text, LISTEN_FORM).toString(),
+  );
+}

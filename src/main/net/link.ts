@@ -1,0 +1,147 @@
+import { once } from "node:events";
+import { proxy, type Remote } from "comlink";
+import type { Logger } from "../../index.js";
+import { abortable, ignore } from "../../shared/async.js";
+import { messageOf, VerityError } from "../../shared/errors.js";
+import { repeatWithBackoff } from "../../shared/net/backoff.js";
+import type {
+  NetworkHost,
+  NetworkThreadApi,
+  NodeConfig,
+  NodeIdentity,
+  RequestKind,
+} from "../../shared/net/messages.js";
+import { moved, type PipeEnd, Pipes, readPipe } from "../../shared/net/pipes.js";
+import { Thread } from "../../shared/thread.js";
+
+/** What the rest of the node does for the network thread. */
+export interface LinkListener extends Pick<NetworkHost, "receive" | "report"> {
+  respond(peer: string, kind: RequestKind, request: Uint8Array): AsyncIterable<Uint8Array>;
+  /** The thread has died, and its connections with it. */
+  lost(): void;
+}
+
+/** How long peers get to hear that this node is leaving. */
+const STOP_TIMEOUT_MS = 4000;
+/** Garbage is collected early, for most of it holds the buffers of native reads. */
+const YOUNG_HEAP_MB = 8;
+
+/** The main thread's hold on the network thread, which it starts again whenever that dies. */
+export class Link {
+  readonly #logger: Logger;
+  readonly #closing = new AbortController();
+  #thread: Thread<NetworkThreadApi> | undefined;
+  #supervising: Promise<void> | undefined;
+
+  constructor(logger: Logger) {
+    this.#logger = logger;
+  }
+
+  async start(config: NodeConfig, listener: LinkListener): Promise<NodeIdentity> {
+    const identity = await this.#spawn(config, listener);
+    // Peers know this node by its port, also if that was picked for it.
+    const port = /\/udp\/\d+/.exec(identity.addresses[0] ?? "")?.[0] ?? "/udp/0";
+    const again = { ...config, listen: config.listen.replace("/udp/0/", `${port}/`) };
+    this.#supervising = repeatWithBackoff(
+      () => this.#supervise(again, listener),
+      this.#closing.signal,
+    );
+    return identity;
+  }
+
+  /** Fails with `WORKER_FAILED` while the thread is being restarted. */
+  async call<T>(request: (api: Remote<NetworkThreadApi>) => Promise<T>): Promise<T> {
+    return this.#running().call(request);
+  }
+
+  /** Sends a request to a peer, and yields the response as fast as it is taken. */
+  async *request(
+    peer: string,
+    kind: RequestKind,
+    request: Uint8Array,
+    signal: AbortSignal,
+  ): AsyncGenerator<Uint8Array> {
+    // A pipe's number means nothing to a later thread.
+    const thread = this.#running();
+    const end: PipeEnd = {
+      pull: (pipe) => thread.call((api) => api.pull(pipe)),
+      release: (pipe) => thread.call((api) => api.release(pipe)),
+    };
+    const bytes = moved(new Uint8Array(request));
+    yield* readPipe(end, await thread.call((api) => api.request(peer, kind, bytes)), signal);
+  }
+
+  /** Disconnects a peer and keeps it out. `offence` follows "it". */
+  drop(peer: string, offence: string): void {
+    this.call((api) => api.drop(peer, offence)).catch(ignore);
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await this.#supervising;
+    if (this.#thread) await stop(this.#thread);
+  }
+
+  #running(): Thread<NetworkThreadApi> {
+    if (this.#closing.signal.aborted) throw new VerityError("CLOSED", "the network is closed");
+    if (!this.#thread) throw new VerityError("WORKER_FAILED", "the network thread is starting");
+    return this.#thread;
+  }
+
+  async #spawn(config: NodeConfig, listener: LinkListener): Promise<NodeIdentity> {
+    const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_HEAP_MB };
+    const thread = new Thread<NetworkThreadApi>("net.js", { resourceLimits });
+    const responses = new Pipes();
+    thread.ended.addEventListener("abort", () => void responses.releaseAll());
+    const host: NetworkHost = {
+      respond: async (...request) => responses.offer(() => listener.respond(...request)),
+      pull: responses.pull,
+      release: responses.release,
+      receive: (...message) => listener.receive(...message),
+      report: async (event) => void (thread.ended.aborted || listener.report(event)),
+      debug: async (message) => this.#logger.debug(`network: ${message}`),
+    };
+    // Peers may connect, and be asked for their Status, before `start` has returned.
+    this.#thread = thread;
+    try {
+      return await thread.call((api) => api.start(config, proxy(host)));
+    } catch (error) {
+      this.#thread = undefined;
+      await stop(thread);
+      throw startFailure(error, config.listen);
+    }
+  }
+
+  /** Returns once the thread has died or failed to start, or the link is closing. */
+  async #supervise(config: NodeConfig, listener: LinkListener): Promise<void> {
+    const { signal } = this.#closing;
+    try {
+      if (!this.#thread) await this.#spawn(config, listener);
+      const { ended } = this.#running();
+      if (!ended.aborted) await once(ended, "abort", { signal });
+      ended.throwIfAborted();
+    } catch (error) {
+      if (signal.aborted) return;
+      this.#logger.error(`the network thread failed, and is restarted: ${messageOf(error)}`);
+      await this.#thread?.end();
+      this.#thread = undefined;
+      listener.lost();
+    }
+  }
+}
+
+async function stop(thread: Thread<NetworkThreadApi>): Promise<void> {
+  const stopped = thread.call((api) => api.stop());
+  await abortable(stopped, AbortSignal.timeout(STOP_TIMEOUT_MS)).catch(ignore);
+  await thread.end();
+}
+
+/** An error loses its code between threads, and libp2p buries the system's reason in advice. */
+function startFailure(error: unknown, listen: string): VerityError {
+  const message = messageOf(error);
+  if (message.startsWith("cannot load ")) return new VerityError("UNSUPPORTED_PLATFORM", message);
+  const reason = /^.*: (.*\(os error \d+\))/m.exec(message)?.[1];
+  return reason
+    ? new VerityError("LISTEN_FAILED", `cannot listen on ${listen}: ${reason}`)
+    : new VerityError("WORKER_FAILED", `cannot start the network: ${message}`);
+}

@@ -1,0 +1,44 @@
+import type { Database } from "../../index.js";
+import { LiveNetwork } from "./live-network.js";
+import { type NetworkOptions, resolveNetworkOptions } from "./options.js";
+import type { NetworkStatus } from "./status.js";
+
+/** A database's place in a network. It syncs, takes gossip and answers peers until it is closed. */
+export interface Network {
+  /** The node's libp2p identity. */
+  readonly peerId: string;
+  /** The multiaddrs that it listens on, each fit to be another node's bootnode. */
+  readonly addresses: readonly string[];
+  /** The peers, the progress of a sync, and what holds the node up. */
+  status(): NetworkStatus;
+  /** `"idle"` with no peer to follow, and `"syncing"` while one is over two slots ahead. */
+  syncStatus(): "idle" | "syncing" | "synced";
+  /**
+   * Imports the SSZ of a `SignedBlock`, then gossips it, and returns to how many peers. What the
+   * database refuses throws, and is not sent.
+   */
+  publishBlock(ssz: Uint8Array): Promise<number>;
+  /** The same for a `SignedAggregatedAttestation`. */
+  publishAggregate(ssz: Uint8Array): Promise<number>;
+  /** The same for a `SignedAttestation`, on its validator's subnet. */
+  publishAttestation(ssz: Uint8Array): Promise<number>;
+  /** The network's metrics, in Prometheus's text format. */
+  metrics(): Promise<string>;
+  /** Leaves the network and ends its thread. Call it before closing the database. */
+  close(): Promise<void>;
+}
+
+const UNVERIFIED_NOTICE =
+  "With no verifier, proofs are not checked: this node takes blocks and votes only from its " +
+  "bootnodes, relays no gossip, and still serves everyone.";
+
+/** Joins a network, and resolves once it listens. Ticking the database is left to the caller. */
+export async function startNetwork(db: Database, options: NetworkOptions = {}): Promise<Network> {
+  const { verifies, validatorCount } = db;
+  const config = { ...(await resolveNetworkOptions(options)), verifies, validatorCount };
+  db.checkHealth();
+  const network = new LiveNetwork(db, config, options.keepSignatures ?? true);
+  await network.start();
+  if (!verifies) db.logger.warn(UNVERIFIED_NOTICE);
+  return network;
+}

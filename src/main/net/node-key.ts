@@ -1,0 +1,56 @@
+import { createECDH, randomBytes, randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { rename, rm, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { asVerityError, VerityError } from "../../shared/errors.js";
+import { readFileLimited } from "../files/read-limited.js";
+import { syncDirectory, syncFile } from "../files/sync.js";
+
+const KEY_BYTES = 32;
+const MAX_KEY_FILE_BYTES = 4096;
+
+export const randomNodeKey = (): Uint8Array => randomBytes(KEY_BYTES);
+
+export function checkNodeKey(key: Uint8Array, what = "the node key"): Uint8Array {
+  try {
+    if (key.length !== KEY_BYTES) throw new Error("wrong length");
+    createECDH("secp256k1").setPrivateKey(key);
+    return key;
+  } catch {
+    throw new VerityError("INVALID_ARGUMENT", `${what} is not a secp256k1 secret of 32 bytes`);
+  }
+}
+
+async function createKeyFile(path: string): Promise<void> {
+  const draft = `${path}.${randomUUID()}`;
+  try {
+    const text = `${Buffer.from(randomNodeKey()).toString("hex")}\n`;
+    await writeFile(draft, text, { flag: "wx", mode: 0o600 });
+    await syncFile(draft);
+    await rename(draft, path);
+    await syncDirectory(dirname(path));
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw asVerityError(error, "OUTPUT_FAILED", `cannot create ${path}`);
+  }
+}
+
+/**
+ * Reads a node key file: a secp256k1 secret in hex, with or without `0x`. With `create`, a
+ * missing file is first made, readable only by its owner.
+ */
+export async function readNodeKey(
+  path: string,
+  options: {
+    /** Default false. */
+    readonly create?: boolean;
+  } = {},
+): Promise<Uint8Array> {
+  if (options.create && !existsSync(path)) await createKeyFile(path);
+  const bytes = await readFileLimited(path, MAX_KEY_FILE_BYTES, "INVALID_ARGUMENT");
+  const [, digits] = /^(?:0x)?([\da-f]{64})$/i.exec(new TextDecoder().decode(bytes).trim()) ?? [];
+  // What the file holds is a secret, so no message shows it.
+  if (!digits)
+    throw new VerityError("INVALID_ARGUMENT", `${path} must hold 64 hex digits, as UTF-8 text`);
+  return checkNodeKey(Buffer.from(digits, "hex"), `the key in ${path}`);
+}

@@ -1,0 +1,41 @@
+import { requireInteger } from "../../shared/errors.js";
+import { MAX_BOOTNODES } from "../../shared/net/limits.js";
+import type { NodeConfig } from "../../shared/net/messages.js";
+import { checkNodeKey, randomNodeKey } from "./node-key.js";
+import { requireNetworkPackages } from "./packages.js";
+
+/** How a node joins a network. */
+export interface NetworkOptions {
+  /**
+   * The peers to dial and keep, as multiaddrs or ENRs; at most 128. A database without a verifier
+   * takes blocks and votes from these alone.
+   */
+  readonly bootnodes?: readonly string[];
+  /** A multiaddr; port 0 picks a free one. Default `/ip4/0.0.0.0/udp/9000/quic-v1`. */
+  readonly listen?: string;
+  /** The secp256k1 secret behind the peer id. By default a new one, which no peer has listed. */
+  readonly nodeKey?: Uint8Array;
+  /** The number of attestation subnets, all of which are joined; at most 64. Default 1. */
+  readonly attestationCommitteeCount?: number;
+  /** Pools the signatures of single votes for `drainSignatures`. Default true. */
+  readonly keepSignatures?: boolean;
+}
+
+export const DEFAULT_LISTEN = "/ip4/0.0.0.0/udp/9000/quic-v1";
+const MAX_SUBNETS = 64;
+
+/** Finds every mistake in the options without opening a socket. */
+export async function resolveNetworkOptions(
+  options: NetworkOptions,
+): Promise<Omit<NodeConfig, "verifies" | "validatorCount">> {
+  requireNetworkPackages();
+  const { parseBootnode, parseListenAddress } = await import("./addresses.js");
+  const { bootnodes = [], listen = DEFAULT_LISTEN, attestationCommitteeCount = 1 } = options;
+  requireInteger("the number of bootnodes", bootnodes.length, 0, MAX_BOOTNODES);
+  return {
+    bootnodes: [...new Set(bootnodes)].map((text) => parseBootnode(text)),
+    listen: parseListenAddress(listen),
+    secretKey: checkNodeKey(options.nodeKey ?? randomNodeKey()),
+    subnets: requireInteger("the committee count", attestationCommitteeCount, 1, MAX_SUBNETS),
+  };
+}

@@ -1,0 +1,119 @@
+import {
+  type Database,
+  decodeStatusResponse,
+  encodeStatusRequest,
+  PeerSet,
+  type PeerStatus,
+} from "../../index.js";
+import { ZERO_ROOT } from "../../shared/bytes.js";
+import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
+import { messageOf } from "../../shared/errors.js";
+import { KIB } from "../../shared/net/limits.js";
+import { readLimited } from "../files/read-limited.js";
+import type { Link } from "./link.js";
+
+/** A connected peer whose blocks and votes this node takes. */
+export interface Source {
+  readonly id: string;
+  status?: PeerStatus;
+  /** Why its Status shows that it cannot be followed. */
+  conflict?: string;
+  isBeingAsked?: boolean;
+}
+
+const MAX_STATUS_RESPONSE_BYTES = 4 * KIB;
+
+/** The connected peers, and what those that are believed say of their chains. */
+export class PeerBook {
+  /** The sources that have told a Status which fits this chain. */
+  readonly forSync = new PeerSet();
+  readonly #db: Database;
+  readonly #link: Link;
+  readonly #listed: ReadonlySet<string>;
+  readonly #onStatus: (isFirst: boolean) => void;
+  readonly #connected = new Set<string>();
+  readonly #sources = new Map<string, Source>();
+
+  constructor(
+    db: Database,
+    link: Link,
+    listed: ReadonlySet<string>,
+    onStatus: (isFirst: boolean) => void,
+  ) {
+    this.#db = db;
+    this.#link = link;
+    this.#listed = listed;
+    this.#onStatus = onStatus;
+  }
+
+  get size(): number {
+    return this.#connected.size;
+  }
+
+  sources(): Source[] {
+    return [...this.#sources.values()];
+  }
+
+  /** A second connection may come from a peer that has restarted, so it is greeted again. */
+  add(id: string): void {
+    this.#connected.add(id);
+    const source: Source = { id, status: this.#sources.get(id)?.status };
+    if (this.#db.verifies || this.#listed.has(id)) this.#sources.set(id, source);
+    // A stranger is greeted too: that is how it learns of this node's chain.
+    void this.#ask(source);
+  }
+
+  remove(id: string): void {
+    this.#connected.delete(id);
+    this.#sources.delete(id);
+    this.forSync.delete(id);
+  }
+
+  clear(): void {
+    for (const id of this.#connected) this.remove(id);
+  }
+
+  /** Peers tell their Status on connecting, and never again unless they are asked. */
+  askAll(): void {
+    for (const source of this.#sources.values()) if (!source.isBeingAsked) void this.#ask(source);
+  }
+
+  async #ask(source: Source): Promise<void> {
+    source.isBeingAsked = true;
+    try {
+      const request = encodeStatusRequest(this.#db.status());
+      const signal = AbortSignal.timeout(RESPONSE_TIMEOUT_MS);
+      const response = this.#link.request(source.id, "status", request, signal);
+      const bytes = await readLimited(response, MAX_STATUS_RESPONSE_BYTES, "a Status");
+      await this.#note(source, decodeStatusResponse(bytes));
+    } catch (error) {
+      this.#db.logger.debug(`no Status from ${source.id}: ${messageOf(error)}`);
+    } finally {
+      source.isBeingAsked = false;
+    }
+  }
+
+  async #note(source: Source, status: PeerStatus): Promise<void> {
+    const { id } = source;
+    const conflict = await this.#conflictOf(status);
+    if (this.#sources.get(id) !== source) return;
+    const isFirst = !source.status;
+    Object.assign(source, { status, conflict });
+    if (conflict) this.forSync.delete(id);
+    else
+      this.forSync.set({
+        id,
+        status,
+        requestRange: (request, signal) => this.#link.request(id, "blocksByRange", request, signal),
+      });
+    this.#onStatus(isFirst);
+  }
+
+  /** Status names no chain, but a block that both sides take as final must be the same block. */
+  async #conflictOf({ finalized: { slot, root } }: PeerStatus): Promise<string | undefined> {
+    const { anchor, finalized } = this.#db.status();
+    if (root === ZERO_ROOT || slot < anchor.slot || slot > finalized.slot) return undefined;
+    if ((await this.#db.getHeader(slot))?.root === root) return undefined;
+    return slot === 0 ? "has another genesis" : `has finalized another block at slot ${slot}`;
+  }
+}

@@ -1,0 +1,11 @@
+/**
+ * Joins a database to a live Lean network: libp2p over QUIC, in a thread of its own.
+ *
+ * @packageDocumentation
+ */
+
+export { readBootnodes } from "./main/net/bootnodes-file.js";
+export { type Network, startNetwork } from "./main/net/network.js";
+export { readNodeKey } from "./main/net/node-key.js";
+export type { NetworkOptions } from "./main/net/options.js";
+export type { NetworkProblem, NetworkStatus } from "./main/net/status.js";

@@ -1,0 +1,154 @@
+import { type GossipsubMessage, TopicValidatorResult } from "@libp2p/gossipsub";
+import type { RPC } from "@libp2p/gossipsub/message";
+import type { PeerId } from "@libp2p/interface";
+import { messageOf, present } from "../../shared/errors.js";
+import { GOSSIP_QUEUE_BYTES, KIB } from "../../shared/net/limits.js";
+import type { MessageKind, NetworkHost, NodeConfig } from "../../shared/net/messages.js";
+import { movedCopy } from "../../shared/net/pipes.js";
+import { encodeGossip } from "../../shared/wire/snappy.js";
+import { topicOf, unpack } from "./gossip-messages.js";
+import type { Router } from "./gossip-router.js";
+import type { Node } from "./node.js";
+import type { Peer } from "./peer.js";
+import type { Peers } from "./peers.js";
+
+/** What is tiny still costs something, so a bound on bytes is one on numbers too. */
+const LEAST_FRAME_BYTES = KIB;
+const LEAST_QUEUED_BYTES = 4 * KIB;
+/** How the length prefix of a frame is refused. Any other error is the stream's end. */
+const FRAMING_ERROR = /^Invalid(Data|Message)Length/;
+
+/** Screens what peers gossip, has the database judge it, and relays what may be relayed. */
+export class Gossip {
+  readonly #router: Router;
+  readonly #peers: Peers;
+  readonly #host: NetworkHost;
+  readonly #verifies: boolean;
+  readonly #kinds = new Map<string, MessageKind>();
+  readonly #queuedBytes: Record<MessageKind, number> = { block: 0, aggregate: 0, attestation: 0 };
+
+  constructor(node: Node, peers: Peers, { verifies, subnets }: NodeConfig, host: NetworkHost) {
+    const { router } = node.services;
+    this.#router = router;
+    this.#peers = peers;
+    this.#host = host;
+    this.#verifies = verifies;
+    this.#kinds.set(topicOf("block"), "block").set(topicOf("aggregate"), "aggregate");
+    for (let subnet = 0; subnet < subnets; subnet++)
+      this.#kinds.set(topicOf("attestation", subnet), "attestation");
+
+    router.allowedTopics = new Set(this.#kinds.keys());
+    router.pipePeerReadStream = (source, frames) => this.#read(source, frames);
+    router.addEventListener("gossipsub:message", ({ detail }) => void this.#judge(detail));
+    // Left to itself it waits for identify, which not every client has, and stays on the first
+    // connection even after that has closed.
+    const attach = ({ detail: { remotePeer } }: CustomEvent<{ remotePeer: PeerId }>): void => {
+      const connection = node.getConnections(remotePeer).findLast((it) => it.status === "open");
+      if (connection) router.onPeerConnected(remotePeer, connection);
+      else router.onPeerDisconnected(remotePeer);
+    };
+    node.addEventListener("connection:open", attach);
+    node.addEventListener("connection:close", attach);
+    node.use((stream, connection, next) => {
+      stream.addEventListener("close", ({ error }) => {
+        if (error?.name === "StreamBufferError")
+          peers.drop(connection.remotePeer.toString(), "overran the buffer of a stream");
+      });
+      next(stream, connection);
+    });
+  }
+
+  subscribe(): void {
+    for (const topic of this.#kinds.keys()) this.#router.subscribe(topic);
+  }
+
+  async publish(kind: MessageKind, subnet: number, ssz: Uint8Array): Promise<number> {
+    const { recipients } = await this.#router.publish(topicOf(kind, subnet), encodeGossip(ssz));
+    return recipients.length;
+  }
+
+  meshPeers(): Set<string> {
+    return new Set([...this.#kinds.keys()].flatMap((topic) => this.#router.getMeshPeers(topic)));
+  }
+
+  async #read(source: PeerId, frames: Parameters<Router["pipePeerReadStream"]>[1]): Promise<void> {
+    const peer = this.#peers.connectedPeer(source.toString());
+    try {
+      for await (const frame of frames) {
+        const rpc = this.#decode(peer, frame.subarray());
+        if (!rpc) return;
+        await this.#screen(source, peer, rpc);
+      }
+    } catch (error) {
+      if (error instanceof Error && FRAMING_ERROR.test(error.name))
+        this.#peers.drop(peer.id, "sent a gossip message over the size limit");
+    }
+  }
+
+  /** Returns nothing if the peer was dropped for this frame. */
+  #decode(peer: Peer, frame: Uint8Array): RPC | undefined {
+    try {
+      const rpc = this.#router.decodeRpc(frame);
+      const debtMs =
+        peer.gossipBytes.spend(Math.max(frame.length, LEAST_FRAME_BYTES)) +
+        peer.gossipMessages.spend(rpc.messages.length);
+      if (debtMs === 0) return rpc;
+      this.#peers.drop(peer.id, "flooded this node with gossip");
+    } catch (error) {
+      this.#peers.drop(peer.id, `sent malformed gossip (${messageOf(error)})`);
+    }
+    return undefined;
+  }
+
+  /**
+   * Gossipsub takes only the first copy of a message. So one that will not be judged must never
+   * reach it, or the copy from a better source would be lost as well.
+   */
+  async #screen(source: PeerId, peer: Peer, { subscriptions, control, messages }: RPC) {
+    const isListed = this.#peers.isListed(peer.id);
+    const isBelieved = isListed || this.#verifies;
+    if (control && !isBelieved) control.ihave = [];
+    await this.#router
+      .handleReceivedRpc(source, { subscriptions, control, messages: [] })
+      .catch((error: unknown) => this.#host.debug(messageOf(error)));
+    if (!isBelieved) return;
+    const roomBytes = isListed ? GOSSIP_QUEUE_BYTES : GOSSIP_QUEUE_BYTES / 2;
+    for (const message of messages) {
+      const kind = this.#kinds.get(message.topic);
+      if (kind && peer.connections.length > 0 && this.#queuedBytes[kind] < roomBytes)
+        await this.#router.handleReceivedMessage(source, message);
+    }
+  }
+
+  async #judge({ msg, msgId, propagationSource }: GossipsubMessage): Promise<void> {
+    const source = propagationSource.toString();
+    let isAccepted = false;
+    try {
+      const ssz = unpack(msg);
+      if (!ssz) this.#peers.drop(source, "sent gossip that does not unpack");
+      else if (this.#peers.connectedPeer(source).gossipBytes.spend(growth(msg.data, ssz)) > 0)
+        this.#peers.drop(source, "flooded this node with gossip");
+      else isAccepted = await this.#pass(source, msg.topic, ssz);
+    } finally {
+      const { Accept, Ignore } = TopicValidatorResult;
+      const result = isAccepted && this.#verifies ? Accept : Ignore;
+      this.#router.reportMessageValidationResult(msgId, source, result);
+    }
+  }
+
+  async #pass(source: string, topic: string, ssz: Uint8Array): Promise<boolean> {
+    const kind = present(this.#kinds.get(topic), "the kind of a topic");
+    const costBytes = Math.max(ssz.length, LEAST_QUEUED_BYTES);
+    this.#queuedBytes[kind] += costBytes;
+    try {
+      return await this.#host.receive(source, kind, movedCopy(ssz));
+    } finally {
+      this.#queuedBytes[kind] -= costBytes;
+    }
+  }
+}
+
+/** What unpacking added to the bytes that were counted on arrival. */
+function growth(packed: Uint8Array, ssz: Uint8Array): number {
+  return Math.max(0, ssz.length - packed.length);
+}

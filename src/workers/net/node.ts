@@ -1,0 +1,36 @@
+import "./node-20.js";
+import { privateKeyFromRaw } from "@libp2p/crypto/keys";
+import { identify } from "@libp2p/identify";
+import type { Libp2p } from "@libp2p/interface";
+import { createLibp2p } from "libp2p";
+import type { NodeConfig } from "../../shared/net/messages.js";
+import { PACKAGE } from "../../shared/package.js";
+import { createRouter, type Router } from "./gossip-router.js";
+import type { Peers } from "./peers.js";
+import { boundedQuic } from "./quic.js";
+
+export type Node = Libp2p<{ router: Router }>;
+
+const NEGOTIATION_TIMEOUT_MS = 5000;
+
+/** A node that is yet to be started. */
+export async function createNode(config: NodeConfig, peers: Peers): Promise<Node> {
+  const { name, version } = PACKAGE;
+  return createLibp2p({
+    start: false,
+    privateKey: privateKeyFromRaw(config.secretKey),
+    nodeInfo: { name, version, userAgent: `${name}/${version}` },
+    addresses: { listen: [config.listen] },
+    transports: [boundedQuic()],
+    // QUIC finds a dead peer by itself, and not every client answers a ping.
+    connectionMonitor: { enabled: false },
+    connectionManager: {
+      // The gater holds the count down, since it knows which peers are listed.
+      maxConnections: Number.MAX_SAFE_INTEGER,
+      inboundStreamProtocolNegotiationTimeout: NEGOTIATION_TIMEOUT_MS,
+      outboundStreamProtocolNegotiationTimeout: NEGOTIATION_TIMEOUT_MS,
+    },
+    connectionGater: { denyInboundEncryptedConnection: (id) => !peers.admit(id.toString()) },
+    services: { identify: identify(), router: createRouter((id) => peers.isListed(id)) },
+  });
+}

@@ -1,0 +1,124 @@
+import { statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { cliJson } from "../support/cli.js";
+import { scratchFolder } from "../support/files.js";
+import { eventually, idOf, startFollower, startProducer, testChain, VERIFIER } from "./support.js";
+
+const MESH = "lean_gossip_mesh_peers";
+const BY_GOSSIP = ["verity_accepted_gossip_total", 'kind="block"'] as const;
+
+describe("follow, among real processes", () => {
+  it("catches up, stays at the head by gossip, and is itself a source for a third", async () => {
+    const chain = testChain({ slots: 303 });
+    const first = await startProducer(chain, 300);
+    const nodes = join(scratchFolder(), "nodes.yaml");
+    writeFileSync(nodes, `- ${first.address}\n`);
+    const second = await startFollower(chain, ["--bootnodes", nodes]);
+    await eventually(second.head).toBe(chain.root(300));
+
+    await eventually(() => first.metric(MESH)).toBe(1);
+    for (const ssz of chain.blocks(301, 303)) expect(await first.call("publish", ssz)).toBe(1);
+    await eventually(second.head).toBe(chain.root(303));
+    expect(await second.metric(...BY_GOSSIP)).toBeGreaterThan(0);
+    await eventually(() => second.output.stdout).toMatch(
+      /^slot \d+ {2}head 303 0x\w{8} {2}finalized \d+ {2}peers 1 {2}synced$/m,
+    );
+    expect(second.output.stderr.match(/no verifier/g)).toHaveLength(1);
+    expect(await second.metric("lean_connected_peers", 'client="verity-db"')).toBe(1);
+
+    await first.kill();
+    const third = await startFollower(chain, ["--bootnode", second.address]);
+    await eventually(third.head).toBe(chain.root(303));
+    expect(await Promise.all([second.kill("SIGINT"), third.kill("SIGTERM")])).toEqual([0, 0]);
+    expect((await cliJson("verify", "--datadir", third.datadir)).json.blocks).toBe(304);
+  });
+
+  it("starts from a checkpoint, and backfills", async () => {
+    const chain = testChain();
+    const producer = await startProducer(chain, 40);
+    const server = await startFollower(chain, ["--bootnode", producer.address]);
+    await eventually(server.head).toBe(chain.root(40));
+    const flags = ["--checkpoint-sync-url", server.url, "--bootnode", server.address];
+    const joined = await startFollower(chain, flags);
+    await eventually(joined.head).toBe(chain.root(40));
+    await eventually(async () => (await fetch(`${joined.url}/lean/v0/blocks/1`)).status).toBe(200);
+    await joined.kill("SIGTERM");
+    const { json } = await cliJson("status", "--datadir", joined.datadir);
+    expect(json.anchor.slot).toBeGreaterThan(30);
+  });
+
+  it("says that its peer was killed, and goes on once that has restarted", async () => {
+    const chain = testChain();
+    const before = await startProducer(chain, 10);
+    const follower = await startFollower(chain, ["--bootnode", before.address]);
+    await eventually(follower.head).toBe(chain.root(10));
+    await before.kill();
+    await eventually(() => follower.output.stdout).toContain("peers 0  no peer reachable: ");
+
+    const after = await startProducer(chain, 30, before.identity);
+    await eventually(follower.head).toBe(chain.root(30));
+    await eventually(() => after.metric(MESH)).toBe(1);
+    for (const ssz of chain.blocks(31, 33)) await after.call("publish", ssz);
+    await eventually(() => follower.metric(...BY_GOSSIP)).toBeGreaterThan(0);
+  });
+
+  it("heals a partition through a reorg", async () => {
+    const minority = testChain({ slots: 16, stalls: [{ from: 11, to: 16 }] });
+    const majority = testChain({ slots: 15 });
+    expect(minority.root(10)).toBe(majority.root(10));
+    const far = await startProducer(majority, 10);
+    const near = await startProducer(minority, 10, { bootnodes: [far.address] });
+    const follower = await startFollower(minority, ["--bootnode", near.address]);
+    await eventually(() => near.metric("lean_connected_peers")).toBe(2);
+
+    await far.call("leave");
+    await far.call("import", majority.blocks(11, 15));
+    for (const ssz of minority.blocks(11, 16)) await near.call("publish", ssz);
+    await eventually(follower.head).toBe(minority.root(16));
+
+    await far.call("join", far.identity);
+    await eventually(follower.head).toBe(majority.root(15));
+    expect(await near.call("head")).toBe(majority.root(15));
+    expect(await follower.metric("lean_fork_choice_reorgs_total")).toBeGreaterThan(0);
+  });
+
+  it("fetches by root the blocks that it missed", async () => {
+    // The branch is not the producer's head, so no Status names it and no range holds it.
+    const branch = testChain({ slots: 13, stalls: [{ from: 11, to: 13 }] });
+    const chain = testChain({ slots: 15 });
+    const producer = await startProducer(chain, 15);
+    const follower = await startFollower(chain, ["--bootnode", producer.address]);
+    await eventually(follower.head).toBe(chain.root(15));
+    await eventually(() => producer.metric(MESH)).toBe(1);
+
+    await producer.call("import", branch.blocks(11, 12));
+    await producer.call("publish", branch.block(13));
+    const route = `${follower.url}/lean/v0/blocks/${branch.root(13)}`;
+    await eventually(async () => (await fetch(route)).status).toBe(200);
+    expect(await follower.metric("verity_fetched_blocks_total")).toBe(2);
+  });
+
+  it("keeps one identity in its datadir, and with a verifier follows whoever dials it", async () => {
+    const chain = testChain();
+    const before = await startFollower(chain, []);
+    expect(await before.kill("SIGTERM")).toBe(0);
+    expect(statSync(join(before.datadir, "node.key")).mode & 0o077).toBe(0);
+
+    const follower = await startFollower(chain, ["--verifier", VERIFIER], before.datadir);
+    expect((await follower.get("node/identity")).peer_id).toBe(idOf(before.address));
+    await startProducer(chain, 40, { bootnodes: [follower.address] });
+    await eventually(follower.head).toBe(chain.root(40));
+    expect(follower.output.stderr).not.toContain("no verifier");
+  });
+
+  it("says when its peers are on another chain, or it needs a checkpoint", async () => {
+    const old = testChain({ genesisTime: 1_700_000_000 });
+    const foreign = await startProducer(testChain({ seed: 2 }), 40);
+    const pruned = await startProducer(old, 40);
+    const astray = await startFollower(testChain(), ["--bootnode", foreign.address]);
+    const late = await startFollower(old, ["--bootnode", pruned.address]);
+    await eventually(() => astray.output.stdout).toMatch(/another chain: .*check --genesis/);
+    await eventually(() => late.output.stdout).toMatch(/a checkpoint is needed.*--checkpoint-url/);
+  });
+});
