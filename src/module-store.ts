@@ -11,7 +11,7 @@ export {
   type HostErrorFields,
   type HostErrorKind,
 } from "./shared/module-store/host-error.js";
-export type { LocalStore } from "./shared/module-store/local-store.js";
+export type { KeyPage, LocalStore } from "./shared/module-store/local-store.js";
 export {
   type ModuleStore,
   type ModuleStoreOptions,
@@ -19,9 +19,17 @@ export {
   purgeModuleStore,
 } from "./shared/module-store/standalone.js";
 export type { Compaction } from "./shared/module-store/store-writer.js";
-export { getJson, getUint64, setJson, setUint64 } from "./shared/module-store/typed-values.js";
+export {
+  getJson,
+  getUint64,
+  getValue,
+  setJson,
+  setUint64,
+  setValue,
+} from "./shared/module-store/typed-values.js";
 export type {
   ModuleBlock,
+  ModuleChain,
   ModuleConfig,
   ModuleEvent,
   ModuleHandlers,

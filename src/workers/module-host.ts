@@ -1,61 +1,78 @@
-// Runs one module's code. It holds no file, lock or LMDB handle, so it may be ended at any moment.
+// The process that runs one module's code. It holds no lock or LMDB handle, so it may be killed at
+// any moment. A thread would not do: V8's heap limit and its aborts belong to the whole process.
 import { setImmediate } from "node:timers/promises";
-import { type MessagePort, workerData } from "node:worker_threads";
 import { expose } from "comlink";
-import type { LocalStore } from "../shared/module-store/local-store.js";
-import { WriteBuffer } from "../shared/module-store/write-buffer.js";
-import { CallClock } from "../shared/modules/call-clock.js";
+import { ignore } from "../shared/async.js";
+import { MIB } from "../shared/constants.js";
+import { packChanges } from "../shared/module-store/undo-record.js";
+import { type Changes, WriteBuffer } from "../shared/module-store/write-buffer.js";
 import { describeFailure } from "../shared/modules/describe-failure.js";
-import { endpointOf } from "../shared/modules/endpoint.js";
-import type { CallResults, ModuleThreadApi, ModuleThreadData } from "../shared/modules/messages.js";
+import { processEndpoint } from "../shared/modules/endpoint.js";
+import type { Call, CallWrites, Manifest, ModuleProcessApi } from "../shared/modules/messages.js";
 import { loadComponent } from "./module-host/component.js";
 import type { Guest } from "./module-host/guest.js";
+import { tell } from "./module-host/line.js";
 import { RemoteState } from "./module-host/remote-state.js";
 import { loadScript } from "./module-host/script.js";
+import { limitResidentMemory, startWatchdog } from "./module-host/watched.js";
 
-/** A longer batch saves fsyncs; a shorter one loses less work to a crash. */
+/** A longer batch saves fsyncs; a shorter one loses less work to a crash, and holds less memory. */
 const MAX_BATCH_MS = 250;
+const MAX_BATCH_BYTES = 16 * MIB;
 
-const { port, data } = workerData as { port: MessagePort; data: ModuleThreadData };
-const { manifest } = data;
-const clock = new CallClock(data.callClock);
-const committed = new RemoteState(data.reads);
-const buffer = new WriteBuffer(committed, data.usedBytes, manifest.maxStateBytes);
+const committed = new RemoteState();
+let manifest: Manifest;
 let guest: Guest;
 
-/** Work that the module did not await could hold up the answer, so it too runs on the clock. */
-async function stopClock(): Promise<void> {
+async function load(given: Manifest, genesisTime: number): Promise<void> {
+  manifest = given;
+  const isComponent = manifest.entry.endsWith(".wasm");
+  // What jco needs to transpile a component is not the module's doing.
+  if (!isComponent) limitResidentMemory(manifest.maxMemoryMb);
+  try {
+    guest = await (isComponent ? loadComponent : loadScript)(manifest, genesisTime);
+  } catch (error) {
+    throw new Error(describeFailure(error));
+  }
+  if (isComponent) limitResidentMemory(manifest.maxMemoryMb);
   await setImmediate();
-  clock.stop();
 }
 
-async function runCalls(calls: readonly ((store: LocalStore) => unknown)[]): Promise<CallResults> {
+async function run(calls: readonly Call[], usedBytes: number): Promise<CallWrites> {
+  const buffer = new WriteBuffer(committed, usedBytes, manifest.maxStateBytes);
   const deadline = performance.now() + MAX_BATCH_MS;
+  const replaced: Uint8Array[] = [];
   let completed = 0;
-  let failure: string | undefined;
+  let failure: CallWrites["failure"];
   try {
     for (const call of calls) {
-      clock.start(completed);
-      await buffer.transact(call);
+      tell({ type: "calling", call: completed });
+      const old: Changes | undefined = manifest.reverts === "automatic" ? new Map() : undefined;
+      await buffer.transact((store) => guest(call, store), old);
+      if (old) replaced.push(packChanges(old));
       completed++;
-      if (performance.now() > deadline) break;
+      if (performance.now() > deadline || buffer.weightBytes > MAX_BATCH_BYTES) break;
     }
   } catch (error) {
-    failure = describeFailure(error);
+    failure = { call: completed, cause: describeFailure(error) };
   }
-  await stopClock();
-  const changes = buffer.takeChanges();
-  committed.remember(changes);
-  return { completed, changes, failure };
+  // Work that the module did not await could hold up the answer, so it too runs on the clock.
+  await setImmediate();
+  tell({ type: "returning" });
+  committed.remember(buffer.changes);
+  return { completed, failure, changes: buffer.changes, replaced };
 }
 
-const api: ModuleThreadApi = {
-  async load() {
-    guest = await (manifest.entry.endsWith(".wasm") ? loadComponent : loadScript)(manifest);
-    await stopClock();
-  },
-  init: () => runCalls([(store) => guest.init(store)]),
-  deliver: (events) => runCalls(events.map((event) => (store) => guest.onEvent(event, store))),
-};
+startWatchdog();
+process.on("uncaughtException", (error) => {
+  tell({ type: "dying", cause: describeFailure(error) });
+  process.exit(1);
+});
+// A service manager signals every process of a unit, but it is for the node to stop its modules.
+process.on("SIGTERM", ignore);
 
-expose(api, endpointOf(port));
+const api: ModuleProcessApi = { load, run, forgetReads: () => committed.forget() };
+expose(
+  api,
+  processEndpoint(process, (message) => process.send?.(message)),
+);

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { messageOf, present } from "../shared/errors.js";
 import { DAMAGED_STATUS } from "../shared/module-store/integrity.js";
-import { LmdbFile } from "../shared/module-store/lmdb-file.js";
+import { LmdbFile, lmdb } from "../shared/module-store/lmdb-file.js";
 
 /** A sound file can end early too, as free pages are not written. A copy visits all the others. */
 async function requireAllPages(file: LmdbFile, path: string): Promise<void> {
@@ -24,6 +24,7 @@ const path = present(process.argv[2], "the store's path");
 let statusOnFailure = 1;
 try {
   accessSync(path, constants.R_OK | constants.W_OK);
+  lmdb();
   statusOnFailure = DAMAGED_STATUS;
   if (statSync(path).size === 0) throw new Error("it is empty");
   const file = new LmdbFile(path);

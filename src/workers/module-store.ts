@@ -1,32 +1,32 @@
-// Owns one module's LMDB file. It runs no module code, so it is never terminated mid-operation.
+// Owns one module's LMDB file, and the process that runs its code. It runs none of that code
+// itself, so it is never terminated mid-operation.
 import { type MessagePort, workerData } from "node:worker_threads";
-import { expose } from "comlink";
+import { expose, proxy } from "comlink";
 import { StoreWriter } from "../shared/module-store/store-writer.js";
 import { endpointOf } from "../shared/modules/endpoint.js";
-import { outcomeOf, type ReadRequest, type StoreThreadApi } from "../shared/modules/messages.js";
+import { type ModuleServices, outcomeOf, type StoreThreadApi } from "../shared/modules/messages.js";
+import { moduleLife } from "./module-store/module-life.js";
 
 let writer: StoreWriter;
+let services: ModuleServices;
 
 const api: StoreThreadApi = {
-  open: (path) =>
+  open: (path, given) =>
     outcomeOf(async () => {
+      services = given;
       writer = await StoreWriter.open(path);
       return writer.file.summary();
     }),
-  serveReads({ port, answered }) {
-    port.on("message", async ({ method, text }: ReadRequest) => {
-      port.postMessage(await outcomeOf(() => writer.file[method](text)));
-      Atomics.store(answered, 0, 1);
-      Atomics.notify(answered, 0);
-    });
-  },
-  commit: (changes, progress) =>
+  spawn: (manifest) => proxy(moduleLife(manifest, writer, services)),
+  cursorBefore: (blocks) => outcomeOf(() => writer.file.cursorBefore(blocks)),
+  noteError: (error) =>
     outcomeOf(() =>
       writer.inTurn((file) => {
-        file.commit(changes, progress);
+        file.commit(new Map(), { cursor: file.summary().cursor, error }, []);
         return file.summary();
       }),
     ),
+  snapshot: async () => proxy(await writer.snapshot()),
   backup: (destination) => outcomeOf(() => writer.backup(destination)),
   compact: () => outcomeOf(() => writer.compact()),
   close: () => writer.close(),

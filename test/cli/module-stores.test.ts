@@ -60,7 +60,8 @@ describe.skipIf(!hasSharedData)("the module commands", () => {
     const { verity } = newDatadir();
     const source = 'export function onEvent() { console.log("noise"); throw new Error("no"); }';
     const failing = writeModule(scratchFolder(), "failing", source, "max_failures = 1");
-    const modules = [failing, "missing.toml", INDEXER].flatMap((path) => ["--module", path]);
+    const misspelt = writeModule(scratchFolder(), "misspelt", source, "max_failure = 1");
+    const modules = [failing, misspelt, INDEXER].flatMap((path) => ["--module", path]);
     expect(verity("import", RANGES, ...modules)).toMatchObject({
       status: 1,
       json: { imported: 16, error: { code: "INVALID_MANIFEST" } },

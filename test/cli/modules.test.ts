@@ -1,7 +1,10 @@
 import { once } from "node:events";
+import { rmSync, truncateSync } from "node:fs";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, test } from "vitest";
-import { ModuleStores } from "../../src/main/modules/stores.js";
+import { DatadirStores } from "../../src/main/modules/stores.js";
+import { openModuleStore } from "../../src/module-store.js";
 import { PATIENTLY } from "../modules/support.js";
 import { cli, cliJson } from "../support/cli.js";
 import { dump, writeModule } from "../support/modules.js";
@@ -37,7 +40,9 @@ test("serve runs a module, reloads it on SIGHUP, and a backup meanwhile holds it
 
   const backup = await cliJson("backup", path("copy"), "--datadir", datadir);
   expect(backup.json).toMatchObject({ head: chain.head, modules: ["a"] });
-  expect(await new ModuleStores(path("copy")).list()).toMatchObject([{ cursor: chain.head }]);
+  expect(await new DatadirStores(path("copy")).listStores()).toMatchObject([
+    { cursor: chain.head },
+  ]);
   expect(await dump(path("copy"), "a")).toEqual({ version: "2" });
   child.kill("SIGINT");
   expect(await status).toBe(0);
@@ -57,4 +62,86 @@ test("import tells a manifest's fault once", async () => {
   expect(status).toBe(1);
   expect(stderr.match(/unknown key "colour"/g)).toHaveLength(1);
   expect(stderr).toContain("a module failed, but the import did not");
+});
+
+test("import stops at once for an entry that is not there", async () => {
+  const { datadir, response, path } = await importedChain();
+  const manifest = writeModule(path("code"), "a", versioned("1"));
+  rmSync(path("code/a.mjs"));
+  const { status, json } = await cliJson(
+    "import",
+    response,
+    "--module",
+    manifest,
+    "--datadir",
+    datadir,
+  );
+  expect(status).toBe(1);
+  expect(json).toEqual({
+    error: { code: "INVALID_MANIFEST", message: expect.stringContaining("a.mjs") },
+  });
+});
+
+test("a new module runs as it is, and verify then checks its store", async () => {
+  const { datadir, path } = await importedChain();
+  const made = await cliJson("module", "new", path("fresh"));
+  expect((await cli("module", "new", path("fresh"))).stderr).toContain("overwrites nothing");
+  expect((await cli("module", "run", made.json.manifest, "--datadir", datadir)).status).toBe(0);
+  const { stdout } = await cli("module", "dump", "fresh", "--datadir", datadir);
+  expect(
+    stdout
+      .trimEnd()
+      .split("\n")
+      .map((line) => JSON.parse(line)),
+  ).toMatchObject([
+    { key: "blocks", type: "uint64", value: "30" },
+    { key: "latest", type: "json", value: { slot: 30 } },
+  ]);
+  expect((await cli("verify", "--datadir", datadir)).stdout).toContain("1 module store");
+  truncateSync(join(datadir, "modules/fresh.mdb"), 10_000);
+  expect(await cli("verify", "--datadir", datadir)).toMatchObject({
+    status: 3,
+    stderr: expect.stringContaining("fresh.mdb"),
+  });
+});
+
+test("a dump keeps text as text, over any number of pages", async () => {
+  const { datadir } = await importedChain({ slots: 1 });
+  const store = await openModuleStore({
+    directory: join(datadir, "modules"),
+    name: "a",
+    maxStateBytes: 1e6,
+  });
+  const texts = {
+    "t/=key": "=1+1",
+    "t/lines": 'a,"b"\nc',
+    "t/minus": "-5",
+    "t/sci": "1e5",
+    "t/é": "\ufeffé",
+  };
+  await store.transaction((tx) => {
+    for (const [key, text] of Object.entries(texts)) tx.set(key, Buffer.from(text));
+    for (let key = 0; key < 2500; key++) tx.set(`@${key}`, Uint8Array.of(255));
+  });
+  await store.close();
+  const run = (...args: string[]) => cli("module", "dump", "a", ...args, "--datadir", datadir);
+  const rows = (await run("t/", "--as", "text")).stdout
+    .trimEnd()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect(Object.fromEntries(rows.map(({ key, value }) => [key, value]))).toEqual(texts);
+  const lines = (await run("--format", "csv")).stdout.split("\r\n");
+  expect(new Set(lines).size).toBe(2507);
+  expect([lines[1], ...lines.slice(-6, -1)]).toEqual([
+    "'@0,hex,0xff",
+    "t/=key,text,'=1+1",
+    't/lines,text,"a,""b""\nc"',
+    "t/minus,json,-5",
+    "t/sci,text,1e5",
+    "t/é,text,\ufeffé",
+  ]);
+  expect(await run("--as", "uint64")).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('"@0" is not uint64'),
+  });
 });

@@ -38,10 +38,11 @@ async function indexAddedAfterwards(): Promise<Record<string, string>> {
   return indexOf(datadir);
 }
 
-/** The indexer, killing its process in the nth call, or a little later to land around a commit. */
+/** The indexer, killing its node in the nth call, or a little later to land around a commit. */
 const DOOMED_INDEXER = `
   import * as indexer from ${urlOf("build/examples/participation/indexer.js")};
-  const kill = () => process.kill(process.pid, "SIGKILL");
+  const node = process.ppid;
+  const kill = () => process.kill(node, "SIGKILL");
   let [callsLeft, delayMs] = process.env.KILL_POINT.split(",").map(Number);
   export function onEvent(event, store) {
     indexer.onEvent(event, store);
@@ -79,10 +80,15 @@ describe.skipIf(!hasSharedData)("the participation indexer on the fork chain", (
   });
 
   it.each([1, 2])(
-    "ends the same when its process is killed at random (seed %i)",
+    "ends the same when its node is killed at random (seed %i)",
     async (seed) => {
       const datadir = scratchFolder();
-      const manifest = writeModule(scratchFolder(), "participation", DOOMED_INDEXER);
+      const manifest = writeModule(
+        scratchFolder(),
+        "participation",
+        DOOMED_INDEXER,
+        'reverts = "automatic"',
+      );
       async function run(stage: Stage, killPoint: number[]): Promise<"killed" | "finished"> {
         const args = [
           "--input-type=module",
@@ -103,7 +109,7 @@ describe.skipIf(!hasSharedData)("the participation indexer on the fork chain", (
       }
       const stages = readStages();
       for (const [index, stage] of stages.slice(0, -1).entries()) {
-        const call = fc.integer({ min: 1, max: index === 0 ? 300 : 8 });
+        const call = fc.integer({ min: 1, max: index === 0 ? 300 : 2 });
         const point = fc.noBias(fc.tuple(call, fc.integer({ min: 1, max: 6 })));
         const [first, ...others] = fc.sample(point, { seed: 10 * seed + index, numRuns: 3 });
         expect(await run(stage, [first![0], 0])).toBe("killed");

@@ -1,22 +1,10 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it } from "vitest";
-import { copyModuleStores, ModuleStores } from "../../src/main/modules/stores.js";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { copyModuleStores, DatadirStores } from "../../src/main/modules/stores.js";
 import { scratchFolder } from "../support/files.js";
 import { dump, writeModule } from "../support/modules.js";
-import { PATIENTLY, slotsUpTo, startHost } from "./support.js";
-
-/** Appends each event to the key "events", and then runs `after`. */
-const recorder = (after = "") => `
-  export async function onEvent(event, store) {
-    const { slot } = event.block ?? event.checkpoint;
-    const sign = { "block-applied": "+", "block-reverted": "-", finalized: "f" }[event.type];
-    lib.setJson(store, "events", (lib.getJson(store, "events") ?? "") + sign + slot);
-    ${after}
-  }`;
-
-const eventsOf = async (datadir: string, name = "a") =>
-  JSON.parse((await dump(datadir, name)).events ?? '""');
+import { eventsOf, PATIENTLY, recorder, slotsUpTo, startHost } from "./support.js";
 
 describe("delivery", () => {
   it("catches up, follows a reorg and lets finality go backwards", async () => {
@@ -116,6 +104,13 @@ describe("a failing module", () => {
       "memory limit",
       "max_memory_mb = 32",
     ],
+    [
+      "hoards Buffers",
+      "const all = Array.from({ length: 60 }, () => Buffer.alloc(1e7, 1)); for (;;) all.at(0)",
+      "memory limit",
+      "max_memory_mb = 32\ncall_timeout_ms = 100_000",
+    ],
+    ["is killed", 'process.kill(process.pid, "SIGKILL")', "ended by SIGKILL", ""],
   ])("that %s is parked with only its earlier calls kept", async (_, fault, cause, settings) => {
     const { host, feed, datadir, load } = startHost();
     feed.extend([1, 2, 3, 4]);
@@ -128,12 +123,32 @@ describe("a failing module", () => {
     expect(error).toContain(cause);
     expect(await eventsOf(datadir)).toBe("+1+2");
     await host.caughtUp("b");
-    expect(await new ModuleStores(datadir).list()).toMatchObject([{ error }, { name: "b" }]);
+    expect(await new DatadirStores(datadir).listStores()).toMatchObject([{ error }, { name: "b" }]);
 
     writeModule(datadir, "a", recorder());
     await host.reload("a");
     await host.caughtUp();
     expect(await eventsOf(datadir)).toBe("+1+2+3+4");
+  });
+
+  it("shows its own stack, and no frame of the host's", async () => {
+    const { host, feed, load } = startHost();
+    feed.extend([7]);
+    await load("a", `${recorder("parse();")}\nfunction parse() { null.x; }`, "max_failures = 1");
+    await expect(host.caughtUp()).rejects.toThrow(
+      /at slot 7 failed: TypeError: .*\n {4}at parse \(.*a\.mjs:\d+:\d+\)\n {4}at .*onEvent .*a\.mjs:\d+:\d+\)$/,
+    );
+  });
+
+  it("has its own heap limit, whatever NODE_OPTIONS says", async () => {
+    vi.stubEnv("NODE_OPTIONS", "--max-old-space-size=4096");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { host, datadir, load } = startHost();
+    const source = `import v8 from "node:v8"; export function onEvent() {}
+      export const init = (_, store) => lib.setJson(store, "mb", v8.getHeapStatistics().heap_size_limit / 2 ** 20);`;
+    await load("a", source, "max_memory_mb = 64");
+    await host.caughtUp();
+    expect(Number((await dump(datadir, "a")).mb)).toBeLessThan(300);
   });
 
   it("is timed out when work that it did not await spins", async () => {
@@ -179,8 +194,7 @@ describe("a failing module", () => {
       }`;
     const settings = 'max_failures = 1\n[config]\nkey = "v2"\n';
     writeModule(datadir, "a", migration, `${settings}fails = true`);
-    await host.reload("a");
-    await expect(host.caughtUp()).rejects.toThrow("init failed: halfway");
+    await expect(host.reload("a")).rejects.toThrow("init failed: halfway");
     expect(await dump(datadir, "a")).toEqual({ events: '"+1"' });
     writeModule(datadir, "a", migration, settings);
     await host.reload("a");
@@ -202,6 +216,60 @@ describe("a failing module", () => {
     feed.extend([1]);
     await host.caughtUp("a");
     expect(await eventsOf(datadir)).toBe("+1");
+  });
+});
+
+describe("a reload", () => {
+  it.each([
+    ["a syntax error", "export function onEvent( {", /SyntaxError: .*\n.*a\.mjs:2/],
+    ["no handler", "", /exports no function/],
+    ["a missing import", 'import "absent";', /Cannot find package 'absent'/],
+    ["an exit", "process.exit(4);", /exited with status 4/],
+    ["a hung init", `${recorder()} export function init() { for (;;); }`, /init failed: timed out/],
+  ])("to a version with %s leaves the old one running, and says so", async (_, source, cause) => {
+    const { host, feed, datadir, log, load } = startHost();
+    feed.extend([1]);
+    await load("a", recorder());
+    await host.caughtUp();
+    writeModule(datadir, "a", source, "call_timeout_ms = 300");
+    const reloading = host.reload("a");
+    feed.extend([2]);
+    await expect(reloading).rejects.toThrow(cause);
+    expect(log).toEqual([expect.stringContaining("its old version keeps running")]);
+    feed.extend([3]);
+    await host.caughtUp();
+    expect(await eventsOf(datadir)).toBe("+1+2+3");
+  });
+
+  it("replaces a version that is stuck in a call", async () => {
+    const { host, feed, datadir, log, load } = startHost();
+    feed.extend([1]);
+    await load(
+      "a",
+      recorder('console.log("stuck"); await new Promise(() => {});'),
+      "call_timeout_ms = 3_600_000",
+    );
+    await expect.poll(() => log, PATIENTLY).toContain("module a: stuck");
+    writeModule(datadir, "a", recorder());
+    await host.reload("a");
+    await host.caughtUp();
+    expect(await eventsOf(datadir)).toBe("+1");
+  });
+});
+
+describe("verity-db/module-store", () => {
+  it.each([
+    ["a.mjs", 'import { setJson } from "verity-db/module-store"; export const onEvent ='],
+    ["a.cjs", 'const { setJson } = require("verity-db/module-store"); exports.onEvent ='],
+  ])("resolves for an %s that has no copy of it", async (entry, start) => {
+    const { host, feed, datadir } = startHost();
+    const folder = scratchFolder();
+    writeFileSync(join(folder, entry), `${start} (_, store) => setJson(store, "k", 1);`);
+    writeFileSync(join(folder, "a.toml"), `name = "a"\nentry = "${entry}"\nmax_failures = 1`);
+    feed.extend([1]);
+    await host.load(join(folder, "a.toml"));
+    await host.caughtUp();
+    expect(await dump(datadir, "a")).toEqual({ k: "1" });
   });
 });
 
@@ -227,7 +295,7 @@ describe("maintenance", () => {
     await host.caughtUp();
     expect(Object.keys(await dump(datadir, "a"))).toHaveLength(slot);
     for (const copy of copies) {
-      const [stored] = await new ModuleStores(copy).list();
+      const [stored] = await new DatadirStores(copy).listStores();
       expect(Object.keys(await dump(copy, "a"))).toHaveLength(stored!.cursor!.slot);
     }
   });

@@ -7,11 +7,13 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import {
   getJson,
   getUint64,
+  getValue,
   type LocalStore,
   openModuleStore,
   purgeModuleStore,
   setJson,
   setUint64,
+  setValue,
 } from "../../src/module-store.js";
 import { scratchFolder } from "../support/files.js";
 import { storeEntryUrl } from "../support/modules.js";
@@ -57,6 +59,11 @@ describe("a module store", () => {
           expect(tx.get(key)).toEqual(model.get(key));
           const keys = sorted(model).map(([key]) => key);
           expect(tx.listKeys(prefix)).toEqual(keys.filter((key) => key.startsWith(prefix)));
+          const later = keys.filter((other) => Buffer.from(other).compare(Buffer.from(key)) > 0);
+          expect(tx.listKeys("", { after: key, limit: 2 })).toEqual(later.slice(0, 2));
+          expect(tx.listKeys(prefix, { after: key, limit: 1 })).toEqual(
+            later.filter((key) => key.startsWith(prefix)).slice(0, 1),
+          );
         }
         return commits ? undefined : rollback;
       });
@@ -115,6 +122,25 @@ describe("a module store", () => {
         () => getJson(tx, "n"),
       ];
       for (const misuse of misuses) expect(misuse).toThrow(hostError("invalid-input", 3));
+    });
+  });
+
+  it("keeps bigints and bytes, and refuses what it would lose", async () => {
+    await (await open()).transaction((tx) => {
+      const value = {
+        slot: 2n ** 64n,
+        roots: [bytes(3), null],
+        $bigint: "text",
+        $$: { $bytes: -1n },
+      };
+      setValue(tx, "v", value);
+      expect(getValue(tx, "v")).toStrictEqual(value);
+      expect(getJson(tx, "v")).toMatchObject({ roots: [{ $bytes: "0x070707" }, null] });
+      expect(getValue(tx, "absent")).toBeUndefined();
+      for (const lossy of [new Map(), new Date(), Number.NaN, [undefined], new Uint16Array(1)]) {
+        expect(() => setValue(tx, "v", { lossy })).toThrow(hostError("invalid-input", 3));
+      }
+      expect(() => tx.listKeys("", { limit: 0 })).toThrow(hostError("invalid-input", 3));
     });
   });
 

@@ -6,13 +6,15 @@ import { silentLogger } from "../../src/main/telemetry/logger.js";
 import { type BlockRef, fromHex, type Root, refOf, toHex } from "../../src/shared/bytes.js";
 import { BlockBody, BlockHeader } from "../../src/shared/ssz/types.js";
 import { scratchFolder } from "../support/files.js";
-import { writeModule } from "../support/modules.js";
+import { dump, writeModule } from "../support/modules.js";
+
+type ScriptedBlock = FeedBlock & { parentRoot: Root };
 
 /** A tree of empty blocks whose head and finality the test sets. */
 class ScriptedFeed implements ChainFeed {
   readonly anchor: BlockRef = { slot: 0, root: `0x${"aa".repeat(32)}` };
   private chain: DurableChain = { head: this.anchor, finalized: this.anchor };
-  private readonly blocks = new Map<Root, FeedBlock>();
+  private readonly blocks = new Map<Root, ScriptedBlock>();
   private readonly changes = new EventEmitter();
   waiting = 0;
   reads = 0;
@@ -30,7 +32,8 @@ class ScriptedFeed implements ChainFeed {
       const root = toHex(BlockHeader.hashTreeRoot(value));
       const header = BlockHeader.serialize(value);
       const body = BlockBody.serialize({ attestations: [] });
-      this.blocks.set(root, { slot, root, parentRoot: parent.root, header, body });
+      const checkpoints = { justified: parent, finalized: this.anchor };
+      this.blocks.set(root, { slot, root, parentRoot: parent.root, header, body, checkpoints });
       parent = { slot, root };
       return parent;
     });
@@ -52,9 +55,18 @@ class ScriptedFeed implements ChainFeed {
     this.waiting--;
   }
 
-  route(from: Root, to: Root, limit: number) {
-    if (from !== this.anchor.root && !this.blocks.has(from)) return undefined;
-    const [left, joined] = [this.ancestry(from), this.ancestry(to)];
+  storedFromSlot = async () => 1;
+  readState = async (block: Root) => fromHex(block);
+  knows = ({ root }: BlockRef) => root === this.anchor.root || this.blocks.has(root);
+
+  ancestorAt({ root }: BlockRef, slot: number): BlockRef {
+    let at = this.blocks.get(root);
+    while (at && at.slot > slot) at = this.blocks.get(at.parentRoot);
+    return refOf(at ?? this.anchor);
+  }
+
+  route(from: BlockRef, to: BlockRef, limit: number) {
+    const [left, joined] = [this.ancestry(from.root), this.ancestry(to.root)];
     const reverted = [...left.difference(joined)].slice(0, limit);
     const applied = [...joined.difference(left)].reverse().slice(0, limit - reverted.length);
     return { reverted: reverted.map(refOf), applied: applied.map(refOf) };
@@ -66,9 +78,9 @@ class ScriptedFeed implements ChainFeed {
   }
 
   private ancestry(root: Root) {
-    const all = new Set<FeedBlock>();
+    const all = new Set<ScriptedBlock>();
     for (let at = this.blocks.get(root); at; at = this.blocks.get(at.parentRoot)) all.add(at);
-    const difference = (other: { all: Set<FeedBlock> }) =>
+    const difference = (other: { all: Set<ScriptedBlock> }) =>
       [...all].filter((block) => !other.all.has(block));
     return { all, difference };
   }
@@ -76,11 +88,25 @@ class ScriptedFeed implements ChainFeed {
 
 export const slotsUpTo = (last: number) => Array.from({ length: last }, (_, index) => index + 1);
 
+const origin = { genesisTime: 1234, constants: { validators: new Uint8Array(224).fill(1) } };
+
+/** Appends each event to the key "events", and then runs `after`. */
+export const recorder = (after = "") => `
+  export async function onEvent(event, store, chain) {
+    const { slot } = event.block ?? event.checkpoint;
+    const sign = { "block-applied": "+", "block-reverted": "-", finalized: "f" }[event.type];
+    lib.setJson(store, "events", (lib.getJson(store, "events") ?? "") + sign + slot);
+    ${after}
+  }`;
+
+export const eventsOf = async (datadir: string, name = "a") =>
+  JSON.parse((await dump(datadir, name)).events ?? '""');
+
 export function startHost(feed = new ScriptedFeed(), datadir = scratchFolder()) {
   const log: string[] = [];
   const note = (line: string) => void log.push(line);
   const logger = { ...silentLogger, info: note, warn: note, error: note };
-  const host = new ModuleHost({ datadir, readOnly: false, feed, logger });
+  const host = new ModuleHost({ datadir, readOnly: false, feed, origin, logger });
   onTestFinished(() => host.close());
   const load = (name: string, source: string, settings?: string) =>
     host.load(writeModule(datadir, name, source, settings));

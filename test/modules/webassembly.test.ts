@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { componentEmbed, componentNew, parse } from "@bytecodealliance/jco";
 import { describe, expect, it } from "vitest";
 import { projectRoot, scratchFolder } from "../support/files.js";
 import { dump } from "../support/modules.js";
@@ -50,6 +51,35 @@ describe("a WebAssembly component", () => {
     await host.load(buildCounter(fault, settings));
     await expect(host.caughtUp()).rejects.toThrow(cause);
     expect(await dump(datadir, "a", "hex")).toEqual({ blocks: "0200000000000000" });
+  });
+
+  it("of version 0.2.0 gets checkpoints, the chain and pages of keys", async () => {
+    const { host, feed, datadir } = startHost();
+    const folder = scratchFolder();
+    const witSource = readFileSync(join(projectRoot, "wit/0.2.0/module.wit"), "utf8");
+    const binary = await parse(
+      readFileSync(join(projectRoot, "test/modules/chain-reader.wat"), "utf8"),
+    );
+    writeFileSync(
+      join(folder, "a.wasm"),
+      await componentNew(await componentEmbed({ binary, witSource })),
+    );
+    writeFileSync(
+      join(folder, "a.toml"),
+      'name = "a"\nentry = "a.wasm"\nreverts = "automatic"\nmax_failures = 1',
+    );
+    const [first] = feed.extend([5, 6]);
+    await host.load(join(folder, "a.toml"));
+    await host.caughtUp();
+    const [head] = feed.extend([9], first);
+    await host.caughtUp();
+    expect(await dump(datadir, "a", "hex")).toEqual({
+      g: "d204000000000000",
+      j: "0500000000000000",
+      p: Buffer.from("j").toString("hex"),
+      s: head!.root.slice(2),
+      v: "02000000",
+    });
   });
 
   it("is parked if the file is no component", async () => {

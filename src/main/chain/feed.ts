@@ -1,4 +1,5 @@
 import type { BlockRef, Root } from "../../shared/bytes.js";
+import type { Checkpoints } from "../fork-choice/block-tree.js";
 
 /** The chain as of the last fsync. */
 export interface DurableChain {
@@ -16,9 +17,10 @@ export interface Route {
 
 /** A block's header and body as SSZ, checked against its root. */
 export interface FeedBlock extends BlockRef {
-  readonly parentRoot: Root;
   readonly header: Uint8Array;
   readonly body: Uint8Array;
+  /** Those of its post-state, which a block below the anchor lacks. */
+  readonly checkpoints: Checkpoints | undefined;
 }
 
 /** What a consumer needs in order to follow the durable chain from a cursor of its own. */
@@ -33,7 +35,15 @@ export interface ChainFeed {
   waitForChange(seen: DurableChain, signal: AbortSignal): Promise<void>;
   /** Makes all that is committed durable. */
   sync(): Promise<void>;
-  /** At most `limit` steps, or `undefined` if either end is not a block with a state. */
-  route(from: Root, to: Root, limit: number): Route | undefined;
+  /** Whether a block has a state here or is in the anchor's history. The calls below need that. */
+  knows(block: BlockRef): boolean;
+  /** The last of a block and its ancestors at or below `slot`, stored or not. */
+  ancestorAt(block: BlockRef, slot: number): BlockRef;
+  /** At most `limit` steps towards a block that has a state. */
+  route(from: BlockRef, to: BlockRef, limit: number): Route;
+  /** From this slot up, which is at least 1, every canonical block is stored. */
+  storedFromSlot(): Promise<number>;
   readBlocks(blocks: readonly BlockRef[]): Promise<FeedBlock[]>;
+  /** A block's post-state as SSZ, if it has one. */
+  readState(block: Root): Promise<Uint8Array | undefined>;
 }

@@ -1,8 +1,11 @@
 import type { Command } from "commander";
 import type { Database } from "../../index.js";
-import { abortable } from "../../shared/async.js";
-import { messageOf } from "../../shared/errors.js";
+import { abortable, ignore } from "../../shared/async.js";
+import { causeOf, hasCode, messageOf } from "../../shared/errors.js";
 import { note, stderrLogger } from "./output.js";
+import { ProgressBar } from "./progress.js";
+
+const REDRAW_MS = 200;
 
 export interface ModuleFlags {
   readonly module?: readonly string[];
@@ -16,7 +19,7 @@ export function withModuleFlag(command: Command): Command {
   );
 }
 
-/** Loads each `--module`. A faulty one stops nothing: it is logged, and its error returned. */
+/** Loads each `--module`. A wrong path throws; any other fault is logged, and its error returned. */
 export async function loadModules(db: Database, flags: ModuleFlags): Promise<unknown[]> {
   const failures: unknown[] = [];
   for (const manifest of flags.module ?? []) {
@@ -24,6 +27,7 @@ export async function loadModules(db: Database, flags: ModuleFlags): Promise<unk
       const { name, cursor } = await db.modules.load(manifest);
       note(`Starting module ${name} from slot ${cursor.slot}.`);
     } catch (error) {
+      if (hasCode(error, "INVALID_MANIFEST") && hasCode(causeOf(error), "NOT_FOUND")) throw error;
       stderrLogger.warn(`going on without a module: ${messageOf(error)}`);
       failures.push(error);
     }
@@ -31,11 +35,26 @@ export async function loadModules(db: Database, flags: ModuleFlags): Promise<unk
   return failures;
 }
 
+/** Draws how far the modules have caught up, until the returned function is called. */
+function showCatchingUp({ modules }: Database): () => void {
+  const slotsLeft = (): number => modules.list().reduce((sum, { lagSlots }) => sum + lagSlots, 0);
+  const total = slotsLeft();
+  const bar = new ProgressBar(total || undefined);
+  const timer = setInterval(() => {
+    const places = modules.list().map(({ name, cursor }) => `${name} at slot ${cursor.slot}`);
+    bar.update(Math.max(0, total - slotsLeft()), places.join(", "));
+  }, REDRAW_MS);
+  return () => {
+    clearInterval(timer);
+    bar.stop();
+  };
+}
+
 /** Waits until each module has caught up or is parked, and returns the errors of the parked. */
 export async function awaitModules(db: Database, signal: AbortSignal): Promise<unknown[]> {
   const waits = db.modules.list().map(({ name }) => db.modules.caughtUp(name));
   if (waits.length === 0) return [];
-  const results = await abortable(Promise.allSettled(waits), signal);
+  const results = await abortable(Promise.allSettled(waits), signal).finally(showCatchingUp(db));
   return results.flatMap((result) => (result.status === "rejected" ? [result.reason] : []));
 }
 
@@ -43,10 +62,8 @@ export async function awaitModules(db: Database, signal: AbortSignal): Promise<u
 export function reloadModulesOnHangup(db: Database): () => void {
   const reload = (): void => {
     for (const { name } of db.modules.list()) {
-      db.modules.reload(name).then(
-        () => stderrLogger.info(`reloaded module ${name}`),
-        (error: unknown) => stderrLogger.warn(`cannot reload module ${name}: ${messageOf(error)}`),
-      );
+      // The host logs a reload that fails.
+      db.modules.reload(name).then(() => stderrLogger.info(`reloaded module ${name}`), ignore);
     }
   };
   if (db.modules.list().length > 0) process.on("SIGHUP", reload);

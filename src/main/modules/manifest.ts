@@ -1,4 +1,4 @@
-import { readFile, stat } from "node:fs/promises";
+import { access, constants, readFile, stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { parse } from "smol-toml";
 import { z } from "zod";
@@ -18,9 +18,24 @@ function wholeNumber(min: number, max: number): z.ZodNumber {
   return z.number({ error }).refine((n) => Number.isInteger(n) && n >= min && n <= max, { error });
 }
 
+function oneOf<Word extends string>(usual: Word, other: Word): z.ZodType<Word> {
+  return z
+    .literal([usual, other], { error: `must be "${usual}" or "${other}"` })
+    .default(usual as never);
+}
+
+const START_RULE = 'must be "anchor", "oldest" or a slot, which takes no quotes';
+
 const fields = {
   name: text.regex(MODULE_NAME, MODULE_NAME_RULE),
   entry: text.regex(/\.([cm]?js|wasm)$/, "must name a .js, .mjs, .cjs or .wasm file"),
+  reverts: oneOf("manual", "automatic"),
+  start: z
+    .union([z.enum(["anchor", "oldest"]), z.int({ error: START_RULE }).min(0, START_RULE)], {
+      error: START_RULE,
+    })
+    .default("anchor"),
+  gaps: oneOf("wait", "skip"),
   max_state_bytes: wholeNumber(0, Number.MAX_SAFE_INTEGER).default(64 * MIB),
   call_timeout_ms: wholeNumber(1, MAX_TIMER_MS).default(10_000),
   max_memory_mb: wholeNumber(32, 65_536).default(256),
@@ -34,25 +49,35 @@ function describeIssue(issue: z.core.$ZodIssue): string {
   return `unknown key ${issue.keys.map((key) => JSON.stringify(key)).join(", ")} (known: ${known})`;
 }
 
-async function requireFile(path: string, maxBytes = Number.POSITIVE_INFINITY): Promise<void> {
-  const stats = await stat(path);
-  if (!stats.isFile()) throw new Error(`${path} is not a file`);
-  if (stats.size > maxBytes) throw new Error(`it is larger than ${maxBytes} bytes`);
+/** Its error is the `cause` by which a caller tells a wrong path from wrong contents. */
+async function sizeOfFile(what: string, path: string): Promise<number> {
+  try {
+    const stats = await stat(path);
+    if (!stats.isFile())
+      throw new Error(`${path} is ${stats.isDirectory() ? "a folder, " : ""}not a file`);
+    await access(path, constants.R_OK);
+    return stats.size;
+  } catch (error) {
+    throw new VerityError("NOT_FOUND", `cannot read ${what}: ${messageOf(error)}`);
+  }
 }
 
 export async function readManifest(path: string): Promise<Manifest> {
   try {
-    await requireFile(path, MAX_MANIFEST_BYTES);
+    if ((await sizeOfFile("it", path)) > MAX_MANIFEST_BYTES) {
+      throw new Error(`it is larger than ${MAX_MANIFEST_BYTES} bytes`);
+    }
     const toml = new TextDecoder("utf-8", { fatal: true }).decode(await readFile(path));
     const parsed = z.strictObject(fields).safeParse(parse(toml, { integersAsBigInt: "asNeeded" }));
     if (!parsed.success) throw new Error(parsed.error.issues.map(describeIssue).join("; "));
     const entry = resolve(dirname(path), parsed.data.entry);
-    await requireFile(entry).catch((error: unknown) => {
-      throw new Error(`cannot read its entry: ${messageOf(error)}`);
-    });
+    await sizeOfFile("its entry", entry);
     return {
       name: parsed.data.name,
       entry,
+      reverts: parsed.data.reverts,
+      start: parsed.data.start,
+      gaps: parsed.data.gaps,
       maxStateBytes: parsed.data.max_state_bytes,
       callTimeoutMs: parsed.data.call_timeout_ms,
       maxMemoryMb: parsed.data.max_memory_mb,

@@ -1,60 +1,80 @@
 import { resolve } from "node:path";
 import pLimit from "p-limit";
-import { VerityError } from "../../shared/errors.js";
+import { ignore } from "../../shared/async.js";
+import { messageOf, VerityError } from "../../shared/errors.js";
 import type { Compaction } from "../../shared/module-store/store-writer.js";
+import type { Manifest, ModuleServices } from "../../shared/modules/messages.js";
 import type { ChainFeed } from "../chain/feed.js";
 import type { Logger } from "../telemetry/logger.js";
+import { firstCursor } from "./course.js";
+import { Delivery, type DeliveryParts } from "./delivery.js";
 import { Follower } from "./follower.js";
-import { readManifest } from "./manifest.js";
 import type { Modules } from "./modules.js";
-import type { ModuleStatus } from "./status.js";
-import { StoreThread } from "./store-thread.js";
-import { ModuleStores } from "./stores.js";
+import type { ModuleStatus, StoredModule } from "./status.js";
+import type { StoreThread } from "./store-thread.js";
+import { DatadirStores } from "./stores.js";
+import type { ModuleView } from "./view.js";
 
-/** Each module takes two threads. */
+/** Each module takes a thread and a process. */
 const MAX_MODULES = 64;
 const MAX_QUEUED_OPERATIONS = 256;
 
-export interface ModuleHostOptions {
+export interface ModuleHostParts {
   /** Absent for a database in memory. */
   readonly datadir?: string;
   readonly readOnly: boolean;
   readonly feed: ChainFeed;
+  readonly origin: {
+    readonly genesisTime: number;
+    readonly constants: { readonly validators: Uint8Array };
+  };
   readonly logger: Logger;
 }
 
-interface LoadedModule {
+interface LoadedModule extends Pick<DeliveryParts, "store" | "turn"> {
   readonly manifestPath: string;
-  readonly store: StoreThread;
   follower: Follower;
 }
+
+// These two on demand, so that a node without modules does not load their libraries.
+const readManifest = async (path: string): Promise<Manifest> =>
+  (await import("./manifest.js")).readManifest(path);
+const openStore = async (path: string, services: ModuleServices): Promise<StoreThread> =>
+  (await import("./store-thread.js")).StoreThread.open(path, services);
 
 export class ModuleHost implements Modules {
   readonly #loaded = new Map<string, LoadedModule>();
   readonly #queue = pLimit(1);
-  readonly #datadirStores: ModuleStores | undefined;
+  readonly #datadirStores: DatadirStores | undefined;
+  /** The new version that a reload is trying. */
+  #candidate: Delivery | undefined;
   #closing: Promise<void> | undefined;
-  readonly #options: ModuleHostOptions;
+  readonly #parts: ModuleHostParts;
 
-  constructor(options: ModuleHostOptions) {
-    this.#options = options;
-    const { datadir } = options;
-    this.#datadirStores = datadir === undefined ? undefined : new ModuleStores(resolve(datadir));
+  constructor(parts: ModuleHostParts) {
+    this.#parts = parts;
+    if (parts.datadir === undefined) return;
+    this.#datadirStores = new DatadirStores(parts.datadir, (name) => this.#loaded.get(name)?.store);
   }
 
   load(manifestPath: string): Promise<ModuleStatus> {
     return this.#inTurn(async () => {
       const stores = this.#writableStores();
       const manifest = await readManifest(manifestPath);
-      if (this.#loaded.has(manifest.name)) {
-        throw new VerityError("INVALID_ARGUMENT", `module ${manifest.name} is loaded already`);
+      const { name } = manifest;
+      if (this.#loaded.has(name)) {
+        throw new VerityError("INVALID_ARGUMENT", `module ${name} is loaded already`);
       }
       if (this.#loaded.size >= MAX_MODULES) {
         throw new VerityError("LIMIT_EXCEEDED", `at most ${MAX_MODULES} modules can be loaded`);
       }
-      const store = await StoreThread.open(stores.pathOf(manifest.name));
-      const follower = new Follower(manifest, store, this.#options.feed, this.#options.logger);
-      this.#loaded.set(manifest.name, { manifestPath: resolve(manifestPath), store, follower });
+      const version = await this.#versionOf(manifest);
+      const own = {
+        store: await openStore(stores.pathOf(name), this.#servicesFor(name)),
+        turn: pLimit(1),
+      };
+      const follower = new Follower(new Delivery({ ...version, ...own }));
+      this.#loaded.set(name, { ...own, manifestPath: resolve(manifestPath), follower });
       return follower.status();
     });
   }
@@ -62,16 +82,31 @@ export class ModuleHost implements Modules {
   reload(name: string): Promise<ModuleStatus> {
     return this.#inTurn(async () => {
       const module = this.#find(name);
-      // Read first, so that a faulty manifest leaves the running version alone.
-      const manifest = await readManifest(module.manifestPath);
-      if (manifest.name !== name) {
-        const message = `${module.manifestPath}: name is now "${manifest.name}", not "${name}"`;
-        throw new VerityError("INVALID_MANIFEST", message);
+      const { manifestPath, store, turn, follower } = module;
+      try {
+        const manifest = await readManifest(manifestPath);
+        if (manifest.name !== name) {
+          const message = `${manifestPath}: name is now "${manifest.name}", not "${name}"`;
+          throw new VerityError("INVALID_MANIFEST", message);
+        }
+        const delivery = new Delivery({ ...(await this.#versionOf(manifest)), store, turn });
+        this.#requireOpen();
+        this.#candidate = delivery;
+        await delivery.takeOver(follower.delivery);
+        await follower.stop();
+        module.follower = new Follower(delivery);
+        return module.follower.status();
+      } catch (error) {
+        await this.#candidate?.stop();
+        this.#requireOpen();
+        const old = follower.status().state === "parked" ? "stays parked" : "keeps running";
+        const message = `module ${name} was not reloaded, and its old version ${old}: ${messageOf(error)}`;
+        this.#parts.logger.warn(message);
+        const code = error instanceof VerityError ? error.code : "MODULE_FAILED";
+        throw new VerityError(code, message, { cause: error });
+      } finally {
+        this.#candidate = undefined;
       }
-      await module.follower.stop();
-      const { feed, logger } = this.#options;
-      module.follower = new Follower(manifest, module.store, feed, logger);
-      return module.follower.status();
     });
   }
 
@@ -87,45 +122,62 @@ export class ModuleHost implements Modules {
     this.#requireOpen();
     const modules = name === undefined ? [...this.#loaded.values()] : [this.#find(name)];
     if (modules.length === 0) return;
-    await this.#options.feed.sync();
+    await this.#parts.feed.sync();
     await Promise.all(modules.map(({ follower }) => follower.caughtUp()));
   }
 
+  async listStores(): Promise<StoredModule[]> {
+    this.#requireOpen();
+    return this.#datadirStores?.listStores() ?? [];
+  }
+
+  async openView(name: string): Promise<ModuleView> {
+    this.#requireOpen();
+    return this.#stores().openView(name);
+  }
+
   backup(name: string, destination: string): Promise<void> {
-    return this.#inTurn(
-      () =>
-        this.#loaded.get(name)?.store.backup(destination) ??
-        this.#stores().backup(name, destination),
-    );
+    return this.#inTurn(() => this.#stores().backup(name, destination));
   }
 
   compact(name: string): Promise<Compaction> {
-    return this.#inTurn(
-      () => this.#loaded.get(name)?.store.compact() ?? this.#writableStores().compact(name),
-    );
+    return this.#inTurn(() => this.#writableStores().compact(name));
   }
 
   purge(name: string): Promise<void> {
-    return this.#inTurn(async () => {
-      if (this.#loaded.has(name)) {
-        throw new VerityError("DATABASE_LOCKED", `module ${name} is loaded; remove it first`);
-      }
-      await this.#writableStores().purge(name);
-    });
+    return this.#inTurn(() => this.#writableStores().purge(name));
   }
 
   /** Call it before the chain store closes. */
   close(): Promise<void> {
+    this.#candidate?.stop().catch(ignore);
     this.#closing ??= this.#queue(async () => {
+      await this.#datadirStores?.closeViews();
       await Promise.all(Array.from(this.#loaded.keys(), (name) => this.#unload(name)));
     });
     return this.#closing;
+  }
+
+  async #versionOf(manifest: Manifest): Promise<Omit<DeliveryParts, "store" | "turn">> {
+    const { feed, logger, origin } = this.#parts;
+    const first = await firstCursor(feed, manifest);
+    return { manifest, feed, logger, genesisTime: origin.genesisTime, first };
+  }
+
+  #servicesFor(name: string): ModuleServices {
+    const { feed, logger, origin } = this.#parts;
+    return {
+      log: (level, text) => logger[level](`module ${name}: ${text}`.trimEnd()),
+      state: (block) => feed.readState(block),
+      validators: () => origin.constants.validators,
+    };
   }
 
   async #unload(name: string): Promise<void> {
     const { follower, store } = this.#find(name);
     await follower.stop();
     this.#loaded.delete(name);
+    await this.#stores().closeViews(name);
     await store.close();
   }
 
@@ -145,14 +197,14 @@ export class ModuleHost implements Modules {
     throw new VerityError("NOT_FOUND", `no module named ${JSON.stringify(name)} is loaded`);
   }
 
-  #stores(): ModuleStores {
+  #stores(): DatadirStores {
     if (this.#datadirStores) return this.#datadirStores;
     const message = "modules need a datadir for their stores, and this database is in memory";
     throw new VerityError("INVALID_ARGUMENT", message);
   }
 
-  #writableStores(): ModuleStores {
-    if (!this.#options.readOnly) return this.#stores();
+  #writableStores(): DatadirStores {
+    if (!this.#parts.readOnly) return this.#stores();
     throw new VerityError("READ_ONLY", "a read-only database cannot run or change modules");
   }
 }

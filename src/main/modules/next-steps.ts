@@ -1,8 +1,8 @@
-import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
-import { present, VerityError } from "../../shared/errors.js";
-import type { Cursor } from "../../shared/module-store/lmdb-file.js";
+import { type BlockRef, refOf } from "../../shared/bytes.js";
+import type { Cursor } from "../../shared/module-store/cursor.js";
 import type { EncodedEvent } from "../../shared/modules/messages.js";
-import type { ChainFeed, DurableChain, Route } from "../chain/feed.js";
+import type { ChainFeed, DurableChain } from "../chain/feed.js";
+import { startSlotOf } from "./course.js";
 
 /** An event, and where the module stands once it has handled it. */
 export interface Step {
@@ -10,27 +10,15 @@ export interface Step {
   readonly cursor: Cursor;
 }
 
-export function routeFrom(feed: ChainFeed, from: BlockRef, to: BlockRef, limit: number): Route {
-  const route = feed.route(from.root, to.root, limit);
-  if (route) return route;
-  const cursor = `its cursor, block ${from.root} at slot ${from.slot}`;
-  const remedy = "import that block and reload the module, or purge its store";
-  throw new VerityError("NOT_FOUND", `the chain store does not know ${cursor}; ${remedy}`);
-}
-
-/** A header names its parent by root alone; the first step back from there has the slot too. */
-function refTo(feed: ChainFeed, root: Root): BlockRef {
-  const route = present(feed.route(root, feed.anchor.root, 1), `the block ${root}`);
-  return refOf(route.reverted[0] ?? feed.anchor);
-}
-
-function finalizedOf(feed: ChainFeed, chain: DurableChain): BlockRef {
-  return refOf(chain.finalized.slot > feed.anchor.slot ? chain.finalized : feed.anchor);
+/** The finalized checkpoint, if it is not the module's and is not a move below its start. */
+function newFinality(feed: ChainFeed, cursor: Cursor, chain: DurableChain): BlockRef | undefined {
+  const finalized = refOf(chain.finalized.slot > feed.anchor.slot ? chain.finalized : feed.anchor);
+  const matters = Math.max(finalized.slot, cursor.finalized.slot) >= startSlotOf(cursor);
+  return matters && finalized.root !== cursor.finalized.root ? finalized : undefined;
 }
 
 export function isLevel(feed: ChainFeed, cursor: Cursor, chain: DurableChain): boolean {
-  const sameHead = cursor.block.root === chain.head.root;
-  return sameHead && cursor.finalized.root === finalizedOf(feed, chain).root;
+  return cursor.block.root === chain.head.root && !newFinality(feed, cursor, chain);
 }
 
 /** The next steps from `cursor` towards `chain`: at most `limit` blocks, and then finality. */
@@ -40,22 +28,28 @@ export async function nextSteps(
   chain: DurableChain,
   limit: number,
 ): Promise<Step[]> {
-  const { reverted, applied } = routeFrom(feed, cursor.block, chain.head, limit);
-  const blocks = await feed.readBlocks([...reverted, ...applied]);
-  const steps = blocks.map(({ slot, root, parentRoot, header, body }, index): Step => {
+  const { reverted, applied } = feed.route(cursor.block, chain.head, limit);
+  const route = [...reverted, ...applied];
+  // A way that dips below the module's start ends there; its next course begins above the dip.
+  const dip = route.findIndex(({ slot }) => slot < startSlotOf(cursor));
+  const blocks = await feed.readBlocks(dip < 0 ? route : route.slice(0, dip));
+  const steps = blocks.map(({ slot, root, header, body, checkpoints }, index): Step => {
     const isRevert = index < reverted.length;
     const type = isRevert ? "block-reverted" : "block-applied";
     // Copied, because posting a view would clone all the memory behind it.
     const bytes = { header: new Uint8Array(header), body: new Uint8Array(body) };
-    const block = isRevert ? refTo(feed, parentRoot) : { slot, root };
-    return { event: { type, slot, root, ...bytes }, cursor: { ...cursor, block } };
+    const block = isRevert ? feed.ancestorAt({ slot, root }, slot - 1) : { slot, root };
+    return { event: { type, slot, root, ...bytes, ...checkpoints }, cursor: { ...cursor, block } };
   });
   const { block } = steps.at(-1)?.cursor ?? cursor;
-  const finalized = finalizedOf(feed, chain);
+  const finalized = newFinality(feed, cursor, chain);
   // A module hears that a block is final only once it has applied that block.
-  const isOnChain = applied.length > 0 || block.root === chain.head.root;
-  if (isOnChain && finalized.slot <= block.slot && finalized.root !== cursor.finalized.root) {
-    steps.push({ event: { type: "finalized", ...finalized }, cursor: { block, finalized } });
+  const isOnChain = feed.ancestorAt(chain.head, block.slot).root === block.root;
+  if (finalized && isOnChain && finalized.slot <= block.slot) {
+    steps.push({
+      event: { type: "finalized", ...finalized },
+      cursor: { ...cursor, block, finalized },
+    });
   }
   return steps;
 }

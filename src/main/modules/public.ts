@@ -1,3 +1,7 @@
-export type { Modules } from "./modules.js";
-export type { ModuleStatus } from "./status.js";
-export { type ModuleStores, openModuleStores, type StoredModule } from "./stores.js";
+export type { SlotRange } from "../../shared/module-store/cursor.js";
+export type { KeyPage } from "../../shared/module-store/local-store.js";
+export type { EntryPage, ModuleEntry } from "../../shared/module-store/snapshot.js";
+export type { ModuleStores, Modules } from "./modules.js";
+export type { ModuleStatus, StoredModule, StoreStatus } from "./status.js";
+export { openModuleStores } from "./stores.js";
+export type { ModuleView } from "./view.js";

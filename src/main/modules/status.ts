@@ -1,10 +1,11 @@
 import type { BlockRef } from "../../shared/bytes.js";
+import type { SlotRange } from "../../shared/module-store/cursor.js";
 
 /** Where a loaded module stands. */
 export interface ModuleStatus {
   /** The name in its manifest. */
   readonly name: string;
-  /** A `parked` module stays so until it is reloaded. */
+  /** A `parked` module stays so until it is reloaded, or the blocks that it lacks arrive. */
   readonly state: "starting" | "running" | "restarting" | "parked";
   /** The tip of the chain as its committed state knows it. */
   readonly cursor: BlockRef;
@@ -14,6 +15,26 @@ export interface ModuleStatus {
   readonly lagSlots: number;
   /** The committed bytes of its keys and values. */
   readonly usedBytes: number;
-  /** Its last failure, until it handles another event. */
+  /** Its last failure, with the stack, until it handles another event. */
   readonly error: string | undefined;
+  /** The last gap in the stored blocks that it went across. */
+  readonly skipped?: SlotRange;
+}
+
+/** What a module's store says of itself, whether or not the module is loaded. */
+export interface StoreStatus extends Pick<ModuleStatus, "name" | "usedBytes" | "skipped"> {
+  /** The tip of the chain as the store knows it. Absent until `init` has committed. */
+  readonly cursor: BlockRef | undefined;
+  /** The last finalized checkpoint that the module handled. */
+  readonly finalized: BlockRef | undefined;
+  /** Why the module was parked, or why its store cannot be read. */
+  readonly error: string | undefined;
+}
+
+/** A store's file. Of one that cannot be read only the name, the size and the error are known. */
+export interface StoredModule extends Partial<StoreStatus> {
+  /** The name in its manifest. */
+  readonly name: string;
+  /** The size of the file. */
+  readonly fileBytes: number;
 }

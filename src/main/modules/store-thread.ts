@@ -1,61 +1,103 @@
-import { MessageChannel } from "node:worker_threads";
-import { type Remote, transfer } from "comlink";
-import type { Progress, StoreSummary } from "../../shared/module-store/lmdb-file.js";
+import { proxy, type Remote, releaseProxy } from "comlink";
+import { messageOf } from "../../shared/errors.js";
+import type { Cursor } from "../../shared/module-store/cursor.js";
+import type { StoreSummary } from "../../shared/module-store/lmdb-file.js";
+import type { SnapshotReader } from "../../shared/module-store/snapshot.js";
 import type { Compaction } from "../../shared/module-store/store-writer.js";
-import type { Changes } from "../../shared/module-store/write-buffer.js";
 import {
+  type Call,
+  type CallResults,
+  type Manifest,
+  type ModuleServices,
   type Outcome,
-  type ReadLine,
   type StoreThreadApi,
+  type UndoMarks,
+  type Undone,
   unwrap,
 } from "../../shared/modules/messages.js";
 import { Thread } from "../../shared/thread.js";
 
-async function ask<T>(
-  thread: Thread<StoreThreadApi>,
-  request: (api: Remote<StoreThreadApi>) => Promise<Outcome<T>>,
-): Promise<T> {
-  return unwrap(await thread.call(request));
+/** One life of a module's code, in a process of its own. */
+export interface ModuleLife {
+  /** Aborts, with the cause, when the process has gone. */
+  readonly ended: AbortSignal;
+  load(genesisTime: number): Promise<void>;
+  run(calls: readonly Call[]): Promise<CallResults>;
+  /** Commits the writes of the last `run`. */
+  commit(cursor: Cursor, marks: UndoMarks | undefined): Promise<void>;
+  /** Leaves the last `blocks` blocks, and tells whether that undid a run of `init`. */
+  undo(blocks: number): Promise<boolean>;
+  end(): Promise<void>;
 }
 
 /** A module's store, on a thread of its own so that neither reads nor fsyncs hold up the chain. */
 export class StoreThread {
-  readonly #thread: Thread<StoreThreadApi>;
+  readonly #thread = new Thread<StoreThreadApi>("module-store.js");
   /** As of the last commit. */
-  summary: StoreSummary;
+  summary: StoreSummary = { usedBytes: 0, checksum: 0 };
 
-  private constructor(thread: Thread<StoreThreadApi>, summary: StoreSummary) {
-    this.#thread = thread;
-    this.summary = summary;
-  }
-
-  static async open(path: string): Promise<StoreThread> {
-    const thread = new Thread<StoreThreadApi>("module-store.js");
+  static async open(path: string, services: ModuleServices): Promise<StoreThread> {
+    const store = new StoreThread();
     try {
-      return new StoreThread(thread, await ask<StoreSummary>(thread, (api) => api.open(path)));
+      store.summary = await store.#ask<StoreSummary>((api) => api.open(path, proxy(services)));
+      return store;
     } catch (error) {
-      await thread.end();
+      await store.#thread.end();
       throw error;
     }
   }
 
-  async openReadLine(): Promise<ReadLine> {
-    const { port1, port2 } = new MessageChannel();
-    const answered = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
-    await this.#thread.call((api) => api.serveReads(transfer({ port: port1, answered }, [port1])));
-    return { port: port2, answered };
+  async spawn(manifest: Manifest): Promise<ModuleLife> {
+    const thread = this.#thread;
+    const life = await thread.call((api) => api.spawn(manifest));
+    const death = new AbortController();
+    const dead = thread
+      .call(() => life.death())
+      .catch(messageOf)
+      .then((cause) => death.abort(new Error(cause)));
+    return {
+      ended: death.signal,
+      load: (genesisTime) => thread.call(() => life.load(genesisTime)),
+      run: (calls) => thread.call(() => life.run(calls)),
+      commit: async (cursor, marks) => {
+        this.summary = await this.#ask<StoreSummary>(() => life.commit(cursor, marks));
+      },
+      undo: async (blocks) => {
+        const { summary, undidInit } = await this.#ask<Undone>(() => life.undo(blocks));
+        this.summary = summary;
+        return undidInit;
+      },
+      end: () => Promise.race([dead, life.end()]).then(() => dead),
+    };
   }
 
-  async commit(changes: Changes, progress: Progress): Promise<void> {
-    this.summary = await ask<StoreSummary>(this.#thread, (api) => api.commit(changes, progress));
+  /** Where the module stood before its last `blocks` blocks. */
+  cursorBefore(blocks: number): Promise<Cursor> {
+    return this.#ask<Cursor>((api) => api.cursorBefore(blocks));
+  }
+
+  async noteError(error: string): Promise<void> {
+    this.summary = await this.#ask<StoreSummary>((api) => api.noteError(error));
+  }
+
+  async snapshot(): Promise<SnapshotReader> {
+    const thread = this.#thread;
+    const snapshot = await thread.call((api) => api.snapshot());
+    return {
+      summary: () => thread.call(() => snapshot.summary()),
+      get: (key) => thread.call(() => snapshot.get(key)),
+      listKeys: (prefix, page) => thread.call(() => snapshot.listKeys(prefix, page)),
+      listEntries: (...page) => thread.call(() => snapshot.listEntries(...page)),
+      close: () => thread.call(() => snapshot.close()).finally(() => snapshot[releaseProxy]()),
+    };
   }
 
   backup(destination: string): Promise<void> {
-    return ask<void>(this.#thread, (api) => api.backup(destination));
+    return this.#ask<void>((api) => api.backup(destination));
   }
 
   compact(): Promise<Compaction> {
-    return ask<Compaction>(this.#thread, (api) => api.compact());
+    return this.#ask<Compaction>((api) => api.compact());
   }
 
   async close(): Promise<void> {
@@ -64,5 +106,9 @@ export class StoreThread {
     } finally {
       await this.#thread.end();
     }
+  }
+
+  async #ask<T>(request: (api: Remote<StoreThreadApi>) => Promise<Outcome<T>>): Promise<T> {
+    return unwrap(await this.#thread.call(request));
   }
 }

@@ -1,44 +1,45 @@
 import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import pLimit from "p-limit";
 import { abortError, ignore } from "../../shared/async.js";
-import type { BlockRef } from "../../shared/bytes.js";
-import { messageOf, VerityError } from "../../shared/errors.js";
+import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
 import { backUp } from "../../shared/module-store/backup.js";
-import { checkKey, checkPrefix } from "../../shared/module-store/limits.js";
-import type { LmdbFile } from "../../shared/module-store/lmdb-file.js";
+import { requireIntact } from "../../shared/module-store/integrity.js";
+import {
+  compactStore,
+  openSnapshot,
+  purgeStore,
+  readStore,
+} from "../../shared/module-store/maintenance.js";
 import { modulesDirectory, storeNames, storePath } from "../../shared/module-store/paths.js";
+import type { SnapshotReader } from "../../shared/module-store/snapshot.js";
 import type { Compaction } from "../../shared/module-store/store-writer.js";
-
 import { inspectDatadir } from "../store/datadir.js";
+import type { ModuleStores } from "./modules.js";
+import type { StoredModule } from "./status.js";
+import { type ModuleView, viewOf } from "./view.js";
 
-export interface StoredModule {
-  readonly name: string;
-  readonly fileBytes: number;
-  readonly usedBytes?: number;
-  readonly cursor?: BlockRef | undefined;
-  readonly finalized?: BlockRef | undefined;
-  /** Why the module was parked, or why its store cannot be read. */
-  readonly error?: string | undefined;
+/** Each takes one of the 126 places in a store's table of readers. */
+const MAX_VIEWS = 32;
+
+/** A store that this process has open for its module, and has checked. */
+interface LoadedStore {
+  snapshot(): Promise<SnapshotReader>;
+  backup(destination: string): Promise<void>;
+  compact(): Promise<Compaction>;
 }
 
-/** On demand, so that a node without modules never loads LMDB. */
-function maintenance(): Promise<typeof import("../../shared/module-store/maintenance.js")> {
-  return import("../../shared/module-store/maintenance.js");
-}
-
-function checkArgument(check: (text: string) => void, text: string): void {
-  try {
-    check(text);
-  } catch (error) {
-    throw new VerityError("INVALID_ARGUMENT", messageOf(error), { cause: error });
-  }
-}
-
-/** The module stores of a datadir, with no chain. Reading works while their modules run anywhere. */
-export class ModuleStores {
+export class DatadirStores implements ModuleStores {
   readonly #directory: string;
+  readonly #loaded: (name: string) => LoadedStore | undefined;
+  readonly #views = new Set<Promise<ModuleView>>();
+  readonly #checks = pLimit(1);
+  /** By path, how each file looked when it was last found intact. */
+  readonly #intact = new Map<string, string>();
 
-  constructor(datadir: string) {
-    this.#directory = modulesDirectory(datadir);
+  constructor(datadir: string, loaded = (_name: string): LoadedStore | undefined => undefined) {
+    this.#directory = modulesDirectory(resolve(datadir));
+    this.#loaded = loaded;
   }
 
   pathOf(name: string): string {
@@ -49,43 +50,71 @@ export class ModuleStores {
     return storeNames(this.#directory);
   }
 
-  async list(): Promise<StoredModule[]> {
+  async listStores(): Promise<StoredModule[]> {
     const modules: StoredModule[] = [];
     for (const name of this.names()) {
       const fileBytes = statSync(this.pathOf(name), { throwIfNoEntry: false })?.size ?? 0;
-      const details = await this.#read(name, (file) => {
-        const { usedBytes, cursor, error } = file.summary();
-        return { usedBytes, cursor: cursor?.block, finalized: cursor?.finalized, error };
-      }).catch((error: unknown) => ({ error: messageOf(error) }));
-      modules.push({ name, fileBytes, ...details });
+      try {
+        const view = await this.openView(name);
+        modules.push({ ...view.status, fileBytes });
+        await view.close();
+      } catch (error) {
+        if (hasCode(error, "BUSY")) throw error;
+        modules.push({ name, fileBytes, error: messageOf(error) });
+      }
     }
     return modules;
   }
 
-  async keys(name: string, prefix: string): Promise<string[]> {
-    checkArgument(checkPrefix, prefix);
-    return this.#read(name, (file) => file.listKeys(prefix));
+  async openView(name: string): Promise<ModuleView> {
+    if (this.#views.size >= MAX_VIEWS) {
+      throw new VerityError("BUSY", `${MAX_VIEWS} views of module stores are open already`);
+    }
+    const forget = (): void => void this.#views.delete(view);
+    const view = this.#snapshot(name).then((snapshot) => viewOf(name, snapshot, forget));
+    this.#views.add(view);
+    view.catch(forget);
+    return view;
   }
 
-  async get(name: string, key: string): Promise<Uint8Array | undefined> {
-    checkArgument(checkKey, key);
-    return this.#read(name, (file) => file.get(key));
+  /** Those of one store, or of all. */
+  async closeViews(name?: string): Promise<void> {
+    for (const opening of [...this.#views]) {
+      const view = await opening.catch(ignore);
+      if (view && (name ?? view.status.name) === view.status.name) await view.close().catch(ignore);
+    }
   }
 
-  backup(name: string, destination: string): Promise<void> {
-    return this.#read(name, (file) => backUp(file, destination));
+  async backup(name: string, destination: string): Promise<void> {
+    const loaded = this.#loaded(name);
+    if (loaded) return loaded.backup(destination);
+    await readStore(this.#directory, name, (file) => backUp(file, destination));
   }
 
   async compact(name: string): Promise<Compaction> {
-    return (await maintenance()).compactStore(this.#directory, name);
+    return this.#loaded(name)?.compact() ?? compactStore(this.#directory, name);
   }
 
   async purge(name: string): Promise<void> {
-    (await maintenance()).purgeStore(this.#directory, name);
+    if (this.#loaded(name)) {
+      throw new VerityError("DATABASE_LOCKED", `module ${name} is loaded; remove it first`);
+    }
+    purgeStore(this.#directory, name);
   }
 
-  async #read<T>(name: string, read: (file: LmdbFile) => T | Promise<T>): Promise<T> {
-    return (await maintenance()).readStore(this.#directory, name, read);
+  async #snapshot(name: string): Promise<SnapshotReader> {
+    const loaded = this.#loaded(name);
+    if (loaded) return loaded.snapshot();
+    const check = (path: string): Promise<void> => this.#checks(() => this.#check(path));
+    return openSnapshot(this.#directory, name, check);
+  }
+
+  /** A check reads the whole file, which is too much for every page of one that has not changed. */
+  async #check(path: string): Promise<void> {
+    const { ino, size, ctimeNs } = statSync(path, { bigint: true });
+    const look = `${ino} ${size} ${ctimeNs}`;
+    if (this.#intact.get(path) !== look) await requireIntact(path);
+    this.#intact.set(path, look);
   }
 }
 
@@ -94,10 +123,21 @@ export class ModuleStores {
  * Copy the chain afterwards, from a view opened afterwards, so that it holds every cursor's block.
  */
 export async function copyModuleStores(datadir: string, toDatadir: string): Promise<string[]> {
-  const source = new ModuleStores(datadir);
-  const copy = new ModuleStores(toDatadir);
+  const source = new DatadirStores(datadir);
+  const copy = new DatadirStores(toDatadir);
   const names = source.names();
   for (const name of names) await source.backup(name, copy.pathOf(name));
+  return names;
+}
+
+/** Reads every entry of each module store, and returns their names. The first damaged one throws. */
+export async function verifyModuleStores(datadir: string, signal?: AbortSignal): Promise<string[]> {
+  const directory = modulesDirectory(datadir);
+  const names = storeNames(directory);
+  for (const name of names) {
+    if (signal?.aborted) throw abortError(signal);
+    await readStore(directory, name, ignore);
+  }
   return names;
 }
 
@@ -105,16 +145,5 @@ export async function copyModuleStores(datadir: string, toDatadir: string): Prom
 export async function openModuleStores(datadir: string): Promise<ModuleStores> {
   if ((await inspectDatadir(datadir)) === "empty")
     throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database`);
-  return new ModuleStores(datadir);
-}
-
-/** Reads every entry of each module store, and returns their names. The first damaged one throws. */
-export async function verifyModuleStores(datadir: string, signal?: AbortSignal): Promise<string[]> {
-  const stores = new ModuleStores(datadir);
-  const names = stores.names();
-  for (const name of names) {
-    if (signal?.aborted) throw abortError(signal);
-    await (await maintenance()).readStore(modulesDirectory(datadir), name, ignore);
-  }
-  return names;
+  return new DatadirStores(datadir);
 }

@@ -6,6 +6,14 @@ import { VerityError } from "../errors.js";
 export const DAMAGED_STATUS = 65;
 
 const SIGNALS_OF_DAMAGE = new Set<unknown>(["SIGBUS", "SIGSEGV", "SIGABRT", "SIGFPE", "SIGILL"]);
+/** Windows has no signals: these are its access violation, in-page error and two kinds of abort. */
+const STATUSES_OF_DAMAGE = new Set<unknown>([
+  DAMAGED_STATUS,
+  0xc0000005,
+  0xc0000006,
+  0xc0000409,
+  3,
+]);
 
 /**
  * LMDB trusts its file, and meets a missing or garbled page with a signal that ends the process.
@@ -14,9 +22,9 @@ const SIGNALS_OF_DAMAGE = new Set<unknown>(["SIGBUS", "SIGSEGV", "SIGABRT", "SIG
 export function requireIntact(path: string): Promise<void> {
   const check = createRequire(import.meta.url).resolve("#workers/module-store-check.js");
   return new Promise((resolve, reject) => {
-    execFile(process.execPath, [check, path], (error, stdout, stderr) => {
+    execFile(process.execPath, [check, path], { windowsHide: true }, (error, stdout, stderr) => {
       if (!error) return resolve();
-      if (error.code !== DAMAGED_STATUS && !SIGNALS_OF_DAMAGE.has(error.signal)) {
+      if (!STATUSES_OF_DAMAGE.has(error.code) && !SIGNALS_OF_DAMAGE.has(error.signal)) {
         const reason = stdout || stderr || error.message;
         return reject(new VerityError("IO_ERROR", `cannot check ${path}: ${reason}`));
       }

@@ -1,6 +1,7 @@
 import { types } from "node:util";
 import { MIB } from "../constants.js";
 import { storeError } from "./host-error.js";
+import type { KeyPage } from "./local-store.js";
 
 /** The most that LMDB takes. */
 const MAX_KEY_BYTES = 1978;
@@ -8,7 +9,7 @@ const MAX_VALUE_BYTES = 64 * MIB;
 
 const LONE_SURROGATE = /\p{Surrogate}/u;
 
-function checkText(what: "key" | "prefix", text: string, minBytes: number): void {
+function checkText(what: "key" | "prefix" | "page's start", text: string, minBytes: number): void {
   // UTF-8 has no form for a lone surrogate, so two such keys would be stored as one.
   if (typeof text !== "string" || LONE_SURROGATE.test(text)) {
     throw storeError("invalidKey", `a ${what} must be a string of well-formed Unicode`);
@@ -24,8 +25,11 @@ export function checkKey(key: string): void {
   checkText("key", key, 1);
 }
 
-export function checkPrefix(prefix: string): void {
+export function checkListing(prefix: string, { after = "", limit }: KeyPage): void {
   checkText("prefix", prefix, 0);
+  checkText("page's start", after, 0);
+  if (limit === undefined || (Number.isInteger(limit) && limit > 0)) return;
+  throw storeError("invalidValue", `a page's limit must be a whole number above 0, not ${limit}`);
 }
 
 export function checkValue(key: string, value: Uint8Array): void {

@@ -1,15 +1,16 @@
 import { crc32 } from "node:zlib";
-import { ABORT, type Database, open, type RootDatabase } from "lmdb";
-import { asBuffer, type BlockRef } from "../bytes.js";
+import type { Database, RootDatabase, Transaction } from "lmdb";
+import { asBuffer } from "../bytes.js";
 import { asVerityError } from "../errors.js";
+import { loadNative } from "../native.js";
+import type { Cursor } from "./cursor.js";
 import { entryBytes } from "./limits.js";
+import type { KeyPage } from "./local-store.js";
+import { type UndoEntry, type UndoExtent, UndoLog } from "./undo-log.js";
+import { unpackChanges } from "./undo-record.js";
 import type { Changes, CommittedState } from "./write-buffer.js";
 
-/** How far a module has followed the chain. */
-export interface Cursor {
-  readonly block: BlockRef;
-  readonly finalized: BlockRef;
-}
+export type { Transaction };
 
 /** What the host keeps beside a module's keys, outside its quota. */
 export interface Progress {
@@ -22,9 +23,12 @@ export interface StoreSummary extends Progress {
   readonly usedBytes: number;
   /** The XOR of every entry's CRC-32, since LMDB checks nothing itself. */
   readonly checksum: number;
+  readonly undo?: UndoExtent | undefined;
 }
 
-const SUMMARY_KEY = "summary-v1";
+export const lmdb = (): typeof import("lmdb") => loadNative("lmdb");
+
+const SUMMARY_KEY = Buffer.from("summary-v1");
 
 function entryChecksum(key: Uint8Array, value: Uint8Array | undefined): number {
   if (value === undefined) return 0;
@@ -37,64 +41,84 @@ export class LmdbFile implements CommittedState {
   readonly #path: string;
   readonly #root: RootDatabase;
   readonly #state: Database<Buffer, Buffer>;
-  readonly #host: Database<StoreSummary, string>;
+  /** The summary, and the undo records. */
+  readonly #host: Database<Buffer, Buffer>;
 
   constructor(path: string, create = false) {
     this.#path = path;
     // Never read-only: threads share one environment per file, with the flags of the first.
-    this.#root = open({ path, noSubdir: true, overlappingSync: false });
+    this.#root = lmdb().open({ path, noSubdir: true, overlappingSync: false });
     const table = { create, encoding: "binary", keyEncoding: "binary" } as const;
     this.#state = this.#root.openDB("state", table);
-    this.#host = this.#root.openDB("host", { ...table, encoding: "json", keyEncoding: undefined });
+    this.#host = this.#root.openDB("host", table);
     if (!this.#state || !this.#host) throw new Error("it lacks the tables of a module store");
-    if (create) this.#host.putSync(SUMMARY_KEY, { usedBytes: 0, checksum: 0 });
+    if (create) this.#putSummary({ usedBytes: 0, checksum: 0 });
   }
 
-  summary(): StoreSummary {
-    const summary = this.#host.get(SUMMARY_KEY);
-    if (summary === undefined) throw new Error(`its record "${SUMMARY_KEY}" is missing`);
-    return summary;
+  /** Holds the newest commit for the reads that are given the result, until its `done`. */
+  beginReading(): Transaction {
+    this.#root.resetReadTxn();
+    return this.#root.useReadTransaction();
   }
 
-  get(key: string): Uint8Array | undefined {
-    const value = this.#state.getBinary(Buffer.from(key));
+  summary(transaction?: Transaction): StoreSummary {
+    const json = this.#host.get(SUMMARY_KEY, { transaction });
+    if (json === undefined) throw new Error(`its record "${SUMMARY_KEY}" is missing`);
+    return JSON.parse(asBuffer(json).toString());
+  }
+
+  get(key: string, transaction?: Transaction): Uint8Array | undefined {
+    const value = this.#state.get(Buffer.from(key), { transaction });
     return value && new Uint8Array(value);
   }
 
-  listKeys(prefix: string): string[] {
+  listKeys(
+    prefix: string,
+    { after = "", limit }: KeyPage = {},
+    transaction?: Transaction,
+  ): string[] {
+    const [lowest, last] = [Buffer.from(prefix), Buffer.from(after)];
+    const start = last.compare(lowest) > 0 ? last : lowest;
     const keys: string[] = [];
-    for (const bytes of this.#state.getKeys(prefix ? { start: Buffer.from(prefix) } : {})) {
+    for (const bytes of this.#state.getKeys({ ...(start.length > 0 && { start }), transaction })) {
       const key = asBuffer(bytes).toString();
-      if (!key.startsWith(prefix)) break;
-      keys.push(key);
+      if (keys.length === limit || !key.startsWith(prefix)) break;
+      if (key !== after) keys.push(key);
     }
     return keys;
   }
 
-  /** Durable when it returns. Without `progress`, the stored one stays. */
-  commit(changes: Changes, progress?: Progress): void {
-    try {
-      this.#commit(changes, progress);
-    } catch (error) {
-      // LMDB reports a write that stops short as an I/O error, whatever the reason.
-      throw asVerityError(error, "IO_ERROR", `cannot commit to ${this.#path} (is its disk full?)`);
-    }
+  /**
+   * Durable when it returns. Without `progress`, the stored one stays. Without `undo`, the records
+   * go, as they could no longer lead back from here.
+   */
+  commit(changes: Changes, progress?: Progress, undo?: readonly UndoEntry[]): void {
+    this.#transact((before, log) => {
+      if (!undo) log.clear();
+      for (const entry of undo ?? []) log.add(entry);
+      const { usedBytes, checksum } = this.#apply(changes, before);
+      return { ...(progress ?? before), usedBytes, checksum };
+    });
   }
 
-  #commit(changes: Changes, progress?: Progress): void {
-    this.#root.transactionSync(() => {
-      const before = this.summary();
-      let { usedBytes, checksum } = before;
-      for (const [text, value] of changes) {
-        const key = Buffer.from(text);
-        const previous = this.#state.getBinary(key);
-        usedBytes += entryBytes(text, value) - entryBytes(text, previous);
-        checksum ^= entryChecksum(key, value) ^ entryChecksum(key, previous);
-        if (value === undefined) this.#state.removeSync(key);
-        else this.#state.putSync(key, asBuffer(value));
+  /** Where the module stood before the last `blocks` blocks, which must have records. */
+  cursorBefore(blocks: number): Cursor {
+    return new UndoLog(this.#host, this.summary().undo).at(blocks).before;
+  }
+
+  /** Goes back to there in one commit, and tells whether that undid a run of `init`. */
+  undo(blocks: number): boolean {
+    let undidInit = false;
+    this.#transact((before, log) => {
+      let summary = before;
+      for (let left = blocks; left > 0; left--) {
+        const { before: cursor, hasInit, replaced } = log.pop();
+        summary = { ...this.#apply(unpackChanges(replaced), summary), cursor, error: undefined };
+        undidInit ||= hasInit;
       }
-      this.#host.putSync(SUMMARY_KEY, { ...(progress ?? before), usedBytes, checksum });
+      return summary;
     });
+    return undidInit;
   }
 
   /** Reads every entry, and the list of free pages by way of a write that it abandons. */
@@ -109,9 +133,10 @@ export class LmdbFile implements CommittedState {
     if (usedBytes !== summary.usedBytes || checksum !== summary.checksum) {
       throw new Error("its entries do not match their checksum");
     }
+    new UndoLog(this.#host, summary.undo).verify();
     this.#root.transactionSync(() => {
-      this.#host.putSync(SUMMARY_KEY, summary);
-      return ABORT;
+      this.#putSummary(summary);
+      return lmdb().ABORT;
     });
   }
 
@@ -130,5 +155,35 @@ export class LmdbFile implements CommittedState {
   /** Immediate, since every read and write here is synchronous. */
   close(): void {
     void this.#root.close();
+  }
+
+  #transact(change: (before: StoreSummary, log: UndoLog) => StoreSummary): void {
+    try {
+      this.#root.transactionSync(() => {
+        const before = this.summary();
+        const log = new UndoLog(this.#host, before.undo);
+        this.#putSummary({ ...change(before, log), undo: log.extent });
+      });
+    } catch (error) {
+      // LMDB reports a write that stops short as an I/O error, whatever the reason.
+      throw asVerityError(error, "IO_ERROR", `cannot commit to ${this.#path} (is its disk full?)`);
+    }
+  }
+
+  #apply(changes: Changes, before: StoreSummary): StoreSummary {
+    let { usedBytes, checksum } = before;
+    for (const [text, value] of changes) {
+      const key = Buffer.from(text);
+      const previous = this.#state.getBinary(key);
+      usedBytes += entryBytes(text, value) - entryBytes(text, previous);
+      checksum ^= entryChecksum(key, value) ^ entryChecksum(key, previous);
+      if (value === undefined) this.#state.removeSync(key);
+      else this.#state.putSync(key, asBuffer(value));
+    }
+    return { ...before, usedBytes, checksum };
+  }
+
+  #putSummary(summary: StoreSummary): void {
+    this.#host.putSync(SUMMARY_KEY, Buffer.from(JSON.stringify(summary)));
   }
 }

@@ -1,3 +1,11 @@
+/** Which part of a list of keys to return. */
+export interface KeyPage {
+  /** Starts after this key, such as the last one of the page before. */
+  readonly after?: string | undefined;
+  /** The most keys to return. */
+  readonly limit?: number | undefined;
+}
+
 /** A module's keys, as one transaction sees them. Every method throws `HostError` on failure. */
 export interface LocalStore {
   /** A copy of the value, or `undefined` if the key is not set. */
@@ -6,6 +14,6 @@ export interface LocalStore {
   set(key: string, value: Uint8Array): void;
   /** Does nothing if the key is not set. */
   delete(key: string): void;
-  /** The keys that start with `prefix`, in the order of their UTF-8 bytes. */
-  listKeys(prefix?: string): string[];
+  /** The keys that start with `prefix`, in the order of their UTF-8 bytes: all, or one page. */
+  listKeys(prefix?: string, page?: KeyPage): string[];
 }

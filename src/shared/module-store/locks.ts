@@ -1,15 +1,23 @@
 import { closeSync, mkdirSync, openSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-// Pinned: 1.6.0 crashes Node 20 as it loads.
-import { tryLock } from "fs-native-extensions";
 import { VerityError } from "../errors.js";
+import { loadNative } from "../native.js";
 
 export type Unlock = () => void;
 
 /** A file is replaced in a few milliseconds, so a reader waits for that instead of failing. */
 const READER_ATTEMPTS = 100;
 const READER_RETRY_MS = 50;
+
+// Pinned: 1.6.0 crashes Node 20 as it loads.
+const native = (): typeof import("fs-native-extensions") => loadNative("fs-native-extensions");
+
+/** Windows may take its time to drop the lock of a handle that is merely closed. */
+function release(descriptor: number): void {
+  native().unlock(descriptor);
+  closeSync(descriptor);
+}
 
 // These are the kernel's locks, so they hold between threads too and end with their process.
 // Their files are never deleted: two holders could then lock different files of one name.
@@ -19,8 +27,8 @@ function tryToLock(path: string, role: string, shared: boolean): Unlock | undefi
   const descriptor = openSync(join(folder, `${basename(path)}.${role}`), "a+");
   let locked = false;
   try {
-    locked = tryLock(descriptor, { shared });
-    return locked ? () => closeSync(descriptor) : undefined;
+    locked = native().tryLock(descriptor, { shared });
+    return locked ? () => release(descriptor) : undefined;
   } finally {
     if (!locked) closeSync(descriptor);
   }

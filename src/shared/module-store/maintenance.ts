@@ -1,29 +1,60 @@
 import { asVerityError } from "../errors.js";
-import { removeLmdbFile, syncPath } from "./files.js";
+import { removeLmdbFile, syncFolder } from "./files.js";
 import { requireIntact } from "./integrity.js";
 import { LmdbFile } from "./lmdb-file.js";
 import { lockAsReader, lockAsWriter, withoutReaders } from "./locks.js";
 import { draftPath, existingStorePath } from "./paths.js";
+import { Snapshot } from "./snapshot.js";
 import { type Compaction, StoreWriter } from "./store-writer.js";
 
-/** Reads a store whether or not a writer has it open, here or in another process. */
+interface OpenStore {
+  readonly file: LmdbFile;
+  close(): void;
+}
+
+/** Opens a store whether or not a writer has it open, here or in another process. */
+async function openToRead(
+  directory: string,
+  name: string,
+  check: typeof requireIntact,
+): Promise<OpenStore> {
+  const unlock = await lockAsReader(existingStorePath(directory, name));
+  try {
+    // Looked up again, since a purge may have ended just before the lock was taken.
+    const path = existingStorePath(directory, name);
+    await check(path);
+    const file = new LmdbFile(path);
+    const close = (): void => {
+      file.close();
+      unlock();
+    };
+    return { file, close };
+  } catch (error) {
+    unlock();
+    throw error;
+  }
+}
+
 export async function readStore<T>(
   directory: string,
   name: string,
   read: (file: LmdbFile) => T | Promise<T>,
 ): Promise<T> {
-  const unlock = await lockAsReader(existingStorePath(directory, name));
-  let file: LmdbFile | undefined;
+  const { file, close } = await openToRead(directory, name, requireIntact);
   try {
-    // Looked up again, since a purge may have ended just before the lock was taken.
-    const path = existingStorePath(directory, name);
-    await requireIntact(path);
-    file = new LmdbFile(path);
     return await read(file);
   } finally {
-    file?.close();
-    unlock();
+    close();
   }
+}
+
+export async function openSnapshot(
+  directory: string,
+  name: string,
+  check: typeof requireIntact,
+): Promise<Snapshot> {
+  const { file, close } = await openToRead(directory, name, check);
+  return new Snapshot(file, close);
 }
 
 /** Refuses a store that is in use. */
@@ -41,7 +72,7 @@ export function purgeStore(directory: string, name: string): void {
   const unlock = lockAsWriter(path);
   try {
     withoutReaders(path, () => [draftPath(path), path].forEach(removeLmdbFile));
-    syncPath(directory);
+    syncFolder(directory);
   } catch (error) {
     throw asVerityError(error, "IO_ERROR", `cannot purge ${path}`);
   } finally {

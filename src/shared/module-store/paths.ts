@@ -1,5 +1,5 @@
 import { existsSync, readdirSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { VerityError } from "../errors.js";
 
 const EXTENSION = ".mdb";
@@ -16,9 +16,17 @@ export function storePath(directory: string, name: string): string {
   throw new VerityError("INVALID_ARGUMENT", message);
 }
 
+/** Refuses a file that answers to this name only because macOS and Windows ignore case. */
+export function storeExists(path: string): boolean {
+  if (!existsSync(path)) return false;
+  if (readdirSync(dirname(path)).includes(basename(path))) return true;
+  const message = `${path} differs only in case from another store, which this system cannot tell apart`;
+  throw new VerityError("INVALID_ARGUMENT", message);
+}
+
 export function existingStorePath(directory: string, name: string): string {
   const path = storePath(directory, name);
-  if (existsSync(path)) return path;
+  if (storeExists(path)) return path;
   throw new VerityError("NOT_FOUND", `there is no store of module "${name}" in ${directory}`);
 }
 

@@ -2,10 +2,11 @@ import { requireInteger } from "../errors.js";
 import type { LocalStore } from "./local-store.js";
 import { storePath } from "./paths.js";
 import type { Compaction } from "./store-writer.js";
-import { WriteBuffer } from "./write-buffer.js";
+import { packChanges } from "./undo-record.js";
+import { type Changes, WriteBuffer } from "./write-buffer.js";
 
-// Modules import their helpers from the same entry point as this file. Native code is loaded on
-// demand, to keep it out of threads that may be terminated at any moment.
+// Modules import their helpers from the same entry point as this file, and need none of the rest.
+// So that is loaded on demand.
 
 /** Where a store lives and how much it may hold. */
 export interface ModuleStoreOptions {
@@ -40,10 +41,13 @@ export async function openModuleStore(options: ModuleStoreOptions): Promise<Modu
   return {
     transaction: (work) =>
       writer.inTurn(async (file) => {
-        const buffer = new WriteBuffer(file, file.summary().usedBytes, quota);
-        const result = await buffer.transact(work);
-        const changes = buffer.takeChanges();
-        if (changes.size > 0) file.commit(changes);
+        const { usedBytes, undo } = file.summary();
+        const buffer = new WriteBuffer(file, usedBytes, quota);
+        // An edit to the store of a module with automatic undo is undone with its last block.
+        const replaced: Changes | undefined = undo && new Map();
+        const result = await buffer.transact(work, replaced);
+        const entries = replaced && [{ replaced: packChanges(replaced) }];
+        if (buffer.changes.size > 0) file.commit(buffer.changes, undefined, entries);
         return result;
       }),
     usedBytes: () => writer.inTurn((file) => file.summary().usedBytes),

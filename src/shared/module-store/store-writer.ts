@@ -1,13 +1,14 @@
-import { existsSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import pLimit from "p-limit";
 import { asVerityError, VerityError } from "../errors.js";
 import { backUp } from "./backup.js";
-import { publish, removeLmdbFile, syncPath } from "./files.js";
+import { publish, removeLmdbFile, syncFolder } from "./files.js";
 import { requireIntact } from "./integrity.js";
 import { LmdbFile } from "./lmdb-file.js";
-import { lockAsWriter, type Unlock, withoutReaders } from "./locks.js";
-import { draftPath } from "./paths.js";
+import { lockAsReader, lockAsWriter, type Unlock, withoutReaders } from "./locks.js";
+import { draftPath, storeExists } from "./paths.js";
+import { Snapshot } from "./snapshot.js";
 
 const MAX_QUEUED_OPERATIONS = 1024;
 
@@ -24,12 +25,13 @@ function create(path: string): void {
   const draft = draftPath(path);
   new LmdbFile(draft, true).close();
   publish(draft, path);
-  syncPath(dirname(dirname(path)));
+  syncFolder(dirname(dirname(path)));
 }
 
 /** The one holder of a store's write lock. Its operations run one at a time. */
 export class StoreWriter {
   readonly #queue = pLimit(1);
+  readonly #snapshots = new Set<Snapshot>();
   #closing: Promise<void> | undefined;
   readonly #path: string;
   file: LmdbFile;
@@ -46,7 +48,7 @@ export class StoreWriter {
     try {
       unlock = lockAsWriter(path);
       removeLmdbFile(draftPath(path));
-      if (existsSync(path)) await requireIntact(path);
+      if (storeExists(path)) await requireIntact(path);
       else create(path);
       return new StoreWriter(path, new LmdbFile(path), unlock);
     } catch (error) {
@@ -56,11 +58,24 @@ export class StoreWriter {
   }
 
   async inTurn<T>(work: (file: LmdbFile) => T | Promise<T>): Promise<T> {
-    if (this.#closing) throw new VerityError("CLOSED", `the module store ${this.#path} is closed`);
+    this.#requireOpen();
     if (this.#queue.pendingCount >= MAX_QUEUED_OPERATIONS) {
       throw new VerityError("BUSY", `${MAX_QUEUED_OPERATIONS} operations wait for ${this.#path}`);
     }
     return this.#queue(() => work(this.file));
+  }
+
+  /** Compaction is refused until it closes, which it does with the writer at the latest. */
+  async snapshot(): Promise<Snapshot> {
+    const unlock = await lockAsReader(this.#path);
+    if (this.#closing) unlock();
+    this.#requireOpen();
+    const snapshot: Snapshot = new Snapshot(this.file, () => {
+      this.#snapshots.delete(snapshot);
+      unlock();
+    });
+    this.#snapshots.add(snapshot);
+    return snapshot;
   }
 
   backup(destination: string): Promise<void> {
@@ -85,10 +100,15 @@ export class StoreWriter {
 
   close(): Promise<void> {
     this.#closing ??= this.#queue(() => {
+      for (const snapshot of this.#snapshots) snapshot.close();
       this.file.close();
       this.#unlock();
     });
     return this.#closing;
+  }
+
+  #requireOpen(): void {
+    if (this.#closing) throw new VerityError("CLOSED", `the module store ${this.#path} is closed`);
   }
 
   #replaceWith(draft: string): void {

@@ -2,6 +2,7 @@ import { asBuffer } from "../bytes.js";
 import { messageOf } from "../errors.js";
 import { type HostError, storeError } from "./host-error.js";
 import type { LocalStore } from "./local-store.js";
+import { fromTagged, toTagged } from "./tagged-json.js";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
@@ -30,6 +31,27 @@ export function setJson(store: LocalStore, key: string, value: unknown): void {
   }
   if (text === undefined) throw notA("JSON", key, `its type is ${typeof value}`);
   store.set(key, Buffer.from(text));
+}
+
+/** Reads what `setValue` stored. `T` is the caller's claim and is not checked. */
+export function getValue<T = unknown>(store: LocalStore, key: string): T | undefined {
+  const json = getJson(store, key);
+  try {
+    return fromTagged(json) as T | undefined;
+  } catch (error) {
+    throw notA("one that setValue wrote", key, messageOf(error));
+  }
+}
+
+/** As `setJson`, but it keeps `bigint`s and `Uint8Array`s, and refuses what it would lose. */
+export function setValue(store: LocalStore, key: string, value: unknown): void {
+  let json: unknown;
+  try {
+    json = toTagged(value);
+  } catch (error) {
+    throw notA("one that setValue keeps", key, messageOf(error));
+  }
+  setJson(store, key, json);
 }
 
 /** Reads a value of 8 bytes, little-endian. */

@@ -1,18 +1,20 @@
 import { types } from "node:util";
 import { storeError } from "./host-error.js";
-import { checkKey, checkPrefix, checkValue, entryBytes } from "./limits.js";
-import type { LocalStore } from "./local-store.js";
+import { checkKey, checkListing, checkValue, entryBytes } from "./limits.js";
+import type { KeyPage, LocalStore } from "./local-store.js";
 
 export interface CommittedState {
   get(key: string): Uint8Array | undefined;
-  listKeys(prefix: string): string[];
+  listKeys(prefix: string, page: KeyPage): string[];
 }
 
 /** The new value of each key; `undefined` deletes it. */
 export type Changes = Map<string, Uint8Array | undefined>;
 
-function sortedAsUtf8(keys: Iterable<string>): string[] {
+function sortedAsUtf8(keys: Iterable<string>, after: string): string[] {
+  const start = Buffer.from(after);
   return Array.from(keys, (key) => Buffer.from(key))
+    .filter((key) => key.compare(start) > 0)
     .sort(Buffer.compare)
     .map(String);
 }
@@ -22,8 +24,11 @@ function sortedAsUtf8(keys: Iterable<string>): string[] {
  * transaction, so it can be stopped at any point and leave nothing behind.
  */
 export class WriteBuffer {
-  #succeeded: Changes = new Map();
+  /** Roughly what the writes so far weigh, with the values that they replaced. */
+  weightBytes = 0;
+  readonly #succeeded: Changes = new Map();
   #running: Changes = new Map();
+  #replaced: Changes | undefined;
   readonly #committed: CommittedState;
   #usedBytes: number;
   readonly #maxStateBytes: number;
@@ -34,8 +39,9 @@ export class WriteBuffer {
     this.#maxStateBytes = maxStateBytes;
   }
 
-  /** Keeps the writes of `work` unless it throws or returns an error. */
-  async transact<T>(work: (store: LocalStore) => T | Promise<T>): Promise<T> {
+  /** Keeps the writes of `work` unless it throws or returns an error. `replaced` gets the old values. */
+  async transact<T>(work: (store: LocalStore) => T | Promise<T>, replaced?: Changes): Promise<T> {
+    this.#replaced = replaced;
     const usedBefore = this.#usedBytes;
     try {
       const result = await work(this.#handleFor(this.#running));
@@ -50,11 +56,9 @@ export class WriteBuffer {
     }
   }
 
-  /** Hands over what succeeded. The caller commits it before the next transaction. */
-  takeChanges(): Changes {
-    const changes = this.#succeeded;
-    this.#succeeded = new Map();
-    return changes;
+  /** The writes of the transactions that succeeded. */
+  get changes(): Changes {
+    return this.#succeeded;
   }
 
   #handleFor(writes: Changes): LocalStore {
@@ -80,10 +84,10 @@ export class WriteBuffer {
         checkKey(key);
         this.#write(key, undefined);
       },
-      listKeys: (prefix = "") => {
+      listKeys: (prefix = "", page = {}) => {
         requireRunning();
-        checkPrefix(prefix);
-        return this.#listKeys(prefix);
+        checkListing(prefix, page);
+        return this.#listKeys(prefix, page);
       },
     };
   }
@@ -106,22 +110,27 @@ export class WriteBuffer {
         maxStateBytes,
       });
     }
+    if (this.#replaced && !this.#replaced.has(key)) this.#replaced.set(key, previous);
+    this.weightBytes += key.length + (previous?.length ?? 0) + (value?.length ?? 0);
     this.#running.set(key, value);
     this.#usedBytes = neededBytes;
   }
 
-  #listKeys(prefix: string): string[] {
-    const keys = new Set(this.#committed.listKeys(prefix));
-    let inOrder = true;
+  #listKeys(prefix: string, { after = "", limit = Number.POSITIVE_INFINITY }: KeyPage): string[] {
+    const pending: Changes = new Map();
     for (const changes of [this.#succeeded, this.#running]) {
-      for (const [key, value] of changes) {
-        if (value === undefined) keys.delete(key);
-        else if (key.startsWith(prefix) && !keys.has(key)) {
-          keys.add(key);
-          inOrder = false;
-        }
+      for (const [key, value] of changes) if (key.startsWith(prefix)) pending.set(key, value);
+    }
+    // Enough committed keys to fill the page, even if every pending write deletes one of them.
+    const keys = new Set(this.#committed.listKeys(prefix, { after, limit: limit + pending.size }));
+    let inOrder = true;
+    for (const [key, value] of pending) {
+      if (value === undefined) keys.delete(key);
+      else if (!keys.has(key)) {
+        keys.add(key);
+        inOrder = false;
       }
     }
-    return inOrder ? [...keys] : sortedAsUtf8(keys);
+    return (inOrder ? [...keys] : sortedAsUtf8(keys, after)).slice(0, limit);
   }
 }

@@ -1,6 +1,11 @@
 import { inspect } from "node:util";
 
-const MAX_DESCRIPTION_LENGTH = 2000;
+const MAX_MESSAGE_LENGTH = 2000;
+const MAX_STACK_LENGTH = 4000;
+
+const HOST_CODE = new URL("../../", import.meta.url).href;
+/** Frames of the host, of Node and of jco's bindings, whose address is their whole source. */
+const NOT_THE_MODULES = [HOST_CODE, "node:internal/", "data:text/javascript"];
 
 function describe(error: unknown): string {
   if (!(error instanceof Error)) return typeof error === "string" ? error : inspect(error);
@@ -11,7 +16,12 @@ function describe(error: unknown): string {
   return error.name === "Error" ? error.message : `${error.name}: ${error.message}`;
 }
 
-/** Module code can throw anything, of any size. */
+function stackOf(error: unknown): string {
+  const frames = String(error instanceof Error && error.stack).match(/\n {4}at .*/g) ?? [];
+  return frames.filter((frame) => !NOT_THE_MODULES.some((code) => frame.includes(code))).join("");
+}
+
+/** One line and then the stack. Module code can throw anything, of any size. */
 export function describeFailure(error: unknown): string {
-  return describe(error).slice(0, MAX_DESCRIPTION_LENGTH);
+  return describe(error).slice(0, MAX_MESSAGE_LENGTH) + stackOf(error).slice(0, MAX_STACK_LENGTH);
 }

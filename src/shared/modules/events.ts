@@ -1,6 +1,6 @@
 import type { BlockRef, Root } from "../bytes.js";
 import type { LocalStore } from "../module-store/local-store.js";
-import type { BlockBody } from "../ssz/types.js";
+import type { BlockBody, State, Validator } from "../ssz/types.js";
 
 /** A block as a module sees it, without its proof. */
 export interface ModuleBlock extends BlockRef {
@@ -12,6 +12,20 @@ export interface ModuleBlock extends BlockRef {
   readonly proposerIndex: number;
   /** Its votes, decoded on first use. */
   readonly body: BlockBody;
+  /** The `latest_justified` of the state after it. Absent below the anchor. */
+  readonly justified?: BlockRef;
+  /** The `latest_finalized` of the state after it. Absent below the anchor. */
+  readonly finalized?: BlockRef;
+}
+
+/** The chain as of a call's block: the event's block or checkpoint, or the cursor in `init`. */
+export interface ModuleChain {
+  /** The start of slot 0, in Unix seconds. */
+  readonly genesisTime: number;
+  /** Rebuilds the state after the block. There is none below the anchor. */
+  state(): State | undefined;
+  /** The registry. It never changes, so it is known below the anchor too. */
+  validators(): Validator[];
 }
 
 /** A block joined or left the canonical chain, or the finalized checkpoint changed. */
@@ -24,11 +38,11 @@ export type ModuleConfig = Readonly<Record<string, unknown>>;
 
 /**
  * The exports of a JavaScript module. Each call is one transaction and may be asynchronous. It
- * fails if it throws or returns an `Error`.
+ * fails if it throws or returns an `Error`. The host always passes `chain`; a test need not.
  */
 export interface ModuleHandlers {
-  /** Runs at every start, before any event. */
-  init?(config: ModuleConfig, store: LocalStore): unknown;
+  /** Runs at every start, before any event, and again if a reorg undoes it. */
+  init?(config: ModuleConfig, store: LocalStore, chain?: ModuleChain): unknown;
   /** Runs for each event, in order. */
-  onEvent(event: ModuleEvent, store: LocalStore): unknown;
+  onEvent(event: ModuleEvent, store: LocalStore, chain?: ModuleChain): unknown;
 }

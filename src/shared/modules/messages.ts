@@ -1,15 +1,21 @@
-import type { MessagePort } from "node:worker_threads";
-import type { BlockRef } from "../bytes.js";
+import type { ProxyMarked } from "comlink";
+import type { BlockRef, Root } from "../bytes.js";
 import { type ErrorCode, messageOf, VerityError } from "../errors.js";
-import type { Progress, StoreSummary } from "../module-store/lmdb-file.js";
+import type { Cursor } from "../module-store/cursor.js";
+import type { StoreSummary } from "../module-store/lmdb-file.js";
+import type { Snapshot } from "../module-store/snapshot.js";
 import type { Compaction } from "../module-store/store-writer.js";
+import type { UndoEntry } from "../module-store/undo-log.js";
 import type { Changes } from "../module-store/write-buffer.js";
-import type { ModuleConfig } from "./events.js";
+import type { ModuleBlock, ModuleConfig } from "./events.js";
 
 export interface Manifest {
   readonly name: string;
   /** An absolute path. */
   readonly entry: string;
+  readonly reverts: "manual" | "automatic";
+  readonly start: "anchor" | "oldest" | number;
+  readonly gaps: "wait" | "skip";
   readonly maxStateBytes: number;
   readonly callTimeoutMs: number;
   readonly maxMemoryMb: number;
@@ -17,55 +23,72 @@ export interface Manifest {
   readonly config: ModuleConfig;
 }
 
-/** An event between threads, its block still as SSZ. */
-export type EncodedEvent = BlockRef &
-  (
-    | { readonly type: "finalized" }
-    | {
-        readonly type: "block-applied" | "block-reverted";
-        readonly header: Uint8Array;
-        readonly body: Uint8Array;
-      }
-  );
+export interface EncodedBlockEvent extends BlockRef, Pick<ModuleBlock, "justified" | "finalized"> {
+  readonly type: "block-applied" | "block-reverted";
+  readonly header: Uint8Array;
+  readonly body: Uint8Array;
+}
 
-/** The first `completed` calls succeeded and wrote `changes`; `failure` is that of the next. */
+/** An event on its way to a module, its block still as SSZ. */
+export type EncodedEvent = EncodedBlockEvent | (BlockRef & { readonly type: "finalized" });
+
+export type Call = EncodedEvent | (BlockRef & { readonly type: "init" });
+
+/** The first `completed` calls succeeded, and their writes wait to be committed. */
 export interface CallResults {
   readonly completed: number;
+  /** If the module's process died, its call can lie beyond those completed. */
+  readonly failure?: { readonly call: number; readonly cause: string };
+}
+
+export interface CallWrites extends CallResults {
   readonly changes: Changes;
-  readonly failure?: string;
+  /** With automatic undo, what each completed call overwrote. */
+  readonly replaced: readonly Uint8Array[];
 }
 
-/** The line over which a module's thread reads committed state and waits for the answer. */
-export interface ReadLine {
-  readonly port: MessagePort;
-  readonly answered: Int32Array;
+/** What a module's process does for its store's thread. */
+export interface ModuleProcessApi {
+  load(manifest: Manifest, genesisTime: number): Promise<void>;
+  run(calls: readonly Call[], usedBytes: number): Promise<CallWrites>;
+  forgetReads(): void;
 }
 
-export interface ReadRequest {
-  readonly method: "get" | "listKeys";
-  readonly text: string;
+/** What the main thread does for a module's process. */
+export interface ModuleServices {
+  log(level: "info" | "warn", text: string): void;
+  state(block: Root): Promise<Uint8Array | undefined>;
+  validators(): Uint8Array;
 }
 
-export interface ModuleThreadData {
-  readonly manifest: Manifest;
-  readonly usedBytes: number;
-  readonly reads: ReadLine;
-  readonly callClock: SharedArrayBuffer;
+/** For each completed call, where its writes belong among the undo records. */
+export type UndoMarks = readonly Omit<UndoEntry, "replaced">[];
+
+export interface Undone {
+  readonly summary: StoreSummary;
+  readonly undidInit: boolean;
 }
 
-export interface ModuleThreadApi {
-  load(): Promise<void>;
-  init(): Promise<CallResults>;
-  deliver(events: readonly EncodedEvent[]): Promise<CallResults>;
+/** One life of a module's code, as its store's thread offers it to the main thread. */
+export interface ModuleLifeApi {
+  load(genesisTime: number): Promise<void>;
+  run(calls: readonly Call[]): Promise<CallResults>;
+  commit(cursor: Cursor, marks: UndoMarks | undefined): Promise<Outcome<StoreSummary>>;
+  undo(blocks: number): Promise<Outcome<Undone>>;
+  /** Resolves, with the cause, once the process has gone. */
+  death(): Promise<string>;
+  end(): Promise<void>;
 }
 
 /** A result whose error keeps its code, which Comlink would drop. */
 export type Outcome<T> = { value: T } | { code: ErrorCode; message: string };
 
 export interface StoreThreadApi {
-  open(path: string): Promise<Outcome<StoreSummary>>;
-  serveReads(line: ReadLine): void;
-  commit(changes: Changes, progress: Progress): Promise<Outcome<StoreSummary>>;
+  open(path: string, services: ModuleServices): Promise<Outcome<StoreSummary>>;
+  spawn(manifest: Manifest): ModuleLifeApi & ProxyMarked;
+  cursorBefore(blocks: number): Promise<Outcome<Cursor>>;
+  noteError(error: string): Promise<Outcome<StoreSummary>>;
+  snapshot(): Promise<Snapshot & ProxyMarked>;
   backup(destination: string): Promise<Outcome<void>>;
   compact(): Promise<Outcome<Compaction>>;
   close(): Promise<void>;

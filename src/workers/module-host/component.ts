@@ -1,4 +1,4 @@
-import { fromHex } from "../../shared/bytes.js";
+import { type BlockRef, fromHex, type Root } from "../../shared/bytes.js";
 import {
   HostError,
   type HostErrorFields,
@@ -6,8 +6,9 @@ import {
 } from "../../shared/module-store/host-error.js";
 import type { LocalStore } from "../../shared/module-store/local-store.js";
 import type { EncodedEvent, Manifest } from "../../shared/modules/messages.js";
-import { BlockHeader } from "../../shared/ssz/types.js";
+import { BlockHeader, State } from "../../shared/ssz/types.js";
 import type { Guest } from "./guest.js";
+import { readState, readValidators } from "./remote-chain.js";
 import { instantiateComponent } from "./transpile.js";
 
 interface WitEvent {
@@ -20,11 +21,21 @@ interface ComponentExports {
   onEvent(event: WitEvent): void;
 }
 
+function toCheckpoint({ slot, root }: BlockRef): object {
+  return { slot: BigInt(slot), root: fromHex(root) };
+}
+
+/** The bindings of version 0.1.0 pass over the fields that it lacks. */
 function toWit(event: EncodedEvent): WitEvent {
-  const checkpoint = { slot: BigInt(event.slot), root: fromHex(event.root) };
-  if (event.type === "finalized") return { tag: event.type, val: checkpoint };
-  const header = BlockHeader.deserialize(event.header);
-  return { tag: event.type, val: { ...header, ...checkpoint, body: event.body } };
+  if (event.type === "finalized") return { tag: event.type, val: toCheckpoint(event) };
+  const block = {
+    ...BlockHeader.deserialize(event.header),
+    ...toCheckpoint(event),
+    body: event.body,
+    justified: event.justified && toCheckpoint(event.justified),
+    finalized: event.finalized && toCheckpoint(event.finalized),
+  };
+  return { tag: event.type, val: block };
 }
 
 function configText(value: unknown): string {
@@ -34,25 +45,15 @@ function configText(value: unknown): string {
 }
 
 // In both directions, jco carries the error of a `result` as the `payload` of an exception.
-export async function loadComponent(manifest: Manifest): Promise<Guest> {
-  let current: LocalStore | undefined;
+export async function loadComponent(manifest: Manifest, genesisTime: number): Promise<Guest> {
+  let current: { readonly store: LocalStore; readonly block: Root } | undefined;
 
-  function callHost<T>(call: (store: LocalStore) => T): T {
+  function callHost<T>(call: (store: LocalStore, block: Root) => T): T {
     try {
-      if (current) return call(current);
-      throw storeError("transactionEnded", "the store was used outside init and on-event");
+      if (current) return call(current.store, current.block);
+      throw storeError("transactionEnded", "the host was called outside init and on-event");
     } catch (error) {
       throw error instanceof HostError ? { payload: error } : error;
-    }
-  }
-
-  function callGuest(store: LocalStore, call: () => void): void {
-    current = store;
-    try {
-      call();
-    } catch (error) {
-      if (!(error instanceof Error && "payload" in error)) throw error;
-      throw new HostError(error.payload as HostErrorFields);
     }
   }
 
@@ -63,6 +64,13 @@ export async function loadComponent(manifest: Manifest): Promise<Guest> {
       set: (key: string, value: Uint8Array) => callHost((store) => store.set(key, value)),
       delete: (key: string) => callHost((store) => store.delete(key)),
       listKeys: (prefix: string) => callHost((store) => store.listKeys(prefix)),
+      listKeysPage: (prefix: string, after: string | undefined, limit: number) =>
+        callHost((store) => store.listKeys(prefix, { after, limit })),
+    },
+    "verity:host/chain": {
+      genesisTime: () => BigInt(genesisTime),
+      state: () => callHost((_, block) => readState(block)),
+      validators: () => callHost(() => State.fields.validators.deserialize(readValidators())),
     },
   })) as ComponentExports;
   if (typeof component.init !== "function" || typeof component.onEvent !== "function") {
@@ -72,8 +80,14 @@ export async function loadComponent(manifest: Manifest): Promise<Guest> {
     key,
     configText(value),
   ]);
-  return {
-    init: (store) => callGuest(store, () => component.init(config)),
-    onEvent: (event, store) => callGuest(store, () => component.onEvent(toWit(event))),
+  return (call, store) => {
+    current = { store, block: call.root };
+    try {
+      if (call.type === "init") component.init(config);
+      else component.onEvent(toWit(call));
+    } catch (error) {
+      if (!(error instanceof Error && "payload" in error)) throw error;
+      throw new HostError(error.payload as HostErrorFields);
+    }
   };
 }

@@ -12,7 +12,7 @@ function leb128(value: number): number[] {
 
 /**
  * Writes a maximum into each memory that a core module defines, so that `memory.grow` fails beyond
- * it. A thread's resource limits cover only the JavaScript heap.
+ * it. V8's limit covers only the JavaScript heap.
  */
 export function withMemoryLimit(core: Uint8Array, maxMemoryMb: number): Uint8Array {
   const limitPages = Math.min(MAX_PAGES, (maxMemoryMb * MIB) / PAGE_BYTES);

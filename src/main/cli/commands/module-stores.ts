@@ -1,20 +1,23 @@
 import { createInterface } from "node:readline/promises";
 import { type Command, Option } from "commander";
-import { type ModuleStores, openModuleStores, type StoredModule } from "../../../index.js";
-import { asBuffer, toHex } from "../../../shared/bytes.js";
-import { asVerityError, VerityError } from "../../../shared/errors.js";
+import {
+  type ModuleStores,
+  type ModuleView,
+  openModuleStores,
+  type StoredModule,
+} from "../../../index.js";
+import { VerityError } from "../../../shared/errors.js";
+import {
+  showValue,
+  textOf,
+  VALUE_FORMATS,
+  type ValueFormat,
+} from "../../../shared/module-store/value-formats.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { formatBytes, type Report } from "../output.js";
-
-const VALUE_FORMATS = {
-  hex: toHex,
-  text: (bytes: Uint8Array): string => new TextDecoder("utf-8", { fatal: true }).decode(bytes),
-  uint64: (bytes: Uint8Array): string => {
-    if (bytes.length !== 8) throw new Error(`it has ${bytes.length} bytes`);
-    return String(asBuffer(bytes).readBigUInt64LE());
-  },
-};
+import { save } from "../save.js";
+import { DUMP_FORMATS, type DumpFlags, dumpOf } from "./module-dump.js";
 
 /** The chain is opened only to check `--genesis`, so these commands work on a refused datadir. */
 async function storesOf(flags: DatabaseFlags): Promise<ModuleStores> {
@@ -22,37 +25,57 @@ async function storesOf(flags: DatabaseFlags): Promise<ModuleStores> {
   return openModuleStores(flags.datadir);
 }
 
-function describe({ name, cursor, usedBytes, fileBytes, error }: StoredModule): string {
+async function inView<T>(
+  name: string,
+  flags: DatabaseFlags,
+  read: (view: ModuleView) => Promise<T>,
+): Promise<T> {
+  const view = await (await storesOf(flags)).openView(name);
+  return read(view).finally(view.close);
+}
+
+function describe({ name, cursor, skipped, usedBytes, fileBytes, error }: StoredModule): string {
   const place = cursor && `at slot ${cursor.slot}`;
   const used = usedBytes !== undefined && `${formatBytes(usedBytes)} of state`;
-  const facts = [place, used, `${formatBytes(fileBytes)} on disk`, error && `failed: ${error}`];
+  const gap = skipped && `without slots ${skipped.fromSlot} to ${skipped.toSlot}`;
+  const facts = [
+    place,
+    gap,
+    used,
+    `${formatBytes(fileBytes)} on disk`,
+    error && `failed: ${error}`,
+  ];
   return `${name}: ${facts.filter(Boolean).join(", ")}`;
 }
 
 async function list(flags: DatabaseFlags): Promise<Report> {
-  const modules = await (await storesOf(flags)).list();
+  const modules = await (await storesOf(flags)).listStores();
   return { json: modules, text: modules.map(describe).join("\n") || "No module has a store here." };
 }
 
 async function keys(name: string, prefix = "", flags: DatabaseFlags): Promise<Report> {
-  const found = await (await storesOf(flags)).keys(name, prefix);
+  const found = await inView(name, flags, (view) => view.listKeys(prefix));
   return { json: found, text: found.join("\n") };
 }
 
 async function get(
   name: string,
   key: string,
-  flags: DatabaseFlags & { readonly as: keyof typeof VALUE_FORMATS },
+  flags: DatabaseFlags & { readonly as: ValueFormat },
 ): Promise<Report> {
-  const bytes = await (await storesOf(flags)).get(name, key);
+  const bytes = await inView(name, flags, (view) => view.get(key));
   const quoted = JSON.stringify(key);
   if (bytes === undefined) throw new VerityError("NOT_FOUND", `${name} has no key ${quoted}`);
-  try {
-    const text = VALUE_FORMATS[flags.as](bytes);
-    return { json: text, text };
-  } catch (error) {
-    throw asVerityError(error, "DECODE_ERROR", `the value of ${quoted} is not ${flags.as}`);
-  }
+  const shown = showValue(key, bytes, flags.as);
+  return { json: shown.value, text: textOf(shown) };
+}
+
+function dump(
+  name: string,
+  prefix = "",
+  flags: DatabaseFlags & DumpFlags & { readonly out: string },
+): Promise<void> {
+  return inView(name, flags, (view) => save(flags.out, dumpOf(view, prefix, flags)));
 }
 
 async function backup(name: string, file: string, flags: DatabaseFlags): Promise<Report> {
@@ -78,7 +101,7 @@ async function purge(
   flags: DatabaseFlags & { readonly yes?: true },
 ): Promise<Report> {
   const stores = await storesOf(flags);
-  if (process.stdin.isTTY && !flags.yes) await confirm(`Delete ${stores.pathOf(name)} for good?`);
+  if (process.stdin.isTTY && !flags.yes) await confirm(`Delete the store of ${name} for good?`);
   await stores.purge(name);
   return { json: { name, purged: true }, text: `Deleted the store of ${name}` };
 }
@@ -88,14 +111,21 @@ export function addModuleStoreCommands(group: Command): void {
     withDatabaseFlags(
       defineCommand(group, { usage, summary, example: `module ${example} --datadir ./data` }),
     );
-  const format = new Option("--as <FORMAT>", "how to print the value");
+  const valueFormat = (usual: ValueFormat): Option =>
+    new Option("--as <FORMAT>", "how to print a value").choices(VALUE_FORMATS).default(usual);
   define("list", "list the stores, with their cursors and errors", "list").action(reporting(list));
   define("keys <NAME> [PREFIX]", "list a module's keys", "keys participation votes/").action(
     reporting(keys),
   );
   define("get <NAME> <KEY>", "print one value", "get participation blocks --as uint64")
-    .addOption(format.choices(Object.keys(VALUE_FORMATS)).default("hex"))
+    .addOption(valueFormat("hex"))
     .action(reporting(get));
+  const rowFormat = new Option("--format <FORMAT>", "JSON lines, or CSV");
+  define("dump <NAME> [PREFIX]", "stream keys and values", "dump participation votes/ --format csv")
+    .addOption(rowFormat.choices(Object.keys(DUMP_FORMATS)).default("jsonl"))
+    .addOption(valueFormat("auto"))
+    .option("--out <FILE>", "where to write; - is standard output", "-")
+    .action(dump);
   define("backup <NAME> <FILE>", "copy a store to a new file", "backup participation p.mdb").action(
     reporting(backup),
   );

@@ -1,17 +1,19 @@
 import type { Command } from "commander";
-import { abortable } from "../../../shared/async.js";
 import { type DatabaseFlags, withDatabaseFlags, writing } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { interruptible } from "../interrupt.js";
+import { awaitModules } from "../modules.js";
 import { formatBlock, type Report } from "../output.js";
+import { newModule } from "./module-new.js";
 import { addModuleStoreCommands } from "./module-stores.js";
 
 function runModule(manifest: string, flags: DatabaseFlags): Promise<Report> {
   return interruptible((signal) =>
-    writing(flags, async ({ modules }) => {
-      const started = await modules.load(manifest);
-      await abortable(modules.caughtUp(), signal);
-      const [status = started] = modules.list();
+    writing(flags, async (db) => {
+      const started = await db.modules.load(manifest);
+      const [failure] = await awaitModules(db, signal);
+      if (failure !== undefined) throw failure;
+      const [status = started] = db.modules.list();
       return { json: status, text: `${status.name} is at ${formatBlock(status.cursor)}` };
     }),
   );
@@ -22,6 +24,11 @@ export function addModule(program: Command): void {
     .command("module")
     .description("run modules and look after their stores")
     .addHelpText("after", "\nExample:\n  verity-db module list --datadir ./data");
+  defineCommand(group, {
+    usage: "new <NAME>",
+    summary: "make a folder with a module that runs as it is",
+    example: "module new my-indexer",
+  }).action(reporting(newModule));
   const run = defineCommand(group, {
     usage: "run <MANIFEST>",
     summary: "catch a module up with the chain, and exit",

@@ -19,16 +19,18 @@ async function verify(flags: VerifyFlags): Promise<Report> {
   const proofs = result.proofsVerified
     ? "Every proof verifies."
     : "No verifier: proofs were read, but not verified.";
+  const count = result.modules?.length ?? 0;
+  const stores = count > 0 ? `, nor in ${count} module store${count > 1 ? "s" : ""}` : "";
   return {
     json: { ok: true, ...result },
-    text: `No faults in ${formatCount(result.blocks)} blocks and ${formatCount(rows)} rows. ${proofs}`,
+    text: `No faults in ${formatCount(result.blocks)} blocks and ${formatCount(rows)} rows${stores}. ${proofs}`,
   };
 }
 
 export function addVerify(program: Command): void {
   const command = defineCommand(program, {
     usage: "verify",
-    summary: "check every row, root and link; a fault is exit status 3",
+    summary: "check every row, root, link and module store; a fault is exit status 3",
     example: "verify --datadir ./data",
   });
   withDatabaseFlags(command)

@@ -1,0 +1,58 @@
+// Records each block's distance from finality, and reports when finality stalls and recovers.
+//   distance/SLOT   how many slots that block is above the checkpoint that its state has finalized
+//   stalls/SLOT     the stall that began at that block
+//   open-stall      the first slot of the stall that has not ended, if there is one
+import {
+  getJson,
+  getUint64,
+  type LocalStore,
+  type ModuleChain,
+  type ModuleConfig,
+  type ModuleEvent,
+  setJson,
+  setUint64,
+} from "verity-db/module-store";
+
+interface Stall {
+  readonly since: string;
+  readonly worstDistance: number;
+  readonly endedAtSlot?: number;
+}
+
+const SECONDS_PER_SLOT = 4;
+
+let stallSlots: number;
+
+/** Padded, since keys are listed in the order of their bytes. */
+const keyOf = (kind: string, slot: number | bigint): string =>
+  `${kind}/${String(slot).padStart(8, "0")}`;
+
+export function init({ stall_slots: slots }: ModuleConfig): void {
+  if (typeof slots !== "number" || slots < 1) throw new Error("stall_slots must be 1 or more");
+  stallSlots = slots;
+}
+
+function trackStall(store: LocalStore, slot: number, distance: number, time: Date): void {
+  const openSlot = getUint64(store, "open-stall");
+  const key = keyOf("stalls", openSlot ?? slot);
+  const stall = getJson<Stall>(store, key);
+  if (distance > stallSlots) {
+    if (!stall) console.warn(`finality has stalled: slot ${slot} is ${distance} slots ahead of it`);
+    const worstDistance = Math.max(distance, stall?.worstDistance ?? 0);
+    setJson(store, key, { since: stall?.since ?? time.toISOString(), worstDistance });
+    setUint64(store, "open-stall", openSlot ?? slot);
+  } else if (stall) {
+    console.log(`finality has recovered at slot ${slot}`);
+    setJson(store, key, { ...stall, endedAtSlot: slot });
+    store.delete("open-stall");
+  }
+}
+
+export function onEvent(event: ModuleEvent, store: LocalStore, chain: ModuleChain): void {
+  // A block below the anchor has no state, and so no checkpoints.
+  if (event.type !== "block-applied" || !event.block.finalized) return;
+  const { slot } = event.block;
+  const distance = slot - event.block.finalized.slot;
+  setUint64(store, keyOf("distance", slot), distance);
+  trackStall(store, slot, distance, new Date(1000 * (chain.genesisTime + SECONDS_PER_SLOT * slot)));
+}

@@ -1,0 +1,19 @@
+import type { BlockRef } from "../bytes.js";
+
+/** Slots, both ends included. */
+export interface SlotRange {
+  /** The lowest. */
+  readonly fromSlot: number;
+  /** The highest. */
+  readonly toSlot: number;
+}
+
+/** How far a module has followed the chain. */
+export interface Cursor {
+  readonly block: BlockRef;
+  readonly finalized: BlockRef;
+  /** The module hears of no block below this slot. Stores of version 0.1 do not say. */
+  readonly startSlot?: number;
+  /** The last gap in the stored blocks that it went across. */
+  readonly skipped?: SlotRange;
+}

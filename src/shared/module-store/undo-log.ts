@@ -1,0 +1,106 @@
+import type { Database } from "lmdb";
+import { MIB } from "../constants.js";
+import { VerityError } from "../errors.js";
+import type { Cursor } from "./cursor.js";
+import {
+  decodeRecord,
+  encodeRecord,
+  packChanges,
+  type UndoRecord,
+  unpackChanges,
+} from "./undo-record.js";
+
+/** Kept whatever their size, and whatever finality says, since that can move back. */
+const MIN_RECORDS = 1024;
+/** Spare ones make up for those that a reorg to a shorter branch uses up. */
+const MAX_RECORDS = 2048;
+const MAX_BYTES_WITH_SPARES = 64 * MIB;
+
+/** Which records a store holds: `count` of them, numbered from `first`. */
+export interface UndoExtent {
+  readonly first: number;
+  readonly count: number;
+  readonly bytes: number;
+}
+
+/** What one call overwrote. With `before` it applied a block; without, it joins the last block. */
+export interface UndoEntry extends Pick<UndoRecord, "replaced"> {
+  readonly before?: Cursor | undefined;
+  readonly hasInit?: boolean;
+}
+
+const keyOf = (index: number): Buffer => Buffer.from(`undo/${String(index).padStart(12, "0")}`);
+
+/** The undo records of a store, oldest first. Whoever changes them stores `extent` too. */
+export class UndoLog {
+  readonly #rows: Database<Buffer, Buffer>;
+  #first: number;
+  #count: number;
+  #bytes: number;
+
+  constructor(rows: Database<Buffer, Buffer>, extent: UndoExtent | undefined) {
+    this.#rows = rows;
+    this.#first = extent?.first ?? 0;
+    this.#count = extent?.count ?? 0;
+    this.#bytes = extent?.bytes ?? 0;
+  }
+
+  get extent(): UndoExtent | undefined {
+    if (this.#count === 0) return undefined;
+    return { first: this.#first, count: this.#count, bytes: this.#bytes };
+  }
+
+  /** The newest record is at depth 1. */
+  at(depth: number): UndoRecord {
+    const index = this.#first + this.#count - depth;
+    const record = decodeRecord(this.#row(index));
+    if (record) return record;
+    throw new VerityError("DATABASE_CORRUPT", `undo record ${index} does not match its checksum`);
+  }
+
+  add({ before, hasInit = false, replaced }: UndoEntry): void {
+    if (before) {
+      this.#push({ before, hasInit, replaced });
+    } else if (this.#count > 0) {
+      const last = this.pop();
+      // Of two values that a key had, the older is the one to go back to.
+      const both = new Map([...unpackChanges(replaced), ...unpackChanges(last.replaced)]);
+      this.#push({ ...last, hasInit: hasInit || last.hasInit, replaced: packChanges(both) });
+    }
+    while (this.#count > (this.#bytes > MAX_BYTES_WITH_SPARES ? MIN_RECORDS : MAX_RECORDS)) {
+      this.#remove(this.#first++);
+    }
+  }
+
+  pop(): UndoRecord {
+    const record = this.at(1);
+    this.#remove(this.#first + this.#count - 1);
+    return record;
+  }
+
+  clear(): void {
+    while (this.#count > 0) this.#remove(this.#first++);
+  }
+
+  verify(): void {
+    for (let depth = this.#count; depth > 0; depth--) this.at(depth);
+  }
+
+  #push(record: UndoRecord): void {
+    const row = encodeRecord(record);
+    this.#rows.putSync(keyOf(this.#first + this.#count++), row);
+    this.#bytes += row.length;
+  }
+
+  #remove(index: number): void {
+    this.#bytes -= this.#row(index).length;
+    this.#count--;
+    this.#rows.removeSync(keyOf(index));
+  }
+
+  #row(index: number): Buffer {
+    const row = this.#rows.getBinary(keyOf(index));
+    if (row) return row;
+    throw new VerityError("DATABASE_CORRUPT", `undo record ${index} is missing`);
+  }
+}

@@ -1,0 +1,63 @@
+import { isUtf8 } from "node:buffer";
+import { asBuffer, toHex } from "../bytes.js";
+import { asVerityError } from "../errors.js";
+
+export const VALUE_FORMATS = ["auto", "hex", "text", "json", "uint64"] as const;
+export type ValueFormat = (typeof VALUE_FORMATS)[number];
+
+/** A value for people and for JSON. `type` says how to get its bytes back. */
+export interface ShownValue {
+  readonly type: Exclude<ValueFormat, "auto">;
+  readonly value: unknown;
+}
+
+const CONTROL_CHARACTER = /[^\P{Cc}\t\n\r]/u;
+const START_OF_JSON = /^[-\d"[{tfn]/;
+
+function readText(bytes: Buffer): string {
+  if (!isUtf8(bytes)) throw new Error("it is not UTF-8");
+  return bytes.toString();
+}
+
+const READERS: Record<ShownValue["type"], (bytes: Buffer) => unknown> = {
+  hex: toHex,
+  text: readText,
+  json: (bytes) => JSON.parse(readText(bytes)),
+  // A string, since JSON's readers round large numbers.
+  uint64: (bytes) => {
+    if (bytes.length !== 8) throw new Error(`it has ${bytes.length} bytes`);
+    return String(bytes.readBigUInt64LE());
+  },
+};
+
+/** Only what `setJson` could have written, so that text such as `1e5` stays text. */
+function isCompactJson(text: string): boolean {
+  try {
+    return START_OF_JSON.test(text) && JSON.stringify(JSON.parse(text)) === text;
+  } catch {
+    return false;
+  }
+}
+
+function typeOf(bytes: Buffer): ShownValue["type"] {
+  const text = isUtf8(bytes) && bytes.toString();
+  if (text !== false && !CONTROL_CHARACTER.test(text)) return isCompactJson(text) ? "json" : "text";
+  return bytes.length === 8 ? "uint64" : "hex";
+}
+
+export function showValue(key: string, bytes: Uint8Array, format: ValueFormat): ShownValue {
+  const type = format === "auto" ? typeOf(asBuffer(bytes)) : format;
+  try {
+    return { type, value: READERS[type](asBuffer(bytes)) };
+  } catch (error) {
+    throw asVerityError(
+      error,
+      "DECODE_ERROR",
+      `the value of ${JSON.stringify(key)} is not ${type}`,
+    );
+  }
+}
+
+export function textOf({ type, value }: ShownValue): string {
+  return type === "json" ? JSON.stringify(value) : String(value);
+}
