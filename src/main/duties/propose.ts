@@ -1,11 +1,10 @@
 import { fromHex, type Root } from "../../shared/bytes.js";
 import type { ChainConstants } from "../../shared/merkle/roots.js";
 import type { Block, SignedAggregatedAttestation } from "../../shared/ssz/types.js";
-import type { SignedClaim } from "../../shared/tasks/verify.js";
+import { blockClaims, type SignedClaim } from "../../shared/tasks/verify.js";
 import { applyBlock } from "../../shared/transition/apply-block.js";
 import type { PostState } from "../../shared/transition/post-state.js";
 import { type BlockDraft, completeBlock, prepareBlock } from "../../shared/transition/trial.js";
-import { blockClaims } from "./claims.js";
 import { type PickedVote, selectVotes } from "./select-votes.js";
 
 /** A block that lacks only its proof. Do not change its parts, which the pools share. */

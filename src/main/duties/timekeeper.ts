@@ -59,7 +59,7 @@ export class Timekeeper {
     if (isAhead && !this.#hasWarned) {
       logger.warn(
         `the clock is at slot ${slotOf(now)}, but fork choice had reached slot ${slotOf(forkChoice.interval)}: ` +
-          "the clock has gone back or had run ahead, and fork choice goes back with it",
+          "check the clock. Fork choice follows it back, as far as the anchor",
       );
     }
     if (isAhead) {

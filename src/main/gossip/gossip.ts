@@ -49,7 +49,8 @@ export type GossipParts = Omit<BlockParts & VoteParts, "verifications" | "gossip
 export function createGossip(given: GossipParts): Gossip {
   const { gate, pools, metrics, logger } = given;
   const gossipMetrics = createGossipMetrics(metrics);
-  const parts = { ...given, gossipMetrics, verifications: new Verifications(gate.closing) };
+  const verifications = new Verifications(given.pool.verifies, gate.closing);
+  const parts = { ...given, gossipMetrics, verifications };
   const blocks = new LiveBlocks(parts);
   const votes = new LiveVotes(parts);
   const { aggregate, attestation } = votes.waiting;

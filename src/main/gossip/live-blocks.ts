@@ -8,11 +8,11 @@ import type { BlockOutcome } from "../chain/writes/checked-block.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";
 import { invalidProof, proofTask } from "../ingest/check.js";
 import type { BlockImport, Ingest } from "../ingest/ingest.js";
-import type { WorkerPool } from "../pool/worker-pool.js";
+import type { Priority, WorkerPool } from "../pool/worker-pool.js";
 import { accepted, type GossipVerdict, notNew, refused } from "./verdict.js";
 import { messageId } from "./verifications.js";
 import { checkOrphan } from "./waiting-blocks.js";
-import { type WaitingParts, WaitingPool } from "./waiting-pool.js";
+import { type Waiter, type WaitingParts, WaitingPool } from "./waiting-pool.js";
 
 /** What became of one block. One that is `waiting` imports by itself once `missingRoot` has. */
 export type BlockResult =
@@ -103,11 +103,12 @@ export class LiveBlocks {
   #wait(block: DecodedBlock, source: string | undefined): Promise<void> {
     const { ingest, pool, gate, verifications } = this.#parts;
     const id = messageId("block", block.ssz);
-    const prove = async (): Promise<void> => {
-      if (await pool.run("verifyBlock", proofTask(block), "block", gate.closing)) return;
+    const prove = async (priority: Priority): Promise<void> => {
+      if (await pool.run("verifyBlock", proofTask(block), priority, gate.closing)) return;
       throw withDetails(invalidProof(), refOf(block));
     };
-    const verify = (): Promise<void> => verifications.once(id, pool.verifies ? prove : undefined);
+    const verify: Waiter["verify"] = (options) =>
+      verifications.once(id, () => prove(options?.amidFlood ? "aggregate" : "block"));
     return this.waiting.add({
       ...refOf(block),
       id,
@@ -117,8 +118,9 @@ export class LiveBlocks {
       missingRoot: block.parentRoot,
       verify,
       resume: async () => {
+        if (this.#isStored(block.root)) return;
         await verify();
-        this.#report(await ingest.importBlock(block.ssz));
+        this.#report(await ingest.importBlock(block.ssz, undefined, { isProven: true }));
       },
     });
   }

@@ -164,7 +164,7 @@ export class LiveVotes {
       (holds ? valid : invalid).inc();
       if (!holds) throw new VerityError("INVALID_SIGNATURE", `the ${kind} does not verify`);
     };
-    return verifications.once(id, pool.verifies ? prove : undefined);
+    return verifications.once(id, prove);
   }
 
   async #described<T>(message: VoteMessage, work: () => Promise<T>): Promise<T> {

@@ -15,9 +15,11 @@ export function messageId(kind: GossipKind, ssz: Uint8Array): string {
 export class Verifications {
   readonly #passed = new LRUCache<string, true>({ max: REMEMBERED_MESSAGES });
   readonly #inFlight = new Map<string, Deferred<void>>();
+  readonly #verifies: boolean;
   readonly #closing: AbortSignal;
 
-  constructor(closing: AbortSignal) {
+  constructor(verifies: boolean, closing: AbortSignal) {
+    this.#verifies = verifies;
     this.#closing = closing;
     // Closing waits for every call, and must not wait for a verifier that hangs.
     closing.addEventListener("abort", () => {
@@ -25,15 +27,14 @@ export class Verifications {
     });
   }
 
+  /** Without a verifier, every message has. */
   hasPassed(id: string): boolean {
-    return this.#passed.has(id);
+    return !this.#verifies || this.#passed.has(id);
   }
 
-  /** `verify` throws unless the proof holds. Without one, every message passes. */
-  async once(id: string, verify: (() => Promise<void>) | undefined): Promise<void> {
-    if (!verify) this.#passed.set(id, true);
-    else if (!this.#passed.get(id))
-      await (this.#inFlight.get(id) ?? this.#start(id, verify)).promise;
+  /** `verify` throws unless the proof holds. */
+  async once(id: string, verify: () => Promise<void>): Promise<void> {
+    if (!this.hasPassed(id)) await (this.#inFlight.get(id) ?? this.#start(id, verify)).promise;
   }
 
   #start(id: string, verify: () => Promise<void>): Deferred<void> {

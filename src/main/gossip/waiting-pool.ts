@@ -21,8 +21,11 @@ export interface Waiter extends Tenant {
   /** A block's own root, which others may be waiting for. */
   readonly root?: Root;
   readonly missingRoot: Root;
-  /** Throws unless its proof holds. The registry is fixed, so that needs no block. */
-  verify(): Promise<void>;
+  /**
+   * Throws unless its proof holds. The registry is fixed, so that needs no block. What may be
+   * `amidFlood` must not hold up the blocks whose parents are here.
+   */
+  verify(options?: { readonly amidFlood: boolean }): Promise<void>;
   /** Takes the message in, now that its block is stored. */
   resume(): Promise<void>;
 }
@@ -50,6 +53,8 @@ export class WaitingPool {
   /** By id, oldest first. */
   readonly #entries = new Map<string, Entry>();
   readonly #byMissingRoot = new Map<Root, Set<Entry>>();
+  readonly #unverified = new Set<Entry>();
+  #isVerifying = false;
   #sizeBytes = 0;
 
   constructor(kind: GossipKind, limit: PoolLimit, parts: WaitingParts) {
@@ -83,7 +88,7 @@ export class WaitingPool {
   /** A message must prove itself before it displaces another, so a forged one never does. */
   async add(waiter: Waiter): Promise<void> {
     if (!this.#hasRoomFor(waiter)) this.#expire();
-    if (!this.#hasRoomFor(waiter) && !this.#holds(waiter)) await waiter.verify();
+    if (!this.#hasRoomFor(waiter) && !this.#holds(waiter)) await waiter.verify({ amidFlood: true });
     if (this.#holds(waiter)) return;
     while (!this.#hasRoomFor(waiter)) this.#evictOne();
 
@@ -95,8 +100,8 @@ export class WaitingPool {
       (this.#byMissingRoot.get(missingRoot) ?? new Set()).add(entry),
     );
     this.#sizeBytes += entry.sizeBytes;
-    // A verifier that breaks says nothing of the message, which is verified again when it resumes.
-    entry.verify().catch((error: unknown) => isRejection(error) && this.#drop(entry, error));
+    this.#unverified.add(entry);
+    if (!this.#isVerifying) void this.#verifyInTurn();
     if (this.#isStored(missingRoot)) this.release(missingRoot).catch(ignore);
   }
 
@@ -113,6 +118,19 @@ export class WaitingPool {
       ({ resumed, missingRoot }) => !resumed && this.#isStored(missingRoot),
     );
     await Promise.all(ready.map(({ missingRoot }) => this.release(missingRoot)));
+  }
+
+  /** One at a time, so that a poolful of junk, or one that hangs, takes a single worker. */
+  async #verifyInTurn(): Promise<void> {
+    this.#isVerifying = true;
+    for (const entry of this.#unverified) {
+      this.#unverified.delete(entry);
+      // A verifier that breaks says nothing of the message, which is verified again when it resumes.
+      await entry
+        .verify()
+        .catch((error: unknown) => isRejection(error) && this.#drop(entry, error));
+    }
+    this.#isVerifying = false;
   }
 
   /** Only a fault of the database is thrown: the caller's own block is stored by now. */
@@ -192,6 +210,7 @@ export class WaitingPool {
     if (!siblings?.delete(entry)) return false;
     if (siblings.size === 0) this.#byMissingRoot.delete(entry.missingRoot);
     this.#entries.delete(entry.id);
+    this.#unverified.delete(entry);
     this.#sizeBytes -= entry.sizeBytes;
     return true;
   }
