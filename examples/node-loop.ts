@@ -3,9 +3,14 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Database, openDatabase } from "verity-db";
 import {
-  AttestationData,
+  type Database,
+  type GossipKind,
+  INTERVAL_MS,
+  INTERVALS_PER_SLOT,
+  openDatabase,
+} from "verity-db";
+import {
   BitArray,
   SignedAggregatedAttestation,
   SignedAttestation,
@@ -14,34 +19,21 @@ import {
 import { generateChain } from "verity-db/testing";
 
 const SLOTS = 12;
-const INTERVALS_PER_SLOT = 5;
-const INTERVAL_MS = 800;
-const MAX_VOTES_IN_BLOCK = 8;
-
 const standInSignature = (): Uint8Array => new Uint8Array(2536);
 const standInProof = (): Uint8Array => new TextEncoder().encode("stand-in, not a proof");
 
+/** A node's own messages take the same way in as its peers'. A real one then gossips them. */
+async function publish(db: Database, kind: GossipKind, ssz: Uint8Array): Promise<void> {
+  const { verdict, message } = await db.receiveGossip(kind, ssz);
+  if (verdict !== "accept") throw new Error(`our own ${kind} was not accepted: ${message}`);
+}
+
 async function propose(db: Database, slot: number): Promise<void> {
-  const proposer = slot % db.validatorCount;
-  const parent = await db.proposalHead(slot);
-  // A block may hold each vote once; a real builder merges the proofs that share one.
-  const byVote = new Map(
-    db
-      .aggregates("known")
-      .map(({ data, proof }) => [
-        Buffer.from(AttestationData.hashTreeRoot(data)).toString("hex"),
-        { data, aggregationBits: proof.participants },
-      ]),
-  );
-  const { block } = await db.tryBlock({
-    slot: BigInt(slot),
-    proposerIndex: BigInt(proposer),
-    parentRoot: Buffer.from(parent.root.slice(2), "hex"),
-    body: { attestations: [...byVote.values()].slice(-MAX_VOTES_IN_BLOCK) },
-  });
+  // A real prover also takes `aggregates` and `claims` from here, and merges them into one proof.
+  const { block } = await db.buildBlock(slot);
   // An XMSS key must never sign twice for a slot, so the claim is on disk before the signature exists.
-  await db.signing.reserve(proposer, "proposal", slot);
-  await db.importBlock(SignedBlock.serialize({ block, proof: { proof: standInProof() } }));
+  await db.signing.reserve(Number(block.proposerIndex), "proposal", slot);
+  await publish(db, "block", SignedBlock.serialize({ block, proof: { proof: standInProof() } }));
 }
 
 async function attest(db: Database, slot: number): Promise<void> {
@@ -49,7 +41,7 @@ async function attest(db: Database, slot: number): Promise<void> {
   for (let validator = 0; validator < db.validatorCount; validator++) {
     await db.signing.reserve(validator, "attestation", slot);
     const vote = { validatorIndex: BigInt(validator), data, signature: standInSignature() };
-    await db.submitAttestation(SignedAttestation.serialize(vote));
+    await publish(db, "attestation", SignedAttestation.serialize(vote));
   }
 }
 
@@ -58,7 +50,7 @@ async function aggregate(db: Database): Promise<void> {
     const participants = BitArray.fromBitLen(db.validatorCount);
     for (const { validator } of signatures) participants.set(validator, true);
     const proof = { participants, proof: standInProof() };
-    await db.submitAggregate(SignedAggregatedAttestation.serialize({ data, proof }));
+    await publish(db, "aggregate", SignedAggregatedAttestation.serialize({ data, proof }));
   }
 }
 
@@ -68,28 +60,23 @@ const DUTIES = [propose, attest, aggregate];
 const { genesis } = generateChain({ slots: 1, validators: 4 });
 const datadir = await mkdtemp(join(tmpdir(), "verity-node-"));
 let nowMs = genesis.genesisTime * 1000;
+const db = await openDatabase({ datadir, genesis, verifier: "none", clock: () => nowMs });
 try {
-  const db = await openDatabase({ datadir, genesis, verifier: "none", clock: () => nowMs });
-  try {
-    if (db.signing.notBehindClock().length > 0) throw new Error("the clock has gone back");
-    console.log("Signatures and proofs are stand-ins; nothing is verified.");
-    db.on("finalized", ({ slot }) => console.log(`  finalized slot ${slot}`));
-    while (db.status().interval < (SLOTS + 1) * INTERVALS_PER_SLOT - 1) {
-      // A real node sleeps until the next interval here, and passes gossip to the engine meanwhile.
-      nowMs += INTERVAL_MS;
-      const slot = db.currentSlot();
-      const phase = db.currentInterval() % INTERVALS_PER_SLOT;
-      await db.tick({ hasProposal: phase === 0 });
-      if (slot > 0) await DUTIES[phase]?.(db, slot);
-      if (phase < INTERVALS_PER_SLOT - 1) continue;
-      const { head, justified, finalized } = db.status();
-      console.log(
-        `slot ${slot}: head ${head.slot}, justified ${justified.slot}, finalized ${finalized.slot}`,
-      );
-    }
-  } finally {
-    await db.close();
+  if (db.signing.aheadOfClock().length > 0) throw new Error("the clock has gone back");
+  console.log("Signatures and proofs are stand-ins; nothing is verified.");
+  // A real node calls `db.startTicker()` instead, and does each duty on the `tick` event.
+  for (let interval = 1; interval < (SLOTS + 1) * INTERVALS_PER_SLOT; interval++) {
+    nowMs += INTERVAL_MS;
+    await db.tick();
+    const [slot, phase] = [db.currentSlot(), interval % INTERVALS_PER_SLOT];
+    if (slot > 0 && db.shouldRunDuties()) await DUTIES[phase]?.(db, slot);
+    if (phase < INTERVALS_PER_SLOT - 1) continue;
+    const { head, justified, finalized } = db.status();
+    console.log(
+      `slot ${slot}: head ${head.slot}, justified ${justified.slot}, finalized ${finalized.slot}`,
+    );
   }
 } finally {
+  await db.close();
   await rm(datadir, { recursive: true, force: true });
 }
