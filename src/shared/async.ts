@@ -80,3 +80,41 @@ export class InFlight {
     while (this.#promises.size > 0) await Promise.allSettled(this.#promises);
   }
 }
+
+/** Runs a job, such as an fsync, one at a time. A run under way may have missed what a caller did, so callers share the next. */
+export class SharedRun {
+  readonly #job: () => Promise<void>;
+  #running: Promise<void> = Promise.resolve();
+  #queued: Promise<void> | undefined;
+
+  constructor(job: () => Promise<void>) {
+    this.#job = job;
+  }
+
+  /** Once a run has failed, all later ones do. */
+  run(): Promise<void> {
+    this.#queued ??= this.#running.then(() => {
+      this.#queued = undefined;
+      this.#running = this.#job();
+      return this.#running;
+    });
+    return this.#queued;
+  }
+
+  async idle(): Promise<void> {
+    await (this.#queued ?? this.#running).catch(ignore);
+  }
+}
+
+/** The result of `work`. If that fails, `resource` is closed first. */
+export async function closingOnFailure<T>(
+  resource: { close(): Promise<void> },
+  work: Promise<T>,
+): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    await resource.close();
+    throw error;
+  }
+}

@@ -9,13 +9,17 @@ export interface Row {
   readonly value: Buffer;
 }
 
+export interface Put {
+  readonly type: "put";
+  readonly family: string;
+  readonly key: Uint8Array;
+  readonly value: Uint8Array;
+  /** The value's CRC-32C if the caller has it, which spares a pass over a large one. */
+  readonly crc?: number;
+}
+
 export type Operation =
-  | {
-      readonly type: "put";
-      readonly family: string;
-      readonly key: Uint8Array;
-      readonly value: Uint8Array;
-    }
+  | Put
   | { readonly type: "delete"; readonly family: string; readonly key: Uint8Array }
   | {
       readonly type: "deleteRange";
@@ -30,11 +34,23 @@ export interface FamilySpec {
   readonly workload: "small" | "large" | "bulk";
 }
 
+/** Gives the buffers that the value of key `index` goes to, which together are `length` bytes. */
+export type Placer = (index: number, length: number) => readonly Buffer[];
+
 /** What is returned belongs to the caller. Damage is an error, never an absent value. */
 export interface ByteReader {
   get(family: string, keys: readonly Uint8Array[]): Promise<(Buffer | undefined)[]>;
   /** Rows in ascending order of their keys' bytes, in pages that are never empty. */
   scan(family: string, range?: KeyRange): AsyncIterable<Row[]>;
+  /**
+   * As `get`, but reads each value straight into the caller's pieces, and resolves with their
+   * CRC-32Cs. Only a reader that saves a copy by it has this; `scatter.ts` serves for all.
+   */
+  scatter?(
+    family: string,
+    keys: readonly Uint8Array[],
+    place: Placer,
+  ): Promise<(number[] | undefined)[]>;
 }
 
 /** The data as of one moment. */
@@ -46,6 +62,11 @@ export interface Snapshot extends ByteReader {
 export interface Backend extends ByteReader {
   /** Whether what is synced outlives the process. */
   readonly persistent: boolean;
+  /**
+   * Does the slow part of a coming `write` of this very array, and shows nothing of it to readers.
+   * It takes no place in the order of writes, so others overtake it meanwhile.
+   */
+  prepare?(operations: readonly Operation[]): Promise<void>;
   /**
    * Applies the operations in order, all or none, after every earlier write. The caller leaves the
    * buffers alone until it resolves. Once a write or a sync has failed, all later ones do.

@@ -30,7 +30,7 @@ async function close(core: Core, modules: ModuleHost, readOnly: boolean): Promis
 }
 
 /** Each feature's type names the parts and settings that it takes from these. */
-function databaseOf(core: Core, { watermarks }: Storage, settings: Settings): Database {
+function databaseOf(core: Core, { identity, watermarks }: Storage, settings: Settings): Database {
   const { origin, gate, committed, writer, events } = core;
   const given = { ...settings, ...settings.tuning, ...core };
   const parts = { ...given, ingest: new Ingest(given) };
@@ -43,7 +43,7 @@ function databaseOf(core: Core, { watermarks }: Storage, settings: Settings): Da
     ...createDuties(parts),
     ...createSync(parts),
     ...createMaintenance(parts),
-    identity: origin.identity,
+    identity,
     genesisTime: origin.genesisTime,
     validatorCount: origin.validatorCount,
     verifies: core.pool.verifies,

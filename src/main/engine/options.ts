@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import type { Clock } from "../../shared/clock.js";
 import { MAX_TIMER_MS, MIB } from "../../shared/constants.js";
 import { requireInteger, VerityError } from "../../shared/errors.js";
-import { DEFAULT_ROCKSDB_TUNING, type RocksDbTuning } from "../backend/rocksdb/options.js";
+import { DEFAULT_ROCKSDB_TUNING } from "../backend/rocksdb/options.js";
 import {
   DEFAULT_AGGREGATE_POOL,
   DEFAULT_SIGNATURE_POOL,
@@ -12,10 +12,11 @@ import {
 import type { CheckpointFiles, CheckpointUrl } from "../genesis/checkpoint-source.js";
 import type { Genesis } from "../genesis/config.js";
 import { DEFAULT_WAITING_POOL } from "../gossip/waiting-blocks.js";
+import { DEFAULT_SEGMENT_TUNING, type StoreTuning } from "../store/datadir.js";
 import type { Logger } from "../telemetry/logger.js";
 
 /** Sizes and bounds. None changes what is stored or when it is durable. */
-export interface Tuning extends RocksDbTuning {
+export interface Tuning extends StoreTuning {
   /**
    * The wire bytes in one slab, and so in one task. Larger slabs spread a task's overhead, but
    * cost twice their size in memory and delay the first commit. Default 6 MiB.
@@ -100,7 +101,8 @@ export interface Settings extends OpenOptions {
   readonly tuning: Tuning;
 }
 
-const DEFAULT_TUNING: Tuning = {
+const DEFAULT_TUNING: Required<Tuning> = {
+  ...DEFAULT_SEGMENT_TUNING,
   ...DEFAULT_ROCKSDB_TUNING,
   slabBytes: 6 * MIB,
   slabBlocks: 256,
@@ -125,6 +127,7 @@ const RANGES = {
   taskTimeoutMs: [1, MAX_TIMER_MS],
   proofMemtableBytes: [MIB / 16, 1024 * MIB],
   proofMemtableCount: [2, 16],
+  segmentBytes: [1, 1024 * MIB],
   logBytes: [MIB, 2 ** 40],
   smallMemtableBytes: [MIB / 16, 1024 * MIB],
 } as const;
@@ -133,7 +136,7 @@ function resolveTuning(overrides: Partial<Tuning> = {}): Tuning {
   const given = Object.entries(overrides).filter(([, value]) => value !== undefined);
   const unknown = given.find(([name]) => !(name in DEFAULT_TUNING));
   if (unknown) throw new VerityError("INVALID_ARGUMENT", `there is no tuning named ${unknown[0]}`);
-  const tuning: Tuning = { ...DEFAULT_TUNING, ...Object.fromEntries(given) };
+  const tuning: Required<Tuning> = { ...DEFAULT_TUNING, ...Object.fromEntries(given) };
   for (const [name, [min, max]] of Object.entries(RANGES))
     requireInteger(name, tuning[name as keyof typeof RANGES], min, max);
   for (const name of ["signaturePool", "aggregatePool", "waitingPool"] as const) {

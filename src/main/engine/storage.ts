@@ -1,10 +1,12 @@
+import { closingOnFailure } from "../../shared/async.js";
 import type { Root } from "../../shared/bytes.js";
-import { VerityError } from "../../shared/errors.js";
+import { asVerityError, VerityError } from "../../shared/errors.js";
 import { countValidators } from "../../shared/ssz/state-bytes.js";
 import { loadVerifier, verifyBlock } from "../../shared/tasks/verify.js";
 import { checkSigners } from "../../shared/transition/admission.js";
 import type { Backend } from "../backend/backend.js";
 import { MemoryBackend } from "../backend/memory.js";
+import type { ValueLog } from "../backend/value-log/value-log.js";
 import { type LoadedChain, loadChain } from "../chain/load.js";
 import { anchorBatch } from "../chain/origin.js";
 import { type Anchor, genesisAnchor } from "../genesis/anchor.js";
@@ -19,6 +21,7 @@ import {
   openChainStore,
   requireEmptyDatadir,
 } from "../store/datadir.js";
+import { type Identity, readIdentity, upgradeFormat } from "../store/identity.js";
 import { type DatadirLock, lockDatadir } from "../store/lock.js";
 import { TableReader } from "../store/reader.js";
 import { FAMILIES, tables } from "../store/schema.js";
@@ -34,6 +37,8 @@ export interface StorageHooks {
 export interface Storage {
   readonly backend: Backend;
   readonly loaded: LoadedChain;
+  /** As stored: a read-only open leaves an earlier format as it is. */
+  readonly identity: Identity;
   readonly watermarks: readonly WatermarkRow[];
   /** Held by a writer on disk. */
   readonly lock?: DatadirLock;
@@ -56,16 +61,24 @@ async function chooseAnchor(genesis: Anchor | undefined, options: Settings): Pro
 
 /** Closes the backend if the database is refused. */
 async function load(backend: Backend, chainFingerprint: Root | undefined): Promise<Storage> {
+  const reader = new TableReader(backend);
+  const read = async (): Promise<Storage> => ({
+    backend,
+    loaded: await loadChain(reader, chainFingerprint),
+    identity: await readIdentity(reader),
+    watermarks: await readWatermarks(reader),
+  });
+  return closingOnFailure(backend, read());
+}
+
+/** What a writer does once the database has passed, and before its first commit. */
+async function makeWritable(storage: Storage, store: ValueLog): Promise<Storage> {
   try {
-    const reader = new TableReader(backend);
-    return {
-      backend,
-      loaded: await loadChain(reader, chainFingerprint),
-      watermarks: await readWatermarks(reader),
-    };
+    await upgradeFormat(store);
+    await store.recover();
+    return { ...storage, identity: storage.loaded.origin.identity };
   } catch (error) {
-    await backend.close();
-    throw error;
+    throw asVerityError(error, "IO_ERROR", "cannot prepare the database for writing");
   }
 }
 
@@ -105,7 +118,8 @@ async function openOnDisk(
     const reader = await openChainStore(datadir, "read-only", tuning);
     await (await load(reader, genesis?.stateRoot)).backend.close();
     const backend = await lock.open(() => openChainStore(lock.datadir, "read-write", tuning));
-    return { ...(await load(backend, genesis?.stateRoot)), lock };
+    const storage = await load(backend, genesis?.stateRoot);
+    return await closingOnFailure(backend, makeWritable({ ...storage, lock }, backend));
   } catch (error) {
     await lock.release();
     throw error;

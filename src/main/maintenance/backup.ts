@@ -2,13 +2,13 @@ import { rm } from "node:fs/promises";
 import type { BlockRef } from "../../shared/bytes.js";
 import { modulesDirectory } from "../../shared/module-store/paths.js";
 import type { Backend } from "../backend/backend.js";
-import type { RocksDbTuning } from "../backend/rocksdb/options.js";
 import { loadChain } from "../chain/load.js";
 import type { Origin } from "../chain/origin.js";
 import type { CommittedChain } from "../chain/reads/view.js";
 import { copyModuleStores } from "../modules/stores.js";
 import { Batch } from "../store/batch.js";
-import { createChainStore, readChainStore } from "../store/datadir.js";
+import { createChainStore, readChainStore, type StoreTuning } from "../store/datadir.js";
+import { upgradeFormat } from "../store/identity.js";
 import { TableReader } from "../store/reader.js";
 import { type Table, tables } from "../store/schema.js";
 import { type Advance, type MaintenanceOptions, trackProgress, workOf } from "./task.js";
@@ -29,7 +29,7 @@ export interface BackupSource {
   readonly committed: CommittedChain;
   readonly datadir?: string;
   readonly readOnly: boolean;
-  readonly tuning: RocksDbTuning;
+  readonly tuning: StoreTuning;
 }
 
 type AnyTable = Table<unknown, unknown>;
@@ -76,6 +76,7 @@ export async function backUp(
       await readChain(async (reader) => {
         for (const table of CHAIN_TABLES) await copyTable(table, reader, copy, advance);
       });
+      await upgradeFormat(copy);
       const { chainFingerprint } = origin.identity;
       const { head } = (await loadChain(new TableReader(copy), chainFingerprint)).forkChoice;
       return {

@@ -1,15 +1,35 @@
 import { mkdir, mkdtemp, readdir, rename, rm, rmdir } from "node:fs/promises";
 import { dirname, join, resolve, toNamespacedPath } from "node:path";
-import { ignore } from "../../shared/async.js";
+import { closingOnFailure, ignore } from "../../shared/async.js";
+import { MIB } from "../../shared/constants.js";
 import { asVerityError, hasCode, VerityError } from "../../shared/errors.js";
 import type { Backend } from "../backend/backend.js";
-import type { OpenMode, RocksDbTuning } from "../backend/rocksdb/options.js";
+import { isReadOnly, type OpenMode, type RocksDbTuning } from "../backend/rocksdb/options.js";
+import { changedError } from "../backend/rocksdb/pin.js";
 import { RocksDbBackend } from "../backend/rocksdb/rocksdb.js";
+import { SEGMENT_FAMILY } from "../backend/value-log/format.js";
+import { segmentFolder } from "../backend/value-log/segment-files.js";
+import { SegmentIndex } from "../backend/value-log/segment-index.js";
+import { ValueLog } from "../backend/value-log/value-log.js";
 import { syncDirectory } from "../files/sync.js";
 import { TableReader } from "./reader.js";
-import { FAMILIES } from "./schema.js";
+import { FAMILIES, tables } from "./schema.js";
+
+/** Settings of the files. None changes what is stored or when it is durable. */
+export interface StoreTuning extends RocksDbTuning {
+  /**
+   * A segment of proofs takes no further batch once it holds this much. Larger ones mean fewer
+   * files, but expire later. Default 64 MiB.
+   */
+  readonly segmentBytes?: number;
+  /** Whether proofs bypass the page cache on their way to disk, where they can. Default true. */
+  readonly directIo?: boolean;
+}
+
+export const DEFAULT_SEGMENT_TUNING = { segmentBytes: 64 * MIB, directIo: true };
 
 const CHAIN_FOLDER = "chain";
+const SEGMENT_FOLDER = "proofs";
 const UNFINISHED_PREFIX = "chain.unfinished-";
 /** A pinned open fails only if the writer replaces a file in its first milliseconds. */
 const READER_ATTEMPTS = 20;
@@ -35,39 +55,80 @@ export async function requireEmptyDatadir(datadir: string): Promise<void> {
   throw new VerityError("DATABASE_EXISTS", `${datadir} ${reason}; choose a new directory`);
 }
 
-export async function openChainStore(
-  datadir: string,
-  mode: Exclude<OpenMode, "create">,
-  tuning: RocksDbTuning,
-): Promise<Backend> {
-  if ((await inspectDatadir(datadir)) !== "database") {
-    throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database`);
-  }
-  return RocksDbBackend.open(resolve(datadir, CHAIN_FOLDER), FAMILIES, mode, tuning).catch(
-    (error: unknown) => {
-      throw asVerityError(error, "IO_ERROR", `cannot open ${datadir}`);
-    },
-  );
+function openRocksDb(folder: string, mode: OpenMode, tuning: StoreTuning): Promise<Backend> {
+  return RocksDbBackend.open(folder, [...FAMILIES, SEGMENT_FAMILY], mode, tuning);
 }
 
-/** Opens read-only, and keeps at it beside a busy writer. Only then is a temporary folder needed. */
-export async function openChainReader(datadir: string, tuning: RocksDbTuning): Promise<Backend> {
+/** Beside a busy writer it takes several tries, and only then a temporary folder. */
+async function keepingAt<T>(open: (mode: "read-only" | "pinned") => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await openChainStore(datadir, attempt > 1 && CAN_PIN ? "pinned" : "read-only", tuning);
+      return await open(attempt > 1 && CAN_PIN ? "pinned" : "read-only");
     } catch (error) {
       if (!hasCode(error, "DATABASE_CHANGED") || attempt === READER_ATTEMPTS) throw error;
     }
   }
 }
 
+/** A writer removes a segment's record before its file, so a new look tells expiry from loss. */
+async function requireRecorded(
+  folder: string,
+  tuning: StoreTuning,
+  segment: number,
+): Promise<void> {
+  const { records } = await keepingAt(async (mode) => {
+    const rocksDb = await openRocksDb(folder, mode, tuning);
+    return SegmentIndex.read(rocksDb).finally(() => rocksDb.close());
+  });
+  if (!records.has(segment)) throw changedError(folder);
+}
+
+async function openFolder(folder: string, mode: OpenMode, tuning: StoreTuning): Promise<ValueLog> {
+  const { segmentBytes, directIo } = { ...DEFAULT_SEGMENT_TUNING, ...tuning };
+  const rocksDb = await openRocksDb(folder, mode, tuning);
+  const opening = ValueLog.open(rocksDb, {
+    family: tables.proofs.name,
+    files: segmentFolder(join(folder, SEGMENT_FOLDER), directIo),
+    segmentBytes,
+    requireCurrent: isReadOnly(mode)
+      ? (segment) => requireRecorded(folder, tuning, segment)
+      : undefined,
+  });
+  return closingOnFailure(rocksDb, opening);
+}
+
+/** With `tablesOnly`, a lost segment is noticed only when it is read. */
+export async function openChainStore(
+  datadir: string,
+  mode: Exclude<OpenMode, "create">,
+  tuning: StoreTuning,
+  { tablesOnly = false } = {},
+): Promise<ValueLog> {
+  if ((await inspectDatadir(datadir)) !== "database") {
+    throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database`);
+  }
+  try {
+    const store = await openFolder(resolve(datadir, CHAIN_FOLDER), mode, tuning);
+    if (!tablesOnly) await closingOnFailure(store, store.checkSegments());
+    return store;
+  } catch (error) {
+    throw asVerityError(error, "IO_ERROR", `cannot open ${datadir}`);
+  }
+}
+
+export function openChainReader(datadir: string, tuning: StoreTuning): Promise<Backend> {
+  return keepingAt((mode) => openChainStore(datadir, mode, tuning));
+}
+
 /** Reads the tables as they are now, with no lock and no check of the chain. */
 export async function readChainStore<T>(
   datadir: string,
-  tuning: RocksDbTuning,
+  tuning: StoreTuning,
   read: (reader: TableReader) => Promise<T>,
 ): Promise<T> {
-  const backend = await openChainReader(datadir, tuning);
+  const backend = await keepingAt((mode) =>
+    openChainStore(datadir, mode, tuning, { tablesOnly: true }),
+  );
   return read(new TableReader(backend)).finally(() => backend.close());
 }
 
@@ -82,7 +143,7 @@ function* madeDirectories(deepest: string, topmost: string | undefined): Generat
 /** Fills a chain store under another name and then renames it, so it appears whole or not at all. */
 export async function createChainStore<T>(
   datadir: string,
-  tuning: RocksDbTuning,
+  tuning: StoreTuning,
   fill: (backend: Backend) => Promise<T>,
 ): Promise<T> {
   await requireEmptyDatadir(datadir);
@@ -92,7 +153,7 @@ export async function createChainStore<T>(
   try {
     made = [...madeDirectories(path, await mkdir(path, { recursive: true }))];
     unfinished = await mkdtemp(join(path, UNFINISHED_PREFIX));
-    const backend = await RocksDbBackend.open(unfinished, FAMILIES, "create", tuning);
+    const backend = await openFolder(unfinished, "create", tuning);
     let filled: T;
     try {
       filled = await fill(backend);

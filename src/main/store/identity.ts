@@ -20,11 +20,14 @@ import {
   State,
   StateDiff,
 } from "../../shared/ssz/types.js";
-import type { Batch } from "./batch.js";
-import { corruption, missingRow, type TableReader } from "./reader.js";
+import type { Backend } from "../backend/backend.js";
+import { Batch } from "./batch.js";
+import { corruption, missingRow, TableReader } from "./reader.js";
 import { type Metadata, metadataValues, tables } from "./schema.js";
 
-const SCHEMA_VERSION = 1;
+/** Format 2 may hold a pointer where format 1 holds a proof, and reads all of format 1 as it lies. */
+const SCHEMA_VERSION = 2;
+const READABLE_VERSIONS = [1, SCHEMA_VERSION];
 
 /** The order is part of the format. */
 const STORED_TYPES = {
@@ -61,17 +64,17 @@ function shapeOf(type: Type<unknown>): string {
   return `{${fields.map(([name, field]) => `${name}:${shapeOf(field)}`).join(",")}}`;
 }
 
-function storedTypeManifest(): string {
+function storedTypeManifest(schemaVersion: number): string {
   const lines = Object.entries(STORED_TYPES).map(([name, type]) => `${name}=${shapeOf(type)}\n`);
-  return `verity-db stored types v${SCHEMA_VERSION}\n${lines.join("")}`;
+  return `verity-db stored types v${schemaVersion}\n${lines.join("")}`;
 }
 
-export function identityOf(chainFingerprint: Root): Identity {
+export function identityOf(chainFingerprint: Root, schemaVersion = SCHEMA_VERSION): Identity {
   return {
-    schemaVersion: SCHEMA_VERSION,
+    schemaVersion,
     chainFingerprint,
     forkVersion: FORK_VERSION,
-    sszSchemaDigest: toHex(createHash("sha256").update(storedTypeManifest()).digest()),
+    sszSchemaDigest: toHex(createHash("sha256").update(storedTypeManifest(schemaVersion)).digest()),
   };
 }
 
@@ -82,7 +85,7 @@ export function putIdentity(batch: Batch, identity: Identity): void {
   batch.putMetadata("ssz_schema_digest", identity.sszSchemaDigest);
 }
 
-/** All of `metadata`, if the database has this release's format and, where given, this chain. */
+/** All of `metadata`, if the database has a format that this release reads and, where given, this chain. */
 export async function readMetadata(
   reader: TableReader,
   chainFingerprint?: Root,
@@ -104,8 +107,10 @@ export async function readMetadata(
     throw new VerityError("IDENTITY_MISMATCH", message);
   };
   // The version comes first: in another format, any other row may look like damage.
-  expect("schema_version", SCHEMA_VERSION, "has another storage format");
-  const identity = identityOf(chainFingerprint ?? read("chain_fingerprint"));
+  const version = read("schema_version");
+  if (!READABLE_VERSIONS.includes(version))
+    expect("schema_version", SCHEMA_VERSION, "has another storage format");
+  const identity = identityOf(chainFingerprint ?? read("chain_fingerprint"), version);
   expect("fork_version", identity.forkVersion, "belongs to another fork");
   expect("ssz_schema_digest", identity.sszSchemaDigest, "stores other SSZ types");
   expect("chain_fingerprint", identity.chainFingerprint, "belongs to another chain");
@@ -116,4 +121,19 @@ export async function readMetadata(
   }
   const names = Object.keys(metadataValues) as (keyof Metadata)[];
   return Object.fromEntries(names.map((name) => [name, read(name)])) as unknown as Metadata;
+}
+
+export async function readIdentity(reader: TableReader): Promise<Identity> {
+  const metadata = await readMetadata(reader);
+  return identityOf(metadata.chain_fingerprint, metadata.schema_version);
+}
+
+/** Marks a database as of this release's format, durably, before anything of that format goes in. */
+export async function upgradeFormat(backend: Backend): Promise<void> {
+  const { schemaVersion, chainFingerprint } = await readIdentity(new TableReader(backend));
+  if (schemaVersion === SCHEMA_VERSION) return;
+  const batch = new Batch();
+  putIdentity(batch, identityOf(chainFingerprint));
+  await backend.write(batch.operations);
+  await backend.sync();
 }

@@ -1,8 +1,9 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { ignore } from "../../../shared/async.js";
+import { SharedRun } from "../../../shared/async.js";
 import { hasCode, VerityError } from "../../../shared/errors.js";
 import { syncDirectory, syncFile } from "../../files/sync.js";
+import { whenDescriptorsAllow } from "../descriptors.js";
 import { checkRecords, type LogExtent } from "./log-records.js";
 
 /** The write-ahead log files of a RocksDB directory, oldest first. */
@@ -50,43 +51,20 @@ export async function checkLogs(directory: string): Promise<void> {
  * The fsync that the binding lacks. A write has reached the kernel when it resolves, so syncing
  * the log files from outside makes it durable.
  */
-export class LogSyncer {
-  readonly #directory: string;
-  #newestSynced = -1;
-  #running: Promise<void> = Promise.resolve();
-  #queued: Promise<void> | undefined;
-
-  constructor(directory: string) {
-    this.#directory = directory;
-  }
-
-  /** A sync under way may have missed the caller's write, so callers share the one after it. */
-  sync(): Promise<void> {
-    this.#queued ??= this.#running.then(() => {
-      this.#queued = undefined;
-      this.#running = this.#syncLogs();
-      return this.#running;
-    });
-    return this.#queued;
-  }
-
-  async idle(): Promise<void> {
-    await (this.#queued ?? this.#running).catch(ignore);
-  }
-
-  async #syncLogs(): Promise<void> {
-    const logs = (await listLogs(this.#directory)).filter(
-      (log) => log.number >= this.#newestSynced,
-    );
+export function logSyncs(directory: string): SharedRun {
+  let newestSynced = -1;
+  async function syncLogs(): Promise<void> {
+    const logs = (await listLogs(directory)).filter((log) => log.number >= newestSynced);
     for (const { name } of logs) {
-      await syncFile(join(this.#directory, name)).catch((error: unknown) => {
+      await syncFile(join(directory, name)).catch((error: unknown) => {
         // RocksDB deletes a log only once its rows are in synced table files.
         if (!hasCode(error, "ENOENT")) throw error;
       });
     }
     const newest = logs.at(-1);
     if (!newest) throw new Error("the write-ahead log has disappeared");
-    if (newest.number > this.#newestSynced) await syncDirectory(this.#directory);
-    this.#newestSynced = newest.number;
+    if (newest.number > newestSynced) await syncDirectory(directory);
+    newestSynced = newest.number;
   }
+  return new SharedRun(() => whenDescriptorsAllow(syncLogs));
 }

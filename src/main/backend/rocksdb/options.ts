@@ -13,8 +13,8 @@ const MAX_OPEN_FILES = 384;
 /** RocksDB settings. None changes what is stored or when it is durable. */
 export interface RocksDbTuning {
   /**
-   * The size of a memtable of proofs, and so of a blob file. Larger ones mean fewer files and
-   * flushes, but several times their size in memory. Default 32 MiB.
+   * The size of a memtable of `block_proofs`, which holds pointers and the proofs under 4 KiB.
+   * Default 32 MiB, which `logBytes` usually keeps it from reaching.
    */
   readonly proofMemtableBytes: number;
   /**
@@ -28,13 +28,13 @@ export interface RocksDbTuning {
    */
   readonly smallMemtableBytes: number;
   /**
-   * The small tables are flushed after this many bytes, which lets the log go. More means fewer
-   * flushes, but more disk and a slower start after a crash. Default 128 MiB.
+   * The tables are flushed after this many bytes of log, which lets the log go. More means fewer
+   * flushes, but more disk and a slower start after a crash. Default 8 MiB.
    */
   readonly logBytes: number;
   /**
-   * Whether proofs and snapshots go to blob files, which compaction never rewrites. Without them a
-   * read takes one step less, and pruning rewrites live proofs. Default true.
+   * Whether snapshots go to blob files, which compaction never rewrites. Without them a read takes
+   * one step less. Default true.
    */
   readonly blobFiles: boolean;
   /**
@@ -48,7 +48,7 @@ export const DEFAULT_ROCKSDB_TUNING: RocksDbTuning = {
   proofMemtableBytes: 32 * MIB,
   proofMemtableCount: 2,
   smallMemtableBytes: MIB,
-  logBytes: 128 * MIB,
+  logBytes: 8 * MIB,
   blobFiles: true,
   blockCache: true,
 };
@@ -75,7 +75,9 @@ export function rocksDbOptions(
 ): object {
   return {
     columnFamily: columnFamily({ name: "default", workload: "small" }, tuning),
-    columnFamilies: families.map((family) => columnFamily(family, tuning)),
+    columnFamilies: families
+      .filter(({ name }) => name !== "default")
+      .map((family) => columnFamily(family, tuning)),
     readOnly: isReadOnly(mode),
     // Left on, these turn a directory that lost its CURRENT file into an empty database.
     createIfMissing: mode === "create",

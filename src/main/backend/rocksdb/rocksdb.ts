@@ -1,12 +1,13 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { ignore } from "../../../shared/async.js";
+import { ignore, type SharedRun } from "../../../shared/async.js";
 import { MIB } from "../../../shared/constants.js";
 import { causeOf, messageOf, present, VerityError } from "../../../shared/errors.js";
 import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "../backend.js";
+import { spareDescriptors } from "../descriptors.js";
 import { RocksDB } from "./binding.js";
-import { checkLogs, LogSyncer, listLogs, manifestStamp } from "./log.js";
+import { checkLogs, listLogs, logSyncs, manifestStamp } from "./log.js";
 import { isReadOnly, type OpenMode, type RocksDbTuning, rocksDbOptions } from "./options.js";
 import { changedError, PinnedDirectory } from "./pin.js";
 
@@ -14,7 +15,9 @@ import { changedError, PinnedDirectory } from "./pin.js";
 const PAGE_ROWS = { small: 512, bulk: 16, large: 1 } as const;
 const SIZE_PROPERTIES = ["live-sst-files-size", "live-blob-file-size", "cur-size-all-mem-tables"];
 /** A log shorter than this replays faster than every family flushes. */
-const FLUSH_ON_CLOSE_BYTES = 8 * MIB;
+const FLUSH_ON_CLOSE_BYTES = 2 * MIB;
+/** What the log holds of an operation beyond its key and value. */
+const LOG_ENTRY_BYTES = 6;
 
 /** The binding gives every failure the same code, so only the text tells them apart. */
 function translate(error: unknown, place: string): VerityError {
@@ -23,13 +26,18 @@ function translate(error: unknown, place: string): VerityError {
   if (/While lock file|lock hold by|Failed to create lock file/i.test(text)) {
     return new VerityError("DATABASE_LOCKED", `${place} is in use by another writer`, { cause });
   }
-  const fromSystem =
-    /No space|quota|too large|Too many open|Permission|Read-only file|Input\/output|not permitted/i;
-  return new VerityError(
-    fromSystem.test(text) ? "IO_ERROR" : "DATABASE_CORRUPT",
-    `${place}: ${text}`,
-    { cause },
-  );
+  // Only what RocksDB itself calls damage, or a file or a table that should be there and is not.
+  const isDamage = /Corruption|No such file|does not exist|Column famil/i.test(text);
+  return new VerityError(isDamage ? "DATABASE_CORRUPT" : "IO_ERROR", `${place}: ${text}`, {
+    cause,
+  });
+}
+
+function logBytesOf(operation: Operation): number {
+  if (operation.type === "deleteRange")
+    return LOG_ENTRY_BYTES + operation.from.length + operation.to.length;
+  const valueBytes = operation.type === "put" ? operation.value.length : 0;
+  return LOG_ENTRY_BYTES + operation.key.length + valueBytes;
 }
 
 export class RocksDbBackend implements Backend {
@@ -37,14 +45,14 @@ export class RocksDbBackend implements Backend {
   readonly #db: RocksDB;
   readonly #directory: string;
   readonly #families: Map<string, { spec: FamilySpec; session: RocksDB }>;
-  readonly #log: LogSyncer;
+  readonly #logSyncs: SharedRun;
   /** Set when read-only: the state of the files that this reader saw. */
   readonly #stamp: string | undefined;
   readonly #pinned: PinnedDirectory | undefined;
   #lastWrite: Promise<void> = Promise.resolve();
   #failure: VerityError | undefined;
   readonly #logBytes: number;
-  /** Bytes written since the small families were last flushed. */
+  /** Bytes written since the families were last flushed. */
   #writtenBytes = 0;
   #flushing: Promise<void> | undefined;
 
@@ -61,7 +69,7 @@ export class RocksDbBackend implements Backend {
     this.#families = new Map(
       families.map((spec) => [spec.name, { spec, session: db.columnFamily(spec.name) }]),
     );
-    this.#log = new LogSyncer(directory);
+    this.#logSyncs = logSyncs(directory);
     this.#logBytes = logBytes;
     this.#stamp = stamp;
     this.#pinned = pinned;
@@ -134,7 +142,7 @@ export class RocksDbBackend implements Backend {
 
   async sync(): Promise<void> {
     if (this.#failure) throw this.#failure;
-    await this.#log.sync().catch((error: unknown) => this.#fail(error, "fsync"));
+    await this.#logSyncs.run().catch((error: unknown) => this.#fail(error, "fsync"));
   }
 
   async sizeBytes(family: string): Promise<number> {
@@ -147,8 +155,9 @@ export class RocksDbBackend implements Backend {
 
   async compact(family: string): Promise<void> {
     const bottommostLevelCompaction = RocksDB.constants.bottommostLevelCompaction.FORCE;
-    await this.#family(family)
-      .session.compact({ bottommostLevelCompaction })
+    const { session } = this.#family(family);
+    await spareDescriptors()
+      .then(() => session.compact({ bottommostLevelCompaction }))
       .catch((error: unknown) => {
         throw translate(error, `compacting ${family}`);
       });
@@ -156,9 +165,9 @@ export class RocksDbBackend implements Backend {
 
   async close(): Promise<void> {
     await this.#lastWrite;
-    await this.#log.idle();
+    await this.#logSyncs.idle();
     await this.#flushing;
-    if (!this.#failure && this.#writtenBytes > FLUSH_ON_CLOSE_BYTES) await this.#flush(() => true);
+    if (!this.#failure && this.#writtenBytes > FLUSH_ON_CLOSE_BYTES) await this.#flush();
     await this.#db
       .close()
       .catch((error: unknown) => {
@@ -209,16 +218,18 @@ export class RocksDbBackend implements Backend {
   async #write(operations: readonly Operation[]): Promise<void> {
     if (this.#failure) throw this.#failure;
     if (operations.length === 0) return;
+    // Writes that outrun a flush wait for it, or the log would have no bound.
+    if (this.#writtenBytes >= this.#logBytes) await this.#flushing;
+    await spareDescriptors().catch((error: unknown) => this.#fail(error, "a write"));
     const batch = this.#db.write({ capacity: operations.length });
     try {
       try {
         for (const operation of operations) {
           // A batch is bound to one family, but each operation records the one it was added under.
           batch._db = this.#family(operation.family).session;
-          if (operation.type === "put") {
-            batch.tryPut(operation.key, operation.value);
-            this.#writtenBytes += operation.value.length;
-          } else if (operation.type === "delete") batch.tryDelete(operation.key);
+          this.#writtenBytes += logBytesOf(operation);
+          if (operation.type === "put") batch.tryPut(operation.key, operation.value);
+          else if (operation.type === "delete") batch.tryDelete(operation.key);
           else batch.tryDeleteRange(operation.from, operation.to);
         }
       } finally {
@@ -230,16 +241,18 @@ export class RocksDbBackend implements Backend {
     }
     if (this.#writtenBytes < this.#logBytes || this.#flushing) return;
     // A log file stays until every family in it has flushed, which the small ones seldom would.
-    this.#flushing = this.#flush(({ workload }) => workload !== "bulk").finally(() => {
+    this.#flushing = this.#flush().finally(() => {
       this.#flushing = undefined;
     });
   }
 
   /** Only to shorten the log: if a flush fails, the log still holds everything. */
-  async #flush(isWanted: (spec: FamilySpec) => boolean): Promise<void> {
+  async #flush(): Promise<void> {
     this.#writtenBytes = 0;
-    for (const { spec, session } of this.#families.values()) {
-      if (isWanted(spec)) await session.flush().catch(ignore);
+    for (const { session } of this.#families.values()) {
+      await spareDescriptors()
+        .then(() => session.flush())
+        .catch(ignore);
     }
   }
 

@@ -3,7 +3,7 @@ import { asVerityError, type VerityError } from "../../../shared/errors.js";
 import type { Backend, Operation, Snapshot } from "../../backend/backend.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 
-/** All the changes that were waiting when the last write ended. */
+/** All the changes that were waiting when there was room for another group. */
 export interface Group {
   readonly operations: readonly Operation[];
   readonly owesSync: boolean;
@@ -29,7 +29,10 @@ interface Ticket {
 /** How far writes may run ahead of a slow fsync. More hides its jitter; fewer keeps gossip prompt. */
 const MAX_UNPUBLISHED_GROUPS = 4;
 
-/** Writes one group at a time, each while the fsync of those before it runs. */
+/**
+ * Three steps overlap: the proofs of one group go to disk, while the batch of the one before is
+ * written, and the log is synced for the one before that.
+ */
 export class CommitQueue {
   failure: VerityError | undefined;
   /** The newest group's commit. */
@@ -44,6 +47,7 @@ export class CommitQueue {
   readonly #onFailure: (error: VerityError) => void;
   readonly #unpublished: Promise<void>[] = [];
   #open: Ticket | undefined;
+  #beforeLast: Commit = this.last;
 
   constructor(
     backend: Backend,
@@ -57,24 +61,25 @@ export class CommitQueue {
     this.#onFailure = onFailure;
   }
 
-  /** The commit of the next group to be sealed. If no write is under way, that is at once. */
+  /** The commit of the next group to be sealed. Unless two are yet to be written, that is at once. */
   request(): Commit {
     if (!this.#open) {
       const ticket: Ticket = { sealed: deferred(), written: deferred(), committed: deferred() };
-      const previous = this.last;
+      const [previous, room] = [this.last, this.#beforeLast.written];
+      this.#beforeLast = previous;
       this.#open = ticket;
       this.last = {
         sealed: ticket.sealed.promise,
         written: ticket.written.promise,
         committed: ticket.committed.promise,
       };
-      this.#commit(ticket, previous).catch((error: unknown) => this.#fail(ticket, error));
+      this.#commit(ticket, previous, room).catch((error: unknown) => this.#fail(ticket, error));
     }
     return this.last;
   }
 
-  async #commit(ticket: Ticket, previous: Commit): Promise<void> {
-    await previous.written;
+  async #commit(ticket: Ticket, previous: Commit, room: Promise<void>): Promise<void> {
+    await room;
     if (this.#unpublished.length >= MAX_UNPUBLISHED_GROUPS) await this.#unpublished.shift();
     if (this.failure) throw this.failure;
     this.#unpublished.push(ticket.committed.promise);
@@ -82,6 +87,8 @@ export class CommitQueue {
     const group = this.#seal();
     ticket.sealed.resolve();
 
+    await this.#backend.prepare?.(group.operations);
+    await previous.written;
     const startedMs = performance.now();
     if (group.operations.length > 0) await this.#backend.write(group.operations);
     this.#metrics.addStageTime("write", performance.now() - startedMs);

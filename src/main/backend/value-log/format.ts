@@ -1,0 +1,87 @@
+import type { FamilySpec } from "../backend.js";
+
+/**
+ * Where the records of the segments are kept. It is RocksDB's own default family, which every
+ * database has, so that format 1 needs no new one.
+ */
+export const SEGMENT_FAMILY: FamilySpec = { name: "default", workload: "small" };
+
+/** The first byte of a pointer. A value that starts with it goes to a segment however small it is. */
+const POINTER_MARK = 0xff;
+const POINTER_BYTES = 17;
+/** A smaller value costs RocksDB less than the sync of a segment would. */
+const MIN_SEGMENT_VALUE_BYTES = 4096;
+
+/** Where a value lies, and what it must hash to. */
+export interface Pointer {
+  readonly segment: number;
+  readonly at: number;
+  readonly length: number;
+  readonly crc: number;
+}
+
+export const isPointer = (stored: Uint8Array): boolean => stored[0] === POINTER_MARK;
+
+export const belongsInSegment = (value: Uint8Array): boolean =>
+  value.length >= MIN_SEGMENT_VALUE_BYTES || isPointer(value);
+
+export function encodePointer({ segment, at, length, crc }: Pointer): Buffer {
+  const bytes = Buffer.allocUnsafe(POINTER_BYTES);
+  bytes[0] = POINTER_MARK;
+  bytes.writeUInt32LE(segment, 1);
+  bytes.writeUInt32LE(at, 5);
+  bytes.writeUInt32LE(length, 9);
+  bytes.writeUInt32LE(crc, 13);
+  return bytes;
+}
+
+/** `undefined` if it is malformed. */
+export function decodePointer(bytes: Buffer): Pointer | undefined {
+  if (bytes.length !== POINTER_BYTES) return undefined;
+  return {
+    segment: bytes.readUInt32LE(1),
+    at: bytes.readUInt32LE(5),
+    length: bytes.readUInt32LE(9),
+    crc: bytes.readUInt32LE(13),
+  };
+}
+
+/** What the database knows of one segment. */
+export interface SegmentRecord {
+  /** In whole pages. Whatever lies past it is garbage. */
+  readonly committedBytes: number;
+  /** Every key that has pointed into the segment lies between these, both included. */
+  readonly firstKey: Buffer;
+  readonly lastKey: Buffer;
+}
+
+/** A segment's record has its number as its key. */
+export function segmentKey(segment: number): Buffer {
+  const key = Buffer.allocUnsafe(4);
+  key.writeUInt32BE(segment);
+  return key;
+}
+
+/** No segment has this number. Its row holds the key of the highest segment ever removed. */
+export const HIGHEST_REMOVED_KEY = segmentKey(0);
+
+const KEYS_AT = 8;
+
+export function encodeRecord({ committedBytes, firstKey, lastKey }: SegmentRecord): Buffer {
+  const bytes = Buffer.concat([Buffer.alloc(KEYS_AT), firstKey, lastKey]);
+  bytes.writeUInt32LE(committedBytes, 0);
+  bytes.writeUInt32LE(firstKey.length, 4);
+  return bytes;
+}
+
+/** `undefined` if it is malformed. */
+export function decodeRecord(bytes: Buffer): SegmentRecord | undefined {
+  if (bytes.length < KEYS_AT) return undefined;
+  const lastKeyAt = KEYS_AT + bytes.readUInt32LE(4);
+  if (lastKeyAt > bytes.length) return undefined;
+  return {
+    committedBytes: bytes.readUInt32LE(0),
+    firstKey: bytes.subarray(KEYS_AT, lastKeyAt),
+    lastKey: bytes.subarray(lastKeyAt),
+  };
+}

@@ -1,0 +1,128 @@
+import { constants } from "node:fs";
+import { type FileHandle, mkdir, open, readdir, rm, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import pLimit from "p-limit";
+import { liesInAlignedMemory } from "../../../shared/aligned-memory.js";
+import { hasCode } from "../../../shared/errors.js";
+import { syncDirectory } from "../../files/sync.js";
+import { whenDescriptorsAllow } from "../descriptors.js";
+
+/** A segment that is open for writing. */
+export interface SegmentFile {
+  /** `at`, and the buffers together, are whole pages. Writes to different pages may overlap in time. */
+  write(at: number, buffers: readonly Uint8Array[]): Promise<void>;
+  /** Makes the writes that have resolved durable, but not the file's name. */
+  sync(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** All that the value log does to a disk, so that a test can cut the power at any step. */
+export interface SegmentFiles {
+  pathOf(segment: number): string;
+  /** The length of each segment that exists. */
+  list(): Promise<Map<number, number>>;
+  /** Creates the segment if it is missing, and cuts off all past `lengthBytes`. */
+  open(segment: number, lengthBytes: number): Promise<SegmentFile>;
+  /** Makes the segments' names durable. */
+  syncNames(): Promise<void>;
+  /** Fills `targets` in order, as far as the file goes. Throws `ENOENT` if there is none. */
+  read(segment: number, at: number, targets: readonly Buffer[]): Promise<number>;
+  remove(segment: number): Promise<void>;
+}
+
+const SEGMENT_NAME = /^\d{8,10}\.segment$/;
+/** Each read has a descriptor to itself, so this bounds them whatever the number of segments. */
+const MAX_READS = 8;
+
+/** A write cut short goes on with the rest, which makes the system name its reason. */
+async function writeAll(
+  file: FileHandle,
+  at: number,
+  buffers: readonly Uint8Array[],
+): Promise<void> {
+  const { bytesWritten } = await file.writev(buffers, at);
+  if (bytesWritten === buffers.reduce((sum, { length }) => sum + length, 0)) return;
+  let skipped = 0;
+  const rest = buffers.map((buffer) => {
+    const start = Math.max(0, bytesWritten - skipped);
+    skipped += buffer.length;
+    return buffer.subarray(start);
+  });
+  await writeAll(file, at + bytesWritten, rest);
+}
+
+/** EINVAL is how a file system refuses direct I/O, be it at the open or at a write. */
+function unlessRefused(error: unknown): undefined {
+  if (!hasCode(error, "EINVAL")) throw error;
+}
+
+function segmentFile(buffered: FileHandle, direct: FileHandle | undefined): SegmentFile {
+  let isRefused = false;
+  return {
+    async write(at, buffers) {
+      if (direct && !isRefused && buffers.every(liesInAlignedMemory)) {
+        try {
+          return await writeAll(direct, at, buffers);
+        } catch (error) {
+          unlessRefused(error);
+          isRefused = true;
+        }
+      }
+      await writeAll(buffered, at, buffers);
+    },
+    sync: () => buffered.datasync(),
+    close: async () => void (await Promise.all([buffered.close(), direct?.close()])),
+  };
+}
+
+/** Segments in a folder of their own, which is made along with the first of them. */
+export function segmentFolder(folder: string, directIo: boolean): SegmentFiles {
+  const pathOf = (segment: number): string =>
+    join(folder, `${String(segment).padStart(8, "0")}.segment`);
+  const openFile = (segment: number, flags: number): Promise<FileHandle> =>
+    whenDescriptorsAllow(() => open(pathOf(segment), flags));
+  const reads = pLimit(MAX_READS);
+  const unlessMissing = (error: unknown): undefined => {
+    if (!hasCode(error, "ENOENT")) throw error;
+  };
+  let isFolderDurable = false;
+  return {
+    pathOf,
+    async list() {
+      const names = (await readdir(folder).catch(unlessMissing)) ?? [];
+      const lengths = new Map<number, number>();
+      const measure = async (name: string): Promise<void> => {
+        const stats = await stat(join(folder, name)).catch(unlessMissing);
+        if (stats) lengths.set(Number.parseInt(name, 10), stats.size);
+      };
+      await Promise.all(names.filter((name) => SEGMENT_NAME.test(name)).map(measure));
+      return lengths;
+    },
+    async open(segment, lengthBytes) {
+      await mkdir(folder, { recursive: true });
+      const buffered = await openFile(segment, constants.O_RDWR | constants.O_CREAT);
+      try {
+        await buffered.truncate(lengthBytes);
+        // macOS and Windows have no such flag.
+        if (!directIo || !constants.O_DIRECT) return segmentFile(buffered, undefined);
+        const direct = openFile(segment, constants.O_WRONLY | constants.O_DIRECT);
+        return segmentFile(buffered, await direct.catch(unlessRefused));
+      } catch (error) {
+        await buffered.close();
+        throw error;
+      }
+    },
+    syncNames: () =>
+      whenDescriptorsAllow(async () => {
+        await syncDirectory(folder);
+        if (!isFolderDurable) await syncDirectory(dirname(folder));
+        isFolderDurable = true;
+      }),
+    read: (segment, at, targets) =>
+      reads(async () => {
+        const file = await open(pathOf(segment));
+        return (await file.readv(targets, at).finally(() => file.close())).bytesRead;
+      }),
+    remove: (segment) => rm(pathOf(segment), { force: true }),
+  };
+}
