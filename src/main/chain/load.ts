@@ -17,6 +17,7 @@ import { type Origin, originOf } from "./origin.js";
 import { gaplessFrom, ProofWindow } from "./proof-window.js";
 import { readBlockRows, readProofs } from "./reads/block-rows.js";
 import { rebuildState } from "./reads/rebuild-state.js";
+import { checkRetention } from "./retention.js";
 import { nearestSnapshot } from "./snapshots.js";
 
 /** A database's tables, found to agree with each other and brought into memory. */
@@ -236,13 +237,15 @@ export async function loadChain(
 
   const servedFromSlot = metadata.served_from_slot;
   const backfilled = await checkCanonicalIndex(reader, forkChoice, origin, servedFromSlot);
+  const proofs = new ProofWindow(tree, origin.anchorHistory, metadata, backfilled);
+  checkRetention(proofs, forkChoice, backfilled);
   // Tables flush apart, so a lost stretch of log shows first in the newest block's rows.
   if (head.parent) await readBlockRows(reader, [head]);
   await readProofs(reader, [head], servedFromSlot);
   return {
     origin,
     forkChoice,
-    proofs: new ProofWindow(tree, origin.anchorHistory, servedFromSlot, backfilled),
+    proofs,
     headState: readPostState(splitState(bytes), head.root, frontier),
   };
 }

@@ -60,6 +60,6 @@ export function anchorBatch(anchor: Anchor): Batch {
     slot > 0 && !signed ? slot + 1 : gaplessFrom(slot, origin.anchorHistory, () => false);
   if (servedFromSlot === 0) putGenesisBlock(batch, origin);
   const pointers = { head: anchor, justified: anchor, finalized: anchor, safeTarget: anchor };
-  putStatus(batch, { ...pointers, anchor, servedFromSlot, interval: firstIntervalOf(slot) });
+  putStatus(batch, { ...pointers, servedFromSlot, interval: firstIntervalOf(slot) });
   return batch;
 }

@@ -1,16 +1,10 @@
 import { type BlockRef, ZERO_ROOT } from "../../shared/bytes.js";
 import type { History } from "../../shared/transition/history.js";
 import type { BlockTree } from "../fork-choice/block-tree.js";
-import { PROOF_RETENTION_SLOTS } from "../store/schema.js";
+import { type KeepProofs, type Metadata, PROOF_RETENTION_SLOTS } from "../store/schema.js";
 
 /** `expired` lies below the pruning cutoff; `foreign` is not in the anchor's history. */
 export type BackfillNeed = "wanted" | "held" | "expired" | "foreign";
-
-/** The slot below which proofs may be pruned, or 0 while that would reach unfinalized blocks. */
-export function pruningCutoff(head: BlockRef, finalized: BlockRef): number {
-  const cutoff = Math.max(0, head.slot - PROOF_RETENTION_SLOTS);
-  return cutoff <= finalized.slot ? cutoff : 0;
-}
 
 /** The lowest slot of the run that ends below `slot` and has no block without its proof. */
 export function gaplessFrom(
@@ -26,6 +20,8 @@ export function gaplessFrom(
 /** Which proofs are held: backfill widens the window downwards, and pruning narrows it. */
 export class ProofWindow {
   servedFromSlot: number;
+  /** Changes only before there is a writer. */
+  keepProofs: KeepProofs;
   readonly #tree: BlockTree;
   /** The anchor state's history, and then the anchor. */
   readonly #history: History;
@@ -35,15 +31,18 @@ export class ProofWindow {
   constructor(
     tree: BlockTree,
     anchorHistory: History,
-    servedFromSlot: number,
+    { served_from_slot: servedFromSlot, keep_proofs }: Metadata,
     backfilledSlots: readonly number[],
   ) {
     const { anchor } = tree;
     this.servedFromSlot = servedFromSlot;
+    this.keepProofs = keep_proofs;
     this.#tree = tree;
     this.#history = anchorHistory.extend(anchor.root, 0);
     this.#held = new Uint8Array(anchor.slot + 1);
-    for (const slot of backfilledSlots) this.#held[slot] = 1;
+    // Under an earlier and shorter `keepProofs`, a block below both of these may have lost its proof.
+    const unprunedFrom = Math.min(servedFromSlot, tree.highestSlot - PROOF_RETENTION_SLOTS);
+    for (const slot of backfilledSlots) if (slot >= unprunedFrom) this.#held[slot] = 1;
     if (servedFromSlot <= anchor.slot) this.#held[anchor.slot] = 1;
   }
 
@@ -52,7 +51,13 @@ export class ProofWindow {
    * that no reorg can lower it into slots that were pruned.
    */
   get floor(): number {
-    return Math.max(1, this.#tree.highestSlot - PROOF_RETENTION_SLOTS);
+    return Math.max(1, this.#keptFrom(this.#tree.highestSlot));
+  }
+
+  /** The slot below which proofs may be pruned, or 0 while that would reach unfinalized blocks. */
+  cutoff({ head, finalized }: { readonly head: BlockRef; readonly finalized: BlockRef }): number {
+    const cutoff = this.#keptFrom(head.slot);
+    return cutoff <= finalized.slot ? cutoff : 0;
   }
 
   /** Whether backfill can lower `servedFromSlot` any further. */
@@ -81,5 +86,9 @@ export class ProofWindow {
 
   pruneBelow(cutoff: number): void {
     this.servedFromSlot = Math.max(this.servedFromSlot, cutoff);
+  }
+
+  #keptFrom(tipSlot: number): number {
+    return this.keepProofs === "all" ? 0 : Math.max(0, tipSlot - this.keepProofs);
   }
 }

@@ -16,6 +16,8 @@ export interface ChainStatus {
   readonly anchor: BlockRef;
   /** From this slot up, every canonical block but genesis has its proof. */
   readonly servedFromSlot: number;
+  /** How many slots back from the head proofs are kept. */
+  readonly keepProofs: number | "all";
   /** The last interval that a tick has processed. */
   readonly interval: number;
 }
@@ -23,7 +25,7 @@ export interface ChainStatus {
 export function statusOf(
   pointers: Pointers,
   anchor: BlockRef,
-  servedFromSlot: number,
+  { servedFromSlot, keepProofs }: Pick<ChainStatus, "servedFromSlot" | "keepProofs">,
 ): ChainStatus {
   const frozen = (block: BlockRef): BlockRef => Object.freeze(refOf(block));
   return Object.freeze({
@@ -33,12 +35,15 @@ export function statusOf(
     safeTarget: frozen(pointers.safeTarget),
     anchor: frozen(anchor),
     servedFromSlot,
+    keepProofs,
     interval: pointers.interval,
   });
 }
 
+type Moving = Omit<ChainStatus, "anchor" | "keepProofs">;
+
 /** Writes the metadata that differs from `before`, or all of it. */
-export function putStatus(batch: Batch, status: ChainStatus, before?: ChainStatus): void {
+export function putStatus(batch: Batch, status: Moving, before?: Moving): void {
   const { head, justified, finalized, safeTarget, servedFromSlot, interval } = status;
   if (head.root !== before?.head.root) batch.putMetadata("head", head.root);
   if (justified.root !== before?.justified.root) batch.putMetadata("latest_justified", justified);

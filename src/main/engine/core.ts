@@ -57,7 +57,7 @@ export function createCore({ backend, loaded, lock }: Storage, settings: Setting
   states.addPostState(headState);
   const pools = new VotePools(tuning.signaturePool, tuning.aggregatePool);
   const events = new EventBus(logger);
-  const status = statusOf(forkChoice, tree.anchor, proofs.servedFromSlot);
+  const status = statusOf(forkChoice, tree.anchor, proofs);
   const committed = new CommittedChain(
     new Moment(backend.snapshot(), status, tree, tree.size, origin.anchorHistory),
     states,

@@ -1,4 +1,5 @@
 import { ignore } from "../../shared/async.js";
+import { applyRetention } from "../chain/retention.js";
 import { createDuties } from "../duties/duties.js";
 import { createGossip } from "../gossip/gossip.js";
 import { Ingest } from "../ingest/ingest.js";
@@ -79,6 +80,12 @@ export async function openEngine(
 ): Promise<OpenEngine> {
   const settings = resolveSettings(options);
   const storage = await openStorage(settings, hooks);
+  try {
+    if (!settings.readOnly) await applyRetention(storage, settings.keepProofs);
+  } catch (error) {
+    await storage.backend.close().finally(storage.lock?.release);
+    throw error;
+  }
   const core = createCore(storage, settings);
   const db = databaseOf(core, storage, settings);
   registerGauges(db, core);

@@ -4,6 +4,7 @@ import type { Clock } from "../../shared/clock.js";
 import { MAX_TIMER_MS, MIB } from "../../shared/constants.js";
 import { requireInteger, VerityError } from "../../shared/errors.js";
 import { DEFAULT_ROCKSDB_TUNING } from "../backend/rocksdb/options.js";
+import { checkKeepProofs } from "../chain/retention.js";
 import {
   DEFAULT_AGGREGATE_POOL,
   DEFAULT_SIGNATURE_POOL,
@@ -82,6 +83,12 @@ export interface OpenOptions {
   readonly clock?: Clock;
   /** Without one, the library is silent. `info` and `debug` may be left out. */
   readonly logger?: Pick<Logger, "warn" | "error"> & Partial<Logger>;
+  /**
+   * How many slots back from the head proofs are kept: 21,600 (a day) or more, or `"all"`. It is
+   * stored, and holds until another is given; a shorter one deletes at once. A new database keeps
+   * a day, and a read-only open ignores it.
+   */
+  readonly keepProofs?: number | "all";
   /** Serves ranges from all the proofs held, not only the last 3,600 slots. */
   readonly serveAllProofs?: boolean;
   /** Lets `signing.reserve` work in memory, where a restart forgets what was signed. */
@@ -174,6 +181,7 @@ function wholeLogger(given: OpenOptions["logger"]): Logger {
 }
 
 export function resolveSettings(options: OpenOptions): Settings {
+  checkKeepProofs(options.keepProofs);
   const tuning = resolveTuning(options.tuning);
   const verifierUrl = resolveVerifierUrl(options.verifier);
   const workers = resolveWorkers(options.workers, verifierUrl !== undefined);

@@ -23,7 +23,7 @@ import {
 import type { Backend } from "../backend/backend.js";
 import { Batch } from "./batch.js";
 import { corruption, missingRow, TableReader } from "./reader.js";
-import { type Metadata, metadataValues, tables } from "./schema.js";
+import { type Metadata, metadataDefaults, metadataValues, tables } from "./schema.js";
 
 /** Format 2 may hold a pointer where format 1 holds a proof, and reads all of format 1 as it lies. */
 const SCHEMA_VERSION = 2;
@@ -93,6 +93,8 @@ export async function readMetadata(
   const rows = new Map(await reader.all(tables.metadata));
   const read = <Name extends keyof Metadata>(name: Name): Metadata[Name] => {
     const bytes = rows.get(name);
+    const absent = metadataDefaults[name];
+    if (!bytes && absent !== undefined) return absent;
     if (!bytes) throw missingRow(tables.metadata, name);
     try {
       return metadataValues[name].decode(asBuffer(bytes));

@@ -96,6 +96,25 @@ export const tables = {
 
 export const FAMILIES: readonly FamilySpec[] = Object.values(tables);
 
+/** Proofs are kept at least this many slots back from the head: a day. */
+export const PROOF_RETENTION_SLOTS = 21_600;
+
+/** How many slots back from the head proofs are kept. */
+export type KeepProofs = number | "all";
+
+const MAX_UINT64 = Buffer.alloc(8, 0xff);
+
+const keepProofs = fixed<KeepProofs>(
+  8,
+  (keep) => (keep === "all" ? MAX_UINT64 : uint64Bytes(keep)),
+  (bytes) => {
+    if (bytes.equals(MAX_UINT64)) return "all";
+    const slots = readUint64(bytes, 0);
+    if (Number.isSafeInteger(slots) && slots >= PROOF_RETENTION_SLOTS) return slots;
+    throw decodeError(`proofs cannot be kept for ${slots} slots`);
+  },
+);
+
 /** The rows of `metadata`, by their keys. */
 export interface Metadata {
   readonly schema_version: number;
@@ -108,6 +127,7 @@ export interface Metadata {
   readonly latest_finalized: BlockRef;
   readonly served_from_slot: number;
   readonly last_processed_interval: number;
+  readonly keep_proofs: KeepProofs;
 }
 
 export const metadataValues: { [Name in keyof Metadata]: ValueCodec<Metadata[Name]> } = {
@@ -121,7 +141,11 @@ export const metadataValues: { [Name in keyof Metadata]: ValueCodec<Metadata[Nam
   latest_finalized: checkpoint,
   served_from_slot: uint64,
   last_processed_interval: uint64,
+  keep_proofs: keepProofs,
 };
+
+/** What it means when one of these rows is absent. */
+export const metadataDefaults: Partial<Metadata> = { keep_proofs: PROOF_RETENTION_SLOTS };
 
 const SNAPSHOT_SLOTS = 1024;
 
@@ -129,6 +153,3 @@ const SNAPSHOT_SLOTS = 1024;
 export function isSnapshotDue(parentSlot: number, slot: number): boolean {
   return Math.floor(parentSlot / SNAPSHOT_SLOTS) < Math.floor(slot / SNAPSHOT_SLOTS);
 }
-
-/** Proofs are kept this many slots back from the head: a day. */
-export const PROOF_RETENTION_SLOTS = 21_600;

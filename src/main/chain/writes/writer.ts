@@ -10,7 +10,6 @@ import type { Metrics } from "../../telemetry/metrics.js";
 import type { ChainEvent, EventBus } from "../events.js";
 import type { LoadedChain } from "../load.js";
 import { putGenesisBlock } from "../origin.js";
-import { pruningCutoff } from "../proof-window.js";
 import { Moment } from "../reads/moment.js";
 import type { StateCache } from "../reads/state-cache.js";
 import { type ChainStatus, putStatus, statusOf } from "../status.js";
@@ -56,11 +55,7 @@ export class ChainWriter {
     const { backend, forkChoice, events, logger } = parts;
     this.#parts = parts;
     this.#sealed = this.#status();
-    this.#pruner = new Pruner(
-      backend,
-      logger,
-      pruningCutoff(forkChoice.head, forkChoice.finalized),
-    );
+    this.#pruner = new Pruner(backend, logger, parts.proofs.cutoff(forkChoice));
     this.#queue = new CommitQueue(
       backend,
       parts.metrics,
@@ -203,7 +198,7 @@ export class ChainWriter {
       metrics.countFinalization(oldFinalized.slot, finalized.slot);
       this.#open.owesSync = true;
     }
-    const cutoff = pruningCutoff(head, finalized);
+    const cutoff = proofs.cutoff(forkChoice);
     proofs.pruneBelow(cutoff);
     this.#pruner.raise(cutoff);
   }
@@ -239,6 +234,6 @@ export class ChainWriter {
 
   #status(): ChainStatus {
     const { forkChoice, proofs } = this.#parts;
-    return statusOf(forkChoice, forkChoice.tree.anchor, proofs.servedFromSlot);
+    return statusOf(forkChoice, forkChoice.tree.anchor, proofs);
   }
 }
