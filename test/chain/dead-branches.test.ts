@@ -49,6 +49,13 @@ test("blocks below finality keep no snapshot: siblings, chains of them, or their
   await expectStates(db, blocks);
 });
 
+test("a branch is dead as soon as blocks earlier in the same response make it so", async () => {
+  const db = await open({ genesis });
+  const [block] = empty(stale, [20_000]);
+  await importAll(db, [responseOf([...trunk, block!])]);
+  expect(await snapshotBytes(db, block!)).toBe(32);
+});
+
 test("a branch from the finalized block keeps its snapshots", async () => {
   const db = await withTrunk();
   const [block] = empty(trunk[3]!.state, [2000]);

@@ -12,15 +12,16 @@ export function hasSnapshot({ parent, slot }: BlockNode): boolean {
 }
 
 /**
- * The row of a block that is due a snapshot. On a branch that left the chain below finality, any
+ * The block's row, if it is due a snapshot. On a branch that left the chain below finality, any
  * proposer could turn a tiny block into megabytes, so there the parent's root stands in for the
  * state. That tells a snapshot that was left out from one that was lost.
  */
 export function snapshotRow(
   constants: ChainConstants,
-  { block, state: { history }, diff }: Pick<Extension, "block" | "state" | "diff">,
+  { block, state: { history }, diff, snapshotBytes }: Extension,
   finalized: BlockRef,
-): Buffer {
+): Buffer | undefined {
+  if (snapshotBytes === 0) return undefined;
   if (history.rootAt(finalized.slot) !== finalized.root) return fromHex(block.parentRoot);
   return encodeState(constants, block.header, diff, ...history.pages());
 }

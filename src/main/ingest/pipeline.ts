@@ -189,7 +189,7 @@ export class Pipeline {
           blocks.push(staged);
           if (staged.kind === "doomed") return partial({ error: staged.error, byteOffset, block });
           if (staged.kind !== "extension") continue;
-          stateBytes += staged.diff.length + (staged.snapshot?.length ?? 0);
+          stateBytes += staged.diff.length + staged.snapshotBytes;
           transitions++;
         } catch (error) {
           if (!(error instanceof VerityError)) throw error;

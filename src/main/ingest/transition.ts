@@ -1,4 +1,4 @@
-import type { Root } from "../../shared/bytes.js";
+import { ROOT_BYTES, type Root } from "../../shared/bytes.js";
 import type { ChainClock } from "../../shared/clock.js";
 import { isRejection, type VerityError } from "../../shared/errors.js";
 import { proofOf } from "../../shared/ssz/block-bytes.js";
@@ -10,7 +10,6 @@ import type { Origin } from "../chain/origin.js";
 import type { PostStateOf } from "../chain/post-states.js";
 import type { ProofWindow } from "../chain/proof-window.js";
 import type { StateCache } from "../chain/reads/state-cache.js";
-import { snapshotRow } from "../chain/snapshots.js";
 import type { Extension, Stateless } from "../chain/writes/checked-block.js";
 import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import { isSnapshotDue } from "../store/schema.js";
@@ -93,11 +92,11 @@ export class Stager {
       throw error;
     }
     const diff = encodeDiff(state, block.parentRoot);
-    const { origin, forkChoice } = this.#parts;
-    const snapshot = isSnapshotDue(parent.slot, block.slot)
-      ? snapshotRow(origin.constants, { block, state, diff }, forkChoice.finalized)
-      : undefined;
+    // The writer makes the snapshot, as only it knows what the blocks ahead of this one finalize.
+    const snapshotBytes = isSnapshotDue(parent.slot, block.slot)
+      ? block.slot * ROOT_BYTES + this.#parts.origin.constants.validators.length + diff.length
+      : 0;
     this.#staged.set(block.root, state);
-    return { kind: "extension", block, state, diff, snapshot };
+    return { kind: "extension", block, state, diff, snapshotBytes };
   }
 }

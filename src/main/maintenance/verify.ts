@@ -3,7 +3,7 @@ import { HEADER } from "../../shared/ssz/block-bytes.js";
 import { loadChain } from "../chain/load.js";
 import type { Origin } from "../chain/origin.js";
 import type { Moment } from "../chain/reads/moment.js";
-import { hasSnapshot } from "../chain/reads/rebuild-state.js";
+import { hasSnapshot } from "../chain/snapshots.js";
 import { verifyModuleStores } from "../modules/stores.js";
 import type { WorkerPool } from "../pool/worker-pool.js";
 import { slotBound } from "../store/keys.js";

@@ -9,8 +9,6 @@ import { tables } from "../../store/schema.js";
 import { nearestSnapshot } from "../snapshots.js";
 import { readHeaderRow } from "./block-rows.js";
 
-export { hasSnapshot } from "../snapshots.js";
-
 function sinceSnapshot(
   base: BlockNode,
   node: BlockNode,

@@ -7,7 +7,8 @@ export interface Extension {
   readonly block: DecodedBlock;
   readonly state: PostState;
   readonly diff: Buffer;
-  readonly snapshot: Buffer | undefined;
+  /** Roughly the most that its snapshot takes, or 0 if none is due. */
+  readonly snapshotBytes: number;
 }
 
 /** `backfill` is in the anchor's history; `known` and `expired` are not to be written. */

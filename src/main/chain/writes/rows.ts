@@ -13,7 +13,8 @@ function putBlock(batch: Batch, block: DecodedBlock, withProof: boolean): void {
 
 export function putExtension(
   batch: Batch,
-  { block, diff, snapshot }: Extension,
+  { block, diff }: Extension,
+  snapshot: Buffer | undefined,
   withProof: boolean,
 ): void {
   putBlock(batch, block, withProof);

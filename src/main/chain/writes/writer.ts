@@ -12,6 +12,7 @@ import type { LoadedChain } from "../load.js";
 import { putGenesisBlock } from "../origin.js";
 import { Moment } from "../reads/moment.js";
 import type { StateCache } from "../reads/state-cache.js";
+import { snapshotRow } from "../snapshots.js";
 import { type ChainStatus, putStatus, statusOf } from "../status.js";
 import type { BlockOutcome, CheckedBlock, Extension } from "./checked-block.js";
 import { type Commit, CommitQueue, type Group } from "./commit-queue.js";
@@ -162,12 +163,13 @@ export class ChainWriter {
   }
 
   #extend(extension: Extension): void {
-    const { forkChoice, proofs, pools, states, metrics } = this.#parts;
+    const { forkChoice, proofs, pools, states, origin, metrics } = this.#parts;
     const { block, state } = extension;
     const { head, finalized } = forkChoice;
+    const snapshot = snapshotRow(origin.constants, extension, finalized);
     // A late branch below the pruned slots would leave proofs that no tombstone covers.
-    putExtension(this.#open.batch, extension, block.slot >= proofs.servedFromSlot);
-    this.#open.stateBytes += extension.diff.length + (extension.snapshot?.length ?? 0);
+    putExtension(this.#open.batch, extension, snapshot, block.slot >= proofs.servedFromSlot);
+    this.#open.stateBytes += extension.diff.length + (snapshot?.length ?? 0);
     forkChoice.addBlock(block, state);
     const parent = forkChoice.tree.require(block.parentRoot);
     metrics.countTransition(block.slot - parent.slot, block.attestations.length);
