@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { LogSyncer } from "../../src/main/backend/rocksdb/log.js";
+import { logSyncs } from "../../src/main/backend/rocksdb/log.js";
 import { syncDirectory, syncFile } from "../../src/main/files/sync.js";
 import { fileDigests, scratchFolder } from "../support/files.js";
 import { FAMILIES, hex, MEMTABLE_BYTES, openRocksDb, put, rowsOf } from "./support.js";
@@ -94,11 +94,11 @@ test("nothing is written after a failed fsync", async () => {
 
 test("a sync covers each log from the last one synced, and the directory for a new one", async () => {
   const folder = scratchFolder();
-  const syncer = new LogSyncer(folder);
+  const syncer = logSyncs(folder);
   const syncedAfterAdding = async (...names: string[]) => {
     for (const name of names) writeFileSync(join(folder, name), "");
     vi.clearAllMocks();
-    await syncer.sync();
+    await syncer.run();
     const files = vi.mocked(syncFile).mock.calls.map(([path]) => basename(path));
     return [...files, ...vi.mocked(syncDirectory).mock.calls.map(() => "directory")];
   };

@@ -9,7 +9,7 @@ import { fileDigests, scratchFolder } from "../support/files.js";
 import { hex, openRocksDb, put, rowsOf } from "./support.js";
 
 /** A change here makes every existing database unreadable. */
-const SCHEMA_DIGEST = "9fac0c59286b69e867970263f5f2171aa81c5e2dd963a1e9a25abc796e29dc17";
+const SCHEMA_DIGEST = "2d8c194fe8c3ff140858a9da8d9ffe2559101d80fd120872ac78351121dd4168";
 
 const digits = (bytes: Uint8Array) => Buffer.from(bytes).toString("hex");
 const ascii = (name: string) => digits(Buffer.from(name));
@@ -84,7 +84,7 @@ test("the twelve tables hold exactly the keys and values of the schema", async (
   row("signing_watermarks", `${bigEndian(3)}00`, "0201000000000000");
   row("signing_watermarks", `${bigEndian(3)}01`, "0301000000000000");
   for (const [name, value] of Object.entries({
-    schema_version: "01000000",
+    schema_version: "02000000",
     chain_fingerprint: stateRoot,
     fork_version: "0400000000000000",
     ssz_schema_digest: SCHEMA_DIGEST,
@@ -104,7 +104,8 @@ test("the twelve tables hold exactly the keys and values of the schema", async (
 });
 
 test.each([
-  ["schema_version", "02000000", "IDENTITY_MISMATCH"],
+  ["schema_version", "03000000", "IDENTITY_MISMATCH"],
+  ["schema_version", "01000000", "IDENTITY_MISMATCH"],
   ["fork_version", littleEndian(5), "IDENTITY_MISMATCH"],
   ["ssz_schema_digest", "00".repeat(32), "IDENTITY_MISMATCH"],
   ["chain_fingerprint", "00".repeat(32), "IDENTITY_MISMATCH"],
@@ -120,7 +121,7 @@ test.each([
   const before = fileDigests(folder);
   await expect(open(options)).rejects.toMatchObject({
     code,
-    message: expect.stringContaining(name),
+    message: expect.stringContaining(value === "01000000" ? "ssz_schema_digest" : name),
   });
   expect(fileDigests(folder)).toEqual(before);
 });

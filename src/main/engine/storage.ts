@@ -76,7 +76,8 @@ async function makeWritable(storage: Storage, store: ValueLog): Promise<Storage>
   try {
     await upgradeFormat(store);
     await store.recover();
-    return { ...storage, identity: storage.loaded.origin.identity };
+    const watermarks = await readWatermarks(new TableReader(store));
+    return { ...storage, backend: store, watermarks, identity: storage.loaded.origin.identity };
   } catch (error) {
     throw asVerityError(error, "IO_ERROR", "cannot prepare the database for writing");
   }
@@ -116,10 +117,10 @@ async function openOnDisk(
   try {
     // Opening for writing rewrites files, so the database must first pass while read-only.
     const reader = await openChainStore(datadir, "read-only", tuning);
-    await (await load(reader, genesis?.stateRoot)).backend.close();
+    const checked = await load(reader, genesis?.stateRoot);
+    await reader.close();
     const backend = await lock.open(() => openChainStore(lock.datadir, "read-write", tuning));
-    const storage = await load(backend, genesis?.stateRoot);
-    return await closingOnFailure(backend, makeWritable({ ...storage, lock }, backend));
+    return await closingOnFailure(backend, makeWritable({ ...checked, lock }, backend));
   } catch (error) {
     await lock.release();
     throw error;
