@@ -1,8 +1,9 @@
-import { Presets, SingleBar } from "cli-progress";
+import { createRequire } from "node:module";
+import type * as Bars from "cli-progress";
 
 /** A bar on standard error, drawn only on a terminal. */
 export class ProgressBar {
-  readonly #bar: SingleBar | undefined;
+  readonly #bar: Bars.SingleBar | undefined;
   readonly #startedMs = performance.now();
   readonly #total: number | undefined;
 
@@ -10,6 +11,8 @@ export class ProgressBar {
   constructor(total: number | undefined) {
     this.#total = total;
     if (!process.stderr.isTTY) return;
+    // On demand, so that a script does not wait for it to load.
+    const { Presets, SingleBar }: typeof Bars = createRequire(import.meta.url)("cli-progress");
     const format = total ? "{bar} {percentage}% | {detail} | {left}" : "{detail}";
     this.#bar = new SingleBar(
       { format, barsize: 16, clearOnComplete: true, linewrap: true },

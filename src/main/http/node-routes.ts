@@ -31,7 +31,7 @@ function syncStatusMetric(current: SyncStatus): Promise<string> {
 }
 
 /** The routes that tell of the node, as opposed to its chain. */
-export function nodeRoutes(db: Database, { network }: HttpOptions): Hono {
+export function createNodeRoutes(db: Database, { network }: HttpOptions): Hono {
   const syncStatus = (): SyncStatus => network?.syncStatus() ?? "idle";
   return new Hono()
     .get("/lean/v0/node/syncing", (c) => {

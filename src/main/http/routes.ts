@@ -9,7 +9,8 @@ import { streamEvents } from "./event-stream.js";
 import { shareForkChoice } from "./fork-choice.js";
 import { limitInFlight, type NodeEnv } from "./in-flight.js";
 import { sendJson } from "./large-json.js";
-import { nodeRoutes } from "./node-routes.js";
+import { createModuleRoutes } from "./module-routes.js";
+import { createNodeRoutes } from "./node-routes.js";
 import type { HttpOptions } from "./options.js";
 
 /** A state takes up to 10 MB, twice that as JSON, and a turn of a worker that ingest also needs. */
@@ -79,7 +80,8 @@ export function createRoutes(db: Database, options: HttpOptions): Hono<NodeEnv> 
       const state = found(await db.getState(parseBlockId(c.req.param("id"))), "state");
       return sendContainer(c, State, state.ssz);
     })
-    .route("/", nodeRoutes(db, options))
+    .route("/lean/v0/modules", createModuleRoutes(db.modules))
+    .route("/", createNodeRoutes(db, options))
     .notFound((c) =>
       sendError(
         db,

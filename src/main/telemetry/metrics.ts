@@ -1,5 +1,5 @@
-import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 import { PACKAGE } from "../../shared/package.js";
+import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "./prometheus.js";
 
 export type PipelineStage = "split" | "decode" | "transition" | "check" | "verify" | "write";
 

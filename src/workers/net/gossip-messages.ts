@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { FORK_DIGEST } from "../../shared/fork-digest.js";
 import type { MessageKind } from "../../shared/net/messages.js";
 import { decodeGossip } from "../../shared/wire/snappy.js";
 
@@ -7,7 +8,6 @@ interface Packed {
   readonly data: Uint8Array;
 }
 
-const FORK_DIGEST = "12345678";
 const MESSAGE_ID_BYTES = 20;
 
 export function topicOf(kind: MessageKind, subnet = 0): string {
