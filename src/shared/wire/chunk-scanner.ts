@@ -34,6 +34,11 @@ export class ChunkScanner {
     this.#hasCode = kind === "response";
   }
 
+  /** Of the payload, once its length is known: what no whole frame has brought yet. */
+  get missingBytes(): number {
+    return this.#missingBytes;
+  }
+
   /** Returns `undefined` while the chunk reaches beyond `available`. */
   scan(bytes: Buffer, available: number): ChunkExtent | undefined {
     if (this.#framesStart === 0 && !this.#scanLength(bytes, available)) return undefined;

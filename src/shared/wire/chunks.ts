@@ -2,7 +2,7 @@ import { asBuffer } from "../bytes.js";
 import { MAX_PAYLOAD_BYTES } from "../constants.js";
 import { decodeError, type PeerErrorCode, VerityError } from "../errors.js";
 import { type ChunkExtent, ChunkScanner } from "./chunk-scanner.js";
-import { decodeFrames, encodeFrames } from "./frames.js";
+import { decodeFrames, encodeFrames, frameContentSize, frameSize } from "./frames.js";
 import { checkPayloadSize } from "./snappy.js";
 import { encodeVarint } from "./varint.js";
 
@@ -14,6 +14,11 @@ export const RESPONSE_CODES = {
 } as const;
 
 const MAX_ERROR_BYTES = 256;
+const PLAIN_FRAME = 0x01;
+/** Plain and compressed. Neither can start a chunk, whose third byte would be `ff`. */
+const EMPTY_FRAMES = ["01040000d8ea82a2", "00050000d8ea82a200"].map((hex) =>
+  Buffer.from(hex, "hex"),
+);
 
 export interface ResponseChunk {
   readonly code: number;
@@ -49,6 +54,27 @@ export function payloadOf(bytes: Buffer, extent: ChunkExtent): Buffer {
   return payload;
 }
 
+/** The first `length` bytes of a payload or more, if it has so many. A look, which may check no CRC. */
+export function payloadStart(bytes: Buffer, extent: ChunkExtent, length: number): Buffer {
+  let end = extent.framesStart;
+  let payloadBytes = 0;
+  while (payloadBytes < length && end < extent.end) {
+    const size = frameSize(bytes, end, false);
+    const contentBytes = frameContentSize(bytes, end, size);
+    if (payloadBytes === 0 && contentBytes >= length && bytes[end] === PLAIN_FRAME)
+      return bytes.subarray(end + size - contentBytes, end + size);
+    payloadBytes += contentBytes;
+    end += size;
+  }
+  return payloadOf(bytes, { ...extent, payloadBytes, end });
+}
+
+/** Where the next chunk starts: some peers follow an empty payload with one empty frame. */
+function endOf(bytes: Buffer, { payloadBytes, end }: ChunkExtent): number {
+  const follows = (frame: Buffer): boolean => frame.equals(bytes.subarray(end, end + frame.length));
+  return end + ((payloadBytes === 0 && EMPTY_FRAMES.find(follows)?.length) || 0);
+}
+
 function peerErrorCode(code: number): PeerErrorCode {
   if (code === RESPONSE_CODES.RESOURCE_UNAVAILABLE) return "RESOURCE_UNAVAILABLE";
   return code === RESPONSE_CODES.INVALID_REQUEST || code >= 128
@@ -67,7 +93,7 @@ export function decodeRequest(request: Uint8Array, maxPayloadBytes = MAX_PAYLOAD
   const bytes = asBuffer(request);
   const extent = new ChunkScanner(0, maxPayloadBytes, "request").scan(bytes, bytes.length);
   if (!extent) throw decodeError("the request is cut short");
-  if (extent.end !== bytes.length) throw decodeError("bytes follow the request");
+  if (endOf(bytes, extent) !== bytes.length) throw decodeError("bytes follow the request");
   return payloadOf(bytes, extent);
 }
 
@@ -81,6 +107,6 @@ export function* decodeResponse(
     const extent = new ChunkScanner(at, maxPayloadBytes, "response").scan(bytes, bytes.length);
     if (!extent) throw decodeError("the response ends inside a chunk");
     yield { code: extent.code, payload: payloadOf(bytes, extent) };
-    at = extent.end;
+    at = endOf(bytes, extent);
   }
 }
