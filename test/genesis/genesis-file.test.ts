@@ -17,7 +17,8 @@ function fileWith(content: string | Buffer): string {
 
 test("a key of decimal digits keeps them all, and other top-level keys are ignored", async () => {
   const key = Buffer.from(KEY, "hex");
-  expect(await readGenesis(fileWith(`${config()}OTHER: 1\n`))).toEqual({
+  const settings = "VALIDATOR_COUNT: 1\nSECONDS_PER_SLOT: 4.0\nMILLISECONDS_PER_SLOT: '4000'";
+  expect(await readGenesis(fileWith(`${config()}OTHER: 1 #\u00a0\n${settings}`))).toEqual({
     genesisTime: 1_700_000_000,
     validators: [{ attestationPublicKey: key, proposalPublicKey: key }],
   });
@@ -35,6 +36,12 @@ test.each([
   ["validators, not 0", config("")],
   ["earlier fork", config(KEY)],
   ["validator 1 has no proposal_pubkey", config(`${PAIR}, {attestation_pubkey: ${KEY}}`)],
+  ['VALIDATOR_COUNT is "2", but the list has 1', `${config()}VALIDATOR_COUNT: 2`],
+  ["validator_count is", `${config()}validator_count: []`],
+  ["slots of 4 seconds only", `${config()}SECONDS_PER_SLOT: 8`],
+  ["slots of 4 seconds only", `${config()}MILLISECONDS_PER_SLOT: 4`],
+  ["carriage return alone", config().replaceAll("\n", "\r")],
+  ["line 2 has a no-break space", config().replace(": [", ":\u00a0[")],
   ["104 hex digits", config(PAIR.replace("01", "zz"))],
 ])("a bad file is refused with %j", async (text, content) => {
   await expect(readGenesis(fileWith(content))).rejects.toMatchObject({

@@ -1,6 +1,12 @@
-import { parseDocument } from "yaml";
+import { createRequire } from "node:module";
 import { toHex } from "../../shared/bytes.js";
-import { MIB, PUBLIC_KEY_BYTES, VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
+import {
+  INTERVAL_MS,
+  INTERVALS_PER_SLOT,
+  MIB,
+  PUBLIC_KEY_BYTES,
+  VALIDATOR_REGISTRY_LIMIT,
+} from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import { readFileLimited } from "../files/read-limited.js";
 
@@ -24,6 +30,8 @@ export interface Genesis {
 const MAX_GENESIS_BYTES = 4 * MIB;
 /** Past this, a time in seconds would lie after the year 5000: it is one in milliseconds. */
 const MAX_GENESIS_TIME = 10 ** 11;
+
+const SLOT_MS = INTERVAL_MS * INTERVALS_PER_SLOT;
 
 type Mapping = Record<string, unknown>;
 
@@ -59,6 +67,8 @@ function readKeys(entry: unknown, index: number): ValidatorKeys {
 }
 
 function readYaml(text: string): unknown {
+  // Loaded here, as most commands read no genesis file and should not wait for it.
+  const { parseDocument }: typeof import("yaml") = createRequire(import.meta.url)("yaml");
   // The failsafe schema keeps every scalar as text; as a number, a key would lose its digits.
   const document = parseDocument(text, { schema: "failsafe" });
   try {
@@ -86,9 +96,41 @@ export function checkGenesis({ genesisTime, validators }: Genesis): void {
   if (at >= 0) throw invalid(`a key of validator ${at} is not ${PUBLIC_KEY_BYTES} bytes long`);
 }
 
+/** Settings that other clients obey. Here they are fixed, so another value would mean another chain. */
+function checkSettings(config: Mapping, { validators }: Genesis): void {
+  const slotTime = `this engine runs slots of ${SLOT_MS / 1000} seconds only`;
+  const settings = new Map<string, [expected: number, reason: string]>([
+    ["VALIDATOR_COUNT", [validators.length, `the list has ${validators.length} validators`]],
+    ["MILLISECONDS_PER_SLOT", [SLOT_MS, slotTime]],
+    ["SECONDS_PER_SLOT", [SLOT_MS / 1000, slotTime]],
+  ]);
+  for (const [name, value] of Object.entries(config)) {
+    const [expected, reason] = settings.get(name.trim().toUpperCase()) ?? [];
+    if (!reason || (typeof value === "string" && Number(value.replaceAll("_", "")) === expected))
+      continue;
+    throw invalid(`${name} is ${JSON.stringify(value)}, but ${reason}`);
+  }
+}
+
+/** What an editor or a web page may leave in a file, unseen, that YAML does not take for blanks. */
+function hiddenCause(text: string): string | undefined {
+  if (/\r(?!\n)/.test(text))
+    return "lines end in a carriage return alone; save the file with LF or CRLF line endings";
+  const line = text.split("\n").findIndex((line) => /^[^#]*[\u00a0\u2007\u202f]/.test(line));
+  return line < 0 ? undefined : `line ${line + 1} has a no-break space; use ordinary spaces`;
+}
+
 export function parseGenesis(text: string): Genesis {
   if (text.includes("\0")) throw invalid("not UTF-8 text; if it is UTF-16, save it as UTF-8");
-  const config = readYaml(text);
+  try {
+    return genesisOf(readYaml(text));
+  } catch (error) {
+    const cause = hiddenCause(text);
+    throw cause ? invalid(`${cause} (${messageOf(error)})`) : error;
+  }
+}
+
+function genesisOf(config: unknown): Genesis {
   if (!isMapping(config)) throw invalid("expected the keys GENESIS_TIME and GENESIS_VALIDATORS");
   const time = field(config, "the file", "GENESIS_TIME");
   if (typeof time !== "string" || !/^\d+$/.test(time.trim())) {
@@ -98,6 +140,7 @@ export function parseGenesis(text: string): Genesis {
   if (!Array.isArray(entries)) throw invalid("GENESIS_VALIDATORS is not a list");
   const genesis = { genesisTime: Number(time), validators: entries.map(readKeys) };
   checkGenesis(genesis);
+  checkSettings(config, genesis);
   return genesis;
 }
 
