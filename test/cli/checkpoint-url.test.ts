@@ -10,14 +10,15 @@ import { open } from "../support/engine.js";
 import { listen } from "../support/http.js";
 import { importedChain, start } from "./support.js";
 
-test("init against serve gives a working datadir, and fails once serve has stopped", async () => {
+test("init against serve gives a working datadir, from the first URL that serves", async () => {
   const { datadir, genesis, response, status, path } = await importedChain();
   const server = start("serve", "--datadir", datadir, "--port", "0", "--json");
   const { url, host } = JSON.parse((await once(createInterface(server.child.stdout), "line"))[0]);
   expect(host).toBe("127.0.0.1");
-  const init = (name: string) =>
-    cliJson("init", "--datadir", path(name), "--genesis", genesis, "--checkpoint-url", url);
-  expect((await init("new")).json.anchor).toEqual(status.finalized);
+  const down = await listen((_, out) => out.writeHead(503).end());
+  const urls = ["--checkpoint-url", down, "--checkpoint-sync-url", `${down},${url}`];
+  const created = await cliJson("init", "--data-dir", path("new"), "--genesis", genesis, ...urls);
+  expect(created.json.anchor).toEqual(status.finalized);
   server.child.kill("SIGINT");
   expect(await server.status).toBe(0);
 
@@ -26,12 +27,6 @@ test("init against serve gives a working datadir, and fails once serve has stopp
   expect(early).toMatchObject({ status: 1, json: { error: { code: "RESOURCE_UNAVAILABLE" } } });
   expect((await cliJson("import", response, ...at)).json.head).toEqual(status.head);
   expect((await cliJson("verify", ...at)).json.blocks).toBe(31);
-
-  expect(await init("down")).toMatchObject({
-    status: 1,
-    json: { error: { code: "SOURCE_FAILED" } },
-  });
-  expect(existsSync(path("down"))).toBe(false);
 });
 
 function* endless() {
@@ -45,7 +40,7 @@ const badServers: [string, string, () => RequestListener | Promise<RequestListen
     () => (_, out) => out.setHeader("content-type", "application/json").end("{}"),
   ],
   ["never ends", "LIMIT_EXCEEDED", () => (_, out) => Readable.from(endless()).pipe(out)],
-  ["fails", "SOURCE_FAILED", () => (_, out) => out.writeHead(500).end()],
+  ["forbids", "SOURCE_FAILED", () => (_, out) => out.writeHead(403).end()],
   [
     "has another chain",
     "INVALID_CHECKPOINT",
@@ -75,7 +70,11 @@ test.each([false, true])(
   async (begins) => {
     const { genesis, path } = await importedChain({ slots: 1 });
     const url = await listen((_, out) => begins && out.write("abc"));
-    const opened = open({ datadir: path("new"), genesis, checkpoint: { url, timeoutMs: 300 } });
+    const opened = open({
+      datadir: path("new"),
+      genesis,
+      checkpoint: { url, timeoutMs: 300, attempts: 1 },
+    });
     await expect(opened).rejects.toMatchObject({ code: "TIMEOUT" });
     expect(existsSync(path("new"))).toBe(false);
   },

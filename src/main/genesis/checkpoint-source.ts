@@ -1,10 +1,12 @@
-import { follow } from "../../shared/async.js";
+import { setTimeout } from "node:timers/promises";
+import { ignore } from "../../shared/async.js";
 import { MIB } from "../../shared/constants.js";
-import { causeOf, hasCode, messageOf, requireInteger, VerityError } from "../../shared/errors.js";
+import { requireInteger, VerityError } from "../../shared/errors.js";
 import type { ChainConstants } from "../../shared/merkle/roots.js";
 import { MAX_BLOCK_BYTES } from "../../shared/tasks/block-record.js";
-import { readFileLimited, readLimited } from "../files/read-limited.js";
+import { readFileLimited } from "../files/read-limited.js";
 import { type Anchor, checkpointAnchor } from "./anchor.js";
+import { BLOCK_ROUTE, CheckpointServer, Outage, STATE_ROUTE } from "./checkpoint-server.js";
 
 /** A finalized `State`, with or without its `SignedBlock`: SSZ bytes, or paths of files with them. */
 export interface CheckpointFiles {
@@ -14,104 +16,83 @@ export interface CheckpointFiles {
   readonly block?: string | Uint8Array;
 }
 
-/** A node whose HTTP routes serve its finalized block and state. */
+/** Nodes whose HTTP routes serve their finalized block and state. */
 export interface CheckpointUrl {
-  /** The server's base URL, or that of its `/lean/v0/states/finalized`. */
-  readonly url: string;
-  /** How long the server may stay silent; a download may take twenty times this. Default 15 s. */
+  /**
+   * A server's base URL, or that of its `/lean/v0/states/finalized`; or up to 16 of them, of which
+   * the first to give a good checkpoint is used. A user and password are sent as Basic authentication.
+   */
+  readonly url: string | readonly string[];
+  /** How long a server may stay silent; a download may take twenty times this. Default 15 s. */
   readonly timeoutMs?: number;
+  /** How often a server is tried while it is down, busy or silent. Default 5. */
+  readonly attempts?: number;
 }
 
 /** A state with a full history, registry and tallies takes under 10 MiB. */
 const MAX_STATE_BYTES = 16 * MIB;
+const MAX_URLS = 16;
 const SILENCE_MS = 15_000;
-const DOWNLOAD_TO_SILENCE_RATIO = 20;
+const ATTEMPTS = 5;
+const FIRST_WAIT_MS = 500;
+const LONGEST_WAIT_MS = 30_000;
 /** Finality moves every four seconds at most, so a few tries find a pair that belongs together. */
 const PAIR_ATTEMPTS = 5;
 
-const STATE_ROUTE = "/lean/v0/states/finalized";
-const BLOCK_ROUTE = "/lean/v0/blocks/finalized";
-
-function routeUrl(base: string, route: string): URL {
-  const url = URL.canParse(base) ? new URL(base) : undefined;
-  if (url?.protocol !== "http:" && url?.protocol !== "https:") {
-    throw new VerityError(
-      "INVALID_ARGUMENT",
-      `the checkpoint URL must start with http:// or https://`,
-    );
-  }
-  url.pathname =
-    url.pathname.replace(/\/+$/, "").replace(/\/lean\/v0\/states\/finalized$/, "") + route;
-  return url;
-}
-
-/** Returns `undefined` for a 404. */
-async function download(
-  url: URL,
-  limitBytes: number,
-  silenceMs: number,
+async function anchorFrom(
+  server: CheckpointServer,
+  chain: ChainConstants,
   signal?: AbortSignal,
-): Promise<Buffer | undefined> {
-  const place = url.origin + url.pathname;
-  const stop = new AbortController();
-  const unfollow = follow(stop, signal);
-  const giveUp = (problem: string) => (): void =>
-    stop.abort(new VerityError("TIMEOUT", `${place} ${problem}`));
-  const silence = setTimeout(giveUp(`sent nothing for ${silenceMs} ms`), silenceMs);
-  const deadline = setTimeout(giveUp("is too slow"), silenceMs * DOWNLOAD_TO_SILENCE_RATIO);
-  async function* watched(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-    for await (const piece of body) {
-      silence.refresh();
-      yield piece;
+): Promise<Anchor> {
+  const place = server.placeOf(STATE_ROUTE);
+  for (let attempt = 1; ; attempt++) {
+    const block = await server.download(BLOCK_ROUTE, MAX_BLOCK_BYTES, signal);
+    const state = await server.download(STATE_ROUTE, MAX_STATE_BYTES, signal);
+    if (!state) throw new VerityError("SOURCE_FAILED", `${place} is not served (404 or the like)`);
+    try {
+      return checkpointAnchor(chain, state, block);
+    } catch (error) {
+      if (!(error instanceof VerityError)) throw error;
+      if (error.code !== "ANCHOR_STATE_ROOT_MISMATCH" || attempt === PAIR_ATTEMPTS)
+        throw new VerityError(error.code, `${place}: ${error.message}`);
     }
   }
-  try {
-    const response = await fetch(url, {
-      signal: stop.signal,
-      headers: { accept: "application/octet-stream" },
-    });
-    if (response.status === 404) return undefined;
-    if (!response.ok || !response.body)
-      throw new VerityError("SOURCE_FAILED", `${place} answered ${response.status}`);
-    const type = response.headers.get("content-type") ?? "";
-    if (/json|html/i.test(type))
-      throw new VerityError("INVALID_CHECKPOINT", `${place} answered with ${type}, not SSZ`);
-    return await readLimited(watched(response.body), limitBytes, `the answer of ${place}`);
-  } catch (error) {
-    if (error instanceof VerityError) throw error;
-    const cause = causeOf(error);
-    throw new VerityError("SOURCE_FAILED", `cannot fetch ${place}: ${messageOf(cause)}`, { cause });
-  } finally {
-    clearTimeout(silence);
-    clearTimeout(deadline);
-    unfollow();
-    stop.abort();
-  }
 }
 
+/** Tries each server in turn, and after a wait those again whose failure may pass. */
 async function fetchAnchor(
   chain: ChainConstants,
   source: CheckpointUrl,
   signal?: AbortSignal,
 ): Promise<Anchor> {
   const silenceMs = requireInteger("timeoutMs", source.timeoutMs ?? SILENCE_MS, 1, 3_600_000);
-  const stateUrl = routeUrl(source.url, STATE_ROUTE);
+  const attempts = requireInteger("attempts", source.attempts ?? ATTEMPTS, 1, 1000);
+  const urls = [source.url].flat();
+  requireInteger("the number of checkpoint URLs", urls.length, 1, MAX_URLS);
+  const failures = new Map<CheckpointServer, VerityError>();
+  let servers = urls.map((url) => new CheckpointServer(url, silenceMs));
   for (let attempt = 1; ; attempt++) {
-    const block = await download(
-      routeUrl(source.url, BLOCK_ROUTE),
-      MAX_BLOCK_BYTES,
-      silenceMs,
-      signal,
-    );
-    const state = await download(stateUrl, MAX_STATE_BYTES, silenceMs, signal);
-    if (!state)
-      throw new VerityError("SOURCE_FAILED", `${stateUrl.origin + stateUrl.pathname} answered 404`);
-    try {
-      return checkpointAnchor(chain, state, block);
-    } catch (error) {
-      if (!hasCode(error, "ANCHOR_STATE_ROOT_MISMATCH") || attempt === PAIR_ATTEMPTS) throw error;
+    let waitMs = FIRST_WAIT_MS * 2 ** (attempt - 1);
+    for (const server of servers) {
+      try {
+        return await anchorFrom(server, chain, signal);
+      } catch (error) {
+        if (signal?.aborted || !(error instanceof VerityError)) throw error;
+        failures.set(server, error);
+        if (error instanceof Outage) waitMs = Math.max(waitMs, error.retryAfterMs);
+      }
     }
+    servers = servers.filter((server) => failures.get(server) instanceof Outage);
+    if (servers.length === 0 || attempt === attempts) throw summaryOf([...failures.values()]);
+    // After an abort, the next download reports it.
+    await setTimeout(Math.min(waitMs, LONGEST_WAIT_MS), undefined, { signal }).catch(ignore);
   }
+}
+
+function summaryOf(failures: readonly VerityError[]): VerityError {
+  const [code, other] = new Set(failures.map(({ code }) => code));
+  const message = failures.map(({ message }) => message).join("; ");
+  return new VerityError(code && !other ? code : "SOURCE_FAILED", message);
 }
 
 async function bytesOf(source: string | Uint8Array, limitBytes: number): Promise<Uint8Array> {

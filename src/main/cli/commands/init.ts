@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import type { OpenOptions } from "../../../index.js";
 import { VerityError } from "../../../shared/errors.js";
-import { type DatabaseFlags, writing } from "../database.js";
+import { type DatabaseFlags, withDatadirFlag, writing } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { interruptible } from "../interrupt.js";
 import { formatBlock, type Report } from "../output.js";
@@ -10,8 +10,19 @@ import { statusJson } from "./status.js";
 interface InitFlags extends DatabaseFlags {
   readonly checkpointState?: string;
   readonly checkpointBlock?: string;
-  readonly checkpointUrl?: string;
+  readonly checkpointUrl?: readonly string[];
   readonly verifier: string;
+}
+
+/** Gives the field `checkpointUrl`. A comma that no URL follows may be part of a password. */
+export function checkpointUrlOption(): Option {
+  return new Option(
+    "--checkpoint-sync-url, --checkpoint-url <URL>",
+    "start from this node's finalized state; repeat it, or use commas, for others to fall back on",
+  ).argParser((value: string, earlier: readonly string[] = []) => [
+    ...earlier,
+    ...value.split(/,\s*(?=https?:\/\/)/i),
+  ]);
 }
 
 function checkpointOf({
@@ -40,21 +51,16 @@ function init(flags: InitFlags): Promise<Report> {
 }
 
 export function addInit(program: Command): void {
-  defineCommand(program, {
+  const command = defineCommand(program, {
     usage: "init",
     summary: "create a database at genesis or at a checkpoint",
     example: "init --datadir ./data --genesis config.yaml",
-  })
-    .requiredOption("--datadir <DIR>", "a new or empty directory")
+  });
+  withDatadirFlag(command, "a new or empty directory")
     .requiredOption("--genesis <FILE>", "the chain's config.yaml")
     .option("--checkpoint-state <FILE>", "start from this SSZ State")
     .option("--checkpoint-block <FILE>", "that state's SSZ SignedBlock, if you have it")
-    .addOption(
-      new Option("--checkpoint-url <URL>", "start from this node's finalized state").conflicts([
-        "checkpointState",
-        "checkpointBlock",
-      ]),
-    )
+    .addOption(checkpointUrlOption().conflicts(["checkpointState", "checkpointBlock"]))
     .option("--verifier <MODULE>", "check the checkpoint block's proof with this module", "none")
     .action(reporting(init));
 }
