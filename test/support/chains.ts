@@ -2,11 +2,19 @@ import { expect } from "vitest";
 import type { Database } from "../../src/main/engine/database.js";
 import type { OpenOptions } from "../../src/main/engine/options.js";
 import { type GenerateOptions, generateChain } from "../../src/main/generate/generate-chain.js";
+import type { ByteSource } from "../../src/main/ingest/split.js";
 import type { SyncPeer } from "../../src/main/sync/range-request.js";
 import { refOf } from "../../src/shared/bytes.js";
 import { present } from "../../src/shared/errors.js";
-import { SignedBlock } from "../../src/shared/ssz/types.js";
+import { BlocksByRangeRequest, SignedBlock } from "../../src/shared/ssz/types.js";
+import { decodeRequest } from "../../src/shared/wire/chunks.js";
 import { importAll, open, responseOf } from "./engine.js";
+
+interface Asked {
+  readonly from: number;
+  readonly to: number;
+  readonly signal: AbortSignal;
+}
 
 /** A generated chain with tiny proofs, held in memory. */
 export function smallChain(options: GenerateOptions) {
@@ -18,12 +26,26 @@ export function smallChain(options: GenerateOptions) {
   const blocks = [...generate()];
   const between = (from: number, to: number) =>
     blocks.filter(({ slot }) => from <= slot && slot <= to);
+  const tip = refOf(present(blocks.at(-1), "the last block"));
   return {
     genesis,
     blocks,
     between,
     at: (slot: number) => present(between(slot, slot)[0], `the block of slot ${slot}`),
-    tip: refOf(present(blocks.at(-1), "the last block")),
+    tip,
+    /** A peer that announces the tip. `answer` gets the blocks asked for, and gives the pieces. */
+    peer: (
+      id: string,
+      answer: (asked: typeof blocks, range: Asked) => ByteSource = (asked) => [responseOf(asked)],
+    ): SyncPeer => ({
+      id,
+      status: { head: tip, finalized: tip },
+      async *requestRange(request, signal) {
+        const { startSlot, count } = BlocksByRangeRequest.deserialize(decodeRequest(request));
+        const [from, to] = [Number(startSlot), Number(startSlot + count)];
+        yield* answer(between(from, to - 1), { from, to, signal });
+      },
+    }),
     response: (from = 0, to = options.slots) => [responseOf(between(from, to))],
     /** An engine that holds the whole chain, with its clock at the tip. */
     async engine(overrides: Partial<OpenOptions> = {}) {
@@ -49,6 +71,11 @@ export function withWrongStateRoot({ ssz }: { ssz: Uint8Array }) {
   const signed = SignedBlock.deserialize(ssz);
   signed.block.stateRoot = new Uint8Array(32).fill(7);
   return { ssz: SignedBlock.serialize(signed) };
+}
+
+export function withoutProof({ ssz }: { ssz: Uint8Array }) {
+  const proof = { proof: new Uint8Array() };
+  return { ssz: SignedBlock.serialize({ ...SignedBlock.deserialize(ssz), proof }) };
 }
 
 /** Sends `pieces` and then neither sends nor ends. */

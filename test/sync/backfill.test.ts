@@ -1,11 +1,12 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { SignedBlock } from "../../src/shared/ssz/types.js";
+import { encodeErrorChunk } from "../../src/shared/wire/chunks.js";
 import {
   checkpointOf,
   clockAt,
   peerOf,
   smallChain,
+  withoutProof,
   withWrongStateRoot,
 } from "../support/chains.js";
 import { importAll, open, responseOf, sharedChain } from "../support/engine.js";
@@ -64,8 +65,7 @@ test("only a gapless run lowers servedFromSlot, and holes survive restarts", asy
 });
 
 test("an anchor without a proof holds the window until its own block arrives", async () => {
-  const signed = SignedBlock.deserialize(chain.at(80).ssz);
-  const block = SignedBlock.serialize({ ...signed, proof: { proof: new Uint8Array() } });
+  const block = withoutProof(chain.at(80)).ssz;
   const { state } = await checkpointAt(80);
   for (const checkpoint of [{ state }, { state, block }]) {
     const options = { datadir: scratchFolder(), genesis, checkpoint };
@@ -96,6 +96,30 @@ test("sync backfills newest first, as far as each peer reaches", async () => {
   });
   const result = await db.syncFrom([peerOf(await chain.engine())], { backfill: true });
   expect(result).toMatchObject({ backfilled: 36, servedFromSlot: 0, faults: [] });
+});
+
+test("backfill asks for the rest of a short answer, and again after an outage", async () => {
+  const db = await open({ genesis, checkpoint: await checkpointAt(80) });
+  let refusals = 4;
+  const peer = chain.peer("terse", (blocks, { from }) => [
+    from < 80 && refusals-- > 0
+      ? encodeErrorChunk("SERVER_ERROR", "busy")
+      : responseOf(blocks.slice(0, 7)),
+  ]);
+  expect(await db.syncFrom([peer], { backfill: true })).toMatchObject({
+    backfilled: 79,
+    servedFromSlot: 0,
+    faults: [{ code: "SERVER_ERROR", invalid: false }],
+  });
+});
+
+test("a block that comes without its proof is asked of another peer", async () => {
+  const db = await open({ genesis, checkpoint: await checkpointAt(100) });
+  const proofless = chain.peer("proofless", (blocks) => [responseOf(blocks.map(withoutProof))]);
+  expect(await db.syncFrom([proofless, chain.peer("whole")], { backfill: true })).toMatchObject({
+    servedFromSlot: 0,
+    faults: [{ peer: "proofless", code: "NOT_FOUND", invalid: false }],
+  });
 });
 
 test("backfill stops at the pruning cutoff", async () => {

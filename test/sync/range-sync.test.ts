@@ -1,8 +1,7 @@
 import { expect, test } from "vitest";
 import type { SyncPeer } from "../../src/main/sync/range-request.js";
 import { VerityError } from "../../src/shared/errors.js";
-import { BlocksByRangeRequest } from "../../src/shared/ssz/types.js";
-import { decodeRequest } from "../../src/shared/wire/chunks.js";
+import { encodeChunk } from "../../src/shared/wire/chunks.js";
 import {
   clockAt,
   peerOf,
@@ -14,8 +13,6 @@ import { importAll, open, responseOf } from "../support/engine.js";
 
 const chain = smallChain({ slots: 100 });
 const { genesis, tip } = chain;
-const startOf = (request: Uint8Array) =>
-  Number(BlocksByRangeRequest.deserialize(decodeRequest(request)).startSlot);
 
 const claimingTip = (id: string, requestRange: SyncPeer["requestRange"]): SyncPeer => ({
   id,
@@ -23,27 +20,23 @@ const claimingTip = (id: string, requestRange: SyncPeer["requestRange"]): SyncPe
   requestRange,
 });
 
-const alwaysSending = (id: string, bytes: Uint8Array) =>
-  claimingTip(id, async function* () {
-    yield bytes;
-  });
+const alwaysSending = (id: string, bytes: Uint8Array) => chain.peer(id, () => [bytes]);
 
-test("asks for the next range while the last one imports", async () => {
-  const [server, db] = [await chain.engine(), await open({ genesis })];
-  const asked: [start: number, head: number][] = [];
-  const peer = claimingTip("honest", (request) => {
-    asked.push([startOf(request), db.status().head.slot]);
-    return server.serve.blocksByRange(request);
+test("asks for each range once, and for none once it has the head", async () => {
+  const db = await open({ genesis });
+  const asked: number[][] = [];
+  const peer = chain.peer("honest", (blocks, { from, to }) => {
+    asked.push([from, to]);
+    return [responseOf(blocks)];
   });
   const result = await db.syncFrom([peer], { rangeSlots: 40 });
   expect(result).toMatchObject({ outcome: "synced", head: tip, imported: 100, faults: [] });
-  expect(asked).toEqual([
-    [1, 0],
-    [41, 0],
-    [81, 40],
-  ]);
   expect(await db.syncFrom([peer])).toMatchObject({ outcome: "synced", imported: 0 });
-  expect(asked).toHaveLength(3);
+  expect(asked).toEqual([
+    [1, 41],
+    [41, 81],
+    [81, 101],
+  ]);
 });
 
 test("passes over empty ranges", async () => {
@@ -69,9 +62,9 @@ test.each([
 test("keeps what a peer sent before it fell silent, and cancels its requests", async () => {
   const db = await open({ genesis });
   const signals: AbortSignal[] = [];
-  const silent = claimingTip("silent", (request, signal) => {
+  const silent = chain.peer("silent", (_, { from, signal }) => {
     signals.push(signal);
-    return stallingAfter(...chain.response(startOf(request), 10));
+    return stallingAfter(...chain.response(from, 10));
   });
   const result = await db.syncFrom([silent], { timeoutMs: 200, rangeSlots: 50 });
   expect(result).toMatchObject({ outcome: "stalled", imported: 10 });
@@ -81,8 +74,8 @@ test("keeps what a peer sent before it fell silent, and cancels its requests", a
 
 test("retries a connection that breaks for as long as it brings blocks", async () => {
   const db = await open({ genesis });
-  const flaky = claimingTip("flaky", async function* (request) {
-    yield* chain.response(startOf(request), startOf(request) + 29);
+  const flaky = chain.peer("flaky", function* (blocks) {
+    yield responseOf(blocks.slice(0, 10));
     throw new Error("connection reset");
   });
   const result = await db.syncFrom([flaky]);
@@ -126,9 +119,7 @@ test.each([40, 100, 120])("leaves a minority fork that reaches slot %i", async (
 
 test("ends on abort and on close, while a peer stalls", async () => {
   const db = await open({ genesis });
-  const peer = claimingTip("silent", (request) =>
-    stallingAfter(...chain.response(startOf(request), 10)),
-  );
+  const peer = chain.peer("silent", (_, { from }) => stallingAfter(...chain.response(from, 10)));
   const stop = new AbortController();
   const options = { signal: stop.signal, onProgress: () => stop.abort() };
   expect(await db.syncFrom([peer], options)).toMatchObject({ outcome: "aborted", faults: [] });
@@ -152,22 +143,57 @@ test("still requires a checkpoint when the peer's window does not connect", asyn
   expect(result).toMatchObject({ outcome: "checkpoint-required", imported: 0 });
 });
 
-test("follows a peer that cuts every response short", async () => {
+test("after a short answer, asks only for the rest", async () => {
   const db = await open({ genesis });
-  const terse = claimingTip("terse", async function* (request) {
-    yield* chain.response(startOf(request), startOf(request) + 19);
+  let sent = 0;
+  const terse = chain.peer("terse", (blocks) => {
+    sent += Math.min(blocks.length, 20);
+    return [responseOf(blocks.slice(0, 20))];
   });
   const result = await db.syncFrom([terse], { rangeSlots: 50 });
   expect(result).toMatchObject({ outcome: "synced", head: tip, faults: [] });
+  expect(sent).toBe(100);
 });
 
 test("does not blame a peer whose stream ends inside a chunk", async () => {
   const db = await open({ genesis });
-  const dropping = claimingTip("dropping", async function* (request) {
-    const whole = Buffer.concat(chain.response(startOf(request), startOf(request) + 29));
-    yield startOf(request) > 80 ? whole : whole.subarray(0, -5);
-  });
+  const dropping = chain.peer("dropping", (blocks) => [
+    blocks.length > 30 ? responseOf(blocks.slice(0, 30)).subarray(0, -5) : responseOf(blocks),
+  ]);
   const { outcome, faults } = await db.syncFrom([dropping], { rangeSlots: 100 });
   expect(outcome).toBe("synced");
-  expect(faults[0]).toMatchObject({ code: "SOURCE_FAILED", invalid: false });
+  expect(faults).toMatchObject([{ code: "SOURCE_FAILED", invalid: false }]);
+});
+
+test.each([1, 7, 70_000])("reads a transport that reuses one buffer of %i bytes", async (size) => {
+  const large = smallChain({ slots: size > 7 ? 30 : 3, proofBytes: size > 7 ? 150_000 : 300 });
+  const reusing = large.peer("reusing", function* (blocks) {
+    const buffer = Buffer.alloc(size);
+    // Compressed frames, as most peers send.
+    const bytes = Buffer.concat(blocks.map(({ ssz }) => encodeChunk(0, ssz, false)));
+    for (let at = 0; at < bytes.length; at += size)
+      yield buffer.subarray(0, bytes.copy(buffer, 0, at));
+  });
+  const db = await open({ genesis });
+  const result = await db.syncFrom([reusing], { aheadBytes: 2 ** 20 });
+  expect(result).toMatchObject({ outcome: "synced", head: large.tip, faults: [] });
+  for (const { slot, ssz } of large.blocks)
+    expect(Buffer.compare((await db.getBlock(slot))?.ssz ?? Buffer.of(), ssz)).toBe(0);
+});
+
+test("times out a transport that never waits and never ends", async () => {
+  const db = await open({ genesis });
+  const spinning = chain.peer("spinning", function* () {
+    for (;;) yield Buffer.alloc(0);
+  });
+  const result = await db.syncFrom([spinning], { timeoutMs: 30 });
+  expect(result).toMatchObject({ outcome: "stalled", faults: [{ code: "TIMEOUT" }] });
+});
+
+test("finds a fork that lies below our finalized block", async () => {
+  const db = await open({ genesis });
+  await importAll(db, smallChain({ slots: 60, stalls: [{ from: 11, to: 14 }] }).response());
+  expect(db.status().finalized.slot).toBeGreaterThan(50);
+  const result = await db.syncFrom([chain.peer("first"), chain.peer("second")]);
+  expect(result).toMatchObject({ outcome: "synced", head: tip, imported: 90, faults: [] });
 });

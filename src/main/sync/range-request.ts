@@ -1,7 +1,9 @@
-import { abortable, follow, ignore } from "../../shared/async.js";
-import type { BlockRef } from "../../shared/bytes.js";
+import { setImmediate } from "node:timers/promises";
+import { MIB } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import { encodeBlocksByRangeRequest, type PeerStatus } from "../../shared/wire/requests.js";
+import type { ChunkReader } from "./chunk-reader.js";
+import type { Download, SlotRange } from "./machine/terms.js";
 
 /** A source of blocks. */
 export interface SyncPeer {
@@ -16,75 +18,46 @@ export interface SyncPeer {
   ): AsyncIterable<Uint8Array> | Promise<AsyncIterable<Uint8Array>>;
 }
 
-/** The slots from `from` up to, but not including, `to`. */
-export interface SlotRange {
-  readonly from: number;
-  readonly to: number;
+/** A transport that never waits would otherwise keep timers from running, time-outs among them. */
+const BYTES_PER_TURN = MIB;
+const MIN_PIECE_BYTES = 4096;
+
+async function* piecesFrom(
+  peer: SyncPeer,
+  { from, to }: SlotRange,
+  signal: AbortSignal,
+): AsyncGenerator<Uint8Array> {
+  try {
+    for await (const piece of await peer.requestRange(
+      encodeBlocksByRangeRequest(from, to - from),
+      signal,
+    )) {
+      if (!(piece instanceof Uint8Array)) throw new Error(`it gave ${typeof piece}s, not bytes`);
+      yield piece;
+    }
+  } catch (cause) {
+    // A transport may throw the engine's own errors, which must not pass for this database's.
+    throw new VerityError("SOURCE_FAILED", `the request failed: ${messageOf(cause)}`, { cause });
+  }
 }
 
-/** A request that goes out at once. Its response waits in the transport until it is read. */
-export class RangeRequest {
-  readonly range: SlotRange;
-  readonly #stop = new AbortController();
-  readonly #unfollow: () => void;
-  readonly #pieces: AsyncGenerator<Uint8Array>;
-  readonly #first: Promise<IteratorResult<Uint8Array>>;
-  readonly #timeoutMs: number;
-  #lastSlot: number;
-
-  constructor(peer: SyncPeer, range: SlotRange, timeoutMs: number, signal: AbortSignal) {
-    this.range = range;
-    this.#timeoutMs = timeoutMs;
-    this.#lastSlot = range.from - 1;
-    this.#unfollow = follow(this.#stop, signal);
-    this.#pieces = this.#send(peer);
-    this.#first = this.#pieces.next();
-    this.#first.catch(ignore);
+/** Reads a response as fast as it comes, so that a slow import never runs out the server's time. */
+export async function requestRange(
+  peer: SyncPeer,
+  range: SlotRange,
+  reader: ChunkReader,
+  signal: AbortSignal,
+  onBlock: (block: Download) => void,
+): Promise<void> {
+  let turnBytes = 0;
+  for await (const piece of piecesFrom(peer, range, signal)) {
+    if (signal.aborted) return;
+    for (const block of reader.read(piece)) onBlock(block);
+    if (signal.aborted) return;
+    turnBytes += Math.max(piece.length, MIN_PIECE_BYTES);
+    if (turnBytes < BYTES_PER_TURN) continue;
+    turnBytes = 0;
+    await setImmediate();
   }
-
-  /** Only the time spent waiting for the peer counts against it, not the time spent importing. */
-  async *response(): AsyncGenerator<Uint8Array> {
-    const giveUp = (): void =>
-      this.#stop.abort(
-        new VerityError("TIMEOUT", `no whole response within ${this.#timeoutMs} ms`),
-      );
-    let leftMs = this.#timeoutMs;
-    for (let next = this.#first; ; next = this.#pieces.next()) {
-      const startedMs = performance.now();
-      const timer = setTimeout(giveUp, Math.max(0, leftMs));
-      const { done, value } = await abortable(next, this.#stop.signal).finally(() =>
-        clearTimeout(timer),
-      );
-      if (done) return;
-      leftMs -= performance.now() - startedMs;
-      if (leftMs < 0) giveUp();
-      yield value;
-    }
-  }
-
-  /** Blocks must lie in the range asked for, and ascend. */
-  readonly expect = ({ slot }: BlockRef): void => {
-    if (slot <= this.#lastSlot || slot >= this.range.to) {
-      const message = `slot ${slot} came where ${this.#lastSlot + 1} to ${this.range.to - 1} were due`;
-      throw new VerityError("BLOCK_OUTSIDE_REQUEST", message);
-    }
-    this.#lastSlot = slot;
-  };
-
-  close(): void {
-    this.#unfollow();
-    this.#stop.abort();
-    this.#pieces.return(undefined).catch(ignore);
-  }
-
-  async *#send(peer: SyncPeer): AsyncGenerator<Uint8Array> {
-    const { from, to } = this.range;
-    const request = encodeBlocksByRangeRequest(from, to - from);
-    try {
-      yield* await peer.requestRange(request, this.#stop.signal);
-    } catch (cause) {
-      // A transport may throw the engine's own errors, which must not pass for this database's.
-      throw new VerityError("SOURCE_FAILED", `the request failed: ${messageOf(cause)}`, { cause });
-    }
-  }
+  reader.end();
 }

@@ -6,17 +6,19 @@ export interface SyncOptions {
   /** After catching up, also fetch the blocks below the anchor. Default false. */
   readonly backfill?: boolean;
   /**
-   * Slots in a request, at most 1,024. More saves round trips, but a response must be imported
-   * within the 10 s that its server allows. Default 256.
+   * Slots in a request, at most 1,024. By default, as many as take about 3 MiB, and at most 256.
+   * More saves round trips, but a response must arrive within the 10 s that its server allows.
    */
   readonly rangeSlots?: number;
-  /** How long, in all, one response may keep the import waiting. Default 10 s. */
+  /** How long one response may take. What came by then is kept. Default 10 s. */
   readonly timeoutMs?: number;
+  /** The memory for blocks that are downloaded and not yet committed, 1 MiB or more. Default 128 MiB. */
+  readonly aheadBytes?: number;
   /** Ends the sync after the commit in hand. */
   readonly signal?: AbortSignal;
   /** Called after each commit, with the last block in it. */
   readonly onProgress?: (block: BlockRef) => void;
-  /** Called as each phase starts and ends, and every second in between. */
+  /** Called as a phase starts, every second, and at the end. */
   readonly onStatus?: (progress: SyncProgress) => void;
   /** Called with each fault as it is found, so that a peer can be dropped at once. */
   readonly onFault?: (fault: PeerFault) => void;
@@ -55,8 +57,8 @@ export interface PeerFault {
 /** How a sync ended. */
 export interface SyncResult {
   /**
-   * `synced`: no peer in good standing is ahead. `checkpoint-required`: those ahead no longer hold
-   * the blocks needed. `stalled`: try again, or with other peers.
+   * `synced`: no peer in good standing is ahead. `checkpoint-required`: the peers that serve us no
+   * longer hold the blocks needed. `stalled`: try again, or with other peers.
    */
   readonly outcome: "synced" | "checkpoint-required" | "stalled" | "aborted";
   /** The head once the sync had ended. */
@@ -67,6 +69,6 @@ export interface SyncResult {
   readonly backfilled: number;
   /** How far down the proofs held now reach. */
   readonly servedFromSlot: number;
-  /** In the order they happened. */
+  /** In the order they were found, each code once for a peer. */
   readonly faults: readonly PeerFault[];
 }

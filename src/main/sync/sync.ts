@@ -6,7 +6,7 @@ import type { SyncOptions, SyncResult } from "./sync-result.js";
 
 /** The calls of a `Database` that fetch blocks from peers. */
 export interface Sync {
-  /** Catches up with peers by BlocksByRange. */
+  /** Catches up with peers by BlocksByRange, from many at once. Those in a `PeerSet` may change meanwhile. */
   syncFrom(peers: readonly SyncPeer[] | PeerSet, options?: SyncOptions): Promise<SyncResult>;
 }
 
@@ -23,7 +23,7 @@ export function createSync(parts: SyncParts): Sync {
     syncFrom: (peers, options = {}) =>
       lane.write(() =>
         gate.stoppable(options.signal, (signal) =>
-          new RangeSync(parts, options, signal).run([...peers], options.backfill ?? false),
+          new RangeSync(parts, peers, options, signal).run(),
         ),
       ),
   };

@@ -1,0 +1,65 @@
+import { expect } from "vitest";
+import type { Random } from "../../src/main/generate/random.js";
+import { MIB } from "../../src/shared/constants.js";
+import { ALL_KINDS, type Peer, peerOfKind, withFalseStatus } from "../sync/simulation/peers.js";
+import { Simulation } from "../sync/simulation/simulation.js";
+import { tipOf, World } from "../sync/simulation/world.js";
+import { chance, check, pick } from "./support/cases.js";
+
+function simulationOf(world: World, random: Random): Simulation {
+  const settings = {
+    rangeSlots: pick(random, [undefined, undefined, 5, 64, 1024]),
+    timeoutMs: 10_000,
+    backfill: true,
+    aheadBytes: pick(random, [8, 128]) * MIB,
+  };
+  const crashSlot = random.integer(1, 2 * world.clockSlot);
+  let crashes = 1;
+  return new Simulation(world, settings, {
+    commitMs: pick(random, [1, 1, 50, 12_000]),
+    crashes: ({ slot }) => slot === crashSlot && crashes-- > 0,
+  });
+}
+
+/** The peer may join late, announce another head, and leave. */
+function comeAndGo(peer: Peer, simulation: Simulation, world: World, random: Random): void {
+  const { machine } = simulation;
+  const sometimes = (happen: () => void) =>
+    chance(random, 0.2) && simulation.after(random.integer(0, 5000), happen);
+  const join = () => {
+    const standing = simulation.join(peer);
+    const { head } = withFalseStatus(peer, world, random);
+    sometimes(() => machine.update(standing, { head, finalized: head }));
+    sometimes(() => machine.leave(standing));
+  };
+  if (chance(random, 0.2)) simulation.after(random.integer(0, 3000), join);
+  else join();
+}
+
+check(
+  "with one honest peer that holds the chain, sync reaches its head and marks no honest peer invalid",
+  { quick: 40, soak: 1000, unit: "networks" },
+  (random) => {
+    const world = new World(random);
+    const simulation = simulationOf(world, random);
+    const others = Array.from({ length: random.integer(0, 12) }, (_, at) => {
+      const kind = pick(random, ALL_KINDS);
+      const peer = peerOfKind(kind, `${kind} ${at}`, world, random);
+      return chance(random, 0.25) ? withFalseStatus(peer, world, random) : peer;
+    });
+    const honest = peerOfKind("imperfect", "the honest one", world, random);
+    const peers = others.toSpliced(random.integer(0, others.length), 0, honest);
+    for (const peer of peers) {
+      if (peer === honest) simulation.join(peer);
+      else comeAndGo(peer, simulation, world, random);
+    }
+    simulation.run();
+
+    const { machine } = simulation;
+    const blamed = machine.faults.filter(({ invalid }) => invalid).map(({ peer }) => peer);
+    expect(peers.filter(({ id, isHonest }) => isHonest && blamed.includes(id))).toEqual([]);
+    expect(world.facts.holds(tipOf(world.main).root)).toBe(true);
+    expect(world.facts.backfillRange()).toBeUndefined();
+    expect(machine.outcome()).not.toBe("checkpoint-required");
+  },
+);
