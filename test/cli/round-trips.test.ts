@@ -72,3 +72,18 @@ test("serve takes the flags of other clients, and outlives a SIGHUP", async () =
   child.kill("SIGTERM");
   expect(await status).toBe(0);
 });
+
+test("--keep-proofs outlasts the commands without it, and status shows it with the disk in use", async () => {
+  const { datadir, response } = await importedChain({ slots: 4, proofBytes: 200_000 });
+  const run = (...args: string[]) => cliJson(...args, "--datadir", datadir);
+  expect((await run("import", response, "--keep-proofs", "100")).status).toBe(2);
+  await run("import", response, "--keep-proofs", "all");
+  await run("prune");
+  expect((await cli("status", "--datadir", datadir)).stdout).toMatch(
+    /kept +all\ndisk in use +[\d.]+ [kM]B/,
+  );
+  await run("prune", "--keep-proofs", "50000");
+  const { keepProofs, diskBytes } = (await run("status")).json;
+  expect(keepProofs).toBe(50_000);
+  expect(diskBytes).toBeGreaterThan(800_000);
+});

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { type Database, type OpenOptions, openDatabase } from "../../index.js";
 import { hasCode } from "../../shared/errors.js";
 import { stderrLogger } from "./output.js";
@@ -6,6 +6,7 @@ import { stderrLogger } from "./output.js";
 export interface DatabaseFlags {
   readonly datadir: string;
   readonly genesis?: string;
+  readonly keepProofs?: OpenOptions["keepProofs"];
 }
 
 /** Each try starts from the writer's newest files, so only a very long read needs several. */
@@ -22,14 +23,28 @@ export function withDatabaseFlags(command: Command): Command {
   );
 }
 
+function slotsOrAll(text: string): OpenOptions["keepProofs"] {
+  if (text === "all") return text;
+  if (/^\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Expected a number of slots, in digits alone, or all.");
+}
+
+export function withKeepProofsFlag(command: Command): Command {
+  return command.option(
+    "--keep-proofs <SLOTS>",
+    "from now on keep this many slots of proofs (21600 a day, the least), or all",
+    slotsOrAll,
+  );
+}
+
 /** Opens the database for writing, runs `use`, and closes it. */
 export async function writing<T>(
-  { datadir, genesis }: DatabaseFlags,
+  { datadir, genesis, keepProofs }: DatabaseFlags,
   use: (db: Database) => Promise<T>,
   options: Partial<OpenOptions> = {},
 ): Promise<T> {
   const defaults = { datadir, genesis, verifier: "none", workers: 0, logger: stderrLogger };
-  const db = await openDatabase({ ...defaults, create: "never", ...options });
+  const db = await openDatabase({ ...defaults, keepProofs, create: "never", ...options });
   try {
     return await use(db);
   } finally {

@@ -6,7 +6,7 @@ import { readBootnodes } from "../../net/bootnodes-file.js";
 import { type Network, startNetwork } from "../../net/network.js";
 import { readNodeKey } from "../../net/node-key.js";
 import { DEFAULT_LISTEN, type NetworkOptions, resolveNetworkOptions } from "../../net/options.js";
-import { type DatabaseFlags, withDatadirFlag, writing } from "../database.js";
+import { type DatabaseFlags, withDatadirFlag, withKeepProofsFlag, writing } from "../database.js";
 import { defineCommand, printReport, wholeNumber } from "../define.js";
 import {
   loadModules,
@@ -139,5 +139,5 @@ export function addFollow(program: Command): void {
     .option("--serve-all-proofs", "serve ranges from all the proofs held, not only 3,600 slots")
     .option("--verifier <MODULE>", "check proofs with this module, and so believe anyone", "none")
     .option("--workers <N>", "worker threads that decode and verify", wholeNumber);
-  withServerFlags(withModuleFlag(command)).action(follow);
+  withServerFlags(withModuleFlag(withKeepProofsFlag(command))).action(follow);
 }

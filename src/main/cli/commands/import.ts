@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Database, ImportProgress } from "../../../index.js";
 import { asVerityError } from "../../../shared/errors.js";
-import { type DatabaseFlags, withDatabaseFlags, writing } from "../database.js";
+import { type DatabaseFlags, withDatabaseFlags, withKeepProofsFlag, writing } from "../database.js";
 import { defineCommand, reporting, wholeNumber } from "../define.js";
 import { type FileFailure, importFiles } from "../import-files.js";
 import { interruptible } from "../interrupt.js";
@@ -121,7 +121,7 @@ export function addImport(program: Command): void {
     summary: "import responses or SSZ blocks: files, folders of them, or - for standard input",
     example: "import --datadir ./data chain/ranges",
   });
-  withModuleFlag(withDatabaseFlags(command))
+  withModuleFlag(withKeepProofsFlag(withDatabaseFlags(command)))
     .option("--workers <N>", "worker threads; 0 runs everything on one thread", wholeNumber)
     .option("--verifier <MODULE>", "check proofs with this module's verify function", "none")
     .action(reporting(importPaths));

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Database } from "../../../index.js";
-import { type DatabaseFlags, withDatabaseFlags, writing } from "../database.js";
+import { type DatabaseFlags, withDatabaseFlags, withKeepProofsFlag, writing } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { interruptible } from "../interrupt.js";
 import { formatBytes, type Report } from "../output.js";
@@ -30,6 +30,7 @@ export function addReclaim(program: Command): void {
   for (const job of ["prune", "compact"] as const) {
     const example = `${job} --datadir ./data`;
     const command = defineCommand(program, { usage: job, summary: SUMMARIES[job], example });
+    if (job === "prune") withKeepProofsFlag(command);
     // A compaction cannot be stopped, so the first Ctrl-C lets it finish.
     withDatabaseFlags(command).action(
       reporting((flags: DatabaseFlags) =>

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { Command } from "commander";
 import type { Database } from "../../../index.js";
-import { type DatabaseFlags, withDatabaseFlags, writing } from "../database.js";
+import { type DatabaseFlags, withDatabaseFlags, withKeepProofsFlag, writing } from "../database.js";
 import { defineCommand, printReport } from "../define.js";
 import {
   loadModules,
@@ -37,5 +37,5 @@ export function addServe(program: Command): void {
     summary: "answer the HTTP routes and /metrics until Ctrl-C; holds the writer's lock",
     example: "serve --datadir ./data --port 5052",
   });
-  withServerFlags(withModuleFlag(withDatabaseFlags(command))).action(serve);
+  withServerFlags(withModuleFlag(withKeepProofsFlag(withDatabaseFlags(command)))).action(serve);
 }

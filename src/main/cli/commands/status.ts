@@ -1,10 +1,24 @@
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
 import type { Command } from "commander";
 import type { Database } from "../../../index.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { formatBlock, formatBytes, formatFields, type Report } from "../output.js";
 
+const STAT_BLOCK_BYTES = 512;
 const AWAITS_TICK = "  (moves at the next tick, not on import)";
+
+/** As `du` counts it, with the logs and the module stores that the tables' estimates leave out. */
+function diskInUse(datadir: string): number {
+  // A running writer may delete a file meanwhile.
+  const bytesOf = (path: string): number => {
+    const entry = statSync(path, { throwIfNoEntry: false });
+    if (!entry?.isDirectory()) return (entry?.blocks ?? 0) * STAT_BLOCK_BYTES;
+    return readdirSync(path).reduce((sum, name) => sum + bytesOf(join(path, name)), 0);
+  };
+  return bytesOf(join(datadir, "chain")) + bytesOf(join(datadir, "modules"));
+}
 
 export function statusJson(db: Database): object {
   const { safeTarget, ...status } = db.status();
@@ -19,10 +33,12 @@ export function statusJson(db: Database): object {
   };
 }
 
-async function status(db: Database): Promise<Report> {
-  const { head, justified, finalized, safeTarget, anchor, servedFromSlot } = db.status();
+async function status(db: Database, datadir: string): Promise<Report> {
+  const { head, justified, finalized, safeTarget, anchor, servedFromSlot, keepProofs } =
+    db.status();
   const { chainFingerprint, schemaVersion, forkVersion } = db.identity;
   const tableSizes = await db.tableSizes();
+  const diskBytes = diskInUse(datadir);
   const chain = formatFields({
     head: formatBlock(head),
     justified: formatBlock(justified),
@@ -30,12 +46,14 @@ async function status(db: Database): Promise<Report> {
     "safe target": formatBlock(safeTarget) + (safeTarget.slot < justified.slot ? AWAITS_TICK : ""),
     anchor: formatBlock(anchor),
     "proofs from": `slot ${servedFromSlot}`,
+    "proofs kept": keepProofs === "all" ? keepProofs : `${keepProofs} slots`,
+    "disk in use": formatBytes(diskBytes),
     chain: `${chainFingerprint}, ${db.validatorCount} validators`,
     format: `schema ${schemaVersion}, fork ${forkVersion}`,
   });
   const sizes = Object.entries(tableSizes).map(([name, bytes]) => [name, formatBytes(bytes)]);
   return {
-    json: { ...statusJson(db), tableSizes },
+    json: { ...statusJson(db), diskBytes, tableSizes },
     text: `${chain}\n\n${formatFields(Object.fromEntries(sizes))}`,
   };
 }
@@ -43,8 +61,10 @@ async function status(db: Database): Promise<Report> {
 export function addStatus(program: Command): void {
   const command = defineCommand(program, {
     usage: "status",
-    summary: "show the head, the checkpoints, the identity and the table sizes",
+    summary: "show the head, the checkpoints, the proofs kept, the identity and the disk in use",
     example: "status --datadir ./data --json",
   });
-  withDatabaseFlags(command).action(reporting((flags: DatabaseFlags) => reading(flags, status)));
+  withDatabaseFlags(command).action(
+    reporting((flags: DatabaseFlags) => reading(flags, (db) => status(db, flags.datadir))),
+  );
 }
