@@ -10,8 +10,23 @@ import { openModuleStore, setUint64 } from "../../src/module-store.js";
 import { ignore } from "../../src/shared/async.js";
 import { ownBuild } from "../harness/build.js";
 import { importLap, withEngine } from "../harness/engine.js";
-import { type Context, type Findings, inFolder, type Measure, ratio, ratioIfRun } from "../harness/measure.js";
-import { blocksPerSecond, type Contestant, type Lap, Notes, race, seriesOf, timed } from "../harness/race.js";
+import {
+  type Context,
+  type Findings,
+  inFolder,
+  type Measure,
+  ratio,
+  ratioIfRun,
+} from "../harness/measure.js";
+import {
+  blocksPerSecond,
+  type Contestant,
+  type Lap,
+  Notes,
+  race,
+  seriesOf,
+  timed,
+} from "../harness/race.js";
 import { ratioToImportRate } from "../harness/release-rate.js";
 import { mainWorkload } from "../harness/workload.js";
 
@@ -28,7 +43,8 @@ async function writeManifest(folder: string, name: string, reverts = "manual"): 
 async function catchUp(db: Database, manifest: string): Promise<Lap> {
   const elapsedMs = await timed(() => db.modules.load(manifest).then(() => db.modules.caughtUp()));
   const [status] = db.modules.list();
-  if (status?.cursor.root !== db.status().head.root) throw new Error("the module has not reached the head");
+  if (status?.cursor.root !== db.status().head.root)
+    throw new Error("the module has not reached the head");
   await db.modules.remove(status.name);
   await db.modules.purge(status.name);
   return { elapsedMs, outcome: `${status.usedBytes} bytes` };
@@ -82,7 +98,10 @@ const automaticUndo = (context: Context): Promise<Findings> =>
       await importLap(db, pieces);
       await db.flush();
       const rates = await race(
-        { "without undo": () => catchUp(db, manual), "with automatic undo": () => catchUp(db, automatic) },
+        {
+          "without undo": () => catchUp(db, manual),
+          "with automatic undo": () => catchUp(db, automatic),
+        },
         context.rounds,
         blocksPerSecond(blocks),
       );
@@ -95,12 +114,22 @@ const automaticUndo = (context: Context): Promise<Findings> =>
   });
 
 /** Peak memory in MB, which only Linux shows. `mapped` is page cache that the kernel can take back. */
-async function watchDump(datadir: string, name: string, keys: number): Promise<{ own: number; mapped: number }> {
-  const child = spawn(process.execPath, [ownBuild({}).command, "module", "dump", name, "--datadir", datadir], { stdio: ["ignore", "pipe", "inherit"] });
-  const peak = process.platform === "linux" ? { own: 0, mapped: 0 } : { own: Number.NaN, mapped: Number.NaN };
+async function watchDump(
+  datadir: string,
+  name: string,
+  keys: number,
+): Promise<{ own: number; mapped: number }> {
+  const child = spawn(
+    process.execPath,
+    [ownBuild({}).command, "module", "dump", name, "--datadir", datadir],
+    { stdio: ["ignore", "pipe", "inherit"] },
+  );
+  const peak =
+    process.platform === "linux" ? { own: 0, mapped: 0 } : { own: Number.NaN, mapped: Number.NaN };
   const sample = (): void => {
     const status = readFileSync(`/proc/${child.pid}/status`, "utf8");
-    const mb = (field: string): number => Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1] ?? 0) / 1000;
+    const mb = (field: string): number =>
+      Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1] ?? 0) / 1000;
     peak.own = Math.max(peak.own, mb("RssAnon"));
     peak.mapped = Math.max(peak.mapped, mb("RssFile"));
   };
@@ -117,11 +146,19 @@ async function watchDump(datadir: string, name: string, keys: number): Promise<{
 
 const dumping = (context: Context): Promise<Findings> =>
   inFolder(context, async (datadir) => {
-    await withEngine(context, { datadir, genesis: mainWorkload(context, 1).genesis }, async () => {});
+    await withEngine(
+      context,
+      { datadir, genesis: mainWorkload(context, 1).genesis },
+      async () => {},
+    );
     const notes = new Notes<"own" | "mapped">();
     for (const keys of context.sizes.dumpKeys) {
       const name = `keys-${keys}`;
-      const store = await openModuleStore({ directory: join(datadir, "modules"), name, maxStateBytes: 1e9 });
+      const store = await openModuleStore({
+        directory: join(datadir, "modules"),
+        name,
+        maxStateBytes: 1e9,
+      });
       await store.transaction((writes) => {
         for (let key = 0; key < keys; key++) setUint64(writes, `votes/${key}`, key);
       });

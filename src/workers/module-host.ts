@@ -11,6 +11,7 @@ import { processEndpoint } from "../shared/modules/endpoint.js";
 import type { Call, CallWrites, Manifest, ModuleProcessApi } from "../shared/modules/messages.js";
 import { loadComponent } from "./module-host/component.js";
 import type { Guest } from "./module-host/guest.js";
+import { closeInheritedStores } from "./module-host/inherited.js";
 import { tell } from "./module-host/line.js";
 import { RemoteState } from "./module-host/remote-state.js";
 import { loadScript } from "./module-host/script.js";
@@ -63,6 +64,7 @@ async function run(calls: readonly Call[], usedBytes: number): Promise<CallWrite
   return { completed, failure, changes: buffer.changes, replaced };
 }
 
+closeInheritedStores();
 startWatchdog();
 process.on("uncaughtException", (error) => {
   tell({ type: "dying", cause: describeFailure(error) });

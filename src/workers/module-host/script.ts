@@ -1,10 +1,11 @@
 import { spawnSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
-import { type Root, toHex } from "../../shared/bytes.js";
+import { asBuffer, type Root } from "../../shared/bytes.js";
 import { hasCode, messageOf } from "../../shared/errors.js";
 import type { ModuleChain, ModuleEvent, ModuleHandlers } from "../../shared/modules/events.js";
 import type { EncodedEvent, Manifest } from "../../shared/modules/messages.js";
-import { BlockBody, BlockHeader, State } from "../../shared/ssz/types.js";
+import { readHeader } from "../../shared/ssz/block-bytes.js";
+import { BlockBody, State } from "../../shared/ssz/types.js";
 import type { Guest } from "./guest.js";
 import { readState, readValidators } from "./remote-chain.js";
 import { offerPackage } from "./resolve-package.js";
@@ -13,16 +14,16 @@ function decode(event: EncodedEvent): ModuleEvent {
   const { slot, root } = event;
   if (event.type === "finalized") return { type: event.type, checkpoint: { slot, root } };
   const { justified, finalized } = event;
-  const header = BlockHeader.deserialize(event.header);
+  const { parentRoot, stateRoot, proposerIndex } = readHeader(asBuffer(event.header));
   let body: BlockBody | undefined;
   return {
     type: event.type,
     block: {
       slot,
       root,
-      parentRoot: toHex(header.parentRoot),
-      stateRoot: toHex(header.stateRoot),
-      proposerIndex: Number(header.proposerIndex),
+      parentRoot,
+      stateRoot,
+      proposerIndex,
       get body(): BlockBody {
         // A copy, or the roots in it would be `Buffer`s that share the whole batch's memory.
         body ??= BlockBody.deserialize(new Uint8Array(event.body));
