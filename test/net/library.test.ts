@@ -15,7 +15,7 @@ import {
 import { messageId } from "../../src/workers/net/gossip-messages.js";
 import { sha256 } from "../support/files.js";
 import { BLOCK_TOPIC, GOSSIP, gossipFrame, startRawPeer } from "./raw-peer.js";
-import { eventually, listenOf, startNode, testChain, VERIFIER } from "./support.js";
+import { eventually, listenOf, startFollower, startNode, testChain, VERIFIER } from "./support.js";
 
 const MESH = "lean_gossip_mesh_peers";
 const ACCEPTED = "verity_accepted_gossip_total";
@@ -116,12 +116,12 @@ describe("verity-db/net", () => {
     const chain = testChain();
     const spawned = once(process, "worker");
     const node = await startNode(chain, 10, {}, verifying);
-    const peer = await startNode(chain, 0, { bootnodes: [node.address] });
-    await eventually(() => peer.db.status().head.slot).toBe(10);
+    const peer = await startFollower(chain, ["--bootnode", node.address]);
+    await eventually(peer.head).toBe(chain.root(10));
     await ((await spawned)[0] as Worker).terminate();
 
     for (const ssz of chain.blocks(11, 20)) await node.db.importBlock(ssz);
-    await eventually(() => peer.db.status().head.slot).toBe(20);
+    await eventually(peer.head).toBe(chain.root(20));
     expect(await node.metric("verity_network_restarts_total")).toBeGreaterThan(0);
     expect((await node.db.verify()).blocks).toBe(21);
   });

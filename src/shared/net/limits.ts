@@ -7,6 +7,8 @@ export const KIB = 1024;
 export const MAX_BOOTNODES = 128;
 /** Peers that were not listed. They never take the place of one that was. */
 export const MAX_STRANGERS = 64;
+/** From one IP address, which on a devnet is that of every node. */
+export const CONNECTIONS_PER_SECOND = 20;
 /** Open at once on a connection, of those that the peer opens. */
 export const MAX_STREAMS = 32;
 

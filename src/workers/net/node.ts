@@ -3,6 +3,7 @@ import { privateKeyFromRaw } from "@libp2p/crypto/keys";
 import { identify } from "@libp2p/identify";
 import type { Libp2p } from "@libp2p/interface";
 import { createLibp2p } from "libp2p";
+import { CONNECTIONS_PER_SECOND } from "../../shared/net/limits.js";
 import type { NodeConfig } from "../../shared/net/messages.js";
 import { PACKAGE } from "../../shared/package.js";
 import { createRouter, type Router } from "./gossip-router.js";
@@ -27,6 +28,7 @@ export async function createNode(config: NodeConfig, peers: Peers): Promise<Node
     connectionManager: {
       // The gater holds the count down, since it knows which peers are listed.
       maxConnections: Number.MAX_SAFE_INTEGER,
+      inboundConnectionThreshold: CONNECTIONS_PER_SECOND,
       inboundStreamProtocolNegotiationTimeout: NEGOTIATION_TIMEOUT_MS,
       outboundStreamProtocolNegotiationTimeout: NEGOTIATION_TIMEOUT_MS,
     },
