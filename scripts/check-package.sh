@@ -26,7 +26,7 @@ try_install() {
   cp "$checkout/scripts/consumer/consumer.mts" .
   $bin/tsc --strict --module nodenext --target es2022 --types node consumer.mts
   timeout 120 node consumer.mjs
-  for example in participation; do
+  for example in participation finality-monitor; do
     $bin/verity-db module run --datadir data "node_modules/verity-db/examples/$example/module.toml"
   done
   for example in "demo.js 50" node-loop.js loopback-sync.js; do

@@ -17,6 +17,7 @@ import {
 import { note } from "../output.js";
 import { runningServer, type ServerFlags, servingHttp, withServerFlags } from "../server.js";
 import { slotLines } from "../slot-lines.js";
+import { checkpointUrlOption } from "./init.js";
 
 interface FollowFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
   readonly bootnodes?: string;
@@ -104,7 +105,7 @@ function follow(flags: FollowFlags): Promise<void> {
     const options = await networkOptionsOf(flags);
     await writing(flags, (db) => followUntil(signal, db, flags, options), {
       create: undefined,
-      checkpoint: url && { url: url as never },
+      checkpoint: url && { url },
       verifier,
       workers,
       serveAllProofs,
@@ -130,11 +131,7 @@ export function addFollow(program: Command): void {
     .option("--bootnode <ADDRESS>", "a peer's multiaddr or ENR; may be repeated", repeated)
     .option("--listen <MULTIADDR>", "where peers can dial this node", DEFAULT_LISTEN)
     .option("--node-key <FILE>", `a secret in hex (default: ${KEY_FILE} in the datadir, made once)`)
-    .option(
-      "--checkpoint-sync-url, --checkpoint-url <URL>",
-      "start a new datadir from this node's finalized state; may be repeated",
-      repeated,
-    )
+    .addOption(checkpointUrlOption())
     .option("--attestation-committee-count <N>", "attestation subnets (default: 1)", wholeNumber)
     .option("--serve-all-proofs", "serve ranges from all the proofs held, not only 3,600 slots")
     .option("--verifier <MODULE>", "check proofs with this module, and so believe anyone", "none")
