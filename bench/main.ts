@@ -18,6 +18,7 @@ import { importRate } from "./measures/import-rate.js";
 import { fixtureChains, tinyProofs } from "./measures/in-memory.js";
 import { liveBlock } from "./measures/live.js";
 import { modules } from "./measures/modules.js";
+import { network } from "./measures/network.js";
 import { coldRebuild } from "./measures/rebuild.js";
 import { baselines } from "./measures/references.js";
 import { rocksDbSweep, tuningSweep } from "./measures/sweeps.js";
@@ -45,6 +46,7 @@ const ROWS = {
   rebuild: coldRebuild,
   gossip,
   modules,
+  network,
   "rocksdb-sweep": rocksDbSweep,
   "tuning-sweep": tuningSweep,
 };

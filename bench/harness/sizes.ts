@@ -6,6 +6,8 @@ const FULL = {
   tinyBlocks: { 64: 20_000, 4096: 3000 },
   verifiedBlocks: 300,
   liveBlocks: 500,
+  onePeerBlocks: 2000,
+  syncBlocks: 10_000,
   queuedVotes: 1000,
   /** The snapshot boundaries that stand for a day's chain and for one near the end of the fork. */
   lateSlots: [21 * 1024, 244 * 1024],
@@ -29,6 +31,8 @@ const TINY: Sizes = {
   tinyBlocks: { 64: 100, 4096: 10 },
   verifiedBlocks: 4,
   liveBlocks: 5,
+  onePeerBlocks: 10,
+  syncBlocks: 20,
   queuedVotes: 8,
   lateSlots: [1024, 2048],
   stallSlots: 50,

@@ -1,12 +1,11 @@
-import { spawnSync } from "node:child_process";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import type { Backend } from "../../src/main/backend/backend.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import { MIB } from "../../src/shared/constants.js";
 import { type Build, ownBuild, withBuild } from "../harness/build.js";
 import { chainFiles } from "../harness/chain-files.js";
+import { runChild } from "../harness/child.js";
 import { withEngine } from "../harness/engine.js";
 import { inFolder, type Measure, ratioIfRun } from "../harness/measure.js";
 import { type Contestant, milliseconds, Notes, race } from "../harness/race.js";
@@ -14,14 +13,8 @@ import type { ChildJob, ChildReport } from "./footprint-child.js";
 
 const MB = 1e6;
 
-function importInChild(job: ChildJob): ChildReport {
-  const script = fileURLToPath(new URL("footprint-child.js", import.meta.url));
-  // A process starts with the peak memory of the one that forked it, so a shell stands between.
-  const args = ["-c", '"$@"; exit', "sh", process.execPath, script, JSON.stringify(job)];
-  const { stdout, stderr } = spawnSync("sh", args, { encoding: "utf8" });
-  if (!stdout) throw new Error(`the import failed: ${stderr}`);
-  return JSON.parse(stdout);
-}
+const importInChild = (job: ChildJob): ChildReport =>
+  runChild(new URL("footprint-child.js", import.meta.url), job);
 
 async function diskBytes(folder: string): Promise<number> {
   let bytes = 0;

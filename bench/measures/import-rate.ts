@@ -1,5 +1,5 @@
 import { monitorEventLoopDelay } from "node:perf_hooks";
-import { type Database, encodeBlocksByRangeRequest, type Tuning } from "../../src/index.js";
+import { type Database, encodeBlocksByRangeRequest } from "../../src/index.js";
 import { MAX_REQUEST_BLOCKS } from "../../src/shared/constants.js";
 import { type Build, type EngineSettings, ownBuild, withBuild } from "../harness/build.js";
 import { outcomeOf, timeImport } from "../harness/engine.js";
@@ -92,7 +92,7 @@ function contestantsOf(
     all[name] = importer(context, workload, build, (kind, value) => notes.add(kind, name, value));
   };
   const runs = rows.has("disk") || rows.has("buffered") ? alignedRuns(blocksOf(workload)) : [];
-  const buffered: EngineSettings = { tuning: { directIo: false } as Partial<Tuning> };
+  const buffered: EngineSettings = { tuning: { directIo: false } };
 
   if (rows.has("disk") && HAS_DIRECT_IO) all[DISK] = plainFile(context, runs, true);
   if (rows.has("rocksdb")) all[ROCKSDB] = rocksDbAlone(context, workload, blocksOf(workload))();
