@@ -21,9 +21,17 @@ export async function gather(texts: Iterable<string>): Promise<Buffer[]> {
   return [...pieces, Buffer.from(pending)];
 }
 
+/** A socket would take megabytes at a stretch, and many may be waiting for the same answer. */
+async function* oneEachTurn(pieces: readonly Buffer[]): AsyncGenerator<Buffer> {
+  for (const piece of pieces) {
+    yield piece;
+    await setImmediate();
+  }
+}
+
 /** A `Response` copies a body that is given whole, but sends a stream's pieces as they are. */
 export function sendJson(c: Context, pieces: readonly Buffer[]): Response {
   const sizeBytes = pieces.reduce((sum, { length }) => sum + length, 0);
   const headers = { "Content-Type": JSON_TYPE, "Content-Length": String(sizeBytes) };
-  return c.body(ReadableStream.from(pieces), 200, headers);
+  return c.body(ReadableStream.from(oneEachTurn(pieces)), 200, headers);
 }
