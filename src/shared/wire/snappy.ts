@@ -1,7 +1,9 @@
-import { compressSync, uncompressSync } from "snappy";
 import { MAX_PAYLOAD_BYTES } from "../constants.js";
 import { asVerityError, decodeError, VerityError } from "../errors.js";
+import { loadNative } from "../native.js";
 import { readVarint } from "./varint.js";
+
+const { compressSync, uncompressSync } = loadNative<typeof import("snappy")>("snappy");
 
 /** The length that the raw Snappy block at `at` declares. */
 export function declaredLength(bytes: Uint8Array, at = 0, end = bytes.length): number {
