@@ -93,7 +93,8 @@ export class Agenda {
       .sort((a, b) => a.turn - b.turn || Number(b.hasSent) - Number(a.hasSent));
     if (!leader) return undefined;
     leader.turn = this.#turn;
-    return new (leader.trials > 0 ? HeadProbe : AncestorSearch)(session, leader);
+    const isDoubted = leader.trials > 0 || session.isCaughtUp;
+    return isDoubted ? new HeadProbe(session, leader) : new AncestorSearch(session, leader);
   }
 
   #failTrial(peer: Standing, failure: Failure): void {

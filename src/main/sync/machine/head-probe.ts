@@ -2,7 +2,7 @@ import type { Activity, Session } from "./session.js";
 import type { Request, Standing } from "./standing.js";
 import type { Download } from "./terms.js";
 
-/** Asks a peer for its last slot alone, before a long stretch of empty slots is tried once more. */
+/** Asks a peer for its last slot alone, which exposes a false Status sooner than a search would. */
 export class HeadProbe implements Activity {
   readonly peer: Standing;
   /** Whether a block came, once that is known. */
