@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import type { OpenOptions } from "../../../index.js";
 import { VerityError } from "../../../shared/errors.js";
-import { type DatabaseFlags, withDatadirFlag, writing } from "../database.js";
+import { type DatabaseFlags, withDatadirFlag, withKeepProofsFlag, writing } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
 import { interruptible } from "../interrupt.js";
 import { formatBlock, type Report } from "../output.js";
@@ -56,7 +56,7 @@ export function addInit(program: Command): void {
     summary: "create a database at genesis or at a checkpoint",
     example: "init --datadir ./data --genesis config.yaml",
   });
-  withDatadirFlag(command, "a new or empty directory")
+  withKeepProofsFlag(withDatadirFlag(command, "a new or empty directory"))
     .requiredOption("--genesis <FILE>", "the chain's config.yaml")
     .option("--checkpoint-state <FILE>", "start from this SSZ State")
     .option("--checkpoint-block <FILE>", "that state's SSZ SignedBlock, if you have it")
