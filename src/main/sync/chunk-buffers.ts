@@ -2,7 +2,7 @@ import { MIB } from "../../shared/constants.js";
 
 /** Sizes are rounded up to this, so that a buffer fits blocks of about the same size. */
 const STEP_BYTES = 32 * 1024;
-const MAX_SPARE_BYTES = 24 * MIB;
+const MAX_SPARE_BYTES = 64 * MIB;
 
 /** Memory for downloaded blocks. It is used again, as fresh pages cost more than the copy into them. */
 export class ChunkBuffers {

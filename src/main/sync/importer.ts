@@ -1,4 +1,5 @@
 import { type Deferred, deferred } from "../../shared/async.js";
+import { present } from "../../shared/errors.js";
 import type { ImportFailure, ImportProgress } from "../ingest/import-result.js";
 import type { Ingest } from "../ingest/ingest.js";
 
@@ -10,7 +11,7 @@ export interface ImportListener {
   failed(error: unknown): void;
 }
 
-/** Imports blocks in the order given, all as one response, so that the pipeline never drains. */
+/** Imports blocks in the order given. While they keep coming they are one response, so the pipeline stays full. */
 export class Importer {
   readonly #ingest: Ingest;
   readonly #signal: AbortSignal;
@@ -18,9 +19,8 @@ export class Importer {
   /** Given, and not yet committed. The first `#sent` are with the pipeline. */
   #chunks: Uint8Array[] = [];
   #sent = 0;
-  #more: Deferred<void> | undefined;
+  #changed: Deferred<void> | undefined;
   #running: Promise<void> | undefined;
-  #isEnding = false;
 
   constructor(ingest: Ingest, signal: AbortSignal, listener: ImportListener) {
     this.#ingest = ingest;
@@ -30,25 +30,36 @@ export class Importer {
 
   add(chunk: Uint8Array): void {
     this.#chunks.push(chunk);
-    this.#more?.resolve();
+    this.#changed?.resolve();
     this.#running ??= this.#run().catch(this.#listener.failed);
   }
 
-  async end(): Promise<void> {
-    this.#isEnding = true;
-    this.#more?.resolve();
+  async drain(): Promise<void> {
     await this.#running;
   }
 
   async #run(): Promise<void> {
+    while (this.#chunks.length > 0) {
+      const failure = await this.#importResponse();
+      if (!failure) continue;
+      this.#chunks = [];
+      this.#sent = 0;
+      this.#changed?.resolve();
+      if (!this.#signal.aborted) this.#listener.rejected(failure);
+    }
+    this.#running = undefined;
+  }
+
+  async #importResponse(): Promise<ImportFailure | undefined> {
     let told = { imported: 0, backfilled: 0, bytes: 0 };
     const tell = (progress: ImportProgress): void => {
       let blocks = 0;
       for (let left = progress.bytes - told.bytes; left > 0; blocks++)
-        left -= this.#chunks[blocks]?.length ?? left;
+        left -= present(this.#chunks[blocks], "a committed block").length;
       if (blocks === 0) return;
       this.#chunks.splice(0, blocks);
       this.#sent -= blocks;
+      this.#changed?.resolve();
       const imported = progress.imported - told.imported;
       const backfilled = progress.backfilled - told.backfilled;
       told = progress;
@@ -57,24 +68,19 @@ export class Importer {
     const options = { signal: this.#signal, onProgress: tell };
     const result = await this.#ingest.importResponse(this.#source(this.#chunks), options);
     tell(result);
-    this.#chunks = [];
-    this.#sent = 0;
-    this.#running = undefined;
-    this.#more?.resolve();
-    if (result.failure && !this.#signal.aborted) this.#listener.rejected(result.failure);
+    return result.failure;
   }
 
-  /** Ends when its import has, which leaves `chunks` behind. */
+  /** Ends once all is committed, or when a failure has left `chunks` behind. */
   async *#source(chunks: readonly Uint8Array[]): AsyncGenerator<Uint8Array> {
-    while (chunks === this.#chunks) {
+    while (chunks === this.#chunks && chunks.length > 0) {
       const chunk = chunks[this.#sent];
       if (chunk) {
         this.#sent++;
         yield chunk;
-      } else if (this.#isEnding) return;
-      else {
-        this.#more = deferred();
-        await this.#more.promise;
+      } else {
+        this.#changed = deferred();
+        await this.#changed.promise;
       }
     }
   }

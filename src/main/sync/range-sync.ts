@@ -29,6 +29,8 @@ const DEFAULT_AHEAD_BYTES = 128 * MIB;
 const TICK_MS = 25;
 /** A longer time between two steps is our own thread's delay, and counts against no peer. */
 const MAX_STEP_MS = 4 * TICK_MS;
+/** Made once: `abort` would otherwise take a stack trace for every request. */
+const NOT_WANTED = new DOMException("the answer is no longer wanted", "AbortError");
 
 function settingsOf({ rangeSlots, timeoutMs, aheadBytes, backfill }: SyncOptions): SyncSettings {
   if (rangeSlots !== undefined) requireInteger("rangeSlots", rangeSlots, 1, MAX_REQUEST_BLOCKS);
@@ -86,8 +88,8 @@ export class RangeSync {
       await this.#drive();
     } finally {
       clearInterval(ticker);
-      for (const stop of this.#requests.values()) stop.abort();
-      await this.#importer.end();
+      for (const stop of this.#requests.values()) stop.abort(NOT_WANTED);
+      await this.#importer.drain();
     }
     if (this.#failure) throw this.#failure.error;
     this.#reportProgress(true);
@@ -139,7 +141,7 @@ export class RangeSync {
         void this.#send(command.request);
         break;
       case "cancel":
-        this.#requests.get(command.request)?.abort();
+        this.#requests.get(command.request)?.abort(NOT_WANTED);
         this.#requests.delete(command.request);
         break;
       case "import":

@@ -118,7 +118,7 @@ export class Scheduler {
       this.#session.close(request);
       const isSilent = request.nextSlot === request.from;
       if (!request.peer.hasSent || heir.answerMs !== undefined) request.peer.markSlow(nowMs);
-      if (isSilent && heir.isProven) {
+      if (isSilent && heir.answerMs !== undefined) {
         const waitedMs = Math.round(nowMs - request.startedMs);
         const message = `no block came within ${waitedMs} ms, so another peer was asked`;
         this.#session.report(request.peer, { code: "TIMEOUT", message });
