@@ -1,5 +1,7 @@
+import { allocateAligned } from "../../shared/aligned-memory.js";
 import { type ChainClock, chainClock } from "../../shared/clock.js";
 import { VerityError } from "../../shared/errors.js";
+import { MAX_BLOCK_BYTES, recordBytes } from "../../shared/tasks/block-record.js";
 import type { Backend } from "../backend/backend.js";
 import { CallGate } from "../chain/call-gate.js";
 import { DurableFeed } from "../chain/durable-feed.js";
@@ -12,7 +14,7 @@ import { CommittedChain } from "../chain/reads/view.js";
 import { statusOf } from "../chain/status.js";
 import { ChainWriter } from "../chain/writes/writer.js";
 import { VotePools } from "../fork-choice/vote-pools.js";
-import { slabSize } from "../ingest/split.js";
+import { slabSize } from "../ingest/slab-filler.js";
 import { SlabPool } from "../pool/slab-pool.js";
 import { WorkerPool } from "../pool/worker-pool.js";
 import type { Logger } from "../telemetry/logger.js";
@@ -32,6 +34,7 @@ export interface Core extends Omit<LoadedChain, "headState"> {
   readonly clock: ChainClock;
   readonly pool: WorkerPool;
   readonly slabs: SlabPool;
+  readonly blockSlabs: SlabPool;
   readonly states: StateCache;
   readonly pools: VotePools;
   readonly events: EventBus;
@@ -41,6 +44,9 @@ export interface Core extends Omit<LoadedChain, "headState"> {
   readonly postStateOf: PostStateOf;
   readonly gate: CallGate;
 }
+
+/** How many single blocks go through the pipeline side by side. */
+const BLOCK_SLABS = 16;
 
 export function createCore({ backend, loaded, lock }: Storage, settings: Settings): Core {
   const { tuning, workers, verifierUrl, logger } = settings;
@@ -72,12 +78,18 @@ export function createCore({ backend, loaded, lock }: Storage, settings: Setting
       if (synced) feed.onSynced(moment.status);
     },
   });
+  // Only a disk has a use for aligned memory.
+  const slabPool = (count: number, sizeBytes: number): SlabPool =>
+    new SlabPool(count, () =>
+      settings.datadir ? allocateAligned(sizeBytes) : Buffer.from(new SharedArrayBuffer(sizeBytes)),
+    );
   return {
     ...below,
     lock,
     clock: chainClock(origin.genesisTime, settings.clock ?? Date.now),
     pool,
-    slabs: new SlabPool(tuning.slabCount, slabSize(tuning)),
+    slabs: slabPool(tuning.slabCount, slabSize(tuning)),
+    blockSlabs: slabPool(BLOCK_SLABS, recordBytes(MAX_BLOCK_BYTES)),
     committed,
     feed,
     writer,

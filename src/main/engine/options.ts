@@ -111,10 +111,10 @@ export interface Settings extends OpenOptions {
 const DEFAULT_TUNING: Required<Tuning> = {
   ...DEFAULT_SEGMENT_TUNING,
   ...DEFAULT_ROCKSDB_TUNING,
-  slabBytes: 6 * MIB,
+  slabBytes: 4 * MIB,
   slabBlocks: 256,
-  slabCount: 4,
-  batchBytes: 3 * MIB,
+  slabCount: 8,
+  batchBytes: 12 * MIB,
   stateCacheBytes: 64 * MIB,
   taskTimeoutMs: 60_000,
   signaturePool: DEFAULT_SIGNATURE_POOL,

@@ -1,30 +1,36 @@
-import pLimit from "p-limit";
-import { type BlockRef, refOf } from "../../shared/bytes.js";
-import { hasCode, present, type VerityError } from "../../shared/errors.js";
+import type { CommittedChain } from "../chain/reads/view.js";
+import type { Logger } from "../telemetry/logger.js";
+import type { ImportFailure, ImportOptions, ImportResult } from "./import-result.js";
+import type { Stop } from "./parcel.js";
+import { Pipeline } from "./pipeline.js";
 import {
-  type DecodedBlock,
-  decodeBlockInto,
-  MAX_BLOCK_BYTES,
-  recordBytes,
-} from "../../shared/tasks/block-record.js";
-import type { BlockOutcome } from "../chain/writes/checked-block.js";
-import { check } from "./check.js";
-import type { ImportResult } from "./import-result.js";
-import { Pipeline, type PipelineOptions, type PipelineParts } from "./pipeline.js";
-import type { ByteSource } from "./split.js";
-import { Stager } from "./transition.js";
+  type BlockImport,
+  type OnOrphan,
+  type SingleBlockParts,
+  SingleBlocks,
+} from "./single-blocks.js";
+import { type ByteSource, type SplitParts, split } from "./split.js";
 
-export type BlockImport = BlockRef & { readonly status: BlockOutcome };
+export type { BlockImport };
+
+export interface IngestParts extends SingleBlockParts, SplitParts {
+  readonly committed: CommittedChain;
+  readonly logger: Logger;
+}
+
+function failureOf({ error, byteOffset, block }: Stop): ImportFailure {
+  return { code: error.code, message: error.message, byteOffset, ...block };
+}
 
 /** The way into the chain for blocks, be they a response or a single one. */
 export class Ingest {
-  readonly #parts: PipelineParts;
+  readonly #parts: IngestParts;
+  readonly #singles: SingleBlocks;
   readonly #afterResponse: (() => Promise<void>)[] = [];
-  readonly #inTurn = pLimit(1);
-  readonly #slab = Buffer.from(new SharedArrayBuffer(recordBytes(MAX_BLOCK_BYTES)));
 
-  constructor(parts: PipelineParts) {
+  constructor(parts: IngestParts) {
     this.#parts = parts;
+    this.#singles = new SingleBlocks(parts);
   }
 
   /** `follow` runs after each response, before its result is made. */
@@ -32,46 +38,31 @@ export class Ingest {
     this.#afterResponse.push(follow);
   }
 
-  async importResponse(source: ByteSource, options: PipelineOptions): Promise<ImportResult> {
-    const result = await new Pipeline(this.#parts, options).run(source);
+  async importResponse(
+    source: ByteSource,
+    { signal, onProgress }: ImportOptions,
+  ): Promise<ImportResult> {
+    const parts = this.#parts;
+    const pipeline = new Pipeline(parts, { priority: "background", signal, onProgress });
+    const { progress, stop } = await pipeline.run((intake) => split(source, parts, intake));
     for (const follow of this.#afterResponse) await follow();
-    return { ...result, head: this.#parts.committed.latest.status.head };
+    const { head } = parts.committed.latest.status;
+    const ending = stop ? `, then ${stop.error.code}` : "";
+    parts.logger.debug(
+      `a response gave ${progress.imported} new and ${progress.backfilled} backfilled blocks${ending}; head ${head.slot}`,
+    );
+    return { ...progress, head, ...(stop && { failure: failureOf(stop) }) };
   }
 
   /**
-   * Resolves once the block is committed, and throws why it is not. If its parent is unknown,
-   * `onOrphan` decides the result instead; the block's bytes are lent to it for the call.
+   * Resolves once the block is committed, and throws why it is not. With `isProven`, the verifier has
+   * passed these very bytes already.
    */
   importBlock<Orphaned = never>(
     ssz: Uint8Array,
-    onOrphan?: (block: DecodedBlock, error: VerityError) => Orphaned,
+    onOrphan?: OnOrphan<Orphaned>,
     { isProven = false } = {},
   ): Promise<BlockImport | Orphaned> {
-    return this.#inTurn(async () => {
-      const block = decodeBlockInto(this.#slab, ssz);
-      try {
-        return { ...refOf(block), status: await this.#store(block, isProven) };
-      } catch (error) {
-        if (!onOrphan || !hasCode(error, "UNKNOWN_PARENT_BLOCK")) throw error;
-        return onOrphan(block, error as VerityError);
-      }
-    });
-  }
-
-  async #store(block: DecodedBlock, isProven: boolean): Promise<BlockOutcome> {
-    const { writer, pool, metrics } = this.#parts;
-    const startedMs = performance.now();
-    const staged = await new Stager(this.#parts).stage(block);
-    if (staged.kind === "extension")
-      metrics.observeEach("transitionSeconds", 1, performance.now() - startedMs);
-    const { passed, error } = await check([staged], {
-      checkRoots: (task) => pool.runHere("checkRoots", task),
-      verifyBlock:
-        pool.verifies && !isProven ? (task) => pool.run("verifyBlock", task, "block") : undefined,
-    });
-    if (error) throw error;
-    const [outcome] = writer.addBlocks(passed);
-    await writer.last.committed;
-    return present(outcome, "the block's outcome");
+    return this.#singles.import(ssz, onOrphan, isProven);
   }
 }

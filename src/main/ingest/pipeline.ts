@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setImmediate } from "node:timers/promises";
 import { pMapIterable } from "p-map";
 import { abortError, follow, InFlight, ignore } from "../../shared/async.js";
@@ -8,35 +9,20 @@ import { readRecord } from "../../shared/tasks/block-record.js";
 import type { TaskInput, TaskKind, TaskResult } from "../../shared/tasks/messages.js";
 import type { CallGate } from "../chain/call-gate.js";
 import type { EventBus } from "../chain/events.js";
-import type { CommittedChain } from "../chain/reads/view.js";
+import type { Commit } from "../chain/writes/commit-queue.js";
 import type { ChainWriter } from "../chain/writes/writer.js";
 import type { SlabPool } from "../pool/slab-pool.js";
-import type { WorkerPool } from "../pool/worker-pool.js";
+import type { Priority, WorkerPool } from "../pool/worker-pool.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import { check, type Verdict } from "./check.js";
-import {
-  type ImportFailure,
-  type ImportOptions,
-  type ImportProgress,
-  type ImportResult,
-  NO_PROGRESS,
-} from "./import-result.js";
-import {
-  type ByteSource,
-  type Parcel,
-  type PlacedChunk,
-  type SlabShape,
-  type SplitContext,
-  type Stop,
-  split,
-} from "./split.js";
+import { type ImportOptions, type ImportProgress, NO_PROGRESS } from "./import-result.js";
+import type { Intake, Parcel, Stop } from "./parcel.js";
 import { type StagedBlock, Stager, type StagerParts } from "./transition.js";
 
-export interface PipelineParts extends SlabShape, StagerParts {
+export interface PipelineParts extends StagerParts {
   readonly gate: CallGate;
   readonly pool: WorkerPool;
   readonly writer: ChainWriter;
-  readonly committed: CommittedChain;
   readonly events: EventBus;
   readonly metrics: Metrics;
   readonly slabs: SlabPool;
@@ -44,20 +30,30 @@ export interface PipelineParts extends SlabShape, StagerParts {
   readonly batchBytes: number;
 }
 
-export interface PipelineOptions extends ImportOptions, Pick<SplitContext, "mayBeCutShort"> {
-  /** Throws for a block that the caller did not ask for. */
-  readonly expect?: (block: BlockRef) => void;
+export interface PipelineOptions extends ImportOptions {
+  readonly priority: Priority;
+  /** The verifier has passed these blocks already. */
+  readonly isProven?: boolean;
+  readonly onDecoded?: (block: BlockRef) => void;
 }
 
-/** Consecutive staged blocks, each with its chunk. */
-interface Run extends Pick<Parcel, "slab" | "endsSlab"> {
+/** What is committed, and why nothing after it is. */
+export interface Outcome {
+  readonly progress: ImportProgress;
+  readonly stop: Stop | undefined;
+}
+
+/** The first blocks of a parcel, or all of them, staged. */
+interface Run extends Parcel {
   readonly blocks: readonly StagedBlock[];
-  readonly chunks: readonly PlacedChunk[];
-  readonly stop?: Stop & { readonly block?: BlockRef };
+  /** No later run uses the slab. */
+  readonly endsSlab: boolean;
 }
 
 /** Diffs and snapshots lie outside the slabs and can dwarf their blocks, so a run bounds them. */
 const MAX_RUN_STATE_BYTES = 2 * MIB;
+
+const ENDED = new VerityError("ABORTED", "the import has ended");
 
 /** One import. Each stage runs ahead of the next, and a stop travels in order behind its blocks. */
 export class Pipeline {
@@ -69,43 +65,41 @@ export class Pipeline {
   readonly #work = new InFlight("tasks");
   readonly #heldSlabs = new Set<Buffer>();
   #progress = NO_PROGRESS;
+  #lastCommit: Commit | undefined;
 
   constructor(parts: PipelineParts, options: PipelineOptions) {
     this.#parts = parts;
     this.#options = options;
     this.#stager = new Stager(parts);
+    // The slabs and the workers bound its listeners.
+    setMaxListeners(0, this.#ended.signal);
   }
 
-  async run(source: ByteSource): Promise<ImportResult> {
-    const { writer, committed, slabCount, gate } = this.#parts;
+  /** A database at fault is no property of the input, and is thrown. */
+  async run(
+    parcelsOf: (intake: Intake) => AsyncIterable<Parcel> | Iterable<Parcel>,
+  ): Promise<Outcome> {
+    const { slabCount, gate } = this.#parts;
     const { signal } = this.#ended;
     const unfollow = follow(this.#ended, this.#options.signal, gate.closing);
     const ahead = { concurrency: slabCount };
-    let failure: ImportFailure | undefined;
+    let stop: Stop | undefined;
     try {
-      const context = {
-        ...this.#parts,
-        signal,
-        mayBeCutShort: this.#options.mayBeCutShort,
-        takeSlab: () => this.#takeSlab(),
-      };
-      const decoded = pMapIterable(split(source, context), (parcel) => this.#decode(parcel), ahead);
-      failure = await this.#commitAll(
+      const parcels = parcelsOf({ signal, takeSlab: () => this.#takeSlab() });
+      const decoded = pMapIterable(parcels, (parcel) => this.#decode(parcel), ahead);
+      stop = await this.#commitAll(
         pMapIterable(this.#transition(decoded), (run) => this.#check(run), ahead),
       );
     } finally {
       unfollow();
-      this.#ended.abort(new VerityError("ABORTED", "the import has ended"));
+      this.#ended.abort(ENDED);
       await this.#work.drain();
-      await writer.last.written.catch(ignore);
+      await this.#lastCommit?.written.catch(ignore);
       for (const slab of this.#heldSlabs) this.#release(slab);
     }
-    await writer.last.committed;
-    return {
-      ...this.#progress,
-      head: committed.latest.status.head,
-      ...(failure && { failure }),
-    };
+    if (isDatabaseError(stop?.error)) throw stop?.error;
+    await this.#lastCommit?.committed;
+    return { progress: this.#progress, stop };
   }
 
   #takeSlab(): Promise<Buffer> {
@@ -122,7 +116,7 @@ export class Pipeline {
 
   #task<Kind extends TaskKind>(kind: Kind, input: TaskInput<Kind>): Promise<TaskResult<Kind>> {
     return this.#work.run(() =>
-      this.#parts.pool.run(kind, input, "background", this.#ended.signal),
+      this.#parts.pool.run(kind, input, this.#options.priority, this.#ended.signal),
     );
   }
 
@@ -163,11 +157,11 @@ export class Pipeline {
   }
 
   /** Stages as much of the parcel as one run may hold. */
-  async #stageRun({ slab, chunks, endsSlab, stop }: Parcel): Promise<Run> {
+  async #stageRun({ slab, chunks, stop }: Parcel): Promise<Run> {
     const { metrics } = this.#parts;
     const startedMs = performance.now();
     const blocks: StagedBlock[] = [];
-    const partial = (stop?: Run["stop"]): Run => ({
+    const partial = (stop?: Stop): Run => ({
       slab,
       blocks,
       chunks: chunks.slice(0, blocks.length),
@@ -183,20 +177,21 @@ export class Pipeline {
         if (stateBytes >= MAX_RUN_STATE_BYTES) return partial();
         const block = readRecord(slab, recordAt);
         try {
-          this.#options.expect?.(block);
+          this.#options.onDecoded?.(block);
           const staging = this.#stager.stage(block);
           const staged = staging instanceof Promise ? await staging : staging;
           blocks.push(staged);
-          if (staged.kind === "doomed") return partial({ error: staged.error, byteOffset, block });
+          if (staged.kind === "doomed")
+            return partial({ error: staged.error, byteOffset, block: refOf(block) });
           if (staged.kind !== "extension") continue;
           stateBytes += staged.diff.length + staged.snapshotBytes;
           transitions++;
         } catch (error) {
           if (!(error instanceof VerityError)) throw error;
-          return partial({ error, byteOffset, block });
+          return partial({ error, byteOffset, block: refOf(block) });
         }
       }
-      return { slab, blocks, chunks, endsSlab, stop };
+      return { slab, blocks, chunks, endsSlab: true, stop };
     } finally {
       metrics.addStageTime("transition", performance.now() - startedMs);
       metrics.observeEach("transitionSeconds", transitions, performance.now() - startedMs);
@@ -204,7 +199,7 @@ export class Pipeline {
   }
 
   async #check(run: Run): Promise<Run & Verdict> {
-    const { verifies } = this.#parts.pool;
+    const verifies = this.#parts.pool.verifies && !this.#options.isProven;
     const verdict = await check(run.blocks, {
       checkRoots: (task) => this.#task("checkRoots", task),
       verifyBlock: verifies ? (task) => this.#task("verifyBlock", task) : undefined,
@@ -213,26 +208,30 @@ export class Pipeline {
   }
 
   /** Stage 5. It waits for no commit, so runs gather in the open group while the last is written. */
-  async #commitAll(runs: AsyncIterable<Run & Verdict>): Promise<ImportFailure | undefined> {
+  async #commitAll(runs: AsyncIterable<Run & Verdict>): Promise<Stop | undefined> {
     const { signal } = this.#ended;
-    const { writer } = this.#parts;
+    const { writer, batchBytes } = this.#parts;
     // A failed commit must also end an import that is waiting for its source.
     const onFailure = (error: unknown): void => this.#ended.abort(error);
     let tally = NO_PROGRESS;
     for await (const run of runs) {
-      if (writer.openBytes >= this.#parts.batchBytes) await writer.last.sealed;
-      if (signal.aborted) return failureOf({ error: abortError(signal), byteOffset: tally.bytes });
+      const mustWait = this.#options.priority !== "block" && writer.openBytes >= batchBytes;
+      if (mustWait) await writer.last.sealed;
+      if (signal.aborted) return { error: abortError(signal), byteOffset: tally.bytes };
       tally = this.#commit(run, tally);
       const progress = tally;
-      const { written, committed } = writer.last;
+      if (run.passed.length > 0) {
+        this.#lastCommit = writer.last;
+        writer.last.committed.then(() => this.#report(progress), onFailure);
+      }
+      const written = this.#lastCommit?.written ?? Promise.resolve();
       if (run.endsSlab)
         this.#work.run(() => written.then(() => this.#release(run.slab))).catch(onFailure);
-      if (run.passed.length > 0) committed.then(() => this.#report(progress), onFailure);
 
-      const failed = run.blocks[run.passed.length];
+      const failed = run.blocks[run.passed.length]?.block;
       if (run.error)
-        return failureOf({ error: run.error, byteOffset: tally.bytes, block: failed?.block });
-      if (run.stop) return failureOf(run.stop);
+        return { error: run.error, byteOffset: tally.bytes, block: failed && refOf(failed) };
+      if (run.stop) return run.stop;
     }
     return undefined;
   }
@@ -252,10 +251,4 @@ export class Pipeline {
     this.#progress = progress;
     if (onProgress) this.#parts.events.notify("progress", onProgress, progress);
   }
-}
-
-/** A database at fault is no property of the input, and is thrown. */
-function failureOf({ error, byteOffset, block }: NonNullable<Run["stop"]>): ImportFailure {
-  if (isDatabaseError(error)) throw error;
-  return { code: error.code, message: error.message, byteOffset, ...(block && refOf(block)) };
 }

@@ -1,4 +1,4 @@
-import { abortable, type Deferred, deferred } from "../../shared/async.js";
+import { Turns } from "./turns.js";
 
 /**
  * Shared memory that is allocated once and used again and again. A slab is sized for the largest
@@ -6,27 +6,26 @@ import { abortable, type Deferred, deferred } from "../../shared/async.js";
  */
 export class SlabPool {
   inUse = 0;
-  readonly #count: number;
-  readonly #sizeBytes: number;
+  readonly #turns: Turns;
+  readonly #allocate: () => Buffer;
   readonly #free: Buffer[] = [];
-  #released: Deferred<void> = deferred();
 
-  constructor(count: number, sizeBytes: number) {
-    this.#count = count;
-    this.#sizeBytes = sizeBytes;
+  constructor(count: number, allocate: () => Buffer) {
+    this.#turns = new Turns(count);
+    this.#allocate = allocate;
   }
 
+  /** First come, first served. */
   async acquire(signal: AbortSignal): Promise<Buffer> {
-    while (this.inUse >= this.#count) await abortable(this.#released.promise, signal);
+    await this.#turns.take("background", signal);
     this.inUse++;
-    return this.#free.pop() ?? Buffer.from(new SharedArrayBuffer(this.#sizeBytes));
+    return this.#free.pop() ?? this.#allocate();
   }
 
   /** No worker and no write may be using the slab any more. */
   release(slab: Buffer): void {
     this.#free.push(slab);
     this.inUse--;
-    this.#released.resolve();
-    this.#released = deferred();
+    this.#turns.release();
   }
 }

@@ -80,24 +80,25 @@ export function createResponder(parts: ResponderParts): Responder {
   /** One view serves the whole response. A timer releases it, for a stalled reader never would. */
   async function* serveBlocks(
     select: (moment: Moment) => Promise<BlockRef[]>,
+    { standsInForAnchors = false } = {},
   ): AsyncGenerator<Uint8Array> {
     if (responses >= MAX_RESPONSES) throw new VerityError("BUSY", "too many responses in progress");
     const view = committed.openView();
     responses++;
-    let isOver = false;
+    const over = new AbortController();
     const end = (): void => {
-      if (!isOver) responses--;
-      isOver = true;
+      if (over.signal.aborted) return;
+      responses--;
+      over.abort(new VerityError("TIMEOUT", `the response took over ${RESPONSE_TIMEOUT_MS} ms`));
       view.close();
     };
     const timer = setTimeout(end, RESPONSE_TIMEOUT_MS).unref();
     const read = async <T>(reading: (moment: Moment) => Promise<T>): Promise<T> => {
-      if (isOver)
-        throw new VerityError("TIMEOUT", `the response took over ${RESPONSE_TIMEOUT_MS} ms`);
+      over.signal.throwIfAborted();
       return committed.read(reading, view.moment());
     };
     try {
-      yield* streamBlocks(read, await read(select));
+      yield* streamBlocks(read, await read(select), { signal: over.signal, standsInForAnchors });
     } finally {
       clearTimeout(timer);
       end();
@@ -121,14 +122,15 @@ export function createResponder(parts: ResponderParts): Responder {
   return {
     status: (request) =>
       withErrorChunk(() => {
-        parseRequest(Status, request);
+        // Some clients open the protocol and send nothing.
+        if (request.length > 0) parseRequest(Status, request);
         return [encodeChunk(RESPONSE_CODES.SUCCESS, statusBytes(committed.latest.status))];
       }),
     blocksByRange: (request) => withErrorChunk(() => serveBlocks(rangeOf(request))),
     blocksByRoot: (request) =>
       withErrorChunk(() => {
         const roots = parseRequest(BlocksByRootRequest, request).roots.map(toHex);
-        return serveBlocks((moment) => locateRoots(moment, roots));
+        return serveBlocks((moment) => locateRoots(moment, roots), { standsInForAnchors: true });
       }),
     mayAdvertiseRanges: () => committed.latest.status.servedFromSlot <= windowStart(),
   };

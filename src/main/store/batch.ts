@@ -6,12 +6,14 @@ import { type Metadata, metadataValues, type Table, tables } from "./schema.js";
 export class Batch {
   readonly operations: Operation[] = [];
 
-  put<Key, Value>(table: Table<Key, Value>, key: Key, value: Value): void {
+  /** `crc` is the CRC-32C of the encoded value, if that is at hand. */
+  put<Key, Value>(table: Table<Key, Value>, key: Key, value: Value, crc?: number): void {
     this.operations.push({
       type: "put",
       family: table.name,
       key: table.key.encode(key),
       value: table.value.encode(value),
+      crc,
     });
   }
 

@@ -1,6 +1,7 @@
 import { toHex } from "../../shared/bytes.js";
 import { messageOf, present, VerityError } from "../../shared/errors.js";
-import type { ByteReader, KeyRange } from "../backend/backend.js";
+import type { ByteReader, KeyRange, Placer } from "../backend/backend.js";
+import { scatter } from "../backend/scatter.js";
 import type { Table } from "./schema.js";
 
 export function corruption<Key, Value>(
@@ -60,6 +61,15 @@ export class TableReader {
 
   async get<Key, Value>(table: Table<Key, Value>, key: Key): Promise<Value | undefined> {
     return (await this.getMany(table, [key]))[0];
+  }
+
+  /** As `ByteReader.scatter`. The values are not decoded, so the caller must check their form. */
+  scatter<Key, Value>(
+    table: Table<Key, Value>,
+    keys: readonly Key[],
+    place: Placer,
+  ): Promise<(number[] | undefined)[]> {
+    return scatter(this.#bytes, table.name, keys.map(table.key.encode), place);
   }
 
   /** For rows that the schema says must exist. */

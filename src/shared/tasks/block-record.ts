@@ -1,4 +1,5 @@
 import { copyInto, ROOT_BYTES, readRoot } from "../bytes.js";
+import { crc32c, joinCrcs } from "../crc.js";
 import { decodeError } from "../errors.js";
 import { merkle } from "../merkle/batch.js";
 import { bodyNode, headerNode } from "../merkle/roots.js";
@@ -12,7 +13,8 @@ import {
 import { SignedBlock } from "../ssz/types.js";
 import type { BlockContent } from "../transition/apply-block.js";
 
-// A block in a slab is one record: the size of its SSZ, its root, its header, and the SSZ.
+// A block in a slab is one record: the size of its SSZ, its proof's CRC, its root, its header, and the SSZ.
+const CRC_AT = 4;
 const ROOT_AT = 8;
 const HEADER_AT = ROOT_AT + ROOT_BYTES;
 const PAYLOAD_AT = HEADER_AT + HEADER_BYTES;
@@ -27,6 +29,7 @@ export interface DecodedBlock extends BlockContent {
   readonly header: Buffer;
   readonly body: Buffer;
   readonly aggregate: Buffer;
+  readonly aggregateCrc: number;
 }
 
 export function recordBytes(payloadBytes: number): number {
@@ -41,9 +44,18 @@ export function recordPayload(slab: Buffer, at: number): Buffer {
   return slab.subarray(at + PAYLOAD_AT, at + PAYLOAD_AT + slab.readUInt32LE(at));
 }
 
-/** Reads the SSZ of a record, which throws if it is malformed. `hashRecords` takes the result. */
-export function parseRecord(slab: Buffer, at: number): ParsedRecord {
-  const { prefix, body } = splitSignedBlock(recordPayload(slab, at));
+/**
+ * Reads the SSZ of a record, which throws if it is malformed. `hashRecords` takes the result. With
+ * the CRC of the whole SSZ, that of the proof takes no pass over it.
+ */
+export function parseRecord(slab: Buffer, at: number, payloadCrc?: number): ParsedRecord {
+  const payload = recordPayload(slab, at);
+  const { prefix, body, aggregate } = splitSignedBlock(payload);
+  const crc =
+    payloadCrc === undefined
+      ? crc32c(aggregate)
+      : joinCrcs(crc32c(payload.subarray(0, -aggregate.length)), payloadCrc, aggregate.length);
+  slab.writeUInt32LE(crc, at + CRC_AT);
   return { at, prefix, attestations: readAttestations(body) };
 }
 
@@ -91,22 +103,24 @@ export function readRecord(slab: Buffer, recordAt: number): DecodedBlock {
     header,
     body,
     aggregate,
+    aggregateCrc: slab.readUInt32LE(recordAt + CRC_AT),
   };
 }
 
-/** Copies one `SignedBlock` into `slab` and decodes it there. */
-export function decodeBlockInto(slab: Buffer, ssz: Uint8Array): DecodedBlock {
+/** Makes one `SignedBlock` the first record of `slab`. */
+export function placeRecord(slab: Buffer, ssz: Uint8Array): void {
   if (ssz.length > MAX_BLOCK_BYTES) {
     throw decodeError(`a block of ${ssz.length} bytes is over the limit of ${MAX_BLOCK_BYTES}`);
   }
   startRecord(slab, 0, ssz.length);
   copyInto(slab, PAYLOAD_AT, ssz);
-  hashRecords(slab, [parseRecord(slab, 0)]);
-  return readRecord(slab, 0);
 }
 
 /** Decodes one `SignedBlock` in a slab of its own. */
 export function decodeBlock(ssz: Uint8Array): DecodedBlock {
   const size = recordBytes(Math.min(ssz.length, MAX_BLOCK_BYTES));
-  return decodeBlockInto(Buffer.from(new SharedArrayBuffer(size)), ssz);
+  const slab = Buffer.from(new SharedArrayBuffer(size));
+  placeRecord(slab, ssz);
+  hashRecords(slab, [parseRecord(slab, 0)]);
+  return readRecord(slab, 0);
 }

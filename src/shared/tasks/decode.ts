@@ -12,8 +12,9 @@ export function decode(task: DecodeTask): TaskFailure | undefined {
     for (let at = 0; at < task.positions.length; at += 3) {
       const frames = slab.subarray(task.positions[at], task.positions[at + 1]);
       const recordAt = task.positions[at + 2] ?? 0;
-      decodeFrames(frames, recordPayload(slab, recordAt));
-      records.push(parseRecord(slab, recordAt));
+      const crc =
+        frames.length > 0 ? decodeFrames(frames, recordPayload(slab, recordAt)) : undefined;
+      records.push(parseRecord(slab, recordAt, crc));
     }
   } catch (error) {
     if (!(error instanceof VerityError)) throw error;

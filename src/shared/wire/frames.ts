@@ -1,29 +1,26 @@
 import { copyInto } from "../bytes.js";
+import { crc32c, joinCrcs } from "../crc.js";
 import { decodeError } from "../errors.js";
-import { loadNative } from "../native.js";
 import { compress, declaredLength, uncompress } from "./snappy.js";
 
-const { crc32c } = loadNative<typeof import("@node-rs/crc32")>("@node-rs/crc32");
-
 const COMPRESSED = 0x00;
-const PLAIN = 0x01;
+export const PLAIN = 0x01;
 const FIRST_SKIPPABLE = 0x80;
 const IDENTIFIER = 0xff;
 
 export const FRAME_HEADER_BYTES = 4;
-const MAX_FRAME_CONTENT_BYTES = 65_536;
+export const MAX_FRAME_CONTENT_BYTES = 65_536;
 const CRC_BYTES = 4;
-const CONTENT_AT = FRAME_HEADER_BYTES + CRC_BYTES;
+export const CONTENT_AT = FRAME_HEADER_BYTES + CRC_BYTES;
 /** No encoding of a full frame is longer: one literal, at most six bytes, for each byte. */
 const MAX_COMPRESSED_BYTES = 10 + 6 * MAX_FRAME_CONTENT_BYTES;
 
-const IDENTIFIER_FRAME = Buffer.from("\xff\x06\x00\x00sNaPpY", "latin1");
+export const IDENTIFIER_FRAME = Buffer.from("\xff\x06\x00\x00sNaPpY", "latin1");
 
-/** The masked CRC-32C of Snappy frames, which RocksDB's log records carry too. */
-export function maskedCrc(content: Uint8Array): number {
-  const crc = crc32c(content);
-  return (((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0;
-}
+/** Snappy frames carry a CRC-32C in this form, and so do RocksDB's log records. */
+export const mask = (crc: number): number => (((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0;
+
+export const maskedCrc = (content: Uint8Array): number => mask(crc32c(content));
 
 /** The whole size of the frame whose header is at `at`, refused if its type rules it out. */
 export function frameSize(bytes: Buffer, at: number, isFirst: boolean): number {
@@ -66,8 +63,9 @@ export function frameContentSize(bytes: Buffer, at: number, size: number): numbe
   }
 }
 
-/** Checks and unpacks frames that a `ChunkScanner` has measured to fill `payload` exactly. */
-export function decodeFrames(frames: Buffer, payload: Buffer): void {
+/** Checks and unpacks frames that a `ChunkScanner` has measured to fill `payload` exactly, and returns its CRC-32C. */
+export function decodeFrames(frames: Buffer, payload: Buffer): number {
+  let payloadCrc = 0;
   let written = 0;
   for (let at = 0; at < frames.length; ) {
     const type = frames[at];
@@ -75,14 +73,17 @@ export function decodeFrames(frames: Buffer, payload: Buffer): void {
     if (type === PLAIN || type === COMPRESSED) {
       const stored = frames.subarray(at + CONTENT_AT, end);
       const content = type === PLAIN ? stored : uncompress(stored);
-      if (maskedCrc(content) !== frames.readUInt32LE(at + FRAME_HEADER_BYTES)) {
+      const crc = crc32c(content);
+      if (mask(crc) !== frames.readUInt32LE(at + FRAME_HEADER_BYTES)) {
         throw decodeError("a frame fails its CRC");
       }
       copyInto(payload, written, content);
       written += content.length;
+      payloadCrc = joinCrcs(payloadCrc, crc, content.length);
     }
     at = end;
   }
+  return payloadCrc;
 }
 
 /** Fills `target` with what starts at byte `from` of `parts` laid end to end. */

@@ -3,7 +3,7 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { ignore, type SharedRun } from "../../../shared/async.js";
 import { MIB } from "../../../shared/constants.js";
-import { causeOf, messageOf, present, VerityError } from "../../../shared/errors.js";
+import { causeOf, hasCode, messageOf, present, VerityError } from "../../../shared/errors.js";
 import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "../backend.js";
 import { spareDescriptors } from "../descriptors.js";
 import { RocksDB } from "./binding.js";
@@ -19,15 +19,22 @@ const FLUSH_ON_CLOSE_BYTES = 2 * MIB;
 /** What the log holds of an operation beyond its key and value. */
 const LOG_ENTRY_BYTES = 6;
 
-/** The binding gives every failure the same code, so only the text tells them apart. */
+/** The binding gives every failure of RocksDB this code, so only the text tells them apart. */
+const BINDING_CODE = "EIO";
+const SYSTEM_FAULTS =
+  /No space|quota|too large|Too many open|Permission|Read-only file|Input\/output|not permitted|memory|paused|shutdown/i;
+
 function translate(error: unknown, place: string): VerityError {
   const cause = causeOf(error);
   const text = messageOf(cause);
   if (/While lock file|lock hold by|Failed to create lock file/i.test(text)) {
     return new VerityError("DATABASE_LOCKED", `${place} is in use by another writer`, { cause });
   }
-  // Only what RocksDB itself calls damage, or a file or a table that should be there and is not.
-  const isDamage = /Corruption|No such file|does not exist|Column famil/i.test(text);
+  // RocksDB words a failed system call as "While …"; of those, only a missing file is damage.
+  const isFromSystem = /(^|: )while /i.test(text)
+    ? !/No such file/.test(text)
+    : SYSTEM_FAULTS.test(text);
+  const isDamage = hasCode(cause, BINDING_CODE) && !isFromSystem;
   return new VerityError(isDamage ? "DATABASE_CORRUPT" : "IO_ERROR", `${place}: ${text}`, {
     cause,
   });

@@ -55,14 +55,19 @@ export class Appender {
   }
 
   /** Nothing more goes into this segment. Resolves once its file is closed. */
-  finish(segment: number = this.#newest): Promise<unknown> {
+  finish(segment: number): Promise<void> {
     const open = this.#open;
-    if (open?.number !== segment) return this.#closed;
+    if (open?.number !== segment) return Promise.resolve();
     this.#open = undefined;
     // What was committed is synced, so a failure to close loses nothing.
-    const closed = open.idle.then(async () => (await open.file).close());
-    this.#closed = Promise.allSettled([this.#closed, closed]).then(ignore);
-    return this.#closed;
+    const closed = open.idle.then(async () => (await open.file).close()).catch(ignore);
+    this.#closed = this.#closed.then(() => closed);
+    return closed;
+  }
+
+  async close(): Promise<void> {
+    await this.finish(this.#newest);
+    await this.#closed;
   }
 
   #start(end: number): OpenSegment {

@@ -1,6 +1,6 @@
 import { InFlight, ignore } from "../../../shared/async.js";
-import type { ByteReader } from "../backend.js";
-import { decodePointer, isPointer, type SegmentRecord } from "./format.js";
+import type { ByteReader, KeyRange } from "../backend.js";
+import { decodePointer, isPointer } from "./format.js";
 import type { SegmentFiles } from "./segment-files.js";
 
 /** Looks at the pointers themselves, since backfill and rewritten keys follow no order. */
@@ -8,9 +8,8 @@ export async function isPointedAt(
   reader: ByteReader,
   family: string,
   segment: number,
-  { firstKey, lastKey }: SegmentRecord,
+  range?: KeyRange,
 ): Promise<boolean> {
-  const range = { from: firstKey, to: Buffer.concat([lastKey, Buffer.of(0)]) };
   // A malformed pointer may have meant any segment.
   const names = (stored: Buffer): boolean =>
     isPointer(stored) && (decodePointer(stored)?.segment ?? segment) === segment;

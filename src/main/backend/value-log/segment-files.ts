@@ -34,21 +34,38 @@ const SEGMENT_NAME = /^\d{8,10}\.segment$/;
 /** Each read has a descriptor to itself, so this bounds them whatever the number of segments. */
 const MAX_READS = 8;
 
-/** A write cut short goes on with the rest, which makes the system name its reason. */
+/**
+ * Repeats a read or a write until all is moved or the file ends. One call takes only so many buffers,
+ * and a write that is cut short names its reason only when it is tried again.
+ */
+async function moveAll(
+  buffers: readonly Uint8Array[],
+  move: (rest: Uint8Array[], doneBytes: number) => Promise<number>,
+): Promise<number> {
+  let doneBytes = 0;
+  for (let rest = [...buffers]; rest.length > 0; ) {
+    let movedBytes = await move(rest, doneBytes);
+    if (movedBytes === 0) break;
+    doneBytes += movedBytes;
+    rest = rest.flatMap((buffer) => {
+      const start = movedBytes;
+      movedBytes = Math.max(0, start - buffer.length);
+      return start < buffer.length ? buffer.subarray(start) : [];
+    });
+  }
+  return doneBytes;
+}
+
 async function writeAll(
   file: FileHandle,
   at: number,
   buffers: readonly Uint8Array[],
 ): Promise<void> {
-  const { bytesWritten } = await file.writev(buffers, at);
-  if (bytesWritten === buffers.reduce((sum, { length }) => sum + length, 0)) return;
-  let skipped = 0;
-  const rest = buffers.map((buffer) => {
-    const start = Math.max(0, bytesWritten - skipped);
-    skipped += buffer.length;
-    return buffer.subarray(start);
+  await moveAll(buffers, async (rest, doneBytes) => {
+    const { bytesWritten } = await file.writev(rest, at + doneBytes);
+    if (bytesWritten === 0) throw new Error("the file takes no more bytes");
+    return bytesWritten;
   });
-  await writeAll(file, at + bytesWritten, rest);
 }
 
 /** EINVAL is how a file system refuses direct I/O, be it at the open or at a write. */
@@ -121,7 +138,9 @@ export function segmentFolder(folder: string, directIo: boolean): SegmentFiles {
     read: (segment, at, targets) =>
       reads(async () => {
         const file = await open(pathOf(segment));
-        return (await file.readv(targets, at).finally(() => file.close())).bytesRead;
+        const read = async (rest: Uint8Array[], doneBytes: number): Promise<number> =>
+          (await file.readv(rest, at + doneBytes)).bytesRead;
+        return moveAll(targets, read).finally(() => file.close());
       }),
     remove: (segment) => rm(pathOf(segment), { force: true }),
   };

@@ -62,7 +62,11 @@ export class ValueLog implements Backend {
     const committedBytes = (segment: number): number =>
       index.records.get(segment)?.committedBytes ?? this.#retired.sizeOf(segment);
     this.#reader = new SegmentReader({ family, files, committedBytes, requireCurrent });
-    ({ get: this.get, scan: this.scan, scatter: this.scatter } = this.#readerOver(inner));
+    ({
+      get: this.get,
+      scan: this.scan,
+      scatter: this.scatter,
+    } = this.#readerOver(inner, () => this.#version));
   }
 
   /** `inner` must have `SEGMENT_FAMILY`. Opening changes nothing, and looks at no segment. */
@@ -89,12 +93,18 @@ export class ValueLog implements Backend {
    * writer that holds the lock and has validated the database, before its first write.
    */
   async recover(): Promise<void> {
-    const { files } = this.#options;
+    const { files, family } = this.#options;
     const { records, newest } = this.#index;
     for (const [segment, length] of await files.list()) {
       const committedBytes = records.get(segment)?.committedBytes;
-      if (committedBytes === undefined) await files.remove(segment);
-      else if (length > committedBytes) await (await files.open(segment, committedBytes)).close();
+      if (length === committedBytes) continue;
+      // The commit that makes it garbage may be one that a killed writer never synced.
+      await this.#inner.sync();
+      if (committedBytes !== undefined) await (await files.open(segment, committedBytes)).close();
+      else if (segment > newest || !(await isPointedAt(this.#inner, family, segment)))
+        await files.remove(segment);
+      else
+        throw new VerityError("DATABASE_CORRUPT", `${files.pathOf(segment)} has lost its record`);
     }
     const last = records.get(newest);
     if (last) this.#appender.resume(last.committedBytes);
@@ -125,12 +135,13 @@ export class ValueLog implements Backend {
 
   snapshot(): Snapshot {
     const snapshot = this.#inner.snapshot();
-    const letGo = this.#retired.hold(this.#version);
+    const version = this.#version;
+    const letGo = this.#retired.hold(version);
     const release = (): void => {
       snapshot.release();
       letGo();
     };
-    return { ...this.#readerOver(snapshot), release };
+    return { ...this.#readerOver(snapshot, () => version), release };
   }
 
   async sizeBytes(family: string): Promise<number> {
@@ -145,7 +156,7 @@ export class ValueLog implements Backend {
 
   async close(): Promise<void> {
     await this.#inTurn(ignore);
-    await this.#appender.finish();
+    await this.#appender.close();
     await this.#retired.idle();
     await this.#inner.close();
   }
@@ -187,8 +198,10 @@ export class ValueLog implements Backend {
   /** Segments go whole, and nothing is rewritten: first the record, then a sync, then the file. */
   async #expire(): Promise<void> {
     const { records } = this.#index;
-    for (const [segment, record] of [...records]) {
-      if (await isPointedAt(this.#inner, this.#options.family, segment, record)) continue;
+    // Between two writes, for a record is ahead of its pointers while their batch is written.
+    for (const [segment, record] of await this.#inTurn(() => [...records])) {
+      const range = { from: record.firstKey, to: Buffer.concat([record.lastKey, Buffer.of(0)]) };
+      if (await isPointedAt(this.#inner, this.#options.family, segment, range)) continue;
       await this.#inTurn(async () => {
         // The search ran beside the writes, which may have added to the segment or be about to.
         const isAwaited = [...this.#prepared.values()].some((batch) => batch.segment === segment);
@@ -209,10 +222,10 @@ export class ValueLog implements Backend {
     throw this.#failure;
   }
 
-  #readerOver(stored: ByteReader): Required<ByteReader> {
+  #readerOver(stored: ByteReader, version: () => number): Required<ByteReader> {
     const { family: own } = this.#options;
     const reader = this.#reader;
-    const hold = (): (() => void) => this.#retired.hold(this.#version);
+    const hold = (): (() => void) => this.#retired.hold(version());
     const withRows = <T>(
       keys: readonly Uint8Array[],
       read: (rows: StoredRow[]) => Promise<T>,

@@ -8,7 +8,7 @@ import type { Extension } from "./checked-block.js";
 function putBlock(batch: Batch, block: DecodedBlock, withProof: boolean): void {
   batch.put(tables.headers, block.root, block.header);
   batch.put(tables.bodies, block.root, block.body);
-  if (withProof) batch.put(tables.proofs, block, block.aggregate);
+  if (withProof) batch.put(tables.proofs, block, block.aggregate, block.aggregateCrc);
 }
 
 export function putExtension(

@@ -1,0 +1,36 @@
+import type { BlockRef } from "../../shared/bytes.js";
+import type { VerityError } from "../../shared/errors.js";
+
+/** Why and where an import stops. */
+export interface Stop {
+  readonly error: VerityError;
+  /** Of the chunk, in the input. */
+  readonly byteOffset: number;
+  /** The block at fault, if it could be decoded. */
+  readonly block?: BlockRef;
+}
+
+/** A block in a slab. Without frames, its SSZ lies in its record already. */
+export interface PlacedChunk {
+  readonly framesStart: number;
+  readonly framesEnd: number;
+  readonly recordAt: number;
+  /** Where the chunk starts and ends in the input. */
+  readonly byteOffset: number;
+  readonly byteEnd: number;
+}
+
+/** The blocks of one slab: one task for a worker. A `stop` comes after them. */
+export interface Parcel {
+  readonly slab: Buffer;
+  readonly chunks: readonly PlacedChunk[];
+  readonly stop?: Stop;
+}
+
+/** What the pipeline lends to the stage that makes its parcels. */
+export interface Intake {
+  /** Aborts when the import has ended, after which its slabs may belong to another. */
+  readonly signal: AbortSignal;
+  /** The pipeline returns the slab to the pool once the parcel in it is written. */
+  takeSlab(): Promise<Buffer>;
+}
