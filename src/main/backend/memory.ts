@@ -2,6 +2,7 @@ import { asBuffer, copyOf } from "../../shared/bytes.js";
 import { present, VerityError } from "../../shared/errors.js";
 import { pagesOf } from "../../shared/pages.js";
 import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "./backend.js";
+import { KeyMap } from "./key-map.js";
 
 const PAGE_ROWS = 256;
 
@@ -31,7 +32,7 @@ function boundsOf(keys: readonly string[], { from, to }: KeyRange): [start: numb
 class Family {
   readonly undos = new Set<Undo>();
   sizeBytes = 0;
-  readonly #rows = new Map<string, Buffer>();
+  readonly #rows = new KeyMap<Buffer>();
   /** Kept while keys arrive in order, and otherwise made again when a range needs it. */
   #sorted: string[] | undefined = [];
 
@@ -64,16 +65,14 @@ class Family {
   }
 
   #keys(): string[] {
-    this.#sorted ??= [...this.#rows.keys()].sort();
+    this.#sorted ??= this.#rows.keys().sort();
     return this.#sorted;
   }
 
   /** Returns whether the key had a value. */
   #replace(key: string, value: Buffer | undefined): boolean {
-    const old = this.#rows.get(key);
+    const old = this.#rows.replace(key, value);
     for (const undo of this.undos) if (!undo.has(key)) undo.set(key, old);
-    if (value) this.#rows.set(key, value);
-    else this.#rows.delete(key);
     this.sizeBytes += (value ? key.length + value.length : 0) - (old ? key.length + old.length : 0);
     return old !== undefined;
   }
