@@ -14,6 +14,7 @@ test("a wrong kind of path is named before the database is looked for", async ()
   const at = ["--datadir", join(folder, "none")];
   for (const [args, cause] of [
     [["status", "--datadir", file], "it is a file, not a folder"],
+    [["status", "--datadir=~other/data"], "cannot expand ~other"],
     [["status", "--datadir", ""], "--datadir must not be empty"],
     [["backup", join(file, "copy"), ...at], "a part of the path is a file"],
     [["export", "--out", folder, ...at], "it is a folder, not a file"],

@@ -1,6 +1,6 @@
-import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { accessSync, constants, existsSync, realpathSync, type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join, sep } from "node:path";
+import { basename, dirname, join, sep } from "node:path";
 import type { Command } from "commander";
 import { type ErrorCode, hasCode, VerityError } from "../../shared/errors.js";
 import { reasonOf } from "../files/reason.js";
@@ -11,21 +11,29 @@ type Check = (path: string) => void;
 
 /** A shell leaves `~` alone after `=` and in quotes. */
 function expandHome(path: string): string {
-  const isFromHome = path === "~" || path.startsWith("~/") || path.startsWith(`~${sep}`);
-  return isFromHome ? homedir() + path.slice(1) : path;
+  const [first = ""] = path.replaceAll(sep, "/").split("/");
+  if (first === "~") return homedir() + path.slice(1);
+  // Someone else's home, which would otherwise become a folder of that name.
+  if (first.startsWith("~") && first !== path && !existsSync(first))
+    throw new VerityError("INVALID_ARGUMENT", `cannot expand ${first}; write ${path} in full`);
+  return path;
 }
 
 const isChainStore = (folder: string): boolean =>
   ["CURRENT", "IDENTITY"].every((name) => existsSync(join(folder, name)));
 
-function checkFolder(path: string): void {
-  if (existsSync(path) && !statSync(path).isDirectory())
-    throw new Error("it is a file, not a folder");
+function entryAt(path: string): Stats | undefined {
   try {
-    statSync(path);
+    return statSync(path);
   } catch (error) {
+    // `throwIfNoEntry` would also pass over a file in the middle of the path.
     if (!hasCode(error, "ENOENT")) throw error;
+    return undefined;
   }
+}
+
+function checkFolder(path: string): void {
+  if (entryAt(path)?.isDirectory() === false) throw new Error("it is a file, not a folder");
   if (isChainStore(path)) throw new Error("it is a part of a datadir; name the folder above it");
 }
 
@@ -36,12 +44,14 @@ function checkInput(path: string): void {
 
 function checkOutput(path: string): void {
   if (isStandardOutput(path)) return;
-  const entry = statSync(path, { throwIfNoEntry: false });
+  const entry = entryAt(path);
   if (entry?.isDirectory() || path.endsWith("/") || path.endsWith(sep))
     throw new Error("it is a folder, not a file");
-  if (isChainStore(dirname(path))) throw new Error("it is among a database's own files");
-  // A file is replaced through its folder; a pipe or a device is written itself.
-  accessSync(entry?.isFile() === false ? path : dirname(path), constants.W_OK);
+  const folder = dirname(entry?.isFile() ? realpathSync(path) : path);
+  if (isChainStore(folder) || (basename(folder) === "proofs" && isChainStore(dirname(folder))))
+    throw new Error("it is among a database's own files");
+  // A pipe or a device is written itself; a file is replaced through its folder.
+  accessSync(entry?.isFile() === false ? path : folder, constants.W_OK);
 }
 
 function checkVerifier(path: string): void {
