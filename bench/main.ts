@@ -22,6 +22,7 @@ import { network } from "./measures/network.js";
 import { coldRebuild } from "./measures/rebuild.js";
 import { baselines } from "./measures/references.js";
 import { rocksDbSweep, tuningSweep } from "./measures/sweeps.js";
+import { sync } from "./measures/sync.js";
 import { verifierScaling } from "./measures/verifier.js";
 
 /** Rows that share a measure are found in one race, of the contestants that they need. */
@@ -46,6 +47,7 @@ const ROWS = {
   rebuild: coldRebuild,
   gossip,
   modules,
+  sync,
   network,
   "rocksdb-sweep": rocksDbSweep,
   "tuning-sweep": tuningSweep,
