@@ -11,7 +11,7 @@ import type {
   NodeIdentity,
   RequestKind,
 } from "../../shared/net/messages.js";
-import { moved, type PipeEnd, Pipes, readPipe } from "../../shared/net/pipes.js";
+import { alone, movedCopy, type PipeEnd, Pipes, readPipe } from "../../shared/net/pipes.js";
 import { Thread } from "../../shared/thread.js";
 
 /** What the rest of the node does for the network thread. */
@@ -54,7 +54,7 @@ export class Link {
     return this.#running().call(request);
   }
 
-  /** Sends a request to a peer, and yields the response as fast as it is taken. */
+  /** Sends a request, and yields the response as it is taken. A range's pieces are reused. */
   async *request(
     peer: string,
     kind: RequestKind,
@@ -64,11 +64,11 @@ export class Link {
     // A pipe's number means nothing to a later thread.
     const thread = this.#running();
     const end: PipeEnd = {
-      pull: (pipe) => thread.call((api) => api.pull(pipe)),
+      pull: (pipe, spare) => thread.call((api) => api.pull(pipe, spare)),
       release: (pipe) => thread.call((api) => api.release(pipe)),
     };
-    const bytes = moved(new Uint8Array(request));
-    yield* readPipe(end, await thread.call((api) => api.request(peer, kind, bytes)), signal);
+    const pipe = await thread.call((api) => api.request(peer, kind, movedCopy(request)));
+    yield* readPipe(end, pipe, signal, kind === "blocksByRange");
   }
 
   /** Disconnects a peer and keeps it out. `offence` follows "it". */
@@ -94,7 +94,10 @@ export class Link {
     const responses = new Pipes();
     thread.ended.addEventListener("abort", () => void responses.releaseAll());
     const host: NetworkHost = {
-      respond: async (...request) => responses.offer(() => listener.respond(...request)),
+      respond: async (...request) =>
+        responses.offer(async function* () {
+          for await (const chunk of listener.respond(...request)) yield alone(chunk);
+        }),
       pull: responses.pull,
       release: responses.release,
       receive: (...message) => listener.receive(...message),

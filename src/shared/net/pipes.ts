@@ -4,38 +4,41 @@ import { ignore } from "../async.js";
 
 /** What the reading thread calls. */
 export interface PipeEnd {
-  /** The next piece, or `undefined` after the last. */
-  pull(pipe: number): Promise<Uint8Array | undefined>;
+  /** The next piece, or `undefined` after the last. `spare` is memory that it may come in. */
+  pull(pipe: number, spare?: ArrayBuffer): Promise<Uint8Array | undefined>;
   release(pipe: number): Promise<void>;
 }
 
-/** Marks bytes that the caller has done with, so that Comlink moves them to the other thread. */
-export function moved(bytes: Uint8Array): Uint8Array {
+/** It gives away the whole buffer of each piece, and may get one back through `next`. */
+export type PipeSource = AsyncGenerator<Uint8Array, void, ArrayBuffer | undefined>;
+
+/** The same bytes, in a buffer that holds nothing else. */
+export function alone(bytes: Uint8Array): Uint8Array {
   const { buffer } = bytes;
-  const isSoleOwner = buffer instanceof ArrayBuffer && buffer.byteLength === bytes.length;
-  return isSoleOwner ? transfer(bytes, [buffer]) : movedCopy(bytes);
+  const isAlone = buffer instanceof ArrayBuffer && buffer.byteLength === bytes.length;
+  return isAlone ? bytes : new Uint8Array(bytes);
 }
 
+/** Has Comlink move the whole buffer of `bytes` to the other thread. */
+const moved = (bytes: Uint8Array): Uint8Array => transfer(bytes, [bytes.buffer as ArrayBuffer]);
+
 /** For bytes that the caller keeps, or whose memory belongs to native code and cannot move. */
-export function movedCopy(bytes: Uint8Array): Uint8Array {
-  const copy = new Uint8Array(bytes);
-  return transfer(copy, [copy.buffer]);
-}
+export const movedCopy = (bytes: Uint8Array): Uint8Array => moved(new Uint8Array(bytes));
 
 /** The streams that this thread offers to the other. */
 export class Pipes implements PipeEnd {
-  readonly #open = new Map<number, { pieces: AsyncIterator<Uint8Array>; stop: AbortController }>();
+  readonly #open = new Map<number, { pieces: PipeSource; stop: AbortController }>();
   #lastId = 0;
 
   /** `signal` aborts when the reader has lost interest. */
-  offer(source: (signal: AbortSignal) => AsyncIterable<Uint8Array>): number {
+  offer(source: (signal: AbortSignal) => PipeSource): number {
     const stop = new AbortController();
-    this.#open.set(++this.#lastId, { pieces: source(stop.signal)[Symbol.asyncIterator](), stop });
+    this.#open.set(++this.#lastId, { pieces: source(stop.signal), stop });
     return this.#lastId;
   }
 
-  readonly pull = async (pipe: number): Promise<Uint8Array | undefined> => {
-    const next = await this.#open.get(pipe)?.pieces.next();
+  readonly pull = async (pipe: number, spare?: ArrayBuffer): Promise<Uint8Array | undefined> => {
+    const next = await this.#open.get(pipe)?.pieces.next(spare);
     return next && !next.done ? moved(next.value) : undefined;
   };
 
@@ -43,7 +46,7 @@ export class Pipes implements PipeEnd {
     const open = this.#open.get(pipe);
     this.#open.delete(pipe);
     open?.stop.abort();
-    await open?.pieces.return?.().catch(ignore);
+    await open?.pieces.return().catch(ignore);
   };
 
   async releaseAll(): Promise<void> {
@@ -51,21 +54,26 @@ export class Pipes implements PipeEnd {
   }
 }
 
-/** Reads a stream of the other thread. `signal` releases it even while nobody iterates. */
+/**
+ * Reads a stream of the other thread. `signal` releases it even while nobody iterates. With
+ * `reuse`, a piece is valid only until the next is asked for, and a download leaves no garbage.
+ */
 export async function* readPipe(
   end: PipeEnd,
   pipe: number,
   signal: AbortSignal,
+  reuse = false,
 ): AsyncGenerator<Uint8Array> {
   const release = (): void => void end.release(pipe).catch(ignore);
   signal.addEventListener("abort", release);
   try {
-    for (;;) {
+    for (let spare: ArrayBuffer | undefined; ; ) {
       signal.throwIfAborted();
-      const piece = await end.pull(pipe);
+      const piece = await end.pull(pipe, spare && transfer(spare, [spare]));
       signal.throwIfAborted();
       if (!piece) return;
       yield piece;
+      if (reuse) spare = piece.buffer as ArrayBuffer;
     }
   } finally {
     signal.removeEventListener("abort", release);

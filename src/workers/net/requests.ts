@@ -1,6 +1,7 @@
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { pause } from "../../shared/net/backoff.js";
 import type { RequestKind } from "../../shared/net/messages.js";
+import type { PipeSource } from "../../shared/net/pipes.js";
 import { PROTOCOL_IDS } from "../../shared/wire/requests.js";
 import { hangUp, type Peer } from "./peer.js";
 import { Inbox } from "./streams.js";
@@ -14,7 +15,7 @@ export async function* sendRequest(
   kind: RequestKind,
   request: Uint8Array,
   signal: AbortSignal,
-): AsyncGenerator<Uint8Array> {
+): PipeSource {
   const waitMs = peer.ownRequests.spend(1);
   if (waitMs > 0) await pause(waitMs, signal);
   // An older connection may be one that a restart of the peer has left behind.
@@ -31,7 +32,7 @@ export async function* sendRequest(
     const inbox = new Inbox(stream);
     stream.send(request);
     await stream.close({ signal });
-    for (let piece = await inbox.take(); piece; piece = await inbox.take()) yield piece;
+    for (let piece = await inbox.take(); piece; ) piece = await inbox.take(yield piece);
   } finally {
     cancel();
   }

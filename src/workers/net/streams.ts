@@ -5,31 +5,47 @@ import { STREAM_BUFFER_BYTES } from "../../shared/net/limits.js";
 
 /** A read may keep its whole buffer, however few bytes it brought. */
 const MAX_PIECES = 64;
+/** Bytes gather for this long, which saves many small calls between the threads. */
+const GATHER_MS = 4;
 
 /** The bytes that arrive on a stream. The sender is held back while the buffer is full. */
 export class Inbox {
   readonly #stream: Stream;
   #pieces: Uint8Array[] = [];
   #sizeBytes = 0;
-  #changed = deferred();
+  #ready = deferred();
+  #gathering: NodeJS.Timeout | undefined;
 
   constructor(stream: Stream) {
     this.#stream = stream;
     stream.addEventListener("message", (event) => this.#add(event));
-    stream.addEventListener("remoteCloseWrite", () => this.#changed.resolve());
-    stream.addEventListener("close", () => this.#changed.resolve());
+    stream.addEventListener("remoteCloseWrite", () => this.#ready.resolve());
+    stream.addEventListener("close", () => this.#ready.resolve());
   }
 
-  /** All that has arrived, in memory of its own; `undefined` at the end. */
-  async take(): Promise<Buffer | undefined> {
+  /** All that has arrived, in `spare` if that is large enough; `undefined` at the end. */
+  async take(spare?: ArrayBuffer): Promise<Uint8Array | undefined> {
     const stream = this.#stream;
-    while (this.#sizeBytes === 0) {
+    const hasEnded = (): boolean =>
+      stream.remoteWriteStatus === "closed" && stream.readBufferLength === 0;
+    if (!hasEnded()) await this.#ready.promise;
+    clearTimeout(this.#gathering);
+    this.#ready = deferred();
+    if (this.#sizeBytes === 0) {
       if (stream.status === "aborted") throw new Error("the stream was cut off");
-      if (stream.remoteWriteStatus === "closed" && stream.readBufferLength === 0) return undefined;
-      this.#changed = deferred();
-      await this.#changed.promise;
+      return hasEnded() ? undefined : this.take(spare);
     }
-    const bytes = Buffer.concat(this.#pieces);
+    const fits = spare !== undefined && spare.byteLength >= this.#sizeBytes;
+    const bytes = new Uint8Array(
+      fits ? spare : new ArrayBuffer(this.#sizeBytes),
+      0,
+      this.#sizeBytes,
+    );
+    let at = 0;
+    for (const piece of this.#pieces) {
+      bytes.set(piece, at);
+      at += piece.length;
+    }
     this.#pieces = [];
     this.#sizeBytes = 0;
     if (stream.readStatus === "paused") stream.resume();
@@ -38,11 +54,12 @@ export class Inbox {
 
   #add({ data }: StreamMessageEvent): void {
     const piece = data.subarray();
+    if (this.#sizeBytes === 0) this.#gathering = setTimeout(() => this.#ready.resolve(), GATHER_MS);
     this.#pieces.push(piece);
     this.#sizeBytes += piece.length;
-    const isFull = this.#sizeBytes >= STREAM_BUFFER_BYTES || this.#pieces.length >= MAX_PIECES;
-    if (isFull && this.#stream.readStatus === "readable") this.#stream.pause();
-    this.#changed.resolve();
+    if (this.#sizeBytes < STREAM_BUFFER_BYTES && this.#pieces.length < MAX_PIECES) return;
+    if (this.#stream.readStatus === "readable") this.#stream.pause();
+    this.#ready.resolve();
   }
 }
 
