@@ -1,4 +1,5 @@
 // Byte streams between threads. The reader pulls, so one piece of a stream is in transit at most.
+import { MessageChannel } from "node:worker_threads";
 import { transfer } from "comlink";
 import { ignore } from "../async.js";
 
@@ -24,6 +25,14 @@ const moved = (bytes: Uint8Array): Uint8Array => transfer(bytes, [bytes.buffer a
 
 /** For bytes that the caller keeps, or whose memory belongs to native code and cannot move. */
 export const movedCopy = (bytes: Uint8Array): Uint8Array => moved(new Uint8Array(bytes));
+
+const { port1: nowhere } = new MessageChannel();
+nowhere.close();
+
+/** Frees a piece at once. Left as garbage, pieces make the thread collect its whole heap often. */
+export function discard(piece: Uint8Array): void {
+  nowhere.postMessage(undefined, [piece.buffer as ArrayBuffer]);
+}
 
 /** The streams that this thread offers to the other. */
 export class Pipes implements PipeEnd {

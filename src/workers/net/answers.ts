@@ -8,7 +8,7 @@ import {
   MAX_REQUEST_BYTES,
 } from "../../shared/net/limits.js";
 import type { NetworkHost, RequestKind } from "../../shared/net/messages.js";
-import { movedCopy, readPipe } from "../../shared/net/pipes.js";
+import { alone, discard, movedCopy, readPipe } from "../../shared/net/pipes.js";
 import { ChunkScanner } from "../../shared/wire/chunk-scanner.js";
 import { encodeErrorChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import { PROTOCOL_IDS } from "../../shared/wire/requests.js";
@@ -20,6 +20,8 @@ import { closeSignal, send } from "./streams.js";
 const STREAM_LIFE_MS = RESPONSE_TIMEOUT_MS + 5000;
 /** Some clients open Status with no request at all, and wait. */
 const EMPTY_STATUS_WAIT_MS = 1000;
+
+const BUSY = `${MAX_OPEN_REQUESTS} requests are open already`;
 
 /** Resolves as soon as the request is whole or malformed, for not every client closes its side. */
 function readRequest(stream: Stream, kind: RequestKind, onExcess: () => void): Promise<Uint8Array> {
@@ -60,13 +62,14 @@ export async function answerRequests(node: Libp2p, peers: Peers, host: NetworkHo
     );
     closed.throwIfAborted();
     const chunks = refuse
-      ? [encodeErrorChunk("SERVER_ERROR", `${MAX_OPEN_REQUESTS} requests are open already`)]
+      ? [alone(encodeErrorChunk("SERVER_ERROR", BUSY))]
       : readPipe(host, await host.respond(peer.id, kind, movedCopy(request)), closed);
     for await (const chunk of chunks) {
       const isInvalid = chunk[0] === RESPONSE_CODES.INVALID_REQUEST;
       if (isInvalid && peer.requests.spend(INVALID_REQUEST_COST) > 0)
         peers.drop(peer.id, "kept sending malformed requests");
       await send(stream, chunk, closed);
+      discard(chunk);
     }
   }
 

@@ -63,9 +63,12 @@ export class Inbox {
   }
 }
 
-/** Resolves once QUIC has taken the bytes. The stream's own `onDrain` waits only the first time. */
+/** Resolves once QUIC has copied the bytes. The stream's own `onDrain` waits only the first time. */
 export async function send(stream: Stream, bytes: Uint8Array, signal: AbortSignal): Promise<void> {
-  if (!stream.send(bytes)) await once(stream, "drain", { signal });
+  stream.send(bytes);
+  // The first drain may be that of an earlier write.
+  while (stream.writableNeedsDrain || stream.writeBufferLength > 0)
+    await once(stream, "drain", { signal });
 }
 
 /** Aborts when the stream has closed, for whatever reason. */
