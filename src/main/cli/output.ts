@@ -36,7 +36,8 @@ export const stderrLogger: Logger = {
 };
 
 export function formatCount(count: number): string {
-  return Math.round(count).toLocaleString("en-US");
+  // Not `toLocaleString`, whose first call loads locale data at the end of every short command.
+  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 export function formatBytes(bytes: number): string {
