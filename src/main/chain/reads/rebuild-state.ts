@@ -32,12 +32,12 @@ export async function rebuildState(
   node: BlockNode,
   hash: (task: HashStateTask) => RebuiltState | Promise<RebuiltState>,
 ): Promise<RebuiltState> {
-  const [header, { base, snapshot }] = await Promise.all([
+  const [header, { base, snapshot }, diff] = await Promise.all([
     readHeaderRow(reader, node.root),
     nearestSnapshot(reader, node),
+    node.parent && reader.require(tables.diffs, node.root),
   ]);
-  const diff = base === node ? undefined : await reader.require(tables.diffs, node.root);
-  const since = diff && sinceSnapshot(base, node, header, diff);
+  const since = diff && base !== node ? sinceSnapshot(base, node, header, diff) : undefined;
   let state: RebuiltState;
   try {
     state = await hash({ snapshot, since });
@@ -49,7 +49,7 @@ export async function rebuildState(
   const expected = readRoot(header, HEADER.stateRoot);
   if (state.root === expected) return state;
   const problem = `the state's root is ${state.root}, but the header says ${expected}`;
-  if (!diff) throw corruption(tables.snapshots, base.root, problem);
+  if (!since) throw corruption(tables.snapshots, base.root, problem);
   throw corruption(
     tables.diffs,
     node.root,
