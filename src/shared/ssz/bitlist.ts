@@ -52,6 +52,16 @@ export function sliceBitlist(bits: Bitlist, from: number, count: number): Bitlis
   return slice;
 }
 
+/** A copy of `bits`, with zeros added if it has fewer than `count`. */
+export function padBitlist(bits: Bitlist, count: number): Bitlist {
+  const before = bitCount(bits);
+  const padded = Buffer.allocUnsafe((Math.max(before, count) >> 3) + 1).fill(0);
+  padded.set(bits);
+  padded[before >> 3] = (bits[before >> 3] ?? 0) ^ (1 << (before & 7));
+  setBit(padded, Math.max(before, count));
+  return padded;
+}
+
 export function countSetBits(bits: Bitlist): number {
   let count = 0;
   for (let at = 0; at < bits.length; at++) {

@@ -1,7 +1,7 @@
 import type { Root } from "../bytes.js";
 import { HISTORICAL_ROOTS_LIMIT, MAX_ATTESTATIONS_DATA } from "../constants.js";
 import { VerityError } from "../errors.js";
-import { bitCount, sliceBitlist } from "../ssz/bitlist.js";
+import { padBitlist } from "../ssz/bitlist.js";
 import type { AttestationBytes, Header } from "../ssz/block-bytes.js";
 import { applyAttestation } from "./attestations.js";
 import type { Justifications, PostState } from "./post-state.js";
@@ -57,11 +57,10 @@ export function applyBlock(parent: PostState, block: BlockContent): PostState {
   // The genesis state cannot name its own block, so the first block fills that in.
   const followsGenesis = parent.block.slot === 0;
   const finalized = followsGenesis ? parent.block : parent.finalized;
-  const tracked = Math.max(bitCount(parent.justifiedSlots), slot - 1 - finalized.slot);
   let state: Justifications = {
     justified: followsGenesis ? parent.block : parent.justified,
     finalized,
-    justifiedSlots: sliceBitlist(parent.justifiedSlots, 0, tracked),
+    justifiedSlots: padBitlist(parent.justifiedSlots, slot - 1 - finalized.slot),
     tallies: parent.tallies,
   };
 

@@ -71,7 +71,8 @@ function justify(
 
   let tallies = before.tallies.filter(({ root }) => root !== target.root);
   if (moved > 0 && tallies.length > 0) {
-    const settled = history.rootsBetween(from, finalized.slot);
+    const open = tallies.map(({ root }) => root);
+    const settled = history.findBetween(open, from, finalized.slot);
     tallies = tallies.filter(({ root }) => !settled.has(root));
   }
   const justified = target.slot > before.justified.slot ? target : before.justified;

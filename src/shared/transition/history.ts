@@ -97,15 +97,21 @@ export class History {
     return link?.slot === slot ? link.root : ZERO_ROOT;
   }
 
-  /** The roots in the slots above `after`, up to and including `last`. */
-  rootsBetween(after: number, last: number): Set<Root> {
+  /** Those of `wanted` that lie in the slots above `after`, up to and including `last`. */
+  findBetween(wanted: readonly Root[], after: number, last: number): Set<Root> {
     const roots = new Set<Root>();
     for (let link = this.#newest; link && link.slot > after; link = link.previous) {
       if (link.slot <= last) roots.add(link.root);
     }
-    const settledEnd = Math.min(last + 1, this.#settled.slots);
-    for (let slot = after + 1; slot < settledEnd; slot++) roots.add(this.rootAt(slot));
-    return roots;
+    // After a stall these may be days of slots, so only a root that starts right is read whole.
+    const starts = new Set(wanted.map((root) => fromHex(root).readInt32LE(0)));
+    const { slots, pages } = this.#settled;
+    for (let slot = after + 1; slot <= last && slot < slots; slot++) {
+      const page = pages[pageOf(slot)] ?? EMPTY_PAGE;
+      if (starts.has(page.readInt32LE((slot % PAGE_SLOTS) * ROOT_BYTES)))
+        roots.add(this.rootAt(slot));
+    }
+    return new Set(wanted.filter((root) => roots.has(root)));
   }
 
   /** The history's bytes, in pieces that other histories share. */
