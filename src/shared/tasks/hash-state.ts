@@ -1,4 +1,4 @@
-import { ROOT_BYTES, type Root, sameBytes, writeRoot, ZERO_ROOT } from "../bytes.js";
+import { ROOT_BYTES, sameBytes } from "../bytes.js";
 import { decodeError, present } from "../errors.js";
 import { frontierOf } from "../merkle/frontier.js";
 import { type ChainConstants, stateRoot } from "../merkle/roots.js";
@@ -10,9 +10,10 @@ import type { HashStateTask, RebuiltState, SinceSnapshot } from "./messages.js";
 function historySince({ slots, roots }: SinceSnapshot): Buffer {
   const first = present(slots.at(-1), "the snapshot's slot");
   const history = Buffer.alloc((present(slots[0], "the block's slot") - first) * ROOT_BYTES);
+  const bytes = Buffer.from(roots.replaceAll("0x", ""), "hex");
   slots.forEach((slot, at) => {
-    const root = roots.slice(at * ZERO_ROOT.length, (at + 1) * ZERO_ROOT.length) as Root;
-    if (at > 0) writeRoot(history, (slot - first) * ROOT_BYTES, root);
+    const from = at * ROOT_BYTES;
+    if (at > 0) bytes.copy(history, (slot - first) * ROOT_BYTES, from, from + ROOT_BYTES);
   });
   return history;
 }
