@@ -14,7 +14,8 @@ const LOG_BLOCK_BYTES = 32_768;
 const RECORD_HEADER_BYTES = 7;
 /** The types of a record that holds a whole batch, or the first part of one. */
 const BATCH_STARTS = [1, 2];
-const chain = generateChain({ slots: 10, validators: 4, proofBytes: 5000 });
+/** Proofs this small stay in RocksDB, and a state of this many validators goes to a blob file. */
+const chain = generateChain({ slots: 10, validators: 64, proofBytes: 4000 });
 const options = { genesis: chain.genesis, clock: () => (chain.genesis.genesisTime + 40) * 1000 };
 
 /** Each commit is synced. They lie in the log until the next writer moves them to table files. */

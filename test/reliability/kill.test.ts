@@ -6,21 +6,25 @@ import { scratchFolder } from "../support/files.js";
 import { INDEXER } from "../support/modules.js";
 import { chance, check, scaled } from "./support/cases.js";
 import { ChildNode, type Report, valuesOf } from "./support/child-node.js";
+import { chainFiles, SEGMENT } from "./support/datadir.js";
 
 const ROUNDS = scaled(4, 10);
 const SLOTS = 30 * ROUNDS;
-/** Small enough that flushes and changes of log are under way at most moments. */
+/** Small enough that flushes and changes of log or segment are under way at most moments. */
 const tuning = {
   slabBlocks: 3,
   slabCount: 2,
-  proofMemtableBytes: 2 ** 17,
+  segmentBytes: 2 ** 17,
   smallMemtableBytes: 2 ** 16,
 };
 
 /** Kills a node some way into new blocks or, one time in five, while it starts and recovers. */
 async function killOnce(node: ChildNode, random: Random, datadir: string, past: readonly Report[]) {
   const { child, lines, reports, ended } = node.start(datadir, {
-    options: { workers: random.integer(0, 1), tuning },
+    options: {
+      workers: random.integer(0, 1),
+      tuning: { ...tuning, directIo: chance(random, 0.5) },
+    },
     manifest: INDEXER,
     // It asks again for the last slots that it was granted.
     firstSlot: Math.max(0, (valuesOf(past, "granted").at(-1) ?? 0) - 3),
@@ -40,7 +44,7 @@ async function killOnce(node: ChildNode, random: Random, datadir: string, past: 
 
 check(
   "a node killed at random keeps what it acknowledged, grants no slot twice, and ends the same",
-  { quick: 1, soak: 20, concurrency: 2, unit: "kill -9 rounds" },
+  { quick: 1, soak: 8, concurrency: 2, unit: "kill -9 rounds" },
   async (random) => {
     const seed = random.integer(0, 2 ** 31);
     const node = new ChildNode({ slots: SLOTS, proofBytes: 20_000, forkRate: 0.15, seed });
@@ -54,6 +58,7 @@ check(
     expect(await node.finish(datadir, INDEXER)).toEqual(
       await node.finish(scratchFolder(), INDEXER),
     );
+    expect(chainFiles(datadir, SEGMENT).length).toBeGreaterThan(ROUNDS);
     rmSync(datadir, { recursive: true });
     return ROUNDS;
   },

@@ -28,6 +28,8 @@ function configuration(random: Random, variant: number): Partial<OpenOptions> {
       slabBytes: pick(random, [1, 3000, 2 ** 22]),
       slabCount: pick(random, [1, 2, 8]),
       batchBytes: pick(random, [1, 5000, 2 ** 26]),
+      segmentBytes: pick(random, [2 ** 16, 2 ** 26]),
+      directIo: chance(random, 0.5),
       stateCacheBytes: pick(random, [1, 2 ** 26]),
     },
   };

@@ -4,21 +4,21 @@ import type { Random } from "../../src/main/generate/random.js";
 import { ModuleHost } from "../../src/main/modules/module-host.js";
 import { silentLogger } from "../../src/main/telemetry/logger.js";
 import type { Root } from "../../src/shared/bytes.js";
-import { hasCode } from "../../src/shared/errors.js";
 import { backendOf, coreOf, dumpTables } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import { dump, INDEXER } from "../support/modules.js";
 import { check, scaled } from "./support/cases.js";
 import { withDatabase } from "./support/database.js";
 import { Player } from "./support/player.js";
-import { PowerCutBackend } from "./support/power-cut-backend.js";
+import { Power, STEPS } from "./support/power.js";
 import { Scenario } from "./support/scenario.js";
+import { SimulatedDisk, untilCut } from "./support/simulated-disk.js";
 
 /** The chain is on a simulated disk, so the module's store needs a folder of its own. */
 async function withModule(db: Database, datadir: string | undefined, run: () => Promise<void>) {
   if (!datadir) return run();
-  const { feed } = coreOf(db);
-  const host = new ModuleHost({ datadir, readOnly: false, feed, logger: silentLogger });
+  const { feed, origin } = coreOf(db);
+  const host = new ModuleHost({ datadir, readOnly: false, feed, origin, logger: silentLogger });
   try {
     await host.load(INDEXER);
     await host.caughtUp();
@@ -29,47 +29,56 @@ async function withModule(db: Database, datadir: string | undefined, run: () => 
   }
 }
 
-/** Runs until the power goes in write `lastWrite`, and notes what was promised by then. */
-async function runUntilCut(
-  scenario: Scenario,
-  random: Random,
-  lastWrite: number,
-  modules?: string,
-) {
+interface Trial {
+  readonly scenario: Scenario;
+  readonly segmentBytes: number;
+  /** The node is closed and opened again before this step. */
+  readonly restartAt: number;
+}
+
+/** Runs until the power goes, and notes what was promised by then. */
+async function runUntilCut(trial: Trial, random: Random, power: Power, modules?: string) {
+  const { scenario, segmentBytes, restartAt } = trial;
   const player = new Player(scenario, random);
   const promised = { blocks: [] as Root[], steps: -1 };
   const stored: Root[] = [];
-  let at = -1;
-  const disk = new PowerCutBackend(lastWrite, () => at);
-  const run = async (db: Database) => {
-    db.on("block", ({ root }) => stored.push(root));
-    db.on("finalized", () => promised.blocks.push(...stored.splice(0)));
-    await withModule(db, modules, async () => {
-      for (const step of scenario.steps) {
-        at++;
-        await player.play(db, [step]);
-        if (step.kind === "reserve" || step.kind === "flush") promised.steps = at;
-      }
-    });
+  const disk = new SimulatedDisk(segmentBytes);
+  const session = async (from: number, to?: number) => {
+    const run = async (db: Database) => {
+      db.on("block", ({ root }) => stored.push(root));
+      db.on("finalized", () => promised.blocks.push(...stored.splice(0)));
+      await withModule(db, modules, async () => {
+        for (const step of scenario.steps.slice(from, to)) {
+          disk.label++;
+          await player.play(db, [step]);
+          if (step.kind === "reserve" || step.kind === "flush") promised.steps = disk.label;
+        }
+      });
+      await db.prune();
+    };
+    const options = { ...player.options, tuning: { slabBlocks: 1 } };
+    await withDatabase(options, run, { backend: await disk.open(power) });
   };
-  const tuning = { slabBlocks: 1 };
-  await withDatabase({ ...player.options, tuning }, run, { backend: disk }).catch((error) => {
-    if (!disk.isCut || !hasCode(error, "IO_ERROR")) throw error;
-  });
+  await untilCut(
+    power,
+    session(0, restartAt).then(() => session(restartAt)),
+  );
   return { disk, promised };
 }
 
-/** Cuts the power, recovers, checks the promises, and plays the rest. */
-async function survive(scenario: Scenario, random: Random, lastWrite: number, modules?: string) {
-  const { disk, promised } = await runUntilCut(scenario, random, lastWrite, modules);
-  const { backend, label: reached = -1 } = await disk.restorePower(random);
-  const { steps } = scenario;
-  const player = new Player(scenario, random);
+/** Cuts the power in a step of the disk, recovers, checks the promises, and plays the rest. */
+async function survive(trial: Trial, random: Random, lastStep: number, modules?: string) {
+  const power = new Power(random, lastStep);
+  const { disk, promised } = await runUntilCut(trial, random, power, modules);
+  disk.losePower(random);
+  const reached = disk.lastLabel;
+  const { steps } = trial.scenario;
+  const player = new Player(trial.scenario, random);
   const interrupted = steps[reached];
   player.interval = interrupted?.interval ?? player.interval;
   const resume = async (db: Database) => {
     await db.verify();
-    for (const root of promised.blocks) expect(await db.getHeader(root)).toBeDefined();
+    for (const root of promised.blocks) expect(await db.getBlock(root)).toBeDefined();
     for (const step of steps.slice(0, promised.steps + 1)) {
       if (step.kind === "tick") expect(db.status().interval).toBeGreaterThanOrEqual(step.interval);
       if (step.kind !== "reserve") continue;
@@ -79,27 +88,40 @@ async function survive(scenario: Scenario, random: Random, lastWrite: number, mo
     // Only an import takes several commits, and so may be half done.
     const rest = steps.slice(interrupted?.kind === "blocks" ? reached : reached + 1);
     await withModule(db, modules, () => player.play(db, rest));
+    await db.prune();
     return { tables: await dumpTables(backendOf(db)), status: db.status() };
   };
+  const backend = await disk.open(new Power(random));
   const end = await withDatabase(player.options, resume, { backend });
   const index = modules && (await dump(modules, "participation", "hex"));
-  return { wasCut: disk.isCut, end: { ...end, index } };
+  return { power, end: { ...end, index } };
 }
 
-const scenarioOf = (random: Random, index: number) =>
-  new Scenario(random, { slots: scaled(9, 20), fromCheckpoint: index % 2 === 0, prunes: true });
+/** Even cases start a segment with every batch, so that pruning is sure to empty one. */
+function trialOf(random: Random, index: number): Trial {
+  const isEven = index % 2 === 0;
+  const scenario = new Scenario(random, {
+    slots: scaled(6, 12),
+    fromCheckpoint: isEven,
+    prunes: true,
+    proofBytes: isEven ? [4092, 5000, 13_000] : [40, 5000, 13_000],
+  });
+  const restartAt = random.integer(1, scenario.steps.length - 1);
+  return { scenario, segmentBytes: isEven ? 1 : 30_000, restartAt };
+}
 
 check(
-  "a power cut at each commit loses nothing promised, and the run ends the same",
-  { quick: 1, soak: 6, unit: "power cuts" },
+  "a power cut at each step of the disk loses nothing promised, and the run ends the same",
+  { quick: 1, soak: 4, unit: "power cuts" },
   async (random, index) => {
-    const scenario = scenarioOf(random, index);
-    const uncut = await survive(scenario, random, Number.POSITIVE_INFINITY);
+    const trial = trialOf(random, index);
+    const uncut = await survive(trial, random, Number.POSITIVE_INFINITY);
     expect(uncut.end.status.servedFromSlot).toBe(uncut.end.status.head.slot - 21_600);
-    for (let lastWrite = 1; ; lastWrite++) {
-      const { wasCut, end } = await survive(scenario, random, lastWrite);
-      expect(end, `cut in write ${lastWrite}`).toEqual(uncut.end);
-      if (!wasCut) return lastWrite - 1;
+    if (trial.segmentBytes === 1) expect(new Set(uncut.power.steps)).toEqual(new Set(STEPS));
+    for (let lastStep = 1; ; lastStep++) {
+      const { power, end } = await survive(trial, random, lastStep);
+      expect(end, `cut in step ${lastStep}, ${power.steps.at(-1)}`).toEqual(uncut.end);
+      if (!power.isCut) return lastStep - 1;
     }
   },
 );
@@ -108,15 +130,15 @@ check(
   "a module ends the same after a power cut under its chain",
   { quick: 1, soak: 2, concurrency: 2, unit: "power cuts" },
   async (random, index) => {
-    const scenario = scenarioOf(random, index);
-    const uncut = await survive(scenario, random, Number.POSITIVE_INFINITY, scratchFolder());
+    const trial = trialOf(random, index);
+    const uncut = await survive(trial, random, Number.POSITIVE_INFINITY, scratchFolder());
     expect(uncut.end.index).toHaveProperty("blocks");
-    // A cut starts four threads and two processes, so only the soak makes one in every write.
-    const stride = () => scaled(random.integer(5, 15), 1);
-    for (let cuts = 0, lastWrite = stride(); ; cuts++, lastWrite += stride()) {
-      const { wasCut, end } = await survive(scenario, random, lastWrite, scratchFolder());
-      expect(end, `cut in write ${lastWrite}`).toEqual(uncut.end);
-      if (!wasCut) return cuts;
+    // A cut starts several threads and processes, so only a sample of the steps gets one.
+    const stride = () => random.integer(scaled(15, 1), scaled(35, 15));
+    for (let cuts = 0, lastStep = stride(); ; cuts++, lastStep += stride()) {
+      const { power, end } = await survive(trial, random, lastStep, scratchFolder());
+      expect(end, `cut in step ${lastStep}, ${power.steps.at(-1)}`).toEqual(uncut.end);
+      if (!power.isCut) return cuts;
     }
   },
 );

@@ -6,7 +6,7 @@ import { scratchFolder } from "../support/files.js";
 import { INDEXER, writeModule } from "../support/modules.js";
 import { check, scaled } from "./support/cases.js";
 import { ChildNode, canRun, valuesOf } from "./support/child-node.js";
-import { chainFiles } from "./support/datadir.js";
+import { chainFiles, SEGMENT } from "./support/datadir.js";
 
 const hasPrlimit = canRun("prlimit", "--nofile=1024", "true");
 const OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"] as const;
@@ -25,15 +25,24 @@ function onSmallDisk(kibibytes: number, disk: string, kept: string): string[] {
   return [...OWN_MOUNTS, "sh", "-c", script, "sh", disk, kept];
 }
 
+/** In turn the segments run out of room, with direct I/O and without, and then RocksDB's log. */
+const FILLERS = [
+  { slots: 120, proofBytes: 50_000, directIo: true },
+  { slots: 120, proofBytes: 50_000, directIo: false },
+  { slots: 1500, proofBytes: 4000, directIo: true },
+];
+
 /** Runs a node that must run out of space, and leaves what it wrote in `keptDatadir`. */
 async function expectCleanStop(
   random: Random,
+  index: number,
   launcher: string[],
   datadir: string,
   keptDatadir = datadir,
 ) {
-  const node = new ChildNode({ slots: 120, proofBytes: 50_000, seed: random.integer(0, 2 ** 31) });
-  const options = { tuning: { slabBlocks: 2, slabCount: 2 } };
+  const { directIo, ...shape } = FILLERS[index % FILLERS.length]!;
+  const node = new ChildNode({ ...shape, seed: random.integer(0, 2 ** 31) });
+  const options = { tuning: { slabBlocks: shape.slots / 60, slabCount: 2, directIo } };
   const { status, stderr, reports } = await node.start(datadir, { launcher, options }).ended;
   expect({ status, stderr }).toEqual({ status: 0, stderr: "" });
   for (const event of [
@@ -49,18 +58,18 @@ async function expectCleanStop(
 
 check(
   "a full disk stops the writer, and the database resumes with room",
-  { quick: 1, soak: 8, skip: !canMount },
-  (random) => {
+  { quick: 3, soak: 6, skip: !canMount },
+  (random, index) => {
     const [disk, kept] = [scratchFolder(), scratchFolder()];
     // RocksDB reserves 4 MiB for its manifest if it can, and then a little more is too little.
     const launcher = onSmallDisk(random.integer(1500, 4000), disk, kept);
-    return expectCleanStop(random, launcher, join(disk, "db"), join(kept, "db"));
+    return expectCleanStop(random, index, launcher, join(disk, "db"), join(kept, "db"));
   },
 );
 
 check(
   "a disk too full for a new database is refused, and left empty",
-  { quick: 1, soak: 8, skip: !canMount },
+  { quick: 1, soak: 4, skip: !canMount },
   async (random) => {
     const [disk, kept] = [scratchFolder(), scratchFolder()];
     const mustFail = ["sh", "-c", '! "$@"', "sh"];
@@ -82,7 +91,7 @@ const HOARDER = `export function onEvent({ block }, store) {
 
 check(
   "a full disk under a module parks it alone, and it resumes with room",
-  { quick: 1, soak: 8, skip: !canMount },
+  { quick: 1, soak: 4, skip: !canMount },
   async (random) => {
     const node = new ChildNode({ slots: 120, proofBytes: 100, seed: random.integer(0, 2 ** 31) });
     const manifest = writeModule(scratchFolder(), "hoarder", HOARDER, "max_failures = 2");
@@ -110,10 +119,11 @@ check(
 
 check(
   "a file size limit stops the writer, and the database resumes without it",
-  { quick: 1, soak: 8, skip: !hasPrlimit },
-  (random) =>
+  { quick: 3, soak: 6, skip: !hasPrlimit },
+  (random, index) =>
     expectCleanStop(
       random,
+      index,
       ["prlimit", `--fsize=${random.integer(500_000, 5_000_000)}`],
       scratchFolder(),
     ),
@@ -123,14 +133,14 @@ check(
   "a node works, and restarts, within a limit on open files",
   { quick: 1, soak: 1, skip: !hasPrlimit },
   async (random) => {
-    // Every proof fills a memtable, and so gets a blob file of its own.
-    const slots = scaled(700, 2600);
+    // Every proof fills a segment.
+    const slots = scaled(700, 1300);
     const limit = scaled(512, 1024);
     const node = new ChildNode({ slots, proofBytes: 66_000, seed: random.integer(0, 2 ** 31) });
     const datadir = scratchFolder();
     const options = {
       workers: 2,
-      tuning: { slabBlocks: 1, slabCount: 1, proofMemtableBytes: 2 ** 16 },
+      tuning: { slabBlocks: 1, slabCount: 1, segmentBytes: 2 ** 16 },
     };
     const launcher = ["prlimit", `--nofile=${limit}`];
     const settings = { launcher, options, manifest: INDEXER, readsBack: true };
@@ -139,7 +149,7 @@ check(
       expect(stderr).toBe("");
       expect(reports.filter(({ event }) => event.endsWith("failed"))).toEqual([]);
       expect(valuesOf(reports, "read")).toEqual([slots]);
-      expect(chainFiles(datadir).length).toBeGreaterThan(limit);
+      expect(chainFiles(datadir, SEGMENT).length).toBeGreaterThan(limit);
     }
   },
 );

@@ -1,5 +1,5 @@
-// Writes a datadir that every later release must open: `node write.mjs NAME`, after a build.
-// Add one for each release that changes how anything is stored, and never replace an old one.
+// Writes a datadir that every later release must open: `node write.mjs format-N`, after a build.
+// Add one for each storage format, and never replace an old one.
 import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -10,6 +10,7 @@ import { generateChain } from "../../../dist/main/generate/generate-chain.js";
 import { readStore } from "../../../dist/shared/module-store/maintenance.js";
 import {
   SignedAggregatedAttestation,
+  SignedBlock,
   SingleMessageAggregate,
 } from "../../../dist/shared/ssz/types.js";
 
@@ -19,7 +20,12 @@ const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
 // It crosses a snapshot boundary, and has forks.
 const shape = { slots: 1030, validators: 4, proofBytes: 16, missedSlotRate: 0.97, forkRate: 0.2 };
 const chain = generateChain(shape);
-const blocks = [...chain.blocks()];
+// Every other proof is large enough for a segment, and compresses well.
+const blocks = [...chain.blocks()].map((block, at) => {
+  if (at % 2 === 0) return block;
+  const proof = { proof: Buffer.alloc(5000, at) };
+  return { ...block, ssz: SignedBlock.serialize({ ...SignedBlock.deserialize(block.ssz), proof }) };
+});
 const nowMs = (chain.genesis.genesisTime + 4 * shape.slots) * 1000;
 const datadir = mkdtempSync(join(tmpdir(), "verity-"));
 const options = {
@@ -27,6 +33,7 @@ const options = {
   genesis: chain.genesis,
   verifier: "none",
   workers: 0,
+  tuning: { segmentBytes: 65_536 },
   clock: () => nowMs,
 };
 
@@ -61,7 +68,7 @@ expected.index = await readStore(join(datadir, "modules"), "participation", (fil
 
 // Diagnostics and locks hold no data, and some name the machine.
 const files = readdirSync(datadir, { recursive: true }).filter((path) =>
-  /(CURRENT|MANIFEST-\d+|\.(log|sst|blob|mdb))$/.test(path),
+  /(CURRENT|MANIFEST-\d+|\.(log|sst|blob|segment|mdb))$/.test(path),
 );
 mkdirSync(join(here, name));
 await create(

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished } from "vitest";
+import { SegmentIndex } from "../../../src/main/backend/value-log/segment-index.js";
 import type { OpenOptions } from "../../../src/main/engine/options.js";
 import { type GenerateOptions, generateChain } from "../../../src/main/generate/generate-chain.js";
 import { formatGenesis, type Genesis } from "../../../src/main/genesis/config.js";
@@ -12,6 +13,7 @@ import { backendOf, dumpTables, importAll } from "../../support/engine.js";
 import { mayRun, projectRoot, scratchFolder } from "../../support/files.js";
 import { dump } from "../../support/modules.js";
 import { withDatabase } from "./database.js";
+import { segmentBytes } from "./datadir.js";
 
 const SCRIPT = join(projectRoot, "test/reliability/support/node.mjs");
 
@@ -102,6 +104,10 @@ export class ChildNode {
     const { signing_watermarks: _, ...tables } = await withDatabase(
       this.#options(datadir),
       async (db) => {
+        // Whatever a crash left in the segments is gone, and they hold what was committed alone.
+        expect(segmentBytes(datadir)).toBe(
+          await SegmentIndex.read(backendOf(db)).then((index) => index.totalBytes),
+        );
         await importAll(db, this.#chain.response());
         if (manifest) module = (await db.modules.load(manifest)).name;
         await db.modules.caughtUp();

@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Random } from "../../../src/main/generate/random.js";
 import { fileDigests, scratchFolder } from "../../support/files.js";
@@ -10,12 +10,17 @@ export function copyOfFolder(folder: string): string {
   return copy;
 }
 
+export const SEGMENT = /\.segment$/;
+
 /** The paths of the chain store's files, in the order of their names. */
 export const chainFiles = (datadir: string, name = /./) =>
-  readdirSync(join(datadir, "chain"))
+  readdirSync(join(datadir, "chain"), { recursive: true, encoding: "utf8" })
     .filter((file) => name.test(file))
     .sort()
     .map((file) => join(datadir, "chain", file));
+
+export const segmentBytes = (datadir: string) =>
+  chainFiles(datadir, SEGMENT).reduce((sum, path) => sum + statSync(path).size, 0);
 
 export const chainDigests = (datadir: string) => fileDigests(join(datadir, "chain"));
 

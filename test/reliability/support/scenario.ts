@@ -36,6 +36,8 @@ export interface Shape {
   readonly fromCheckpoint?: boolean;
   /** Ends a day later, which prunes the first proofs. */
   readonly prunes?: boolean;
+  /** The sizes that a proof may have. */
+  readonly proofBytes?: readonly number[];
 }
 
 const TRUNK_SLOTS = 4;
@@ -66,10 +68,15 @@ export class Scenario {
   readonly steps: Step[] = [];
   readonly firstInterval: number;
   readonly #random: Random;
+  readonly #proofBytes: readonly number[];
   readonly #builder: BlockBuilder;
   readonly #states = new Map<Root, PostState>();
 
-  constructor(random: Random, { slots, fromCheckpoint, prunes }: Shape) {
+  constructor(
+    random: Random,
+    { slots, fromCheckpoint, prunes, proofBytes = [1, 40, 5000] }: Shape,
+  ) {
+    this.#proofBytes = proofBytes;
     this.#random = random;
     this.genesis = generateChain({ slots: 1, validators: random.integer(3, 12) }).genesis;
     this.#builder = new BlockBuilder(this.genesis);
@@ -137,7 +144,7 @@ export class Scenario {
     const other = this.#recentBlock();
     if (!isHealthy && other.slot < slot && chance(random, 0.3))
       votes.push(this.#voteFor(other, slot, 0.5));
-    const proof = random.bytes(pick(random, [1, 40, 5000]));
+    const proof = random.bytes(pick(random, this.#proofBytes));
     const block = this.#builder.build(this.#states.get(parent.root)!, slot, votes, proof);
     this.#states.set(block.root, block.state);
     return block;
