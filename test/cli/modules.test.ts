@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { rmSync, truncateSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { DatadirStores } from "../../src/main/modules/stores.js";
 import { openModuleStore } from "../../src/module-store.js";
 import { PATIENTLY } from "../modules/support.js";
@@ -144,4 +145,24 @@ test("a dump keeps text as text, over any number of pages", async () => {
     status: 1,
     stderr: expect.stringContaining('"@0" is not uint64'),
   });
+});
+
+test("a module that spins does not outlive a node that is killed", async () => {
+  const { datadir, path } = await importedChain({ slots: 1 });
+  const server = createServer().listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close());
+  await once(server, "listening");
+  const source = `import { connect } from "node:net";
+    export const onEvent = () => new Promise(() => {
+      const socket = connect(${(server.address() as AddressInfo).port}, "127.0.0.1", () => {
+        socket.write("spinning");
+        for (;;);
+      });
+    });`;
+  const manifest = writeModule(path("code"), "a", source, "call_timeout_ms = 3_600_000");
+  const { child } = start("module", "run", manifest, "--datadir", datadir);
+  const [socket] = await once(server, "connection");
+  await once(socket, "data");
+  child.kill("SIGKILL");
+  expect(await once(socket, "close")).toEqual([false]);
 });

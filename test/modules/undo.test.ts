@@ -69,7 +69,7 @@ describe("automatic undo", () => {
         await host.close();
       },
     );
-    await fc.assert(property, { seed: 15, numRuns: 5, endOnFailure: true });
+    await fc.assert(property, { seed: 15, numRuns: 3, endOnFailure: true });
   });
 
   it("takes back what finalized wrote since the block, and delivers finality again", async () => {

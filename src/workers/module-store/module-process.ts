@@ -42,7 +42,9 @@ export class ModuleProcess {
       detached: process.platform !== "win32",
     });
     this.#child = child;
-    this.#api = wrap(processEndpoint(child, (message) => child.send(message, ignore)));
+    this.#api = wrap(
+      processEndpoint(child, (message) => child.connected && child.send(message, ignore)),
+    );
     this.death = this.#awaitDeath();
     // The system had no process or descriptor to give, which `death` reports.
     if (child.pid === undefined) return;
