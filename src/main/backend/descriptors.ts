@@ -1,5 +1,5 @@
 // A burst of connections can take a process's last file descriptor for a moment. That is no fault of
-// the disk, so the store waits for it to pass.
+// the disk, so a writer falls back on descriptors that it has put by, and then waits for it to pass.
 import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -7,8 +7,53 @@ import { hasCode } from "../../shared/errors.js";
 
 const RETRY_MS = 20;
 const PATIENCE_MS = 60_000;
-/** A flush opens a log, a table file, a blob file and their folder. */
-const SPARE_DESCRIPTORS = 4;
+/** A write may start a new log and a flush, which opens a table file, a blob file and their folder. */
+const WRITE_DESCRIPTORS = 4;
+const RESERVE_DESCRIPTORS = 3 * WRITE_DESCRIPTORS;
+
+const reserve: number[] = [];
+let writers = 0;
+
+const isShortage = (error: unknown): boolean =>
+  hasCode(error, "EMFILE") || hasCode(error, "ENFILE");
+
+function closeAll(descriptors: number[]): void {
+  for (const descriptor of descriptors.splice(0)) closeSync(descriptor);
+}
+
+function take(count: number): number[] {
+  const taken: number[] = [];
+  try {
+    while (taken.length < count) taken.push(openSync(devNull, "r"));
+    return taken;
+  } catch (error) {
+    closeAll(taken);
+    throw error;
+  }
+}
+
+export function hasDescriptors(count: number): boolean {
+  try {
+    closeAll(take(count));
+    return true;
+  } catch (error) {
+    return !isShortage(error);
+  }
+}
+
+function refill(): void {
+  if (writers > 0 && reserve.length === 0 && hasDescriptors(2 * RESERVE_DESCRIPTORS))
+    reserve.push(...take(RESERVE_DESCRIPTORS));
+}
+
+/** Keeps some descriptors by until the returned function is called, once. */
+export function reserveDescriptors(): () => void {
+  writers++;
+  refill();
+  return () => {
+    if (--writers === 0) closeAll(reserve);
+  };
+}
 
 /** Repeats `attempt` while it fails for want of a descriptor. */
 export async function whenDescriptorsAllow<T>(attempt: () => T | Promise<T>): Promise<T> {
@@ -17,21 +62,17 @@ export async function whenDescriptorsAllow<T>(attempt: () => T | Promise<T>): Pr
     try {
       return await attempt();
     } catch (error) {
-      const isShortage = hasCode(error, "EMFILE") || hasCode(error, "ENFILE");
-      if (!isShortage || performance.now() > giveUpMs) throw error;
-      await sleep(RETRY_MS);
+      if (!isShortage(error) || performance.now() > giveUpMs) throw error;
+      if (reserve.length > 0) closeAll(reserve);
+      else await sleep(RETRY_MS);
     }
   }
 }
 
-/** For work that cannot be repeated: RocksDB stops for good if it fails to open a file. */
-export function spareDescriptors(): Promise<void> {
+/** For a write that cannot be repeated: RocksDB stops for good if it fails to open a file. */
+export function descriptorsForWrite(): Promise<void> {
   return whenDescriptorsAllow(() => {
-    const taken: number[] = [];
-    try {
-      while (taken.length < SPARE_DESCRIPTORS) taken.push(openSync(devNull, "r"));
-    } finally {
-      for (const descriptor of taken) closeSync(descriptor);
-    }
+    refill();
+    closeAll(take(WRITE_DESCRIPTORS));
   });
 }

@@ -2,29 +2,26 @@ import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { ignore, type SharedRun } from "../../../shared/async.js";
-import { MIB } from "../../../shared/constants.js";
 import { causeOf, hasCode, messageOf, present, VerityError } from "../../../shared/errors.js";
 import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "../backend.js";
-import { spareDescriptors } from "../descriptors.js";
+import { descriptorsForWrite, reserveDescriptors } from "../descriptors.js";
 import { RocksDB } from "./binding.js";
 import { checkLogs, listLogs, logSyncs, manifestStamp } from "./log.js";
 import { isReadOnly, type OpenMode, type RocksDbTuning, rocksDbOptions } from "./options.js";
 import { changedError, PinnedDirectory } from "./pin.js";
+import { compact, sumOfProperties, Upkeep } from "./upkeep.js";
 
 /** Rows that a scan holds at a time. */
 const PAGE_ROWS = { small: 512, bulk: 16, large: 1 } as const;
 const SIZE_PROPERTIES = ["live-sst-files-size", "live-blob-file-size", "cur-size-all-mem-tables"];
-/** A log shorter than this replays faster than every family flushes. */
-const FLUSH_ON_CLOSE_BYTES = 2 * MIB;
-/** What the log holds of an operation beyond its key and value. */
-const LOG_ENTRY_BYTES = 6;
 
-/** The binding gives every failure of RocksDB this code, so only the text tells them apart. */
-const BINDING_CODE = "EIO";
+/** The binding gives these codes to damage and to system faults alike, so only the text tells. */
+const BINDING_CODES = ["EIO", "ENOENT", "EINVAL"];
 const SYSTEM_FAULTS =
   /No space|quota|too large|Too many open|Permission|Read-only file|Input\/output|not permitted|memory|paused|shutdown/i;
 
 function translate(error: unknown, place: string): VerityError {
+  if (error instanceof VerityError) return error;
   const cause = causeOf(error);
   const text = messageOf(cause);
   if (/While lock file|lock hold by|Failed to create lock file/i.test(text)) {
@@ -34,17 +31,10 @@ function translate(error: unknown, place: string): VerityError {
   const isFromSystem = /(^|: )while /i.test(text)
     ? !/No such file/.test(text)
     : SYSTEM_FAULTS.test(text);
-  const isDamage = hasCode(cause, BINDING_CODE) && !isFromSystem;
+  const isDamage = BINDING_CODES.some((code) => hasCode(cause, code)) && !isFromSystem;
   return new VerityError(isDamage ? "DATABASE_CORRUPT" : "IO_ERROR", `${place}: ${text}`, {
     cause,
   });
-}
-
-function logBytesOf(operation: Operation): number {
-  if (operation.type === "deleteRange")
-    return LOG_ENTRY_BYTES + operation.from.length + operation.to.length;
-  const valueBytes = operation.type === "put" ? operation.value.length : 0;
-  return LOG_ENTRY_BYTES + operation.key.length + valueBytes;
 }
 
 export class RocksDbBackend implements Backend {
@@ -58,10 +48,8 @@ export class RocksDbBackend implements Backend {
   readonly #pinned: PinnedDirectory | undefined;
   #lastWrite: Promise<void> = Promise.resolve();
   #failure: VerityError | undefined;
-  readonly #logBytes: number;
-  /** Bytes written since the families were last flushed. */
-  #writtenBytes = 0;
-  #flushing: Promise<void> | undefined;
+  readonly #upkeep: Upkeep;
+  #releaseReserve: (() => void) | undefined;
 
   private constructor(
     db: RocksDB,
@@ -77,7 +65,10 @@ export class RocksDbBackend implements Backend {
       families.map((spec) => [spec.name, { spec, session: db.columnFamily(spec.name) }]),
     );
     this.#logSyncs = logSyncs(directory);
-    this.#logBytes = logBytes;
+    this.#upkeep = new Upkeep(
+      [...this.#families.values()].map(({ session }) => session),
+      logBytes,
+    );
     this.#stamp = stamp;
     this.#pinned = pinned;
   }
@@ -109,6 +100,9 @@ export class RocksDbBackend implements Backend {
       await db.close();
       throw changedError(directory);
     }
+    if (isReadOnly(mode)) return backend;
+    backend.#releaseReserve = reserveDescriptors();
+    await backend.#upkeep.afterOpen(directory).catch(ignore);
     return backend;
   }
 
@@ -153,28 +147,21 @@ export class RocksDbBackend implements Backend {
   }
 
   async sizeBytes(family: string): Promise<number> {
-    const { session } = this.#family(family);
-    const sizes = await Promise.all(
-      SIZE_PROPERTIES.map((name) => session.getProperty(`rocksdb.${name}`)),
-    );
-    return sizes.reduce((sum, size) => sum + Number(size ?? 0), 0);
+    return sumOfProperties(this.#family(family).session, SIZE_PROPERTIES);
   }
 
   async compact(family: string): Promise<void> {
-    const bottommostLevelCompaction = RocksDB.constants.bottommostLevelCompaction.FORCE;
-    const { session } = this.#family(family);
-    await spareDescriptors()
-      .then(() => session.compact({ bottommostLevelCompaction }))
-      .catch((error: unknown) => {
-        throw translate(error, `compacting ${family}`);
-      });
+    await compact(this.#family(family).session).catch((error: unknown) => {
+      throw translate(error, `compacting ${family}`);
+    });
   }
 
   async close(): Promise<void> {
     await this.#lastWrite;
     await this.#logSyncs.idle();
-    await this.#flushing;
-    if (!this.#failure && this.#writtenBytes > FLUSH_ON_CLOSE_BYTES) await this.#flush();
+    await this.#upkeep.beforeClose(!this.#failure);
+    this.#releaseReserve?.();
+    this.#releaseReserve = undefined;
     await this.#db
       .close()
       .catch((error: unknown) => {
@@ -225,16 +212,14 @@ export class RocksDbBackend implements Backend {
   async #write(operations: readonly Operation[]): Promise<void> {
     if (this.#failure) throw this.#failure;
     if (operations.length === 0) return;
-    // Writes that outrun a flush wait for it, or the log would have no bound.
-    if (this.#writtenBytes >= this.#logBytes) await this.#flushing;
-    await spareDescriptors().catch((error: unknown) => this.#fail(error, "a write"));
+    await this.#upkeep.beforeWrite();
+    await descriptorsForWrite().catch((error: unknown) => this.#fail(error, "a write"));
     const batch = this.#db.write({ capacity: operations.length });
     try {
       try {
         for (const operation of operations) {
           // A batch is bound to one family, but each operation records the one it was added under.
           batch._db = this.#family(operation.family).session;
-          this.#writtenBytes += logBytesOf(operation);
           if (operation.type === "put") batch.tryPut(operation.key, operation.value);
           else if (operation.type === "delete") batch.tryDelete(operation.key);
           else batch.tryDeleteRange(operation.from, operation.to);
@@ -246,21 +231,7 @@ export class RocksDbBackend implements Backend {
     } finally {
       batch.destroy();
     }
-    if (this.#writtenBytes < this.#logBytes || this.#flushing) return;
-    // A log file stays until every family in it has flushed, which the small ones seldom would.
-    this.#flushing = this.#flush().finally(() => {
-      this.#flushing = undefined;
-    });
-  }
-
-  /** Only to shorten the log: if a flush fails, the log still holds everything. */
-  async #flush(): Promise<void> {
-    this.#writtenBytes = 0;
-    for (const { session } of this.#families.values()) {
-      await spareDescriptors()
-        .then(() => session.flush())
-        .catch(ignore);
-    }
+    this.#upkeep.afterWrite(operations);
   }
 
   /** After a failed write or fsync nobody knows what the disk holds, so nothing may follow it. */
