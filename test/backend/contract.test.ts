@@ -2,12 +2,17 @@ import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { Backend } from "../../src/main/backend/backend.js";
 import { MemoryBackend } from "../../src/main/backend/memory.js";
+import { SEGMENT_FAMILY } from "../../src/main/backend/value-log/format.js";
 import { scratchFolder } from "../support/files.js";
-import { FAMILIES, hex, openRocksDb, put, rowsOf } from "./support.js";
+import { FAMILIES, hex, openRocksDb, openValueLog, put, rowsOf } from "./support.js";
 
 const backends: Record<string, () => Promise<Backend>> = {
   memory: async () => new MemoryBackend(FAMILIES),
   RocksDB: () => openRocksDb(scratchFolder(), "create"),
+  "value log": async () => {
+    const rocksDb = await openRocksDb(scratchFolder(), "create", [...FAMILIES, SEGMENT_FAMILY]);
+    return (await openValueLog(rocksDb, scratchFolder(), 100_000)).log;
+  },
 };
 
 describe.each(Object.entries(backends))("the %s backend", (_name, create) => {
@@ -63,20 +68,20 @@ describe.each(Object.entries(backends))("the %s backend", (_name, create) => {
 
   test("shares no buffer with a caller, in shared memory or not", async () => {
     const backend = await create();
-    const value = Buffer.from(new SharedArrayBuffer(8)).fill(1).subarray(3, 5);
-    await backend.write([{ ...put("a", "01", ""), value }]);
+    const value = Buffer.from(new SharedArrayBuffer(8)).fill(255).subarray(3, 5);
+    await backend.write([{ ...put("b", "01", ""), value }]);
     value.fill(2);
-    (await backend.get("a", [hex("01")]))[0]?.fill(3);
-    expect(await rowsOf(backend, "a")).toEqual([["01", "0101"]]);
+    (await backend.get("b", [hex("01")]))[0]?.fill(3);
+    expect(await rowsOf(backend, "b")).toEqual([["01", "ffff"]]);
   });
 
   test("keeps a snapshot through deletes and compaction, until it is released", async () => {
     const backend = await create();
-    await backend.write([put("b", "01", "01")]);
+    await backend.write([put("b", "01", "ff")]);
     const snapshot = backend.snapshot();
     await backend.write([{ type: "deleteRange", family: "b", from: hex("00"), to: hex("09") }]);
     await backend.compact("b");
-    expect(await snapshot.get("b", [hex("01")])).toEqual([hex("01")]);
+    expect(await snapshot.get("b", [hex("01")])).toEqual([hex("ff")]);
     snapshot.release();
     await expect(snapshot.get("b", [hex("01")])).rejects.toMatchObject({ code: "CLOSED" });
   });
@@ -99,6 +104,7 @@ describe.each(Object.entries(backends))("the %s backend", (_name, create) => {
           return { ...put(family, first, second), type, from: hex(from), to: hex(to) };
         }),
       );
+      if (moments.length % 10 === 0) await backend.compact("b");
       const snapshot = backend.snapshot();
       onTestFinished(() => snapshot.release());
       const sorted = (rows: Map<string, string>) => [...rows].sort(([x], [y]) => (x < y ? -1 : 1));

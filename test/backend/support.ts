@@ -2,6 +2,8 @@ import { onTestFinished } from "vitest";
 import type { Backend, ByteReader, FamilySpec, KeyRange } from "../../src/main/backend/backend.js";
 import { DEFAULT_ROCKSDB_TUNING, type OpenMode } from "../../src/main/backend/rocksdb/options.js";
 import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb.js";
+import { segmentFolder } from "../../src/main/backend/value-log/segment-files.js";
+import { ValueLog } from "../../src/main/backend/value-log/value-log.js";
 
 export const FAMILIES: FamilySpec[] = [
   { name: "a", workload: "small" },
@@ -33,4 +35,13 @@ export async function rowsOf(reader: ByteReader, family: string, range?: KeyRang
   for await (const page of reader.scan(family, range))
     for (const { key, value } of page) rows.push([key.toString("hex"), value.toString("hex")]);
   return rows;
+}
+
+export async function openValueLog(inner: Backend, folder: string, segmentBytes: number) {
+  const files = segmentFolder(folder, true);
+  const log = await ValueLog.open(inner, { family: "b", files, segmentBytes });
+  onTestFinished(() => log.close());
+  await log.checkSegments();
+  await log.recover();
+  return { log, files };
 }

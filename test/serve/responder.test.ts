@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { blockKey } from "../../src/main/store/keys.js";
-import { BlocksByRangeRequest } from "../../src/shared/ssz/types.js";
+import { toHex } from "../../src/shared/bytes.js";
+import { Block, BlocksByRangeRequest, SignedBlock } from "../../src/shared/ssz/types.js";
 import { decodeResponse, encodeRequest } from "../../src/shared/wire/chunks.js";
 import {
   decodeStatusResponse,
@@ -10,7 +11,7 @@ import {
 } from "../../src/shared/wire/requests.js";
 import { checkpointOf, clockAt, smallChain } from "../support/chains.js";
 import { backendOf, collect, importAll, open } from "../support/engine.js";
-import { sha256 } from "../support/files.js";
+import { scratchFolder, sha256 } from "../support/files.js";
 
 const [INVALID_REQUEST, SERVER_ERROR, RESOURCE_UNAVAILABLE] = [1, 2, 3];
 const chain = smallChain({ slots: 60, missedSlotRate: 0.2 });
@@ -31,6 +32,7 @@ test("Status answers with the head and the finalized block", async () => {
   const { head, finalized } = db.status();
   const response = await collect(db.serve.status(encodeStatusRequest(db.status())));
   expect(decodeStatusResponse(response)).toEqual({ head, finalized });
+  expect(await collect(db.serve.status(new Uint8Array()))).toEqual(response);
   expect(await codesOf(db.serve.status(range(1, 1)))).toEqual([INVALID_REQUEST]);
 });
 
@@ -126,10 +128,8 @@ describe("BlocksByRange", () => {
     vi.advanceTimersByTime(10_000);
     expect(await codesOf(db.serve.blocksByRange(range(60, 1)))).toEqual([0]);
     for (const response of stalled) {
-      const codes = await codesOf(response);
-      expect(codes.at(-1)).toBe(SERVER_ERROR);
-      // No more than the page in hand and three more were read.
-      expect(codes.length).toBeLessThanOrEqual(32);
+      // The blocks that were read ahead have been let go.
+      expect(await codesOf(response)).toEqual([SERVER_ERROR]);
     }
   });
 
@@ -148,8 +148,35 @@ test("BlocksByRoot serves any branch in the order asked, and leaves out the rest
   const forked = smallChain({ slots: 30, forkRate: 0.3 });
   const db = await forked.engine();
   const wanted = [...forked.blocks].reverse();
-  const roots = [db.status().anchor.root, ...wanted.map(({ root }) => root)];
+  const roots = wanted.map(({ root }) => root);
   const request = encodeBlocksByRootRequest([`0x${"ab".repeat(32)}`, ...roots]);
   expect(await served(db.serve.blocksByRoot(request))).toEqual(asServed(wanted));
   expect(await codesOf(db.serve.blocksByRoot(range(1, 1)))).toEqual([INVALID_REQUEST]);
 });
+
+test("BlocksByRoot sends genesis, and an anchor without a proof, with an empty one", async () => {
+  const full = await chain.engine();
+  const { state, block } = await checkpointOf(full, chain.tip.slot);
+  const bare = { ...SignedBlock.deserialize(block!), proof: { proof: new Uint8Array() } };
+  const checkpoint = { state, block: SignedBlock.serialize(bare) };
+  for (const db of [full, await open({ genesis: chain.genesis, checkpoint })]) {
+    const { root } = db.status().anchor;
+    const response = await collect(db.serve.blocksByRoot(encodeBlocksByRootRequest([root])));
+    const sent = [...decodeResponse(response)].map(({ payload }) =>
+      SignedBlock.deserialize(payload),
+    );
+    expect(
+      sent.map(({ block, proof }) => [toHex(Block.hashTreeRoot(block)), proof.proof.length]),
+    ).toEqual([[root, 0]]);
+  }
+});
+
+test.each([0, 4092, 65_000, 131_072, 2 ** 19])(
+  "proofs of %i bytes are served from disk in the very frames that they came in",
+  async (proofBytes) => {
+    const sized = smallChain({ slots: 11, proofBytes });
+    const db = await sized.engine({ datadir: scratchFolder() });
+    const response = await collect(db.serve.blocksByRange(range(0, 12)));
+    expect(sha256(response)).toBe(sha256(sized.response()[0]!));
+  },
+);
