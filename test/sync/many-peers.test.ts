@@ -39,6 +39,13 @@ test("asks another peer for a slow one's batch, long before its time-out", async
   expect(await (await openAt(100)).syncFrom(peers, { timeoutMs: 3_600_000 })).toMatchObject(synced);
 });
 
+test("on a fork, silent peers do not keep an honest one from its turn", async () => {
+  const db = await openAt(100);
+  await importAll(db, smallChain({ slots: 100, stalls: [{ from: 21, to: 100 }] }).response());
+  const peers = [chain.peer("silent", () => stallingAfter()), chain.peer("honest")];
+  expect(await db.syncFrom(peers, { timeoutMs: 3_600_000 })).toMatchObject(synced);
+});
+
 test("follows peers that join, leave and announce a new head", async () => {
   const [peers, asked] = [new PeerSet(), deferred<AbortSignal>()];
   peers.set(

@@ -14,6 +14,8 @@ const FIRST_REST_MS = 250;
 const MAX_TRIALS_IF_CAUGHT_UP = 2;
 /** So that a peer cannot keep a sync going by announcing ever new heads. */
 const MAX_EXTRA_TRIALS = 3;
+/** How long a probe may keep other peers from their turn, the first time. */
+const LATE_PROBE_MS = 1000;
 
 /**
  * What to do next. First all peers ahead of us share one pass from our head. Then each peer whose
@@ -23,6 +25,7 @@ const MAX_EXTRA_TRIALS = 3;
 export class Agenda {
   isBackfilling = false;
   readonly #session: Session;
+  readonly #passedOver = new WeakSet<Standing>();
   #turn = 0;
   #backfillTrials = 0;
   #backfillAtMs = 0;
@@ -46,12 +49,25 @@ export class Agenda {
     return session.nowMs < this.#backfillAtMs ? "wait" : new BackfillPass(session, range);
   }
 
+  /** Whether a peer that keeps its probes waiting goes to the back of the line, with nothing held against it. */
+  passesOver(activity: Activity): boolean {
+    if (!(activity instanceof HeadProbe || activity instanceof AncestorSearch)) return false;
+    const { peer } = activity;
+    const { nowMs } = this.#session;
+    if (this.due().every((other) => other === peer)) return false;
+    if (!peer.hasSent && nowMs < peer.restsUntilMs) return true;
+    const isLate = [...peer.requests].some(({ startedMs }) => nowMs - startedMs > LATE_PROBE_MS);
+    if (!isLate || this.#passedOver.has(peer)) return false;
+    this.#passedOver.add(peer);
+    return true;
+  }
+
   /** Takes stock of an activity that has ended, and returns its sequel if it has one. */
   after(activity: Activity): Activity | undefined {
     if (activity instanceof HeadProbe) {
-      const { isBacked, peer } = activity;
+      const { isBacked, refusal, peer } = activity;
       if (isBacked) return new AncestorSearch(this.#session, peer);
-      this.#failTrial(peer, peer.failure ?? HEAD_NOT_SENT);
+      this.#failTrial(peer, refusal ?? peer.failure ?? HEAD_NOT_SENT);
     } else if (activity instanceof AncestorSearch) {
       const { foundSlot, peer } = activity;
       if (foundSlot !== undefined) return new ForwardPass(this.#session, foundSlot, peer);
@@ -90,7 +106,10 @@ export class Agenda {
     if (this.#turn++ === 0) return new ForwardPass(session, session.chain.headSlot() + 1);
     const [leader] = due
       .filter(({ restsUntilMs }) => restsUntilMs <= session.nowMs)
-      .sort((a, b) => a.turn - b.turn || Number(b.hasSent) - Number(a.hasSent));
+      .sort(
+        (a, b) =>
+          a.turn - b.turn || a.slowUntilMs - b.slowUntilMs || Number(b.hasSent) - Number(a.hasSent),
+      );
     if (!leader) return undefined;
     leader.turn = this.#turn;
     const isDoubted = leader.trials > 0 || session.isCaughtUp;

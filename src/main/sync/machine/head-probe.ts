@@ -1,12 +1,13 @@
 import type { Activity, Session } from "./session.js";
 import type { Request, Standing } from "./standing.js";
-import type { Download } from "./terms.js";
+import type { Download, Failure } from "./terms.js";
 
 /** Asks a peer for its last slot alone, which exposes a false Status sooner than a search would. */
 export class HeadProbe implements Activity {
   readonly peer: Standing;
   /** Whether a block came, once that is known. */
   isBacked: boolean | undefined;
+  refusal: Failure | undefined;
   readonly #session: Session;
 
   constructor(session: Session, peer: Standing) {
@@ -32,7 +33,8 @@ export class HeadProbe implements Activity {
     this.isBacked = false;
   }
 
-  refused(): void {
+  refused(_: Request, failure: Failure): void {
+    this.refusal = failure;
     this.isBacked = false;
   }
 }

@@ -91,14 +91,26 @@ export class Scheduler {
     if (!isNext && requests.size >= MAX_REQUESTS) return undefined;
     if (!this.hasRoom(index, 2 * blockBytes)) return undefined;
     const able = this.#able(span);
-    const quick = able.filter((peer) => !this.#isSlow(peer) && peer.strikes === 0);
-    const choice =
-      span.prefers && able.includes(span.prefers)
-        ? [span.prefers]
-        : able.filter((peer) => quick.length === 0 || !this.#isSlow(peer));
-    const mayTake = (peer: Standing): boolean =>
-      peer.isProven || isNext || able.length === 1 || !this.#isOnTrial(peer);
-    return this.#idle(choice).find(mayTake);
+    if (span.prefers && able.includes(span.prefers)) return this.#idle([span.prefers])[0];
+    if (isNext) return this.#idle(this.#trusted(able))[0];
+    return this.#idle(this.#quick(able)).find(
+      (peer) => peer.isProven || able.length === 1 || !this.#isOnTrial(peer),
+    );
+  }
+
+  /** Leaves out the slow, unless only they are working. */
+  #quick(peers: Standing[]): Standing[] {
+    const quick = peers.filter((peer) => !this.#isSlow(peer));
+    return quick.some(({ strikes }) => strikes === 0) ? quick : peers;
+  }
+
+  /** What the importer waits for is not risked on a peer without a good record, if any has one. */
+  #trusted(peers: Standing[]): Standing[] {
+    const quick = this.#quick(peers);
+    const trusted = quick.filter(
+      ({ answerMs, strikes }) => answerMs !== undefined && strikes === 0,
+    );
+    return trusted.length > 0 ? trusted : quick;
   }
 
   /** Until a peer has proved itself it has one request at a time, and none after an empty answer. */
@@ -113,7 +125,10 @@ export class Scheduler {
     for (const [at, span] of this.#queue.spans.entries()) {
       const { request, moves = 0 } = span;
       if (!request || this.#queue.isOpen(span) || nowMs - request.startedMs < MIN_LATE_MS) continue;
-      const heir = this.#idle(this.#able(span)).find((peer) => this.#outruns(peer, request, moves));
+      const others = this.#able(span).filter((peer) => peer !== request.peer);
+      const heir = this.#idle(this.#trusted(others)).find((peer) =>
+        this.#outruns(peer, request, moves),
+      );
       if (!heir) continue;
       this.#session.close(request);
       const isSilent = request.nextSlot === request.from;
@@ -129,7 +144,7 @@ export class Scheduler {
 
   /** Each move doubles the patience, so that a span comes to rest among peers that are all slow. */
   #outruns(peer: Standing, request: Request, moves: number): boolean {
-    if (peer === request.peer || peer.strikes > 0 || peer.requests.size > 0) return false;
+    if (peer.strikes > 0 || peer.requests.size > 0) return false;
     const isSlow = this.#isSlow(peer);
     const usualMs = (isSlow ? undefined : peer.answerMs) ?? request.peer.answerMs ?? MIN_LATE_MS;
     const lateMs = Math.max(MIN_LATE_MS, LATE_ANSWERS * usualMs);

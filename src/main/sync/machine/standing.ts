@@ -35,6 +35,7 @@ export class Standing {
   /** How long its answers take, once it has given one. */
   answerMs: number | undefined;
   slowUntilMs = 0;
+  #slowSpells = 0;
   isFreeAt(nowMs: number): boolean {
     return this.requests.size === 0 && this.restsUntilMs <= nowMs;
   }
@@ -70,9 +71,9 @@ export class Standing {
     this.strikes += failure.code === "TIMEOUT" ? STRIKES_PER_TIMEOUT : 1;
   }
 
-  /** For a while it is asked only for what no other peer can give. */
+  /** For a while, longer each time, it is asked only for what no other peer can give. */
   markSlow(nowMs: number): void {
-    this.slowUntilMs = nowMs + SLOW_MS;
+    if (nowMs >= this.slowUntilMs) this.slowUntilMs = nowMs + SLOW_MS * ++this.#slowSpells;
   }
 
   timeAnswer(elapsedMs: number): void {

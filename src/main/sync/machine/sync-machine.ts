@@ -8,7 +8,7 @@ import { type Activity, type Command, Session } from "./session.js";
 import type { Answered } from "./span-queue.js";
 import { type Request, Standing } from "./standing.js";
 import type { ChainFacts, Download, Failure, SyncSettings } from "./terms.js";
-import { isCaughtUp, outcomeOf, supportsOurHead } from "./verdict.js";
+import { isCaughtUp, isVouchedFor, outcomeOf } from "./verdict.js";
 
 /** How often one block is tried when it is our own verifier or worker that fails. */
 const MAX_CRASHES = 3;
@@ -172,6 +172,7 @@ export class SyncMachine {
     const session = this.#session;
     session.nowMs = nowMs;
     this.#timeOut();
+    if (this.#activity && this.#agenda.passesOver(this.#activity)) this.#stop();
     for (;;) {
       session.isCaughtUp = isCaughtUp(session);
       const activity = this.#activity;
@@ -198,8 +199,7 @@ export class SyncMachine {
     const isStillWanted =
       slot <= session.chain.anchorSlot()
         ? session.chain.lacksProofAt(slot)
-        : session.wantsHeadOf(span.source) &&
-          ![...session.peers].some((peer) => supportsOurHead(session, peer));
+        : session.wantsHeadOf(span.source) && !isVouchedFor(session);
     if (isStillWanted) throw new VerityError(failure.code, failure.message, { slot });
     return outcomeOf(session);
   }

@@ -8,17 +8,23 @@ import type { Failure } from "./terms.js";
 const CLOCK_MARGIN_SLOTS = 8;
 
 /** Whether the peer announces our head. Some announce genesis whatever they hold. */
-export function supportsOurHead(
-  { chain }: Session,
-  { isOut, status: { head } }: Standing,
-): boolean {
+function supportsOurHead({ chain }: Session, { isOut, status: { head } }: Standing): boolean {
   return !isOut && head.slot > 0 && head.slot >= chain.headSlot() && chain.holds(head.root);
 }
 
+const isNearClock = ({ chain }: Session): boolean =>
+  chain.headSlot() >= chain.clockSlot() - CLOCK_MARGIN_SLOTS;
+
+const supportersOf = (session: Session): Standing[] =>
+  [...session.peers].filter((peer) => supportsOurHead(session, peer));
+
 export function isCaughtUp(session: Session): boolean {
-  const { chain, peers } = session;
-  if (chain.headSlot() < chain.clockSlot() - CLOCK_MARGIN_SLOTS) return false;
-  return [...peers].some((peer) => peer.isProven && supportsOurHead(session, peer));
+  return isNearClock(session) && supportersOf(session).some((peer) => peer.isProven);
+}
+
+/** Whether our head is announced by a peer that is not likely to be merely stale. */
+export function isVouchedFor(session: Session): boolean {
+  return supportersOf(session).some((peer) => peer.isProven || isNearClock(session));
 }
 
 /** What can be held against a peer once every branch has been followed. */
@@ -40,7 +46,7 @@ export function outcomeOf(session: Session): Exclude<SyncResult["outcome"], "abo
   const [headSlot, clockSlot] = [session.chain.headSlot(), session.chain.clockSlot()];
   const windowSlot = clockSlot - MIN_SLOTS_FOR_BLOCK_REQUESTS;
   const peers = [...session.peers].filter((peer) => !peer.isOut);
-  const supporters = peers.filter((peer) => supportsOurHead(session, peer)).length;
+  const supporters = supportersOf(session).length;
 
   const isPruned = (peer: Standing): boolean => peer.failure?.code === "RESOURCE_UNAVAILABLE";
   const isCredible = (peer: Standing): boolean => {
