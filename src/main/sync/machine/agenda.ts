@@ -14,8 +14,10 @@ const FIRST_REST_MS = 250;
 const MAX_TRIALS_IF_CAUGHT_UP = 2;
 /** So that a peer cannot keep a sync going by announcing ever new heads. */
 const MAX_EXTRA_TRIALS = 3;
-/** How long a probe may keep other peers from their turn, the first time. */
+/** How long a probe may keep other peers from their turn. */
 const LATE_PROBE_MS = 1000;
+/** A search starts afresh with each turn, so a slow peer must in the end be let finish one. */
+const MAX_LOST_TURNS = 3;
 
 /**
  * What to do next. First all peers ahead of us share one pass from our head. Then each peer whose
@@ -25,7 +27,6 @@ const LATE_PROBE_MS = 1000;
 export class Agenda {
   isBackfilling = false;
   readonly #session: Session;
-  readonly #passedOver = new WeakSet<Standing>();
   #turn = 0;
   #backfillTrials = 0;
   #backfillAtMs = 0;
@@ -54,11 +55,10 @@ export class Agenda {
     if (!(activity instanceof HeadProbe || activity instanceof AncestorSearch)) return false;
     const { peer } = activity;
     const { nowMs } = this.#session;
-    if (this.due().every((other) => other === peer)) return false;
-    if (!peer.hasSent && nowMs < peer.restsUntilMs) return true;
     const isLate = [...peer.requests].some(({ startedMs }) => nowMs - startedMs > LATE_PROBE_MS);
-    if (!isLate || this.#passedOver.has(peer)) return false;
-    this.#passedOver.add(peer);
+    if (peer.lostTurns >= MAX_LOST_TURNS || !(isLate || peer.strikes > 1)) return false;
+    if (this.due().every((other) => other === peer)) return false;
+    peer.lostTurns++;
     return true;
   }
 

@@ -46,6 +46,7 @@ export class Standing {
 
   /** When it joined or last had a pass of its own, counted in passes. */
   turn = 0;
+  lostTurns = 0;
   /** Passes of its own, in a row, that brought nothing. */
   trials = 0;
   /** Granted for new heads that it has announced since. */
