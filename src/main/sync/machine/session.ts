@@ -41,6 +41,7 @@ export class Session {
   blockBytes = BATCH_BYTES / FIRST_BATCH_SLOTS;
   /** A peer has led us to its head, and that is so near the clock that no other can be far ahead. */
   isCaughtUp = false;
+  hasImported = false;
   readonly #reported = new Set<string>();
 
   constructor(chain: ChainFacts, settings: SyncSettings) {

@@ -138,8 +138,9 @@ export class SyncMachine {
     const pass = this.#pass;
     if (!pass) return;
     pass.commit(blocks);
-    pass.hasImported ||= isNews;
-    if (isNews) this.#crashes = 0;
+    if (!isNews) return;
+    pass.hasImported = this.#session.hasImported = true;
+    this.#crashes = 0;
   }
 
   /** The import stopped at the next block, and has dropped those given after it. */

@@ -24,7 +24,7 @@ export function isCaughtUp(session: Session): boolean {
 
 /** Whether our head is announced by a peer that is not likely to be merely stale. */
 export function isVouchedFor(session: Session): boolean {
-  return supportersOf(session).some((peer) => peer.isProven || isNearClock(session));
+  return supportersOf(session).length > 0 && (session.hasImported || isNearClock(session));
 }
 
 /** What can be held against a peer once every branch has been followed. */
