@@ -73,6 +73,16 @@ describe("the network's bounds", () => {
     }
   });
 
+  it("keep one gossip stream of a connection, however many hold half a message", async () => {
+    const node = await startNode(testChain(), 0);
+    const peer = await startRawPeer();
+    const older = await peer.open(node.address, GOSSIP);
+    older.send(encodeVarint(MIB));
+    await peer.open(node.address, GOSSIP);
+    await eventually(() => older.remoteWriteStatus).toBe("closed");
+    expect(peer.isConnected()).toBe(true);
+  });
+
   it("drop a peer that keeps making malformed requests", async () => {
     const node = await startNode(testChain(), 5);
     const peer = await startRawPeer();

@@ -70,6 +70,8 @@ describe("nodes.yaml", () => {
   it.each([
     [`- ${enr}\n- ${enr.slice(0, 40)}\n`, /line 2: .*cut short/],
     [`- ${enr.replace(":", ": ")}\n`, /line 1 is not one address/],
+    [`# devnet\r- ${enr}\r`, /carriage return alone/],
+    [`-\u00a0${enr}\n`, /line 1 has a no-break space/],
     [`${enr}\n`, /expected a list/],
     [`- "${enr}\n`, /not valid YAML/],
     [Buffer.from(`- ${enr}\n`, "utf16le"), /UTF-16/],

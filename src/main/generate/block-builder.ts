@@ -5,12 +5,10 @@ import { attestationDataOf, type VotePoints } from "../../shared/ssz/attestation
 import { joinSignedBlock } from "../../shared/ssz/block-bytes.js";
 import { splitState } from "../../shared/ssz/state-bytes.js";
 import { type AggregatedAttestation, MultiMessageAggregate } from "../../shared/ssz/types.js";
-import { History } from "../../shared/transition/history.js";
 import { type PostState, readPostState } from "../../shared/transition/post-state.js";
 import { completeBlock, prepareBlock } from "../../shared/transition/trial.js";
 import { genesisAnchor } from "../genesis/anchor.js";
 import type { Genesis } from "../genesis/config.js";
-import { isSnapshotDue } from "../store/schema.js";
 
 /** A valid block with a made-up proof. */
 export interface GeneratedBlock extends BlockRef {
@@ -62,10 +60,6 @@ export class BlockBuilder {
     });
     const { header, state, stateRoot } = completeBlock(this.#constants, parent, prepared);
     const ssz = joinSignedBlock(header, prepared.body, MultiMessageAggregate.serialize({ proof }));
-    // Links pile up in a history until they are folded into its bytes.
-    const history = isSnapshotDue(parent.slot, slot)
-      ? History.of(state.history.toBytes(), state.history.frontier)
-      : state.history;
-    return { ...state.block, parentRoot, stateRoot, ssz, state: { ...state, history } };
+    return { ...state.block, parentRoot, stateRoot, ssz, state };
   }
 }

@@ -1,6 +1,6 @@
 import { type GossipsubMessage, TopicValidatorResult } from "@libp2p/gossipsub";
 import type { RPC } from "@libp2p/gossipsub/message";
-import type { PeerId } from "@libp2p/interface";
+import type { Connection, PeerId, Stream } from "@libp2p/interface";
 import { messageOf, present } from "../../shared/errors.js";
 import { GOSSIP_QUEUE_BYTES, KIB } from "../../shared/net/limits.js";
 import type { MessageKind, NetworkHost, NodeConfig } from "../../shared/net/messages.js";
@@ -15,6 +15,8 @@ import type { Peers } from "./peers.js";
 /** What is tiny still costs something, so a bound on bytes is one on numbers too. */
 const LEAST_FRAME_BYTES = KIB;
 const LEAST_QUEUED_BYTES = 4 * KIB;
+/** Each is kept until its frame is whole. The largest frame takes some 10,000 packets. */
+const MAX_READS_PER_FRAME = 16_384;
 /** How the length prefix of a frame is refused. Any other error is the stream's end. */
 const FRAMING_ERROR = /^Invalid(Data|Message)Length/;
 
@@ -50,10 +52,7 @@ export class Gossip {
     node.addEventListener("connection:open", attach);
     node.addEventListener("connection:close", attach);
     node.use((stream, connection, next) => {
-      stream.addEventListener("close", ({ error }) => {
-        if (error?.name === "StreamBufferError")
-          peers.drop(connection.remotePeer.toString(), "overran the buffer of a stream");
-      });
+      if (router.protocols.includes(stream.protocol)) this.#bound(stream, connection);
       next(stream, connection);
     });
   }
@@ -69,6 +68,26 @@ export class Gossip {
 
   meshPeers(): Set<string> {
     return new Set([...this.#kinds.keys()].flatMap((topic) => this.#router.getMeshPeers(topic)));
+  }
+
+  /** Bounds what lies in a gossip stream, where no frame has been counted for it yet. */
+  #bound(stream: Stream, { remotePeer, streams }: Connection): void {
+    const peer = this.#peers.connectedPeer(remotePeer.toString());
+    stream.addEventListener("close", ({ error }) => {
+      if (error?.name === "StreamBufferError")
+        this.#peers.drop(peer.id, "overran the buffer of a gossip stream");
+    });
+    if (stream.direction === "outbound") return;
+    for (const other of streams.filter(({ direction }) => direction === "inbound")) {
+      if (other !== stream && this.#router.protocols.includes(other.protocol))
+        other.abort(new Error("a newer gossip stream replaces it"));
+    }
+    const count = (): void => {
+      if (++peer.gossipReads > MAX_READS_PER_FRAME)
+        this.#peers.drop(peer.id, "sent gossip a few bytes at a time");
+    };
+    // A listener that came before gossipsub's own would take the first bytes from it.
+    setImmediate(() => stream.addEventListener("message", count));
   }
 
   async #read(source: PeerId, frames: Parameters<Router["pipePeerReadStream"]>[1]): Promise<void> {
@@ -87,6 +106,7 @@ export class Gossip {
 
   /** Returns nothing if the peer was dropped for this frame. */
   #decode(peer: Peer, frame: Uint8Array): RPC | undefined {
+    peer.gossipReads = 0;
     try {
       const rpc = this.#router.decodeRpc(frame);
       const debtMs =
@@ -104,7 +124,8 @@ export class Gossip {
    * Gossipsub takes only the first copy of a message. So one that will not be judged must never
    * reach it, or the copy from a better source would be lost as well.
    */
-  async #screen(source: PeerId, peer: Peer, { subscriptions, control, messages }: RPC) {
+  async #screen(source: PeerId, peer: Peer, rpc: RPC): Promise<void> {
+    const { subscriptions, control, messages } = rpc;
     const isListed = this.#peers.isListed(peer.id);
     const isBelieved = isListed || this.#verifies;
     if (control && !isBelieved) control.ihave = [];

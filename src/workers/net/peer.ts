@@ -9,6 +9,8 @@ export class Peer {
   connections: Connection[] = [];
   client = "unknown";
   openRequests = 0;
+  /** Since its last whole frame of gossip. */
+  gossipReads = 0;
   readonly requests = new Allowance(REQUEST_RATE);
   readonly gossipBytes = new Allowance(GOSSIP_BYTE_RATE);
   readonly gossipMessages: Allowance;
