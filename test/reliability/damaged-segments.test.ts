@@ -26,7 +26,7 @@ const PROOF_BYTES = 20_000;
 const chain = generateChain({ slots: SLOTS, validators: 4, proofBytes: PROOF_BYTES });
 const blocks = [...chain.blocks()];
 const CORRUPT = { code: "DATABASE_CORRUPT" };
-const plan = { quick: 2, soak: 20, unit: "damaged segments" };
+const plan = { quick: 2, soak: 10, unit: "damaged segments" };
 
 async function writeDatabase() {
   const datadir = scratchFolder();

@@ -1,6 +1,7 @@
 // The datadirs that past releases wrote, which come with the external test data.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import pMap from "p-map";
 import { extract } from "tar";
 import { describe, expect, it } from "vitest";
 import { type Database, encodeBlocksByRangeRequest, readResponseFile } from "../../src/index.js";
@@ -20,8 +21,8 @@ async function blocksOf(db: Database) {
   const canonical = await db.getCanonicalBlocks(0, db.status().head.slot);
   const refs = [...canonical, ...(await db.getForkChoiceTree(0))];
   refs.sort((a, b) => a.slot - b.slot || (a.root < b.root ? -1 : 1));
-  const blocks = [];
-  for (const root of new Set(refs.map(({ root }) => root))) blocks.push((await db.getBlock(root))!);
+  const roots = new Set(refs.map(({ root }) => root));
+  const blocks = await pMap(roots, async (root) => (await db.getBlock(root))!, { concurrency: 64 });
   return {
     count: blocks.length,
     canonical: canonical.length,
