@@ -25,12 +25,10 @@ test("a block that comes a slot early is not yet voted for", async () => {
   expect(await acceptedVote(db, 2)).toEqual([1, 1, 2]);
 });
 
-test("a slot that can have no valid vote is refused", async () => {
+test("a slot that can have no valid vote is refused, but not one that is yet to begin", async () => {
   const { db, add } = await startNode(3, {});
   await add(a1, a2, a3);
-  await expect(db.attestationData(4)).rejects.toMatchObject(
-    rejectedAs("ATTESTATION_TOO_FAR_IN_FUTURE"),
-  );
+  expect((await db.attestationData(4)).slot).toBe(4n);
   await expect(db.attestationData(0)).rejects.toMatchObject(
     rejectedAs("ATTESTATION_SLOT_BEFORE_HEAD"),
   );

@@ -46,8 +46,8 @@ export interface Duties {
    */
   shouldRunDuties(): boolean;
   /**
-   * What a validator attests to at `slot`. Where gossip would refuse any vote, as for a slot that
-   * has not begun, this throws that reason.
+   * What a validator attests to at `slot`. Where gossip would refuse any vote, as for a slot before
+   * the finalized block, this throws that reason.
    */
   attestationData(slot: number): Promise<AttestationData>;
   /** Does as `proposalHead`, and builds the block of `slot` on it from the known aggregates. */
@@ -87,7 +87,8 @@ export function createDuties(parts: DutyParts): Duties {
     const head = earlier?.descendsFrom(forkChoice.finalized) ? earlier : forkChoice.head;
     const { justified } = head.checkpoints ?? (await postStateOf(head));
     const data = attestationDataOf(slot, forkChoice.attestationPoints(head, justified));
-    checkGossipVote(forkChoice, data, clock.interval());
+    // A vote may be prepared ahead of its slot, so it is judged as of that slot.
+    checkGossipVote(forkChoice, data, Math.max(clock.interval(), firstIntervalOf(slot)));
     await writer.last.committed;
     stopTimer();
     return data;
