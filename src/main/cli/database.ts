@@ -43,8 +43,11 @@ export async function writing<T>(
   use: (db: Database) => Promise<T>,
   options: Partial<OpenOptions> = {},
 ): Promise<T> {
-  const defaults = { datadir, genesis, verifier: "none", workers: 0, logger: stderrLogger };
+  // A command says for itself what it found, so the line about opening is left out.
+  const logger = { ...stderrLogger, info: stderrLogger.debug };
+  const defaults = { datadir, genesis, verifier: "none", workers: 0, logger };
   const db = await openDatabase({ ...defaults, keepProofs, create: "never", ...options });
+  logger.info = stderrLogger.info;
   try {
     return await use(db);
   } finally {

@@ -28,6 +28,7 @@ async function close(core: Core, modules: ModuleHost, readOnly: boolean): Promis
     await pool.close();
     await backend.close().finally(core.lock?.release);
   }
+  core.logger.debug(`closed at slot ${committed.latest.status.head.slot}`);
 }
 
 /** Each feature's type names the parts and settings that it takes from these. */
@@ -96,6 +97,9 @@ export async function openEngine(
     await db.close().catch(ignore);
     throw error;
   }
+  const { head, finalized } = db.status();
+  const name = settings.datadir ?? "a database in memory";
+  db.logger.info(`opened ${name} at slot ${head.slot}, with slot ${finalized.slot} finalized`);
   return { db, core };
 }
 

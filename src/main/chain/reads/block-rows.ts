@@ -2,7 +2,7 @@ import { type BlockRef, ROOT_BYTES, type Root, readRoot } from "../../../shared/
 import { present } from "../../../shared/errors.js";
 import { merkle } from "../../../shared/merkle/batch.js";
 import { bodyNode, headerNode } from "../../../shared/merkle/roots.js";
-import { HEADER, readAttestations, signedBlockStart } from "../../../shared/ssz/block-bytes.js";
+import { HEADER, readAttestations } from "../../../shared/ssz/block-bytes.js";
 import { corruption, missingRow, type TableReader } from "../../store/reader.js";
 import { tables } from "../../store/schema.js";
 
@@ -70,22 +70,4 @@ export async function readProofs(
   const lost = blocks.find(({ slot }, at) => !proofs[at] && slot > 0 && slot >= servedFromSlot);
   if (lost) throw missingRow(tables.proofs, lost);
   return proofs;
-}
-
-/** The `SignedBlock` of each of these blocks that has a proof, in order, each in two parts. */
-export async function readSignedBlocks(
-  reader: TableReader,
-  blocks: readonly BlockRef[],
-  servedFromSlot: number,
-): Promise<Buffer[][]> {
-  const proofs = await readProofs(reader, blocks, servedFromSlot);
-  const held = proofs.filter((proof) => proof !== undefined);
-  const rows = await readBlockRows(
-    reader,
-    blocks.filter((_, at) => proofs[at]),
-  );
-  return rows.map(({ header, body }, at) => [
-    signedBlockStart(header, body),
-    present(held[at], "a proof"),
-  ]);
 }
