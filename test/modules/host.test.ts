@@ -51,6 +51,22 @@ describe("delivery", () => {
     expect(feed.reads).toBeLessThan(20);
   });
 
+  it("gives a module long lists and large values whole", async () => {
+    const { host, feed, datadir, load } = startHost();
+    const source = `export function init(_, store) {
+        for (let key = 10_000; key < 19_000; key++) store.set("k\\u2028" + key, new Uint8Array(0));
+        store.set("large", new Uint8Array(5e6).fill(1, -1));
+      }
+      export function onEvent(_, store) {
+        const page = store.listKeys("k", { after: "k\\u202810000", limit: 5000 });
+        lib.setJson(store, "seen", [store.listKeys("k").length, page.at(-1), store.get("large").indexOf(1)]);
+      }`;
+    feed.extend([1]);
+    await load("a", source, "max_failures = 1");
+    await host.caughtUp();
+    expect(JSON.parse((await dump(datadir, "a")).seen!)).toEqual([9000, "k\u202815000", 4_999_999]);
+  });
+
   it("keeps the cursor outside the keys and the quota", async () => {
     const { host, feed, datadir, load } = startHost();
     const [head] = feed.extend([1]);

@@ -36,6 +36,8 @@ describe("a manifest", () => {
     [`${BASE}start = -1`, 'start must be "anchor", "oldest" or a slot'],
     [`${BASE}start = 1.5`, 'start must be "anchor", "oldest" or a slot'],
     [`${BASE}config = 1`, "config must be a table"],
+    [BASE.replaceAll("\n", "\r"), "carriage return"],
+    [`${BASE}start\u00a0= 1`, "line 3 has a no-break space"],
     ["name = a", "Invalid TOML"],
     [Buffer.from(`\ufeff${BASE}`, "utf16le"), "utf-8"],
   ])("is refused with its cause: %#", (content, cause) =>

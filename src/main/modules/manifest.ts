@@ -4,6 +4,7 @@ import { parse } from "smol-toml";
 import { z } from "zod";
 import { MAX_TIMER_MS, MIB } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
+import { hiddenCause } from "../../shared/hidden-cause.js";
 import { MODULE_NAME, MODULE_NAME_RULE } from "../../shared/module-store/paths.js";
 import type { Manifest } from "../../shared/modules/messages.js";
 
@@ -49,6 +50,14 @@ function describeIssue(issue: z.core.$ZodIssue): string {
   return `unknown key ${issue.keys.map((key) => JSON.stringify(key)).join(", ")} (known: ${known})`;
 }
 
+function parseToml(toml: string): unknown {
+  try {
+    return parse(toml, { integersAsBigInt: "asNeeded" });
+  } catch (error) {
+    throw new Error(hiddenCause(toml) ?? messageOf(error));
+  }
+}
+
 /** Its error is the `cause` by which a caller tells a wrong path from wrong contents. */
 async function sizeOfFile(what: string, path: string): Promise<number> {
   try {
@@ -68,7 +77,7 @@ export async function readManifest(path: string): Promise<Manifest> {
       throw new Error(`it is larger than ${MAX_MANIFEST_BYTES} bytes`);
     }
     const toml = new TextDecoder("utf-8", { fatal: true }).decode(await readFile(path));
-    const parsed = z.strictObject(fields).safeParse(parse(toml, { integersAsBigInt: "asNeeded" }));
+    const parsed = z.strictObject(fields).safeParse(parseToml(toml));
     if (!parsed.success) throw new Error(parsed.error.issues.map(describeIssue).join("; "));
     const entry = resolve(dirname(path), parsed.data.entry);
     await sizeOfFile("its entry", entry);
