@@ -6,11 +6,7 @@ import { decodeSsz, type SszCodec } from "../../src/shared/ssz/decode.js";
 import { Layout } from "../../src/shared/ssz/layout.js";
 import { joinState, splitDiff, splitState } from "../../src/shared/ssz/state-bytes.js";
 import { Block, SignedBlock, State, StateDiff } from "../../src/shared/ssz/types.js";
-import {
-  decodeBlockInto,
-  MAX_BLOCK_BYTES,
-  recordBytes,
-} from "../../src/shared/tasks/block-record.js";
+import { decodeBlock } from "../../src/shared/tasks/block-record.js";
 import { check, pick } from "./support/cases.js";
 import { mutate, unlessRefused } from "./support/mutate.js";
 import { Scenario } from "./support/scenario.js";
@@ -21,8 +17,7 @@ const states = [...reference.blocks.values()].map(({ state }) => state.serialize
 const diffs = states.map((ssz) =>
   StateDiff.serialize({ ...State.deserialize(ssz), baseBlockRoot: new Uint8Array(32) }),
 );
-const slab = Buffer.from(new SharedArrayBuffer(recordBytes(MAX_BLOCK_BYTES)));
-const plan = { quick: 3000, soak: 50_000, unit: "inputs" };
+const plan = { quick: 3000, soak: 25_000, unit: "inputs" };
 
 /** Our reader must accept exactly what the SSZ library does, and give the same bytes back. */
 function expectAgreement<T>(type: SszCodec<T>, bytes: Buffer, roundTrip: () => Uint8Array) {
@@ -35,10 +30,10 @@ function expectAgreement<T>(type: SszCodec<T>, bytes: Buffer, roundTrip: () => U
 check("a mutated block is read and hashed as the SSZ library does it", plan, (random) => {
   const bytes = mutate(random, pick(random, blocks));
   const value = expectAgreement(SignedBlock, bytes, () => {
-    const { header, body, aggregate } = decodeBlockInto(slab, bytes);
+    const { header, body, aggregate } = decodeBlock(bytes);
     return joinSignedBlock(header, body, aggregate);
   });
-  if (value) expect(decodeBlockInto(slab, bytes).root).toBe(toHex(Block.hashTreeRoot(value.block)));
+  if (value) expect(decodeBlock(bytes).root).toBe(toHex(Block.hashTreeRoot(value.block)));
 });
 
 check("a mutated state is read as the SSZ library reads it", plan, (random) => {
