@@ -4,7 +4,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { messageOf, present } from "../shared/errors.js";
 import { DAMAGED_STATUS } from "../shared/module-store/integrity.js";
-import { LmdbFile, lmdb } from "../shared/module-store/lmdb-file.js";
+import { LmdbFile } from "../shared/module-store/lmdb-file.js";
+import { loadNative } from "../shared/native.js";
 
 /** A sound file can end early too, as free pages are not written. A copy visits all the others. */
 async function requireAllPages(file: LmdbFile, path: string): Promise<void> {
@@ -24,7 +25,8 @@ const path = present(process.argv[2], "the store's path");
 let statusOnFailure = 1;
 try {
   accessSync(path, constants.R_OK | constants.W_OK);
-  lmdb();
+  // A binary that does not load is no damage.
+  loadNative("lmdb");
   statusOnFailure = DAMAGED_STATUS;
   if (statSync(path).size === 0) throw new Error("it is empty");
   const file = new LmdbFile(path);

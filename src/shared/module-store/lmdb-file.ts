@@ -1,16 +1,19 @@
 import { crc32 } from "node:zlib";
-import type { Database, RootDatabase, Transaction } from "lmdb";
+import type { Database, RootDatabase } from "lmdb";
 import { asBuffer } from "../bytes.js";
 import { asVerityError } from "../errors.js";
 import { loadNative } from "../native.js";
 import type { Cursor } from "./cursor.js";
 import { entryBytes } from "./limits.js";
 import type { KeyPage } from "./local-store.js";
-import { type UndoEntry, type UndoExtent, UndoLog } from "./undo-log.js";
-import { unpackChanges } from "./undo-record.js";
+import { UndoLog } from "./undo-log.js";
+import { type UndoEntry, type UndoExtent, unpackChanges } from "./undo-record.js";
 import type { Changes, CommittedState } from "./write-buffer.js";
 
-export type { Transaction };
+/** Declared here, since LMDB's own types would fail the type check of a user of this package. */
+export interface Transaction {
+  done(): void;
+}
 
 /** What the host keeps beside a module's keys, outside its quota. */
 export interface Progress {
@@ -26,7 +29,7 @@ export interface StoreSummary extends Progress {
   readonly undo?: UndoExtent | undefined;
 }
 
-export const lmdb = (): typeof import("lmdb") => loadNative("lmdb");
+const lmdb = (): typeof import("lmdb") => loadNative("lmdb");
 
 const SUMMARY_KEY = Buffer.from("summary-v1");
 

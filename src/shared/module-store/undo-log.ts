@@ -1,11 +1,12 @@
 import type { Database } from "lmdb";
 import { MIB } from "../constants.js";
 import { VerityError } from "../errors.js";
-import type { Cursor } from "./cursor.js";
 import {
   decodeRecord,
   encodeRecord,
   packChanges,
+  type UndoEntry,
+  type UndoExtent,
   type UndoRecord,
   unpackChanges,
 } from "./undo-record.js";
@@ -15,19 +16,6 @@ const MIN_RECORDS = 1024;
 /** Spare ones make up for those that a reorg to a shorter branch uses up. */
 const MAX_RECORDS = 2048;
 const MAX_BYTES_WITH_SPARES = 64 * MIB;
-
-/** Which records a store holds: `count` of them, numbered from `first`. */
-export interface UndoExtent {
-  readonly first: number;
-  readonly count: number;
-  readonly bytes: number;
-}
-
-/** What one call overwrote. With `before` it applied a block; without, it joins the last block. */
-export interface UndoEntry extends Pick<UndoRecord, "replaced"> {
-  readonly before?: Cursor | undefined;
-  readonly hasInit?: boolean;
-}
 
 const keyOf = (index: number): Buffer => Buffer.from(`undo/${String(index).padStart(12, "0")}`);
 

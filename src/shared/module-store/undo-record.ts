@@ -13,6 +13,19 @@ export interface UndoRecord {
   readonly replaced: Uint8Array;
 }
 
+/** Which records a store holds: `count` of them, numbered from `first`. */
+export interface UndoExtent {
+  readonly first: number;
+  readonly count: number;
+  readonly bytes: number;
+}
+
+/** What one call overwrote. With `before` it applied a block; without, it joins the last block. */
+export interface UndoEntry extends Pick<UndoRecord, "replaced"> {
+  readonly before?: Cursor | undefined;
+  readonly hasInit?: boolean;
+}
+
 /** A key's length in 2 bytes, then its value's in 4. */
 const ENTRY_HEADER_BYTES = 6;
 const ABSENT = -1;

@@ -5,7 +5,7 @@ import type { Cursor } from "../module-store/cursor.js";
 import type { StoreSummary } from "../module-store/lmdb-file.js";
 import type { Snapshot } from "../module-store/snapshot.js";
 import type { Compaction } from "../module-store/store-writer.js";
-import type { UndoEntry } from "../module-store/undo-log.js";
+import type { UndoEntry } from "../module-store/undo-record.js";
 import type { Changes } from "../module-store/write-buffer.js";
 import type { ModuleBlock, ModuleConfig } from "./events.js";
 
