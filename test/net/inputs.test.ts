@@ -73,6 +73,7 @@ describe("nodes.yaml", () => {
     [`# devnet\r- ${enr}\r`, /carriage return alone/],
     [`-\u00a0${enr}\n`, /line 1 has a no-break space/],
     [`${enr}\n`, /expected a list/],
+    ["", /it is empty/],
     [`- "${enr}\n`, /not valid YAML/],
     [Buffer.from(`- ${enr}\n`, "utf16le"), /UTF-16/],
   ])("names the cause when it cannot be read (%#)", async (text, reason) => {
