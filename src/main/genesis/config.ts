@@ -8,6 +8,7 @@ import {
   VALIDATOR_REGISTRY_LIMIT,
 } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
+import { hiddenCause } from "../../shared/hidden-cause.js";
 import { readFileLimited } from "../files/read-limited.js";
 
 /** A validator's two public keys, of 52 bytes each. */
@@ -110,14 +111,6 @@ function checkSettings(config: Mapping, { validators }: Genesis): void {
       continue;
     throw invalid(`${name} is ${JSON.stringify(value)}, but ${reason}`);
   }
-}
-
-/** What an editor or a web page may leave in a file, unseen, that YAML does not take for blanks. */
-function hiddenCause(text: string): string | undefined {
-  if (/\r(?!\n)/.test(text))
-    return "lines end in a carriage return alone; save the file with LF or CRLF line endings";
-  const line = text.split("\n").findIndex((line) => /^[^#]*[\u00a0\u2007\u202f]/.test(line));
-  return line < 0 ? undefined : `line ${line + 1} has a no-break space; use ordinary spaces`;
 }
 
 export function parseGenesis(text: string): Genesis {
