@@ -23,6 +23,7 @@ export class ForwardPass extends Pass {
   readonly #startedMs: number;
   /** The slot after the last block committed. */
   #dueSlot: number;
+  #tipSource: Standing | undefined;
   #restFrom: number;
   /** Those from `#dueSlot` on, which no block has confirmed yet. */
   #blanks: Blank[] = [];
@@ -85,6 +86,13 @@ export class ForwardPass extends Pass {
     this.bench(source);
   }
 
+  /** If it is the leader, a helper has drawn the pass onto another branch, and is not to help it again. */
+  override bench(peer: Standing): void {
+    super.bench(peer);
+    const rival = this.#tipSource;
+    if (peer === this.leader && rival && rival !== peer) peer.rivals.add(rival);
+  }
+
   override end(): void {
     super.end();
     for (const blank of this.#blanks) {
@@ -95,6 +103,7 @@ export class ForwardPass extends Pass {
 
   protected offers(peer: Standing, { from }: SlotRange): boolean {
     if (this.#isSolo && !this.hasImported && peer !== this.leader) return false;
+    if (this.leader && (this.leader.rivals.has(peer) || this.isBenched(this.leader))) return false;
     return from < this.session.endOf(peer) && this.session.wantsHeadOf(peer);
   }
 
@@ -106,6 +115,7 @@ export class ForwardPass extends Pass {
     const disproved = this.#blanks.filter((blank) => blank.from < to && to <= blank.to);
     this.#blanks = this.#blanks.filter((blank) => blank.from >= to);
     this.#dueSlot = to;
+    this.#tipSource = source;
     this.#askedForGap.clear();
     for (const blank of disproved) {
       blank.peer.noteBlank(blank);
@@ -114,12 +124,11 @@ export class ForwardPass extends Pass {
   }
 
   protected override hasHope(): boolean {
-    const hasSent = (peer: Standing): boolean => peer.hasSent;
     const isHeldUp =
       !this.leader &&
       this.session.nowMs - this.#startedMs > SILENCE_MS &&
-      this.benched.some(hasSent) &&
-      !this.hopefuls().some(hasSent);
+      [...this.session.peers].some((peer) => peer.hasSent && this.isBenched(peer)) &&
+      !this.hopefuls().some((peer) => peer.hasSent);
     return !isHeldUp && super.hasHope();
   }
 }

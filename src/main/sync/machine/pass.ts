@@ -42,7 +42,7 @@ export abstract class Pass implements Activity, Plan {
   }
 
   mayAsk(peer: Standing, range: SlotRange): boolean {
-    return !peer.isOut && !this.#benchedUntilMs.has(peer) && this.offers(peer, range);
+    return !peer.isOut && !this.isBenched(peer) && this.offers(peer, range);
   }
 
   hasRoom(request: Request, bytes: number): boolean {
@@ -80,8 +80,8 @@ export abstract class Pass implements Activity, Plan {
     this.queue.clear();
   }
 
-  protected get benched(): Standing[] {
-    return [...this.#benchedUntilMs.keys()];
+  protected isBenched(peer: Standing): boolean {
+    return this.#benchedUntilMs.has(peer);
   }
 
   /** The peers that may yet bring what the importer needs next. */

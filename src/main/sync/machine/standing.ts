@@ -51,6 +51,8 @@ export class Standing {
   trials = 0;
   /** Granted for new heads that it has announced since. */
   extraTrials = 0;
+  /** Peers found to be on another branch than this one. */
+  readonly rivals = new WeakSet<Standing>();
   /** Why its head has not been reached. */
   failure: Failure | undefined;
   /** Ranges in which it sent no block, and may have left one out. */
