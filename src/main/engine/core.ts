@@ -28,7 +28,6 @@ import type { Storage } from "./storage.js";
  */
 export interface Core extends Omit<LoadedChain, "headState"> {
   readonly backend: Backend;
-  readonly lock: Storage["lock"];
   readonly logger: Logger;
   readonly metrics: Metrics;
   readonly clock: ChainClock;
@@ -48,7 +47,7 @@ export interface Core extends Omit<LoadedChain, "headState"> {
 /** How many single blocks go through the pipeline side by side. */
 const BLOCK_SLABS = 16;
 
-export function createCore({ backend, loaded, lock }: Storage, settings: Settings): Core {
+export function createCore({ backend, loaded }: Storage, settings: Settings): Core {
   const { tuning, workers, verifierUrl, logger } = settings;
   const { headState, ...chain } = loaded;
   const { origin, forkChoice, proofs } = chain;
@@ -85,7 +84,6 @@ export function createCore({ backend, loaded, lock }: Storage, settings: Setting
     );
   return {
     ...below,
-    lock,
     clock: chainClock(origin.genesisTime, settings.clock ?? Date.now),
     pool,
     slabs: slabPool(tuning.slabCount, slabSize(tuning)),
