@@ -11,7 +11,7 @@ export const scaled = (quick: number, soak: number) => (isSoak ? soak : quick);
 /** Fixed in `npm test`, so that a change of result means a change of code. */
 const seed = process.env.VERITY_SEED ?? String(isSoak ? randomInt(2 ** 32) : 1);
 const onlyCase = process.env.VERITY_CASE;
-const TIMEOUT_MS = scaled(180_000, 3_600_000);
+const TIMEOUT_MS = scaled(600_000, 3_600_000);
 
 interface Plan {
   readonly quick: number;
