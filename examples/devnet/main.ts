@@ -13,6 +13,8 @@ import { generateChain, writeChain } from "verity-db/testing";
 import { runDuties, type ValidatorNode } from "./validator-node.js";
 
 const FINAL_SLOT = 2;
+/** For the nodes to start. Slots missed after genesis would put finality off. */
+const START_SECONDS = 5;
 const GIVE_UP_MS = 150_000;
 const LOOPBACK = "/ip4/127.0.0.1/udp/0/quic-v1";
 const CLI = fileURLToPath(new URL("main/cli/main.js", import.meta.resolve("verity-db")));
@@ -45,7 +47,7 @@ process.once("SIGINT", () => stop.abort());
 setTimeout(() => stop.abort(), GIVE_UP_MS).unref();
 try {
   console.log("Signatures and proofs are stand-ins. A slot takes 4 s.");
-  const genesisTime = Math.ceil(Date.now() / 1000) + 1;
+  const genesisTime = Math.ceil(Date.now() / 1000) + START_SECONDS;
   const chain = generateChain({ slots: 1, validators: 4, proofBytes: 0, genesisTime });
   const { genesisFile } = await writeChain(chain, folder);
   const addresses = (): string[] => nodes.flatMap(({ network }) => network.addresses);

@@ -10,7 +10,7 @@ const BY_GOSSIP = ["verity_accepted_gossip_total", 'kind="block"'] as const;
 
 describe("follow, among real processes", () => {
   it("catches up, stays at the head by gossip, and is itself a source for a third", async () => {
-    const chain = testChain({ slots: 303 });
+    const chain = testChain({ slots: 303, proofBytes: 20_000 });
     const first = await startProducer(chain, 300);
     const nodes = join(scratchFolder(), "nodes.yaml");
     writeFileSync(nodes, `- ${first.address}\n`);

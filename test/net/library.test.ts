@@ -39,6 +39,7 @@ describe("verity-db/net", () => {
     expect(await first.network.publishAttestation(SignedAttestation.serialize(vote))).toBe(1);
     expect(await first.network.publishAggregate(aggregate)).toBe(1);
     await eventually(() => last.metric(ACCEPTED)).toBe(2);
+    // The caller keeps its bytes.
     expect(aggregate.length).toBeGreaterThan(0);
     expect(last.db.drainSignatures()[0]?.signatures[0]?.validator).toBe(3);
 

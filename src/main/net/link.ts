@@ -11,7 +11,7 @@ import type {
   NodeIdentity,
   RequestKind,
 } from "../../shared/net/messages.js";
-import { alone, movedCopy, type PipeEnd, Pipes, readPipe } from "../../shared/net/pipes.js";
+import { inBatches, movedCopy, type PipeEnd, Pipes, readPipe } from "../../shared/net/pipes.js";
 import { Thread } from "../../shared/thread.js";
 
 /** What the rest of the node does for the network thread. */
@@ -94,10 +94,7 @@ export class Link {
     const responses = new Pipes();
     thread.ended.addEventListener("abort", () => void responses.releaseAll());
     const host: NetworkHost = {
-      respond: async (...request) =>
-        responses.offer(async function* () {
-          for await (const chunk of listener.respond(...request)) yield alone(chunk);
-        }),
+      respond: async (...request) => responses.offer(() => inBatches(listener.respond(...request))),
       pull: responses.pull,
       release: responses.release,
       receive: (...message) => listener.receive(...message),

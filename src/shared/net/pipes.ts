@@ -1,7 +1,7 @@
 // Byte streams between threads. The reader pulls, so one piece of a stream is in transit at most.
-import { MessageChannel } from "node:worker_threads";
 import { transfer } from "comlink";
 import { ignore } from "../async.js";
+import { STREAM_BUFFER_BYTES } from "./limits.js";
 
 /** What the reading thread calls. */
 export interface PipeEnd {
@@ -13,25 +13,54 @@ export interface PipeEnd {
 /** It gives away the whole buffer of each piece, and may get one back through `next`. */
 export type PipeSource = AsyncGenerator<Uint8Array, void, ArrayBuffer | undefined>;
 
-/** The same bytes, in a buffer that holds nothing else. */
-export function alone(bytes: Uint8Array): Uint8Array {
-  const { buffer } = bytes;
-  const isAlone = buffer instanceof ArrayBuffer && buffer.byteLength === bytes.length;
-  return isAlone ? bytes : new Uint8Array(bytes);
-}
-
 /** Has Comlink move the whole buffer of `bytes` to the other thread. */
 const moved = (bytes: Uint8Array): Uint8Array => transfer(bytes, [bytes.buffer as ArrayBuffer]);
 
 /** For bytes that the caller keeps, or whose memory belongs to native code and cannot move. */
 export const movedCopy = (bytes: Uint8Array): Uint8Array => moved(new Uint8Array(bytes));
 
-const { port1: nowhere } = new MessageChannel();
-nowhere.close();
+/** Small pieces that cross as one, since a call between the threads costs more than a copy. */
+export class Batch {
+  #pieces: Uint8Array[] = [];
+  sizeBytes = 0;
 
-/** Frees a piece at once. Left as garbage, pieces make the thread collect its whole heap often. */
-export function discard(piece: Uint8Array): void {
-  nowhere.postMessage(undefined, [piece.buffer as ArrayBuffer]);
+  get count(): number {
+    return this.#pieces.length;
+  }
+
+  add(piece: Uint8Array): void {
+    this.#pieces.push(piece);
+    this.sizeBytes += piece.length;
+  }
+
+  /** Empties the batch into `spare`, if that is large enough. */
+  take(spare?: ArrayBuffer): Uint8Array {
+    const { sizeBytes } = this;
+    const buffer = spare && spare.byteLength >= sizeBytes ? spare : new ArrayBuffer(sizeBytes);
+    const bytes = new Uint8Array(buffer, 0, sizeBytes);
+    let at = 0;
+    for (const piece of this.#pieces) {
+      bytes.set(piece, at);
+      at += piece.length;
+    }
+    this.#pieces = [];
+    this.sizeBytes = 0;
+    return bytes;
+  }
+}
+
+/** For a source that never waits long. What came before an error is passed on before it. */
+export async function* inBatches(source: AsyncIterable<Uint8Array>): PipeSource {
+  const batch = new Batch();
+  let spare: ArrayBuffer | undefined;
+  try {
+    for await (const piece of source) {
+      batch.add(piece);
+      if (batch.sizeBytes >= STREAM_BUFFER_BYTES) spare = yield batch.take(spare);
+    }
+  } finally {
+    if (batch.count > 0) yield batch.take(spare);
+  }
 }
 
 /** The streams that this thread offers to the other. */

@@ -8,7 +8,7 @@ import {
   MAX_REQUEST_BYTES,
 } from "../../shared/net/limits.js";
 import type { NetworkHost, RequestKind } from "../../shared/net/messages.js";
-import { alone, discard, movedCopy, readPipe } from "../../shared/net/pipes.js";
+import { movedCopy, readPipe } from "../../shared/net/pipes.js";
 import { ChunkScanner } from "../../shared/wire/chunk-scanner.js";
 import { encodeErrorChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import { PROTOCOL_IDS } from "../../shared/wire/requests.js";
@@ -62,14 +62,13 @@ export async function answerRequests(node: Libp2p, peers: Peers, host: NetworkHo
     );
     closed.throwIfAborted();
     const chunks = refuse
-      ? [alone(encodeErrorChunk("SERVER_ERROR", BUSY))]
-      : readPipe(host, await host.respond(peer.id, kind, movedCopy(request)), closed);
+      ? [encodeErrorChunk("SERVER_ERROR", BUSY)]
+      : readPipe(host, await host.respond(peer.id, kind, movedCopy(request)), closed, true);
     for await (const chunk of chunks) {
       const isInvalid = chunk[0] === RESPONSE_CODES.INVALID_REQUEST;
       if (isInvalid && peer.requests.spend(INVALID_REQUEST_COST) > 0)
         peers.drop(peer.id, "kept sending malformed requests");
       await send(stream, chunk, closed);
-      discard(chunk);
     }
   }
 

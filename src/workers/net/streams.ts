@@ -2,6 +2,7 @@ import { once } from "node:events";
 import type { Stream, StreamMessageEvent } from "@libp2p/interface";
 import { deferred } from "../../shared/async.js";
 import { STREAM_BUFFER_BYTES } from "../../shared/net/limits.js";
+import { Batch } from "../../shared/net/pipes.js";
 
 /** A read may keep its whole buffer, however few bytes it brought. */
 const MAX_PIECES = 64;
@@ -11,8 +12,7 @@ const GATHER_MS = 4;
 /** The bytes that arrive on a stream. The sender is held back while the buffer is full. */
 export class Inbox {
   readonly #stream: Stream;
-  #pieces: Uint8Array[] = [];
-  #sizeBytes = 0;
+  readonly #batch = new Batch();
   #ready = deferred();
   #gathering: NodeJS.Timeout | undefined;
 
@@ -31,33 +31,20 @@ export class Inbox {
     if (!hasEnded()) await this.#ready.promise;
     clearTimeout(this.#gathering);
     this.#ready = deferred();
-    if (this.#sizeBytes === 0) {
+    if (this.#batch.sizeBytes === 0) {
       if (stream.status === "aborted") throw new Error("the stream was cut off");
       return hasEnded() ? undefined : this.take(spare);
     }
-    const fits = spare !== undefined && spare.byteLength >= this.#sizeBytes;
-    const bytes = new Uint8Array(
-      fits ? spare : new ArrayBuffer(this.#sizeBytes),
-      0,
-      this.#sizeBytes,
-    );
-    let at = 0;
-    for (const piece of this.#pieces) {
-      bytes.set(piece, at);
-      at += piece.length;
-    }
-    this.#pieces = [];
-    this.#sizeBytes = 0;
+    const bytes = this.#batch.take(spare);
     if (stream.readStatus === "paused") stream.resume();
     return bytes;
   }
 
   #add({ data }: StreamMessageEvent): void {
-    const piece = data.subarray();
-    if (this.#sizeBytes === 0) this.#gathering = setTimeout(() => this.#ready.resolve(), GATHER_MS);
-    this.#pieces.push(piece);
-    this.#sizeBytes += piece.length;
-    if (this.#sizeBytes < STREAM_BUFFER_BYTES && this.#pieces.length < MAX_PIECES) return;
+    if (this.#batch.sizeBytes === 0)
+      this.#gathering = setTimeout(() => this.#ready.resolve(), GATHER_MS);
+    this.#batch.add(data.subarray());
+    if (this.#batch.sizeBytes < STREAM_BUFFER_BYTES && this.#batch.count < MAX_PIECES) return;
     if (this.#stream.readStatus === "readable") this.#stream.pause();
     this.#ready.resolve();
   }
