@@ -27,7 +27,6 @@ export const REQUEST_RATE: Rate = { burst: 256, perSecond: 32 };
 export const INVALID_REQUEST_COST = 32;
 
 export const MAX_PACKED_GOSSIP_BYTES = 12_234_442;
-export const GOSSIP_BYTE_RATE: Rate = { burst: 64 * MIB, perSecond: 8 * MIB };
 /** For each kind of gossip, on its way to the database or being checked there. */
 export const GOSSIP_QUEUE_BYTES = 16 * MIB;
 /** Waiting to be sent to one peer. */
@@ -37,6 +36,12 @@ export const GOSSIP_OUTBOX_BYTES = 16 * MIB;
 export function gossipMessageRate(validators: number): Rate {
   const perSlot = 256 + 2 * validators;
   return { burst: 4 * perSlot, perSecond: perSlot / 4 };
+}
+
+/** Room in each slot for a few blocks, each subnet's aggregates and every validator's vote. */
+export function gossipByteRate(validators: number, subnets: number): Rate {
+  const perSlot = 4 * MIB + subnets * 512 * KIB + validators * 4 * KIB;
+  return { burst: 64 * MIB, perSecond: perSlot / 4 };
 }
 
 /** A listed peer is forgiven sooner, since the node may have no other. */

@@ -1,6 +1,7 @@
 import type { Connection } from "@libp2p/interface";
 import { Allowance } from "../../shared/net/allowance.js";
-import { GOSSIP_BYTE_RATE, gossipMessageRate, REQUEST_RATE } from "../../shared/net/limits.js";
+import { gossipByteRate, gossipMessageRate, REQUEST_RATE } from "../../shared/net/limits.js";
+import type { NodeConfig } from "../../shared/net/messages.js";
 
 /** A connected peer, and what it may still ask of this node. */
 export class Peer {
@@ -12,7 +13,7 @@ export class Peer {
   /** Since its last whole frame of gossip. */
   gossipReads = 0;
   readonly requests = new Allowance(REQUEST_RATE);
-  readonly gossipBytes = new Allowance(GOSSIP_BYTE_RATE);
+  readonly gossipBytes: Allowance;
   readonly gossipMessages: Allowance;
   /** This node asks at half the rate that it allows, so that it never passes for a flood. */
   readonly ownRequests = new Allowance({
@@ -20,8 +21,9 @@ export class Peer {
     perSecond: REQUEST_RATE.perSecond / 2,
   });
 
-  constructor(id: string, validatorCount: number) {
+  constructor(id: string, { validatorCount, subnets }: NodeConfig) {
     this.id = id;
+    this.gossipBytes = new Allowance(gossipByteRate(validatorCount, subnets));
     this.gossipMessages = new Allowance(gossipMessageRate(validatorCount));
   }
 }

@@ -123,7 +123,7 @@ export class Peers {
   #add(connection: Connection): void {
     const { direction } = connection;
     const id = connection.remotePeer.toString();
-    const peer = this.#connected.get(id) ?? new Peer(id, this.#config.validatorCount);
+    const peer = this.#connected.get(id) ?? new Peer(id, this.#config);
     this.#connected.set(id, peer);
     // Unless both sides dialled at once, the peer has restarted, and the old connection is dead.
     const replaced = peer.connections.filter(
