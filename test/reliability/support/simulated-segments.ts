@@ -19,6 +19,7 @@ const HOLE = Buffer.alloc(PAGE_BYTES);
 export class SimulatedSegments {
   #names = new Map<number, File>();
   #syncedNames = new Map<number, File>();
+  readonly #nameSyncs = { begun: 0, newestDone: 0 };
 
   /** Each unsynced name, length and page is kept or lost, whatever became of the others. */
   losePower(random: Random): void {
@@ -63,8 +64,11 @@ export class SimulatedSegments {
         };
       },
       syncNames: () => {
-        const covered = new Map(this.#names);
+        const [covered, number] = [new Map(this.#names), ++this.#nameSyncs.begun];
         return power.step("sync names", () => {
+          // One that began earlier and ends later takes nothing back.
+          if (number < this.#nameSyncs.newestDone) return;
+          this.#nameSyncs.newestDone = number;
           this.#syncedNames = covered;
         });
       },
