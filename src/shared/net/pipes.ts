@@ -1,4 +1,5 @@
 // Byte streams between threads. The reader pulls, so one piece of a stream is in transit at most.
+import { MessageChannel } from "node:worker_threads";
 import { transfer } from "comlink";
 import { ignore } from "../async.js";
 import { STREAM_BUFFER_BYTES } from "./limits.js";
@@ -19,6 +20,15 @@ const moved = (bytes: Uint8Array): Uint8Array => transfer(bytes, [bytes.buffer a
 /** For bytes that the caller keeps, or whose memory belongs to native code and cannot move. */
 export const movedCopy = (bytes: Uint8Array): Uint8Array => moved(new Uint8Array(bytes));
 
+const { port1: nowhere } = new MessageChannel();
+nowhere.close();
+
+/** Frees a piece at once. Left as garbage, pieces make the thread collect its whole heap often. */
+function discard({ buffer, length }: Uint8Array): void {
+  if (buffer instanceof ArrayBuffer && buffer.byteLength === length)
+    nowhere.postMessage(undefined, [buffer]);
+}
+
 /** Small pieces that cross as one, since a call between the threads costs more than a copy. */
 export class Batch {
   #pieces: Uint8Array[] = [];
@@ -34,7 +44,7 @@ export class Batch {
   }
 
   /** Empties the batch into `spare`, if that is large enough. */
-  take(spare?: ArrayBuffer): Uint8Array {
+  take(spare?: ArrayBuffer, afterCopy: (piece: Uint8Array) => void = ignore): Uint8Array {
     const { sizeBytes } = this;
     const buffer = spare && spare.byteLength >= sizeBytes ? spare : new ArrayBuffer(sizeBytes);
     const bytes = new Uint8Array(buffer, 0, sizeBytes);
@@ -42,6 +52,7 @@ export class Batch {
     for (const piece of this.#pieces) {
       bytes.set(piece, at);
       at += piece.length;
+      afterCopy(piece);
     }
     this.#pieces = [];
     this.sizeBytes = 0;
@@ -49,17 +60,20 @@ export class Batch {
   }
 }
 
-/** For a source that never waits long. What came before an error is passed on before it. */
+/**
+ * For a source that gives its pieces away and never waits long. What came before an error is
+ * passed on before it.
+ */
 export async function* inBatches(source: AsyncIterable<Uint8Array>): PipeSource {
   const batch = new Batch();
   let spare: ArrayBuffer | undefined;
   try {
     for await (const piece of source) {
       batch.add(piece);
-      if (batch.sizeBytes >= STREAM_BUFFER_BYTES) spare = yield batch.take(spare);
+      if (batch.sizeBytes >= STREAM_BUFFER_BYTES) spare = yield batch.take(spare, discard);
     }
   } finally {
-    if (batch.count > 0) yield batch.take(spare);
+    if (batch.count > 0) yield batch.take(spare, discard);
   }
 }
 
