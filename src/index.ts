@@ -18,7 +18,11 @@ export { openDatabase } from "./main/engine/open.js";
 export type { OpenOptions, Tuning } from "./main/engine/options.js";
 export { exportWatermarks } from "./main/engine/watermarks.js";
 export type { PoolLimit, SignatureGroup } from "./main/fork-choice/vote-pools.js";
-export type { CheckpointFiles, CheckpointUrl } from "./main/genesis/checkpoint-source.js";
+export type {
+  CheckpointFiles,
+  CheckpointUrl,
+  CheckpointUrls,
+} from "./main/genesis/checkpoint-source.js";
 export { type Genesis, readGenesis, type ValidatorKeys } from "./main/genesis/config.js";
 export * from "./main/gossip/public.js";
 export { readResponseFile } from "./main/ingest/file-source.js";

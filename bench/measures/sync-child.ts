@@ -23,7 +23,10 @@ const proof = randomBytes(job.proofBytes);
 const peers = honestPeers(job.peers, {
   head: refOf(present(blocks.at(-1), "the last block")),
   chunkAt: (slot) =>
-    encodeChunk(RESPONSE_CODES.SUCCESS, [present(blocks[slot - 1], "the block").ssz, proof]),
+    encodeChunk(
+      RESPONSE_CODES.SUCCESS,
+      Buffer.concat([present(blocks[slot - 1], "the block").ssz, proof]),
+    ),
 });
 
 await withBuild(job.build, { datadir: job.datadir, genesis: chain.genesis }, async (db) => {

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import type { SyncPeer } from "../../src/main/sync/range-request.js";
 import { VerityError } from "../../src/shared/errors.js";
-import { encodeChunk } from "../../src/shared/wire/chunks.js";
+import { chunkPrefix } from "../../src/shared/wire/chunks.js";
+import { encodeFrames } from "../../src/shared/wire/frames.js";
 import {
   clockAt,
   peerOf,
@@ -170,7 +171,9 @@ test.each([1, 7, 70_000])("reads a transport that reuses one buffer of %i bytes"
   const reusing = large.peer("reusing", function* (blocks) {
     const buffer = Buffer.alloc(size);
     // Compressed frames, as most peers send.
-    const bytes = Buffer.concat(blocks.map(({ ssz }) => encodeChunk(0, ssz, false)));
+    const bytes = Buffer.concat(
+      blocks.map(({ ssz }) => encodeFrames(chunkPrefix(0, ssz.length), ssz)),
+    );
     for (let at = 0; at < bytes.length; at += size)
       yield buffer.subarray(0, bytes.copy(buffer, 0, at));
   });

@@ -33,7 +33,7 @@ async function* asResponse(source: AsyncIterable<Uint8Array>): AsyncGenerator<Ui
     // The import refuses what is too long for a block, and needs no more of it for that.
     if (blockBytes > SignedBlock.maxSize) break;
   }
-  if (isBlock) yield encodeChunk(RESPONSE_CODES.SUCCESS, block);
+  if (isBlock) yield encodeChunk(RESPONSE_CODES.SUCCESS, Buffer.concat(block));
 }
 
 /** Imports the files as one response, since the pipeline would run dry at the end of each. */

@@ -10,7 +10,11 @@ import {
   DEFAULT_SIGNATURE_POOL,
   type PoolLimit,
 } from "../fork-choice/vote-pools.js";
-import type { CheckpointFiles, CheckpointUrl } from "../genesis/checkpoint-source.js";
+import type {
+  CheckpointFiles,
+  CheckpointUrl,
+  CheckpointUrls,
+} from "../genesis/checkpoint-source.js";
 import type { Genesis } from "../genesis/config.js";
 import { DEFAULT_WAITING_POOL } from "../gossip/waiting-blocks.js";
 import { DEFAULT_SEGMENT_TUNING, type StoreTuning } from "../store/datadir.js";
@@ -65,7 +69,7 @@ export interface OpenOptions {
    */
   readonly create?: "always" | "never";
   /** Where a new database starts, in place of genesis. An existing one ignores it. */
-  readonly checkpoint?: CheckpointFiles | CheckpointUrl;
+  readonly checkpoint?: CheckpointFiles | CheckpointUrl | CheckpointUrls;
   /**
    * The path or URL of a module that exports a `Verifier` as `verify`, loaded in every worker; or
    * `"none"`, which accepts any proof or signature unchecked.

@@ -16,17 +16,23 @@ export interface CheckpointFiles {
   readonly block?: string | Uint8Array;
 }
 
-/** Nodes whose HTTP routes serve their finalized block and state. */
+/** A node whose HTTP routes serve its finalized block and state. */
 export interface CheckpointUrl {
   /**
-   * A server's base URL, or that of its `/lean/v0/states/finalized`; or up to 16 of them, of which
-   * the first to give a good checkpoint is used. A user and password are sent as Basic authentication.
+   * The server's base URL, or that of its `/lean/v0/states/finalized`. A user and password are sent
+   * as Basic authentication.
    */
-  readonly url: string | readonly string[];
+  readonly url: string;
   /** How long a server may stay silent; a download may take twenty times this. Default 15 s. */
   readonly timeoutMs?: number;
   /** How often a server is tried while it is down, busy or silent. Default 5. */
   readonly attempts?: number;
+}
+
+/** Several such nodes. */
+export interface CheckpointUrls extends Omit<CheckpointUrl, "url"> {
+  /** Up to 16, of which the first to give a good checkpoint is used. */
+  readonly url: readonly string[];
 }
 
 /** A state with a full history, registry and tallies takes under 10 MiB. */
@@ -62,7 +68,7 @@ async function anchorFrom(
 /** Tries each server in turn, and after a wait those again whose failure may pass. */
 async function fetchAnchor(
   chain: ChainConstants,
-  source: CheckpointUrl,
+  source: CheckpointUrl | CheckpointUrls,
   signal?: AbortSignal,
 ): Promise<Anchor> {
   const silenceMs = requireInteger("timeoutMs", source.timeoutMs ?? SILENCE_MS, 1, 3_600_000);
@@ -106,7 +112,7 @@ async function bytesOf(source: string | Uint8Array, limitBytes: number): Promise
 
 export async function loadCheckpoint(
   chain: ChainConstants,
-  source: CheckpointFiles | CheckpointUrl,
+  source: CheckpointFiles | CheckpointUrl | CheckpointUrls,
   signal?: AbortSignal,
 ): Promise<Anchor> {
   if ("url" in source) return fetchAnchor(chain, source, signal);

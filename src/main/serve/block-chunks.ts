@@ -2,9 +2,8 @@ import type { BlockRef } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import { signedBlockStart } from "../../shared/ssz/block-bytes.js";
 import { MultiMessageAggregate } from "../../shared/ssz/types.js";
-import { encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
+import { chunkPrefix, encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import { PlainFrames } from "../../shared/wire/plain-frames.js";
-import { encodeVarint } from "../../shared/wire/varint.js";
 import { readBlockRows } from "../chain/reads/block-rows.js";
 import type { Moment } from "../chain/reads/moment.js";
 import { corruption, missingRow } from "../store/reader.js";
@@ -47,7 +46,7 @@ export async function readChunks(
   const framed = new Map<number, PlainFrames>();
   const crcs = await reader.scatter(tables.proofs, blocks, (index, length) => {
     const start = present(starts[index], "a block");
-    const prefix = Buffer.from([RESPONSE_CODES.SUCCESS, ...encodeVarint(start.length + length)]);
+    const prefix = chunkPrefix(RESPONSE_CODES.SUCCESS, start.length + length);
     const frames = new PlainFrames(prefix, start, length);
     framed.set(index, frames);
     return frames.gaps;

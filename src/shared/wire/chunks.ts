@@ -3,6 +3,7 @@ import { MAX_PAYLOAD_BYTES } from "../constants.js";
 import { decodeError, type PeerErrorCode, VerityError } from "../errors.js";
 import { type ChunkExtent, ChunkScanner } from "./chunk-scanner.js";
 import { decodeFrames, encodeFrames, frameContentSize, frameSize } from "./frames.js";
+import { PlainFrames } from "./plain-frames.js";
 import { checkPayloadSize } from "./snappy.js";
 import { encodeVarint } from "./varint.js";
 
@@ -27,19 +28,17 @@ export interface ResponseChunk {
 
 export function encodeRequest(payload: Uint8Array): Buffer {
   checkPayloadSize(payload);
-  return encodeFrames(encodeVarint(payload.length), [payload], false);
+  return encodeFrames(encodeVarint(payload.length), payload);
 }
 
-/** A payload may come in parts, which saves joining them first. */
-export function encodeChunk(
-  code: number,
-  payload: Uint8Array | Uint8Array[],
-  plain = true,
-): Buffer {
-  const parts = Array.isArray(payload) ? payload : [payload];
-  const length = parts.reduce((sum, part) => sum + part.length, 0);
-  checkPayloadSize({ length });
-  return encodeFrames(Buffer.from([code, ...encodeVarint(length)]), parts, plain);
+/** What comes before a chunk's frames. */
+export const chunkPrefix = (code: number, payloadBytes: number): Buffer =>
+  Buffer.from([code, ...encodeVarint(payloadBytes)]);
+
+/** Proofs do not compress, so the frames are plain. */
+export function encodeChunk(code: number, payload: Uint8Array): Buffer {
+  checkPayloadSize(payload);
+  return new PlainFrames(chunkPrefix(code, payload.length), payload, 0).finish([]);
 }
 
 export function encodeErrorChunk(code: PeerErrorCode, message: string): Buffer {

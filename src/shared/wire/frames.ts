@@ -86,41 +86,18 @@ export function decodeFrames(frames: Buffer, payload: Buffer): number {
   return payloadCrc;
 }
 
-/** Fills `target` with what starts at byte `from` of `parts` laid end to end. */
-function gather(target: Buffer, parts: readonly Uint8Array[], from: number): void {
-  let at = -from;
-  for (const part of parts) {
-    if (at < target.length && at + part.length > 0) {
-      target.set(part.subarray(Math.max(0, -at), target.length - at), Math.max(0, at));
-    }
-    at += part.length;
+/** Frames `payload` behind `prefix`, compressing each frame that gains by it. */
+export function encodeFrames(prefix: Uint8Array, payload: Uint8Array): Buffer {
+  const parts = [prefix, IDENTIFIER_FRAME];
+  for (let from = 0; from < payload.length; from += MAX_FRAME_CONTENT_BYTES) {
+    const content = payload.subarray(from, from + MAX_FRAME_CONTENT_BYTES);
+    const packed = compress(content);
+    const stored = packed.length < content.length ? packed : content;
+    const header = Buffer.allocUnsafe(CONTENT_AT);
+    header[0] = stored === content ? PLAIN : COMPRESSED;
+    header.writeUIntLE(CRC_BYTES + stored.length, 1, 3);
+    header.writeUInt32LE(maskedCrc(content), FRAME_HEADER_BYTES);
+    parts.push(header, stored);
   }
-}
-
-/** Frames `parts` as one payload behind `prefix`. Proofs do not compress, so blocks ask for plain frames. */
-export function encodeFrames(
-  prefix: Uint8Array,
-  parts: readonly Uint8Array[],
-  plain: boolean,
-): Buffer {
-  const length = parts.reduce((sum, part) => sum + part.length, 0);
-  let at = prefix.length + IDENTIFIER_FRAME.length;
-  const bytes = Buffer.allocUnsafe(
-    at + Math.ceil(length / MAX_FRAME_CONTENT_BYTES) * CONTENT_AT + length,
-  );
-  bytes.set(prefix);
-  bytes.set(IDENTIFIER_FRAME, prefix.length);
-  for (let from = 0; from < length; from += MAX_FRAME_CONTENT_BYTES) {
-    const size = Math.min(MAX_FRAME_CONTENT_BYTES, length - from);
-    const content = bytes.subarray(at + CONTENT_AT, at + CONTENT_AT + size);
-    gather(content, parts, from);
-    bytes.writeUInt32LE(maskedCrc(content), at + FRAME_HEADER_BYTES);
-    const packed = plain ? content : compress(content);
-    if (packed.length < size) content.set(packed);
-    const storedBytes = Math.min(packed.length, size);
-    bytes[at] = storedBytes < size ? COMPRESSED : PLAIN;
-    bytes.writeUIntLE(CRC_BYTES + storedBytes, at + 1, 3);
-    at += CONTENT_AT + storedBytes;
-  }
-  return bytes.subarray(0, at);
+  return Buffer.concat(parts);
 }

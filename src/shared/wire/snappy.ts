@@ -25,7 +25,7 @@ export function compress(bytes: Uint8Array): Buffer {
   return compressSync(bytes);
 }
 
-export function checkPayloadSize(payload: { readonly length: number }): void {
+export function checkPayloadSize(payload: Uint8Array): void {
   if (payload.length <= MAX_PAYLOAD_BYTES) return;
   const message = `a payload of ${payload.length} bytes is over the limit of ${MAX_PAYLOAD_BYTES}`;
   throw new VerityError("LIMIT_EXCEEDED", message);

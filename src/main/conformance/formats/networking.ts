@@ -82,7 +82,7 @@ const ROUND_TRIPS = new Map<string, (codec: unknown, output: unknown) => void>(
       expectBothDecode(decodeGossip, encodeGossip, data, bytesAt(output, "compressed"));
     },
     snappy_frame(codec: unknown, output: unknown): void {
-      const encode = (data: Buffer): Buffer => encodeFrames(new Uint8Array(), [data], false);
+      const encode = (data: Buffer): Buffer => encodeFrames(new Uint8Array(), data);
       expectBothDecode(decodeBareFrames, encode, bytesAt(codec, "data"), bytesAt(output, "framed"));
     },
     reqresp_request(codec: unknown, output: unknown): void {
