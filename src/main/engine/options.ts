@@ -115,10 +115,10 @@ export interface Settings extends OpenOptions {
 const DEFAULT_TUNING: Required<Tuning> = {
   ...DEFAULT_SEGMENT_TUNING,
   ...DEFAULT_ROCKSDB_TUNING,
-  slabBytes: 4 * MIB,
+  slabBytes: 8 * MIB,
   slabBlocks: 256,
-  slabCount: 8,
-  batchBytes: 12 * MIB,
+  slabCount: 5,
+  batchBytes: 16 * MIB,
   stateCacheBytes: 64 * MIB,
   taskTimeoutMs: 60_000,
   signaturePool: DEFAULT_SIGNATURE_POOL,

@@ -1,9 +1,14 @@
+import { closeSync, fdatasync, openSync } from "node:fs";
 import { open } from "node:fs/promises";
+import { promisify } from "node:util";
 
+const datasync = promisify(fdatasync);
+
+/** Opening and closing take microseconds, far less than a trip to the thread pool would. */
 export async function syncFile(path: string): Promise<void> {
   // Windows flushes only through a handle that may write.
-  const file = await open(path, "r+");
-  await file.datasync().finally(() => file.close());
+  const descriptor = openSync(path, "r+");
+  await datasync(descriptor).finally(() => closeSync(descriptor));
 }
 
 /** Makes the names in a directory durable. Windows has no such call, and needs none. */

@@ -15,6 +15,7 @@ export interface PlacedChunk {
   readonly framesStart: number;
   readonly framesEnd: number;
   readonly recordAt: number;
+  readonly payloadBytes: number;
   /** Where the chunk starts and ends in the input. */
   readonly byteOffset: number;
   readonly byteEnd: number;

@@ -125,7 +125,12 @@ export class Pipeline {
     const { slab, chunks } = parcel;
     if (chunks.length === 0) return parcel;
     const positions = new Int32Array(
-      chunks.flatMap((chunk) => [chunk.framesStart, chunk.framesEnd, chunk.recordAt]),
+      chunks.flatMap((chunk) => [
+        chunk.framesStart,
+        chunk.framesEnd,
+        chunk.recordAt,
+        chunk.payloadBytes,
+      ]),
     );
     const cut = (index: number, error: VerityError): Parcel => {
       const { byteOffset } = present(chunks[index], "the failed chunk");

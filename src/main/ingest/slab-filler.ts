@@ -1,6 +1,7 @@
 import { pageEnd } from "../../shared/aligned-memory.js";
 import { copyInto, copyOf } from "../../shared/bytes.js";
-import { MAX_BLOCK_BYTES, recordBytes, startRecord } from "../../shared/tasks/block-record.js";
+import { MIB } from "../../shared/constants.js";
+import { MAX_BLOCK_BYTES, recordBytes } from "../../shared/tasks/block-record.js";
 import {
   type ChunkExtent,
   ChunkScanner,
@@ -18,12 +19,18 @@ export interface SlabShape {
 /** Input is copied in steps, so that little lands past the chunk that fills a slab. */
 const COPY_STEP_BYTES = 128 * 1024;
 
-/** A slab has wire bytes and then block records, each with room to overshoot by a whole chunk. */
-const recordsStart = ({ slabBytes }: SlabShape): number =>
-  pageEnd(slabBytes + MAX_CHUNK_WIRE_BYTES + 2 * COPY_STEP_BYTES);
+/**
+ * A worker unpacks the chunks in order, so their records can follow behind them through the same
+ * memory. The wire bytes start this far in, which is more than a real block and its record's head.
+ */
+const WIRE_START = MIB;
+
+/** A record that would catch up with the wire bytes goes past them, where few pages are ever touched. */
+const overflowStart = ({ slabBytes }: SlabShape): number =>
+  pageEnd(WIRE_START + slabBytes + MAX_CHUNK_WIRE_BYTES + 2 * COPY_STEP_BYTES);
 
 export const slabSize = (shape: SlabShape): number =>
-  recordsStart(shape) + shape.slabBytes + recordBytes(MAX_BLOCK_BYTES);
+  overflowStart(shape) + shape.slabBytes + recordBytes(MAX_BLOCK_BYTES);
 
 const scannerAt = (start: number): ChunkScanner =>
   new ChunkScanner(start, MAX_BLOCK_BYTES, "response");
@@ -34,16 +41,16 @@ export class SlabFiller {
   readonly #shape: SlabShape;
   readonly #inputOffset: number;
   readonly #chunks: PlacedChunk[] = [];
-  #scanner = scannerAt(0);
-  #chunkStart = 0;
-  #filled = 0;
-  #recordAt: number;
+  #scanner = scannerAt(WIRE_START);
+  #chunkStart = WIRE_START;
+  #filled = WIRE_START;
+  #recordBytes = 0;
+  #overflowBytes = 0;
 
   constructor(slab: Buffer, shape: SlabShape, inputOffset: number) {
     this.#slab = slab;
     this.#shape = shape;
-    this.#inputOffset = inputOffset;
-    this.#recordAt = recordsStart(shape);
+    this.#inputOffset = inputOffset - WIRE_START;
   }
 
   /** In the input: the start of the first chunk that is not whole. */
@@ -53,9 +60,10 @@ export class SlabFiller {
 
   get isFull(): boolean {
     const { slabBytes, slabBlocks } = this.#shape;
-    const decodedBytes = this.#recordAt - recordsStart(this.#shape);
+    const decodedBytes = this.#recordBytes + this.#overflowBytes;
     return (
-      this.#chunks.length >= slabBlocks || Math.max(this.#chunkStart, decodedBytes) >= slabBytes
+      this.#chunks.length >= slabBlocks ||
+      Math.max(this.#chunkStart - WIRE_START, decodedBytes) >= slabBytes
     );
   }
 
@@ -88,20 +96,27 @@ export class SlabFiller {
     return this.#scanner.scan(this.#slab, this.#filled);
   }
 
+  #roomFor(sizeBytes: number): number {
+    if (this.#recordBytes + sizeBytes <= this.#chunkStart) {
+      this.#recordBytes += sizeBytes;
+      return this.#recordBytes - sizeBytes;
+    }
+    this.#overflowBytes += sizeBytes;
+    return overflowStart(this.#shape) + this.#overflowBytes - sizeBytes;
+  }
+
   #place(chunk: ChunkExtent): void {
     const { code, framesStart, end, payloadBytes } = chunk;
     if (code !== RESPONSE_CODES.SUCCESS)
       throw peerError({ code, payload: payloadOf(this.#slab, chunk) });
-    const recordAt = this.#recordAt;
-    startRecord(this.#slab, recordAt, payloadBytes);
     this.#chunks.push({
       framesStart,
       framesEnd: end,
-      recordAt,
+      recordAt: this.#roomFor(recordBytes(payloadBytes)),
+      payloadBytes,
       byteOffset: this.byteOffset,
       byteEnd: this.#inputOffset + end,
     });
-    this.#recordAt += recordBytes(payloadBytes);
     this.#chunkStart = end;
     this.#scanner = scannerAt(end);
   }

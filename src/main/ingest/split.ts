@@ -1,4 +1,4 @@
-import { abortable, ignore } from "../../shared/async.js";
+import { abortError, ignore } from "../../shared/async.js";
 import { asVerityError, decodeError, VerityError } from "../../shared/errors.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import type { Intake, Parcel } from "./parcel.js";
@@ -25,17 +25,6 @@ async function* piecesOf(source: ByteSource): AsyncGenerator<Uint8Array> {
   }
 }
 
-function settlesBy(promise: Promise<unknown>, deadlineMs: number): Promise<boolean> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, Math.max(0, deadlineMs - performance.now()), false);
-    const settled = (): void => {
-      clearTimeout(timer);
-      resolve(true);
-    };
-    promise.then(settled, settled);
-  });
-}
-
 /** Stage 1: finds the chunks of a response and places them in slabs. It ends with a stop, or none. */
 export async function* split(
   source: ByteSource,
@@ -44,44 +33,60 @@ export async function* split(
 ): AsyncGenerator<Parcel> {
   const pieces = piecesOf(source);
   let filler: SlabFiller | undefined;
-  let deadlineMs = 0;
   let unfinished: UnfinishedChunk | undefined;
   let byteOffset = 0;
+  // One timer for a slab and one listener in all, since a source may send a piece for every packet.
+  let timer: NodeJS.Timeout | undefined;
+  let isLate = false;
+  let wake: (arrived: boolean) => void = ignore;
+  const interrupt = (): void => {
+    isLate = true;
+    wake(false);
+  };
+  intake.signal.addEventListener("abort", interrupt, { once: true });
+
+  function arrives(next: Promise<unknown>): Promise<boolean> {
+    return new Promise((resolve) => {
+      wake = resolve;
+      const settled = (): void => resolve(true);
+      next.then(settled, settled);
+      if (isLate) resolve(false);
+    });
+  }
 
   function handOn(full: SlabFiller): Parcel {
+    clearTimeout(timer);
+    isLate = intake.signal.aborted;
     byteOffset = full.byteOffset;
     filler = undefined;
     return full.parcel();
   }
 
-  async function* place(piece: Uint8Array): AsyncGenerator<Parcel> {
-    for (let rest = piece; rest.length > 0; ) {
-      if (!filler) {
-        filler = new SlabFiller(await intake.takeSlab(), parts, byteOffset);
-        deadlineMs = performance.now() + FILL_MS;
-      }
-      intake.signal.throwIfAborted();
-      const startedMs = performance.now();
-      rest = filler.fill(rest);
-      parts.metrics.addStageTime("split", performance.now() - startedMs);
-      if (filler.isFull) yield handOn(filler);
-    }
-  }
-
   try {
     for (;;) {
-      const next = abortable(pieces.next(), intake.signal);
-      // A source that is never late by itself can still be slow, so the deadline counts too.
-      if (filler && (!(await settlesBy(next, deadlineMs)) || performance.now() > deadlineMs)) {
+      const next = pieces.next();
+      while (!(await arrives(next))) {
+        if (!filler || intake.signal.aborted) throw abortError(intake.signal);
         unfinished = filler.unfinished();
         yield handOn(filler);
       }
       const { done, value } = await next;
       if (done) break;
       const ready = unfinished ? unfinished.add(value) : [value];
-      if (!ready) continue;
-      unfinished = undefined;
-      for (const piece of ready) yield* place(piece);
+      if (ready) unfinished = undefined;
+      for (let rest of ready ?? []) {
+        while (rest.length > 0) {
+          if (!filler) {
+            filler = new SlabFiller(await intake.takeSlab(), parts, byteOffset);
+            timer = setTimeout(interrupt, FILL_MS);
+          }
+          intake.signal.throwIfAborted();
+          const startedMs = performance.now();
+          rest = filler.fill(rest);
+          parts.metrics.addStageTime("split", performance.now() - startedMs);
+          if (filler.isFull) yield handOn(filler);
+        }
+      }
     }
     if (unfinished ?? filler?.unfinished()) throw decodeError("the response ends inside a chunk");
     if (filler) yield handOn(filler);
@@ -90,6 +95,7 @@ export async function* split(
     const stop = { error, byteOffset: filler?.byteOffset ?? byteOffset };
     yield filler?.parcel(stop) ?? { slab: Buffer.alloc(0), chunks: [], stop };
   } finally {
+    clearTimeout(timer);
     // Not awaited: a stalled source would not answer this either.
     pieces.return(undefined).catch(ignore);
   }

@@ -1,6 +1,12 @@
 import { VerityError } from "../errors.js";
 import { decodeFrames } from "../wire/frames.js";
-import { hashRecords, type ParsedRecord, parseRecord, recordPayload } from "./block-record.js";
+import {
+  hashRecords,
+  type ParsedRecord,
+  parseRecord,
+  recordPayload,
+  startRecord,
+} from "./block-record.js";
 import type { DecodeTask, TaskFailure } from "./messages.js";
 
 /** Decodes chunks up to the first bad one. */
@@ -9,9 +15,10 @@ export function decode(task: DecodeTask): TaskFailure | undefined {
   const records: ParsedRecord[] = [];
   let failure: TaskFailure | undefined;
   try {
-    for (let at = 0; at < task.positions.length; at += 3) {
+    for (let at = 0; at < task.positions.length; at += 4) {
       const frames = slab.subarray(task.positions[at], task.positions[at + 1]);
       const recordAt = task.positions[at + 2] ?? 0;
+      startRecord(slab, recordAt, task.positions[at + 3] ?? 0);
       const crc =
         frames.length > 0 ? decodeFrames(frames, recordPayload(slab, recordAt)) : undefined;
       records.push(parseRecord(slab, recordAt, crc));

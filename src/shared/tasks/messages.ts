@@ -20,7 +20,7 @@ export interface TaskFailure {
 /** Frames become `SignedBlock`s and their roots, all inside the slab. */
 export interface DecodeTask {
   readonly slab: SharedArrayBuffer;
-  /** For each chunk: the start and end of its frames, and the position of its block record. */
+  /** For each chunk: the start and end of its frames, and the position and SSZ size of its record. */
   readonly positions: Int32Array;
 }
 

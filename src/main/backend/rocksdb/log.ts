@@ -1,13 +1,18 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { SharedRun } from "../../../shared/async.js";
+import { ignore, SharedRun } from "../../../shared/async.js";
 import { hasCode, VerityError } from "../../../shared/errors.js";
 import { syncDirectory, syncFile } from "../../files/sync.js";
 import { whenDescriptorsAllow } from "../descriptors.js";
 import { checkRecords, type LogExtent } from "./log-records.js";
 
+interface Log {
+  readonly name: string;
+  readonly number: number;
+}
+
 /** The write-ahead log files of a RocksDB directory, oldest first. */
-export async function listLogs(directory: string): Promise<{ name: string; number: number }[]> {
+export async function listLogs(directory: string): Promise<Log[]> {
   return (await readdir(directory))
     .filter((name) => /^\d+\.log$/.test(name))
     .map((name) => ({ name, number: Number.parseInt(name, 10) }))
@@ -52,19 +57,24 @@ export async function checkLogs(directory: string): Promise<void> {
  * the log files from outside makes it durable.
  */
 export function logSyncs(directory: string): SharedRun {
-  let newestSynced = -1;
+  let known: Log | undefined;
+  const syncLog = ({ name }: Log): Promise<void> =>
+    syncFile(join(directory, name)).catch((error: unknown) => {
+      // RocksDB deletes a log only once its rows are in synced table files.
+      if (!hasCode(error, "ENOENT")) throw error;
+    });
   async function syncLogs(): Promise<void> {
-    const logs = (await listLogs(directory)).filter((log) => log.number >= newestSynced);
-    for (const { name } of logs) {
-      await syncFile(join(directory, name)).catch((error: unknown) => {
-        // RocksDB deletes a log only once its rows are in synced table files.
-        if (!hasCode(error, "ENOENT")) throw error;
-      });
-    }
-    const newest = logs.at(-1);
-    if (!newest) throw new Error("the write-ahead log has disappeared");
-    if (newest.number > newestSynced) await syncDirectory(directory);
-    newestSynced = newest.number;
+    // Mostly there is no newer log, so the known one does not wait for the listing.
+    const listing = listLogs(directory);
+    listing.catch(ignore);
+    if (known) await syncLog(known);
+    const logs = await listing;
+    if (logs.length === 0) throw new Error("the write-ahead log has disappeared");
+    const newer = logs.filter(({ number }) => number > (known?.number ?? -1));
+    if (newer.length === 0) return;
+    for (const log of newer) await syncLog(log);
+    await syncDirectory(directory);
+    known = newer.at(-1);
   }
   return new SharedRun(() => whenDescriptorsAllow(syncLogs));
 }
