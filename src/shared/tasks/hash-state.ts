@@ -8,13 +8,16 @@ import type { HashStateTask, RebuiltState, SinceSnapshot } from "./messages.js";
 
 /** The history's entries from the snapshot's slot up to the block's. */
 function historySince({ slots, roots }: SinceSnapshot): Buffer {
-  const first = present(slots.at(-1), "the snapshot's slot");
-  const history = Buffer.alloc((present(slots[0], "the block's slot") - first) * ROOT_BYTES);
-  const bytes = Buffer.from(roots.replaceAll("0x", ""), "hex");
-  slots.forEach((slot, at) => {
-    const from = at * ROOT_BYTES;
-    if (at > 0) bytes.copy(history, (slot - first) * ROOT_BYTES, from, from + ROOT_BYTES);
-  });
+  const first = present(slots[0], "the snapshot's slot");
+  const history = Buffer.alloc((present(slots.at(-1), "the block's slot") - first) * ROOT_BYTES);
+  const bytes = Buffer.from(roots, "hex");
+  // Blocks in consecutive slots are copied together.
+  for (let start = 0, end = 1; end < slots.length; end++) {
+    const slot = slots[start] ?? 0;
+    if (end < slots.length - 1 && slots[end] === slot + end - start) continue;
+    bytes.copy(history, (slot - first) * ROOT_BYTES, start * ROOT_BYTES, end * ROOT_BYTES);
+    start = end;
+  }
   return history;
 }
 

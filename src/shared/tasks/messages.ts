@@ -53,9 +53,9 @@ export interface HashStateTask {
 export interface SinceSnapshot {
   readonly header: Uint8Array;
   readonly diff: Uint8Array;
-  /** Of the block and then of its ancestors, back to the snapshot's. */
+  /** Of the blocks from the snapshot's up to this one. */
   readonly slots: Uint32Array;
-  /** Their roots, joined: one string crosses to a worker far faster than a thousand. */
+  /** The hex digits of their roots: one string crosses to a worker far faster than a thousand. */
   readonly roots: string;
 }
 

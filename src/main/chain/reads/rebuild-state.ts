@@ -17,12 +17,12 @@ function sinceSnapshot(
 ): SinceSnapshot {
   if (readRoot(splitDiff(diff).baseBlockRoot, 0) !== readRoot(header, HEADER.parentRoot))
     throw corruption(tables.diffs, node.root, "its base is not the block's parent");
-  const lineage = node.lineageAbove(base.slot - 1);
+  const lineage = node.lineageAbove(base.slot - 1).reverse();
   return {
     header,
     diff,
     slots: new Uint32Array(lineage.map(({ slot }) => slot)),
-    roots: lineage.map(({ root }) => root).join(""),
+    roots: lineage.map(({ root }) => root.slice(2)).join(""),
   };
 }
 
