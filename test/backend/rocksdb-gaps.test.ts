@@ -105,7 +105,9 @@ test("a sync covers each log from the last one synced, and the directory for a n
   expect(await syncedAfterAdding("8.log", "9.log")).toEqual(["8.log", "9.log", "directory"]);
   expect(await syncedAfterAdding()).toEqual(["9.log"]);
   vi.mocked(syncFile).mockRejectedValueOnce(Object.assign(new Error("gone"), { code: "ENOENT" }));
-  expect(await syncedAfterAdding("10.log")).toEqual(["9.log", "10.log", "directory"]);
+  // Only a sync that starts once 10.log has been seen covers the last write to 9.log.
+  expect(await syncedAfterAdding("10.log")).toEqual(["9.log", "9.log", "10.log", "directory"]);
+  expect(await syncedAfterAdding()).toEqual(["10.log"]);
 });
 
 test("a small family does not pin the log, and compaction frees a deleted range", async () => {

@@ -70,11 +70,11 @@ export function logSyncs(directory: string): SharedRun {
     if (known) await syncLog(known);
     const logs = await listing;
     if (logs.length === 0) throw new Error("the write-ahead log has disappeared");
-    const newer = logs.filter(({ number }) => number > (known?.number ?? -1));
-    if (newer.length === 0) return;
-    for (const log of newer) await syncLog(log);
+    if (logs.at(-1)?.number === known?.number) return;
+    // The known one again, for the last time: a write may have gone to it since its sync began.
+    for (const log of logs) if (log.number >= (known?.number ?? 0)) await syncLog(log);
     await syncDirectory(directory);
-    known = newer.at(-1);
+    known = logs.at(-1);
   }
   return new SharedRun(() => whenDescriptorsAllow(syncLogs));
 }
