@@ -1,5 +1,6 @@
 import { mkdir, mkdtemp, readdir, rename, rm, rmdir } from "node:fs/promises";
 import { dirname, join, resolve, toNamespacedPath } from "node:path";
+import pLimit from "p-limit";
 import { closingOnFailure, ignore } from "../../shared/async.js";
 import { MIB } from "../../shared/constants.js";
 import { asVerityError, hasCode, VerityError } from "../../shared/errors.js";
@@ -70,17 +71,23 @@ async function keepingAt<T>(open: (mode: "read-only" | "pinned") => Promise<T>):
   }
 }
 
-/** A writer removes a segment's record before its file, so a new look tells expiry from loss. */
-async function requireRecorded(
-  folder: string,
-  tuning: StoreTuning,
-  segment: number,
-): Promise<void> {
-  const { records } = await keepingAt(async (mode) => {
-    const rocksDb = await openRocksDb(folder, mode, tuning);
-    return SegmentIndex.read(rocksDb).finally(() => rocksDb.close());
-  });
-  if (!records.has(segment)) throw changedError(folder);
+/**
+ * A writer removes a segment's record before its file, so a new look tells expiry from loss. A look
+ * is a whole open, so the reads that miss take turns, and ask the last one first.
+ */
+function expiryCheck(folder: string, tuning: StoreTuning): (segment: number) => Promise<void> {
+  const inTurn = pLimit(1);
+  let lastSeen: SegmentIndex | undefined;
+  const look = (): Promise<SegmentIndex> =>
+    keepingAt(async (mode) => {
+      const rocksDb = await openRocksDb(folder, mode, tuning);
+      return SegmentIndex.read(rocksDb).finally(() => rocksDb.close());
+    });
+  return (segment) =>
+    inTurn(async () => {
+      if (!lastSeen || lastSeen.records.has(segment)) lastSeen = await look();
+      if (!lastSeen.records.has(segment)) throw changedError(folder);
+    });
 }
 
 async function openFolder(folder: string, mode: OpenMode, tuning: StoreTuning): Promise<ValueLog> {
@@ -90,9 +97,7 @@ async function openFolder(folder: string, mode: OpenMode, tuning: StoreTuning): 
     family: tables.proofs.name,
     files: segmentFolder(join(folder, SEGMENT_FOLDER), directIo),
     segmentBytes,
-    requireCurrent: isReadOnly(mode)
-      ? (segment) => requireRecorded(folder, tuning, segment)
-      : undefined,
+    requireCurrent: isReadOnly(mode) ? expiryCheck(folder, tuning) : undefined,
   });
   return closingOnFailure(rocksDb, opening);
 }
