@@ -14,7 +14,7 @@ export interface Group {
 export interface Commit {
   /** The group takes no more changes. */
   readonly sealed: Promise<void>;
-  /** The group's buffers are free again. */
+  /** Once it has settled, the buffers of this group and of all before it are free again. */
   readonly written: Promise<void>;
   /** The group is visible, after the fsync that it or an earlier one owed. */
   readonly committed: Promise<void>;
@@ -73,7 +73,9 @@ export class CommitQueue {
         written: ticket.written.promise,
         committed: ticket.committed.promise,
       };
-      this.#commit(ticket, previous, room).catch((error: unknown) => this.#fail(ticket, error));
+      this.#commit(ticket, previous, room).catch((error: unknown) =>
+        this.#fail(ticket, previous, error),
+      );
     }
     return this.last;
   }
@@ -112,10 +114,14 @@ export class CommitQueue {
   }
 
   /** Memory is now ahead of the disk for good, so the queue never runs again. */
-  #fail(ticket: Ticket, error: unknown): void {
+  #fail({ sealed, written, committed }: Ticket, previous: Commit, error: unknown): void {
     const isFirst = !this.failure;
     this.failure ??= asVerityError(error, "IO_ERROR", "a commit failed");
-    for (const step of [ticket.sealed, ticket.written, ticket.committed]) step.reject(this.failure);
+    const reject = (): void => {
+      for (const step of [sealed, written, committed]) step.reject(this.failure);
+    };
+    // The group before may still be on its way to disk, from a slab that it shares with this one.
+    previous.written.then(reject, reject);
     if (isFirst) this.#onFailure(this.failure);
   }
 
