@@ -24,7 +24,7 @@ import type { Logger } from "../telemetry/logger.js";
 export interface Tuning extends StoreTuning {
   /**
    * The wire bytes in one slab, and so in one task. Larger slabs spread a task's overhead, but
-   * cost twice their size in memory and delay the first commit. Default 6 MiB.
+   * cost their size in memory, and 1 MiB more, and delay the first commit. Default 8 MiB.
    */
   readonly slabBytes: number;
   /**
@@ -32,12 +32,11 @@ export interface Tuning extends StoreTuning {
    * hold the main thread longer at a time. Default 256.
    */
   readonly slabBlocks: number;
-  /** Slabs in flight. More ride out a slow write, at the cost of their memory. Default 4. */
+  /** Slabs in flight. More ride out a slow write, at the cost of their memory. Default 5. */
   readonly slabCount: number;
   /**
    * A write batch takes no further slab once it holds this much. Larger batches share an fsync
-   * among more blocks, but RocksDB needs several times their size in memory, and gossip waits
-   * behind them. Default 3 MiB, which for full-size blocks is one slab.
+   * among more blocks, but hold more slabs, and gossip waits behind them. Default 16 MiB.
    */
   readonly batchBytes: number;
   /** Memory for rebuilt and recent states. A miss costs a rebuild. Default 64 MiB. */
