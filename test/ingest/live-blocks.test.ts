@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { smallChain, stallingAfter } from "../support/chains.js";
 import { coreOf, importAll, open, responseOf } from "../support/engine.js";
 import { isPending } from "../support/gated-backend.js";
@@ -77,6 +77,24 @@ test.each([NEVER_ANSWERS, BLOCKS_ITS_THREAD])(
     ]);
   },
 );
+
+test("more hung votes than can be set aside still hold up no block", async () => {
+  const { db } = await startNode(9, { verifier, tuning: { taskTimeoutMs: 3_600_000 } });
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const tasks = vi.spyOn(coreOf(db).pool, "run");
+  const votes = [0, 1, 2, 3].flatMap((voter) =>
+    [0, 1].map((slot) => single(vote([voter], g, { slot }), NEVER_ANSWERS)),
+  );
+  const hung = Promise.allSettled(votes.map((ssz) => db.submitAttestation(ssz)));
+  for (const _ of votes) {
+    expect(await isPending(hung)).toBe(true);
+    vi.advanceTimersByTime(1000);
+  }
+  expect(tasks).toHaveBeenCalledTimes(votes.length);
+  for (const block of [a1, a2])
+    expect((await db.importBlock(altered(block, {}, Buffer.of(0)))).status).toBe("imported");
+});
 
 test("a verifier's crash fails its own block alone", async () => {
   const { db } = await startNode(9, { verifier, workers: 2 });

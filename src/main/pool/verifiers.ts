@@ -15,6 +15,8 @@ const MAX_OVERDUE = 4;
 export class Verifiers {
   readonly count: number;
   readonly #turns: Turns;
+  /** For blocks while no more can be set aside, as hung votes may then hold all the other turns. */
+  readonly #spareTurns: Turns;
   readonly #crews: readonly Crew[];
   readonly #idle: Crew[];
   #overdue = 0;
@@ -23,8 +25,9 @@ export class Verifiers {
     const each = { ...options, threads: Math.min(workers, 1), tasksPerThread: 1 };
     this.count = Math.max(workers, 1);
     this.#turns = new Turns(this.count);
+    this.#spareTurns = new Turns(this.count);
     // A crew starts its thread at its first task, so the spare ones cost nothing until then.
-    this.#crews = Array.from({ length: this.count + MAX_OVERDUE }, () => new Crew(each));
+    this.#crews = Array.from({ length: 2 * this.count + MAX_OVERDUE }, () => new Crew(each));
     this.#idle = [...this.#crews];
   }
 
@@ -33,14 +36,16 @@ export class Verifiers {
     priority: Priority,
     signal?: AbortSignal,
   ): Promise<TaskReply<Kind>> {
-    await this.#turns.take(priority, signal);
+    const isJammed = this.#overdue >= MAX_OVERDUE;
+    const turns = priority === "block" && isJammed ? this.#spareTurns : this.#turns;
+    await turns.take(priority, signal);
     const crew = present(this.#idle.pop(), "an idle verifier");
     let isSetAside = false;
     const watch = setInterval(() => {
       if (isSetAside || this.#overdue >= MAX_OVERDUE) return;
       isSetAside = true;
       this.#overdue++;
-      this.#turns.release();
+      turns.release();
     }, OVERDUE_MS);
     try {
       return await crew.run(request, signal);
@@ -52,7 +57,7 @@ export class Verifiers {
         this.#overdue--;
       } else {
         this.#idle.push(crew);
-        this.#turns.release();
+        turns.release();
       }
     }
   }
