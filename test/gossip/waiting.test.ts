@@ -180,6 +180,31 @@ describe("a block without a parent", () => {
     expect(db.status().head).toEqual(ref(a2));
   });
 
+  test.each([
+    ["its parent", a2],
+    ["another block", child(child(g, 4), 5)],
+  ])("outlasts forged copies of its parent when %s needs room", async (_, comer) => {
+    const { db, dropped, release } = await startVerifyingNode(9, { tuning, workers: 2 });
+    await db.receiveGossip("block", a3.ssz);
+    // The first hangs, so the pool has not found out the others.
+    for (const [n, script] of [HANGS, FORGED, FORGED].entries())
+      await db.receiveGossip("block", altered(a2, {}, proof(script, n)), { source: "forger" });
+    await db.receiveGossip("block", comer.ssz);
+    expect(dropped).toMatchObject([{ source: "forger", code: "LIMIT_EXCEEDED" }]);
+    release();
+    await db.importBlock(a1.ssz);
+    expect(await db.getHeader(a3.root)).toBeDefined();
+  });
+
+  test("takes the place of the one forged copy of it in a full pool", async () => {
+    const waitingPool = { entries: 2, bytes: 1e6 };
+    const { db, dropped } = await startVerifyingNode(9, { tuning: { waitingPool }, workers: 2 });
+    await db.receiveGossip("block", a3.ssz);
+    await db.receiveGossip("block", altered(a2, {}, proof(HANGS)), { source: "forger" });
+    await db.receiveGossip("block", a2.ssz);
+    expect(dropped).toMatchObject([{ source: "forger", code: "LIMIT_EXCEEDED" }]);
+  });
+
   test("that is forged, a poolful of them, does not hold up a block", async () => {
     const { db, dropped } = await startVerifyingNode(200);
     const junk = Array.from({ length: 100 }, (_, n) => orphan(1 + n, n, FORGED));

@@ -90,7 +90,7 @@ export class WaitingPool {
     if (!this.#hasRoomFor(waiter)) this.#expire();
     if (!this.#hasRoomFor(waiter) && !this.#holds(waiter)) await waiter.verify({ amidFlood: true });
     if (this.#holds(waiter)) return;
-    while (!this.#hasRoomFor(waiter)) this.#evictOne();
+    while (!this.#hasRoomFor(waiter)) this.#evictFor(waiter);
 
     const entry: Entry = { ...waiter, sinceSlot: this.#parts.clock.slot() };
     const { id, missingRoot } = entry;
@@ -162,13 +162,19 @@ export class WaitingPool {
     return this.size < this.#limit.entries && this.#sizeBytes + sizeBytes <= this.#limit.bytes;
   }
 
-  #evictOne(): void {
+  #evictFor(comer: Waiter): void {
     const { verifications, forkChoice } = this.#parts;
+    const entries = [...this.#entries.values()];
+    const copies = new Map<Root, number>();
+    for (const { root } of [...entries, comer])
+      if (root) copies.set(root, (copies.get(root) ?? 0) + 1);
+    // A chain gives way from its tip, so the part nearest to the stored blocks stays whole. It needs
+    // only one copy of each block, or forged copies of a parent would outlast its real child.
+    const isLink = (root: Root): boolean => this.#byMissingRoot.has(root) && copies.get(root) === 1;
     const evicted = chooseEvicted(
-      [...this.#entries.values()],
+      entries,
       this.#limit,
-      // A chain gives way from its tip, so the part nearest to the stored blocks stays whole.
-      ({ resumed, root }) => !resumed && !(root && this.#byMissingRoot.has(root)),
+      ({ resumed, root }) => !resumed && !(root && isLink(root)),
       ({ id, slot }) => !verifications.hasPassed(id) || slot <= forkChoice.finalized.slot,
     );
     const full = `the pool of waiting ${this.#kind}s is full`;
