@@ -205,6 +205,17 @@ describe("a block without a parent", () => {
     expect(dropped).toMatchObject([{ source: "forger", code: "LIMIT_EXCEEDED" }]);
   });
 
+  test("that is too large to wait still names the root to fetch", async () => {
+    const { db } = await startNode(3, { tuning: { waitingPool: { entries: 4, bytes: 1 } } });
+    expect(await db.receiveGossip("block", a2.ssz)).toMatchObject({
+      verdict: "ignore",
+      code: "UNKNOWN_PARENT_BLOCK",
+      missingRoot: a1.root,
+    });
+    await expect(db.importBlock(a2.ssz)).rejects.toMatchObject({ code: "UNKNOWN_PARENT_BLOCK" });
+    expect(db.missingRoots()).toEqual([]);
+  });
+
   test("that is forged, a poolful of them, does not hold up a block", async () => {
     const { db, dropped } = await startVerifyingNode(200);
     const junk = Array.from({ length: 100 }, (_, n) => orphan(1 + n, n, FORGED));

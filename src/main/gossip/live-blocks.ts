@@ -48,7 +48,8 @@ export class LiveBlocks {
 
   /** Resolves once the block's waiting descendants are in as well. */
   async import(ssz: Uint8Array, mayWait: boolean): Promise<BlockResult> {
-    const result = await (mayWait ? this.#importOrWait(ssz) : this.#parts.ingest.importBlock(ssz));
+    const waits = mayWait && this.waiting.canHold(ssz.length);
+    const result = await (waits ? this.#importOrWait(ssz) : this.#parts.ingest.importBlock(ssz));
     if (result.status === "waiting") return result;
     this.#report(result);
     if (this.#isStored(result.root)) await this.waiting.release(result.root);
@@ -81,7 +82,8 @@ export class LiveBlocks {
       this.#keepOrphan(lent, error),
     );
     if ("status" in result) return result;
-    await this.#wait(result, source);
+    // One that the pool cannot hold still tells gossip what to fetch.
+    if (this.waiting.canHold(ssz.length)) await this.#wait(result, source);
     const missingRoot = this.oldestMissing(result.parentRoot);
     return { ...refOf(result), status: "waiting", missingRoot };
   }
@@ -90,8 +92,7 @@ export class LiveBlocks {
   #keepOrphan(lent: DecodedBlock, unknown: VerityError): DecodedBlock {
     const { origin, clock, forkChoice } = this.#parts;
     // No block before the anchor has a state to build on.
-    if (lent.slot <= forkChoice.tree.anchor.slot || !this.waiting.canHold(lent.ssz.length))
-      throw unknown;
+    if (lent.slot <= forkChoice.tree.anchor.slot) throw unknown;
     try {
       checkOrphan(lent, origin.validatorCount, clock.slot());
     } catch (error) {
