@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { cliJson } from "../support/cli.js";
 import { scratchFolder } from "../support/files.js";
+import { writeModule } from "../support/modules.js";
 import { eventually, idOf, startFollower, startProducer, testChain, VERIFIER } from "./support.js";
 
 const MESH = "lean_gossip_mesh_peers";
@@ -14,7 +15,10 @@ describe("follow, among real processes", () => {
     const first = await startProducer(chain, 300);
     const nodes = join(scratchFolder(), "nodes.yaml");
     writeFileSync(nodes, `- ${first.address}\n`);
-    const second = await startFollower(chain, ["--bootnodes", nodes]);
+    const source =
+      'export function onEvent({ block }) { if (block?.slot === 1) console.log("seen"); }';
+    const module = writeModule(scratchFolder(), "talker", source);
+    const second = await startFollower(chain, ["--bootnodes", nodes, "--module", module]);
     await eventually(second.head).toBe(chain.root(300));
 
     await eventually(() => first.metric(MESH)).toBe(1);
@@ -24,6 +28,8 @@ describe("follow, among real processes", () => {
     await eventually(() => second.output.stdout).toMatch(
       /^slot \d+ {2}head 303 0x\w{8} {2}finalized \d+ {2}peers 1 {2}synced$/m,
     );
+    await eventually(() => second.output.stderr).toContain("module talker: seen");
+    expect(second.output.stderr).not.toContain("imported block");
     expect(second.output.stderr.match(/no verifier/g)).toHaveLength(1);
     expect(await second.metric("lean_connected_peers", 'client="verity-db"')).toBe(1);
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { Command } from "commander";
-import type { Database } from "../../../index.js";
+import type { Database, Logger } from "../../../index.js";
 import { hasCode } from "../../../shared/errors.js";
 import { readBootnodes } from "../../net/bootnodes-file.js";
 import { type Network, startNetwork } from "../../net/network.js";
@@ -14,7 +14,7 @@ import {
   reloadModulesOnHangup,
   withModuleFlag,
 } from "../modules.js";
-import { note } from "../output.js";
+import { note, stderrLogger } from "../output.js";
 import { runningServer, type ServerFlags, servingHttp, withServerFlags } from "../server.js";
 import { slotLines } from "../slot-lines.js";
 import { checkpointUrlOption } from "./init.js";
@@ -33,6 +33,14 @@ interface FollowFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
 }
 
 const KEY_FILE = "node.key";
+
+/** The line of each slot tells the chain's news, so of ordinary events only modules' are shown. */
+const logger: Logger = {
+  ...stderrLogger,
+  info(message) {
+    if (message.startsWith("module ")) note(message);
+  },
+};
 
 /** A follower has no validator keys, which the shared dashboards ask about. */
 const KEYLESS_METRICS = Object.entries({
@@ -109,6 +117,7 @@ function follow(flags: FollowFlags): Promise<void> {
       verifier,
       workers,
       serveAllProofs,
+      logger,
       signal,
     }).catch((error: unknown) => {
       // Ctrl-C is how this command ends, during a checkpoint's download too.
