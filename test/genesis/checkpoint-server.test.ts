@@ -29,8 +29,14 @@ const withLengths =
     out.socket?.end(Buffer.concat([Buffer.from(`HTTP/1.1 200 OK\r\n${lengths}\r\n`), body]));
   };
 
+const withLengthList =
+  (more: number): Answer =>
+  (out, body) =>
+    out.setHeader("content-length", `${body.length}, ${body.length + more}`).end(body);
+
 test.each<[string, Answer]>([
   ["repeats its Content-Length", withLengths(0, 0)],
+  ["folds its lengths into a list", withLengthList(0)],
   ["gives no length", withLengths()],
   ["compresses", (out, body) => out.setHeader("content-encoding", "gzip").end(gzipSync(body))],
   [
@@ -48,10 +54,13 @@ test.each<[string, Answer]>([
   expect(await anchorFrom({ url: await serverThat(answer), attempts: 1 })).toBe(20);
 });
 
-test("refuses two lengths that differ", async () => {
-  const url = await serverThat(withLengths(0, 1));
-  await expect(anchorFrom({ url, attempts: 1 })).rejects.toMatchObject({ code: "SOURCE_FAILED" });
-});
+test.each([withLengths(0, 1), withLengthList(1)])(
+  "refuses two lengths that differ (%#)",
+  async (answer) => {
+    const url = await serverThat(answer);
+    await expect(anchorFrom({ url, attempts: 1 })).rejects.toMatchObject({ code: "SOURCE_FAILED" });
+  },
+);
 
 test.each<[string, Answer]>([
   ["is starting", (out) => out.writeHead(503).end()],

@@ -8,6 +8,8 @@ import { urlToHttpOptions } from "node:url";
 
 const MAX_REDIRECTS = 20;
 const REDIRECTS = [301, 302, 303, 307, 308];
+/** A proxy may fold a repeated field into a list. */
+const LENGTH_FIELD = /\r\ncontent-length:[ \t]*(\d+)(?:[ \t]*,[ \t]*\1)*[ \t]*(?=\r|$)/gi;
 
 export const isHttp = ({ protocol }: URL): boolean => protocol === "http:" || protocol === "https:";
 
@@ -23,9 +25,9 @@ async function* withOneLength(socket: Socket): AsyncGenerator<Buffer> {
     const end = head.indexOf("\r\n\r\n");
     if (end < 0 && head.length <= maxHeaderSize) continue;
     const lengths = new Set<string>();
-    const once = (line: string, length: string): string =>
-      lengths.size < lengths.add(length).size ? line : "";
-    const fields = head.slice(0, end).replace(/\r\ncontent-length:[ \t]*(\d+)[ \t]*/gi, once);
+    const once = (_: string, length: string): string =>
+      lengths.size < lengths.add(length).size ? `\r\ncontent-length: ${length}` : "";
+    const fields = head.slice(0, end).replace(LENGTH_FIELD, once);
     yield Buffer.from(fields + head.slice(end), "latin1");
     head = undefined;
   }
