@@ -43,7 +43,7 @@ async function watchFollower(folder: string, signal: AbortSignal): Promise<boole
 const folder = await mkdtemp(join(tmpdir(), "verity-devnet-"));
 const nodes: ValidatorNode[] = [];
 const stop = new AbortController();
-process.once("SIGINT", () => stop.abort());
+for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
 setTimeout(() => stop.abort(), GIVE_UP_MS).unref();
 try {
   console.log("Signatures and proofs are stand-ins. A slot takes 4 s.");
