@@ -3,8 +3,9 @@ import { once } from "node:events";
 import type { Worker } from "node:worker_threads";
 import { RPC } from "@libp2p/gossipsub/message";
 import { describe, expect, it } from "vitest";
-import { encodeGossip } from "../../src/index.js";
+import { encodeGossip, PROTOCOL_IDS } from "../../src/index.js";
 import { startNetwork } from "../../src/net.js";
+import { encodeChunk, RESPONSE_CODES } from "../../src/shared/wire/chunks.js";
 import { readVarint } from "../../src/shared/wire/varint.js";
 import {
   BitArray,
@@ -111,6 +112,35 @@ describe("verity-db/net", () => {
     );
     (await peer.open(node.address, GOSSIP)).send(gossipFrame(encodeGossip(chain.block(1))));
     await eventually(() => node.db.status().head.slot).toBe(1);
+  });
+
+  it("follows a branch that wins, though it has finalized another block", async () => {
+    const ours = testChain({ slots: 36, stalls: [{ from: 5, to: 6 }] });
+    const theirs = testChain({ slots: 38, stalls: [{ from: 20, to: 36 }] });
+    const peer = await startNode(theirs, 38);
+    const node = await startNode(ours, 36, { bootnodes: [peer.address] });
+    expect(peer.db.status().finalized.slot).toBe(33);
+    await eventually(() => node.db.status().head.root).toBe(theirs.root(38));
+    await eventually(() => node.network.syncStatus()).toBe("synced");
+  });
+
+  it("says so when its only peer tells no Status", async () => {
+    const peer = await startRawPeer();
+    const { network } = await startNode(testChain(), 0, { bootnodes: [peer.address] });
+    await eventually(() => network.status().problem?.message ?? "").toContain("tells no Status");
+  });
+
+  it("drops a peer that answers for a root with what is no block", async () => {
+    const chain = testChain();
+    const peer = await startRawPeer();
+    await peer.node.handle(PROTOCOL_IDS.blocksByRoot, async (stream) => {
+      stream.send(encodeChunk(RESPONSE_CODES.SUCCESS, Buffer.from("junk")));
+      await stream.close();
+    });
+    const node = await startNode(chain, 0, { bootnodes: [peer.address] });
+    await eventually(() => node.network.status().peers).toBe(1);
+    (await peer.open(node.address, GOSSIP)).send(gossipFrame(encodeGossip(chain.block(2))));
+    await eventually(() => node.log.join()).toMatch(/dropped peer .*does not decode/);
   });
 
   it("restarts a thread that dies, at the same address", async () => {

@@ -8,7 +8,7 @@ import {
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { messageOf } from "../../shared/errors.js";
 import type { MessageKind } from "../../shared/net/messages.js";
-import { decodeBlock } from "../../shared/tasks/block-record.js";
+import { type DecodedBlock, decodeBlock } from "../../shared/tasks/block-record.js";
 import type { Link } from "./link.js";
 import type { PeerBook } from "./peer-book.js";
 
@@ -29,6 +29,14 @@ const EMPTY_PROOF_BYTES = 4;
 const MAX_REMEMBERED = 4096;
 /** How soon a peer that did not send a block is asked for it again. */
 const ASK_AGAIN_MS = 30_000;
+
+function blockIn(ssz: Uint8Array): DecodedBlock | undefined {
+  try {
+    return decodeBlock(ssz);
+  } catch {
+    return undefined;
+  }
+}
 
 /** Hands peers' messages to the database, and fetches by root the blocks that they depend on. */
 export class Intake {
@@ -85,9 +93,9 @@ export class Intake {
     const signal = AbortSignal.timeout(RESPONSE_TIMEOUT_MS);
     const response = link.request(peer, "blocksByRoot", encodeBlocksByRootRequest([root]), signal);
     for await (const ssz of decodeResponse(response)) {
-      const block = decodeBlock(ssz);
-      if (block.root !== root) {
-        link.drop(peer, "sent a block that was not asked for");
+      const block = blockIn(ssz);
+      if (block?.root !== root) {
+        link.drop(peer, `sent a block that ${block ? "was not asked for" : "does not decode"}`);
         break;
       }
       // An empty proof is an honest peer's way to say that it holds none.

@@ -16,8 +16,10 @@ import type { Link } from "./link.js";
 export interface Source {
   readonly id: string;
   status?: PeerStatus;
-  /** Why its Status shows that it cannot be followed. */
+  /** How its Status contradicts what this node takes as final. */
   conflict?: string;
+  /** Why it has told no Status yet. */
+  silence?: string;
   isBeingAsked?: boolean;
 }
 
@@ -25,7 +27,7 @@ const MAX_STATUS_RESPONSE_BYTES = 4 * KIB;
 
 /** The connected peers, and what those that are believed say of their chains. */
 export class PeerBook {
-  /** The sources that have told a Status which fits this chain. */
+  /** The sources that have told a Status which fits this node's anchor. */
   readonly forSync = new PeerSet();
   readonly #db: Database;
   readonly #link: Link;
@@ -57,7 +59,7 @@ export class PeerBook {
   /** A second connection may come from a peer that has restarted, so it is greeted again. */
   add(id: string): void {
     this.#connected.add(id);
-    const source: Source = { id, status: this.#sources.get(id)?.status };
+    const source: Source = { ...this.#sources.get(id), id };
     if (this.#db.verifies || this.#listed.has(id)) this.#sources.set(id, source);
     // A stranger is greeted too: that is how it learns of this node's chain.
     void this.#ask(source);
@@ -87,6 +89,7 @@ export class PeerBook {
       const bytes = await readLimited(response, MAX_STATUS_RESPONSE_BYTES, "a Status");
       await this.#note(source, decodeStatusResponse(bytes));
     } catch (error) {
+      if (!source.status) source.silence = messageOf(error);
       this.#db.logger.debug(`no Status from ${source.id}: ${messageOf(error)}`);
     } finally {
       source.isBeingAsked = false;
@@ -98,8 +101,10 @@ export class PeerBook {
     const conflict = await this.#conflictOf(status);
     if (this.#sources.get(id) !== source) return;
     const isFirst = !source.status;
-    Object.assign(source, { status, conflict });
-    if (conflict) this.forSync.delete(id);
+    Object.assign(source, { status, conflict, silence: undefined });
+    // Finality can move sideways, so a branch that parts from ours above the anchor may yet win.
+    if (conflict && status.finalized.slot === this.#db.status().anchor.slot)
+      this.forSync.delete(id);
     else
       this.forSync.set({
         id,
@@ -109,7 +114,7 @@ export class PeerBook {
     this.#onStatus(isFirst);
   }
 
-  /** Status names no chain, but a block that both sides take as final must be the same block. */
+  /** Status names no chain, but what both sides take as final is normally the same block. */
   async #conflictOf({ finalized: { slot, root } }: PeerStatus): Promise<string | undefined> {
     const { anchor, finalized } = this.#db.status();
     if (root === ZERO_ROOT || slot < anchor.slot || slot > finalized.slot) return undefined;

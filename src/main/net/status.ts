@@ -47,7 +47,10 @@ export function syncStatusOf(situation: Situation): "idle" | "syncing" | "synced
   return isAhead(situation, target) ? "syncing" : "synced";
 }
 
-function whyNoPeers({ db, hasBootnodes, lastLoss }: Situation): string | undefined {
+function whyNoPeers({ db, sources, hasBootnodes, lastLoss }: Situation): string | undefined {
+  const [mute] = sources;
+  if (mute)
+    return `no peer reachable: ${mute.id} is connected, but tells no Status: ${mute.silence}`;
   if (hasBootnodes) return lastLoss && `no peer reachable: ${lastLoss}`;
   return db.verifies
     ? "no peer yet: with no bootnode, this node waits to be dialled"
@@ -60,7 +63,8 @@ const anotherChain = (evidence: string): NetworkProblem => ({
 });
 
 export function problemOf(situation: Situation): NetworkProblem | undefined {
-  const { db, sources, lastSync } = situation;
+  const { db, lastSync } = situation;
+  const sources = situation.sources.filter(({ silence }) => silence === undefined);
   const [first] = sources;
   if (!first) {
     const message = whyNoPeers(situation);
