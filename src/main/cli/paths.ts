@@ -22,6 +22,18 @@ function expandHome(path: string): string {
 const isChainStore = (folder: string): boolean =>
   ["CURRENT", "IDENTITY"].every((name) => existsSync(join(folder, name)));
 
+/** Whether a folder is where a database keeps its chain or its proofs. */
+const holdsChainFiles = (folder: string): boolean =>
+  isChainStore(folder) || (basename(folder) === "proofs" && isChainStore(dirname(folder)));
+
+/** Whether a file is one that a datadir keeps beside its chain: a module's store or the node's key. */
+function liesBesideChain(file: string): boolean {
+  const folder = dirname(file);
+  if (basename(file) === "node.key") return isChainStore(join(folder, "chain"));
+  const isStore = basename(folder) === "modules" && /\.mdb(-lock)?$/.test(file);
+  return isStore && isChainStore(join(dirname(folder), "chain"));
+}
+
 function entryAt(path: string): Stats | undefined {
   try {
     return statSync(path);
@@ -47,11 +59,18 @@ function checkOutput(path: string): void {
   const entry = entryAt(path);
   if (entry?.isDirectory() || path.endsWith("/") || path.endsWith(sep))
     throw new Error("it is a folder, not a file");
-  const folder = dirname(entry?.isFile() ? realpathSync(path) : path);
-  if (isChainStore(folder) || (basename(folder) === "proofs" && isChainStore(dirname(folder))))
+  const replaced = entry?.isFile() ? realpathSync(path) : undefined;
+  const folder = dirname(replaced ?? path);
+  if (holdsChainFiles(folder) || (replaced && liesBesideChain(replaced)))
     throw new Error("it is among a database's own files");
   // A pipe or a device is written itself; a file is replaced through its folder.
   accessSync(entry?.isFile() === false ? path : folder, constants.W_OK);
+}
+
+function checkManifest(path: string): void {
+  const inside = join(path, "module.toml");
+  if (existsSync(inside)) throw new Error(`it is a folder, not a file; name ${inside}`);
+  checkInput(path);
 }
 
 function checkVerifier(path: string): void {
@@ -61,7 +80,7 @@ function checkVerifier(path: string): void {
 /** By the placeholder in a command's help. Whatever reads a FILE or a PATH does so before any work. */
 const KINDS: Readonly<Record<string, readonly [Check, ErrorCode, string] | undefined>> = {
   DIR: [checkFolder, "IO_ERROR", "cannot use"],
-  MANIFEST: [checkInput, "INVALID_MANIFEST", "cannot read"],
+  MANIFEST: [checkManifest, "INVALID_MANIFEST", "cannot read"],
   MODULE: [checkVerifier, "VERIFIER_FAILED", "cannot load the verifier"],
   TARBALL: [checkInput, "SOURCE_FAILED", "cannot read"],
   OUTPUT: [checkOutput, "OUTPUT_FAILED", "cannot write"],
