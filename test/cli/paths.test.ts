@@ -11,6 +11,7 @@ test("a wrong kind of path is named before the database is looked for", async ()
   const folder = scratchFolder();
   const file = join(folder, "file");
   writeFileSync(file, "");
+  writeFileSync(join(folder, "module.toml"), "");
   const at = ["--datadir", join(folder, "none")];
   for (const [args, cause] of [
     [["status", "--datadir", file], "it is a file, not a folder"],
@@ -22,6 +23,7 @@ test("a wrong kind of path is named before the database is looked for", async ()
     [["watermarks", "import", folder, ...at], "it is a folder, not a file"],
     [["verify", "--verifier", folder, ...at], "it is a folder, not a file"],
     [["import", file, "--module", `${file}.toml`, ...at], "no such file or directory"],
+    [["module", "run", folder, ...at], `name ${join(folder, "module.toml")}`],
   ] as const)
     expect((await cliJson(...args)).json.error.message, args.join(" ")).toContain(cause);
 });
@@ -32,10 +34,22 @@ test("~ is the home folder, and a database's own files are no place for output",
   onTestFinished(() => void vi.unstubAllEnvs());
   await cli("state", "head", "--data-dir=~/data", "--out=~/state.ssz");
   expect(existsSync(path("state.ssz"))).toBe(true);
-  const current = join(datadir, "chain/CURRENT");
-  const before = readFileSync(current);
-  expect((await cli("state", "head", "--datadir", datadir, "--out", current)).status).toBe(1);
-  expect(readFileSync(current)).toEqual(before);
+  mkdirSync(join(datadir, "modules"), { recursive: true });
+  const beside = ["modules/counter.mdb", "node.key"];
+  for (const name of beside) writeFileSync(join(datadir, name), "precious");
+  for (const name of ["chain/CURRENT", ...beside]) {
+    const file = join(datadir, name);
+    const before = readFileSync(file);
+    const { json } = await cliJson("state", "head", "--datadir", datadir, "--out", file);
+    expect(json.error?.message, name).toContain("a database's own files");
+    expect(readFileSync(file)).toEqual(before);
+  }
+});
+
+test("a file of another kind is told what import reads", async () => {
+  const { datadir, genesis } = await importedChain({ slots: 1 });
+  const { stderr } = await cli("import", "--datadir", datadir, genesis);
+  expect(stderr).toContain("must hold a BlocksByRange response or one SSZ SignedBlock");
 });
 
 test.each([

@@ -8,9 +8,9 @@ export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>
   const unlisten = (): void => {
     for (const name of SIGNALS) process.off(name, stop);
   };
-  const stop = (): void => {
+  const stop = (signal: NodeJS.Signals): void => {
     unlisten();
-    note("\nStopping; press Ctrl-C again to quit at once.");
+    note(signal === "SIGINT" ? "\nStopping; press Ctrl-C again to quit at once." : "Stopping.");
     controller.abort();
   };
   for (const name of SIGNALS) process.on(name, stop);

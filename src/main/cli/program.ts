@@ -43,7 +43,8 @@ export async function createProgram(wanted = ""): Promise<Command> {
 
 /** What a person should try next. The library's messages cannot name commands. */
 const ADVICE: Readonly<Record<string, string>> = {
-  DATABASE_NOT_FOUND: "Check --datadir, or create a database with `verity-db init`.",
+  DATABASE_NOT_FOUND:
+    "Check --datadir, or create a database with `verity-db init` or `follow --genesis`.",
   UNKNOWN_PARENT_BLOCK: "Import the earlier blocks first, and check that they are of this chain.",
 };
 

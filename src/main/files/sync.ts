@@ -11,7 +11,7 @@ export async function syncFile(path: string): Promise<void> {
   await datasync(descriptor).finally(() => closeSync(descriptor));
 }
 
-/** Makes the names in a directory durable. Windows has no such call, and needs none. */
+/** Makes the names in a directory durable. Windows has no such call. */
 export async function syncDirectory(path: string): Promise<void> {
   if (process.platform === "win32") return;
   const directory = await open(path, "r");

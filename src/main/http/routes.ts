@@ -70,7 +70,8 @@ export function createRoutes(db: Database, options: HttpOptions): Hono<NodeEnv> 
     )
     .get("/lean/v0/blocks/:id", others, async (c) => {
       const block = found(await db.getBlock(parseBlockId(c.req.param("id"))), "block");
-      return sendContainer(c, SignedBlock, found(block.ssz, "block's proof"));
+      if (block.ssz) return sendContainer(c, SignedBlock, block.ssz);
+      throw new VerityError("NOT_FOUND", "this block's proof is not held; its /header is");
     })
     .get("/lean/v0/blocks/:id/header", others, async (c) => {
       const header = found(await db.getHeader(parseBlockId(c.req.param("id"))), "block");

@@ -29,6 +29,8 @@ interface Outcome {
   readonly failure?: FileFailure;
 }
 
+const WHAT_FILES_HOLD = "A file must hold a BlocksByRange response or one SSZ SignedBlock.";
+
 function formatRates(
   { imported, backfilled, known, expired, bytes }: ImportProgress,
   seconds: number,
@@ -61,9 +63,9 @@ function describeFailure(
   const name = file === STANDARD_INPUT ? "standard input" : file;
   const after = lastSlot === undefined ? "" : `, after slot ${lastSlot}`;
   const place = `${name}, byte offset ${byteOffset}${slot === undefined ? after : `, slot ${slot}`}`;
-  return code === "ABORTED"
-    ? `interrupted at ${place}. Run the same command to resume.`
-    : `${place}: ${message}.`;
+  if (code === "ABORTED") return `interrupted at ${place}. Run the same command to resume.`;
+  const mayBeAnotherKind = code === "DECODE_ERROR" && byteOffset === 0 && slot === undefined;
+  return `${place}: ${message}.${mayBeAnotherKind ? ` ${WHAT_FILES_HOLD}` : ""}`;
 }
 
 function report(db: Database, { total, seconds, failure }: Outcome, verified: boolean): Report {
