@@ -126,6 +126,29 @@ describe("a module's start", () => {
   );
 });
 
+describe("a store in a new datadir", () => {
+  it("takes no reorg from a cursor that is imported and not yet durable", async () => {
+    const datadir = scratchFolder();
+    const db = await open({ datadir, genesis });
+    await moveStore(datadir, chain.response(1, 2));
+    for (const { ssz } of chain.between(1, 2)) await db.importBlock(ssz);
+    await load(db, blocksOnly);
+    await expect.poll(() => db.modules.list(), PATIENTLY).toMatchObject([{ state: "running" }]);
+    await db.modules.caughtUp();
+    expect(await eventsOf(datadir)).toBe(applied(1, 2));
+  });
+
+  it("is not undone to nothing by another chain", async () => {
+    const datadir = scratchFolder();
+    const genesisTime = genesis.genesisTime + 1;
+    const db = await smallChain({ slots: 6, genesisTime }).engine({ datadir });
+    await moveStore(datadir, chain.response(1, 3), 'reverts = "automatic"');
+    await load(db, blocksOnly, 'reverts = "automatic"');
+    await expect(db.modules.caughtUp()).rejects.toThrow("does not know its cursor");
+    expect(await eventsOf(datadir)).toBe(applied(1, 3));
+  });
+});
+
 describe("a store in a new datadir after a checkpoint sync", () => {
   it("waits until backfill reaches its cursor, and then goes on by itself", async () => {
     const { db, datadir } = await fromCheckpoint(false);

@@ -257,6 +257,19 @@ describe("a reload", () => {
     expect(await eventsOf(datadir)).toBe("+1+2+3");
   });
 
+  it("to a version that could not go on from the cursor leaves the old one running", async () => {
+    const { host, feed, datadir, log, load } = startHost();
+    const [one] = feed.extend([1, 2]);
+    const stuck = 'if (sign === "-") { console.log("stuck"); await new Promise(() => {}); }';
+    await load("a", recorder(stuck), "call_timeout_ms = 3_600_000");
+    await host.caughtUp();
+    feed.extend([3], one);
+    await expect.poll(() => log, PATIENTLY).toContain("module a: stuck");
+    writeModule(datadir, "a", recorder(), 'reverts = "automatic"');
+    await expect(host.reload("a")).rejects.toThrow(/keeps running: .* its 0 undo records/);
+    expect(host.list()).toMatchObject([{ state: "running" }]);
+  });
+
   it("replaces a version that is stuck in a call", async () => {
     const { host, feed, datadir, log, load } = startHost();
     feed.extend([1]);

@@ -29,7 +29,7 @@ export async function firstCursor(feed: ChainFeed, { start }: Manifest): Promise
 }
 
 /** Whether the module has applied a block that is not the head or one of its ancestors. */
-function isAstray(feed: ChainFeed, cursor: Cursor, head: BlockRef): boolean {
+export function isAstray(feed: ChainFeed, cursor: Cursor, head: BlockRef): boolean {
   const { slot, root } = cursor.block;
   return slot >= startSlotOf(cursor) && feed.ancestorAt(head, slot).root !== root;
 }
@@ -43,7 +43,8 @@ async function undoDepth(
   if (records === 0 || isAstray(feed, await store.cursorBefore(records), head)) return undefined;
   let blocks = 1;
   while (isAstray(feed, await store.cursorBefore(blocks), head)) blocks++;
-  return blocks;
+  // Below its start a cursor is never astray, not even one of another chain.
+  return feed.knows((await store.cursorBefore(blocks)).block) ? blocks : undefined;
 }
 
 async function courseBack(parts: CourseParts, from: Cursor, head: BlockRef): Promise<Course> {

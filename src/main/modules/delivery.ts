@@ -5,7 +5,7 @@ import type { Cursor } from "../../shared/module-store/cursor.js";
 import type { Manifest, UndoMarks } from "../../shared/modules/messages.js";
 import type { ChainFeed, DurableChain } from "../chain/feed.js";
 import type { Logger } from "../telemetry/logger.js";
-import { NoWay, plotCourse } from "./course.js";
+import { isAstray, NoWay, plotCourse } from "./course.js";
 import { isLevel, nextSteps } from "./next-steps.js";
 import type { ModuleLife, StoreThread } from "./store-thread.js";
 
@@ -52,8 +52,12 @@ export class Delivery {
 
   /** Why no way leads from the cursor to the head, if none does. */
   async obstacle(): Promise<NoWay | undefined> {
+    const { feed } = this.parts;
+    const { cursor } = this;
+    // A copied store's cursor may be committed here and not yet durable, which looks like a reorg.
+    if (feed.knows(cursor.block) && isAstray(feed, cursor, feed.durable().head)) await feed.sync();
     try {
-      await plotCourse(this.parts, this.cursor, this.parts.feed.durable().head);
+      await plotCourse(this.parts, this.cursor, feed.durable().head);
       return undefined;
     } catch (error) {
       if (error instanceof NoWay) return error;
@@ -85,7 +89,9 @@ export class Delivery {
   async takeOver(old: Delivery): Promise<void> {
     const life = await this.load();
     await this.parts.turn(async () => {
-      if (!(await this.obstacle())) await this.#init(life, (commit) => commit());
+      const obstacle = await this.obstacle();
+      if (!obstacle) await this.#init(life, (commit) => commit());
+      else if (!(await old.obstacle())) throw obstacle;
       old.#stopping.abort();
     });
   }
