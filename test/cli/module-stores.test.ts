@@ -13,8 +13,8 @@ function newDatadir() {
   const datadir = join(scratchFolder(), "données 1");
   const verity = (...args: string[]) => {
     const line = [cliPath, ...args, "--datadir", datadir];
-    const { status, stdout } = spawnSync(process.execPath, [...line, "--json"]);
-    return { status, json: JSON.parse(String(stdout)) };
+    const { status, stdout, stderr } = spawnSync(process.execPath, [...line, "--json"]);
+    return { status, json: JSON.parse(String(stdout)), stderr: String(stderr) };
   };
   verity("init", "--genesis", sharedPath("chains/full-size/config.yaml"));
   return { datadir, verity };
@@ -68,5 +68,6 @@ describe.skipIf(!hasSharedData)("the module commands", () => {
     });
     expect(verity("module", "get", "participation", "blocks", "--as", "uint64").json).toBe("16");
     expect(verity("module", "run", failing)).toMatchObject(failure(1, "MODULE_FAILED"));
+    expect(verity("module", "keys", "failing").stderr).toContain("module failing is parked");
   });
 });

@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { createHttpHandler } from "../../src/http.js";
+import { showValue } from "../../src/shared/module-store/value-formats.js";
 import { smallChain } from "../support/chains.js";
 import { importAll, open } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
@@ -44,6 +45,16 @@ describe("a view", () => {
   });
 });
 
+describe("a value as JSON", () => {
+  it("is never rounded", () => {
+    const large = Buffer.from('{"n":18446744073709551615}');
+    expect(() => showValue("k", large, "json")).toThrow("18446744073709551615 would be rounded");
+    expect(showValue("k", large, "auto")).toEqual({ type: "text", value: String(large) });
+    const exact = '[ 9007199254740991, "18446744073709551615", 0.10000000000000001 ]';
+    expect(showValue("k", Buffer.from(exact), "json").value).toEqual(JSON.parse(exact));
+  });
+});
+
 describe("the module routes", () => {
   async function serving() {
     const node = await running();
@@ -85,6 +96,17 @@ describe("the module routes", () => {
       keys: ["k/é\u2028", "z"],
       next: null,
     });
+  });
+
+  it("say with the data that its module is parked", async () => {
+    const { db, advance, get } = await serving();
+    expect(await get("/a/value?key=z")).toMatchObject({ has_error: false });
+    await db.modules.remove("a");
+    const failing = 'export const onEvent = () => new Error("no");';
+    await db.modules.load(writeModule(scratchFolder(), "a", failing, "max_failures = 1"));
+    await expect(advance(6, 6)).rejects.toThrow("is parked");
+    for (const path of ["/a/value?key=z", "/a/keys", "/a/entries"])
+      expect(await get(path), path).toMatchObject({ status: 200, has_error: true });
   });
 
   it("refuse bad requests, and outlast walks that are never finished", async () => {

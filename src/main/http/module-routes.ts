@@ -54,6 +54,11 @@ function statusOf(modules: Modules, stored: Omit<StoredModule, "fileBytes">): ob
   };
 }
 
+/** A parked module's store may be behind, or on a branch that lost. */
+function placeOf({ status }: ModuleView): object {
+  return { cursor: status.cursor, has_error: status.error !== undefined };
+}
+
 /** Status, values and pages of every module store. Each answer is of one commit. */
 export function createModuleRoutes(modules: Modules): Hono<NodeEnv> {
   const held = new LRUCache<string, ModuleView>({
@@ -98,7 +103,7 @@ export function createModuleRoutes(modules: Modules): Hono<NodeEnv> {
       const query =
         after !== undefined && new URLSearchParams({ ...c.req.query(), view: id, after });
       return c.json({
-        cursor: view.status.cursor,
+        ...placeOf(view),
         ...items,
         next: query ? `${c.req.path}?${query}` : null,
       });
@@ -119,7 +124,7 @@ export function createModuleRoutes(modules: Modules): Hono<NodeEnv> {
         const key = c.req.query("key") ?? "";
         const bytes = await view.get(key);
         if (!bytes) throw new VerityError("NOT_FOUND", "no such key is set");
-        return c.json({ cursor: view.status.cursor, ...entryOf(c, key, bytes) });
+        return c.json({ ...placeOf(view), ...entryOf(c, key, bytes) });
       }),
     )
     .get("/:name/keys", limited, (c) =>

@@ -13,16 +13,27 @@ export interface ShownValue {
 
 const CONTROL_CHARACTER = /[^\P{Cc}\t\n\r]/u;
 const START_OF_JSON = /^[-\d"[{tfn]/;
+const LONG_INTEGERS = /(?<![\w.])\d{16,}(?![\w.])/g;
 
 function readText(bytes: Buffer): string {
   if (!isUtf8(bytes)) throw new Error("it is not UTF-8");
   return bytes.toString();
 }
 
+/** A component may write whole numbers that JavaScript would round. */
+function readJson(bytes: Buffer): unknown {
+  const text = readText(bytes);
+  const value: unknown = JSON.parse(text);
+  const printed = new Set(JSON.stringify(value).match(LONG_INTEGERS));
+  const rounded = text.match(LONG_INTEGERS)?.find((digits) => !printed.has(digits));
+  if (rounded) throw new Error(`${rounded} would be rounded; read it as text`);
+  return value;
+}
+
 const READERS: Record<ShownValue["type"], (bytes: Buffer) => unknown> = {
   hex: toHex,
   text: readText,
-  json: (bytes) => JSON.parse(readText(bytes)),
+  json: readJson,
   // A string, since JSON's readers round large numbers.
   uint64: (bytes) => {
     if (bytes.length !== 8) throw new Error(`it has ${bytes.length} bytes`);

@@ -15,7 +15,7 @@ import {
 } from "../../../shared/module-store/value-formats.js";
 import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
 import { defineCommand, reporting } from "../define.js";
-import { formatBytes, type Report } from "../output.js";
+import { formatBytes, type Report, stderrLogger } from "../output.js";
 import { save } from "../save.js";
 import { DUMP_FORMATS, type DumpFlags, dumpOf } from "./module-dump.js";
 
@@ -31,6 +31,8 @@ async function inView<T>(
   read: (view: ModuleView) => Promise<T>,
 ): Promise<T> {
   const view = await (await storesOf(flags)).openView(name);
+  const { error } = view.status;
+  if (error) stderrLogger.warn(`module ${name} is parked, so its store may be stale: ${error}`);
   return read(view).finally(view.close);
 }
 
