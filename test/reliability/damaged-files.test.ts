@@ -59,7 +59,7 @@ function recordStarts(path: string): number[] {
 }
 
 const DAMAGES_PER_CASE = 8;
-const plan = { quick: 1, soak: 4, unit: "damaged files" };
+const plan = { quick: 1, soak: 8, unit: "damaged files" };
 
 function checkDamage(
   name: string,

@@ -101,7 +101,7 @@ describe.each(FAMILIES)("$name", ({ name }) => {
     if (kind !== "truncated" && UNCHECKED_TABLES.includes(name)) continue;
     check(
       `a row of ${name} that is ${kind} is reported, and never misread`,
-      { quick: 3, soak: 15, unit: "damaged rows" },
+      { quick: 3, soak: 30, unit: "damaged rows" },
       (random, index) => {
         const isAmong = (names: string[], { key }: Put) =>
           kind === "altered" && names.includes(String(key));

@@ -17,7 +17,7 @@ const states = [...reference.blocks.values()].map(({ state }) => state.serialize
 const diffs = states.map((ssz) =>
   StateDiff.serialize({ ...State.deserialize(ssz), baseBlockRoot: new Uint8Array(32) }),
 );
-const plan = { quick: 3000, soak: 25_000, unit: "inputs" };
+const plan = { quick: 3000, soak: 50_000, unit: "inputs" };
 
 /** Our reader must accept exactly what the SSZ library does, and give the same bytes back. */
 function expectAgreement<T>(type: SszCodec<T>, bytes: Buffer, roundTrip: () => Uint8Array) {

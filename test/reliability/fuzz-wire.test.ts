@@ -23,7 +23,7 @@ import { chance, check, pick, randomPieces } from "./support/cases.js";
 import { withDatabase } from "./support/database.js";
 import { mutate, unlessRefused } from "./support/mutate.js";
 
-const plan = { quick: 2000, soak: 30_000, unit: "inputs" };
+const plan = { quick: 2000, soak: 60_000, unit: "inputs" };
 const chain = generateChain({ slots: 6, validators: 4, proofBytes: 30 });
 const { genesis } = chain;
 const blocks = [...chain.blocks()];
@@ -88,7 +88,7 @@ const REQUESTS_PER_CASE = 300;
 
 check(
   "a mutated request gets stored blocks or an error chunk",
-  { quick: 2, soak: 30, unit: "inputs" },
+  { quick: 2, soak: 60, unit: "inputs" },
   (random) =>
     withDatabase({ genesis, serveAllProofs: true }, async (db) => {
       await importAll(db, chain.response());

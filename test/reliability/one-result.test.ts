@@ -47,7 +47,7 @@ async function expectOneResult(
 }
 
 const tablesOf = (db: Database) => dumpTables(backendOf(db));
-const plan = { quick: 1, soak: 4, unit: "configurations" };
+const plan = { quick: 1, soak: 8, unit: "configurations" };
 
 check("blocks, votes and ticks give the same tables in any configuration", plan, (random) => {
   const scenario = new Scenario(random, { slots: 25, fromCheckpoint: true, prunes: true });

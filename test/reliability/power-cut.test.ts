@@ -112,7 +112,7 @@ function trialOf(random: Random, index: number): Trial {
 
 check(
   "a power cut at each step of the disk loses nothing promised, and the run ends the same",
-  { quick: 1, soak: 4, unit: "power cuts" },
+  { quick: 1, soak: 6, unit: "power cuts" },
   async (random, index) => {
     const trial = trialOf(random, index);
     const uncut = await survive(trial, random, Number.POSITIVE_INFINITY);

@@ -58,7 +58,7 @@ async function expectCleanStop(
 
 check(
   "a full disk stops the writer, and the database resumes with room",
-  { quick: 3, soak: 6, skip: !canMount },
+  { quick: 3, soak: 8, skip: !canMount },
   (random, index) => {
     const [disk, kept] = [scratchFolder(), scratchFolder()];
     // RocksDB reserves 4 MiB for its manifest if it can, and then a little more is too little.
@@ -69,7 +69,7 @@ check(
 
 check(
   "a disk too full for a new database is refused, and left empty",
-  { quick: 1, soak: 4, skip: !canMount },
+  { quick: 1, soak: 8, skip: !canMount },
   async (random) => {
     const [disk, kept] = [scratchFolder(), scratchFolder()];
     const mustFail = ["sh", "-c", '! "$@"', "sh"];
@@ -91,7 +91,7 @@ const HOARDER = `export function onEvent({ block }, store) {
 
 check(
   "a full disk under a module parks it alone, and it resumes with room",
-  { quick: 1, soak: 4, skip: !canMount },
+  { quick: 1, soak: 8, skip: !canMount },
   async (random) => {
     const node = new ChildNode({ slots: 120, proofBytes: 100, seed: random.integer(0, 2 ** 31) });
     const manifest = writeModule(scratchFolder(), "hoarder", HOARDER, "max_failures = 2");
@@ -119,7 +119,7 @@ check(
 
 check(
   "a file size limit stops the writer, and the database resumes without it",
-  { quick: 3, soak: 6, skip: !hasPrlimit },
+  { quick: 3, soak: 8, skip: !hasPrlimit },
   (random, index) =>
     expectCleanStop(
       random,
