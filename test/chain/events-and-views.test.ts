@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { silentLogger } from "../../src/main/telemetry/logger.js";
+import { silentLogger } from "../support/logger.js";
 import { a1, a2, a3, child, g, justify, ref, rejectedAs, startNode } from "../support/test-node.js";
 
 const b4 = child(a1, 4);

@@ -2,10 +2,10 @@ import { EventEmitter, once } from "node:events";
 import { onTestFinished } from "vitest";
 import type { ChainFeed, DurableChain, FeedBlock } from "../../src/main/chain/feed.js";
 import { ModuleHost } from "../../src/main/modules/module-host.js";
-import { silentLogger } from "../../src/main/telemetry/logger.js";
 import { type BlockRef, fromHex, type Root, refOf, toHex } from "../../src/shared/bytes.js";
 import { BlockBody, BlockHeader } from "../../src/shared/ssz/types.js";
 import { scratchFolder } from "../support/files.js";
+import { silentLogger } from "../support/logger.js";
 import { dump, writeModule } from "../support/modules.js";
 
 type ScriptedBlock = FeedBlock & { parentRoot: Root };

@@ -41,3 +41,6 @@ export function wholeNumber(text: string): number {
   if (/^\d+$/.test(text) && Number.isSafeInteger(Number(text))) return Number(text);
   throw new InvalidArgumentError("Expected a whole number, in digits alone.");
 }
+
+/** Collects the values of a flag that may be given more than once. */
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];

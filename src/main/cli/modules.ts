@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import type { Database } from "../../index.js";
 import { abortable, ignore } from "../../shared/async.js";
 import { causeOf, hasCode, messageOf } from "../../shared/errors.js";
+import { repeated } from "./define.js";
 import { note, stderrLogger } from "./output.js";
 import { ProgressBar } from "./progress.js";
 
@@ -15,7 +16,7 @@ export function withModuleFlag(command: Command): Command {
   return command.option(
     "--module <MANIFEST>",
     "run this module beside the command; may be repeated",
-    (path: string, earlier: string[] = []) => [...earlier, path],
+    repeated,
   );
 }
 

@@ -78,7 +78,8 @@ export interface OpenOptions {
   readonly readOnly?: boolean;
   /**
    * Worker threads; 0 runs their tasks on the calling thread. Each costs about 30 MB, and more
-   * than two help only a verifier. Default: one for each core; without a verifier 1, or 2 from
+   * than two help only a verifier. With one, these run it, and one more for each 16 decodes and
+   * hashes. Default: one for each core; without a verifier 1, or 2 from
    * three cores up.
    */
   readonly workers?: number;
@@ -167,7 +168,7 @@ function resolveVerifierUrl(verifier: OpenOptions["verifier"] | undefined): stri
 
 function resolveWorkers(workers: number | undefined, verifies: boolean): number {
   const cores = availableParallelism();
-  // Without a verifier the limit is RocksDB, which needs a core of its own.
+  // Without a verifier the limit is the disk or the main thread, which needs a core of its own.
   const useful = verifies
     ? MAX_WORKERS
     : Math.min(Math.max(1, cores - 1), MAX_WORKERS_WITHOUT_VERIFIER);

@@ -1,5 +1,3 @@
-import { ignore } from "../../shared/async.js";
-
 /** Where the engine reports. `console` fits, and so do most logging libraries. */
 export interface Logger {
   /** Detail for developers. */
@@ -11,5 +9,3 @@ export interface Logger {
   /** A fault that needs a person. */
   error(message: string): void;
 }
-
-export const silentLogger: Logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };

@@ -33,7 +33,7 @@ export class SegmentIndex {
 
   /** The highest number that a segment has ever had. */
   get newest(): number {
-    return Math.max(this.#highestRemoved, ...this.records.keys());
+    return [...this.records.keys()].reduce((a, b) => Math.max(a, b), this.#highestRemoved);
   }
 
   get totalBytes(): number {

@@ -7,7 +7,7 @@ import { type Network, startNetwork } from "../../net/network.js";
 import { readNodeKey } from "../../net/node-key.js";
 import { DEFAULT_LISTEN, type NetworkOptions, resolveNetworkOptions } from "../../net/options.js";
 import { type DatabaseFlags, withDatadirFlag, withKeepProofsFlag, writing } from "../database.js";
-import { defineCommand, printReport, wholeNumber } from "../define.js";
+import { defineCommand, printReport, repeated, wholeNumber } from "../define.js";
 import {
   loadModules,
   type ModuleFlags,
@@ -125,8 +125,6 @@ function follow(flags: FollowFlags): Promise<void> {
     });
   });
 }
-
-const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function addFollow(program: Command): void {
   const command = defineCommand(program, {
