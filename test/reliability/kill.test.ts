@@ -58,7 +58,9 @@ check(
     expect(await node.finish(datadir, INDEXER)).toEqual(
       await node.finish(scratchFolder(), INDEXER),
     );
-    expect(chainFiles(datadir, SEGMENT).length).toBeGreaterThan(ROUNDS);
+    // A segment has room for six of these proofs, and its last batch for six more.
+    const stored = new Set(valuesOf(reports, "stored")).size;
+    expect(chainFiles(datadir, SEGMENT).length).toBeGreaterThanOrEqual(stored / 12);
     rmSync(datadir, { recursive: true });
     return ROUNDS;
   },
