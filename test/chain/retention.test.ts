@@ -1,8 +1,7 @@
-import { readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Database } from "../../src/main/engine/database.js";
 import { attestationOf, BlockBuilder } from "../../src/main/generate/block-builder.js";
+import { segmentBytes } from "../reliability/support/datadir.js";
 import { smallChain } from "../support/chains.js";
 import {
   backendOf,
@@ -17,13 +16,6 @@ import { hasSharedData, scratchFolder, sha256 } from "../support/files.js";
 async function provedSlots(db: Database): Promise<number[]> {
   const { block_proofs = {} } = await dumpTables(backendOf(db));
   return Object.keys(block_proofs).map((key) => Number.parseInt(key.slice(0, 16), 16));
-}
-
-function blobBytes(datadir: string): number {
-  const folder = join(datadir, "chain");
-  return readdirSync(folder)
-    .filter((name) => name.endsWith(".blob"))
-    .reduce((sum, name) => sum + statSync(join(folder, name)).size, 0);
 }
 
 test.skipIf(!hasSharedData)("the sparse chain keeps a day of proofs and every state", async () => {
@@ -54,19 +46,18 @@ test("nothing is pruned while the cutoff lies above the finalized slot", async (
 
 test("pruning returns the disk space, unasked", async () => {
   const chain = finalizingChain();
-  const tuning = { proofMemtableBytes: 2 ** 20 };
-  const options = { datadir: scratchFolder(), genesis: chain.genesis, tuning };
+  const options = { datadir: scratchFolder(), genesis: chain.genesis };
   const first = await open(options);
   await importAll(first, chain.early);
   await first.close();
-  const before = blobBytes(options.datadir);
+  const before = segmentBytes(options.datadir);
   expect(before).toBeGreaterThan(19e6);
 
   const db = await open(options);
   await importAll(db, chain.late);
   expect((await provedSlots(db))[0]).toBeGreaterThan(100);
   await db.close();
-  expect(blobBytes(options.datadir)).toBeLessThan(before / 4);
+  expect(segmentBytes(options.datadir)).toBeLessThan(before / 4);
 });
 
 /** 100 full-size blocks, and a few small ones that finalize more than a day later. */
