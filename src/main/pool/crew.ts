@@ -29,6 +29,8 @@ export class Crew {
   #piscina: Piscina | undefined;
   /** Until it resolves, a worker that was given up on may still touch its slab. */
   #stopping: Promise<unknown> = Promise.resolve();
+  /** Until it resolves, a thread may still be loading the engine's code. */
+  #loaded: Promise<unknown> = Promise.resolve();
   #hasAnswered = false;
   #isClosed = false;
 
@@ -80,6 +82,8 @@ export class Crew {
 
   async close(): Promise<void> {
     this.#isClosed = true;
+    // Ending a thread while it evaluates its modules can abort the process on Node 24.
+    await this.#loaded;
     await this.#stop();
   }
 
@@ -108,6 +112,11 @@ export class Crew {
     // A worker that dies while idle has no task to fail; the next task starts fresh ones.
     piscina.on("error", () => piscina === this.#piscina && void this.#stop());
     this.#piscina = piscina;
+    // A task goes to an idle thread first, so each gets one of these. A lone one has its caller's.
+    const greetings = Array.from({ length: threads > 1 ? threads : 0 }, () =>
+      piscina.run({ kind: "start", input: null }),
+    );
+    this.#loaded = Promise.allSettled(greetings);
     return piscina;
   }
 }
