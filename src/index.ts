@@ -32,18 +32,18 @@ export type {
   ImportProgress,
   ImportResult,
 } from "./main/ingest/import-result.js";
-export type { ByteSource } from "./main/ingest/split.js";
 export type { BackupResult } from "./main/maintenance/backup.js";
 export type { ExportOptions, ExportResult } from "./main/maintenance/export.js";
 export type { MaintenanceOptions, MaintenanceProgress } from "./main/maintenance/task.js";
 export type { VerifyResult } from "./main/maintenance/verify.js";
 export * from "./main/modules/public.js";
-export type { Responder } from "./main/serve/responder.js";
+export type { RequestHandlers, Responder } from "./main/serve/responder.js";
 export * from "./main/signing/public.js";
 export type { Identity } from "./main/store/identity.js";
 export type { SigningRole } from "./main/store/keys.js";
 export * from "./main/sync/public.js";
 export type { Logger } from "./main/telemetry/logger.js";
+export type { ByteSource, DirectSource } from "./shared/byte-source.js";
 export type { BlockRef, Root } from "./shared/bytes.js";
 export type { Clock } from "./shared/clock.js";
 export {

@@ -12,6 +12,8 @@ export interface EngineSettings {
 export interface Build {
   /** The URL of the package's main module. */
   readonly library: string;
+  /** The URL of `verity-db/net`. */
+  readonly network: string;
   /** The path of the `verity-db` script. */
   readonly command: string;
   readonly settings: EngineSettings;
@@ -25,6 +27,7 @@ interface Library {
 export function ownBuild(settings: EngineSettings, changes: EngineSettings = {}): Build {
   return {
     library: new URL("../../../dist/index.js", import.meta.url).href,
+    network: new URL("../../../dist/net.js", import.meta.url).href,
     command: fileURLToPath(new URL("../../../dist/main/cli/main.js", import.meta.url)),
     settings: { ...settings, ...changes, tuning: { ...settings.tuning, ...changes.tuning } },
   };
@@ -32,12 +35,16 @@ export function ownBuild(settings: EngineSettings, changes: EngineSettings = {})
 
 export const loadLibrary = ({ library }: Build): Promise<Library> => import(library);
 
+export const loadNetwork = ({ network }: Build): Promise<typeof import("../../src/net.js")> =>
+  import(network);
+
 /** Another checkout, with its own defaults. */
 export async function readBuild(folder: string): Promise<Build> {
   try {
     const { bin, exports } = JSON.parse(await readFile(resolve(folder, "package.json"), "utf8"));
     const build = {
       library: pathToFileURL(resolve(folder, exports["."].default)).href,
+      network: pathToFileURL(resolve(folder, exports["./net"].default)).href,
       command: resolve(folder, bin["verity-db"]),
       settings: {},
     };

@@ -1,96 +1,93 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { stat } from "node:fs/promises";
-import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
+import { type Build, ownBuild } from "../harness/build.js";
 import { chainFiles } from "../harness/chain-files.js";
-import { type Context, inFolder, type Measure, medianOf, ratio } from "../harness/measure.js";
+import { type Ask, withChild } from "../harness/child.js";
+import { inFolder, type Measure, medianOf, ratioIfRun } from "../harness/measure.js";
 import { blocksPerSecond, type Contestant, Notes, race } from "../harness/race.js";
-import type { NetworkJob, TransferReport } from "./network-child.js";
+import { type CpuByThread, cpuSince } from "../harness/usage.js";
+import type { BareReport, NetworkJob, SyncReport } from "./network-child.js";
 
 const MB = 1e6;
-const SCRIPT = fileURLToPath(new URL("network-child.js", import.meta.url));
-
-type Job = Omit<NetworkJob, "datadir">;
-
-/** Runs a job, gives `use` what it reports, and then ends it. */
-function withChild<Report, T>(
-  context: Context,
-  job: Job,
-  use: (report: Report) => T | Promise<T>,
-): Promise<T> {
-  return inFolder(context, async (datadir) => {
-    // A process starts with the peak memory of the one that forked it, so a shell stands between.
-    const command = [process.execPath, SCRIPT, JSON.stringify({ ...job, datadir })];
-    const child = spawn("sh", ["-c", '"$@" 2>&1; exit', "sh", ...command], {
-      stdio: ["pipe", "pipe", "ignore"],
-    });
-    const exited = once(child, "exit");
-    const output: string[] = [];
-    try {
-      for await (const line of createInterface({ input: child.stdout })) {
-        if (/^["{]/.test(line)) return await use(JSON.parse(line));
-        output.push(line);
-      }
-      throw new Error(`the role "${job.role}" failed: ${output.join("\n")}`);
-    } finally {
-      child.stdin.end();
-      await exited;
-    }
-  });
-}
+const SCRIPT = new URL("network-child.js", import.meta.url);
+const OURS = "verity-db";
+const RELEASE = "release";
+const BARE = "bare QUIC, 64 KiB reads";
+const ENDS = ["syncing", "serving"] as const;
 
 export const network: Measure = async (context) => {
-  const blocks = context.sizes.importBlocks;
+  const { against, sizes } = context;
+  const blocks = sizes.importBlocks;
+  const own = ownBuild(context.engine);
   const input = await chainFiles(context, blocks);
-  const base = { ...input, blocks, engine: context.engine };
-  const sizes = await Promise.all(input.files.map(async (file) => (await stat(file)).size));
-  const wireBytes = sizes.reduce((sum, size) => sum + size);
-  const notes = new Notes<"delay" | "peak">();
-  const transfer = (role: Job["role"], address: string): Promise<TransferReport> =>
-    withChild(context, { ...base, role, address }, (report: TransferReport) => report);
+  const fileSizes = await Promise.all(input.files.map(async (file) => (await stat(file)).size));
+  const wireBytes = fileSizes.reduce((sum, size) => sum + size);
+  const notes = new Notes<"delay" | "peak" | (typeof ENDS)[number]>();
+  const withNode = <T>(build: Build, address: string, use: (ask: Ask) => Promise<T>): Promise<T> =>
+    inFolder(context, (datadir) =>
+      withChild(SCRIPT, { ...input, blocks, build, address, datadir } satisfies NetworkJob, use),
+    );
 
-  const syncing =
-    (address: string): Contestant =>
-    async () => {
-      const { elapsedMs, delayP99Ms = NaN, peakBytes = NaN } = await transfer("sync", address);
-      notes.add("delay", "event-loop delay, p99", delayP99Ms);
-      notes.add("peak", "peak memory", peakBytes / MB);
-      return { elapsedMs };
+  async function syncing(name: string, build: Build, server: Ask): Promise<Contestant> {
+    const address = await server<string>("serve");
+    return async () => {
+      const before = await server<CpuByThread>("cpu");
+      const report = await withNode(build, address, (ask) => ask<SyncReport>("sync"));
+      const cpu = { syncing: report.cpuMs, serving: cpuSince(before, await server("cpu")) };
+      for (const end of ENDS)
+        for (const [thread, ms] of Object.entries(cpu[end]))
+          notes.add(end, `${name}, ${thread}`, (1000 * ms) / blocks);
+      notes.add("delay", name, report.delayP99Ms);
+      notes.add("peak", name, report.peakBytes / MB);
+      return { elapsedMs: report.elapsedMs, outcome: report.head };
     };
-  const reading =
-    (role: Job["role"], address: string): Contestant =>
-    async () => {
-      const { elapsedMs, outcome } = await transfer(role, address);
-      if (Number(outcome) !== wireBytes) throw new Error(`${outcome} of ${wireBytes} bytes came`);
-      return { elapsedMs };
-    };
+  }
 
-  const rates = await withChild(context, { ...base, role: "serve" }, (node: string) =>
-    withChild(context, { ...base, role: "serve bare" }, (bare: string) =>
-      race(
-        {
-          "verity-db": syncing(node),
-          "bare QUIC": reading("read bare", bare),
-          "bare QUIC, 64 KiB reads": reading("read tuned", bare),
-        },
-        context.longRounds,
-        blocksPerSecond(blocks),
-      ),
+  async function reading(server: Ask): Promise<Contestant> {
+    const address = await server<string>("serve bare");
+    return async () => {
+      const report = await withNode(own, address, (ask) => ask<BareReport>("read bare"));
+      if (report.bytes !== wireBytes) throw new Error(`${report.bytes} of ${wireBytes} bytes came`);
+      return report;
+    };
+  }
+
+  const rates = await withNode(own, "", (ours) =>
+    withNode(own, "", (bare) =>
+      withNode(against ?? own, "", async (release) => {
+        const contestants: Record<string, Contestant> = {
+          [OURS]: await syncing(OURS, own, ours),
+          [BARE]: await reading(bare),
+          ...(against && { [RELEASE]: await syncing(RELEASE, against, release) }),
+        };
+        return race(contestants, context.rounds, blocksPerSecond(blocks));
+      }),
     ),
   );
-  const delays = Object.values(notes.series("delay", "ms"));
-  const peaks = Object.values(notes.series("peak", "MB"));
+  const [delays, peaks] = [notes.series("delay", "ms"), notes.series("peak", "MB")];
   return [
     {
       title: `Syncing ${blocks} full-size blocks from another process, over QUIC on loopback`,
-      series: [...Object.values(rates), ...delays, ...peaks],
+      series: Object.values(rates),
       figures: [
-        ratio(rates["verity-db"], rates["bare QUIC"], { atLeast: 0.7 }),
-        ratio(rates["verity-db"], rates["bare QUIC, 64 KiB reads"]),
-        ...delays.map((series) => medianOf(series, { atMost: 20 })),
-        ...peaks.map(({ max }) => ({ name: "highest peak", value: max, unit: "MB", atMost: 512 })),
+        ...ratioIfRun(rates[OURS], rates[BARE], { atLeast: 0.55 }),
+        ...ratioIfRun(rates[OURS], rates[RELEASE]),
       ],
+    },
+    ...ENDS.map((end) => {
+      const cpu = notes.series(end, "µs/block");
+      const [ours, release] = [cpu[`${OURS}, main thread`], cpu[`${RELEASE}, main thread`]];
+      const figures = ratioIfRun(ours, release, { atMost: 0.4 });
+      return { title: `CPU time of the ${end} node`, series: Object.values(cpu), figures };
+    }),
+    {
+      title: "Event-loop delay of the syncing node, p99",
+      series: Object.values(delays),
+      figures: delays[OURS] ? [medianOf(delays[OURS], { atMost: 20 })] : [],
+    },
+    {
+      title: "Peak memory of the syncing node",
+      series: Object.values(peaks),
+      figures: peaks[OURS] ? [medianOf(peaks[OURS], { atMost: 400 })] : [],
     },
   ];
 };

@@ -1,18 +1,18 @@
 // Owns the sockets. Receiving costs more CPU than all of the engine's own work on a block.
 import { type MessagePort, workerData } from "node:worker_threads";
 import { expose } from "comlink";
+import type { DirectSource } from "../shared/byte-source.js";
 import { messageOf } from "../shared/errors.js";
 import { endpointOf } from "../shared/modules/endpoint.js";
 import { nativeError } from "../shared/native.js";
 import type { NetworkThreadApi } from "../shared/net/messages.js";
-import { Pipes } from "../shared/net/pipes.js";
-import { answerRequests } from "./net/answers.js";
+import { StreamTable } from "../shared/net/stream-table.js";
 import { Gossip } from "./net/gossip.js";
 import type { Node } from "./net/node.js";
 import { Peers } from "./net/peers.js";
 import { sendRequest } from "./net/requests.js";
 
-const responses = new Pipes();
+const responses = new StreamTable<DirectSource>();
 let node: Node;
 let peers: Peers;
 let gossip: Gossip;
@@ -30,6 +30,7 @@ const api: NetworkThreadApi = {
     node = await createNode(config, peers);
     peers.watch(node);
     gossip = new Gossip(node, peers, config, host);
+    const { answerRequests } = await import("./net/answers.js");
     await answerRequests(node, peers, host);
     await node.start();
     gossip.subscribe();
@@ -37,9 +38,9 @@ const api: NetworkThreadApi = {
     return { peerId: node.peerId.toString(), addresses: node.getMultiaddrs().map(String) };
   },
   request: async (peer, kind, request) =>
-    responses.offer((signal) => sendRequest(peers.connectedPeer(peer), kind, request, signal)),
-  pull: responses.pull,
-  release: responses.release,
+    responses.add(sendRequest(peers.connectedPeer(peer), kind, request)),
+  readResponse: async (response, target) => responses.require(response).readInto(target),
+  closeResponse: async (response) => responses.remove(response)?.close(),
   publish: (kind, subnet, ssz) => gossip.publish(kind, subnet, ssz),
   drop: async (peer, offence) => peers.drop(peer, offence),
   async peers() {

@@ -75,9 +75,14 @@ test("neighbours in aligned memory are written from where they lie, and read bac
 
   const copies = values.map(() => Buffer.alloc(5000));
   const halves = (bytes: Buffer) => [bytes.subarray(0, 9), bytes.subarray(9)];
-  const crcs = await scatter(log, "b", keys, (at) => halves(copies[at]!));
+  const read = (checksums: () => number[]) =>
+    scatter(log, "b", keys, {
+      place: () => copies.map(halves),
+      checksums: async () => checksums(),
+    });
+  await read(() => copies.map((copy) => crc32c(copy)));
   expect(Buffer.concat(copies).equals(Buffer.concat(values))).toBe(true);
-  expect(crcs).toEqual(values.map((value) => halves(value).map((half) => crc32c(half))));
+  await expect(read(() => [])).rejects.toThrow("fail their checksum");
 });
 
 test("a value of format 1 is read where it lies, however large", async () => {

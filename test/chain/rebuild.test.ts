@@ -17,5 +17,8 @@ test("a worker makes each state from a snapshot in shared memory, which is used 
   );
   const memory = run.mock.calls.map(([, task]) => (task as HashStateTask).snapshot.buffer);
   expect(memory).toHaveLength(wanted.length);
-  expect([...new Set(memory)]).toEqual([expect.any(SharedArrayBuffer)]);
+  expect(memory.every((buffer) => buffer instanceof SharedArrayBuffer)).toBe(true);
+  const sizes = new Set(memory.map(({ byteLength }) => byteLength));
+  expect(new Set(memory).size).toBe(sizes.size);
+  expect(sizes.size).toBeLessThan(wanted.length);
 });

@@ -1,9 +1,9 @@
-// A slab is unpacked in place, so no record may reach wire bytes that are yet to be read.
+// A chunk may take far more or far fewer bytes on the wire than its block does in a slab.
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { chunkPrefix, encodeChunk } from "../../src/shared/wire/chunks.js";
+import { encodeChunk } from "../../src/shared/wire/chunks.js";
 import { encodeFrames, IDENTIFIER_FRAME } from "../../src/shared/wire/frames.js";
-import { smallChain } from "../support/chains.js";
+import { chunkPrefix, smallChain } from "../support/chains.js";
 import { importAll, open } from "../support/engine.js";
 import { scratchFolder, sha256 } from "../support/files.js";
 import { altered } from "../support/test-node.js";
@@ -20,7 +20,7 @@ const padded: Form = (ssz) =>
 test.each([2 ** 21, 2 ** 23])(
   "plain, compressed and padded chunks keep their proofs, in slabs of %i bytes",
   async (slabBytes) => {
-    // The compressed ones outgrow the room behind them, and the padded ones make more.
+    // The padded ones outgrow the buffer that they start in.
     const forms = [5, 1, 3, 9].flatMap((run) => [...Array<Form>(run).fill(packed), plain, padded]);
     const chain = smallChain({ slots: forms.length });
     const proofs = forms.map(() => Buffer.alloc(PROOF_BYTES, randomBytes(50)));

@@ -4,7 +4,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import {
   decodeStatusResponse,
-  encodeBlocksByRangeRequest,
   encodeGossip,
   encodeStatusRequest,
   PROTOCOL_IDS,
@@ -99,7 +98,7 @@ describe("the network's bounds", () => {
     await eventually(() => node.log.join()).toMatch(/malformed requests|too many requests/);
   });
 
-  it("refuse a ninth open request, and answer one that is never closed or is empty", async () => {
+  it("answer a request that is never closed or is empty", async () => {
     const node = await startNode(testChain(), 5);
     const peer = await startRawPeer();
     const open = (protocol: string) => peer.open(node.address, protocol);
@@ -107,11 +106,6 @@ describe("the network's bounds", () => {
     unclosed.send(encodeStatusRequest(node.db.status()));
     expect(decodeStatusResponse(await readAll(unclosed)).head.slot).toBe(5);
     expect(decodeStatusResponse(await readAll(await open(PROTOCOL_IDS.status))).head.slot).toBe(5);
-
-    for (let count = 0; count < 8; count++) await open(PROTOCOL_IDS.blocksByRange);
-    const ninth = await open(PROTOCOL_IDS.blocksByRange);
-    ninth.send(encodeBlocksByRangeRequest(1, 5));
-    expect(String(await readAll(ninth))).toContain("8 requests are open already");
   });
 
   it("hold back the sender of a response that nobody reads", async () => {

@@ -1,4 +1,5 @@
 import "../../src/workers/net/node-20.js";
+import { once } from "node:events";
 import { quic } from "@chainsafe/libp2p-quic";
 import { generateKeyPair } from "@libp2p/crypto/keys";
 import { RPC } from "@libp2p/gossipsub/message";
@@ -7,7 +8,6 @@ import { multiaddr } from "@multiformats/multiaddr";
 import { createLibp2p } from "libp2p";
 import { onTestFinished } from "vitest";
 import { encodeVarint } from "../../src/shared/wire/varint.js";
-import { closeSignal, send } from "../../src/workers/net/streams.js";
 import { LOOPBACK } from "./support.js";
 
 export const GOSSIP = "/meshsub/1.2.0";
@@ -27,12 +27,15 @@ export async function readAll(stream: Stream): Promise<Buffer> {
 
 /** Writes until the stream is cut or `limitBytes` have gone, and returns how many did. */
 export async function pour(stream: Stream, next: () => Uint8Array, limitBytes: number) {
-  const closed = closeSignal(stream);
+  const closed = new AbortController();
+  stream.addEventListener("close", () => closed.abort());
   let sentBytes = 0;
   try {
     while (sentBytes < limitBytes) {
       const bytes = next();
-      await send(stream, bytes, closed);
+      stream.send(bytes);
+      while (stream.writableNeedsDrain || stream.writeBufferLength > 0)
+        await once(stream, "drain", closed);
       sentBytes += bytes.length;
     }
   } catch {

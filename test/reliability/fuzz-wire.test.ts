@@ -62,7 +62,7 @@ check("mutated frames give the payload that was sent, or are refused", plan, (ra
 
 check("a mutated chunk is measured alike however it arrives", plan, (random) => {
   const bytes = mutate(random, encodeChunk(0, payloadOf(random), chance(random, 0.5)));
-  const scanner = () => new ChunkScanner(0, MAX_PAYLOAD_BYTES, "response");
+  const scanner = () => new ChunkScanner(MAX_PAYLOAD_BYTES, "response");
   const inSteps = () => {
     const resumed = scanner();
     for (let available = 0; ; available += random.integer(1, 1 + (available >> 2))) {

@@ -2,12 +2,13 @@ import { expect } from "vitest";
 import type { Database } from "../../src/main/engine/database.js";
 import type { OpenOptions } from "../../src/main/engine/options.js";
 import { type GenerateOptions, generateChain } from "../../src/main/generate/generate-chain.js";
-import type { ByteSource } from "../../src/main/ingest/split.js";
 import type { SyncPeer } from "../../src/main/sync/range-request.js";
+import type { ByteSource } from "../../src/shared/byte-source.js";
 import { refOf } from "../../src/shared/bytes.js";
 import { present } from "../../src/shared/errors.js";
 import { BlocksByRangeRequest, SignedBlock } from "../../src/shared/ssz/types.js";
 import { decodeRequest } from "../../src/shared/wire/chunks.js";
+import { encodeVarint } from "../../src/shared/wire/varint.js";
 import { importAll, open, responseOf } from "./engine.js";
 
 interface Asked {
@@ -89,3 +90,7 @@ export async function checkpointOf(db: Database, slot: number) {
   expect(block?.ssz).toBeDefined();
   return { state: present(state, "the state").ssz, block: block?.ssz };
 }
+
+/** What comes before a chunk's frames. */
+export const chunkPrefix = (code: number, payloadBytes: number) =>
+  Buffer.from([code, ...encodeVarint(payloadBytes)]);

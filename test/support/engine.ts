@@ -8,8 +8,8 @@ import { openEngine } from "../../src/main/engine/open.js";
 import type { OpenOptions } from "../../src/main/engine/options.js";
 import type { StorageHooks } from "../../src/main/engine/storage.js";
 import { readResponseFile } from "../../src/main/ingest/file-source.js";
-import type { ByteSource } from "../../src/main/ingest/split.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
+import type { ByteSource } from "../../src/shared/byte-source.js";
 import { encodeChunk } from "../../src/shared/wire/chunks.js";
 import { sha256, sharedPath } from "./files.js";
 

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import type { SyncPeer } from "../../src/main/sync/range-request.js";
 import { VerityError } from "../../src/shared/errors.js";
-import { chunkPrefix } from "../../src/shared/wire/chunks.js";
 import { encodeFrames } from "../../src/shared/wire/frames.js";
 import {
+  chunkPrefix,
   clockAt,
   peerOf,
   smallChain,

@@ -34,8 +34,13 @@ export interface FamilySpec {
   readonly workload: "small" | "large" | "bulk";
 }
 
-/** Gives the buffers that the value of key `index` goes to, which together are `length` bytes. */
-export type Placer = (index: number, length: number) => readonly Buffer[];
+/** Memory of the caller's that values are read into. Each list has an entry for each key. */
+export interface ScatterTarget {
+  /** Takes the length of each value that is stored, and gives the pieces that it goes to. */
+  place(lengths: readonly (number | undefined)[]): readonly (readonly Buffer[] | undefined)[];
+  /** Called once the values are in place. Gives the CRC-32C of each, which any thread may work out. */
+  checksums(): Promise<readonly (number | undefined)[]>;
+}
 
 /** What is returned belongs to the caller. Damage is an error, never an absent value. */
 export interface ByteReader {
@@ -43,14 +48,10 @@ export interface ByteReader {
   /** Rows in ascending order of their keys' bytes, in pages that are never empty. */
   scan(family: string, range?: KeyRange): AsyncIterable<Row[]>;
   /**
-   * As `get`, but reads each value straight into the caller's pieces, and resolves with their
-   * CRC-32Cs. Only a reader that saves a copy by it has this; `scatter.ts` serves for all.
+   * As `get`, but reads each value straight into the caller's memory, and no longer writes there
+   * once it has settled. Only a reader that saves a copy by it has this; `scatter.ts` serves for all.
    */
-  scatter?(
-    family: string,
-    keys: readonly Uint8Array[],
-    place: Placer,
-  ): Promise<(number[] | undefined)[]>;
+  scatter?(family: string, keys: readonly Uint8Array[], target: ScatterTarget): Promise<void>;
 }
 
 /** The data as of one moment. */

@@ -1,11 +1,13 @@
-import { crc32c } from "../../shared/crc.js";
-import type { ByteReader, Placer } from "./backend.js";
+import { copyInto } from "../../shared/bytes.js";
+import type { ByteReader, ScatterTarget } from "./backend.js";
 
-/** Copies a value into the pieces that stand for it, and returns the CRC-32C of each. */
-export function copyToPieces(value: Buffer, pieces: readonly Buffer[]): number[] {
+/** Copies a value into the pieces that stand for it. */
+export function copyToPieces(value: Buffer, pieces: readonly Buffer[]): void {
   let at = 0;
-  for (const piece of pieces) at += value.copy(piece, 0, at);
-  return pieces.map((piece) => crc32c(piece));
+  for (const piece of pieces) {
+    copyInto(piece, 0, value.subarray(at, at + piece.length));
+    at += piece.length;
+  }
 }
 
 /** `ByteReader.scatter`, for any reader. */
@@ -13,9 +15,12 @@ export async function scatter(
   reader: ByteReader,
   family: string,
   keys: readonly Uint8Array[],
-  place: Placer,
-): Promise<(number[] | undefined)[]> {
-  if (reader.scatter) return reader.scatter(family, keys, place);
+  target: ScatterTarget,
+): Promise<void> {
+  if (reader.scatter) return reader.scatter(family, keys, target);
   const values = await reader.get(family, keys);
-  return values.map((value, index) => value && copyToPieces(value, place(index, value.length)));
+  const pieces = target.place(values.map((value) => value?.length));
+  for (const [index, value] of values.entries())
+    if (value) copyToPieces(value, pieces[index] ?? []);
+  await target.checksums();
 }

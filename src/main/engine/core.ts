@@ -14,7 +14,8 @@ import { CommittedChain } from "../chain/reads/view.js";
 import { statusOf } from "../chain/status.js";
 import { ChainWriter } from "../chain/writes/writer.js";
 import { VotePools } from "../fork-choice/vote-pools.js";
-import { slabSize } from "../ingest/slab-filler.js";
+import { slabSize } from "../ingest/split.js";
+import { BufferPool } from "../pool/buffer-pool.js";
 import { SlabPool } from "../pool/slab-pool.js";
 import { WorkerPool } from "../pool/worker-pool.js";
 import type { Logger } from "../telemetry/logger.js";
@@ -32,6 +33,7 @@ export interface Core extends Omit<LoadedChain, "headState"> {
   readonly metrics: Metrics;
   readonly clock: ChainClock;
   readonly pool: WorkerPool;
+  readonly buffers: BufferPool;
   readonly slabs: SlabPool;
   readonly blockSlabs: SlabPool;
   readonly states: StateCache;
@@ -58,7 +60,8 @@ export function createCore({ backend, loaded }: Storage, settings: Settings): Co
     { workers, taskTimeoutMs: tuning.taskTimeoutMs },
     metrics,
   );
-  const states = new StateCache(pool, tuning.stateCacheBytes);
+  const buffers = new BufferPool();
+  const states = new StateCache(pool, buffers, tuning.stateCacheBytes);
   states.addPostState(headState);
   const pools = new VotePools(tuning.signaturePool, tuning.aggregatePool);
   const events = new EventBus(logger);
@@ -86,6 +89,7 @@ export function createCore({ backend, loaded }: Storage, settings: Settings): Co
     ...below,
     clock: chainClock(origin.genesisTime, settings.clock ?? Date.now),
     pool,
+    buffers,
     slabs: slabPool(tuning.slabCount, slabSize(tuning)),
     blockSlabs: slabPool(BLOCK_SLABS, recordBytes(MAX_BLOCK_BYTES)),
     committed,

@@ -1,9 +1,9 @@
+import type { ByteSource } from "../../shared/byte-source.js";
 import type { ChainEvents } from "../chain/events.js";
 import type { ChainReader, ChainView } from "../chain/reads/view.js";
 import type { Duties } from "../duties/duties.js";
 import type { Gossip } from "../gossip/gossip.js";
 import type { ImportOptions, ImportResult } from "../ingest/import-result.js";
-import type { ByteSource } from "../ingest/split.js";
 import type { Maintenance } from "../maintenance/maintenance.js";
 import type { Modules } from "../modules/modules.js";
 import type { Responder } from "../serve/responder.js";

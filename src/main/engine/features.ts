@@ -36,7 +36,7 @@ async function close(
 /** Hands each feature the parts and the settings that it uses, and joins their calls. */
 export function databaseOf(core: Core, storage: Storage, settings: Settings): Database {
   const { origin, forkChoice, proofs, states, postStateOf, pools, committed, feed, writer } = core;
-  const { backend, gate, clock, pool, slabs, blockSlabs, events, metrics, logger } = core;
+  const { backend, gate, clock, pool, buffers, slabs, blockSlabs, events, metrics, logger } = core;
   const { datadir, readOnly, tuning, serveAllProofs, allowVolatileSigning } = settings;
   const { slabBytes, slabBlocks, slabCount, batchBytes, waitingPool } = tuning;
   /** What it takes to change the chain, and to say so. */
@@ -44,7 +44,7 @@ export function databaseOf(core: Core, storage: Storage, settings: Settings): Da
 
   const ingest = new Ingest({
     ...changing,
-    ...{ proofs, states, postStateOf, committed, pool, slabs, blockSlabs },
+    ...{ proofs, states, postStateOf, committed, pool, buffers, slabs, blockSlabs },
     ...{ slabBytes, slabBlocks, slabCount, batchBytes },
   });
   const modules = new ModuleHost({ datadir, readOnly, feed, origin, logger });
@@ -54,7 +54,7 @@ export function databaseOf(core: Core, storage: Storage, settings: Settings): Da
     ...committed.reader,
     ...createGossip({ ...changing, ingest, pool, pools, waitingPool }),
     ...createDuties({ ...changing, committed, pools, postStateOf, readOnly }),
-    ...createSync({ gate, clock, forkChoice, proofs, committed, ingest, events }),
+    ...createSync({ gate, clock, forkChoice, proofs, committed, ingest, buffers, events }),
     ...createMaintenance({
       gate,
       origin,
@@ -62,6 +62,7 @@ export function databaseOf(core: Core, storage: Storage, settings: Settings): Da
       committed,
       writer,
       pool,
+      buffers,
       datadir,
       readOnly,
       tuning,
@@ -71,7 +72,7 @@ export function databaseOf(core: Core, storage: Storage, settings: Settings): Da
     validatorCount: origin.validatorCount,
     verifies: pool.verifies,
     logger,
-    serve: createResponder({ clock, committed, logger, serveAllProofs }),
+    serve: createResponder({ clock, committed, pool, buffers, logger, serveAllProofs }),
     signing: createSigningGuard(
       { gate, clock, origin, backend, lock: storage.lock, allowVolatileSigning },
       storage.watermarks,

@@ -1,4 +1,5 @@
 import { createReadStream } from "node:fs";
+import { copyOf } from "../../shared/bytes.js";
 import { type ErrorCode, hasCode, VerityError } from "../../shared/errors.js";
 import { reasonOf } from "./reason.js";
 
@@ -15,7 +16,8 @@ export async function readLimited(
     if (sizeBytes > limitBytes) {
       throw new VerityError("LIMIT_EXCEEDED", `${what} is over the limit of ${limitBytes} bytes`);
     }
-    pieces.push(piece);
+    // A source may use its buffer again.
+    pieces.push(copyOf(piece));
   }
   return Buffer.concat(pieces);
 }

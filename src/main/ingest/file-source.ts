@@ -1,25 +1,21 @@
-import { open } from "node:fs/promises";
+import { type FileHandle, open } from "node:fs/promises";
 import { ignore } from "../../shared/async.js";
+import { type DirectSource, withPieces } from "../../shared/byte-source.js";
 import { MIB } from "../../shared/constants.js";
 
-const PIECE_BYTES = MIB;
-
 /**
- * A file's bytes, for `importResponse`. It reads ahead into two buffers and so allocates nothing
- * more; a piece is valid only until the next is asked for.
+ * A file's bytes, which `importResponse` reads straight into shared memory. It can also be
+ * iterated, and then a piece is valid only until the next is asked for.
  */
-export async function* readResponseFile(path: string): AsyncGenerator<Uint8Array> {
-  const file = await open(path);
-  let reading = file.read(Buffer.allocUnsafeSlow(PIECE_BYTES), 0, PIECE_BYTES, null);
-  let spare = Buffer.allocUnsafeSlow(PIECE_BYTES);
-  try {
-    for (let piece = await reading; piece.bytesRead > 0; piece = await reading) {
-      reading = file.read(spare, 0, PIECE_BYTES, null);
-      reading.catch(ignore);
-      spare = piece.buffer;
-      yield piece.buffer.subarray(0, piece.bytesRead);
-    }
-  } finally {
-    await file.close();
-  }
+export function readResponseFile(path: string): AsyncGenerator<Uint8Array> & DirectSource {
+  let file: Promise<FileHandle> | undefined;
+  const source: DirectSource = {
+    async readInto(target) {
+      file ??= open(path);
+      return (await (await file).read(target, 0, target.length, null)).bytesRead;
+    },
+    // A file that was only read loses nothing if closing it fails.
+    close: () => void file?.then((opened) => opened.close()).catch(ignore),
+  };
+  return withPieces(source, () => Buffer.allocUnsafeSlow(MIB));
 }

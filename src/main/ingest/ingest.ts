@@ -1,22 +1,30 @@
+import { asDirectSource, type ByteSource } from "../../shared/byte-source.js";
+import { MIB } from "../../shared/constants.js";
 import type { CommittedChain } from "../chain/reads/view.js";
+import type { BufferPool } from "../pool/buffer-pool.js";
 import type { Logger } from "../telemetry/logger.js";
 import type { ImportFailure, ImportOptions, ImportResult } from "./import-result.js";
 import type { Stop } from "./parcel.js";
 import { Pipeline } from "./pipeline.js";
+import { type ChunkSource, ResponseReader } from "./response-reader.js";
 import {
   type BlockImport,
   type OnOrphan,
   type SingleBlockParts,
   SingleBlocks,
 } from "./single-blocks.js";
-import { type ByteSource, type SplitParts, split } from "./split.js";
+import { type SlabShape, split } from "./split.js";
 
 export type { BlockImport };
 
-export interface IngestParts extends SingleBlockParts, SplitParts {
+export interface IngestParts extends SingleBlockParts, SlabShape {
+  readonly buffers: BufferPool;
   readonly committed: CommittedChain;
   readonly logger: Logger;
 }
+
+/** Larger reads take fewer trips to the thread pool, and smaller ones less memory. */
+const READ_BYTES = 2 * MIB;
 
 function failureOf({ error, byteOffset, block }: Stop): ImportFailure {
   return { code: error.code, message: error.message, byteOffset, ...block };
@@ -38,13 +46,24 @@ export class Ingest {
     this.#afterResponse.push(follow);
   }
 
-  async importResponse(
-    source: ByteSource,
+  importResponse(source: ByteSource, options: ImportOptions): Promise<ImportResult> {
+    const reader = new ResponseReader(asDirectSource(source), {
+      bufferBytes: READ_BYTES,
+      take: (minBytes) => this.#parts.buffers.take(minBytes),
+      cutShortCode: "DECODE_ERROR",
+    });
+    return this.importChunks(reader, options);
+  }
+
+  async importChunks(
+    source: ChunkSource,
     { signal, onProgress }: ImportOptions,
   ): Promise<ImportResult> {
     const parts = this.#parts;
     const pipeline = new Pipeline(parts, { priority: "background", signal, onProgress });
-    const { progress, stop } = await pipeline.run((intake) => split(source, parts, intake));
+    const { progress, stop } = await pipeline
+      .run((intake) => split(source, parts, intake))
+      .finally(() => source.close());
     for (const follow of this.#afterResponse) await follow();
     const { head } = parts.committed.latest.status;
     const ending = stop ? `, then ${stop.error.code}` : "";

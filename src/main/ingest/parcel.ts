@@ -1,5 +1,6 @@
 import type { BlockRef } from "../../shared/bytes.js";
 import type { VerityError } from "../../shared/errors.js";
+import type { ReceivedChunk } from "./response-reader.js";
 
 /** Why and where an import stops. */
 export interface Stop {
@@ -10,10 +11,10 @@ export interface Stop {
   readonly block?: BlockRef;
 }
 
-/** A block in a slab. Without frames, its SSZ lies in its record already. */
+/** A block, and the place in a slab that it is unpacked to. */
 export interface PlacedChunk {
-  readonly framesStart: number;
-  readonly framesEnd: number;
+  /** Absent if its SSZ lies in its record already. */
+  readonly received?: ReceivedChunk;
   readonly recordAt: number;
   readonly payloadBytes: number;
   /** Where the chunk starts and ends in the input. */
@@ -34,4 +35,6 @@ export interface Intake {
   readonly signal: AbortSignal;
   /** The pipeline returns the slab to the pool once the parcel in it is written. */
   takeSlab(): Promise<Buffer>;
+  /** Keeps the chunk's buffer until the chunk is unpacked, or the import has ended. */
+  retain(chunk: ReceivedChunk): void;
 }

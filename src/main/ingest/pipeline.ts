@@ -6,6 +6,7 @@ import { type BlockRef, refOf } from "../../shared/bytes.js";
 import { MIB } from "../../shared/constants.js";
 import { asVerityError, isDatabaseError, present, VerityError } from "../../shared/errors.js";
 import { readRecord } from "../../shared/tasks/block-record.js";
+import { packDecodeTask } from "../../shared/tasks/decode.js";
 import type { TaskInput, TaskKind, TaskResult } from "../../shared/tasks/messages.js";
 import type { CallGate } from "../chain/call-gate.js";
 import type { EventBus } from "../chain/events.js";
@@ -17,6 +18,7 @@ import type { Metrics } from "../telemetry/metrics.js";
 import { check, type Verdict } from "./check.js";
 import { type ImportOptions, type ImportProgress, NO_PROGRESS } from "./import-result.js";
 import type { Intake, Parcel, Stop } from "./parcel.js";
+import type { ReceivedChunk } from "./response-reader.js";
 import { type StagedBlock, Stager, type StagerParts } from "./transition.js";
 
 export interface PipelineParts extends StagerParts {
@@ -53,6 +55,9 @@ interface Run extends Parcel {
 /** Diffs and snapshots lie outside the slabs and can dwarf their blocks, so a run bounds them. */
 const MAX_RUN_STATE_BYTES = 2 * MIB;
 
+/** Each holds the buffers that its chunks came in, so this bounds an import's share of those. */
+const MAX_UNDECODED_PARCELS = 2;
+
 const ENDED = new VerityError("ABORTED", "the import has ended");
 
 /** One import. Each stage runs ahead of the next, and a stop travels in order behind its blocks. */
@@ -64,6 +69,7 @@ export class Pipeline {
   /** Everything that may still touch a slab or the backend. */
   readonly #work = new InFlight("tasks");
   readonly #heldSlabs = new Set<Buffer>();
+  readonly #heldChunks = new Set<ReceivedChunk>();
   #progress = NO_PROGRESS;
   #lastCommit: Commit | undefined;
 
@@ -85,8 +91,15 @@ export class Pipeline {
     const ahead = { concurrency: slabCount };
     let stop: Stop | undefined;
     try {
-      const parcels = parcelsOf({ signal, takeSlab: () => this.#takeSlab() });
-      const decoded = pMapIterable(parcels, (parcel) => this.#decode(parcel), ahead);
+      const parcels = parcelsOf({
+        signal,
+        takeSlab: () => this.#takeSlab(),
+        retain: (chunk) => this.#retainChunk(chunk),
+      });
+      const decoded = pMapIterable(parcels, (parcel) => this.#decode(parcel), {
+        concurrency: MAX_UNDECODED_PARCELS,
+        backpressure: Math.max(MAX_UNDECODED_PARCELS, slabCount),
+      });
       stop = await this.#commitAll(
         pMapIterable(this.#transition(decoded), (run) => this.#check(run), ahead),
       );
@@ -96,6 +109,7 @@ export class Pipeline {
       await this.#work.drain();
       await this.#lastCommit?.written.catch(ignore);
       for (const slab of this.#heldSlabs) this.#release(slab);
+      for (const chunk of this.#heldChunks) this.#releaseChunk(chunk);
     }
     if (isDatabaseError(stop?.error)) throw stop?.error;
     await this.#lastCommit?.committed;
@@ -114,6 +128,16 @@ export class Pipeline {
     if (this.#heldSlabs.delete(slab)) this.#parts.slabs.release(slab);
   }
 
+  #retainChunk(chunk: ReceivedChunk): void {
+    if (this.#ended.signal.aborted) throw abortError(this.#ended.signal);
+    chunk.buffer.retain();
+    this.#heldChunks.add(chunk);
+  }
+
+  #releaseChunk(chunk: ReceivedChunk): void {
+    if (this.#heldChunks.delete(chunk)) chunk.buffer.release();
+  }
+
   #task<Kind extends TaskKind>(kind: Kind, input: TaskInput<Kind>): Promise<TaskResult<Kind>> {
     return this.#work.run(() =>
       this.#parts.pool.run(kind, input, this.#options.priority, this.#ended.signal),
@@ -124,26 +148,17 @@ export class Pipeline {
   async #decode(parcel: Parcel): Promise<Parcel> {
     const { slab, chunks } = parcel;
     if (chunks.length === 0) return parcel;
-    const positions = new Int32Array(
-      chunks.flatMap((chunk) => [
-        chunk.framesStart,
-        chunk.framesEnd,
-        chunk.recordAt,
-        chunk.payloadBytes,
-      ]),
-    );
     const cut = (index: number, error: VerityError): Parcel => {
       const { byteOffset } = present(chunks[index], "the failed chunk");
       return { ...parcel, chunks: chunks.slice(0, index), stop: { error, byteOffset } };
     };
     try {
-      const failure = await this.#task("decode", {
-        slab: slab.buffer as SharedArrayBuffer,
-        positions,
-      });
+      const failure = await this.#task("decode", packDecodeTask(slab, chunks));
       return failure ? cut(failure.index, new VerityError(failure.code, failure.message)) : parcel;
     } catch (error) {
       return cut(0, asVerityError(error, "WORKER_FAILED", "cannot decode"));
+    } finally {
+      for (const { received } of chunks) if (received) this.#releaseChunk(received);
     }
   }
 

@@ -105,14 +105,7 @@ export class SingleBlocks {
 
   #run(slab: Buffer, { ssz, decoded }: Flight, isProven: boolean): Promise<Outcome> {
     placeRecord(slab, ssz);
-    const chunk = {
-      framesStart: 0,
-      framesEnd: 0,
-      recordAt: 0,
-      payloadBytes: ssz.length,
-      byteOffset: 0,
-      byteEnd: ssz.length,
-    };
+    const chunk = { recordAt: 0, payloadBytes: ssz.length, byteOffset: 0, byteEnd: ssz.length };
     const onDecoded = ({ root }: BlockRef): void => decoded.resolve(root);
     const pipeline = new Pipeline(this.#parts, { priority: "block", isProven, onDecoded });
     return pipeline.run(() => [{ slab, chunks: [chunk] }]);

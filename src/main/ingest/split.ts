@@ -1,102 +1,121 @@
 import { abortError, ignore } from "../../shared/async.js";
-import { asVerityError, decodeError, VerityError } from "../../shared/errors.js";
-import type { Metrics } from "../telemetry/metrics.js";
-import type { Intake, Parcel } from "./parcel.js";
-import { SlabFiller, type SlabShape, type UnfinishedChunk } from "./slab-filler.js";
+import { asVerityError } from "../../shared/errors.js";
+import { MAX_BLOCK_BYTES, recordBytes } from "../../shared/tasks/block-record.js";
+import type { Intake, Parcel, PlacedChunk, Stop } from "./parcel.js";
+import type { ChunkSource, ReceivedChunk } from "./response-reader.js";
 
-/** A stream of bytes in pieces of any size. Each piece is copied before the next is asked for. */
-export type ByteSource = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+export interface SlabShape {
+  /** A slab is handed on once it holds this many bytes or this many blocks. */
+  readonly slabBytes: number;
+  readonly slabBlocks: number;
+}
 
-export interface SplitParts extends SlabShape {
-  readonly metrics: Metrics;
+export const slabSize = ({ slabBytes }: SlabShape): number =>
+  slabBytes + recordBytes(MAX_BLOCK_BYTES);
+
+/** Blocks go on in a slab that is not full once their source has been silent for this long. */
+const IDLE_MS = 20;
+/** Or once the first of them has waited this long, so that a trickle holds none up. */
+const MAX_WAIT_MS = 100;
+
+/** The chunks that have come for the next slab, each with its place there. */
+class Gathered {
+  chunks: PlacedChunk[] = [];
+  /** In the input: the end of the last chunk. */
+  byteOffset = 0;
+  readonly #shape: SlabShape;
+  #recordBytes = 0;
+  #startedMs = 0;
+
+  constructor(shape: SlabShape) {
+    this.#shape = shape;
+  }
+
+  get isFull(): boolean {
+    const wireBytes = this.byteOffset - (this.chunks[0]?.byteOffset ?? this.byteOffset);
+    return (
+      this.chunks.length >= this.#shape.slabBlocks ||
+      Math.max(wireBytes, this.#recordBytes) >= this.#shape.slabBytes
+    );
+  }
+
+  /** How much longer the chunks may wait for others. */
+  get waitMs(): number {
+    return Math.min(IDLE_MS, this.#startedMs + MAX_WAIT_MS - performance.now());
+  }
+
+  add(received: ReceivedChunk): void {
+    const { payloadBytes, start, end } = received;
+    const { byteOffset } = this;
+    if (this.chunks.length === 0) this.#startedMs = performance.now();
+    const byteEnd = byteOffset + end - start;
+    this.chunks.push({ received, recordAt: this.#recordBytes, payloadBytes, byteOffset, byteEnd });
+    this.byteOffset = byteEnd;
+    this.#recordBytes += recordBytes(payloadBytes);
+  }
+
+  clear(): void {
+    this.chunks = [];
+    this.#recordBytes = 0;
+  }
 }
 
 /**
- * A slab waits this long for its source, and then goes on with the whole blocks that it has. So an
- * idle or trickling source holds up neither those nor another import.
+ * Stage 1: groups the chunks of a response by slab. It takes a slab only for chunks that have come,
+ * so a slow source holds none. It ends with a stop, or none.
  */
-const FILL_MS = 20;
-
-async function* piecesOf(source: ByteSource): AsyncGenerator<Uint8Array> {
-  for await (const piece of source) {
-    if (!(piece instanceof Uint8Array))
-      throw new VerityError("INVALID_ARGUMENT", `a source must yield bytes, not ${typeof piece}s`);
-    if (piece.length > 0) yield piece;
-  }
-}
-
-/** Stage 1: finds the chunks of a response and places them in slabs. It ends with a stop, or none. */
 export async function* split(
-  source: ByteSource,
-  parts: SplitParts,
-  intake: Intake,
+  source: ChunkSource,
+  shape: SlabShape,
+  { signal, takeSlab, retain }: Intake,
 ): AsyncGenerator<Parcel> {
-  const pieces = piecesOf(source);
-  let filler: SlabFiller | undefined;
-  let unfinished: UnfinishedChunk | undefined;
-  let byteOffset = 0;
-  // One timer for a slab and one listener in all, since a source may send a piece for every packet.
-  let timer: NodeJS.Timeout | undefined;
-  let isLate = false;
+  const gathered = new Gathered(shape);
+  // One listener in all, since a source may bring one small block at a time.
   let wake: (arrived: boolean) => void = ignore;
-  const interrupt = (): void => {
-    isLate = true;
-    wake(false);
-  };
-  intake.signal.addEventListener("abort", interrupt, { once: true });
+  signal.addEventListener("abort", () => wake(false), { once: true });
 
-  function arrives(next: Promise<unknown>): Promise<boolean> {
-    return new Promise((resolve) => {
-      wake = resolve;
+  /** False if the chunks in hand are due first. */
+  async function arrives(next: Promise<unknown>): Promise<boolean> {
+    let timer: NodeJS.Timeout | undefined;
+    const arrived = await new Promise<boolean>((resolve) => {
+      const waitMs = gathered.chunks.length > 0 ? gathered.waitMs : undefined;
       const settled = (): void => resolve(true);
       next.then(settled, settled);
-      if (isLate) resolve(false);
+      wake = resolve;
+      if (signal.aborted || (waitMs !== undefined && waitMs <= 0)) resolve(false);
+      else if (waitMs !== undefined) timer = setTimeout(resolve, waitMs, false);
     });
+    clearTimeout(timer);
+    if (signal.aborted) throw abortError(signal);
+    return arrived;
   }
 
-  function handOn(full: SlabFiller): Parcel {
-    clearTimeout(timer);
-    isLate = intake.signal.aborted;
-    byteOffset = full.byteOffset;
-    filler = undefined;
-    return full.parcel();
+  async function handOn(stop?: Stop): Promise<Parcel> {
+    const { chunks } = gathered;
+    const slab = chunks.length > 0 ? await takeSlab() : Buffer.alloc(0);
+    gathered.clear();
+    return { slab, chunks, stop };
   }
 
   try {
-    for (;;) {
-      const next = pieces.next();
-      while (!(await arrives(next))) {
-        if (!filler || intake.signal.aborted) throw abortError(intake.signal);
-        unfinished = filler.unfinished();
-        yield handOn(filler);
-      }
-      const { done, value } = await next;
-      if (done) break;
-      const ready = unfinished ? unfinished.add(value) : [value];
-      if (ready) unfinished = undefined;
-      for (let rest of ready ?? []) {
-        while (rest.length > 0) {
-          if (!filler) {
-            filler = new SlabFiller(await intake.takeSlab(), parts, byteOffset);
-            timer = setTimeout(interrupt, FILL_MS);
-          }
-          intake.signal.throwIfAborted();
-          const startedMs = performance.now();
-          rest = filler.fill(rest);
-          parts.metrics.addStageTime("split", performance.now() - startedMs);
-          if (filler.isFull) yield handOn(filler);
-        }
+    for (let stop: Stop | undefined; ; ) {
+      const next = source.read().catch((thrown: unknown) => {
+        const error = asVerityError(thrown, "SOURCE_FAILED", "cannot read the response");
+        stop = { error, byteOffset: gathered.byteOffset };
+        return [];
+      });
+      while (!(await arrives(next))) yield await handOn();
+      const chunks = await next;
+      if (chunks.length === 0) return yield await handOn(stop);
+      for (const chunk of chunks) {
+        retain(chunk);
+        gathered.add(chunk);
+        if (gathered.isFull) yield await handOn();
       }
     }
-    if (unfinished ?? filler?.unfinished()) throw decodeError("the response ends inside a chunk");
-    if (filler) yield handOn(filler);
   } catch (thrown) {
-    const error = asVerityError(thrown, "SOURCE_FAILED", "cannot read the response");
-    const stop = { error, byteOffset: filler?.byteOffset ?? byteOffset };
-    yield filler?.parcel(stop) ?? { slab: Buffer.alloc(0), chunks: [], stop };
-  } finally {
-    clearTimeout(timer);
-    // Not awaited: a stalled source would not answer this either.
-    pieces.return(undefined).catch(ignore);
+    const error = asVerityError(thrown, "SOURCE_FAILED", "cannot take the response in");
+    const { byteOffset } = gathered.chunks[0] ?? gathered;
+    yield { slab: Buffer.alloc(0), chunks: [], stop: { error, byteOffset } };
   }
 }

@@ -1,5 +1,6 @@
 import { VerityError } from "../../shared/errors.js";
 import type { Moment } from "../chain/reads/moment.js";
+import { type ChunkParts, readChunks } from "../serve/block-chunks.js";
 import { streamBlocks } from "../serve/block-stream.js";
 import { type MaintenanceOptions, trackProgress } from "./task.js";
 
@@ -25,6 +26,7 @@ export interface ExportResult {
 
 /** Writes the canonical blocks of a range of slots, both ends included, as one response. */
 export async function exportBlocks(
+  parts: ChunkParts,
   moment: Moment,
   write: (chunks: AsyncIterable<Uint8Array>) => Promise<void>,
   options: ExportOptions,
@@ -40,7 +42,11 @@ export async function exportBlocks(
   const advance = trackProgress(blocks.length, options);
   let bytes = 0;
   async function* chunks(): AsyncGenerator<Uint8Array> {
-    for await (const chunk of streamBlocks((read) => moment.during(read), blocks)) {
+    const pages = streamBlocks(
+      (page) => moment.during(() => readChunks(parts, moment, page, false)),
+      blocks,
+    );
+    for await (const chunk of pages) {
       advance("blocks", 1);
       bytes += chunk.length;
       yield chunk;

@@ -1,6 +1,6 @@
 import type { CallGate } from "../chain/call-gate.js";
 import type { ChainWriter } from "../chain/writes/writer.js";
-import type { WorkerPool } from "../pool/worker-pool.js";
+import type { ChunkParts } from "../serve/block-chunks.js";
 import { FAMILIES, tables } from "../store/schema.js";
 import { type BackupResult, type BackupSource, backUp } from "./backup.js";
 import { type ExportOptions, type ExportResult, exportBlocks } from "./export.js";
@@ -37,10 +37,9 @@ export interface Maintenance {
   tableSizes(): Promise<Record<string, number>>;
 }
 
-export interface MaintenanceParts extends BackupSource {
+export interface MaintenanceParts extends BackupSource, ChunkParts {
   readonly gate: CallGate;
   readonly writer: ChainWriter;
-  readonly pool: WorkerPool;
 }
 
 const MAX_TASKS = 16;
@@ -71,7 +70,9 @@ export function createMaintenance(parts: MaintenanceParts): Maintenance {
     backup: (directory, given = {}) =>
       watched(given, (options) => backUp(parts, directory, options)),
     exportBlocks: (write, given = {}) =>
-      watched(given, (options) => committed.read((moment) => exportBlocks(moment, write, options))),
+      watched(given, (options) =>
+        committed.read((moment) => exportBlocks(parts, moment, write, options)),
+      ),
     tableSizes: () =>
       committed.read(async () => {
         const sizes: Record<string, number> = {};

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { proxy, type Remote } from "comlink";
 import type { Logger } from "../../index.js";
 import { abortable, ignore } from "../../shared/async.js";
+import { type DirectSource, withPieces } from "../../shared/byte-source.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import { repeatWithBackoff } from "../../shared/net/backoff.js";
 import type {
@@ -11,18 +12,22 @@ import type {
   NodeIdentity,
   RequestKind,
 } from "../../shared/net/messages.js";
-import { inBatches, movedCopy, type PipeEnd, Pipes, readPipe } from "../../shared/net/pipes.js";
+import { StreamTable } from "../../shared/net/stream-table.js";
 import { Thread } from "../../shared/thread.js";
+import { remoteResponse } from "./remote-response.js";
 
 /** What the rest of the node does for the network thread. */
 export interface LinkListener extends Pick<NetworkHost, "receive" | "report"> {
-  respond(peer: string, kind: RequestKind, request: Uint8Array): AsyncIterable<Uint8Array>;
+  /** A piece must stay valid until the next is asked for. */
+  respond(kind: RequestKind, request: Uint8Array): AsyncIterable<Uint8Array>;
   /** The thread has died, and its connections with it. */
   lost(): void;
 }
 
 /** How long peers get to hear that this node is leaving. */
 const STOP_TIMEOUT_MS = 4000;
+/** Only a Status is read in pieces. */
+const PIECE_BYTES = 8192;
 /** Garbage is collected early, for most of it holds the buffers of native reads. */
 const YOUNG_HEAP_MB = 8;
 
@@ -54,21 +59,15 @@ export class Link {
     return this.#running().call(request);
   }
 
-  /** Sends a request, and yields the response as it is taken. A range's pieces are reused. */
-  async *request(
+  /** Sends a request. The network thread writes the response straight into its reader's memory. */
+  request(
     peer: string,
     kind: RequestKind,
     request: Uint8Array,
     signal: AbortSignal,
-  ): AsyncGenerator<Uint8Array> {
-    // A pipe's number means nothing to a later thread.
-    const thread = this.#running();
-    const end: PipeEnd = {
-      pull: (pipe, spare) => thread.call((api) => api.pull(pipe, spare)),
-      release: (pipe) => thread.call((api) => api.release(pipe)),
-    };
-    const pipe = await thread.call((api) => api.request(peer, kind, movedCopy(request)));
-    yield* readPipe(end, pipe, signal, kind === "blocksByRange");
+  ): AsyncGenerator<Uint8Array> & DirectSource {
+    const response = remoteResponse(this.#running(), { peer, kind, request }, signal);
+    return withPieces(response, () => new Uint8Array(new SharedArrayBuffer(PIECE_BYTES)));
   }
 
   /** Disconnects a peer and keeps it out. `offence` follows "it". */
@@ -91,12 +90,16 @@ export class Link {
   async #spawn(config: NodeConfig, listener: LinkListener): Promise<NodeIdentity> {
     const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_HEAP_MB };
     const thread = new Thread<NetworkThreadApi>("net.js", { resourceLimits });
-    const responses = new Pipes();
-    thread.ended.addEventListener("abort", () => void responses.releaseAll());
+    const answers = new StreamTable<AsyncIterator<Uint8Array>>();
+    const closeAnswer = async (id: number): Promise<void> =>
+      void (await answers.remove(id)?.return?.());
+    // Only once the thread has exited has it stopped reading the pieces that it was lent.
+    thread.worker.on("exit", () => void Promise.allSettled(answers.ids().map(closeAnswer)));
     const host: NetworkHost = {
-      respond: async (...request) => responses.offer(() => inBatches(listener.respond(...request))),
-      pull: responses.pull,
-      release: responses.release,
+      respond: async (...request) =>
+        answers.add(listener.respond(...request)[Symbol.asyncIterator]()),
+      nextPiece: async (id) => (await answers.require(id).next()).value,
+      closeAnswer,
       receive: (...message) => listener.receive(...message),
       report: async (event) => void (thread.ended.aborted || listener.report(event)),
       debug: async (message) => this.#logger.debug(`network: ${message}`),

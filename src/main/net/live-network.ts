@@ -5,7 +5,7 @@ import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../shared/constants.js";
 import { messageOf } from "../../shared/errors.js";
 import { pause } from "../../shared/net/backoff.js";
 import type { MessageKind, NodeConfig, PeerEvent } from "../../shared/net/messages.js";
-import { movedCopy } from "../../shared/net/pipes.js";
+import { movedCopy } from "../../shared/net/moved-copy.js";
 import { CatchUp } from "./catch-up.js";
 import { Intake } from "./intake.js";
 import { Link } from "./link.js";
@@ -56,7 +56,7 @@ export class LiveNetwork {
 
   async start(): Promise<void> {
     const identity = await this.#link.start(this.#config, {
-      respond: (_, kind, request) => this.#db.serve[kind](request),
+      respond: (kind, request) => this.#db.serve.shared[kind](request),
       receive: async (peer, kind, ssz) => {
         const isAccepted = await this.#intake.receive(peer, kind, ssz);
         if (isAccepted) this.#metrics.gossip.inc({ kind });

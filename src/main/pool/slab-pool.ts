@@ -18,8 +18,14 @@ export class SlabPool {
   /** First come, first served. */
   async acquire(signal: AbortSignal): Promise<Buffer> {
     await this.#turns.take("background", signal);
-    this.inUse++;
-    return this.#free.pop() ?? this.#allocate();
+    try {
+      const slab = this.#free.pop() ?? this.#allocate();
+      this.inUse++;
+      return slab;
+    } catch (error) {
+      this.#turns.release();
+      throw error;
+    }
   }
 
   /** No worker and no write may be using the slab any more. */

@@ -2,21 +2,112 @@ import type { BlockRef } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import { signedBlockStart } from "../../shared/ssz/block-bytes.js";
 import { MultiMessageAggregate } from "../../shared/ssz/types.js";
-import { chunkPrefix, encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
-import { PlainFrames } from "../../shared/wire/plain-frames.js";
-import { readBlockRows } from "../chain/reads/block-rows.js";
+import { placePayload, plainChunkBytes } from "../../shared/wire/plain-frames.js";
+import type { ScatterTarget } from "../backend/backend.js";
+import { copyToPieces } from "../backend/scatter.js";
+import { type BlockRows, readBlockRows } from "../chain/reads/block-rows.js";
 import type { Moment } from "../chain/reads/moment.js";
+import type { BufferPool, PooledBuffer } from "../pool/buffer-pool.js";
+import type { WorkerPool } from "../pool/worker-pool.js";
 import { corruption, missingRow } from "../store/reader.js";
 import { tables } from "../store/schema.js";
 
-const EMPTY_PROOF = MultiMessageAggregate.serialize({ proof: new Uint8Array() });
+export interface ChunkParts {
+  readonly pool: WorkerPool;
+  readonly buffers: BufferPool;
+}
 
-/** What decoding the row would check, for a `MultiMessageAggregate` that lies in pieces. */
-function checkForm(block: BlockRef, pieces: readonly Buffer[]): void {
-  const sizeBytes = pieces.reduce((sum, { length }) => sum + length, 0);
-  const start = Buffer.concat(pieces, Math.min(sizeBytes, EMPTY_PROOF.length));
-  if (sizeBytes > MultiMessageAggregate.maxSize || !start.equals(EMPTY_PROOF))
-    throw corruption(tables.proofs, block, "the value is no MultiMessageAggregate");
+/** Response chunks that lie end to end in shared memory. Whoever gets them must release `buffer`. */
+export interface ChunkPage {
+  readonly buffer: PooledBuffer;
+  readonly chunks: readonly Buffer[];
+}
+
+/** A block that goes out, and the pieces of its chunk that its proof is read into. */
+interface Placed {
+  readonly block: BlockRef;
+  /** Its place among the blocks that were asked for. */
+  readonly index: number;
+  readonly start: Buffer;
+  readonly proofBytes: number;
+  readonly isStandIn: boolean;
+  pieces: readonly Buffer[];
+}
+
+const EMPTY_PROOF = Buffer.from(MultiMessageAggregate.serialize({ proof: new Uint8Array() }));
+
+const malformedProof = (block: BlockRef): Error =>
+  corruption(tables.proofs, block, "the value is no MultiMessageAggregate");
+
+/** Lays out a page for the backend to read proofs into, and has a worker frame and checksum it. */
+class PageBuilder implements ScatterTarget {
+  buffer: PooledBuffer | undefined;
+  readonly #parts: ChunkParts;
+  readonly #blocks: readonly BlockRows[];
+  /** What becomes of a block whose proof is not stored: whether it goes out with an empty one. */
+  readonly #standsIn: (block: BlockRef) => boolean;
+  readonly #chunks: Buffer[] = [];
+  #placed: Placed[] = [];
+
+  constructor(
+    parts: ChunkParts,
+    blocks: readonly BlockRows[],
+    standsIn: (block: BlockRef) => boolean,
+  ) {
+    this.#parts = parts;
+    this.#blocks = blocks;
+    this.#standsIn = standsIn;
+  }
+
+  place(lengths: readonly (number | undefined)[]): (readonly Buffer[] | undefined)[] {
+    this.#placed = this.#blocks.flatMap((block, index) => {
+      const isStandIn = lengths[index] === undefined;
+      if (isStandIn && !this.#standsIn(block)) return [];
+      const proofBytes = lengths[index] ?? EMPTY_PROOF.length;
+      if (proofBytes > MultiMessageAggregate.maxSize) throw malformedProof(block);
+      const start = signedBlockStart(block.header, block.body);
+      return { block, index, start, proofBytes, isStandIn, pieces: [] };
+    });
+    const sizeOf = ({ start, proofBytes }: Placed): number =>
+      plainChunkBytes(start.length + proofBytes);
+    this.buffer = this.#parts.buffers.take(
+      this.#placed.reduce((sum, placed) => sum + sizeOf(placed), 0),
+    );
+    const targets: (readonly Buffer[] | undefined)[] = [];
+    let at = 0;
+    for (const placed of this.#placed) {
+      const chunk = this.buffer.bytes.subarray(at, at + sizeOf(placed));
+      placed.pieces = placePayload(chunk, placed.start.length + placed.proofBytes, placed.start);
+      if (placed.isStandIn) copyToPieces(EMPTY_PROOF, placed.pieces);
+      else targets[placed.index] = placed.pieces;
+      this.#chunks.push(chunk);
+      at += chunk.length;
+    }
+    return targets;
+  }
+
+  async checksums(): Promise<(number | undefined)[]> {
+    const placed = this.#placed;
+    const task = {
+      buffer: present(this.buffer, "the page's buffer").bytes.buffer as SharedArrayBuffer,
+      starts: Buffer.concat(placed.map(({ start }) => start)),
+      startBytes: placed.map(({ start }) => start.length),
+      proofBytes: placed.map(({ proofBytes }) => proofBytes),
+    };
+    const crcs = await this.#parts.pool.run("frameBlocks", task, "background");
+    const byIndex: (number | undefined)[] = [];
+    for (const [at, { index }] of placed.entries()) byIndex[index] = crcs[at];
+    return byIndex;
+  }
+
+  /** Checks what decoding each proof's row would. */
+  finish(): ChunkPage {
+    for (const { block, pieces, proofBytes } of this.#placed) {
+      const offset = Buffer.concat(pieces, Math.min(proofBytes, EMPTY_PROOF.length));
+      if (!offset.equals(EMPTY_PROOF)) throw malformedProof(block);
+    }
+    return { buffer: present(this.buffer, "the page's buffer"), chunks: this.#chunks };
+  }
 }
 
 /** An anchor that was given as a state alone has no block to send. */
@@ -31,38 +122,25 @@ async function withBodies(
   return blocks.filter((block) => !isAnchor(block));
 }
 
-/**
- * The response chunk of each block that has a proof. A proof is read straight into its frames, and
- * one pass over it gives both their checksums and the check of what was stored.
- */
+/** The response chunk of each block that has a proof. */
 export async function readChunks(
+  parts: ChunkParts,
   moment: Moment,
   wanted: readonly BlockRef[],
   standsInForAnchors: boolean,
-): Promise<Buffer[]> {
+): Promise<ChunkPage> {
   const { reader, status } = moment;
   const blocks = await readBlockRows(reader, await withBodies(moment, wanted));
-  const starts = blocks.map(({ header, body }) => signedBlockStart(header, body));
-  const framed = new Map<number, PlainFrames>();
-  const crcs = await reader.scatter(tables.proofs, blocks, (index, length) => {
-    const start = present(starts[index], "a block");
-    const prefix = chunkPrefix(RESPONSE_CODES.SUCCESS, start.length + length);
-    const frames = new PlainFrames(prefix, start, length);
-    framed.set(index, frames);
-    return frames.gaps;
-  });
-  return blocks.flatMap((block, index) => {
-    const frames = framed.get(index);
-    if (frames) {
-      checkForm(block, frames.gaps);
-      return frames.finish(present(crcs[index], "the checksums"));
-    }
+  const page = new PageBuilder(parts, blocks, (block) => {
     if (block.slot > 0 && block.slot >= status.servedFromSlot)
       throw missingRow(tables.proofs, block);
-    if (!standsInForAnchors || (block.slot > 0 && block.root !== status.anchor.root)) return [];
-    return encodeChunk(
-      RESPONSE_CODES.SUCCESS,
-      Buffer.concat([present(starts[index], "a block"), EMPTY_PROOF]),
-    );
+    return standsInForAnchors && (block.slot === 0 || block.root === status.anchor.root);
   });
+  try {
+    await reader.scatter(tables.proofs, blocks, page);
+    return page.finish();
+  } catch (error) {
+    page.buffer?.release();
+    throw error;
+  }
 }

@@ -1,58 +1,74 @@
 import { abortError, ignore } from "../../shared/async.js";
-import type { BlockRef } from "../../shared/bytes.js";
+import { type BlockRef, copyOf } from "../../shared/bytes.js";
 import { pagesOf } from "../../shared/pages.js";
-import type { Moment } from "../chain/reads/moment.js";
-import { readChunks } from "./block-chunks.js";
-
-/** Runs a read against one fixed commit. */
-export type ReadMoment = <T>(read: (moment: Moment) => Promise<T>) => Promise<T>;
+import type { ChunkPage } from "./block-chunks.js";
 
 export interface StreamOptions {
-  /** Ends the stream, and lets go at once of the blocks that were read for it. */
+  /** Ends the stream, and lets go at once of the blocks that were read and not yet yielded. */
   readonly signal?: AbortSignal;
-  /** Sends genesis and the anchor with an empty proof if none is held, as peers expect by root. */
-  readonly standsInForAnchors?: boolean;
+  /**
+   * Yields whole pages in shared memory, each valid until the next is asked for. Otherwise each
+   * piece is one chunk, in a buffer that the caller owns.
+   */
+  readonly isShared?: boolean;
 }
 
-/** However slow its reader, a stream holds one page more than it reads ahead: 6 MB of real blocks. */
-const BLOCKS_PER_PAGE = 8;
-const PAGES_AHEAD = 3;
+/** However slow its reader, a stream holds one page more than it reads ahead: 9 MB of real blocks. */
+const BLOCKS_PER_PAGE = 16;
+const PAGES_AHEAD = 2;
 
-/** A response chunk for each of `blocks` that has a proof. Pages are read while one is sent. */
+/** The response chunks of `blocks`. Pages are read while one is sent. */
 export async function* streamBlocks(
-  read: ReadMoment,
+  readPage: (blocks: readonly BlockRef[]) => Promise<ChunkPage>,
   blocks: readonly BlockRef[],
-  { signal, standsInForAnchors = false }: StreamOptions = {},
+  { signal, isShared = false }: StreamOptions = {},
 ): AsyncGenerator<Uint8Array> {
   const unread = [...pagesOf(blocks, BLOCKS_PER_PAGE)];
-  // A suspended generator keeps its variables alive, so the blocks lie where an abort can reach them.
-  const ahead: Promise<Buffer[]>[] = [];
-  const ready: Buffer[] = [];
-  const letGo = (): void => {
-    ahead.length = ready.length = 0;
-  };
+  const ahead: Promise<ChunkPage>[] = [];
+  let current: ChunkPage | undefined;
+  let dropping: Promise<unknown> | undefined;
   const readAhead = (): void => {
     for (const page of unread.splice(0, PAGES_AHEAD - ahead.length)) {
-      const reading = read((moment) => readChunks(moment, page, standsInForAnchors));
+      const reading = readPage(page);
       reading.catch(ignore);
       ahead.push(reading);
     }
   };
-  const takePage = async (): Promise<void> => {
-    ready.push(...((await ahead.shift()) ?? []));
-    if (signal?.aborted) letGo();
-    else readAhead();
+  const releaseCurrent = (): void => {
+    current?.buffer.release();
+    current = undefined;
   };
-  signal?.addEventListener("abort", letGo);
+  const drop = (): void => {
+    // A reader of shared memory may still be using the page that it was given.
+    if (!isShared) releaseCurrent();
+    dropping ??= Promise.allSettled(
+      ahead.splice(0).map(async (page) => (await page).buffer.release()),
+    );
+  };
+  const requireWanted = (): void => {
+    if (signal?.aborted) throw abortError(signal);
+  };
+  signal?.addEventListener("abort", drop);
   try {
-    for (readAhead(); ahead.length + ready.length > 0 || signal?.aborted; ) {
-      if (signal?.aborted) throw abortError(signal);
-      const chunk = ready.shift();
-      if (chunk) yield chunk;
-      else await takePage();
+    for (readAhead(); ahead.length > 0; releaseCurrent()) {
+      current = await ahead.shift();
+      requireWanted();
+      readAhead();
+      // A suspended generator keeps its variables alive, so it reaches the page through `current`.
+      if (isShared && current && current.chunks.length > 0) yield joined(current);
+      for (let at = 0; !isShared && current && at < current.chunks.length; at++)
+        yield copyOf(current.chunks[at] as Buffer);
+      requireWanted();
     }
   } finally {
-    signal?.removeEventListener("abort", letGo);
-    await Promise.allSettled(ahead);
+    signal?.removeEventListener("abort", drop);
+    releaseCurrent();
+    drop();
+    await dropping;
   }
+}
+
+function joined({ buffer, chunks }: ChunkPage): Buffer {
+  const sizeBytes = chunks.reduce((sum, { length }) => sum + length, 0);
+  return buffer.bytes.subarray(0, sizeBytes);
 }

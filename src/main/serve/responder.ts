@@ -19,25 +19,35 @@ import { locateRoots } from "../chain/reads/locate.js";
 import type { Moment } from "../chain/reads/moment.js";
 import type { CommittedChain } from "../chain/reads/view.js";
 import type { Logger } from "../telemetry/logger.js";
+import { type ChunkPage, type ChunkParts, readChunks } from "./block-chunks.js";
 import { streamBlocks } from "./block-stream.js";
 
 /**
- * Answers peers. Each function takes a request's bytes and returns the response's, read only as
- * fast as the caller takes them. A bad request gets an error chunk. Damaged data gets one too,
- * after which the stream throws.
+ * Each function takes a request's bytes and returns the response's, read only as fast as the caller
+ * takes them. A bad request gets an error chunk. Damaged data gets one too, after which the stream
+ * throws.
  */
-export interface Responder {
+export interface RequestHandlers {
   /** Answers a Status request. */
   status(request: Uint8Array): AsyncIterable<Uint8Array>;
   /** Answers a BlocksByRange request. */
   blocksByRange(request: Uint8Array): AsyncIterable<Uint8Array>;
   /** Answers a BlocksByRoot request. */
   blocksByRoot(request: Uint8Array): AsyncIterable<Uint8Array>;
+}
+
+/** Answers peers. Each piece of a response is one chunk, in a buffer that the caller owns. */
+export interface Responder extends RequestHandlers {
+  /**
+   * The same answers without a copy, for a transport. A piece holds whole chunks, may lie in shared
+   * memory, and is valid until the next is asked for or the iteration is ended.
+   */
+  readonly shared: RequestHandlers;
   /** Whether the proofs held cover the last 3,600 slots, as a node must before it offers ranges. */
   mayAdvertiseRanges(): boolean;
 }
 
-export interface ResponderParts {
+export interface ResponderParts extends ChunkParts {
   readonly clock: ChainClock;
   readonly committed: CommittedChain;
   readonly logger: Logger;
@@ -45,6 +55,8 @@ export interface ResponderParts {
 }
 
 const MAX_RESPONSES = 32;
+/** Made once, since every response ends with it and an error takes a stack trace. */
+const TIMED_OUT = new VerityError("TIMEOUT", `the response took over ${RESPONSE_TIMEOUT_MS} ms`);
 const UINT64_LIMIT = 2n ** 64n;
 
 function parseRequest<T>(type: SszCodec<T>, request: Uint8Array): T {
@@ -80,7 +92,7 @@ export function createResponder(parts: ResponderParts): Responder {
   /** One view serves the whole response. A timer releases it, for a stalled reader never would. */
   async function* serveBlocks(
     select: (moment: Moment) => Promise<BlockRef[]>,
-    { standsInForAnchors = false } = {},
+    { isShared, standsInForAnchors = false }: { isShared: boolean; standsInForAnchors?: boolean },
   ): AsyncGenerator<Uint8Array> {
     if (responses >= MAX_RESPONSES) throw new VerityError("BUSY", "too many responses in progress");
     const view = committed.openView();
@@ -89,7 +101,7 @@ export function createResponder(parts: ResponderParts): Responder {
     const end = (): void => {
       if (over.signal.aborted) return;
       responses--;
-      over.abort(new VerityError("TIMEOUT", `the response took over ${RESPONSE_TIMEOUT_MS} ms`));
+      over.abort(TIMED_OUT);
       view.close();
     };
     const timer = setTimeout(end, RESPONSE_TIMEOUT_MS).unref();
@@ -97,8 +109,10 @@ export function createResponder(parts: ResponderParts): Responder {
       over.signal.throwIfAborted();
       return committed.read(reading, view.moment());
     };
+    const readPage = (blocks: readonly BlockRef[]): Promise<ChunkPage> =>
+      read((moment) => readChunks(parts, moment, blocks, standsInForAnchors));
     try {
-      yield* streamBlocks(read, await read(select), { signal: over.signal, standsInForAnchors });
+      yield* streamBlocks(readPage, await read(select), { signal: over.signal, isShared });
     } finally {
       clearTimeout(timer);
       end();
@@ -119,19 +133,27 @@ export function createResponder(parts: ResponderParts): Responder {
     };
   }
 
-  return {
+  const handlers = (isShared: boolean): RequestHandlers => ({
     status: (request) =>
       withErrorChunk(() => {
         // Some clients open the protocol and send nothing.
         if (request.length > 0) parseRequest(Status, request);
         return [encodeChunk(RESPONSE_CODES.SUCCESS, statusBytes(committed.latest.status))];
       }),
-    blocksByRange: (request) => withErrorChunk(() => serveBlocks(rangeOf(request))),
+    blocksByRange: (request) => withErrorChunk(() => serveBlocks(rangeOf(request), { isShared })),
     blocksByRoot: (request) =>
       withErrorChunk(() => {
         const roots = parseRequest(BlocksByRootRequest, request).roots.map(toHex);
-        return serveBlocks((moment) => locateRoots(moment, roots), { standsInForAnchors: true });
+        return serveBlocks((moment) => locateRoots(moment, roots), {
+          isShared,
+          standsInForAnchors: true,
+        });
       }),
+  });
+
+  return {
+    ...handlers(false),
+    shared: handlers(true),
     mayAdvertiseRanges: () => committed.latest.status.servedFromSlot <= windowStart(),
   };
 }

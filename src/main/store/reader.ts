@@ -1,6 +1,6 @@
 import { toHex } from "../../shared/bytes.js";
 import { messageOf, present, VerityError } from "../../shared/errors.js";
-import type { ByteReader, KeyRange, Placer } from "../backend/backend.js";
+import type { ByteReader, KeyRange, ScatterTarget } from "../backend/backend.js";
 import { scatter } from "../backend/scatter.js";
 import type { Table } from "./schema.js";
 
@@ -67,9 +67,9 @@ export class TableReader {
   scatter<Key, Value>(
     table: Table<Key, Value>,
     keys: readonly Key[],
-    place: Placer,
-  ): Promise<(number[] | undefined)[]> {
-    return scatter(this.#bytes, table.name, keys.map(table.key.encode), place);
+    target: ScatterTarget,
+  ): Promise<void> {
+    return scatter(this.#bytes, table.name, keys.map(table.key.encode), target);
   }
 
   /** For rows that the schema says must exist. */

@@ -2,6 +2,7 @@ import { type Deferred, deferred } from "../../shared/async.js";
 import { present } from "../../shared/errors.js";
 import type { ImportFailure, ImportProgress } from "../ingest/import-result.js";
 import type { Ingest } from "../ingest/ingest.js";
+import type { ChunkSource, ReceivedChunk } from "../ingest/response-reader.js";
 
 export interface ImportListener {
   /** `stored` counts what is new since the last call, as `blocks` counts all. */
@@ -17,7 +18,7 @@ export class Importer {
   readonly #signal: AbortSignal;
   readonly #listener: ImportListener;
   /** Given, and not yet committed. The first `#sent` are with the pipeline. */
-  #chunks: Uint8Array[] = [];
+  #chunks: ReceivedChunk[] = [];
   #sent = 0;
   #changed: Deferred<void> | undefined;
   #running: Promise<void> | undefined;
@@ -28,7 +29,8 @@ export class Importer {
     this.#listener = listener;
   }
 
-  add(chunk: Uint8Array): void {
+  /** The caller keeps the chunk's buffer until the block is committed, or the import has stopped. */
+  add(chunk: ReceivedChunk): void {
     this.#chunks.push(chunk);
     this.#changed?.resolve();
     this.#running ??= this.#run().catch(this.#listener.failed);
@@ -44,7 +46,6 @@ export class Importer {
       if (!failure) continue;
       this.#chunks = [];
       this.#sent = 0;
-      this.#changed?.resolve();
       if (!this.#signal.aborted) this.#listener.rejected(failure);
     }
     this.#running = undefined;
@@ -54,8 +55,10 @@ export class Importer {
     let told = { imported: 0, backfilled: 0, bytes: 0 };
     const tell = (progress: ImportProgress): void => {
       let blocks = 0;
-      for (let left = progress.bytes - told.bytes; left > 0; blocks++)
-        left -= present(this.#chunks[blocks], "a committed block").length;
+      for (let left = progress.bytes - told.bytes; left > 0; blocks++) {
+        const { start, end } = present(this.#chunks[blocks], "a committed block");
+        left -= end - start;
+      }
       if (blocks === 0) return;
       this.#chunks.splice(0, blocks);
       this.#sent -= blocks;
@@ -66,22 +69,28 @@ export class Importer {
       this.#listener.committed(blocks, { imported, backfilled, last: progress.last });
     };
     const options = { signal: this.#signal, onProgress: tell };
-    const result = await this.#ingest.importResponse(this.#source(this.#chunks), options);
+    const result = await this.#ingest.importChunks(this.#source(), options);
     tell(result);
     return result.failure;
   }
 
-  /** Ends once all is committed, or when a failure has left `chunks` behind. */
-  async *#source(chunks: readonly Uint8Array[]): AsyncGenerator<Uint8Array> {
-    while (chunks === this.#chunks && chunks.length > 0) {
-      const chunk = chunks[this.#sent];
-      if (chunk) {
-        this.#sent++;
-        yield chunk;
-      } else {
-        this.#changed = deferred();
-        await this.#changed.promise;
-      }
-    }
+  /** Ends once all is committed. */
+  #source(): ChunkSource {
+    let isClosed = false;
+    return {
+      read: async () => {
+        while (!isClosed && this.#sent > 0 && this.#sent === this.#chunks.length) {
+          this.#changed = deferred();
+          await this.#changed.promise;
+        }
+        const chunks = isClosed ? [] : this.#chunks.slice(this.#sent);
+        this.#sent += chunks.length;
+        return chunks;
+      },
+      close: () => {
+        isClosed = true;
+        this.#changed?.resolve();
+      },
+    };
   }
 }

@@ -5,14 +5,13 @@ import { requireInteger, VerityError } from "../../shared/errors.js";
 import type { EventBus } from "../chain/events.js";
 import type { CommittedChain } from "../chain/reads/view.js";
 import type { Ingest } from "../ingest/ingest.js";
+import { BufferPool } from "../pool/buffer-pool.js";
 import { type ChainFactsParts, chainFactsOf } from "./chain-facts.js";
-import { ChunkBuffers } from "./chunk-buffers.js";
-import { ChunkReader } from "./chunk-reader.js";
 import { Importer } from "./importer.js";
 import type { Command } from "./machine/session.js";
 import type { Request } from "./machine/standing.js";
 import { SyncMachine } from "./machine/sync-machine.js";
-import type { SyncSettings } from "./machine/terms.js";
+import type { Download, SyncSettings } from "./machine/terms.js";
 import type { PeerSet } from "./peer-set.js";
 import { type Position, ProgressMeter } from "./progress-meter.js";
 import { requestRange, type SyncPeer } from "./range-request.js";
@@ -23,6 +22,7 @@ export interface RangeSyncParts extends ChainFactsParts {
   readonly committed: CommittedChain;
   readonly events: EventBus;
   readonly ingest: Ingest;
+  readonly buffers: BufferPool;
 }
 
 const DEFAULT_AHEAD_BYTES = 128 * MIB;
@@ -50,9 +50,10 @@ export class RangeSync {
   readonly #machine: SyncMachine;
   readonly #roster: Roster;
   readonly #importer: Importer;
-  readonly #buffers = new ChunkBuffers();
   readonly #meter = new ProgressMeter();
   readonly #requests = new Map<Request, AbortController>();
+  /** Downloaded, and not yet released by the machine. */
+  readonly #held = new Set<Download>();
   readonly #stored = { imported: 0, backfilled: 0 };
   #wake = deferred();
   #failure: { readonly error: unknown } | undefined;
@@ -90,6 +91,7 @@ export class RangeSync {
       clearInterval(ticker);
       for (const stop of this.#requests.values()) stop.abort(NOT_WANTED);
       await this.#importer.drain();
+      for (const block of this.#held) this.#release(block);
     }
     if (this.#failure) throw this.#failure.error;
     this.#reportProgress(true);
@@ -148,11 +150,15 @@ export class RangeSync {
         this.#importer.add(command.block.chunk);
         break;
       case "release":
-        this.#buffers.give(command.block.chunk);
+        this.#release(command.block);
         break;
       case "report":
         this.#notify("fault", this.#options.onFault, command.fault);
     }
+  }
+
+  #release(block: Download): void {
+    if (this.#held.delete(block)) block.chunk.buffer.release();
   }
 
   async #send(request: Request): Promise<void> {
@@ -160,24 +166,24 @@ export class RangeSync {
     const stop = new AbortController();
     this.#requests.set(request, stop);
     const heldUpBeforeMs = this.#heldUpMs;
-    const reader = new ChunkReader(this.#buffers, (bytes) => {
-      const isGranted = machine.reserve(request, bytes);
-      this.#carryOut();
-      return isGranted;
-    });
     try {
-      await requestRange(
-        this.#roster.peerOf(request.peer),
-        request,
-        reader,
-        stop.signal,
-        (block) => {
+      await requestRange(this.#roster.peerOf(request.peer), request, stop.signal, {
+        take: (minBytes) => {
+          const isGranted = machine.reserve(request, BufferPool.sizeFor(minBytes));
+          this.#carryOut();
+          if (!isGranted) throw NOT_WANTED;
+          return this.#parts.buffers.take(minBytes);
+        },
+        received: (block) => {
+          this.#held.add(block);
           machine.received(request, block);
           this.#carryOut();
         },
-      );
+      });
+      if (stop.signal.aborted) return;
       this.#tell(() => machine.ended(request));
     } catch (error) {
+      if (error === NOT_WANTED) return;
       if (!(error instanceof VerityError)) return this.#fail(error);
       // A server ends an answer that is not read in time.
       const isExcused = this.#heldUpMs - heldUpBeforeMs > RESPONSE_TIMEOUT_MS / 2;

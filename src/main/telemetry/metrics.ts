@@ -1,7 +1,7 @@
 import { PACKAGE } from "../../shared/package.js";
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "./prometheus.js";
 
-export type PipelineStage = "split" | "decode" | "transition" | "check" | "verify" | "write";
+export type PipelineStage = "decode" | "transition" | "check" | "verify" | "write";
 
 type Sample = number | Readonly<Record<string, number>>;
 

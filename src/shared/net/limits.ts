@@ -20,11 +20,17 @@ export const STREAM_BUFFER_BYTES = MIB;
 
 /** The largest honest request, for 1,024 roots, takes 33 KiB. */
 export const MAX_REQUEST_BYTES = 64 * KIB;
+/** Of one peer's requests, so many are answered at a time. The rest wait. */
 export const MAX_OPEN_REQUESTS = 8;
-/** Of a peer's streams, whatever their protocol. */
-export const REQUEST_RATE: Rate = { burst: 256, perSecond: 32 };
-/** A malformed request counts as this many. */
-export const INVALID_REQUEST_COST = 32;
+/** Its two connections hold no more, so a peer that has more waiting has abandoned some. */
+export const MAX_WAITING_REQUESTS = 2 * MAX_STREAMS;
+/** The bytes that one peer is sent. Past them it waits, and a range of 1,024 blocks still fits a second. */
+export const RESPONSE_RATE: Rate = { burst: 512 * MIB, perSecond: 512 * MIB };
+/** What each stream that a peer opens counts as, whatever its protocol: 256 a second use up the rate. */
+export const STREAM_COST_BYTES = 2 * MIB;
+/** A peer that waits for its answers never owes this much, so one that does is dropped. */
+export const MAX_RESPONSE_DEBT_MS = 2000;
+export const MALFORMED_REQUEST_RATE: Rate = { burst: 8, perSecond: 1 };
 
 export const MAX_PACKED_GOSSIP_BYTES = 12_234_442;
 /** For each kind of gossip, on its way to the database or being checked there. */

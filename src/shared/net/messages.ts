@@ -1,6 +1,5 @@
 // What the main thread and the network thread ask of each other.
 import type { PROTOCOL_IDS } from "../wire/requests.js";
-import type { PipeEnd } from "./pipes.js";
 
 export type RequestKind = keyof typeof PROTOCOL_IDS;
 export type MessageKind = "block" | "aggregate" | "attestation";
@@ -53,19 +52,25 @@ export interface PeerSummary {
 }
 
 /** The main thread, as the network thread sees it. */
-export interface NetworkHost extends PipeEnd {
-  /** Returns the pipe of the response. */
-  respond(peer: string, kind: RequestKind, request: Uint8Array): Promise<number>;
+export interface NetworkHost {
+  /** Starts the answer to a peer's request, and returns its id. */
+  respond(kind: RequestKind, request: Uint8Array): Promise<number>;
+  /** The answer's next piece, valid until the next call for it; `undefined` after the last. */
+  nextPiece(answer: number): Promise<Uint8Array | undefined>;
+  closeAnswer(answer: number): Promise<void>;
   /** Returns whether the database accepted the message. */
   receive(peer: string, kind: MessageKind, ssz: Uint8Array): Promise<boolean>;
   report(event: PeerEvent): Promise<void>;
   debug(message: string): Promise<void>;
 }
 
-export interface NetworkThreadApi extends PipeEnd {
+export interface NetworkThreadApi {
   start(config: NodeConfig, host: NetworkHost): Promise<NodeIdentity>;
-  /** Returns the pipe of the response. */
+  /** Sends a request to a peer, and returns the id of its response. */
   request(peer: string, kind: RequestKind, request: Uint8Array): Promise<number>;
+  /** As `DirectSource.readInto`. */
+  readResponse(response: number, target: Uint8Array): Promise<number>;
+  closeResponse(response: number): Promise<void>;
   /** Returns how many peers it was sent to. */
   publish(kind: MessageKind, subnet: number, ssz: Uint8Array): Promise<number>;
   drop(peer: string, offence: string): Promise<void>;

@@ -17,11 +17,22 @@ export interface TaskFailure {
   readonly message: string;
 }
 
-/** Frames become `SignedBlock`s and their roots, all inside the slab. */
+/** Frames become `SignedBlock`s and their roots in the slab. */
 export interface DecodeTask {
   readonly slab: SharedArrayBuffer;
-  /** For each chunk: the start and end of its frames, and the position and SSZ size of its record. */
+  /** Where the frames lie. */
+  readonly buffers: readonly SharedArrayBuffer[];
+  /** The chunks, as `packDecodeTask` lists them. */
   readonly positions: Int32Array;
+}
+
+/** Chunks that lie end to end, each with its payload in place: a block's start, then its proof. */
+export interface FrameBlocksTask {
+  readonly buffer: SharedArrayBuffer;
+  /** A copy of the starts, end to end. */
+  readonly starts: Uint8Array;
+  readonly startBytes: readonly number[];
+  readonly proofBytes: readonly number[];
 }
 
 /** Post-states packed by `packPostStates`. */
@@ -73,6 +84,7 @@ export interface Tasks {
   checkRoots(task: CheckRootsTask): TaskFailure | undefined;
   verifyBlock(task: VerifyBlockTask): Promise<boolean>;
   verifyVote(task: VerifyVoteTask): Promise<boolean>;
+  frameBlocks(task: FrameBlocksTask): number[];
   hashState(task: HashStateTask): RebuiltState;
 }
 

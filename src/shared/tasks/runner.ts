@@ -1,6 +1,7 @@
 import { present, VerityError } from "../errors.js";
 import { checkRoots } from "./check-roots.js";
 import { decode } from "./decode.js";
+import { frameBlocks } from "./frame-blocks.js";
 import { hashState } from "./hash-state.js";
 import type {
   TaskInput,
@@ -36,6 +37,7 @@ export function createTaskRunner({ constants, verifierUrl }: WorkerSetup): TaskR
     checkRoots: (task) => checkRoots(constants, task),
     verifyBlock: async (task) => verifyBlock(await verifier(), constants.validators, task),
     verifyVote: async (task) => verifyVote(await verifier(), constants.validators, task),
+    frameBlocks,
     hashState: (task) => hashState(constants, task),
   };
   return async ({ kind, input }) => {

@@ -2,8 +2,8 @@ import { asBuffer } from "../bytes.js";
 import { MAX_PAYLOAD_BYTES } from "../constants.js";
 import { decodeError, type PeerErrorCode, VerityError } from "../errors.js";
 import { type ChunkExtent, ChunkScanner } from "./chunk-scanner.js";
-import { decodeFrames, encodeFrames, frameContentSize, frameSize } from "./frames.js";
-import { PlainFrames } from "./plain-frames.js";
+import { decodeFrames, encodeFrames, frameContentSize, frameSize, PLAIN } from "./frames.js";
+import { frameChunk, placePayload, plainChunkBytes } from "./plain-frames.js";
 import { checkPayloadSize } from "./snappy.js";
 import { encodeVarint } from "./varint.js";
 
@@ -15,11 +15,6 @@ export const RESPONSE_CODES = {
 } as const;
 
 const MAX_ERROR_BYTES = 256;
-const PLAIN_FRAME = 0x01;
-/** Plain and compressed. Neither can start a chunk, whose third byte would be `ff`. */
-const EMPTY_FRAMES = ["01040000d8ea82a2", "00050000d8ea82a200"].map((hex) =>
-  Buffer.from(hex, "hex"),
-);
 
 export interface ResponseChunk {
   readonly code: number;
@@ -31,14 +26,12 @@ export function encodeRequest(payload: Uint8Array): Buffer {
   return encodeFrames(encodeVarint(payload.length), payload);
 }
 
-/** What comes before a chunk's frames. */
-export const chunkPrefix = (code: number, payloadBytes: number): Buffer =>
-  Buffer.from([code, ...encodeVarint(payloadBytes)]);
-
-/** Proofs do not compress, so the frames are plain. */
 export function encodeChunk(code: number, payload: Uint8Array): Buffer {
   checkPayloadSize(payload);
-  return new PlainFrames(chunkPrefix(code, payload.length), payload, 0).finish([]);
+  const chunk = Buffer.allocUnsafe(plainChunkBytes(payload.length));
+  placePayload(chunk, payload.length, payload);
+  frameChunk(chunk, code, payload.length);
+  return chunk;
 }
 
 export function encodeErrorChunk(code: PeerErrorCode, message: string): Buffer {
@@ -60,18 +53,12 @@ export function payloadStart(bytes: Buffer, extent: ChunkExtent, length: number)
   while (payloadBytes < length && end < extent.end) {
     const size = frameSize(bytes, end, false);
     const contentBytes = frameContentSize(bytes, end, size);
-    if (payloadBytes === 0 && contentBytes >= length && bytes[end] === PLAIN_FRAME)
+    if (payloadBytes === 0 && contentBytes >= length && bytes[end] === PLAIN)
       return bytes.subarray(end + size - contentBytes, end + size);
     payloadBytes += contentBytes;
     end += size;
   }
   return payloadOf(bytes, { ...extent, payloadBytes, end });
-}
-
-/** Where the next chunk starts: some peers follow an empty payload with one empty frame. */
-function endOf(bytes: Buffer, { payloadBytes, end }: ChunkExtent): number {
-  const follows = (frame: Buffer): boolean => frame.equals(bytes.subarray(end, end + frame.length));
-  return end + ((payloadBytes === 0 && EMPTY_FRAMES.find(follows)?.length) || 0);
 }
 
 function peerErrorCode(code: number): PeerErrorCode {
@@ -90,9 +77,10 @@ export function peerError({ code, payload }: ResponseChunk): VerityError {
 
 export function decodeRequest(request: Uint8Array, maxPayloadBytes = MAX_PAYLOAD_BYTES): Buffer {
   const bytes = asBuffer(request);
-  const extent = new ChunkScanner(0, maxPayloadBytes, "request").scan(bytes, bytes.length);
+  const scanner = new ChunkScanner(maxPayloadBytes, "request");
+  const extent = scanner.scan(bytes, bytes.length);
   if (!extent) throw decodeError("the request is cut short");
-  if (endOf(bytes, extent) !== bytes.length) throw decodeError("bytes follow the request");
+  if (!scanner.isBetweenChunks(bytes, bytes.length)) throw decodeError("bytes follow the request");
   return payloadOf(bytes, extent);
 }
 
@@ -102,10 +90,9 @@ export function* decodeResponse(
   maxPayloadBytes = MAX_PAYLOAD_BYTES,
 ): Generator<ResponseChunk> {
   const bytes = asBuffer(response);
-  for (let at = 0; at < bytes.length; ) {
-    const extent = new ChunkScanner(at, maxPayloadBytes, "response").scan(bytes, bytes.length);
-    if (!extent) throw decodeError("the response ends inside a chunk");
+  const scanner = new ChunkScanner(maxPayloadBytes, "response");
+  for (const extent of scanner.chunks(bytes, bytes.length))
     yield { code: extent.code, payload: payloadOf(bytes, extent) };
-    at = endOf(bytes, extent);
-  }
+  if (!scanner.isBetweenChunks(bytes, bytes.length))
+    throw decodeError("the response ends inside a chunk");
 }

@@ -1,3 +1,6 @@
+// Proofs do not compress, so a chunk that this node writes has plain frames. The place of every
+// byte then follows from the payload's length, and the payload can be read straight into its frames.
+import { copyInto } from "../bytes.js";
 import { crc32c, joinCrcs } from "../crc.js";
 import {
   CONTENT_AT,
@@ -7,53 +10,47 @@ import {
   mask,
   PLAIN,
 } from "./frames.js";
+import { encodeVarint, varintBytes } from "./varint.js";
 
-interface Frame {
-  readonly at: number;
-  /** Of its share of the payload's start. */
-  readonly startCrc: number;
-  /** Which gap is the rest of it, or −1. */
-  readonly gap: number;
+/** The code, the length and the identifier come before the first frame with content. */
+const prefixBytes = (payloadBytes: number): number =>
+  1 + varintBytes(payloadBytes) + IDENTIFIER_FRAME.length;
+
+export function plainChunkBytes(payloadBytes: number): number {
+  const frames = Math.ceil(payloadBytes / MAX_FRAME_CONTENT_BYTES);
+  return prefixBytes(payloadBytes) + frames * CONTENT_AT + payloadBytes;
 }
 
-/** Uncompressed frames of a payload whose start is known, and whose rest is yet to be read into them. */
-export class PlainFrames {
-  /** Where the rest goes, in order. */
-  readonly gaps: Buffer[] = [];
-  readonly #bytes: Buffer;
-  readonly #frames: Frame[] = [];
-
-  constructor(prefix: Uint8Array, start: Uint8Array, restBytes: number) {
-    const length = start.length + restBytes;
-    let at = prefix.length + IDENTIFIER_FRAME.length;
-    const bytes = Buffer.allocUnsafe(
-      at + Math.ceil(length / MAX_FRAME_CONTENT_BYTES) * CONTENT_AT + length,
-    );
-    bytes.set(prefix);
-    bytes.set(IDENTIFIER_FRAME, prefix.length);
-    for (let from = 0; from < length; from += MAX_FRAME_CONTENT_BYTES) {
-      const size = Math.min(MAX_FRAME_CONTENT_BYTES, length - from);
-      const known = start.subarray(from, from + size);
-      const end = at + CONTENT_AT + size;
-      bytes[at] = PLAIN;
-      bytes.writeUIntLE(end - at - FRAME_HEADER_BYTES, at + 1, 3);
-      bytes.set(known, at + CONTENT_AT);
-      const gap =
-        known.length < size
-          ? this.gaps.push(bytes.subarray(at + CONTENT_AT + known.length, end))
-          : 0;
-      this.#frames.push({ at, startCrc: known.length > 0 ? crc32c(known) : 0, gap: gap - 1 });
-      at = end;
-    }
-    this.#bytes = bytes;
+/** Copies the first bytes of the payload into `chunk`, and returns the pieces that the rest goes to. */
+export function placePayload(chunk: Buffer, payloadBytes: number, start: Uint8Array): Buffer[] {
+  const rest: Buffer[] = [];
+  let at = prefixBytes(payloadBytes) + CONTENT_AT;
+  for (let from = 0; from < payloadBytes; from += MAX_FRAME_CONTENT_BYTES) {
+    const size = Math.min(MAX_FRAME_CONTENT_BYTES, payloadBytes - from);
+    const known = Math.max(0, Math.min(size, start.length - from));
+    if (known > 0) copyInto(chunk, at, start.subarray(from, from + known));
+    if (known < size) rest.push(chunk.subarray(at + known, at + size));
+    at += size + CONTENT_AT;
   }
+  return rest;
+}
 
-  /** Takes the CRC-32C of each gap, now that they are filled, and returns the prefix and the frames. */
-  finish(gapCrcs: readonly number[]): Buffer {
-    for (const { at, startCrc, gap } of this.#frames) {
-      const crc = joinCrcs(startCrc, gapCrcs[gap] ?? 0, this.gaps[gap]?.length ?? 0);
-      this.#bytes.writeUInt32LE(mask(crc), at + FRAME_HEADER_BYTES);
-    }
-    return this.#bytes;
+/** Writes all that surrounds a payload which is in place, and returns the payload's CRC-32C. */
+export function frameChunk(chunk: Buffer, code: number, payloadBytes: number): number {
+  let at = prefixBytes(payloadBytes);
+  chunk[0] = code;
+  chunk.set(encodeVarint(payloadBytes), 1);
+  chunk.set(IDENTIFIER_FRAME, at - IDENTIFIER_FRAME.length);
+  let payloadCrc = 0;
+  for (let from = 0; from < payloadBytes; from += MAX_FRAME_CONTENT_BYTES) {
+    const size = Math.min(MAX_FRAME_CONTENT_BYTES, payloadBytes - from);
+    const end = at + CONTENT_AT + size;
+    const crc = crc32c(chunk.subarray(at + CONTENT_AT, end));
+    chunk[at] = PLAIN;
+    chunk.writeUIntLE(end - at - FRAME_HEADER_BYTES, at + 1, 3);
+    chunk.writeUInt32LE(mask(crc), at + FRAME_HEADER_BYTES);
+    payloadCrc = joinCrcs(payloadCrc, crc, size);
+    at = end;
   }
+  return payloadCrc;
 }

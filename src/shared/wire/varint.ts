@@ -9,6 +9,10 @@ export function encodeVarint(value: number | bigint): Buffer {
   return Buffer.from([...bytes, Number(rest)]);
 }
 
+export function varintBytes(value: number): number {
+  return value < 0x80 ? 1 : 1 + varintBytes(Math.floor(value / 0x80));
+}
+
 /** Reads unsigned LEB128 at `at`, or returns `undefined` if the bytes end first. */
 export function readVarint(
   bytes: Uint8Array,

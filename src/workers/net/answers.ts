@@ -2,31 +2,27 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Libp2p, Stream } from "@libp2p/interface";
 import { deferred } from "../../shared/async.js";
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
-import {
-  INVALID_REQUEST_COST,
-  MAX_OPEN_REQUESTS,
-  MAX_REQUEST_BYTES,
-} from "../../shared/net/limits.js";
+import { MAX_REQUEST_BYTES, MAX_WAITING_REQUESTS } from "../../shared/net/limits.js";
 import type { NetworkHost, RequestKind } from "../../shared/net/messages.js";
-import { movedCopy, readPipe } from "../../shared/net/pipes.js";
+import { movedCopy } from "../../shared/net/moved-copy.js";
 import { ChunkScanner } from "../../shared/wire/chunk-scanner.js";
-import { encodeErrorChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
+import { RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import { PROTOCOL_IDS } from "../../shared/wire/requests.js";
 import type { Peer } from "./peer.js";
 import type { Peers } from "./peers.js";
-import { closeSignal, send } from "./streams.js";
+import { sendLent } from "./send.js";
 
 /** Longer than the responder's own limit, whose error chunk says more than a reset does. */
 const STREAM_LIFE_MS = RESPONSE_TIMEOUT_MS + 5000;
 /** Some clients open Status with no request at all, and wait. */
 const EMPTY_STATUS_WAIT_MS = 1000;
 
-const BUSY = `${MAX_OPEN_REQUESTS} requests are open already`;
+type Send = (piece: Uint8Array) => Promise<void>;
 
 /** Resolves as soon as the request is whole or malformed, for not every client closes its side. */
 function readRequest(stream: Stream, kind: RequestKind, onExcess: () => void): Promise<Uint8Array> {
   const buffer = Buffer.allocUnsafeSlow(MAX_REQUEST_BYTES);
-  const scanner = new ChunkScanner(0, MAX_REQUEST_BYTES, "request");
+  const scanner = new ChunkScanner(MAX_REQUEST_BYTES, "request");
   const request = deferred<Uint8Array>();
   let sizeBytes = 0;
   const finish = (): void => request.resolve(buffer.subarray(0, sizeBytes));
@@ -54,32 +50,41 @@ function readRequest(stream: Stream, kind: RequestKind, onExcess: () => void): P
 
 /** Passes each request to the main thread, and sends its answer as fast as the peer reads. */
 export async function answerRequests(node: Libp2p, peers: Peers, host: NetworkHost): Promise<void> {
-  async function answer(stream: Stream, kind: RequestKind, peer: Peer): Promise<void> {
-    const closed = closeSignal(stream);
-    const refuse = peer.openRequests > MAX_OPEN_REQUESTS;
-    const request = await readRequest(stream, kind, () =>
-      peers.drop(peer.id, `sent a request of over ${MAX_REQUEST_BYTES} bytes`),
-    );
-    closed.throwIfAborted();
-    const chunks = refuse
-      ? [encodeErrorChunk("SERVER_ERROR", BUSY)]
-      : readPipe(host, await host.respond(peer.id, kind, movedCopy(request)), closed, true);
-    for await (const chunk of chunks) {
-      const isInvalid = chunk[0] === RESPONSE_CODES.INVALID_REQUEST;
-      if (isInvalid && peer.requests.spend(INVALID_REQUEST_COST) > 0)
-        peers.drop(peer.id, "kept sending malformed requests");
-      await send(stream, chunk, closed);
+  async function answer(
+    peer: Peer,
+    kind: RequestKind,
+    request: Uint8Array,
+    send: Send,
+  ): Promise<void> {
+    const id = await host.respond(kind, movedCopy(request));
+    try {
+      for (let piece = await host.nextPiece(id); piece; piece = await host.nextPiece(id)) {
+        const isMalformed = piece[0] === RESPONSE_CODES.INVALID_REQUEST;
+        if (isMalformed && peer.malformedRequests.spend(1) > 0)
+          peers.drop(peer.id, "kept sending malformed requests");
+        await peers.pace(peer, piece.length);
+        await send(piece);
+      }
+    } finally {
+      void host.closeAnswer(id);
     }
   }
 
   for (const kind of Object.keys(PROTOCOL_IDS) as RequestKind[]) {
-    await node.handle(PROTOCOL_IDS[kind], async (stream, { remotePeer }) => {
+    await node.handle(PROTOCOL_IDS[kind], async (stream, connection) => {
       if (stream.status !== "open") return;
-      const peer = peers.connectedPeer(remotePeer.toString());
+      const peer = peers.connectedPeer(connection.remotePeer.toString());
       const timer = setTimeout(() => stream.abort(new Error("it took too long")), STREAM_LIFE_MS);
       stream.addEventListener("close", () => clearTimeout(timer));
-      peer.openRequests++;
-      await answer(stream, kind, peer).finally(() => peer.openRequests--);
+      const request = await readRequest(stream, kind, () =>
+        peers.drop(peer.id, `sent a request of over ${MAX_REQUEST_BYTES} bytes`),
+      );
+      if (peer.openRequests.pendingCount >= MAX_WAITING_REQUESTS)
+        return peers.drop(peer.id, "made too many requests");
+      await peer.openRequests(async () => {
+        if (stream.status !== "open") return;
+        await answer(peer, kind, request, (piece) => sendLent(stream, connection, piece));
+      });
       await stream.close();
     });
   }

@@ -4,7 +4,7 @@ import type { Connection, PeerId, Stream } from "@libp2p/interface";
 import { messageOf, present } from "../../shared/errors.js";
 import { GOSSIP_QUEUE_BYTES, KIB } from "../../shared/net/limits.js";
 import type { MessageKind, NetworkHost, NodeConfig } from "../../shared/net/messages.js";
-import { movedCopy } from "../../shared/net/pipes.js";
+import { movedCopy } from "../../shared/net/moved-copy.js";
 import { encodeGossip } from "../../shared/wire/snappy.js";
 import { topicOf, unpack } from "./gossip-messages.js";
 import type { Router } from "./gossip-router.js";

@@ -1,6 +1,13 @@
 import type { Connection } from "@libp2p/interface";
+import pLimit from "p-limit";
 import { Allowance } from "../../shared/net/allowance.js";
-import { gossipByteRate, gossipMessageRate, REQUEST_RATE } from "../../shared/net/limits.js";
+import {
+  gossipByteRate,
+  gossipMessageRate,
+  MALFORMED_REQUEST_RATE,
+  MAX_OPEN_REQUESTS,
+  RESPONSE_RATE,
+} from "../../shared/net/limits.js";
 import type { NodeConfig } from "../../shared/net/messages.js";
 
 /** A connected peer, and what it may still ask of this node. */
@@ -9,17 +16,13 @@ export class Peer {
   /** Oldest first, and at most one in each direction. */
   connections: Connection[] = [];
   client = "unknown";
-  openRequests = 0;
+  readonly openRequests = pLimit(MAX_OPEN_REQUESTS);
   /** Since its last whole frame of gossip. */
   gossipReads = 0;
-  readonly requests = new Allowance(REQUEST_RATE);
+  readonly responseBytes = new Allowance(RESPONSE_RATE);
+  readonly malformedRequests = new Allowance(MALFORMED_REQUEST_RATE);
   readonly gossipBytes: Allowance;
   readonly gossipMessages: Allowance;
-  /** This node asks at half the rate that it allows, so that it never passes for a flood. */
-  readonly ownRequests = new Allowance({
-    burst: REQUEST_RATE.burst / 2,
-    perSecond: REQUEST_RATE.perSecond / 2,
-  });
 
   constructor(id: string, { validatorCount, subnets }: NodeConfig) {
     this.id = id;

@@ -4,8 +4,14 @@ import { multiaddr } from "@multiformats/multiaddr";
 import { LRUCache } from "lru-cache";
 import { ignore } from "../../shared/async.js";
 import { messageOf, present } from "../../shared/errors.js";
-import { repeatWithBackoff } from "../../shared/net/backoff.js";
-import { KEEP_OUT_MS, MAX_KEPT_OUT, MAX_STRANGERS } from "../../shared/net/limits.js";
+import { pause, repeatWithBackoff } from "../../shared/net/backoff.js";
+import {
+  KEEP_OUT_MS,
+  MAX_KEPT_OUT,
+  MAX_RESPONSE_DEBT_MS,
+  MAX_STRANGERS,
+  STREAM_COST_BYTES,
+} from "../../shared/net/limits.js";
 import type { Bootnode, NetworkHost, NodeConfig } from "../../shared/net/messages.js";
 import { hangUp, Peer } from "./peer.js";
 
@@ -66,6 +72,13 @@ export class Peers {
     for (const connection of this.#connected.get(id)?.connections ?? []) hangUp(connection);
   }
 
+  /** Charges a peer for work done on its behalf, and waits for as long as it is in debt. */
+  async pace(peer: Peer, costBytes: number): Promise<void> {
+    const debtMs = peer.responseBytes.spend(costBytes);
+    if (debtMs > MAX_RESPONSE_DEBT_MS) this.drop(peer.id, "made too many requests");
+    else if (debtMs > 0) await pause(debtMs, this.#closing.signal);
+  }
+
   watch(node: Libp2p): void {
     this.#node = node;
     node.addEventListener("connection:open", ({ detail }) => this.#add(detail));
@@ -76,10 +89,9 @@ export class Peers {
     });
     // Ids cost nothing to make, so a record of each would grow without end.
     node.addEventListener("peer:disconnect", ({ detail }) => void node.peerStore.delete(detail));
-    node.use((stream, connection, next) => {
+    node.use(async (stream, connection, next) => {
       const peer = this.connectedPeer(connection.remotePeer.toString());
-      if (stream.direction === "inbound" && peer.requests.spend(1) > 0)
-        this.drop(peer.id, "made too many requests");
+      if (stream.direction === "inbound") await this.pace(peer, STREAM_COST_BYTES);
       next(stream, connection);
     });
   }

@@ -2,6 +2,7 @@
 // stream as fast as the peer sends, paused or not, so QUIC's flow control never holds a peer back.
 import { quic } from "@chainsafe/libp2p-quic";
 import type { Stream } from "@libp2p/interface";
+import { present } from "../../shared/errors.js";
 import {
   CONNECTION_WINDOW_BYTES,
   KIB,
@@ -12,6 +13,7 @@ import {
 
 interface NativeStream {
   read(maxBytes: number): Promise<Uint8Array | null>;
+  write(bytes: Uint8Array): Promise<void>;
 }
 
 interface TransportStream extends Stream {
@@ -20,8 +22,8 @@ interface TransportStream extends Stream {
   sendReset(error: Error): void;
 }
 
-/** Halves the CPU of a download, against the library's 4 KiB. */
-const RESPONSE_READ_BYTES = 64 * KIB;
+/** The library's 4 KiB take three times the CPU. A larger read gains little, and is zeroed first. */
+const RESPONSE_READ_BYTES = 128 * KIB;
 
 async function prototypeOf<T>(file: string, name: string): Promise<T> {
   const url = new URL(file, import.meta.resolve("@chainsafe/libp2p-quic"));
@@ -34,6 +36,7 @@ const { read } = native;
 const { readFromStream, sendReset } = wrapper;
 
 const wrappers = new WeakMap<NativeStream, Stream>();
+const natives = new WeakMap<Stream, NativeStream>();
 const wakers = new WeakMap<Stream, () => void>();
 /** A wrapper keeps its native stream private, but makes its first read before it yields. */
 let starting: Stream;
@@ -56,10 +59,19 @@ wrapper.sendReset = function (error) {
 native.read = async function (maxBytes) {
   const stream = wrappers.get(this) ?? starting;
   wrappers.set(this, stream);
+  natives.set(stream, this);
   while (stream.readStatus === "paused")
     await new Promise<void>((resolve) => wakers.set(stream, resolve));
   return read.call(this, stream.direction === "outbound" ? RESPONSE_READ_BYTES : maxBytes);
 };
+
+/**
+ * Resolves once QUIC has copied the bytes, and fails only once it no longer reads them. The
+ * stream's own `send` tells neither: after an abort, the native write goes on.
+ */
+export function write(stream: Stream, bytes: Uint8Array): Promise<void> {
+  return present(natives.get(stream), "the native stream").write(bytes);
+}
 
 /** The transport, with streams whose `pause()` holds the sender back. */
 export const boundedQuic = (): ReturnType<typeof quic> =>

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { BufferPool } from "../../../src/main/pool/buffer-pool.js";
 import type { Command } from "../../../src/main/sync/machine/session.js";
 import type { Request, Standing } from "../../../src/main/sync/machine/standing.js";
 import { SyncMachine } from "../../../src/main/sync/machine/sync-machine.js";
@@ -94,8 +95,9 @@ export class Simulation {
     assert(from >= 1 && from < to && to - from <= 1024, `a request for ${from} to ${to}`);
     const toPeer = [...this.#open].filter(({ peer }) => peer === standing);
     assert(toPeer.length <= 2, "more than two requests to one peer");
-    const { latencyMs, blockMs, blockBytes: sizeBytes, answer } = this.#peers.get(standing)!;
+    const { latencyMs, blockMs, blockBytes: wireBytes, answer } = this.#peers.get(standing)!;
     const { blocks, end } = answer(request);
+    let roomBytes = 0;
     const deliver = (at: number): void => {
       const block = blocks[at];
       if (!this.#open.has(request)) return;
@@ -103,9 +105,13 @@ export class Simulation {
         if (end !== "never") this.machine.ended(request, end && { code: end, message: end });
         return;
       }
-      if (!this.machine.reserve(request, sizeBytes)) return;
+      // Blocks share buffers, and the first in each counts for all of it.
+      const sizeBytes =
+        wireBytes > roomBytes ? BufferPool.sizeFor(Math.max(request.bufferBytes, wireBytes)) : 0;
+      if (sizeBytes > 0 && !this.machine.reserve(request, sizeBytes)) return;
+      roomBytes = (sizeBytes || roomBytes) - wireBytes;
       const hasProof = block.flaw !== "no proof";
-      const download = { ...block, hasProof, sizeBytes, chunk: new Uint8Array() };
+      const download = { ...block, hasProof, wireBytes, sizeBytes, chunk: undefined as any };
       this.#held.set(download, block);
       this.#heldBytes += sizeBytes;
       this.#largestBytes = Math.max(this.#largestBytes, sizeBytes);

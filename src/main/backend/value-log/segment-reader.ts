@@ -1,7 +1,7 @@
 import { toHex } from "../../../shared/bytes.js";
-import { crc32c, joinCrcs } from "../../../shared/crc.js";
+import { crc32c } from "../../../shared/crc.js";
 import { asVerityError, hasCode, present, VerityError } from "../../../shared/errors.js";
-import type { Placer } from "../backend.js";
+import type { ScatterTarget } from "../backend.js";
 import { copyToPieces } from "../scatter.js";
 import { decodePointer, isPointer, type Pointer } from "./format.js";
 import type { SegmentFiles } from "./segment-files.js";
@@ -21,9 +21,12 @@ export interface ReaderParts {
   requireCurrent(segment: number): Promise<void>;
 }
 
-interface Wanted extends Pointer {
-  readonly index: number;
+interface KeyedPointer extends Pointer {
   readonly key: Uint8Array;
+}
+
+interface Wanted extends KeyedPointer {
+  readonly index: number;
   readonly pieces: readonly Buffer[];
 }
 
@@ -41,35 +44,54 @@ export class SegmentReader {
   /** The values of these rows. */
   async resolve(rows: readonly StoredRow[]): Promise<(Buffer | undefined)[]> {
     const values = rows.map(({ value }) => value);
-    await this.#follow(rows, (index, length) => {
-      values[index] = Buffer.allocUnsafe(length);
-      return [values[index]];
+    const wanted = this.#pointersOf(rows).flatMap((pointer, index) => {
+      if (!pointer) return [];
+      values[index] = Buffer.allocUnsafe(pointer.length);
+      return { ...pointer, index, pieces: [values[index]] };
     });
+    await this.#readAll(wanted);
+    for (const value of wanted) this.#check(value, crc32c(present(value.pieces[0], "the value")));
     return values;
   }
 
   /** As `ByteReader.scatter`. */
-  async scatter(rows: readonly StoredRow[], place: Placer): Promise<(number[] | undefined)[]> {
-    const crcs = await this.#follow(rows, place);
-    return rows.map(
-      ({ value }, index) =>
-        crcs.get(index) ?? (value && copyToPieces(value, place(index, value.length))),
+  async scatter(rows: readonly StoredRow[], target: ScatterTarget): Promise<void> {
+    const pointers = this.#pointersOf(rows);
+    const places = target.place(rows.map(({ value }, at) => (pointers[at] ?? value)?.length));
+    const wanted: Wanted[] = [];
+    for (const [index, { value }] of rows.entries()) {
+      const [pointer, pieces = []] = [pointers[index], places[index]];
+      if (pointer) wanted.push({ ...pointer, index, pieces });
+      else if (value) copyToPieces(value, pieces);
+    }
+    await this.#readAll(wanted);
+    const crcs = await target.checksums();
+    for (const value of wanted) this.#check(value, crcs[value.index]);
+  }
+
+  #pointersOf(rows: readonly StoredRow[]): (KeyedPointer | undefined)[] {
+    return rows.map(({ key, value }) =>
+      value && isPointer(value) ? { ...this.#pointerOf(key, value), key } : undefined,
     );
   }
 
-  /** Reads the values that lie in segments, and returns the CRCs of their pieces by row. */
-  async #follow(rows: readonly StoredRow[], place: Placer): Promise<Map<number, number[]>> {
+  async #readAll(values: readonly Wanted[]): Promise<void> {
     const runs: Wanted[][] = [];
-    rows.forEach(({ key, value }, index) => {
-      if (!value || !isPointer(value)) return;
-      const pointer = this.#pointerOf(key, value);
-      const wanted = { ...pointer, index, key, pieces: place(index, pointer.length) };
+    for (const wanted of values) {
       const last = runs.at(-1)?.at(-1);
       const gap = last?.segment === wanted.segment ? wanted.at - last.at - last.length : -1;
       if (gap >= 0 && gap <= GAP.length) runs.at(-1)?.push(wanted);
       else runs.push([wanted]);
-    });
-    return new Map((await Promise.all(runs.map((run) => this.#readRun(run)))).flat());
+    }
+    // A failure waits for the other reads, which would otherwise write to memory that is in use again.
+    for (const read of await Promise.allSettled(runs.map((run) => this.#readRun(run))))
+      if (read.status === "rejected") throw read.reason;
+  }
+
+  #check({ key, segment, at, length, crc }: Wanted, found: number | undefined): void {
+    if (found === crc) return;
+    const path = this.#parts.files.pathOf(segment);
+    throw this.#damage(key, `the ${length} bytes at ${at} of ${path} fail their checksum`);
   }
 
   #pointerOf(key: Uint8Array, stored: Buffer): Pointer {
@@ -80,7 +102,7 @@ export class SegmentReader {
     throw this.#damage(key, `it points past what was committed to ${path}`);
   }
 
-  async #readRun(run: readonly Wanted[]): Promise<[index: number, crcs: number[]][]> {
+  async #readRun(run: readonly Wanted[]): Promise<void> {
     const { files, requireCurrent } = this.#parts;
     const { segment, at: start, key } = present(run[0], "a value");
     const path = files.pathOf(segment);
@@ -96,16 +118,8 @@ export class SegmentReader {
       await requireCurrent(segment);
       throw this.#damage(key, `${path} is missing`);
     });
-    return run.map(({ index, key, at, length, crc, pieces }) => {
-      if (at + length > start + bytesRead) throw this.#damage(key, `${path} is cut short`);
-      const crcs = pieces.map((piece) => crc32c(piece));
-      const whole = pieces.reduce(
-        (sum, piece, nth) => joinCrcs(sum, crcs[nth] ?? 0, piece.length),
-        0,
-      );
-      if (whole === crc) return [index, crcs];
-      throw this.#damage(key, `the ${length} bytes at ${at} of ${path} fail their checksum`);
-    });
+    const cut = run.find(({ at, length }) => at + length > start + bytesRead);
+    if (cut) throw this.#damage(cut.key, `${path} is cut short`);
   }
 
   #damage(key: Uint8Array, problem: string): VerityError {

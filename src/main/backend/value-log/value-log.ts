@@ -250,10 +250,10 @@ export class ValueLog implements Backend {
     return {
       get: (family, keys) =>
         family === own ? withRows(keys, (rows) => reader.resolve(rows)) : stored.get(family, keys),
-      scatter: (family, keys, place) =>
+      scatter: (family, keys, target) =>
         family === own
-          ? withRows(keys, (rows) => reader.scatter(rows, place))
-          : scatter(stored, family, keys, place),
+          ? withRows(keys, (rows) => reader.scatter(rows, target))
+          : scatter(stored, family, keys, target),
       scan: (family, range) => (family === own ? scanOwn(range) : stored.scan(family, range)),
     };
   }

@@ -1,15 +1,15 @@
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
 import { InFlight } from "../../../shared/async.js";
-import type { Root } from "../../../shared/bytes.js";
+import { copyInto, type Root } from "../../../shared/bytes.js";
 import { splitState } from "../../../shared/ssz/state-bytes.js";
 import type { HashStateTask, RebuiltState } from "../../../shared/tasks/messages.js";
 import { type PostState, readPostState } from "../../../shared/transition/post-state.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
+import type { BufferPool } from "../../pool/buffer-pool.js";
 import type { Priority, WorkerPool } from "../../pool/worker-pool.js";
 import type { TableReader } from "../../store/reader.js";
 import { rebuildState } from "./rebuild-state.js";
-import { SharedCopies } from "./shared-copies.js";
 
 const MAX_WAITING_REBUILDS = 256;
 /** Enough recent post-states that an ordinary fork finds its parent's without a rebuild. */
@@ -27,6 +27,7 @@ function weigh({ history, justifiedSlots, tallies, validatorCount }: PostState):
 /** States by block root: as SSZ for readers, and in the transition's form for the next block. */
 export class StateCache {
   readonly #pool: WorkerPool;
+  readonly #buffers: BufferPool;
   readonly #rebuilt: LRUCache<Root, RebuiltState>;
   readonly #parents: LRUCache<Root, PostState>;
   /** The last one added stays whatever the bound, or a tiny cache would rebuild for every block. */
@@ -35,11 +36,11 @@ export class StateCache {
   readonly #oneAtATime = pLimit(1);
   readonly #waiting = new InFlight("state rebuilds", MAX_WAITING_REBUILDS);
   readonly #loading = new Map<BlockNode, Promise<PostState>>();
-  readonly #snapshots = new SharedCopies();
 
-  constructor(pool: WorkerPool, maxBytes: number) {
+  constructor(pool: WorkerPool, buffers: BufferPool, maxBytes: number) {
     const maxSize = Math.ceil(maxBytes / 2);
     this.#pool = pool;
+    this.#buffers = buffers;
     this.#rebuilt = new LRUCache({
       maxSize,
       sizeCalculation: ({ bytes, frontier }) => bytes.length + frontier.length,
@@ -90,8 +91,11 @@ export class StateCache {
   }
 
   #inWorker(task: HashStateTask, priority: Priority): Promise<RebuiltState> {
-    return this.#snapshots.lend(task.snapshot, (snapshot) =>
-      this.#pool.run("hashState", { ...task, snapshot }, priority),
-    );
+    const buffer = this.#buffers.take(task.snapshot.length);
+    const snapshot = buffer.bytes.subarray(0, task.snapshot.length);
+    copyInto(snapshot, 0, task.snapshot);
+    return this.#pool
+      .run("hashState", { ...task, snapshot }, priority)
+      .finally(() => buffer.release());
   }
 }

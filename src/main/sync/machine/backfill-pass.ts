@@ -34,7 +34,7 @@ export class BackfillPass extends Pass {
   /** A range that starts below a peer's window is refused whole, so the window is found by halving. */
   batchOf(peer: Standing, range: SlotRange): SlotRange {
     const { to } = range;
-    const from = Math.max(range.from, to - this.session.batchSlots());
+    const from = Math.max(range.from, to - this.session.batchSlots(peer));
     const heldFrom = this.#heldFrom.get(peer) ?? 0;
     return { from: from >= heldFrom ? from : Math.floor((heldFrom + to) / 2), to };
   }

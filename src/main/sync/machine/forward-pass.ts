@@ -49,7 +49,7 @@ export class ForwardPass extends Pass {
 
   batchOf(peer: Standing, { from, to }: SlotRange): SlotRange {
     const emptySlots = (this.#blanks.at(-1)?.to ?? 0) - this.#dueSlot;
-    const slots = this.session.batchSlots(emptySlots);
+    const slots = this.session.batchSlots(peer, emptySlots);
     return { from, to: Math.min(to, from + slots, this.session.endOf(peer)) };
   }
 

@@ -43,7 +43,7 @@ export class Scheduler {
     if (this.#queue.next?.request) this.#moveLateRequests();
   }
 
-  /** Whether there is memory for one more block of the span at `index`. */
+  /** Whether there is memory for one more buffer of the span at `index`. */
   hasRoom(index: number, bytes: number): boolean {
     const { aheadBytes } = this.#session.settings;
     let heldBytes = this.#queue.heldBytes + bytes;
@@ -61,8 +61,9 @@ export class Scheduler {
       if (at === spans.length && !this.#extend()) return;
       const open = spans[at];
       if (open && this.#queue.isOpen(open)) this.#ask(at, open);
-      const { source, block, from, to } = spans[at] as Span;
-      plannedBytes += source ? (block?.sizeBytes ?? 0) : (to - from) * blockBytes;
+      const { source, block, request, from, to } = spans[at] as Span;
+      const expectedBytes = (to - from) * blockBytes + (request?.bufferBytes ?? 0);
+      plannedBytes += source ? (block?.sizeBytes ?? 0) : expectedBytes;
     }
   }
 
@@ -86,10 +87,16 @@ export class Scheduler {
   }
 
   #choose(index: number, span: Span): Standing | undefined {
-    const { requests, blockBytes } = this.#session;
+    const session = this.#session;
     const isNext = index === this.#queue.fed;
-    if (!isNext && requests.size >= MAX_REQUESTS) return undefined;
-    if (!this.hasRoom(index, 2 * blockBytes)) return undefined;
+    if (!isNext && session.requests.size >= MAX_REQUESTS) return undefined;
+    const peer = this.#bestFor(span, isNext);
+    if (!peer) return undefined;
+    const bufferBytes = session.bufferBytesFor(this.#plan.batchOf(peer, span));
+    return this.hasRoom(index, Math.max(bufferBytes, 2 * session.blockBytes)) ? peer : undefined;
+  }
+
+  #bestFor(span: Span, isNext: boolean): Standing | undefined {
     const able = this.#able(span);
     if (span.prefers && able.includes(span.prefers)) return this.#idle([span.prefers])[0];
     if (isNext) return this.#idle(this.#trusted(able))[0];

@@ -5,6 +5,11 @@ import type { ChainFacts, Download, Failure, SlotRange, SyncSettings } from "./t
 
 /** Larger batches save round trips; smaller ones spread over more peers and lose less to a slow one. */
 const BATCH_BYTES = 3 * MIB;
+/** A request costs both ends as much CPU as many blocks do, so a fast peer gets this long's worth. */
+const BATCH_MS = 250;
+/** Of `aheadBytes`. More would not fit beside the requests that are planned already. */
+const MAX_BATCH_SHARE = 3 / 32;
+const BUFFER_BYTES = { min: MIB / 16, max: 2 * MIB };
 const MAX_BATCH_SLOTS = 256;
 const FIRST_BATCH_SLOTS = 32;
 /** With the rests between them, these span about six seconds. */
@@ -50,9 +55,19 @@ export class Session {
   }
 
   /** After `emptySlots` without a block, a batch is as wide, so that a long gap is soon crossed. */
-  batchSlots(emptySlots = 0): number {
-    const slots = Math.max(Math.ceil(BATCH_BYTES / this.blockBytes), emptySlots);
+  batchSlots({ bytesPerMs }: Standing, emptySlots = 0): number {
+    const fastBytes = Math.min(bytesPerMs * BATCH_MS, this.settings.aheadBytes * MAX_BATCH_SHARE);
+    const batchBytes = Math.max(BATCH_BYTES, fastBytes);
+    const slots = Math.max(Math.ceil(batchBytes / this.blockBytes), emptySlots);
     return this.settings.rangeSlots ?? Math.min(slots, MAX_BATCH_SLOTS);
+  }
+
+  /** About a third of the answer, so that little of its last buffer stays empty. A power of two. */
+  bufferBytesFor({ from, to }: SlotRange): number {
+    const wanted = Math.min(((to - from) * this.blockBytes) / 3, this.settings.aheadBytes / 16);
+    return (
+      2 ** Math.round(Math.log2(Math.min(Math.max(wanted, BUFFER_BYTES.min), BUFFER_BYTES.max)))
+    );
   }
 
   /** The slot after the last that is worth asking this peer for. */
@@ -77,7 +92,9 @@ export class Session {
 
   open(peer: Standing, { from, to }: SlotRange): Request {
     const times = { startedMs: this.nowMs, heardMs: this.nowMs };
-    const request = { peer, from, to, ...times, nextSlot: from, reservedBytes: 0 };
+    const bufferBytes = this.bufferBytesFor({ from, to });
+    const memory = { bufferBytes, reservedBytes: bufferBytes };
+    const request = { peer, from, to, ...times, ...memory, nextSlot: from, wireBytes: 0 };
     this.requests.add(request);
     peer.requests.add(request);
     this.commands.push({ kind: "request", request });

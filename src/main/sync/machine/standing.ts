@@ -17,7 +17,11 @@ export interface Request extends SlotRange {
   heardMs: number;
   /** The slot after its last block. */
   nextSlot: number;
-  /** Memory set aside for the block that is arriving. */
+  /** Of its blocks so far. */
+  wireBytes: number;
+  /** The size of the buffers that its answer is read into. */
+  readonly bufferBytes: number;
+  /** Memory set aside for a buffer that holds no whole block yet. */
   reservedBytes: number;
 }
 
@@ -34,6 +38,8 @@ export class Standing {
   isProven = false;
   /** How long its answers take, once it has given one. */
   answerMs: number | undefined;
+  /** How fast they come, from the request to the last block. */
+  bytesPerMs = 0;
   slowUntilMs = 0;
   #slowSpells = 0;
   isFreeAt(nowMs: number): boolean {
@@ -76,10 +82,12 @@ export class Standing {
 
   /** For a while, longer each time, it is asked only for what no other peer can give. */
   markSlow(nowMs: number): void {
+    this.bytesPerMs = 0;
     if (nowMs >= this.slowUntilMs) this.slowUntilMs = nowMs + SLOW_MS * ++this.#slowSpells;
   }
 
-  timeAnswer(elapsedMs: number): void {
+  timeAnswer(elapsedMs: number, wireBytes: number): void {
+    this.bytesPerMs = wireBytes / Math.max(elapsedMs, 1);
     this.answerMs = (elapsedMs + (this.answerMs ?? elapsedMs)) / 2;
   }
 

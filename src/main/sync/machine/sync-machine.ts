@@ -76,7 +76,7 @@ export class SyncMachine {
     this.#session.peers.delete(peer);
   }
 
-  /** Asks for memory for a block that begins to arrive. A refusal ends the request, with no blame. */
+  /** Asks for memory for the next bytes of an answer. A refusal ends the request, with no blame. */
   reserve(request: Request, bytes: number): boolean {
     if (!this.#session.requests.has(request)) return false;
     request.reservedBytes = 0;
@@ -103,9 +103,10 @@ export class SyncMachine {
       return;
     }
     Object.assign(request, { nextSlot: slot + 1, heardMs: session.nowMs, reservedBytes: 0 });
+    request.wireBytes += block.wireBytes;
     peer.hasSent = true;
     peer.strikes = 0;
-    session.blockBytes += (block.sizeBytes - session.blockBytes) / 8;
+    session.blockBytes += (block.wireBytes - session.blockBytes) / 8;
     this.#activity?.received(request, block);
   }
 
@@ -118,7 +119,7 @@ export class SyncMachine {
     const isFruitful = request.nextSlot > request.from;
     if (failure === "excused") return;
     if (!failure) {
-      if (isFruitful) peer.timeAnswer(session.nowMs - request.startedMs);
+      if (isFruitful) peer.timeAnswer(session.nowMs - request.startedMs, request.wireBytes);
       peer.strikes = 0;
       this.#activity?.answered(request);
     } else if (failure.code === "RESOURCE_UNAVAILABLE") {

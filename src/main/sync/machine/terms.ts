@@ -1,4 +1,5 @@
 import type { Root } from "../../../shared/bytes.js";
+import type { ReceivedChunk } from "../../ingest/response-reader.js";
 import type { PeerFault } from "../sync-result.js";
 
 /** The slots from `from` up to, but not including, `to`. */
@@ -14,10 +15,11 @@ export interface Download {
   readonly slot: number;
   readonly parentRoot: Root;
   readonly hasProof: boolean;
-  /** The memory that it takes. */
+  readonly wireBytes: number;
+  /** The memory that it adds. Blocks share buffers, and the first in each counts for all of it. */
   readonly sizeBytes: number;
   /** Its response chunk, which the machine hands on unread. */
-  readonly chunk: Uint8Array;
+  readonly chunk: ReceivedChunk;
 }
 
 /** All that the machine knows of the database. */

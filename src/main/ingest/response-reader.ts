@@ -1,0 +1,115 @@
+import type { DirectSource } from "../../shared/byte-source.js";
+import { copyInto } from "../../shared/bytes.js";
+import { type ErrorCode, requireInteger, VerityError } from "../../shared/errors.js";
+import { MAX_BLOCK_BYTES } from "../../shared/tasks/block-record.js";
+import { type ChunkExtent, ChunkScanner } from "../../shared/wire/chunk-scanner.js";
+import { payloadOf, peerError, RESPONSE_CODES } from "../../shared/wire/chunks.js";
+import type { PooledBuffer } from "../pool/buffer-pool.js";
+
+/** Where a block's chunk lies in shared memory. Only its frame headers have been read. */
+export interface ReceivedChunk extends ChunkExtent {
+  readonly buffer: PooledBuffer;
+}
+
+/** The chunks of one response, in order. */
+export interface ChunkSource {
+  /** The next chunks, or none at the end. To use one after the next call, retain its buffer. */
+  read(): Promise<readonly ReceivedChunk[]>;
+  /** No more is wanted. It may be called during a read, and more than once. */
+  close(): void;
+}
+
+export interface ResponseReaderOptions {
+  /** How much is read at a time. A chunk that needs a larger buffer gets one. */
+  readonly bufferBytes: number;
+  take(minBytes: number): PooledBuffer;
+  /** The code of the error for a response that ends inside a chunk. */
+  readonly cutShortCode: ErrorCode;
+}
+
+const newScanner = (): ChunkScanner => new ChunkScanner(MAX_BLOCK_BYTES, "response");
+
+/**
+ * Reads a response of blocks into shared buffers, and finds its chunks there. After the chunks
+ * before it, a fault throws `DECODE_ERROR`, and an error chunk the peer's own code.
+ */
+export class ResponseReader implements ChunkSource {
+  readonly #source: DirectSource;
+  readonly #options: ResponseReaderOptions;
+  #buffer: PooledBuffer | undefined;
+  #filled = 0;
+  #scanner = newScanner();
+  #fault: unknown;
+  #isClosed = false;
+
+  constructor(source: DirectSource, options: ResponseReaderOptions) {
+    this.#source = source;
+    this.#options = options;
+  }
+
+  async read(): Promise<ReceivedChunk[]> {
+    while (!this.#isClosed) {
+      if (this.#fault) throw this.#fault;
+      const buffer = this.#bufferWithRoom();
+      const count = await this.#fill(buffer);
+      if (this.#isClosed) break;
+      if (count === 0) {
+        if (this.#scanner.isBetweenChunks(buffer.bytes, this.#filled)) break;
+        throw new VerityError(this.#options.cutShortCode, "the response ends inside a chunk");
+      }
+      this.#filled += count;
+      const chunks = this.#scan(buffer);
+      if (chunks.length > 0) return chunks;
+    }
+    return [];
+  }
+
+  close(): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    this.#buffer?.release();
+    this.#source.close();
+  }
+
+  /** The source may write until its read settles, even if this reader is closed meanwhile. */
+  async #fill(buffer: PooledBuffer): Promise<number> {
+    const target = buffer.bytes.subarray(this.#filled);
+    buffer.retain();
+    try {
+      const count = await this.#source.readInto(target);
+      return requireInteger("the result of readInto", count, 0, target.length);
+    } finally {
+      buffer.release();
+    }
+  }
+
+  /** A chunk must lie in one buffer, so the one that a full buffer ends in moves to the next. */
+  #bufferWithRoom(): PooledBuffer {
+    const last = this.#buffer;
+    if (last && this.#filled < last.bytes.length) return last;
+    const unfinished = last?.bytes.subarray(this.#scanner.chunkStart) ?? Buffer.alloc(0);
+    // The scanner bounds a chunk, and so how often this can double.
+    const next = this.#options.take(Math.max(this.#options.bufferBytes, 2 * unfinished.length));
+    copyInto(next.bytes, 0, unfinished);
+    last?.release();
+    this.#buffer = next;
+    this.#filled = unfinished.length;
+    this.#scanner = newScanner();
+    return next;
+  }
+
+  #scan(buffer: PooledBuffer): ReceivedChunk[] {
+    const chunks: ReceivedChunk[] = [];
+    try {
+      for (const extent of this.#scanner.chunks(buffer.bytes, this.#filled)) {
+        const { code, payloadBytes, start, framesStart, end } = extent;
+        if (code !== RESPONSE_CODES.SUCCESS)
+          throw peerError({ code, payload: payloadOf(buffer.bytes, extent) });
+        chunks.push({ code, payloadBytes, start, framesStart, end, buffer });
+      }
+    } catch (error) {
+      this.#fault = error;
+    }
+    return chunks;
+  }
+}

@@ -1,0 +1,106 @@
+import { expect, test, vi } from "vitest";
+import {
+  decodeStatusResponse,
+  encodeBlocksByRangeRequest,
+  encodeBlocksByRootRequest,
+  encodeStatusRequest,
+  PROTOCOL_IDS,
+} from "../../src/index.js";
+import { deferred } from "../../src/shared/async.js";
+import {
+  MAX_OPEN_REQUESTS,
+  MAX_RESPONSE_DEBT_MS,
+  RESPONSE_RATE,
+  STREAM_COST_BYTES,
+} from "../../src/shared/net/limits.js";
+import { decodeResponse } from "../../src/shared/wire/chunks.js";
+import { Peer } from "../../src/workers/net/peer.js";
+import { Peers } from "../../src/workers/net/peers.js";
+import { readAll, startRawPeer } from "./raw-peer.js";
+import { eventually, startNode, testChain } from "./support.js";
+
+const payloadsOf = (response: Buffer) =>
+  [...decodeResponse(response)].map(({ payload }) => payload);
+
+async function connect() {
+  const chain = testChain();
+  const node = await startNode(chain, 40, {}, { serveAllProofs: true });
+  const peer = await startRawPeer();
+  const send = async (protocol: string, request: Uint8Array) => {
+    const stream = await peer.open(node.address, protocol);
+    stream.send(request);
+    await stream.close();
+    return stream;
+  };
+  const ask = async (protocol: string, request: Uint8Array) =>
+    readAll(await send(protocol, request));
+  return { chain, node, peer, send, ask };
+}
+
+/** Makes the node's ranges wait for the returned gate, and counts those that have begun. */
+function gateRanges({ db }: Awaited<ReturnType<typeof startNode>>) {
+  const gate = deferred();
+  const { blocksByRange } = db.serve.shared;
+  const begun = vi
+    .spyOn(db.serve.shared, "blocksByRange")
+    .mockImplementation(async function* (request) {
+      await gate.promise;
+      yield* blocksByRange(request);
+    });
+  return { open: gate.resolve, begun: () => begun.mock.calls.length };
+}
+
+test("a peer may make cheap requests of any kind as fast as they are answered", async () => {
+  const { chain, node, peer, ask } = await connect();
+  const walk = async () => {
+    for (let count = 0; count < 50; count++) {
+      const slot = 40 - (count % 40);
+      const byRoot = await ask(
+        PROTOCOL_IDS.blocksByRoot,
+        encodeBlocksByRootRequest([chain.root(slot)]),
+      );
+      const byRange = await ask(PROTOCOL_IDS.blocksByRange, encodeBlocksByRangeRequest(slot, 1));
+      const status = await ask(PROTOCOL_IDS.status, encodeStatusRequest(node.db.status()));
+      expect(payloadsOf(byRoot)).toEqual([Buffer.from(chain.block(slot))]);
+      expect(byRange).toEqual(byRoot);
+      expect(decodeStatusResponse(status).head.slot).toBe(40);
+    }
+  };
+  await Promise.all([walk(), walk(), walk(), walk()]);
+  expect(peer.isConnected()).toBe(true);
+  expect(await node.metric("verity_dropped_peers_total")).toBe(0);
+});
+
+test("requests past those that are answered at a time wait their turn", async () => {
+  const { chain, node, send } = await connect();
+  const gate = gateRanges(node);
+  const streams = [];
+  for (let slot = 1; slot <= 20; slot++)
+    streams.push(await send(PROTOCOL_IDS.blocksByRange, encodeBlocksByRangeRequest(slot, 1)));
+  await eventually(gate.begun).toBe(MAX_OPEN_REQUESTS);
+  gate.open();
+  const answers = await Promise.all(streams.map(readAll));
+  expect(answers.flatMap(payloadsOf)).toEqual(chain.blocks(1, 20).map((ssz) => Buffer.from(ssz)));
+});
+
+test("a peer is slowed once it is in debt, and dropped only if it does not wait", async () => {
+  const report = vi.fn();
+  const config: any = { bootnodes: [], validatorCount: 1, subnets: 1 };
+  const [peers, peer] = [new Peers(config, { report } as any), new Peer("flooding", config)];
+  const now = vi.spyOn(performance, "now").mockReturnValue(performance.now());
+  try {
+    let served = 0;
+    const request = () => void peers.pace(peer, STREAM_COST_BYTES).then(() => served++);
+    const burst = RESPONSE_RATE.burst / STREAM_COST_BYTES;
+    const owed = (RESPONSE_RATE.perSecond * MAX_RESPONSE_DEBT_MS) / 1000 / STREAM_COST_BYTES;
+    for (let count = 0; count < burst + owed; count++) request();
+    await Promise.resolve();
+    expect(served).toBe(burst);
+    expect(report).not.toHaveBeenCalled();
+    request();
+    expect(report).toHaveBeenCalledWith(expect.objectContaining({ type: "dropped" }));
+  } finally {
+    now.mockRestore();
+    peers.close();
+  }
+});
