@@ -65,9 +65,10 @@ export interface Backend extends ByteReader {
   readonly persistent: boolean;
   /**
    * Does the slow part of a coming `write` of this very array, and shows nothing of it to readers.
-   * It takes no place in the order of writes, so others overtake it meanwhile.
+   * It takes no place in the order of writes, so others overtake it meanwhile. It may call
+   * `onCopied`, and from then on reads none of the values that lie in shared memory.
    */
-  prepare?(operations: readonly Operation[]): Promise<void>;
+  prepare?(operations: readonly Operation[], onCopied?: () => void): Promise<void>;
   /**
    * Applies the operations in order, all or none, after every earlier write. The caller leaves the
    * buffers alone until it resolves. Once a write or a sync has failed, all later ones do.

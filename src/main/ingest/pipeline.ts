@@ -107,7 +107,7 @@ export class Pipeline {
       unfollow();
       this.#ended.abort(ENDED);
       await this.#work.drain();
-      await this.#lastCommit?.written.catch(ignore);
+      await this.#lastCommit?.copied.catch(ignore);
       for (const slab of this.#heldSlabs) this.#release(slab);
       for (const chunk of this.#heldChunks) this.#releaseChunk(chunk);
     }
@@ -244,9 +244,9 @@ export class Pipeline {
         this.#lastCommit = writer.last;
         writer.last.committed.then(() => this.#report(progress), onFailure);
       }
-      const written = this.#lastCommit?.written ?? Promise.resolve();
+      const copied = this.#lastCommit?.copied ?? Promise.resolve();
       if (run.endsSlab)
-        this.#work.run(() => written.then(() => this.#release(run.slab))).catch(onFailure);
+        this.#work.run(() => copied.then(() => this.#release(run.slab))).catch(onFailure);
 
       const failed = run.blocks[run.passed.length]?.block;
       if (run.error)

@@ -7,6 +7,8 @@ export interface Extent {
   readonly segment: number;
   readonly at: number;
   readonly end: number;
+  /** The file has the bytes, so their memory is free again. */
+  readonly written: Promise<void>;
   /** The bytes, and the segment's name, will survive a power cut. */
   readonly durable: Promise<void>;
 }
@@ -46,12 +48,11 @@ export class Appender {
     if (!this.#open) this.#newest++;
     const segment = this.#open ?? this.#start(0);
     const at = segment.end;
-    const durable = segment.file
-      .then((file) => file.write(at, buffers))
-      .then(() => segment.syncs.run());
+    const written = segment.file.then((file) => file.write(at, buffers));
+    const durable = written.then(() => segment.syncs.run());
     segment.end += sizeBytes;
     segment.idle = Promise.allSettled([segment.idle, durable]).then(ignore);
-    return { segment: segment.number, at, end: segment.end, durable };
+    return { segment: segment.number, at, end: segment.end, written, durable };
   }
 
   /** Nothing more goes into this segment. Resolves once its file is closed. */

@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import { ignore } from "../../../shared/async.js";
+import { copyOf } from "../../../shared/bytes.js";
 import { crc32c } from "../../../shared/crc.js";
 import { asVerityError, present, VerityError } from "../../../shared/errors.js";
 import type { Backend, ByteReader, KeyRange, Operation, Put, Row, Snapshot } from "../backend.js";
@@ -27,6 +28,13 @@ interface Prepared extends Extent {
   /** With pointers in place of those values. */
   readonly operations: readonly Operation[];
   readonly keys: readonly Uint8Array[];
+}
+
+/** Small values are copied, so that shared memory need not wait for the sync and the batch. */
+function withOwnValue(operation: Operation): Operation {
+  if (operation.type !== "put" || !(operation.value.buffer instanceof SharedArrayBuffer))
+    return operation;
+  return { ...operation, value: copyOf(operation.value) };
 }
 
 /**
@@ -110,8 +118,11 @@ export class ValueLog implements Backend {
     if (last) this.#appender.resume(last.committedBytes);
   }
 
-  async prepare(operations: readonly Operation[]): Promise<void> {
-    await this.#prepare(operations)?.durable.catch((error: unknown) => this.#fail(error));
+  async prepare(operations: readonly Operation[], onCopied?: () => void): Promise<void> {
+    const prepared = this.#prepare(operations);
+    // A failure is reported through `durable`.
+    prepared?.written.then(onCopied, ignore);
+    await prepared?.durable.catch((error: unknown) => this.#fail(error));
   }
 
   async write(operations: readonly Operation[]): Promise<void> {
@@ -183,7 +194,7 @@ export class ValueLog implements Backend {
     const prepared = {
       ...extent,
       operations: operations.map((operation) =>
-        isLarge(operation) ? pointTo(operation) : operation,
+        isLarge(operation) ? pointTo(operation) : withOwnValue(operation),
       ),
       keys: puts.map(({ key }) => key),
     };

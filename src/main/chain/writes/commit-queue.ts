@@ -1,4 +1,4 @@
-import { type Deferred, deferred } from "../../../shared/async.js";
+import { type Deferred, deferred, ignore } from "../../../shared/async.js";
 import { asVerityError, type VerityError } from "../../../shared/errors.js";
 import type { Backend, Operation, Snapshot } from "../../backend/backend.js";
 import type { Metrics } from "../../telemetry/metrics.js";
@@ -14,7 +14,9 @@ export interface Group {
 export interface Commit {
   /** The group takes no more changes. */
   readonly sealed: Promise<void>;
-  /** Once it has settled, the buffers of this group and of all before it are free again. */
+  /** Once it has settled, the shared memory of this group and of all before it is free again. */
+  readonly copied: Promise<void>;
+  /** The backend has the group's batch. */
   readonly written: Promise<void>;
   /** The group is visible, after the fsync that it or an earlier one owed. */
   readonly committed: Promise<void>;
@@ -22,6 +24,7 @@ export interface Commit {
 
 interface Ticket {
   readonly sealed: Deferred<void>;
+  readonly copied: Deferred<void>;
   readonly written: Deferred<void>;
   readonly committed: Deferred<void>;
 }
@@ -30,14 +33,15 @@ interface Ticket {
 const MAX_UNPUBLISHED_GROUPS = 4;
 
 /**
- * Three steps overlap: the proofs of one group go to disk, while the batch of the one before is
- * written, and the log is synced for the one before that.
+ * The steps of successive groups overlap: the write of the proofs, their sync, the batch, and the
+ * sync of the log. So the disk always has the next write waiting.
  */
 export class CommitQueue {
   failure: VerityError | undefined;
   /** The newest group's commit. */
   last: Commit = {
     sealed: Promise.resolve(),
+    copied: Promise.resolve(),
     written: Promise.resolve(),
     committed: Promise.resolve(),
   };
@@ -61,15 +65,21 @@ export class CommitQueue {
     this.#onFailure = onFailure;
   }
 
-  /** The commit of the next group to be sealed. Unless two are yet to be written, that is at once. */
+  /** The commit of the next group to be sealed. Unless two are yet to be copied, that is at once. */
   request(): Commit {
     if (!this.#open) {
-      const ticket: Ticket = { sealed: deferred(), written: deferred(), committed: deferred() };
-      const [previous, room] = [this.last, this.#beforeLast.written];
+      const ticket: Ticket = {
+        sealed: deferred(),
+        copied: deferred(),
+        written: deferred(),
+        committed: deferred(),
+      };
+      const [previous, room] = [this.last, this.#beforeLast.copied];
       this.#beforeLast = previous;
       this.#open = ticket;
       this.last = {
         sealed: ticket.sealed.promise,
+        copied: ticket.copied.promise,
         written: ticket.written.promise,
         committed: ticket.committed.promise,
       };
@@ -89,12 +99,16 @@ export class CommitQueue {
     const group = this.#seal();
     ticket.sealed.resolve();
 
-    await this.#backend.prepare?.(group.operations);
+    await this.#backend.prepare?.(
+      group.operations,
+      () => void previous.copied.then(ticket.copied.resolve, ignore),
+    );
     await previous.written;
     const startedMs = performance.now();
     if (group.operations.length > 0) await this.#backend.write(group.operations);
     this.#metrics.addStageTime("write", performance.now() - startedMs);
     const snapshot = this.#backend.snapshot();
+    ticket.copied.resolve();
     ticket.written.resolve();
     try {
       if (group.owesSync) await this.#sync();
@@ -114,11 +128,11 @@ export class CommitQueue {
   }
 
   /** Memory is now ahead of the disk for good, so the queue never runs again. */
-  #fail({ sealed, written, committed }: Ticket, previous: Commit, error: unknown): void {
+  #fail({ sealed, copied, written, committed }: Ticket, previous: Commit, error: unknown): void {
     const isFirst = !this.failure;
     this.failure ??= asVerityError(error, "IO_ERROR", "a commit failed");
     const reject = (): void => {
-      for (const step of [sealed, written, committed]) step.reject(this.failure);
+      for (const step of [sealed, copied, written, committed]) step.reject(this.failure);
     };
     // The group before may still be on its way to disk, from a slab that it shares with this one.
     previous.written.then(reject, reject);
