@@ -10,7 +10,8 @@ import { readFixtures } from "./harness/fixtures.js";
 import type { Context, Findings } from "./harness/measure.js";
 import { describeMachine, formatFindings, isMet } from "./harness/report.js";
 import { SIZES } from "./harness/sizes.js";
-import { importCommand } from "./measures/command.js";
+import { importCommand, startUp } from "./measures/command.js";
+import { fileImport } from "./measures/files.js";
 import { diskSpace, peakMemory, reopening } from "./measures/footprint.js";
 import { gossip } from "./measures/gossip.js";
 import { finalityStall, lateChain } from "./measures/growth.js";
@@ -21,6 +22,7 @@ import { modules } from "./measures/modules.js";
 import { network } from "./measures/network.js";
 import { coldRebuild } from "./measures/rebuild.js";
 import { baselines } from "./measures/references.js";
+import { liveSlot } from "./measures/slot.js";
 import { rocksDbSweep, tuningSweep } from "./measures/sweeps.js";
 import { sync } from "./measures/sync.js";
 import { verifierScaling } from "./measures/verifier.js";
@@ -36,7 +38,9 @@ const ROWS = {
   serve: importRate,
   baseline: baselines,
   live: liveBlock,
+  files: fileImport,
   command: importCommand,
+  start: startUp,
   memory: peakMemory,
   reopen: reopening,
   space: diskSpace,
@@ -49,6 +53,7 @@ const ROWS = {
   modules,
   sync,
   network,
+  slot: liveSlot,
   "rocksdb-sweep": rocksDbSweep,
   "tuning-sweep": tuningSweep,
 };

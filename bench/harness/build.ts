@@ -12,7 +12,7 @@ export interface EngineSettings {
 export interface Build {
   /** The URL of the package's main module. */
   readonly library: string;
-  /** The URL of `verity-db/net`. */
+  /** The URL of `verity-db/net`, which release 0.1.0 lacks. */
   readonly network: string;
   /** The path of the `verity-db` script. */
   readonly command: string;
@@ -44,7 +44,7 @@ export async function readBuild(folder: string): Promise<Build> {
     const { bin, exports } = JSON.parse(await readFile(resolve(folder, "package.json"), "utf8"));
     const build = {
       library: pathToFileURL(resolve(folder, exports["."].default)).href,
-      network: pathToFileURL(resolve(folder, exports["./net"].default)).href,
+      network: pathToFileURL(resolve(folder, exports["./net"]?.default ?? "none")).href,
       command: resolve(folder, bin["verity-db"]),
       settings: {},
     };

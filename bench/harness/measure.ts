@@ -57,6 +57,11 @@ export function medianOf({ name, median, unit }: Series, bound: Bound): Figure {
   return { name, value: median, unit, ...bound };
 }
 
+/** With more cores and a faster disk, the main thread's CPU time a block is what limits the rate. */
+export function rateAllowedBy({ name, median }: Series): Figure {
+  return { name: `${name}, at most`, value: 1e6 / median, unit: "blocks/s" };
+}
+
 /** Runs `use` in a new folder, and removes that. */
 export async function inFolder<T>(
   { folder }: Context,

@@ -9,6 +9,7 @@ const FULL = {
   onePeerBlocks: 2000,
   syncBlocks: 10_000,
   queuedVotes: 1000,
+  votingValidators: 4096,
   /** The snapshot boundaries that stand for a day's chain and for one near the end of the fork. */
   lateSlots: [21 * 1024, 244 * 1024],
   stallSlots: 10_000,
@@ -34,6 +35,7 @@ const TINY: Sizes = {
   onePeerBlocks: 10,
   syncBlocks: 20,
   queuedVotes: 8,
+  votingValidators: 8,
   lateSlots: [1024, 2048],
   stallSlots: 50,
   stallWindowBlocks: 10,

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { type Build, ownBuild } from "../harness/build.js";
 import { chainFiles } from "../harness/chain-files.js";
-import { inFolder, type Measure, ratioIfRun } from "../harness/measure.js";
-import { blocksPerSecond, type Contestant, race } from "../harness/race.js";
+import { inFolder, type Measure, ratio, ratioIfRun } from "../harness/measure.js";
+import { blocksPerSecond, type Contestant, milliseconds, race, timed } from "../harness/race.js";
 
 async function run({ command }: Build, ...args: string[]): Promise<string> {
   return (await promisify(execFile)(process.execPath, [command, ...args])).stdout;
@@ -40,4 +40,34 @@ export const importCommand: Measure = async (context) => {
       figures: ratioIfRun(rates["verity-db"], rates.release, { atLeast: 2.5 }),
     },
   ];
+};
+
+/** Each lap is short, so it gets this many for each round of the other measures. */
+const STARTS_PER_ROUND = 4;
+
+export const startUp: Measure = async (context) => {
+  const build = ownBuild(context.engine);
+  const { genesis, files } = await chainFiles(context, context.sizes.fileBlocks);
+  return inFolder(context, async (datadir) => {
+    await run(build, "init", "--datadir", datadir, "--genesis", genesis);
+    await run(build, "import", "--datadir", datadir, ...files);
+    const starting =
+      (...args: string[]): Contestant =>
+      async () => ({ elapsedMs: await timed(() => promisify(execFile)(process.execPath, args)) });
+    const times = await race(
+      {
+        "node -e 0": starting("-e", "0"),
+        "--version": starting(build.command, "--version"),
+        status: starting(build.command, "status", "--datadir", datadir),
+      },
+      STARTS_PER_ROUND * context.rounds,
+      milliseconds,
+    );
+    const figures = [
+      ratio(times["--version"], times["node -e 0"], { atMost: 2 }),
+      ratio(times.status, times["node -e 0"], { atMost: 4.5 }),
+    ];
+    const title = `A short command, on a datadir of ${context.sizes.fileBlocks} blocks`;
+    return [{ title, series: Object.values(times), figures }];
+  });
 };

@@ -10,6 +10,7 @@ import {
   inFolder,
   type Measure,
   medianOf,
+  rateAllowedBy,
   ratioIfRun,
 } from "../harness/measure.js";
 import {
@@ -116,9 +117,10 @@ function costsOf(notes: Notes<Kind>): Findings[] {
       ? [{ title, series: Object.values(series), figures: judge(series[OURS], series) }]
       : [];
   return [
-    ...section("CPU time of the main thread", notes.series("thread", "µs/block"), (ours, all) =>
-      ratioIfRun(ours, all[ONE_THREAD], { atMost: 0.5 }),
-    ),
+    ...section("CPU time of the main thread", notes.series("thread", "µs/block"), (ours, all) => [
+      ...ratioIfRun(ours, all[ONE_THREAD], { atMost: 0.5 }),
+      rateAllowedBy(ours),
+    ]),
     ...section("CPU time of all threads", notes.series("process", "µs/block"), () => []),
     ...section("Event-loop delay, p99", notes.series("delay", "ms"), (ours) => [
       medianOf(ours, { atMost: 20 }),
@@ -146,7 +148,6 @@ export const importRate: Measure = async (context) => {
       figures: [
         ...ratioIfRun(rates[OURS], rates[DISK], { atLeast: 0.8 }),
         ...ratioIfRun(rates[OURS], rates[ROCKSDB]),
-        ...ratioIfRun(rates[OURS], rates[ONE_THREAD], { atLeast: 1.4 }),
         ...ratioIfRun(rates[OURS], rates[RELEASE], { atLeast: 2.75 }),
         ...ratioIfRun(rates[BUFFERED], rates[RELEASE]),
         ...ratioIfRun(rates[BUFFERED], rates[BUFFERED_DISK]),

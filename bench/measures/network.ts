@@ -2,7 +2,7 @@ import { stat } from "node:fs/promises";
 import { type Build, ownBuild } from "../harness/build.js";
 import { chainFiles } from "../harness/chain-files.js";
 import { type Ask, withChild } from "../harness/child.js";
-import { inFolder, type Measure, medianOf, ratioIfRun } from "../harness/measure.js";
+import { inFolder, type Measure, medianOf, rateAllowedBy, ratioIfRun } from "../harness/measure.js";
 import { blocksPerSecond, type Contestant, Notes, race } from "../harness/race.js";
 import { type CpuByThread, cpuSince } from "../harness/usage.js";
 import type { BareReport, NetworkJob, SyncReport } from "./network-child.js";
@@ -76,7 +76,10 @@ export const network: Measure = async (context) => {
     ...ENDS.map((end) => {
       const cpu = notes.series(end, "µs/block");
       const [ours, release] = [cpu[`${OURS}, main thread`], cpu[`${RELEASE}, main thread`]];
-      const figures = ratioIfRun(ours, release, { atMost: 0.4 });
+      const figures = [
+        ...ratioIfRun(ours, release, { atMost: 0.4 }),
+        ...(ours ? [rateAllowedBy(ours)] : []),
+      ];
       return { title: `CPU time of the ${end} node`, series: Object.values(cpu), figures };
     }),
     {

@@ -26,7 +26,9 @@ const COMMANDS: readonly [string[], () => Promise<(program: Command) => void>][]
   [["conformance"], async () => (await import("./commands/conformance.js")).addConformance],
 ];
 
-/** With the command `wanted` alone, or with all if there is no such command. */
+const VERSION_FLAGS = ["-V", "--version"];
+
+/** With the command `wanted` alone, with none to tell the version, and otherwise with all. */
 export async function createProgram(wanted = ""): Promise<Command> {
   const program = new Command("verity-db")
     .description(PACKAGE.description)
@@ -36,6 +38,7 @@ export async function createProgram(wanted = ""): Promise<Command> {
     .hook("preAction", (_, command) => preparePaths(command))
     .showHelpAfterError("Options follow the command. Add --help for them and an example.")
     .addHelpText("after", "\nExample:\n  verity-db import --datadir ./data chain/ranges");
+  if (VERSION_FLAGS.includes(wanted)) return program;
   const named = COMMANDS.filter(([names]) => names.includes(wanted));
   for (const [, load] of named.length > 0 ? named : COMMANDS) (await load())(program);
   return program;

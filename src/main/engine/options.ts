@@ -32,7 +32,7 @@ export interface Tuning extends StoreTuning {
    * hold the main thread longer at a time. Default 256.
    */
   readonly slabBlocks: number;
-  /** Slabs in flight. More ride out a slow write, at the cost of their memory. Default 5. */
+  /** Slabs in flight. More ride out a slow write, at the cost of their memory. Default 4. */
   readonly slabCount: number;
   /**
    * A write batch takes no further slab once it holds this much. Larger batches share an fsync
@@ -117,7 +117,7 @@ const DEFAULT_TUNING: Required<Tuning> = {
   ...DEFAULT_ROCKSDB_TUNING,
   slabBytes: 8 * MIB,
   slabBlocks: 256,
-  slabCount: 5,
+  slabCount: 4,
   batchBytes: 16 * MIB,
   stateCacheBytes: 64 * MIB,
   taskTimeoutMs: 60_000,

@@ -10,7 +10,6 @@ import type { ValueLog } from "../backend/value-log/value-log.js";
 import { type LoadedChain, loadChain } from "../chain/load.js";
 import { anchorBatch } from "../chain/origin.js";
 import { type Anchor, genesisAnchor } from "../genesis/anchor.js";
-import { loadCheckpoint } from "../genesis/checkpoint-source.js";
 import { readGenesis } from "../genesis/config.js";
 import { invalidProof, proofTask } from "../ingest/check.js";
 import { readWatermarks, type WatermarkRow } from "../signing/watermark-file.js";
@@ -47,6 +46,8 @@ export interface Storage {
 async function chooseAnchor(genesis: Anchor | undefined, options: Settings): Promise<Anchor> {
   if (!genesis) throw new VerityError("INVALID_ARGUMENT", "a new database needs a genesis");
   if (!options.checkpoint) return genesis;
+  // On demand, since it loads HTTP and TLS.
+  const { loadCheckpoint } = await import("../genesis/checkpoint-source.js");
   const anchor = await loadCheckpoint(genesis.constants, options.checkpoint, options.signal);
   const { verifierUrl } = options;
   if (anchor.signed && verifierUrl !== undefined) {

@@ -46,6 +46,13 @@ export class BufferPool {
     return new PooledBuffer(bytes, () => this.#add(bytes));
   }
 
+  /** Leaves every free buffer to the collector. */
+  clear(): void {
+    this.#free.clear();
+    clearInterval(this.#sweep);
+    this.#sweep = undefined;
+  }
+
   #add(bytes: Buffer): void {
     const free = this.#free.get(bytes.length) ?? [];
     free.push({ bytes, sinceMs: performance.now() });
@@ -59,8 +66,6 @@ export class BufferPool {
       if (recent.length > 0) this.#free.set(size, recent);
       else this.#free.delete(size);
     }
-    if (this.#free.size > 0) return;
-    clearInterval(this.#sweep);
-    this.#sweep = undefined;
+    if (this.#free.size === 0) this.clear();
   }
 }

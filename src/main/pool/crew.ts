@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { setImmediate } from "node:timers/promises";
-import { Piscina } from "piscina";
+import type { Piscina } from "piscina";
 import { abortError, deferred } from "../../shared/async.js";
 import { MAX_TIMER_MS } from "../../shared/constants.js";
 import { asVerityError, VerityError } from "../../shared/errors.js";
@@ -98,8 +98,11 @@ export class Crew {
   #threads(): Piscina {
     if (this.#piscina) return this.#piscina;
     const { setup, threads, tasksPerThread } = this.#options;
-    const piscina = new Piscina({
-      filename: createRequire(import.meta.url).resolve("#workers/ingest.js"),
+    // Loaded here, since a command that only reads starts no thread.
+    const require = createRequire(import.meta.url);
+    const library: typeof import("piscina") = require("piscina");
+    const piscina = new library.Piscina({
+      filename: require.resolve("#workers/ingest.js"),
       workerData: setup,
       minThreads: threads,
       maxThreads: threads,
