@@ -3,8 +3,14 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import type { Libp2p } from "libp2p";
-import type { Database } from "../../src/index.js";
+import {
+  type Database,
+  decodeResponse,
+  encodeBlocksByRangeRequest,
+  PROTOCOL_IDS,
+} from "../../src/index.js";
 import { deferred } from "../../src/shared/async.js";
+import { MAX_REQUEST_BLOCKS } from "../../src/shared/constants.js";
 import { type Build, loadLibrary, loadNetwork } from "../harness/build.js";
 import type { ChainFiles } from "../harness/chain-files.js";
 import { answerParent } from "../harness/child.js";
@@ -106,6 +112,23 @@ answerParent({
       await stream.close();
     });
     return String(node.getMultiaddrs()[0]);
+  },
+
+  /** One request for as many blocks as may be asked for at once. Gives how long they took. */
+  async "read range"(): Promise<number> {
+    const { multiaddr } = await import("@multiformats/multiaddr");
+    const node = await bareNode();
+    const count = Math.min(job.blocks, MAX_REQUEST_BLOCKS);
+    const startedMs = performance.now();
+    const stream = await node.dialProtocol(multiaddr(address), PROTOCOL_IDS.blocksByRange);
+    stream.send(encodeBlocksByRangeRequest(1, count));
+    async function* pieces(): AsyncGenerator<Uint8Array> {
+      for await (const piece of stream) yield piece.subarray();
+    }
+    let blocks = 0;
+    for await (const _ of decodeResponse(pieces())) blocks++;
+    if (blocks !== count) throw new Error(`${blocks} of ${count} blocks came`);
+    return performance.now() - startedMs;
   },
 
   async "read bare"(): Promise<BareReport> {

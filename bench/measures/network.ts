@@ -1,9 +1,17 @@
 import { stat } from "node:fs/promises";
+import { RESPONSE_TIMEOUT_MS } from "../../src/shared/constants.js";
 import { type Build, ownBuild } from "../harness/build.js";
 import { chainFiles } from "../harness/chain-files.js";
 import { type Ask, withChild } from "../harness/child.js";
-import { inFolder, type Measure, medianOf, rateAllowedBy, ratioIfRun } from "../harness/measure.js";
-import { blocksPerSecond, type Contestant, Notes, race } from "../harness/race.js";
+import {
+  type Findings,
+  inFolder,
+  type Measure,
+  medianOf,
+  rateAllowedBy,
+  ratioIfRun,
+} from "../harness/measure.js";
+import { blocksPerSecond, type Contestant, Notes, race, type Series } from "../harness/race.js";
 import { type CpuByThread, cpuSince } from "../harness/usage.js";
 import type { BareReport, NetworkJob, SyncReport } from "./network-child.js";
 
@@ -21,7 +29,7 @@ export const network: Measure = async (context) => {
   const input = await chainFiles(context, blocks);
   const fileSizes = await Promise.all(input.files.map(async (file) => (await stat(file)).size));
   const wireBytes = fileSizes.reduce((sum, size) => sum + size);
-  const notes = new Notes<"delay" | "peak" | (typeof ENDS)[number]>();
+  const notes = new Notes<"delay" | "peak" | "range" | (typeof ENDS)[number]>();
   const withNode = <T>(build: Build, address: string, use: (ask: Ask) => Promise<T>): Promise<T> =>
     inFolder(context, (datadir) =>
       withChild(SCRIPT, { ...input, blocks, build, address, datadir } satisfies NetworkJob, use),
@@ -38,6 +46,7 @@ export const network: Measure = async (context) => {
           notes.add(end, `${name}, ${thread}`, (1000 * ms) / blocks);
       notes.add("delay", name, report.delayP99Ms);
       notes.add("peak", name, report.peakBytes / MB);
+      notes.add("range", name, await withNode(own, address, (ask) => ask<number>("read range")));
       return { elapsedMs: report.elapsedMs, outcome: report.head };
     };
   }
@@ -63,7 +72,11 @@ export const network: Measure = async (context) => {
       }),
     ),
   );
-  const [delays, peaks] = [notes.series("delay", "ms"), notes.series("peak", "MB")];
+  const bounded = (title: string, series: Record<string, Series>, atMost: number): Findings => ({
+    title,
+    series: Object.values(series),
+    figures: series[OURS] ? [medianOf(series[OURS], { atMost })] : [],
+  });
   return [
     {
       title: `Syncing ${blocks} full-size blocks from another process, over QUIC on loopback`,
@@ -82,15 +95,8 @@ export const network: Measure = async (context) => {
       ];
       return { title: `CPU time of the ${end} node`, series: Object.values(cpu), figures };
     }),
-    {
-      title: "Event-loop delay of the syncing node, p99",
-      series: Object.values(delays),
-      figures: delays[OURS] ? [medianOf(delays[OURS], { atMost: 20 })] : [],
-    },
-    {
-      title: "Peak memory of the syncing node",
-      series: Object.values(peaks),
-      figures: peaks[OURS] ? [medianOf(peaks[OURS], { atMost: 400 })] : [],
-    },
+    bounded("Event-loop delay of the syncing node, p99", notes.series("delay", "ms"), 20),
+    bounded("Peak memory of the syncing node", notes.series("peak", "MB"), 400),
+    bounded("The longest range, in one request", notes.series("range", "ms"), RESPONSE_TIMEOUT_MS),
   ];
 };

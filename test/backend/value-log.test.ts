@@ -196,3 +196,20 @@ test("nothing is written after a segment's write has failed", async () => {
   await expect(log.sync()).rejects.toMatchObject({ code: "IO_ERROR" });
   expect(await valueAt(log, 1)).toBeUndefined();
 });
+
+test("shared memory may be used again once it is copied, which is before the sync", async () => {
+  const { log, files } = await start();
+  const [synced, copied] = [deferred(), deferred()];
+  vi.spyOn(files, "syncNames").mockReturnValue(synced.promise);
+  const slab = allocateAligned(65_536).fill(randomBytes(65_536));
+  const values = [slab.subarray(100, 9000), slab.subarray(10, 90)];
+  const expected = values.map((value) => Buffer.from(value));
+  const operations = values.map((value, key) => large(key, value));
+  const prepared = log.prepare(operations, copied.resolve);
+  await copied.promise;
+  slab.fill(0);
+  expect(await isPending(prepared)).toBe(true);
+  synced.resolve();
+  await log.write(operations);
+  expect([await valueAt(log, 0), await valueAt(log, 1)]).toEqual(expected);
+});

@@ -2,7 +2,8 @@ import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { cliJson } from "../support/cli.js";
-import { scratchFolder } from "../support/files.js";
+import { open } from "../support/engine.js";
+import { scratchFolder, sha256 } from "../support/files.js";
 import { writeModule } from "../support/modules.js";
 import { eventually, idOf, startFollower, startProducer, testChain, VERIFIER } from "./support.js";
 
@@ -38,6 +39,22 @@ describe("follow, among real processes", () => {
     await eventually(third.head).toBe(chain.root(303));
     expect(await Promise.all([second.kill("SIGINT"), third.kill("SIGTERM")])).toEqual([0, 0]);
     expect((await cliJson("verify", "--datadir", third.datadir)).json.blocks).toBe(304);
+  });
+
+  it("syncs full-size blocks from the disk of another process, and stores them exactly", async () => {
+    const chain = testChain({ slots: 300, proofBytes: 190_000 });
+    const producer = await startProducer(
+      chain,
+      300,
+      {},
+      { inMemory: false, datadir: scratchFolder(), workers: 1 },
+    );
+    const follower = await startFollower(chain, ["--bootnode", producer.address]);
+    await eventually(follower.head).toBe(chain.root(300));
+    expect(await follower.kill("SIGTERM")).toBe(0);
+    const db = await open({ datadir: follower.datadir, readOnly: true });
+    for (let slot = 1; slot <= 300; slot++)
+      expect(sha256((await db.getBlock(slot))!.ssz!)).toBe(sha256(chain.block(slot)));
   });
 
   it("starts from a checkpoint, and backfills", async () => {

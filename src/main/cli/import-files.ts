@@ -1,11 +1,14 @@
 import { createReadStream } from "node:fs";
 import {
   type Database,
+  type DirectSource,
   type ImportFailure,
   type ImportOptions,
   type ImportResult,
   readResponseFile,
 } from "../../index.js";
+import { asDirectSource } from "../../shared/byte-source.js";
+import { copyOf } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import { SignedBlock } from "../../shared/ssz/types.js";
 import { encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
@@ -18,22 +21,63 @@ export type FileFailure = ImportFailure & { readonly file: string };
 const BLOCK_START = Buffer.from([8, 0, 0, 0]);
 
 /** A response as it is, and a lone `SignedBlock`, as `block --out` writes it, as a response. */
-async function* asResponse(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-  const block: Buffer[] = [];
-  let isBlock: boolean | undefined;
-  let blockBytes = 0;
-  for await (const piece of source) {
-    isBlock ??= piece.subarray(0, BLOCK_START.length).every((byte, at) => byte === BLOCK_START[at]);
-    if (!isBlock) {
-      yield piece;
-      continue;
-    }
-    block.push(Buffer.from(piece));
-    blockBytes += piece.length;
-    // The import refuses what is too long for a block, and needs no more of it for that.
-    if (blockBytes > SignedBlock.maxSize) break;
+function asResponse(source: DirectSource): DirectSource {
+  let response: DirectSource | undefined;
+  return {
+    async readInto(target) {
+      if (response) return response.readInto(target);
+      let count = await source.readInto(target);
+      const start = target.subarray(0, Math.min(count, BLOCK_START.length));
+      response = source;
+      if (count === 0 || start.some((byte, at) => byte !== BLOCK_START[at])) return count;
+      const block: Buffer[] = [];
+      // The import refuses what is too long for a block, and needs no more of it for that.
+      for (let bytes = 0; count > 0; count = await source.readInto(target)) {
+        block.push(copyOf(target.subarray(0, count)));
+        bytes += count;
+        if (bytes > SignedBlock.maxSize) break;
+      }
+      response = asDirectSource([encodeChunk(RESPONSE_CODES.SUCCESS, Buffer.concat(block))]);
+      return response.readInto(target);
+    },
+    close: () => source.close(),
+  };
+}
+
+/** The inputs end to end, each opened when its turn comes. */
+class JoinedInputs implements DirectSource {
+  /** Where each input that has been opened starts. */
+  readonly starts: number[] = [];
+  readonly #inputs: readonly ResponseInput[];
+  #current: DirectSource | undefined;
+  #offset = 0;
+  #isClosed = false;
+
+  constructor(inputs: readonly ResponseInput[]) {
+    this.#inputs = inputs;
   }
-  if (isBlock) yield encodeChunk(RESPONSE_CODES.SUCCESS, Buffer.concat(block));
+
+  async readInto(target: Uint8Array): Promise<number> {
+    for (;;) {
+      const count = (await this.#current?.readInto(target)) ?? 0;
+      this.#offset += count;
+      const next = this.#inputs[this.starts.length];
+      if (count > 0 || !next || this.#isClosed) return count;
+      this.#current?.close();
+      this.starts.push(this.#offset);
+      const isPiped = next.path === STANDARD_INPUT;
+      this.#current = asResponse(
+        isPiped ? asDirectSource(process.stdin) : readResponseFile(next.path),
+      );
+    }
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.#current?.close();
+    // A pipe that is still open would keep the process alive.
+    if (this.#inputs[this.starts.length - 1]?.path === STANDARD_INPUT) process.stdin.destroy();
+  }
 }
 
 /** Imports the files as one response, since the pipeline would run dry at the end of each. */
@@ -42,25 +86,9 @@ export async function importFiles(
   inputs: readonly ResponseInput[],
   options: ImportOptions,
 ): Promise<Omit<ImportResult, "failure"> & { readonly failure?: FileFailure }> {
-  const starts: number[] = [];
-  let isReadingStandardInput = false;
-  async function* joined(): AsyncGenerator<Uint8Array> {
-    let offset = 0;
-    for (const { path } of inputs) {
-      starts.push(offset);
-      isReadingStandardInput = path === STANDARD_INPUT;
-      const source = isReadingStandardInput ? process.stdin : readResponseFile(path);
-      for await (const piece of asResponse(source)) {
-        offset += piece.length;
-        yield piece;
-      }
-    }
-  }
-
-  const { failure, ...result } = await db.importResponse(joined(), options).finally(() => {
-    // A pipe that is still open would keep the process alive.
-    if (isReadingStandardInput) process.stdin.destroy();
-  });
+  const joined = new JoinedInputs(inputs);
+  const { failure, ...result } = await db.importResponse(joined, options);
+  const { starts } = joined;
   if (!failure) return result;
   const at = Math.max(
     0,
@@ -71,7 +99,9 @@ export async function importFiles(
   // A file that is cut short has run on into the next. Alone, its end gives the true reason.
   const mayHaveRunOn = failure.code === "DECODE_ERROR" && sizeBytes && at < starts.length - 1;
   const alone = mayHaveRunOn
-    ? await db.importResponse(asResponse(createReadStream(path, { start: byteOffset })))
+    ? await db.importResponse(
+        asResponse(asDirectSource(createReadStream(path, { start: byteOffset }))),
+      )
     : undefined;
   return { ...result, failure: { ...(alone?.failure ?? failure), byteOffset, file: path } };
 }
