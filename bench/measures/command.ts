@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { type Build, ownBuild } from "../harness/build.js";
 import { chainFiles } from "../harness/chain-files.js";
+import { runChild } from "../harness/child.js";
 import { inFolder, type Measure, ratio, ratioIfRun } from "../harness/measure.js";
-import { blocksPerSecond, type Contestant, milliseconds, race, timed } from "../harness/race.js";
+import { blocksPerSecond, type Contestant, milliseconds, race } from "../harness/race.js";
 
 async function run({ command }: Build, ...args: string[]): Promise<string> {
   return (await promisify(execFile)(process.execPath, [command, ...args])).stdout;
@@ -53,7 +54,7 @@ export const startUp: Measure = async (context) => {
     await run(build, "import", "--datadir", datadir, ...files);
     const starting =
       (...args: string[]): Contestant =>
-      async () => ({ elapsedMs: await timed(() => promisify(execFile)(process.execPath, args)) });
+      async () => ({ elapsedMs: runChild(new URL("start-child.js", import.meta.url), args) });
     const times = await race(
       {
         "node -e 0": starting("-e", "0"),

@@ -23,8 +23,8 @@ import type { Logger } from "../telemetry/logger.js";
 /** Sizes and bounds. None changes what is stored or when it is durable. */
 export interface Tuning extends StoreTuning {
   /**
-   * The wire bytes in one slab, and so in one task. Larger slabs spread a task's overhead, but
-   * cost their size in memory, and 1 MiB more, and delay the first commit. Default 8 MiB.
+   * The bytes of blocks in one slab, and so in one task. Larger slabs spread a task's overhead, but
+   * cost memory, and delay the first commit. Default 8 MiB.
    */
   readonly slabBytes: number;
   /**
