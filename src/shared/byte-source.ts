@@ -79,7 +79,7 @@ class CopyingSource implements DirectSource {
 }
 
 export function asDirectSource(source: ByteSource): DirectSource {
-  const isDirect = source instanceof Object && "readInto" in source;
+  const isDirect = source instanceof Object && "readInto" in source && "close" in source;
   return isDirect ? source : new CopyingSource(source);
 }
 

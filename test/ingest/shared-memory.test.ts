@@ -54,6 +54,13 @@ describe("an import", () => {
     await expectWholeChain(db);
   });
 
+  test("stands though its source fails to close", async () => {
+    const { db } = await openWatched();
+    const source = directly(response);
+    source.close.mockImplementation(() => expect.unreachable());
+    expect((await importAll(db, source)).imported).toBe(SLOTS);
+  });
+
   test("reads a file without iterating it, and the file can still be iterated", async () => {
     const path = join(scratchFolder(), "blocks.ssz_snappy");
     writeFileSync(path, response);

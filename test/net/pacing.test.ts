@@ -8,6 +8,7 @@ import {
 } from "../../src/index.js";
 import { deferred } from "../../src/shared/async.js";
 import {
+  COST_PER_REQUEST_BYTE,
   MAX_OPEN_REQUESTS,
   MAX_RESPONSE_DEBT_MS,
   RESPONSE_RATE,
@@ -72,15 +73,35 @@ test("a peer may make cheap requests of any kind as fast as they are answered", 
 });
 
 test("requests past those that are answered at a time wait their turn", async () => {
-  const { chain, node, send } = await connect();
+  const { chain, node, send, ask } = await connect();
   const gate = gateRanges(node);
   const streams = [];
   for (let slot = 1; slot <= 20; slot++)
     streams.push(await send(PROTOCOL_IDS.blocksByRange, encodeBlocksByRangeRequest(slot, 1)));
   await eventually(gate.begun).toBe(MAX_OPEN_REQUESTS);
+  const status = await ask(PROTOCOL_IDS.status, encodeStatusRequest(node.db.status()));
+  expect(decodeStatusResponse(status).head.slot).toBe(40);
   gate.open();
   const answers = await Promise.all(streams.map(readAll));
   expect(answers.flatMap(payloadsOf)).toEqual(chain.blocks(1, 20).map((ssz) => Buffer.from(ssz)));
+});
+
+test("a flood of requests for many roots is held to the rate, and all of it is answered", async () => {
+  const { peer, ask } = await connect();
+  const request = encodeBlocksByRootRequest(Array(1024).fill(`0x${"ab".repeat(32)}`));
+  const flood = async () => {
+    for (let count = 0; count < 6; count++)
+      expect(await ask(PROTOCOL_IDS.blocksByRoot, request)).toHaveLength(0);
+  };
+  const startedMs = performance.now();
+  await Promise.all(Array.from({ length: 20 }, flood));
+  // A slow machine only adds to this.
+  const owedBytes =
+    120 * (STREAM_COST_BYTES + 32 * 1024 * COST_PER_REQUEST_BYTE) - RESPONSE_RATE.burst;
+  expect(performance.now() - startedMs).toBeGreaterThan(
+    (990 * owedBytes) / RESPONSE_RATE.perSecond,
+  );
+  expect(peer.isConnected()).toBe(true);
 });
 
 test("a peer is slowed once it is in debt, and dropped only if it does not wait", async () => {

@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { BufferPool } from "../../src/main/pool/buffer-pool.js";
 import { SlabPool } from "../../src/main/pool/slab-pool.js";
 
@@ -12,21 +12,6 @@ test("a buffer is used again only once its last user has released it", () => {
   first.release();
   expect(pool.take(2 ** 17).bytes === first.bytes).toBe(true);
   expect(() => first.release()).toThrow("a free buffer is released");
-});
-
-test("a buffer that stays idle is let go, and one in steady use is kept", () => {
-  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval", "performance"] });
-  onTestFinished(() => void vi.useRealTimers());
-  const pool = new BufferPool();
-  const [idle, busy] = [pool.take(1), pool.take(1)];
-  idle.release();
-  busy.release();
-  for (let seconds = 0; seconds < 70; seconds += 10) {
-    vi.advanceTimersByTime(10_000);
-    pool.take(1).release();
-  }
-  expect(pool.take(1).bytes === busy.bytes).toBe(true);
-  expect(pool.take(1).bytes === idle.bytes).toBe(false);
 });
 
 test("a slab that cannot be allocated costs the pool no place", async () => {

@@ -19,7 +19,7 @@ async function close(
   { lock }: Storage,
   readOnly: boolean,
 ): Promise<void> {
-  const { gate, writer, committed, pool, buffers, backend, logger } = core;
+  const { gate, writer, committed, pool, backend, logger } = core;
   await Promise.allSettled([gate.close(), modules.close()]);
   try {
     // A writer that has stopped has told its callers so already.
@@ -28,7 +28,6 @@ async function close(
     await writer.drain();
     await committed.close();
     await pool.close();
-    buffers.clear();
     await backend.close().finally(lock?.release);
   }
   logger.debug(`closed at slot ${committed.latest.status.head.slot}`);

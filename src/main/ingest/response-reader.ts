@@ -1,3 +1,4 @@
+import { ignore } from "../../shared/async.js";
 import type { DirectSource } from "../../shared/byte-source.js";
 import { copyInto } from "../../shared/bytes.js";
 import { type ErrorCode, requireInteger, VerityError } from "../../shared/errors.js";
@@ -68,7 +69,8 @@ export class ResponseReader implements ChunkSource {
     if (this.#isClosed) return;
     this.#isClosed = true;
     this.#buffer?.release();
-    this.#source.close();
+    // What was read stands, even if closing throws or returns a promise that rejects.
+    new Promise((resolve) => resolve(this.#source.close())).catch(ignore);
   }
 
   /** The source may write until its read settles, even if this reader is closed meanwhile. */

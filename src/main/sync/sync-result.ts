@@ -6,8 +6,9 @@ export interface SyncOptions {
   /** After catching up, also fetch the blocks below the anchor. Default false. */
   readonly backfill?: boolean;
   /**
-   * Slots in a request, at most 1,024. By default, as many as take about 3 MiB, or up to 12 MiB
-   * from a fast peer, and at most 256. More saves round trips, but a response must arrive within the 10 s that its server allows.
+   * Slots in a request, at most 1,024. By default, as many as take about 3 MiB, or up to 12 MiB from
+   * a fast peer, and at most 256. More saves round trips, but a response must arrive within the 10 s
+   * that its server allows.
    */
   readonly rangeSlots?: number;
   /** How long one response may take. What came by then is kept. Default 10 s. */

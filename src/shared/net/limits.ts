@@ -20,14 +20,15 @@ export const STREAM_BUFFER_BYTES = MIB;
 
 /** The largest honest request, for 1,024 roots, takes 33 KiB. */
 export const MAX_REQUEST_BYTES = 64 * KIB;
-/** Of one peer's requests, so many are answered at a time. The rest wait. */
+/** Of one peer's requests for blocks, so many are answered at a time. The rest wait. */
 export const MAX_OPEN_REQUESTS = 8;
-/** Its two connections hold no more, so a peer that has more waiting has abandoned some. */
-export const MAX_WAITING_REQUESTS = 2 * MAX_STREAMS;
 /** The bytes that one peer is sent. Past them it waits, and a range of 1,024 blocks still fits a second. */
 export const RESPONSE_RATE: Rate = { burst: 512 * MIB, perSecond: 512 * MIB };
 /** What each stream that a peer opens counts as, whatever its protocol: 256 a second use up the rate. */
 export const STREAM_COST_BYTES = 2 * MIB;
+/** Looking a block up is work even if little is sent. A request for 1,024 counts as 16 MiB by either. */
+export const COST_PER_REQUEST_BYTE = 512;
+export const MIN_PIECE_COST_BYTES = 256 * KIB;
 /** A peer that waits for its answers never owes this much, so one that does is dropped. */
 export const MAX_RESPONSE_DEBT_MS = 2000;
 export const MALFORMED_REQUEST_RATE: Rate = { burst: 8, perSecond: 1 };

@@ -2,7 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Libp2p, Stream } from "@libp2p/interface";
 import { deferred } from "../../shared/async.js";
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
-import { MAX_REQUEST_BYTES, MAX_WAITING_REQUESTS } from "../../shared/net/limits.js";
+import {
+  COST_PER_REQUEST_BYTE,
+  MAX_REQUEST_BYTES,
+  MIN_PIECE_COST_BYTES,
+} from "../../shared/net/limits.js";
 import type { NetworkHost, RequestKind } from "../../shared/net/messages.js";
 import { movedCopy } from "../../shared/net/moved-copy.js";
 import { ChunkScanner } from "../../shared/wire/chunk-scanner.js";
@@ -17,15 +21,23 @@ const STREAM_LIFE_MS = RESPONSE_TIMEOUT_MS + 5000;
 /** Some clients open Status with no request at all, and wait. */
 const EMPTY_STATUS_WAIT_MS = 1000;
 
+interface Request {
+  readonly bytes: Uint8Array;
+  /** Unpacked, or 0 if it is malformed. */
+  readonly payloadBytes: number;
+}
+
 type Send = (piece: Uint8Array) => Promise<void>;
 
 /** Resolves as soon as the request is whole or malformed, for not every client closes its side. */
-function readRequest(stream: Stream, kind: RequestKind, onExcess: () => void): Promise<Uint8Array> {
+function readRequest(stream: Stream, kind: RequestKind, onExcess: () => void): Promise<Request> {
   const buffer = Buffer.allocUnsafeSlow(MAX_REQUEST_BYTES);
   const scanner = new ChunkScanner(MAX_REQUEST_BYTES, "request");
-  const request = deferred<Uint8Array>();
+  const request = deferred<Request>();
   let sizeBytes = 0;
-  const finish = (): void => request.resolve(buffer.subarray(0, sizeBytes));
+  let payloadBytes = 0;
+  const finish = (): void =>
+    request.resolve({ bytes: buffer.subarray(0, sizeBytes), payloadBytes });
   const finishAtEnd = (): void => {
     if (stream.remoteWriteStatus === "closed" && stream.readBufferLength === 0) finish();
   };
@@ -34,7 +46,9 @@ function readRequest(stream: Stream, kind: RequestKind, onExcess: () => void): P
     buffer.set(data.subarray(), sizeBytes);
     sizeBytes += data.byteLength;
     try {
-      if (scanner.scan(buffer, sizeBytes)) finish();
+      const chunk = scanner.scan(buffer, sizeBytes);
+      payloadBytes = chunk?.payloadBytes ?? 0;
+      if (chunk) finish();
       else finishAtEnd();
     } catch {
       // The responder finds the same fault, and tells the peer.
@@ -53,16 +67,17 @@ export async function answerRequests(node: Libp2p, peers: Peers, host: NetworkHo
   async function answer(
     peer: Peer,
     kind: RequestKind,
-    request: Uint8Array,
+    request: Request,
     send: Send,
   ): Promise<void> {
-    const id = await host.respond(kind, movedCopy(request));
+    await peers.pace(peer, request.payloadBytes * COST_PER_REQUEST_BYTE);
+    const id = await host.respond(kind, movedCopy(request.bytes));
     try {
       for (let piece = await host.nextPiece(id); piece; piece = await host.nextPiece(id)) {
         const isMalformed = piece[0] === RESPONSE_CODES.INVALID_REQUEST;
         if (isMalformed && peer.malformedRequests.spend(1) > 0)
           peers.drop(peer.id, "kept sending malformed requests");
-        await peers.pace(peer, piece.length);
+        await peers.pace(peer, Math.max(piece.length, MIN_PIECE_COST_BYTES));
         await send(piece);
       }
     } finally {
@@ -79,12 +94,12 @@ export async function answerRequests(node: Libp2p, peers: Peers, host: NetworkHo
       const request = await readRequest(stream, kind, () =>
         peers.drop(peer.id, `sent a request of over ${MAX_REQUEST_BYTES} bytes`),
       );
-      if (peer.openRequests.pendingCount >= MAX_WAITING_REQUESTS)
-        return peers.drop(peer.id, "made too many requests");
-      await peer.openRequests(async () => {
+      const serve = async (): Promise<void> => {
         if (stream.status !== "open") return;
         await answer(peer, kind, request, (piece) => sendLent(stream, connection, piece));
-      });
+      };
+      // Status costs next to nothing, and a peer that gets none may take this node for dead.
+      await (kind === "status" ? serve() : peer.openRequests(serve));
       await stream.close();
     });
   }

@@ -81,8 +81,9 @@ export class SyncMachine {
     if (!this.#session.requests.has(request)) return false;
     request.reservedBytes = 0;
     if (this.#pass?.hasRoom(request, bytes) === false) {
-      // Or the same request would be made again at once.
-      this.#session.blockBytes = Math.max(this.#session.blockBytes, bytes);
+      // A request is made only if one of its usual buffers fits, so one that needs more would be repeated.
+      if (bytes > request.bufferBytes)
+        this.#session.blockBytes = Math.max(this.#session.blockBytes, bytes);
       this.#session.close(request);
       return false;
     }
