@@ -41,6 +41,7 @@ export type { RequestHandlers, Responder } from "./main/serve/responder.js";
 export * from "./main/signing/public.js";
 export type { Identity } from "./main/store/identity.js";
 export type { SigningRole } from "./main/store/keys.js";
+export { hasWriter } from "./main/store/lock.js";
 export * from "./main/sync/public.js";
 export type { Logger } from "./main/telemetry/logger.js";
 export type { ByteSource, DirectSource } from "./shared/byte-source.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../src/shared/constants.js";
+import { INTERVAL_MS, SLOT_MS } from "../../src/shared/constants.js";
 import { ownBuild } from "../harness/build.js";
 import { type Ask, withChild } from "../harness/child.js";
 import { inFolder, type Measure } from "../harness/measure.js";
@@ -8,7 +8,6 @@ import { type CpuByThread, cpuSince } from "../harness/usage.js";
 import type { SlotJob } from "./slot-child.js";
 
 const SCRIPT = new URL("slot-child.js", import.meta.url);
-const SLOT_MS = INTERVAL_MS * INTERVALS_PER_SLOT;
 const ALL = "all threads";
 
 /** What a slot costs a node that follows by gossip. The first slot warms it up, and is not counted. */

@@ -2,6 +2,7 @@
 export const INTERVALS_PER_SLOT = 5;
 /** The length of an interval. */
 export const INTERVAL_MS = 800;
+export const SLOT_MS = INTERVALS_PER_SLOT * INTERVAL_MS;
 
 /** The most slots that a state's history holds, and so the last slot of this fork. */
 export const HISTORICAL_ROOTS_LIMIT = 2 ** 18;

@@ -8,7 +8,7 @@ import type { ProofWindow } from "./proof-window.js";
 
 interface Store {
   readonly backend: Backend;
-  readonly loaded: { readonly proofs: ProofWindow; readonly forkChoice: ForkChoice };
+  readonly loaded: { readonly proofs: ProofWindow };
 }
 
 export function checkKeepProofs(keep: KeepProofs | undefined): void {
@@ -18,24 +18,25 @@ export function checkKeepProofs(keep: KeepProofs | undefined): void {
   throw new VerityError("INVALID_ARGUMENT", `keepProofs must be ${expected}, not ${String(keep)}`);
 }
 
-/** Stores a new choice, with the pruning that it calls for. It runs before there is a writer. */
+const slotsOf = (keep: KeepProofs): number => (keep === "all" ? Number.POSITIVE_INFINITY : keep);
+
+/** Stores the choice that an open was given, which may only keep more. It runs before there is a writer. */
 export async function applyRetention(
-  { backend, loaded: { proofs, forkChoice } }: Store,
+  { backend, loaded: { proofs } }: Store,
   keep: KeepProofs | undefined,
 ): Promise<void> {
   if (keep === undefined || keep === proofs.keepProofs) return;
-  const before = proofs.cutoff(forkChoice);
+  if (slotsOf(keep) < slotsOf(proofs.keepProofs)) {
+    const kept =
+      proofs.keepProofs === "all" ? "all proofs" : `${proofs.keepProofs} slots of proofs`;
+    const message = `this database keeps ${kept}, and keeping ${keep} slots would delete the older ones. Leave the setting out or, to delete them, run \`verity-db prune --datadir DIR --keep-proofs ${keep}\` or call db.prune({ keepProofs: ${keep} })`;
+    throw new VerityError("INVALID_ARGUMENT", message);
+  }
   proofs.keepProofs = keep;
-  const cutoff = proofs.cutoff(forkChoice);
-  proofs.pruneBelow(cutoff);
-
   const batch = new Batch();
   batch.putMetadata("keep_proofs", keep);
-  batch.putMetadata("served_from_slot", proofs.servedFromSlot);
-  if (cutoff > before) batch.deleteProofs(before, cutoff);
   await backend.write(batch.operations);
   await backend.sync();
-  if (cutoff > before) await backend.compact(tables.proofs.name);
 }
 
 /**

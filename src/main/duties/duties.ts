@@ -13,7 +13,8 @@ import type { CommittedChain } from "../chain/reads/view.js";
 import { checkGossipVote } from "../fork-choice/gossip-checks.js";
 import type { VotePools } from "../fork-choice/vote-pools.js";
 import type { Metrics } from "../telemetry/metrics.js";
-import { DutyRule } from "./duty-rule.js";
+import { chainEndNotice, logChainEnd } from "./chain-end.js";
+import { DutyRule, type RuleParts } from "./duty-rule.js";
 import { createDutyMetrics } from "./metrics.js";
 import { type BlockProposal, propose } from "./propose.js";
 import { startTicker, type TickerParts } from "./ticker.js";
@@ -33,6 +34,8 @@ export interface Duties {
   currentSlot(): number;
   /** The interval by the clock: five to a slot. */
   currentInterval(): number;
+  /** From a day before slot 2^18, the last that this fork allows: a sentence for the operator. */
+  chainEndNotice(): string | undefined;
   /** Advances fork choice to `interval`, by default the clock's, and at most a slot beyond that. */
   tick(options?: { readonly interval?: number; readonly hasProposal?: boolean }): Promise<void>;
   /**
@@ -42,7 +45,8 @@ export interface Duties {
   startTicker(): () => void;
   /**
    * Whether to propose and attest now. It turns false when the head lags the clock by more than 4
-   * slots, and true at 2 or fewer, or when every stored block lags by more than 8.
+   * slots, and true at 2 or fewer, or when every stored block lags by more than 8 and no sync is
+   * bringing newer ones.
    */
   shouldRunDuties(): boolean;
   /**
@@ -58,7 +62,7 @@ export interface Duties {
   tryBlock(draft: BlockDraft): Promise<TrialResult>;
 }
 
-export interface DutyParts extends TimeParts, TickerParts {
+export interface DutyParts extends TimeParts, TickerParts, RuleParts {
   readonly readOnly: boolean;
   readonly origin: Origin;
   readonly committed: CommittedChain;
@@ -75,6 +79,7 @@ export function createDuties(parts: DutyParts): Duties {
   const metrics = createDutyMetrics(parts.metrics);
   const time = new Timekeeper(parts, metrics.tickSeconds);
   const rule = new DutyRule(parts);
+  logChainEnd(parts);
 
   const tick: Duties["tick"] = ({ interval = clock.interval(), hasProposal = false } = {}) =>
     lane.write(() => time.tick(interval, hasProposal));
@@ -144,6 +149,7 @@ export function createDuties(parts: DutyParts): Duties {
   return {
     currentSlot: clock.slot,
     currentInterval: clock.interval,
+    chainEndNotice: () => chainEndNotice(parts),
     tick,
     startTicker: () => {
       if (parts.readOnly) throw new VerityError("READ_ONLY", "the database is open read-only");

@@ -1,3 +1,4 @@
+import type { SyncActivity } from "../chain/sync-activity.js";
 import type { TimeParts } from "./timekeeper.js";
 
 /** Duties stop when the head lags the clock by more slots than this. */
@@ -7,7 +8,9 @@ const RESUME_AT_LAG = 2;
 /** If even the newest block lags by more, the whole network has stalled, and needs its validators. */
 const STALLED_ABOVE_LAG = 8;
 
-type RuleParts = Omit<TimeParts, "writer">;
+export interface RuleParts extends Omit<TimeParts, "writer"> {
+  readonly syncActivity: SyncActivity;
+}
 
 /** Whether the node should propose and attest. */
 export class DutyRule {
@@ -33,10 +36,11 @@ export class DutyRule {
 
   /** Returns the head's lag. */
   #update(): number {
-    const { clock, forkChoice } = this.#parts;
+    const { clock, forkChoice, syncActivity } = this.#parts;
     const slot = clock.slot();
     const lag = Math.max(0, slot - forkChoice.head.slot);
-    const hasNetworkStalled = slot - forkChoice.tree.highestSlot > STALLED_ABOVE_LAG;
+    const hasNetworkStalled =
+      slot - forkChoice.tree.highestSlot > STALLED_ABOVE_LAG && !syncActivity.isCatchingUp;
     this.#runs = hasNetworkStalled || lag <= (this.#runs ? PAUSE_ABOVE_LAG : RESUME_AT_LAG);
     return lag;
   }

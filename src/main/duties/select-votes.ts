@@ -1,13 +1,21 @@
 import { BitArray } from "@chainsafe/ssz";
-import { asBuffer, type BlockRef, toHex } from "../../shared/bytes.js";
+import { asBuffer, type BlockRef, type Root, toHex } from "../../shared/bytes.js";
 import { MAX_ATTESTATIONS_DATA } from "../../shared/constants.js";
+import { attestationDataRoot } from "../../shared/merkle/roots.js";
+import { countSetBits, hasBit } from "../../shared/ssz/bitlist.js";
 import {
   type AggregatedAttestation,
   AttestationData,
   type Checkpoint,
   type SignedAggregatedAttestation,
 } from "../../shared/ssz/types.js";
-import { isJustified, isOnChain } from "../../shared/transition/attestations.js";
+import {
+  finalizes,
+  isJustified,
+  isOnChain,
+  supermajority,
+} from "../../shared/transition/attestations.js";
+import { isJustifiable } from "../../shared/transition/justifiable.js";
 import type { PostState } from "../../shared/transition/post-state.js";
 
 /** One attestation of a block, and the aggregates whose voters it unites. */
@@ -16,9 +24,15 @@ export interface PickedVote {
   readonly aggregates: readonly SignedAggregatedAttestation[];
 }
 
+/** One `AttestationData`, with all that is known to support it. */
 interface Candidate {
+  readonly root: Root;
   readonly data: AttestationData;
+  readonly source: BlockRef;
+  readonly target: BlockRef;
+  readonly head: BlockRef;
   readonly aggregates: SignedAggregatedAttestation[];
+  readonly voters: Set<number>;
 }
 
 const blockOf = ({ slot, root }: Checkpoint): BlockRef => ({
@@ -26,28 +40,65 @@ const blockOf = ({ slot, root }: Checkpoint): BlockRef => ({
   root: toHex(root),
 });
 
-/** By ascending target slot, and on a tie in the order in which they came. */
+/** By ascending root, which breaks ties. */
 function candidatesOf(known: readonly SignedAggregatedAttestation[]): Candidate[] {
-  const byData = new Map<string, Candidate>();
+  const byRoot = new Map<Root, Candidate>();
   for (const aggregate of known) {
-    const key = asBuffer(AttestationData.serialize(aggregate.data)).toString("latin1");
-    const candidate: Candidate = byData.get(key) ?? { data: aggregate.data, aggregates: [] };
-    byData.set(key, candidate);
+    const { data, proof } = aggregate;
+    const root = attestationDataRoot(asBuffer(AttestationData.serialize(data)));
+    const points = {
+      source: blockOf(data.source),
+      target: blockOf(data.target),
+      head: blockOf(data.head),
+    };
+    const candidate: Candidate = byRoot.get(root) ?? {
+      root,
+      data,
+      ...points,
+      aggregates: [],
+      voters: new Set(),
+    };
+    byRoot.set(root, candidate);
     candidate.aggregates.push(aggregate);
+    for (const voter of proof.participants.getTrueBitIndexes()) candidate.voters.add(voter);
   }
-  return [...byData.values()].sort((a, b) => Number(a.data.target.slot - b.data.target.slot));
+  return [...byRoot.values()].sort((a, b) => (a.root < b.root ? -1 : 1));
 }
 
 /** A pooled vote's head is stored, or it would not have been pooled. */
-function isEligible(state: PostState, data: AttestationData): boolean {
-  const [source, target] = [blockOf(data.source), blockOf(data.target)];
+function isEligible(state: PostState, { source, target, head }: Candidate): boolean {
+  if (![source, target, head].every((block) => isOnChain(state.history, block))) return false;
+  // A vote from slot 0 to slot 0 justifies nothing, but brings its weight to fork choice.
+  if (source.slot === 0 && target.slot === 0) return true;
   return (
-    source.slot === state.justified.slot &&
-    [source, target, blockOf(data.head)].every((block) => isOnChain(state.history, block)) &&
     isJustified(state, source.slot) &&
-    // A vote from slot 0 to slot 0 justifies nothing, but brings its weight to fork choice.
-    (target.slot === 0 || !isJustified(state, target.slot))
+    target.slot > source.slot &&
+    isJustifiable(target.slot, state.finalized.slot) &&
+    !isJustified(state, target.slot)
   );
+}
+
+/**
+ * Numbers that put the better candidate first when compared in order, the higher winning. A vote
+ * that finalizes goes before one that justifies, and that before the rest. One that adds no voter has none.
+ */
+function rankOf(
+  state: PostState,
+  { data, source, target, voters }: Candidate,
+): number[] | undefined {
+  const tally = state.tallies.find(({ root }) => root === target.root)?.voters;
+  const added = tally ? [...voters].filter((voter) => !hasBit(tally, voter)).length : voters.size;
+  if (added === 0) return undefined;
+  const total = added + (tally ? countSetBits(tally) : 0);
+  const justifies = target.slot > 0 && total >= supermajority(state.validatorCount);
+  if (!justifies) return [0, added, target.slot, Number(data.slot)];
+  const tier = finalizes(source, target, state.finalized.slot) ? 2 : 1;
+  return [tier, target.slot, Number(data.slot), added];
+}
+
+function outranks(rank: readonly number[], other: readonly number[]): boolean {
+  const at = rank.findIndex((value, index) => value !== other[index]);
+  return (rank[at] ?? 0) > (other[at] ?? 0);
 }
 
 /** Keeps taking the aggregate that adds most voters, until none adds any. */
@@ -74,8 +125,8 @@ function cover({ data, aggregates }: Candidate): PickedVote {
 }
 
 /**
- * The votes that a proposer puts in its block. `stateAfter` applies a block with the given votes on
- * trial: one that justifies a source makes the votes from that source eligible in turn.
+ * The votes that a proposer puts in its block, the best first. `stateAfter` applies a block with the
+ * given votes on trial, since each pick changes what the others are worth.
  */
 export function selectVotes(
   known: readonly SignedAggregatedAttestation[],
@@ -83,16 +134,16 @@ export function selectVotes(
 ): PickedVote[] {
   const unpicked = new Set(candidatesOf(known));
   const picks: PickedVote[] = [];
-  for (let state = stateAfter(picks); ; ) {
+  while (picks.length < MAX_ATTESTATIONS_DATA) {
+    const state = stateAfter(picks);
+    let best: { candidate: Candidate; rank: number[] } | undefined;
     for (const candidate of unpicked) {
-      if (picks.length === MAX_ATTESTATIONS_DATA) return picks;
-      if (!isEligible(state, candidate.data)) continue;
-      unpicked.delete(candidate);
-      picks.push(cover(candidate));
+      const rank = isEligible(state, candidate) ? rankOf(state, candidate) : undefined;
+      if (rank && (!best || outranks(rank, best.rank))) best = { candidate, rank };
     }
-    const { justified, finalized } = state;
-    state = stateAfter(picks);
-    if (state.justified.slot === justified.slot && state.finalized.slot === finalized.slot)
-      return picks;
+    if (!best) break;
+    unpicked.delete(best.candidate);
+    picks.push(cover(best.candidate));
   }
+  return picks;
 }

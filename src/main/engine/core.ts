@@ -1,5 +1,6 @@
 import { allocateAligned } from "../../shared/aligned-memory.js";
 import { type ChainClock, chainClock } from "../../shared/clock.js";
+import { SLOT_MS } from "../../shared/constants.js";
 import { VerityError } from "../../shared/errors.js";
 import { MAX_BLOCK_BYTES, recordBytes } from "../../shared/tasks/block-record.js";
 import type { Backend } from "../backend/backend.js";
@@ -11,7 +12,9 @@ import { type PostStateOf, postStates } from "../chain/post-states.js";
 import { Moment } from "../chain/reads/moment.js";
 import { StateCache } from "../chain/reads/state-cache.js";
 import { CommittedChain } from "../chain/reads/view.js";
+import { SignersSeen } from "../chain/signers-seen.js";
 import { statusOf } from "../chain/status.js";
+import { SyncActivity } from "../chain/sync-activity.js";
 import { ChainWriter } from "../chain/writes/writer.js";
 import { VotePools } from "../fork-choice/vote-pools.js";
 import { slabSize } from "../ingest/split.js";
@@ -38,6 +41,8 @@ export interface Core extends Omit<LoadedChain, "headState"> {
   readonly blockSlabs: SlabPool;
   readonly states: StateCache;
   readonly pools: VotePools;
+  readonly signersSeen: SignersSeen;
+  readonly syncActivity: SyncActivity;
   readonly events: EventBus;
   readonly committed: CommittedChain;
   readonly feed: DurableFeed;
@@ -71,7 +76,10 @@ export function createCore({ backend, loaded }: Storage, settings: Settings): Co
     states,
   );
   const feed = new DurableFeed(forkChoice, committed, () => writer.sync());
-  const below = { ...chain, backend, logger, metrics, states, pools, events };
+  const clock = chainClock(origin.genesisTime, settings.clock ?? Date.now);
+  const nextSlot = Math.floor(clock.elapsedMs() / SLOT_MS) + 1;
+  const signersSeen = new SignersSeen(origin.validatorCount, nextSlot);
+  const below = { ...chain, backend, logger, metrics, states, pools, signersSeen, events };
   const writer: ChainWriter = new ChainWriter({
     ...below,
     wantsSync: () => feed.isAwaited,
@@ -87,7 +95,8 @@ export function createCore({ backend, loaded }: Storage, settings: Settings): Co
     );
   return {
     ...below,
-    clock: chainClock(origin.genesisTime, settings.clock ?? Date.now),
+    clock,
+    syncActivity: new SyncActivity(clock),
     pool,
     buffers,
     slabs: slabPool(tuning.slabCount, slabSize(tuning)),

@@ -37,7 +37,9 @@ async function close(
 export function databaseOf(core: Core, storage: Storage, settings: Settings): Database {
   const { origin, forkChoice, proofs, states, postStateOf, pools, committed, feed, writer } = core;
   const { backend, gate, clock, pool, buffers, slabs, blockSlabs, events, metrics, logger } = core;
-  const { datadir, readOnly, tuning, serveAllProofs, allowVolatileSigning } = settings;
+  const { signersSeen, syncActivity } = core;
+  const { datadir, readOnly, tuning, serveAllProofs, allowVolatileSigning, trustWatermarks } =
+    settings;
   const { slabBytes, slabBlocks, slabCount, batchBytes, waitingPool } = tuning;
   /** What it takes to change the chain, and to say so. */
   const changing = { gate, clock, origin, forkChoice, writer, events, metrics, logger };
@@ -52,9 +54,19 @@ export function databaseOf(core: Core, storage: Storage, settings: Settings): Da
   let closed: Promise<void> | undefined;
   return {
     ...committed.reader,
-    ...createGossip({ ...changing, ingest, pool, pools, waitingPool }),
-    ...createDuties({ ...changing, committed, pools, postStateOf, readOnly }),
-    ...createSync({ gate, clock, forkChoice, proofs, committed, ingest, buffers, events }),
+    ...createGossip({ ...changing, ingest, pool, pools, signersSeen, waitingPool }),
+    ...createDuties({ ...changing, committed, pools, postStateOf, syncActivity, readOnly }),
+    ...createSync({
+      gate,
+      clock,
+      forkChoice,
+      proofs,
+      committed,
+      ingest,
+      buffers,
+      events,
+      syncActivity,
+    }),
     ...createMaintenance({
       gate,
       origin,
@@ -74,7 +86,16 @@ export function databaseOf(core: Core, storage: Storage, settings: Settings): Da
     logger,
     serve: createResponder({ clock, committed, pool, buffers, logger, serveAllProofs }),
     signing: createSigningGuard(
-      { gate, clock, origin, backend, lock: storage.lock, allowVolatileSigning },
+      {
+        gate,
+        clock,
+        origin,
+        backend,
+        lock: storage.lock,
+        signersSeen,
+        allowVolatileSigning,
+        trustWatermarks,
+      },
       storage.watermarks,
     ),
     modules,

@@ -89,14 +89,19 @@ export interface OpenOptions {
   readonly logger?: Pick<Logger, "warn" | "error"> & Partial<Logger>;
   /**
    * How many slots back from the head proofs are kept: 21,600 (a day) or more, or `"all"`. It is
-   * stored, and holds until another is given; a shorter one deletes at once. A new database keeps
-   * a day, and a read-only open ignores it.
+   * stored, and only `prune` can shorten it: a smaller one is refused. A new database keeps a day,
+   * and a read-only open ignores it.
    */
   readonly keepProofs?: number | "all";
   /** Serves ranges from all the proofs held, not only the last 3,600 slots. */
   readonly serveAllProofs?: boolean;
   /** Lets `signing.reserve` work in memory, where a restart forgets what was signed. */
   readonly allowVolatileSigning?: boolean;
+  /**
+   * Lets `signing.reserve` go by the watermarks alone, whatever the clock says and whoever else signs.
+   * For tests and simulations: after a restore or a copy, a key can then sign twice.
+   */
+  readonly trustWatermarks?: boolean;
   /** Stops a checkpoint's download. */
   readonly signal?: AbortSignal;
   /** Overrides of the measured defaults. */

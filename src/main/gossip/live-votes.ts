@@ -6,6 +6,7 @@ import { isDatabaseError, isRejection, VerityError, withDetails } from "../../sh
 import { lastSetBit } from "../../shared/ssz/bitlist.js";
 import type { VerifyVoteTask } from "../../shared/tasks/messages.js";
 import type { Origin } from "../chain/origin.js";
+import type { SignersSeen } from "../chain/signers-seen.js";
 import type { ChainWriter } from "../chain/writes/writer.js";
 import { checkGossipVote, checkVoteWithoutBlocks } from "../fork-choice/gossip-checks.js";
 import { Vote } from "../fork-choice/vote-map.js";
@@ -31,6 +32,7 @@ const WAITING_ATTESTATIONS: PoolLimit = { entries: VALIDATOR_REGISTRY_LIMIT, byt
 export interface VoteParts extends WaitingParts {
   readonly origin: Origin;
   readonly pools: VotePools;
+  readonly signersSeen: SignersSeen;
   readonly pool: WorkerPool;
   readonly writer: ChainWriter;
   readonly metrics: Metrics;
@@ -99,7 +101,9 @@ export class LiveVotes {
       this.#taken.set(message.id, true);
       stopTimer();
 
-      const vote = new Vote(asBuffer(statement.data), head);
+      const data = asBuffer(statement.data);
+      const vote = new Vote(data, head);
+      this.#parts.signersSeen.addVote({ data, voters: statement.voters });
       if (message.kind === "aggregate") {
         pools.addAggregate(vote, message.signed);
         await writer.addPendingVote(vote, statement.voters);

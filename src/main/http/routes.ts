@@ -60,7 +60,7 @@ export function createRoutes(db: Database, options: HttpOptions): Hono<NodeEnv> 
   return new Hono<NodeEnv>()
     .get("/lean/v0/health", (c) => {
       db.checkHealth();
-      return c.json({ status: "healthy", service: "lean-rpc-api" });
+      return c.json({ status: "healthy", service: "lean-rpc-api", warning: db.chainEndNotice() });
     })
     .get("/lean/v0/checkpoints/justified", (c) => c.json(db.status().justified))
     .get("/lean/v0/fork_choice", others, async (c) => sendJson(c, await forkChoice()))

@@ -1,4 +1,5 @@
 import type { CallGate } from "../chain/call-gate.js";
+import { checkKeepProofs } from "../chain/retention.js";
 import type { ChainWriter } from "../chain/writes/writer.js";
 import type { ChunkParts } from "../serve/block-chunks.js";
 import { FAMILIES, tables } from "../store/schema.js";
@@ -11,8 +12,11 @@ import { type VerifyResult, verify } from "./verify.js";
 export interface Maintenance {
   /** Makes every commit so far survive a power cut. Those that move finality do so anyway. */
   flush(): Promise<void>;
-  /** Returns the disk space of expired proofs now, which otherwise happens every 1,024 slots. */
-  prune(): Promise<void>;
+  /**
+   * Returns the disk space of expired proofs now, which otherwise happens every 1,024 slots. With
+   * `keepProofs` it first changes how many are kept, and a smaller number deletes the rest for good.
+   */
+  prune(options?: { readonly keepProofs?: number | "all" }): Promise<void>;
   /** Compacts every table. */
   compact(): Promise<void>;
   /**
@@ -56,9 +60,10 @@ export function createMaintenance(parts: MaintenanceParts): Maintenance {
     tasks.call(() => gate.stoppable(options.signal, (signal) => task({ ...options, signal })));
   return {
     flush: () => flushes.write(() => writer.sync()),
-    prune: () =>
+    prune: ({ keepProofs } = {}) =>
       tasks.write(async () => {
-        await writer.prune();
+        checkKeepProofs(keepProofs);
+        await writer.prune(keepProofs);
         await backend.compact(tables.proofs.name);
       }),
     compact: () =>

@@ -1,7 +1,7 @@
 import type { Database } from "../../index.js";
 import { ignore } from "../../shared/async.js";
 import { asBuffer } from "../../shared/bytes.js";
-import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../shared/constants.js";
+import { SLOT_MS } from "../../shared/constants.js";
 import { messageOf } from "../../shared/errors.js";
 import { pause } from "../../shared/net/backoff.js";
 import type { MessageKind, NodeConfig, PeerEvent } from "../../shared/net/messages.js";
@@ -12,8 +12,6 @@ import { Link } from "./link.js";
 import { NetworkMetrics } from "./metrics.js";
 import { PeerBook } from "./peer-book.js";
 import { type NetworkStatus, problemOf, type Situation, syncStatusOf } from "./status.js";
-
-const SLOT_MS = INTERVAL_MS * INTERVALS_PER_SLOT;
 
 /** Joins the network's parts on the main thread. `Network` documents its calls. */
 export class LiveNetwork {

@@ -1,4 +1,3 @@
-import type { ChainClock } from "../../shared/clock.js";
 import { present, requireInteger, VerityError } from "../../shared/errors.js";
 import type { Backend } from "../backend/backend.js";
 import type { CallGate } from "../chain/call-gate.js";
@@ -8,6 +7,7 @@ import { type PublicKey, SIGNING_ROLES, type SigningRole } from "../store/keys.j
 import type { DatadirLock } from "../store/lock.js";
 import { tables } from "../store/schema.js";
 import { KeyMarks } from "./key-marks.js";
+import { type RuleParts, SigningRules } from "./signing-rules.js";
 import {
   MAX_OTHER_KEYS,
   parseWatermarks,
@@ -19,10 +19,9 @@ import {
 /** Keeps a one-time signature key from being used twice. Hand it to the signer alone. */
 export interface SigningGuard {
   /**
-   * Claims `slot` for a key, and resolves once the claim is on disk; sign only then. Throws
-   * `SLOT_ALREADY_SIGNED` at or below the watermark of that public key, at whatever index or in
-   * whichever role it signed, and `INVALID_ARGUMENT` over 2^20 slots ahead of the clock. A claim
-   * whose write fails is spent all the same.
+   * Claims `slot` for a key, and resolves once the claim is on disk; sign only then. Skip the duty
+   * on `SLOT_ALREADY_SIGNED`, `SLOT_BEFORE_OPEN` or `SLOT_NOT_DUE`. On `KEY_IN_USE`, another node is
+   * signing with the key: stop. A refusal spends nothing, but a claim whose write fails is spent.
    */
   reserve(validator: number, role: SigningRole, slot: number): Promise<void>;
   /** The watermarks that the clock has not passed, those of the current slot included. */
@@ -38,13 +37,13 @@ export interface SigningGuard {
   import(exported: WatermarkExport): Promise<number>;
 }
 
-export interface GuardParts {
+export interface GuardParts extends RuleParts {
   readonly backend: Backend;
   readonly lock?: DatadirLock;
   readonly gate: CallGate;
-  readonly clock: ChainClock;
   readonly origin: Origin;
   readonly allowVolatileSigning?: boolean;
+  readonly trustWatermarks?: boolean;
 }
 
 const MAX_RESERVATIONS = 8192;
@@ -56,6 +55,7 @@ export function createSigningGuard(parts: GuardParts, rows: readonly WatermarkRo
   const { backend, lock, gate, clock, origin } = parts;
   const writing = gate.lane("reservations", MAX_RESERVATIONS).write;
   const marks = new KeyMarks(origin.constants.validators, rows);
+  const rules = parts.trustWatermarks ? undefined : new SigningRules(parts, marks);
 
   const isWithinHorizon = (slot: number): boolean => slot <= clock.slot() + HORIZON_SLOTS;
   const tooFar = (slot: number): string =>
@@ -94,11 +94,13 @@ export function createSigningGuard(parts: GuardParts, rows: readonly WatermarkRo
       );
     }
     const key = present(marks.keyAt({ validator, role }), "the validator's key");
+    rules?.requireUnusedElsewhere(key);
     if (slot <= marks.slotOf(key)) {
       const message = `the ${role} key of validator ${validator} has signed slot ${marks.slotOf(key)}`;
       throw new VerityError("SLOT_ALREADY_SIGNED", message, { slot });
     }
     if (!isWithinHorizon(slot)) throw new VerityError("INVALID_ARGUMENT", tooFar(slot), { slot });
+    rules?.requireTimely(slot);
     await raise([[key, slot]]);
   }
 
@@ -134,6 +136,8 @@ export function createSigningGuard(parts: GuardParts, rows: readonly WatermarkRo
       const message = `a datadir keeps watermarks for at most ${MAX_OTHER_KEYS} keys outside its registry`;
       throw new VerityError("LIMIT_EXCEEDED", message);
     }
+    for (const [key] of rising)
+      for (const { validator } of marks.placesOf(key)) rules?.noteUseElsewhere(validator);
     await raise(wanted);
     return rising.length;
   }

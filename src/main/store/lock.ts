@@ -73,6 +73,17 @@ class FileLock {
   }
 }
 
+/** Whether a writer, in this process or another, has the datadir open at this moment. */
+export async function hasWriter(datadir: string): Promise<boolean> {
+  try {
+    await (await lockDatadir(datadir)).release();
+    return false;
+  } catch (error) {
+    if (hasCode(error, "DATABASE_LOCKED")) return true;
+    throw error;
+  }
+}
+
 /** Throws `DATABASE_LOCKED` if the datadir has a writer. Changes no file and adds none. */
 export async function lockDatadir(datadir: string): Promise<DatadirLock> {
   const real = await realpath(datadir).catch((error: unknown) => {

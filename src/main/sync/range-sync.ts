@@ -4,6 +4,7 @@ import { MAX_REQUEST_BLOCKS, MIB, RESPONSE_TIMEOUT_MS } from "../../shared/const
 import { requireInteger, VerityError } from "../../shared/errors.js";
 import type { EventBus } from "../chain/events.js";
 import type { CommittedChain } from "../chain/reads/view.js";
+import type { SyncActivity } from "../chain/sync-activity.js";
 import type { Ingest } from "../ingest/ingest.js";
 import { BufferPool } from "../pool/buffer-pool.js";
 import { type ChainFactsParts, chainFactsOf } from "./chain-facts.js";
@@ -23,6 +24,7 @@ export interface RangeSyncParts extends ChainFactsParts {
   readonly events: EventBus;
   readonly ingest: Ingest;
   readonly buffers: BufferPool;
+  readonly syncActivity: SyncActivity;
 }
 
 const DEFAULT_AHEAD_BYTES = 128 * MIB;
@@ -59,6 +61,7 @@ export class RangeSync {
   #failure: { readonly error: unknown } | undefined;
   /** How long our own thread has been held up, in all. */
   #heldUpMs = 0;
+  #headSlot: number;
 
   constructor(
     parts: RangeSyncParts,
@@ -69,12 +72,16 @@ export class RangeSync {
     this.#parts = parts;
     this.#options = options;
     this.#signal = signal;
+    this.#headSlot = parts.forkChoice.head.slot;
     this.#machine = new SyncMachine(chainFactsOf(parts), settingsOf(options));
     this.#roster = new Roster(this.#machine, peers);
     this.#importer = new Importer(parts.ingest, signal, {
       committed: (blocks, { imported, backfilled, last }) => {
         this.#stored.imported += imported;
         this.#stored.backfilled += backfilled;
+        const headSlot = parts.forkChoice.head.slot;
+        if (imported > 0 && headSlot > this.#headSlot) parts.syncActivity.movedHead(this);
+        this.#headSlot = headSlot;
         this.#tell(() => this.#machine.committed(blocks, imported + backfilled > 0));
         if (last) this.#notify("progress", options.onProgress, last);
       },
@@ -91,6 +98,7 @@ export class RangeSync {
       clearInterval(ticker);
       for (const stop of this.#requests.values()) stop.abort(NOT_WANTED);
       await this.#importer.drain();
+      this.#parts.syncActivity.ended(this);
       for (const block of this.#held) this.#release(block);
     }
     if (this.#failure) throw this.#failure.error;

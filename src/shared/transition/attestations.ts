@@ -48,7 +48,7 @@ export function isOnChain(history: History, { root, slot }: BlockRef): boolean {
 }
 
 /** The source is finalized when the target is the very next slot that could be justified. */
-function finalizes(source: BlockRef, target: BlockRef, finalizedSlot: number): boolean {
+export function finalizes(source: BlockRef, target: BlockRef, finalizedSlot: number): boolean {
   if (source.slot <= finalizedSlot) return false;
   for (let slot = source.slot + 1; slot < target.slot; slot++) {
     if (isJustifiable(slot, finalizedSlot)) return false;

@@ -5,6 +5,7 @@ import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { Vote } from "../../fork-choice/vote-map.js";
 import type { VotePools } from "../../fork-choice/vote-pools.js";
 import { Batch } from "../../store/batch.js";
+import type { KeepProofs } from "../../store/schema.js";
 import type { Logger } from "../../telemetry/logger.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import type { ChainEvent, EventBus } from "../events.js";
@@ -12,6 +13,7 @@ import type { LoadedChain } from "../load.js";
 import { putGenesisBlock } from "../origin.js";
 import { Moment } from "../reads/moment.js";
 import type { StateCache } from "../reads/state-cache.js";
+import type { SignersSeen } from "../signers-seen.js";
 import { snapshotRow } from "../snapshots.js";
 import { type ChainStatus, putStatus, statusOf } from "../status.js";
 import type { BlockOutcome, CheckedBlock, Extension } from "./checked-block.js";
@@ -23,6 +25,7 @@ export interface WriterParts extends Omit<LoadedChain, "headState"> {
   readonly backend: Backend;
   readonly states: StateCache;
   readonly pools: VotePools;
+  readonly signersSeen: SignersSeen;
   readonly events: EventBus;
   readonly metrics: Metrics;
   readonly logger: Logger;
@@ -117,9 +120,15 @@ export class ChainWriter {
     });
   }
 
-  /** Pruning is automatic; this repeats it from slot 0. */
-  async prune(): Promise<void> {
-    await this.#commit(() => this.#pruner.startOver());
+  /** Pruning is automatic; this repeats it from slot 0, and may first change how much is kept. */
+  async prune(keepProofs: KeepProofs | undefined): Promise<void> {
+    await this.#commit(() => {
+      this.#pruner.startOver();
+      if (keepProofs === undefined) return;
+      this.#parts.proofs.keepProofs = keepProofs;
+      this.#open.batch.putMetadata("keep_proofs", keepProofs);
+      this.#open.owesSync = true;
+    });
   }
 
   async sync(): Promise<void> {
@@ -171,6 +180,7 @@ export class ChainWriter {
     putExtension(this.#open.batch, extension, snapshot, block.slot >= proofs.servedFromSlot);
     this.#open.stateBytes += extension.diff.length + (snapshot?.length ?? 0);
     forkChoice.addBlock(block, state);
+    this.#parts.signersSeen.addBlock(block);
     const parent = forkChoice.tree.require(block.parentRoot);
     metrics.countTransition(block.slot - parent.slot, block.attestations.length);
     states.addPostState(state);

@@ -14,9 +14,13 @@ async function totalBytes(db: Database): Promise<number> {
   return Object.values(await db.tableSizes()).reduce((sum, bytes) => sum + bytes, 0);
 }
 
-async function reclaim(db: Database, job: keyof typeof SUMMARIES): Promise<Report> {
+async function reclaim(
+  db: Database,
+  job: keyof typeof SUMMARIES,
+  { keepProofs }: DatabaseFlags,
+): Promise<Report> {
   const bytesBefore = await totalBytes(db);
-  await db[job]();
+  await (job === "prune" ? db.prune({ keepProofs }) : db.compact());
   const bytesAfter = await totalBytes(db);
   const { servedFromSlot } = db.status();
   const sizes = `The tables took ${formatBytes(bytesBefore)} and now take ${formatBytes(bytesAfter)}`;
@@ -34,7 +38,9 @@ export function addReclaim(program: Command): void {
     // A compaction cannot be stopped, so the first Ctrl-C lets it finish.
     withDatabaseFlags(command).action(
       reporting((flags: DatabaseFlags) =>
-        interruptible(() => writing(flags, (db) => reclaim(db, job))),
+        interruptible(() =>
+          writing(flags, (db) => reclaim(db, job, flags), { keepProofs: undefined }),
+        ),
       ),
     );
   }

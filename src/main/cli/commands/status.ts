@@ -30,6 +30,7 @@ export function statusJson(db: Database): object {
     genesisTime,
     validatorCount,
     identity,
+    warning: db.chainEndNotice(),
   };
 }
 
@@ -52,9 +53,10 @@ async function status(db: Database, datadir: string): Promise<Report> {
     format: `schema ${schemaVersion}, fork ${forkVersion}`,
   });
   const sizes = Object.entries(tableSizes).map(([name, bytes]) => [name, formatBytes(bytes)]);
+  const notice = db.chainEndNotice();
   return {
     json: { ...statusJson(db), diskBytes, tableSizes },
-    text: `${chain}\n\n${formatFields(Object.fromEntries(sizes))}`,
+    text: `${chain}\n\n${formatFields(Object.fromEntries(sizes))}${notice ? `\n\nWarning: ${notice}.` : ""}`,
   };
 }
 

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import {
   exportWatermarks,
+  hasWriter,
   parseWatermarks,
   readGenesis,
   type Watermark,
@@ -77,11 +78,21 @@ function warnIfKeyless({ watermarks }: WatermarkExport, consequence: string): vo
 
 async function exportMarks(file: string, { datadir, genesis }: DatabaseFlags): Promise<Report> {
   const chain = genesis === undefined ? undefined : await readGenesis(genesis);
+  // The lock cannot be tried on a read-only disk, where no writer runs either.
+  const isRunning = await hasWriter(datadir).catch(() => false);
   const exported = await retrying(() => exportWatermarks(datadir, chain));
   await requireReplaceable(file, exported);
   await save(file, `${JSON.stringify(exported, undefined, 2)}\n`);
   warnIfKeyless(exported, "if the datadir is damaged, --genesis supplies the keys");
   const watermarks = entriesOf(exported).length;
+  if (isRunning)
+    stderrLogger.warn(
+      `a node is running on ${datadir} and may sign more; stop it, and export again`,
+    );
+  if (watermarks === 0)
+    stderrLogger.warn(
+      `the file protects no key, since none has signed in ${datadir}; check --datadir`,
+    );
   return {
     json: { watermarks, out: file },
     text: `Wrote the watermarks to ${file}: ${watermarks} in all`,

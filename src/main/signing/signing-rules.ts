@@ -1,0 +1,62 @@
+// No datadir can show that it is the newest copy, so a watermark alone cannot protect a key. These
+// rules use the clock and the chain to cover a restore, a copy, a resync and a second node.
+import type { ChainClock } from "../../shared/clock.js";
+import { SLOT_MS } from "../../shared/constants.js";
+import { present, VerityError } from "../../shared/errors.js";
+import type { SignersSeen } from "../chain/signers-seen.js";
+import { type PublicKey, SIGNING_ROLES } from "../store/keys.js";
+import type { KeyMarks } from "./key-marks.js";
+
+export interface RuleParts {
+  readonly clock: ChainClock;
+  readonly signersSeen: SignersSeen;
+}
+
+export class SigningRules {
+  readonly #parts: RuleParts;
+  readonly #marks: KeyMarks;
+  /** An earlier process could have been granted any slot that begins within one of the open. */
+  readonly #firstSlot: number;
+  /** By validator, what showed that another node has its keys. */
+  readonly #usedElsewhere = new Map<number, string>();
+
+  constructor(parts: RuleParts, marks: KeyMarks) {
+    this.#parts = parts;
+    this.#marks = marks;
+    this.#firstSlot = Math.floor(parts.clock.elapsedMs() / SLOT_MS) + 2;
+  }
+
+  /** Throws `KEY_IN_USE` if another node was seen to sign for a validator that has this key. */
+  requireUnusedElsewhere(key: PublicKey): void {
+    for (const { validator } of this.#marks.placesOf(key)) {
+      const evidence = this.noteUseElsewhere(validator);
+      if (!evidence) continue;
+      const message = `another node is using the keys of validator ${validator}: ${evidence}. Stop one of the two, and restart the other`;
+      throw new VerityError("KEY_IN_USE", message);
+    }
+  }
+
+  /** What is found is remembered, so call this before a watermark rises by other means than signing. */
+  noteUseElsewhere(validator: number): string | undefined {
+    for (const role of SIGNING_ROLES) {
+      const slot = this.#parts.signersSeen.slotOf({ validator, role });
+      if (slot < 0 || this.#usedElsewhere.has(validator)) continue;
+      const key = present(this.#marks.keyAt({ validator, role }), "the validator's key");
+      if (slot > this.#marks.slotOf(key))
+        this.#usedElsewhere.set(validator, `its ${role} for slot ${slot} was not reserved here`);
+    }
+    return this.#usedElsewhere.get(validator);
+  }
+
+  requireTimely(slot: number): void {
+    const { clock } = this.#parts;
+    if (slot * SLOT_MS - clock.elapsedMs() > SLOT_MS) {
+      const message = `slot ${slot} begins more than a slot from now; the clock is at slot ${clock.slot()}`;
+      throw new VerityError("SLOT_NOT_DUE", message, { slot });
+    }
+    if (slot < this.#firstSlot) {
+      const message = `an earlier process may have signed slot ${slot}; signing starts at slot ${this.#firstSlot}`;
+      throw new VerityError("SLOT_BEFORE_OPEN", message, { slot });
+    }
+  }
+}
