@@ -59,14 +59,15 @@ const DUTIES = [propose, attest, aggregate];
 
 const { genesis } = generateChain({ slots: 1, validators: 4 });
 const datadir = await mkdtemp(join(tmpdir(), "verity-node-"));
-let nowMs = genesis.genesisTime * 1000;
+// Nothing may be signed within a slot of the open, so this node starts two before genesis.
+let nowMs = genesis.genesisTime * 1000 - 2 * INTERVALS_PER_SLOT * INTERVAL_MS;
 const db = await openDatabase({ datadir, genesis, verifier: "none", clock: () => nowMs });
 try {
   if (db.signing.aheadOfClock().length > 0) throw new Error("the clock has gone back");
   console.log("Signatures and proofs are stand-ins; nothing is verified.");
   // A real node calls `db.startTicker()` instead, and does each duty on the `tick` event.
   for (let interval = 1; interval < (SLOTS + 1) * INTERVALS_PER_SLOT; interval++) {
-    nowMs += INTERVAL_MS;
+    nowMs = genesis.genesisTime * 1000 + interval * INTERVAL_MS;
     await db.tick();
     const [slot, phase] = [db.currentSlot(), interval % INTERVALS_PER_SLOT];
     if (slot > 0 && db.shouldRunDuties()) await DUTIES[phase]?.(db, slot);

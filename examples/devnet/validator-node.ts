@@ -1,6 +1,6 @@
 // A validating node: the engine, its network, and the duties of a few validators by the clock.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Database } from "verity-db";
+import { type Database, type SigningRole, VerityError } from "verity-db";
 import type { Network } from "verity-db/net";
 import {
   BitArray,
@@ -19,18 +19,34 @@ export interface ValidatorNode {
 const INTERVALS_PER_SLOT = 5;
 const INTERVAL_MS = 800;
 
+/** A refusal of the slot costs one duty. Any other, such as `KEY_IN_USE`, stops the node. */
+async function maySign(
+  db: Database,
+  validator: number,
+  role: SigningRole,
+  slot: number,
+): Promise<boolean> {
+  try {
+    await db.signing.reserve(validator, role, slot);
+    return true;
+  } catch (error) {
+    if (error instanceof VerityError && error.code.startsWith("SLOT_")) return false;
+    throw error;
+  }
+}
+
 async function propose({ db, network, validators }: ValidatorNode, slot: number): Promise<void> {
   const proposer = slot % db.validatorCount;
   if (!validators.includes(proposer)) return;
   const { block } = await db.buildBlock(slot);
-  await db.signing.reserve(proposer, "proposal", slot);
+  if (!(await maySign(db, proposer, "proposal", slot))) return;
   await network.publishBlock(SignedBlock.serialize({ block, proof: { proof: standInProof() } }));
 }
 
 async function attest({ db, network, validators }: ValidatorNode, slot: number): Promise<void> {
   const data = await db.attestationData(slot);
   for (const validator of validators) {
-    await db.signing.reserve(validator, "attestation", slot);
+    if (!(await maySign(db, validator, "attestation", slot))) continue;
     const vote = { validatorIndex: BigInt(validator), data, signature: standInSignature() };
     await network.publishAttestation(SignedAttestation.serialize(vote));
   }

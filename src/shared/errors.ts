@@ -85,6 +85,10 @@ export type ErrorCode =
 /** What an error is about, where that is known. */
 export type ErrorDetails = Pick<VerityError, "slot" | "root" | "missingRoot" | "table" | "key">;
 
+/** A number rounds a slot above 2^53, and a wrong slot is worse than none. */
+export const exactSlot = (slot: number | undefined): { slot?: number } =>
+  Number.isSafeInteger(slot) ? { slot } : {};
+
 /** The one error class of the engine. Match on `code`; the message is for people. */
 export class VerityError extends Error {
   /** The same for every code. */
@@ -103,10 +107,10 @@ export class VerityError extends Error {
   declare readonly key?: `0x${string}`;
 
   constructor(code: ErrorCode, message: string, options: ErrorDetails & { cause?: unknown } = {}) {
-    const { cause, ...details } = options;
+    const { cause, slot, ...details } = options;
     super(message, "cause" in options ? { cause } : undefined);
     this.code = code;
-    Object.assign(this, details);
+    Object.assign(this, details, exactSlot(slot));
   }
 }
 

@@ -27,6 +27,8 @@ async function held(db: Database) {
   return stored.map((block) => block?.proof !== undefined);
 }
 
+const shortened = (db: Database, keepProofs: number) => db.prune({ keepProofs }).then(() => db);
+
 /** Each call closes the database, and opens it with other options. */
 function reopener(common: Partial<OpenOptions> = {}) {
   const datadir = scratchFolder();
@@ -53,13 +55,18 @@ test.each([
   expect(await held(db)).toEqual(kept);
 });
 
-test("a shorter choice deletes at once, but not on a read-only open", async () => {
+test("a shorter choice is refused by an open, and only prune deletes", async () => {
   const reopen = reopener();
   await importAll(await reopen({ keepProofs: "all" }), [responseOf(blocks)]);
   const reader = await reopen({ keepProofs: 21_600, readOnly: true });
   expect(reader.status().keepProofs).toBe("all");
-  expect(await held(await reopen({ keepProofs: 30_000 }))).toEqual([false, true, true]);
-  expect(await held(await reopen({ keepProofs: 21_600 }))).toEqual([false, false, true]);
+  await expect(reopen({ keepProofs: 30_000 })).rejects.toThrow(
+    "prune --datadir DIR --keep-proofs 30000",
+  );
+  expect(await held(await reopen())).toEqual([true, true, true]);
+  expect(await held(await shortened(await reopen(), 30_000))).toEqual([false, true, true]);
+  await expect(reopen({ keepProofs: 29_999 })).rejects.toMatchObject({ code: "INVALID_ARGUMENT" });
+  expect(await held(await shortened(await reopen(), 21_600))).toEqual([false, false, true]);
   const db = await reopen({ keepProofs: "all" });
   expect(db.status().servedFromSlot).toBe(headSlot - 21_600);
 });
@@ -77,7 +84,7 @@ test("backfill reaches as far as proofs are kept, and fetches again what was pru
   };
   expect(await backfill(undefined)).toEqual([false, false, true]);
   expect(await backfill(30_000)).toEqual([false, true, true]);
-  expect(await held(await reopen({ keepProofs: 21_600 }))).toEqual([false, false, true]);
+  expect(await held(await shortened(await reopen(), 21_600))).toEqual([false, false, true]);
   await reopen({ keepProofs: "all" });
   expect(await backfill(undefined)).toEqual([true, true, true]);
   expect((await reopen()).status().servedFromSlot).toBe(0);

@@ -43,11 +43,11 @@ test("a vote becomes eligible once an earlier pick has justified its source", as
   expect(built.db.status()).toMatchObject({ justified: ref(b3), finalized: ref(b2) });
 });
 
-test("votes from another source, off the chain, or for a justified target stay out", async () => {
+test("votes from an unjustified source, off the chain, or for a justified target stay out", async () => {
   const aside = child(a1, 3);
   const wanted = vote([0, 1], a2, { source: a1, target: a2 });
   const built = await build([a1, a2, aside], 4, [
-    vote([0], a2, { source: g, target: a2 }),
+    vote([0], a2, { source: g, target: a1 }),
     vote([1], a2, { source: a2, target: a2 }),
     vote([2], aside, { source: a1, target: aside }),
     vote([3], a2, { source: a1, target: a1 }),
@@ -57,12 +57,22 @@ test("votes from another source, off the chain, or for a justified target stay o
   expect(dataOf(built)).toMatchObject(sameData(wanted));
 });
 
-test("the eight lowest targets are picked, and on genesis a vote from slot 0 to slot 0", async () => {
-  const idle = Array.from({ length: 7 }, (_, slot) => vote([0], g, { slot }));
-  expect(dataOf(await build([], 9, idle))).toMatchObject(sameData(...idle));
-  const [low, high] = [vote([1], a1, { target: a1 }), vote([1], b2, { target: b2 })];
-  const built = await build([a1, b2], 9, [high, low, ...idle]);
-  expect(dataOf(built)).toMatchObject(sameData(...idle, low));
+test("votes that finalize go first, then those that justify, then those that add most voters", async () => {
+  const [a3, a4] = [child(a2, 3), child(child(a2, 3), 4)];
+  const finalizing = vote(MAJORITY, a2, { source: a1, target: a2 });
+  const justifying = vote(MAJORITY, a4, { source: a1, target: a4 });
+  const [many, few] = [[0, 1], [2]].map((voters) => vote(voters, a3, { source: a1, target: a3 }));
+  const nothingNew = vote([0], a4, { source: a1, target: a3 });
+  const built = await build([a1, a2, a3, a4], 5, [few!, nothingNew, many!, justifying, finalizing]);
+  const votersOf = ({ aggregationBits }: AggregatedAttestation) =>
+    aggregationBits.getTrueBitIndexes();
+  expect(dataOf(built)).toMatchObject(sameData(finalizing, justifying, many!, few!));
+  expect(built.block.body.attestations.map(votersOf).slice(2)).toEqual([[0, 1], [2]]);
+});
+
+test("at most eight are picked, on genesis also of the votes from slot 0 to slot 0", async () => {
+  const idle = Array.from({ length: 9 }, (_, slot) => vote([0], g, { slot }));
+  expect(dataOf(await build([], 9, idle))).toMatchObject(sameData(...idle.slice(1).reverse()));
 });
 
 test("the aggregates that add most voters are united", async () => {

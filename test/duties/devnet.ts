@@ -128,7 +128,7 @@ export class Node {
     try {
       await db.signing.reserve(validator, role, slot);
     } catch (error) {
-      if (!(error instanceof VerityError) || error.code !== "SLOT_ALREADY_SIGNED") throw error;
+      if (!(error instanceof VerityError) || !error.code.startsWith("SLOT_")) throw error;
       this.network.tally.refusedToSign++;
       return false;
     }

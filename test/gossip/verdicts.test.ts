@@ -154,3 +154,28 @@ test("a logger hears of blocks and refusals, and need not take either", async ()
   expect(lines).toContainEqual(expect.stringContaining(`imported block ${a1.root} at slot 1`));
   expect(lines).toContainEqual(expect.stringContaining('reject the aggregate from "a\\nb"'));
 });
+
+test("hung blocks of one sender hold up no block of another, and take few threads", async () => {
+  const { db, calls } = await startVerifyingNode(50);
+  for (let slot = 2; slot < 40; slot++)
+    void db.receiveGossip("block", altered(child(g, slot), {}, HANGS), { source: "hung" });
+  expect(await db.receiveGossip("block", a1.ssz, { source: "good" })).toEqual({
+    verdict: "accept",
+  });
+  expect(calls()).toHaveLength(3);
+});
+
+test("a refusal quotes a 64-bit number exactly, and names no rounded slot", async () => {
+  const { db } = await startNode(3, {});
+  const largest = 2n ** 64n - 1n;
+  await expect(db.importBlock(altered(a1, { proposerIndex: largest }))).rejects.toThrow(
+    String(largest),
+  );
+  const farOff = vote([0], g);
+  farOff.data.target.slot = largest;
+  await expect(db.importBlock(altered(a1, { body: { attestations: [farOff] } }))).rejects.toThrow(
+    String(largest),
+  );
+  const error = await db.importBlock(altered(a1, { slot: largest })).catch((thrown) => thrown);
+  expect([error.code, error.slot]).toEqual(["BLOCK_SLOT_GAP_TOO_LARGE", undefined]);
+});

@@ -18,18 +18,17 @@ const BATCH_STARTS = [1, 2];
 const chain = generateChain({ slots: 10, validators: 64, proofBytes: 4000 });
 const options = { genesis: chain.genesis, clock: () => (chain.genesis.genesisTime + 40) * 1000 };
 
-/** Each commit is synced. They lie in the log until the next writer moves them to table files. */
+/** Each commit is synced. They lie in the log until a clean close moves them to table files. */
 async function writeDatabase(place: "log" | "tables") {
   const datadir = scratchFolder();
-  const tables = await withDatabase({ ...options, datadir }, async (db) => {
+  const { tables, crashed } = await withDatabase({ ...options, datadir }, async (db) => {
     for (const { ssz, slot } of chain.blocks()) {
       await db.importBlock(ssz);
       await db.signing.reserve(0, "attestation", slot);
     }
-    return dumpTables(backendOf(db));
+    return { tables: await dumpTables(backendOf(db)), crashed: copyOfFolder(datadir) };
   });
-  if (place === "tables") await withDatabase({ ...options, datadir }, async () => {});
-  return { datadir, tables };
+  return { datadir: place === "log" ? crashed : datadir, tables };
 }
 
 /** Every row, or `corrupt`. A directory that is refused must keep each of its bytes. */
@@ -57,6 +56,9 @@ function recordStarts(path: string): number[] {
   }
   return starts;
 }
+
+/** As after release 0.2.0, nothing then says how far the log was synced. */
+const forgetSync = (datadir: string) => rmSync(chainFiles(datadir, /^SYNCED$/)[0]!);
 
 const DAMAGES_PER_CASE = 8;
 const plan = { quick: 1, soak: 8, unit: "damaged files" };
@@ -111,6 +113,7 @@ describe("is reported as corruption:", () => {
 
   it("a torn log that a later one follows", async () => {
     const { datadir } = await writeDatabase("log");
+    forgetSync(datadir);
     const log = chainFiles(datadir, LOG)[0]!;
     const bytes = readFileSync(log);
     const [tornAt, lastAt] = [recordStarts(log).at(-2)!, recordStarts(log).at(-1)!];
@@ -123,6 +126,7 @@ describe("is reported as corruption:", () => {
 it("opens with a torn log that an earlier recovery has dealt with but not deleted", async () => {
   const { datadir } = await writeDatabase("log");
   const log = chainFiles(datadir, LOG)[0]!;
+  forgetSync(datadir);
   truncateSync(log, statSync(log).size - 1);
   const torn = readFileSync(log);
   await withDatabase({ ...options, datadir }, (db) => db.signing.reserve(1, "proposal", 7));
@@ -134,6 +138,7 @@ it("opens with a torn log that an earlier recovery has dealt with but not delete
 
 check("a log torn at any byte opens with the commits before the tear", plan, async (random) => {
   const { datadir } = await writeDatabase("log");
+  forgetSync(datadir);
   const sizeBytes = statSync(chainFiles(datadir, LOG)[0]!).size;
   for (let round = 0; round < DAMAGES_PER_CASE; round++) {
     const copy = copyOfFolder(datadir);

@@ -149,3 +149,32 @@ it("garbage in the segments is left by a reader and removed by a writer", async 
   await withDatabase(options, (db) => db.verify());
   expect(chainFiles(datadir, SEGMENT).map((path) => sha256(readFileSync(path)))).toEqual(intact);
 });
+
+it.each([
+  ["the open segment is deleted", -1, (path: string) => rmSync(path)],
+  ["the open segment is emptied", -1, (path: string) => truncateSync(path)],
+  ["an older segment is deleted", 0, (path: string) => rmSync(path)],
+  [
+    "the open segment is replaced by a copy",
+    -1,
+    (path: string) => {
+      copyFileSync(path, `${path}.copy`);
+      renameSync(`${path}.copy`, path);
+    },
+  ],
+])("once %s, the writer acknowledges nothing more", async (_, which, meddle) => {
+  const options = {
+    datadir: scratchFolder(),
+    genesis: chain.genesis,
+    tuning: { segmentBytes: 65_536 },
+  };
+  await withDatabase(options, async (db) => {
+    for (const { ssz } of blocks.slice(0, 6)) await db.importBlock(ssz);
+    const path = chainFiles(options.datadir, SEGMENT).at(which)!;
+    meddle(path);
+    await expect(db.importBlock(blocks[6]!.ssz)).rejects.toMatchObject({
+      code: "IO_ERROR",
+      message: expect.stringContaining(basename(path)),
+    });
+  });
+});

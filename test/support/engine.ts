@@ -19,9 +19,14 @@ const cores = new WeakMap<Database, Core>();
 export const coreOf = (db: Database) => cores.get(db)!;
 export const backendOf = (db: Database) => coreOf(db).backend;
 
-/** In memory and without workers unless told otherwise. The caller closes it. */
+/** In memory, without workers and signing by watermarks alone, unless told otherwise. The caller closes it. */
 export async function openUnmanaged(options: Partial<OpenOptions>, hooks?: StorageHooks) {
-  const defaults = { verifier: "none", workers: 0, inMemory: !options.datadir };
+  const defaults = {
+    verifier: "none",
+    workers: 0,
+    inMemory: !options.datadir,
+    trustWatermarks: true,
+  };
   const { db, core } = await openEngine({ ...defaults, ...options }, hooks);
   cores.set(db, core);
   return db;

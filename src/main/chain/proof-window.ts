@@ -20,7 +20,6 @@ export function gaplessFrom(
 /** Which proofs are held: backfill widens the window downwards, and pruning narrows it. */
 export class ProofWindow {
   servedFromSlot: number;
-  /** Changes only before there is a writer. */
   keepProofs: KeepProofs;
   readonly #tree: BlockTree;
   /** The anchor state's history, and then the anchor. */

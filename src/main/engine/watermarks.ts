@@ -41,13 +41,26 @@ async function storedRegistry(reader: TableReader): Promise<Uint8Array | undefin
 /**
  * The signing watermarks of a datadir, even of one that is refused as damaged. With a `genesis`,
  * a datadir of another chain is refused. Without one, they lack their public keys if the damage
- * has reached the registry.
+ * has reached the registry. A damaged log may have lost the newest, so it throws, unless
+ * `onLogDamage` is there to hear of it.
  */
-export function exportWatermarks(datadir: string, genesis?: Genesis): Promise<WatermarkExport> {
-  return readChainStore(datadir, DEFAULT_ROCKSDB_TUNING, async (reader) => {
+export async function exportWatermarks(
+  datadir: string,
+  genesis?: Genesis,
+  { onLogDamage }: { readonly onLogDamage?: (error: VerityError) => void } = {},
+): Promise<WatermarkExport> {
+  const read = async (reader: TableReader): Promise<WatermarkExport> => {
     const registry = genesis
       ? await givenRegistry(reader, genesis)
       : await storedRegistry(reader).catch(passOverDamage);
     return new KeyMarks(registry ?? new Uint8Array(), await readWatermarks(reader)).export();
-  });
+  };
+  try {
+    return await readChainStore(datadir, DEFAULT_ROCKSDB_TUNING, read);
+  } catch (error) {
+    if (!onLogDamage || !hasCode(error, "DATABASE_CORRUPT")) throw error;
+    const salvaged = await readChainStore(datadir, DEFAULT_ROCKSDB_TUNING, read, { salvage: true });
+    onLogDamage(error as VerityError);
+    return salvaged;
+  }
 }

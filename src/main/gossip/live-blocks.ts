@@ -9,6 +9,7 @@ import type { PoolLimit } from "../fork-choice/vote-pools.js";
 import { invalidProof, proofTask } from "../ingest/check.js";
 import type { BlockImport, Ingest } from "../ingest/ingest.js";
 import type { Priority, WorkerPool } from "../pool/worker-pool.js";
+import { SenderLimit } from "./sender-limit.js";
 import { accepted, type GossipVerdict, notNew, refused } from "./verdict.js";
 import { messageId } from "./verifications.js";
 import { checkOrphan } from "./waiting-blocks.js";
@@ -33,6 +34,7 @@ const RECENT_SLOTS = 32;
 export class LiveBlocks {
   readonly waiting: WaitingPool;
   readonly #parts: BlockParts;
+  readonly #senders = new SenderLimit();
 
   constructor(parts: BlockParts) {
     this.#parts = parts;
@@ -78,8 +80,9 @@ export class LiveBlocks {
   }
 
   async #importOrWait(ssz: Uint8Array, source?: string): Promise<BlockResult> {
-    const result = await this.#parts.ingest.importBlock(ssz, (lent, error) =>
-      this.#keepOrphan(lent, error),
+    const { ingest, pool } = this.#parts;
+    const result = await this.#senders.run(pool.verifies ? source : undefined, () =>
+      ingest.importBlock(ssz, (lent, error) => this.#keepOrphan(lent, error)),
     );
     if ("status" in result) return result;
     // One that the pool cannot hold still tells gossip what to fetch.
@@ -105,7 +108,9 @@ export class LiveBlocks {
     const { ingest, pool, gate, verifications } = this.#parts;
     const id = messageId("block", block.ssz);
     const prove = async (priority: Priority): Promise<void> => {
-      if (await pool.run("verifyBlock", proofTask(block), priority, gate.closing)) return;
+      const run = (): Promise<boolean> =>
+        pool.run("verifyBlock", proofTask(block), priority, gate.closing);
+      if (await this.#senders.run(source, run)) return;
       throw withDetails(invalidProof(), refOf(block));
     };
     const verify: Waiter["verify"] = (options) =>

@@ -1,5 +1,6 @@
 import { asDirectSource, type ByteSource } from "../../shared/byte-source.js";
 import { MIB } from "../../shared/constants.js";
+import { exactSlot } from "../../shared/errors.js";
 import type { CommittedChain } from "../chain/reads/view.js";
 import type { BufferPool } from "../pool/buffer-pool.js";
 import type { Logger } from "../telemetry/logger.js";
@@ -27,7 +28,13 @@ export interface IngestParts extends SingleBlockParts, SlabShape {
 const READ_BYTES = 2 * MIB;
 
 function failureOf({ error, byteOffset, block }: Stop): ImportFailure {
-  return { code: error.code, message: error.message, byteOffset, ...block };
+  return {
+    code: error.code,
+    message: error.message,
+    byteOffset,
+    ...exactSlot(block?.slot),
+    ...(block && { root: block.root }),
+  };
 }
 
 /** The way into the chain for blocks, be they a response or a single one. */

@@ -39,6 +39,11 @@ export class Crew {
     this.#inline = createTaskRunner(options.setup);
   }
 
+  /** Whether its threads are running and have loaded their code. */
+  get isWarm(): boolean {
+    return this.#hasAnswered;
+  }
+
   /** Soon after `signal` aborts, the task is given up on. */
   async run<Kind extends TaskKind>(
     request: TaskRequest<Kind>,

@@ -7,6 +7,10 @@ import { type Priority, Turns } from "./turns.js";
 const OVERDUE_MS = 1000;
 /** How many of those are set aside at a time. Each holds a thread until its time limit. */
 const MAX_OVERDUE = 4;
+/** How many blocks of one sender are verified at a time. */
+export const MAX_BLOCKS_PER_SENDER = 2;
+/** One more than a sender can fill. */
+const SPARE_THREADS = MAX_BLOCKS_PER_SENDER + 1;
 
 /**
  * Runs the embedding program's verifier. That may hang or crash, so each call has a thread to
@@ -25,9 +29,12 @@ export class Verifiers {
     const each = { ...options, threads: Math.min(workers, 1), tasksPerThread: 1 };
     this.count = Math.max(workers, 1);
     this.#turns = new Turns(this.count);
-    this.#spareTurns = new Turns(this.count);
+    this.#spareTurns = new Turns(SPARE_THREADS);
     // A crew starts its thread at its first task, so the spare ones cost nothing until then.
-    this.#crews = Array.from({ length: 2 * this.count + MAX_OVERDUE }, () => new Crew(each));
+    this.#crews = Array.from(
+      { length: this.count + MAX_OVERDUE + SPARE_THREADS },
+      () => new Crew(each),
+    );
     this.#idle = [...this.#crews];
   }
 
@@ -41,24 +48,27 @@ export class Verifiers {
     await turns.take(priority, signal);
     const crew = present(this.#idle.pop(), "an idle verifier");
     let isSetAside = false;
-    const watch = setInterval(() => {
+    const setAside = (): void => {
       if (isSetAside || this.#overdue >= MAX_OVERDUE) return;
       isSetAside = true;
       this.#overdue++;
       turns.release();
-    }, OVERDUE_MS);
+    };
+    let watch: NodeJS.Timeout | undefined;
     try {
+      // Loading the verifier may take long, and is no sign of a hang.
+      if (request.kind !== "start") {
+        if (!crew.isWarm) await crew.run({ kind: "start", input: null }, signal);
+        watch = setInterval(setAside, OVERDUE_MS);
+      }
       return await crew.run(request, signal);
     } finally {
       clearInterval(watch);
-      // One that was overdue may have lost its thread, so it is the last to be used again.
-      if (isSetAside) {
-        this.#idle.unshift(crew);
-        this.#overdue--;
-      } else {
-        this.#idle.push(crew);
-        turns.release();
-      }
+      // One that has the verifier loaded is the first to be used again.
+      if (crew.isWarm) this.#idle.push(crew);
+      else this.#idle.unshift(crew);
+      if (isSetAside) this.#overdue--;
+      else turns.release();
     }
   }
 

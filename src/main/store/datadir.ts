@@ -1,4 +1,4 @@
-import { mkdir, mkdtemp, readdir, rename, rm, rmdir } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir, readFile, rename, rm, rmdir, stat } from "node:fs/promises";
 import { dirname, join, resolve, toNamespacedPath } from "node:path";
 import pLimit from "p-limit";
 import { closingOnFailure, ignore } from "../../shared/async.js";
@@ -37,23 +37,53 @@ const READER_ATTEMPTS = 20;
 /** Windows has no /dev/fd, and asks for a privilege to make a symbolic link. */
 const CAN_PIN = process.platform !== "win32";
 
-/** `occupied` holds no database but is not empty either, so one may have been lost from it. */
-export async function inspectDatadir(datadir: string): Promise<"database" | "empty" | "occupied"> {
-  const names = await readdir(datadir).catch((error: unknown): string[] => {
+/** What RocksDB or the value log keep in the chain's folder. One is enough to take it for a database. */
+const STORE_NAME = /^(CURRENT|IDENTITY|MANIFEST-\d+|OPTIONS-\d+|\d+\.(log|sst|blob)|proofs)$/;
+
+function namesIn(folder: string): Promise<string[]> {
+  return readdir(folder).catch((error: unknown): string[] => {
     if (hasCode(error, "ENOENT")) return [];
     throw asVerityError(error, "IO_ERROR", "cannot read the datadir");
   });
-  if (names.includes(CHAIN_FOLDER)) return "database";
+}
+
+/** RocksDB lists its families in its OPTIONS files. */
+async function isAnotherProgramsStore(folder: string, names: readonly string[]): Promise<boolean> {
+  const options = names.findLast((name) => /^OPTIONS-\d+$/.test(name));
+  const text = options && (await readFile(join(folder, options), "utf8").catch(ignore));
+  if (!text) return false;
+  const isListed = (family: string): boolean => text.includes(`[CFOptions "${family}"]`);
+  return isListed("default") && !isListed(tables.headers.name) && !isListed(tables.proofs.name);
+}
+
+/** `occupied` holds no database but is not empty either, so one may have been lost from it. */
+export async function inspectDatadir(
+  datadir: string,
+): Promise<"database" | "empty" | "empty chain folder" | "occupied"> {
   const harmless = (name: string): boolean =>
     name === "lost+found" || name.startsWith(UNFINISHED_PREFIX);
-  return names.every(harmless) ? "empty" : "occupied";
+  const names = await namesIn(datadir);
+  if (!names.includes(CHAIN_FOLDER)) return names.every(harmless) ? "empty" : "occupied";
+  const folder = join(datadir, CHAIN_FOLDER);
+  if ((await stat(folder).catch(ignore))?.isFile()) return "occupied";
+  const inside = await namesIn(folder);
+  if (inside.every(harmless)) return "empty chain folder";
+  const isStore = inside.some((name) => STORE_NAME.test(name));
+  return isStore && !(await isAnotherProgramsStore(folder, inside)) ? "database" : "occupied";
 }
+
+/** It may be the mount point of a disk that is not mounted, so no new database may hide that one. */
+const EMPTY_CHAIN_FOLDER = `has an empty ${CHAIN_FOLDER} folder; mount its disk if it has one, and otherwise remove it`;
 
 export async function requireEmptyDatadir(datadir: string): Promise<void> {
   const found = await inspectDatadir(datadir);
   if (found === "empty") return;
-  const reason = found === "database" ? "already holds a database" : "is not empty";
-  throw new VerityError("DATABASE_EXISTS", `${datadir} ${reason}; choose a new directory`);
+  const reason = {
+    database: "already holds a database; choose a new directory",
+    occupied: "is not empty; choose a new directory",
+    "empty chain folder": EMPTY_CHAIN_FOLDER,
+  }[found];
+  throw new VerityError("DATABASE_EXISTS", `${datadir} ${reason}`);
 }
 
 function openRocksDb(folder: string, mode: OpenMode, tuning: StoreTuning): Promise<Backend> {
@@ -109,8 +139,10 @@ export async function openChainStore(
   tuning: StoreTuning,
   { tablesOnly = false } = {},
 ): Promise<ValueLog> {
-  if ((await inspectDatadir(datadir)) !== "database") {
-    throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database`);
+  const found = await inspectDatadir(datadir);
+  if (found !== "database") {
+    const hint = found === "empty chain folder" ? `, and ${EMPTY_CHAIN_FOLDER}` : "";
+    throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database${hint}`);
   }
   try {
     const store = await openFolder(resolve(datadir, CHAIN_FOLDER), mode, tuning);
@@ -130,9 +162,10 @@ export async function readChainStore<T>(
   datadir: string,
   tuning: StoreTuning,
   read: (reader: TableReader) => Promise<T>,
+  { salvage = false } = {},
 ): Promise<T> {
   const backend = await keepingAt((mode) =>
-    openChainStore(datadir, mode, tuning, { tablesOnly: true }),
+    openChainStore(datadir, salvage ? "salvage" : mode, tuning, { tablesOnly: true }),
   );
   return read(new TableReader(backend)).finally(() => backend.close());
 }

@@ -26,7 +26,6 @@ export interface DecodedBlock extends BlockContent {
   readonly slab: Buffer;
   readonly recordAt: number;
   readonly ssz: Buffer;
-  readonly header: Buffer;
   readonly body: Buffer;
   readonly aggregate: Buffer;
   readonly aggregateCrc: number;

@@ -1,7 +1,7 @@
 import type { Root } from "../bytes.js";
 import { HISTORICAL_ROOTS_LIMIT } from "../constants.js";
 import { VerityError } from "../errors.js";
-import { type BlockContent, countDistinctData } from "./apply-block.js";
+import { type BlockContent, countDistinctData, exactProposer } from "./apply-block.js";
 import { checkVoters } from "./attestations.js";
 
 // The checks that a block from the network meets before its proof and the transition.
@@ -32,7 +32,7 @@ export function checkSigners(block: BlockContent, validatorCount: number): void 
     checkVoters(voters, validatorCount, "VALIDATOR_INDEX_OUT_OF_RANGE");
   }
   if (proposerIndex >= validatorCount) {
-    const message = `proposer ${proposerIndex} is not among ${validatorCount} validators`;
+    const message = `proposer ${exactProposer(block)} is not among ${validatorCount} validators`;
     throw new VerityError("PROPOSER_INDEX_OUT_OF_RANGE", message);
   }
 }

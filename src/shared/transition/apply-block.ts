@@ -2,13 +2,14 @@ import type { Root } from "../bytes.js";
 import { HISTORICAL_ROOTS_LIMIT, MAX_ATTESTATIONS_DATA } from "../constants.js";
 import { VerityError } from "../errors.js";
 import { padBitlist } from "../ssz/bitlist.js";
-import type { AttestationBytes, Header } from "../ssz/block-bytes.js";
+import { type AttestationBytes, HEADER, type Header } from "../ssz/block-bytes.js";
 import { applyAttestation } from "./attestations.js";
 import type { Justifications, PostState } from "./post-state.js";
 
 /** What the transition reads of a block. */
 export interface BlockContent extends Header {
   readonly root: Root;
+  readonly header: Buffer;
   readonly attestations: readonly AttestationBytes[];
 }
 
@@ -17,7 +18,12 @@ export function countDistinctData(attestations: readonly AttestationBytes[]): nu
   return new Set(attestations.map(({ data }) => data.toString("latin1"))).size;
 }
 
-function checkHeader(parent: PostState, { slot, proposerIndex, parentRoot }: Header): void {
+/** For messages, where a number would round it. */
+export const exactProposer = ({ header }: BlockContent): bigint =>
+  header.readBigUInt64LE(HEADER.proposerIndex);
+
+function checkHeader(parent: PostState, block: BlockContent): void {
+  const { slot, proposerIndex, parentRoot } = block;
   if (slot <= parent.slot) {
     const message = `the block's slot is not above its parent's, ${parent.slot}`;
     throw new VerityError("BLOCK_SLOT_NOT_IN_FUTURE", message);
@@ -31,7 +37,10 @@ function checkHeader(parent: PostState, { slot, proposerIndex, parentRoot }: Hea
   }
   const proposer = slot % parent.validatorCount;
   if (proposerIndex !== proposer) {
-    throw new VerityError("WRONG_PROPOSER", `the proposer is ${proposer}, not ${proposerIndex}`);
+    throw new VerityError(
+      "WRONG_PROPOSER",
+      `the proposer is ${proposer}, not ${exactProposer(block)}`,
+    );
   }
   if (parentRoot !== parent.block.root) {
     const message = `the parent is ${parent.block.root}, not ${parentRoot}`;

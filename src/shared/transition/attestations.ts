@@ -1,4 +1,4 @@
-import { type BlockRef, fromHex, ZERO_ROOT } from "../bytes.js";
+import { type BlockRef, fromHex, ROOT_BYTES, ZERO_ROOT } from "../bytes.js";
 import { VerityError } from "../errors.js";
 import {
   type Bitlist,
@@ -33,11 +33,16 @@ export function supermajority(validatorCount: number): number {
   return Math.ceil((2 * validatorCount) / 3);
 }
 
-export function isJustified({ finalized, justifiedSlots }: Justifications, slot: number): boolean {
+/** `exactSlot` gives the slot for a message, where a number would round it. */
+export function isJustified(
+  { finalized, justifiedSlots }: Justifications,
+  slot: number,
+  exactSlot = (): number | bigint => slot,
+): boolean {
   if (slot <= finalized.slot) return true;
   const index = slot - finalized.slot - 1;
   if (index >= bitCount(justifiedSlots)) {
-    const message = `an attestation names slot ${slot}, which the state does not track yet`;
+    const message = `an attestation names slot ${exactSlot()}, which the state does not track yet`;
     throw new VerityError("JUSTIFIED_SLOT_OUT_OF_RANGE", message);
   }
   return hasBit(justifiedSlots, index);
@@ -88,8 +93,12 @@ export function applyAttestation(
   const source = readCheckpoint(data, ATTESTATION_DATA.source);
   const target = readCheckpoint(data, ATTESTATION_DATA.target);
   const counts =
-    isJustified(before, source.slot) &&
-    !isJustified(before, target.slot) &&
+    isJustified(before, source.slot, () =>
+      data.readBigUInt64LE(ATTESTATION_DATA.source + ROOT_BYTES),
+    ) &&
+    !isJustified(before, target.slot, () =>
+      data.readBigUInt64LE(ATTESTATION_DATA.target + ROOT_BYTES),
+    ) &&
     isOnChain(history, source) &&
     isOnChain(history, target) &&
     isOnChain(history, readCheckpoint(data, ATTESTATION_DATA.head)) &&

@@ -16,7 +16,6 @@ import { encodeDiff, type PostState } from "./post-state.js";
 export type BlockDraft = Omit<Block, "stateRoot">;
 
 export interface PreparedBlock extends BlockContent {
-  readonly header: Buffer;
   readonly body: Buffer;
 }
 

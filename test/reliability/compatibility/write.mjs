@@ -32,6 +32,7 @@ const options = {
   datadir,
   genesis: chain.genesis,
   verifier: "none",
+  trustWatermarks: true,
   workers: 0,
   tuning: { segmentBytes: 65_536 },
   clock: () => nowMs,

@@ -15,7 +15,12 @@ const report = (event, value) => writeSync(1, `${JSON.stringify({ event, value }
 const failed = (event) => (error) => report(event, error.code ?? String(error));
 if (linger) process.stdin.resume();
 
-const db = await openDatabase({ verifier: "none", clock: () => nowMs, ...options });
+const db = await openDatabase({
+  verifier: "none",
+  trustWatermarks: true,
+  clock: () => nowMs,
+  ...options,
+});
 let isImporting = true;
 
 async function sign() {

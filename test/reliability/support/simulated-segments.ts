@@ -81,6 +81,7 @@ export class SimulatedSegments {
         for (const target of targets) if (at < bytes.length) at += bytes.copy(target, 0, at);
         return at - start;
       },
+      requireUnchanged() {},
       remove: (segment) => power.step("remove segment", () => this.#names.delete(segment)),
     };
   }

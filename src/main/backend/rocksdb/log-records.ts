@@ -1,10 +1,9 @@
 // RocksDB takes a record that it cannot measure for a write torn by a crash, and silently drops it
-// and what follows. This walks the same records first, to tell damage from a tear.
+// and what follows. This walks the same records first, to find how far a file is whole.
 import { open } from "node:fs/promises";
-import { VerityError } from "../../../shared/errors.js";
 import { maskedCrc } from "../../../shared/wire/frames.js";
 
-/** No record crosses the end of a block. A longer batch is split into several. */
+/** No record crosses the end of a block. A longer entry is split into several. */
 const BLOCK_BYTES = 32_768;
 const BLOCKS_PER_READ = 32;
 /** A header is the checksum of the type and the payload, the payload's length, and the type. */
@@ -12,108 +11,104 @@ const LENGTH_AT = 4;
 const TYPE_AT = 6;
 const HEADER_BYTES = 7;
 const TYPES = { whole: 1, first: 2, middle: 3, last: 4 } as const;
-/** A batch starts with its first sequence number and its count of operations. */
-const BATCH_HEADER_BYTES = 12;
+/** Enough of an entry for the numbers that it starts with. */
+const ENTRY_START_BYTES = 96;
 
-/** The sequence numbers mean something in a write-ahead log only, not in a manifest. */
-export interface LogExtent {
-  readonly firstSequence: bigint | undefined;
-  /** Set if the file ends inside a batch: where the next one starts if this one never counted. */
-  readonly tornAtSequence: bigint | undefined;
+export interface RecordsFound {
+  /** The end of the last entry that is whole, with all before it. */
+  readonly wholeBytes: number;
+  /** Whether more follows, be it a torn entry, zeros or damage. */
+  readonly hasTail: boolean;
+  /** What is wrong with that tail, unless a write that was merely cut off could have left it. */
+  readonly damage: string | undefined;
 }
 
 const isType = (type: number): boolean => type >= TYPES.whole && type <= TYPES.last;
 const isZero = (bytes: Buffer): boolean => bytes.every((byte) => byte === 0);
+const passesChecksum = (record: Buffer, end: number): boolean =>
+  maskedCrc(record.subarray(TYPE_AT, end)) === record.readUInt32LE(0);
 
 /** Whether a record that claims more bytes than there are passes its checksum with fewer. */
 function isWholeWhenShorter(record: Buffer): boolean {
-  for (let end = HEADER_BYTES; end <= record.length; end++) {
-    const mayEndHere = isType(record[end + TYPE_AT] ?? TYPES.whole);
-    if (mayEndHere && maskedCrc(record.subarray(TYPE_AT, end)) === record.readUInt32LE(0))
-      return true;
-  }
+  for (let end = HEADER_BYTES; end <= record.length; end++)
+    if (isType(record[end + TYPE_AT] ?? TYPES.whole) && passesChecksum(record, end)) return true;
   return false;
 }
 
-class RecordWalk {
-  readonly #path: string;
+class RecordWalk implements RecordsFound {
+  wholeBytes = 0;
+  hasTail = false;
+  damage: string | undefined;
+  readonly #onEntry: (start: Buffer) => void;
   #blockAt = 0;
   /** Where zeros began in place of a header. A crash can leave them, but only up to the end. */
   #zerosAt: number | undefined;
-  #isInsideBatch = false;
-  #firstSequence: bigint | undefined;
-  #nextSequence: bigint | undefined;
-  #batchEndSequence: bigint | undefined;
+  /** Of an entry whose last record has yet to come. */
+  #entryStart: Buffer | undefined;
 
-  constructor(path: string) {
-    this.#path = path;
-  }
-
-  get extent(): LogExtent {
-    const isTorn = this.#isInsideBatch || this.#zerosAt !== undefined;
-    return {
-      firstSequence: this.#firstSequence,
-      tornAtSequence: isTorn ? this.#nextSequence : undefined,
-    };
+  constructor(onEntry: (start: Buffer) => void) {
+    this.#onEntry = onEntry;
   }
 
   addBlock(block: Buffer): void {
     let at = 0;
-    while (this.#zerosAt === undefined && at < block.length && at + HEADER_BYTES <= BLOCK_BYTES)
+    while (
+      !this.damage &&
+      this.#zerosAt === undefined &&
+      at < block.length &&
+      at + HEADER_BYTES <= BLOCK_BYTES
+    )
       at += this.#addRecord(block.subarray(at), at);
     if (this.#zerosAt !== undefined && !isZero(block.subarray(at)))
-      throw this.#damage(this.#zerosAt, "is zeroed, but data follows it");
+      this.#noteDamage(this.#zerosAt, "is zeroed, but data follows it");
     this.#blockAt += block.length;
   }
 
   /** Takes the rest of a block, and returns how much of it the record covers. */
   #addRecord(rest: Buffer, atInBlock: number): number {
     const at = this.#blockAt + atInBlock;
-    if (rest.length < HEADER_BYTES) {
-      this.#isInsideBatch = true;
-      return rest.length;
-    }
+    this.hasTail = true;
+    if (rest.length < HEADER_BYTES) return rest.length;
     const type = rest.readUInt8(TYPE_AT);
     const size = HEADER_BYTES + rest.readUInt16LE(LENGTH_AT);
-    if (type === 0 && isZero(rest.subarray(0, HEADER_BYTES))) {
-      this.#zerosAt = at;
-      return HEADER_BYTES;
-    }
-    if (!isType(type)) throw this.#damage(at, "has an unknown type");
-    const isCutShort = size > rest.length;
-    if (atInBlock + size > BLOCK_BYTES || (isCutShort && isWholeWhenShorter(rest)))
-      throw this.#damage(at, "has a wrong length");
-    if (type === TYPES.whole || type === TYPES.first)
-      this.#startBatch(rest.subarray(HEADER_BYTES, size));
-    this.#isInsideBatch = isCutShort || type === TYPES.first || type === TYPES.middle;
-    if (!this.#isInsideBatch) this.#nextSequence = this.#batchEndSequence;
+    const starts = type === TYPES.whole || type === TYPES.first;
+    if (isZero(rest.subarray(0, HEADER_BYTES))) this.#zerosAt = at;
+    else if (!isType(type)) this.#noteDamage(at, "has an unknown type");
+    else if (atInBlock + size > BLOCK_BYTES || (size > rest.length && isWholeWhenShorter(rest)))
+      this.#noteDamage(at, "has a wrong length");
+    else if (size > rest.length) return size;
+    else if (!passesChecksum(rest, size)) this.#noteDamage(at, "fails its checksum");
+    else if (starts === (this.#entryStart !== undefined)) this.#noteDamage(at, "is out of order");
+    else this.#addPayload(rest.subarray(HEADER_BYTES, size), type, at + size);
     return size;
   }
 
-  #startBatch(payload: Buffer): void {
-    this.#batchEndSequence = undefined;
-    if (payload.length < BATCH_HEADER_BYTES) return;
-    this.#nextSequence = payload.readBigUInt64LE(0);
-    this.#firstSequence ??= this.#nextSequence;
-    this.#batchEndSequence = this.#nextSequence + BigInt(payload.readUInt32LE(8));
+  #addPayload(payload: Buffer, type: number, end: number): void {
+    const parts = [this.#entryStart ?? Buffer.alloc(0), payload.subarray(0, ENTRY_START_BYTES)];
+    this.#entryStart = Buffer.concat(parts).subarray(0, ENTRY_START_BYTES);
+    if (type === TYPES.first || type === TYPES.middle) return;
+    this.#onEntry(this.#entryStart);
+    this.#entryStart = undefined;
+    this.wholeBytes = end;
+    this.hasTail = false;
   }
 
-  #damage(at: number, problem: string): VerityError {
-    return new VerityError(
-      "DATABASE_CORRUPT",
-      `${this.#path}: the record at byte ${at} ${problem}`,
-    );
+  #noteDamage(at: number, problem: string): void {
+    this.damage ??= `the record at byte ${at} ${problem}`;
   }
 }
 
-/** Checks the record headers of a log or a manifest. RocksDB checks the payloads itself. */
-export async function checkRecords(path: string): Promise<LogExtent> {
-  const walk = new RecordWalk(path);
+/** Walks a log or a manifest up to its first fault. `onEntry` gets the start of each whole entry. */
+export async function walkRecords(
+  path: string,
+  onEntry: (start: Buffer) => void,
+): Promise<RecordsFound> {
+  const walk = new RecordWalk(onEntry);
   const buffer = Buffer.allocUnsafe(BLOCKS_PER_READ * BLOCK_BYTES);
   const file = await open(path, "r");
   try {
     // A short read is the end, even if a writer has appended more since.
-    for (let filled = buffer.length; filled === buffer.length; ) {
+    for (let filled = buffer.length; filled === buffer.length && !walk.damage; ) {
       filled = (await file.read(buffer, 0, buffer.length, null)).bytesRead;
       for (let at = 0; at < filled; at += BLOCK_BYTES)
         walk.addBlock(buffer.subarray(at, Math.min(filled, at + BLOCK_BYTES)));
@@ -121,5 +116,5 @@ export async function checkRecords(path: string): Promise<LogExtent> {
   } finally {
     await file.close();
   }
-  return walk.extent;
+  return walk;
 }

@@ -2,10 +2,13 @@ import { MIB } from "../../../shared/constants.js";
 import type { FamilySpec } from "../backend.js";
 import { RocksDB } from "./binding.js";
 
-/** `pinned` is read-only too, by way of a temporary folder that outlasts a busy writer's deletions. */
-export type OpenMode = "create" | "read-write" | "read-only" | "pinned";
+/**
+ * `pinned` is read-only too, by way of a temporary folder that outlasts a busy writer's deletions.
+ * So is `salvage`, which passes over damage in the log, and so may show parts of several commits.
+ */
+export type OpenMode = "create" | "read-write" | "read-only" | "pinned" | "salvage";
 
-export const isReadOnly = (mode: OpenMode): boolean => mode === "read-only" || mode === "pinned";
+export const isReadOnly = (mode: OpenMode): boolean => mode !== "create" && mode !== "read-write";
 
 /** Most of the usual 1,024 descriptors are left to the node's sockets. */
 const MAX_OPEN_FILES = 384;
@@ -73,6 +76,7 @@ export function rocksDbOptions(
   tuning: RocksDbTuning,
   fileCount: number,
 ): object {
+  const modes = RocksDB.constants.walRecoveryMode;
   return {
     columnFamily: columnFamily({ name: "default", workload: "small" }, tuning),
     columnFamilies: families
@@ -83,7 +87,8 @@ export function rocksDbOptions(
     createIfMissing: mode === "create",
     createMissingColumnFamilies: mode === "create",
     // The default would silently drop everything after a damaged record.
-    walRecoveryMode: RocksDB.constants.walRecoveryMode.TOLERATE_CORRUPTED_TAIL_RECORDS,
+    walRecoveryMode:
+      mode === "salvage" ? modes.SKIP_ANY_CORRUPTED_RECORDS : modes.TOLERATE_CORRUPTED_TAIL_RECORDS,
     // Without a limit all table files are opened at once, so a writer's compaction takes none away.
     maxOpenFiles: isReadOnly(mode) && fileCount <= MAX_OPEN_FILES ? -1 : MAX_OPEN_FILES,
     maxFileOpeningThreads: 2,

@@ -6,6 +6,7 @@ import {
   mkdtemp,
   open,
   readdir,
+  readFile,
   rm,
   symlink,
   writeFile,
@@ -13,7 +14,7 @@ import {
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { hasCode, VerityError } from "../../../shared/errors.js";
-import { listLogs, manifestName, manifestStamp } from "./log.js";
+import { type LogPosition, listLogs, manifestName, manifestStamp } from "./log.js";
 
 export function changedError(directory: string): VerityError {
   const message = `the writer of ${directory} has replaced files that this reader needs; reopen it`;
@@ -29,11 +30,11 @@ export class PinnedDirectory {
     this.path = path;
   }
 
-  /** Throws `DATABASE_CHANGED` if the writer added or removed a file meanwhile. */
-  static async of(directory: string): Promise<PinnedDirectory> {
+  /** Throws `DATABASE_CHANGED` if the writer added or removed a file meanwhile. With a `cut`, the log ends there. */
+  static async of(directory: string, cut?: LogPosition): Promise<PinnedDirectory> {
     const pinned = new PinnedDirectory(await mkdtemp(join(tmpdir(), "verity-db-reader-")));
     try {
-      await pinned.#fill(directory);
+      await pinned.#fill(directory, cut);
       return pinned;
     } catch (error) {
       await pinned.remove();
@@ -51,11 +52,19 @@ export class PinnedDirectory {
     await rm(this.path, { recursive: true, force: true });
   }
 
-  async #fill(directory: string): Promise<void> {
+  async #fill(directory: string, cut: LogPosition | undefined): Promise<void> {
     const stamp = await manifestStamp(directory);
     const manifest = await manifestName(directory);
     await copyFile(join(directory, manifest), join(this.path, manifest));
-    for (const { name } of await listLogs(directory)) {
+    for (const { name, number } of await listLogs(directory)) {
+      if (cut && number >= cut.log) {
+        const kept = (await readFile(join(directory, name))).subarray(
+          0,
+          number === cut.log ? cut.bytes : 0,
+        );
+        await writeFile(join(this.path, name), kept);
+        continue;
+      }
       const log = await open(join(directory, name));
       this.#logs.push(log);
       await symlink(`/dev/fd/${log.fd}`, join(this.path, name));

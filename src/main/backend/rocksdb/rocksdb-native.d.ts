@@ -21,7 +21,10 @@ declare module "rocksdb-native" {
       options: object,
     ) => object;
     static constants: {
-      walRecoveryMode: { TOLERATE_CORRUPTED_TAIL_RECORDS: number };
+      walRecoveryMode: {
+        TOLERATE_CORRUPTED_TAIL_RECORDS: number;
+        SKIP_ANY_CORRUPTED_RECORDS: number;
+      };
       bottommostLevelCompaction: { FORCE: number };
     };
     constructor(path: string, options: object);

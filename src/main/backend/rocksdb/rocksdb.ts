@@ -1,12 +1,14 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { ignore, type SharedRun } from "../../../shared/async.js";
+import { closingOnFailure, ignore } from "../../../shared/async.js";
 import { causeOf, hasCode, messageOf, present, VerityError } from "../../../shared/errors.js";
 import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "../backend.js";
 import { descriptorsForWrite, reserveDescriptors } from "../descriptors.js";
 import { RocksDB } from "./binding.js";
-import { checkLogs, listLogs, logSyncs, manifestStamp } from "./log.js";
+import { listLogs, manifestStamp } from "./log.js";
+import { checkLogs, cutLogs } from "./log-check.js";
+import { LogSync } from "./log-sync.js";
 import { isReadOnly, type OpenMode, type RocksDbTuning, rocksDbOptions } from "./options.js";
 import { changedError, PinnedDirectory } from "./pin.js";
 import { compact, sumOfProperties, Upkeep } from "./upkeep.js";
@@ -42,7 +44,7 @@ export class RocksDbBackend implements Backend {
   readonly #db: RocksDB;
   readonly #directory: string;
   readonly #families: Map<string, { spec: FamilySpec; session: RocksDB }>;
-  readonly #logSyncs: SharedRun;
+  readonly #logSyncs: LogSync;
   /** Set when read-only: the state of the files that this reader saw. */
   readonly #stamp: string | undefined;
   readonly #pinned: PinnedDirectory | undefined;
@@ -64,7 +66,7 @@ export class RocksDbBackend implements Backend {
     this.#families = new Map(
       families.map((spec) => [spec.name, { spec, session: db.columnFamily(spec.name) }]),
     );
-    this.#logSyncs = logSyncs(directory);
+    this.#logSyncs = new LogSync(directory);
     this.#upkeep = new Upkeep(
       [...this.#families.values()].map(({ session }) => session),
       logBytes,
@@ -82,12 +84,16 @@ export class RocksDbBackend implements Backend {
     if (mode !== "create" && !existsSync(join(directory, "CURRENT"))) {
       throw new VerityError("DATABASE_CORRUPT", `${directory} has lost its CURRENT file`);
     }
-    if (mode !== "create") await checkLogs(directory);
+    const cut = mode === "create" || mode === "salvage" ? undefined : await checkLogs(directory);
+    if (cut && mode === "read-write") await cutLogs(directory, cut);
     const stamp = isReadOnly(mode) ? await manifestStamp(directory).catch(() => "") : undefined;
     const oldestLog = mode === "read-only" ? (await listLogs(directory))[0] : undefined;
     const fileCount = mode === "create" ? 0 : (await readdir(directory)).length;
     const options = rocksDbOptions(families, mode, tuning, fileCount);
-    const pinned = mode === "pinned" ? await PinnedDirectory.of(directory) : undefined;
+    const pinned =
+      mode === "pinned" || (cut && isReadOnly(mode))
+        ? await PinnedDirectory.of(directory, cut)
+        : undefined;
     const db = new RocksDB(pinned?.path ?? directory, options);
     const backend = new RocksDbBackend(db, directory, families, tuning, stamp, pinned);
     await db.ready().catch(async (error: unknown) => {
@@ -102,6 +108,8 @@ export class RocksDbBackend implements Backend {
     }
     if (isReadOnly(mode)) return backend;
     backend.#releaseReserve = reserveDescriptors();
+    // From here on there is a record of how far the log is synced.
+    await closingOnFailure(backend, backend.sync());
     await backend.#upkeep.afterOpen(directory).catch(ignore);
     return backend;
   }
@@ -227,7 +235,9 @@ export class RocksDbBackend implements Backend {
       } finally {
         batch._db = this.#db;
       }
-      await batch.flush().catch((error: unknown) => this.#fail(error, "a write"));
+      await this.#logSyncs
+        .duringWrite(() => batch.flush())
+        .catch((error: unknown) => this.#fail(error, "a write"));
     } finally {
       batch.destroy();
     }

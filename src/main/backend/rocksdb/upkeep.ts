@@ -7,8 +7,6 @@ import type { Operation } from "../backend.js";
 import { hasDescriptors } from "../descriptors.js";
 import { RocksDB } from "./binding.js";
 
-/** A log shorter than this replays faster than every family flushes. */
-const FLUSH_ON_CLOSE_BYTES = 2 * MIB;
 /** What the log holds of an operation beyond its key and value. */
 const LOG_ENTRY_BYTES = 6;
 /** RocksDB stops for good if a flush or a compaction cannot open a file, so none starts with fewer. */
@@ -73,10 +71,11 @@ export class Upkeep {
     });
   }
 
+  /** After a clean close nothing lives only in the log, which people take for a file to delete. */
   async beforeClose(mayWrite: boolean): Promise<void> {
     await this.#flushing;
     await this.#merging;
-    if (mayWrite && this.#writtenBytes > FLUSH_ON_CLOSE_BYTES) await this.#flush();
+    if (mayWrite && this.#writtenBytes > 0) await this.#flush();
   }
 
   async #flush(): Promise<void> {

@@ -6,6 +6,7 @@ import { liesInAlignedMemory } from "../../../shared/aligned-memory.js";
 import { hasCode } from "../../../shared/errors.js";
 import { syncDirectory } from "../../files/sync.js";
 import { whenDescriptorsAllow } from "../descriptors.js";
+import { SegmentWatch } from "./segment-watch.js";
 
 /** A segment that is open for writing. */
 export interface SegmentFile {
@@ -28,6 +29,8 @@ export interface SegmentFiles {
   /** Fills `targets` in order, as far as the file goes. Throws `ENOENT` if there is none. */
   read(segment: number, at: number, targets: readonly Buffer[]): Promise<number>;
   remove(segment: number): Promise<void>;
+  /** Throws if a segment that was listed or opened has been deleted, replaced or cut short since. */
+  requireUnchanged(): void;
 }
 
 const SEGMENT_NAME = /^\d{8,10}\.segment$/;
@@ -103,6 +106,7 @@ export function segmentFolder(folder: string, directIo: boolean): SegmentFiles {
     if (!hasCode(error, "ENOENT")) throw error;
   };
   let isFolderDurable = false;
+  const watch = new SegmentWatch(folder, pathOf);
   return {
     pathOf,
     async list() {
@@ -110,7 +114,9 @@ export function segmentFolder(folder: string, directIo: boolean): SegmentFiles {
       const lengths = new Map<number, number>();
       const measure = async (name: string): Promise<void> => {
         const stats = await stat(join(folder, name)).catch(unlessMissing);
-        if (stats) lengths.set(Number.parseInt(name, 10), stats.size);
+        if (!stats) return;
+        lengths.set(Number.parseInt(name, 10), stats.size);
+        watch.add(Number.parseInt(name, 10), stats);
       };
       await Promise.all(names.filter((name) => SEGMENT_NAME.test(name)).map(measure));
       return lengths;
@@ -120,10 +126,11 @@ export function segmentFolder(folder: string, directIo: boolean): SegmentFiles {
       const buffered = await openFile(segment, constants.O_RDWR | constants.O_CREAT);
       try {
         await buffered.truncate(lengthBytes);
+        const guard = watch.open(segment, await buffered.stat());
         // macOS and Windows have no such flag.
-        if (!directIo || !constants.O_DIRECT) return segmentFile(buffered, undefined);
+        if (!directIo || !constants.O_DIRECT) return guard(segmentFile(buffered, undefined));
         const direct = openFile(segment, constants.O_WRONLY | constants.O_DIRECT);
-        return segmentFile(buffered, await direct.catch(unlessRefused));
+        return guard(segmentFile(buffered, await direct.catch(unlessRefused)));
       } catch (error) {
         await buffered.close();
         throw error;
@@ -142,6 +149,10 @@ export function segmentFolder(folder: string, directIo: boolean): SegmentFiles {
           (await file.readv(rest, at + doneBytes)).bytesRead;
         return moveAll(targets, read).finally(() => file.close());
       }),
-    remove: (segment) => rm(pathOf(segment), { force: true }),
+    remove(segment) {
+      watch.delete(segment);
+      return rm(pathOf(segment), { force: true });
+    },
+    requireUnchanged: () => watch.requireUnchanged(),
   };
 }

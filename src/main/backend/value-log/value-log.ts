@@ -130,7 +130,7 @@ export class ValueLog implements Backend {
     await this.#inTurn(async () => {
       try {
         await prepared?.durable.catch((error: unknown) => this.#fail(error));
-        if (this.#failure) throw this.#failure;
+        this.#requireSound();
         await this.#inner.write(prepared ? this.#withRecord(prepared) : operations);
         if (operations.some(({ family }) => family === this.#options.family)) this.#version++;
       } finally {
@@ -140,7 +140,7 @@ export class ValueLog implements Backend {
   }
 
   async sync(): Promise<void> {
-    if (this.#failure) throw this.#failure;
+    this.#requireSound();
     await this.#inner.sync();
   }
 
@@ -225,6 +225,16 @@ export class ValueLog implements Backend {
       });
     }
     await this.#retired.idle();
+  }
+
+  /** Nothing more is acknowledged once a segment has been lost under this writer. */
+  #requireSound(): void {
+    if (this.#failure) throw this.#failure;
+    try {
+      this.#options.files.requireUnchanged();
+    } catch (error) {
+      this.#fail(error);
+    }
   }
 
   /** After a failed write or fsync nobody knows what the disk holds, so nothing may follow it. */

@@ -80,7 +80,11 @@ async function exportMarks(file: string, { datadir, genesis }: DatabaseFlags): P
   const chain = genesis === undefined ? undefined : await readGenesis(genesis);
   // The lock cannot be tried on a read-only disk, where no writer runs either.
   const isRunning = await hasWriter(datadir).catch(() => false);
-  const exported = await retrying(() => exportWatermarks(datadir, chain));
+  const onLogDamage = ({ message }: VerityError): void =>
+    stderrLogger.warn(
+      `the file may lack the newest watermarks, since the log is damaged: ${message}`,
+    );
+  const exported = await retrying(() => exportWatermarks(datadir, chain, { onLogDamage }));
   await requireReplaceable(file, exported);
   await save(file, `${JSON.stringify(exported, undefined, 2)}\n`);
   warnIfKeyless(exported, "if the datadir is damaged, --genesis supplies the keys");

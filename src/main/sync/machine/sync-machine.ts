@@ -1,4 +1,4 @@
-import { type ErrorCode, isRejection, VerityError } from "../../../shared/errors.js";
+import { type ErrorCode, exactSlot, isRejection, VerityError } from "../../../shared/errors.js";
 import type { PeerStatus } from "../../../shared/wire/requests.js";
 import type { PeerFault, SyncProgress } from "../sync-result.js";
 import { Agenda } from "./agenda.js";
@@ -96,8 +96,8 @@ export class SyncMachine {
     const { peer, nextSlot, to } = request;
     const { slot } = block;
     if (slot < nextSlot || slot >= to) {
-      const message = `slot ${slot} came where ${nextSlot} to ${to - 1} were due`;
-      this.ended(request, { code: "BLOCK_OUTSIDE_REQUEST", message, slot });
+      const message = `${Number.isSafeInteger(slot) ? `slot ${slot}` : "a slot above 2^53"} came where ${nextSlot} to ${to - 1} were due`;
+      this.ended(request, { code: "BLOCK_OUTSIDE_REQUEST", message, ...exactSlot(slot) });
     }
     if (!session.requests.has(request)) {
       session.commands.push({ kind: "release", block });

@@ -1,0 +1,122 @@
+// A power cut may leave any mix of the pages that were never synced. So damage there is a torn tail,
+// wherever it lies, while damage to what was synced is corruption.
+import { truncate } from "node:fs/promises";
+import { join } from "node:path";
+import { hasCode, VerityError } from "../../../shared/errors.js";
+import { readVarint } from "../../../shared/wire/varint.js";
+import { syncFile } from "../../files/sync.js";
+import { type LogPosition, listLogs, logName, manifestName } from "./log.js";
+import { type RecordsFound, walkRecords } from "./log-records.js";
+import { readSyncedPosition } from "./log-sync.js";
+
+/** The fields that an entry of the manifest starts with, each one varint. From RocksDB's `VersionEdit`. */
+const TAGS = { logNumber: 2, nextFile: 3, prevLogNumber: 9, minLogToKeep: 10, maxFamily: 203 };
+/** A batch starts with its first sequence number and its count of operations. */
+const BATCH_HEADER_BYTES = 12;
+
+interface ManifestFacts {
+  /** Older logs are never replayed. */
+  firstNeeded: number;
+  /** A family has flushed all logs below this, and RocksDB syncs them before it does. */
+  flushedBelow: number;
+}
+
+const corruption = (path: string, problem: string): VerityError =>
+  new VerityError("DATABASE_CORRUPT", `${path}: ${problem}`);
+
+/** A running writer may have retired the file. If it was needed, the open says so. */
+function walkIfPresent(
+  path: string,
+  onEntry: (start: Buffer) => void,
+): Promise<RecordsFound | undefined> {
+  return walkRecords(path, onEntry).catch((error: unknown) => {
+    if (hasCode(error, "ENOENT")) return undefined;
+    throw error;
+  });
+}
+
+/** Nothing if there is no manifest to read, which RocksDB then reports. */
+async function readManifest(directory: string): Promise<ManifestFacts | undefined> {
+  const name = await manifestName(directory);
+  if (!/^MANIFEST-\d+$/.test(name)) return undefined;
+  const facts = { firstNeeded: 0, flushedBelow: 0 };
+  const found = await walkIfPresent(join(directory, name), (entry) => {
+    for (let tag = readVarint(entry, 0); tag && Object.values(TAGS).includes(Number(tag.value)); ) {
+      const field = readVarint(entry, tag.end);
+      if (!field) return;
+      const [kind, value] = [Number(tag.value), Number(field.value)];
+      if (kind === TAGS.minLogToKeep) facts.firstNeeded = Math.max(facts.firstNeeded, value);
+      if (kind === TAGS.logNumber) facts.flushedBelow = Math.max(facts.flushedBelow, value);
+      tag = readVarint(entry, field.end);
+    }
+  });
+  if (found?.damage) throw corruption(join(directory, name), found.damage);
+  return found && facts;
+}
+
+async function walkLog(
+  path: string,
+): Promise<(RecordsFound & { first?: bigint; next?: bigint }) | undefined> {
+  const sequences: { first?: bigint; next?: bigint } = {};
+  const found = await walkIfPresent(path, (batch) => {
+    if (batch.length < BATCH_HEADER_BYTES) return;
+    sequences.first ??= batch.readBigUInt64LE(0);
+    sequences.next = batch.readBigUInt64LE(0) + BigInt(batch.readUInt32LE(8));
+  });
+  return found && { ...found, ...sequences };
+}
+
+/**
+ * Throws if the synced part of the log is damaged. If the rest is, returns where the log must be cut
+ * off before RocksDB may see it. Without a record of the last sync, all counts as synced but a torn end.
+ */
+export async function checkLogs(directory: string): Promise<LogPosition | undefined> {
+  // First, so that a running writer cannot have synced more than is then found.
+  const synced = await readSyncedPosition(directory);
+  const manifest = await readManifest(directory);
+  if (!manifest) return undefined;
+  const logs = (await listLogs(directory)).filter(({ number }) => number >= manifest.firstNeeded);
+  const pathOf = (log: number): string => join(directory, logName(log));
+  const syncedBelow = synced
+    ? Math.max(synced.log, manifest.flushedBelow)
+    : Number.POSITIVE_INFINITY;
+
+  if (synced?.bytes && !logs.some(({ number }) => number === synced.log)) {
+    // A writer deletes a log only after the manifest has said that it may.
+    const { firstNeeded = Number.POSITIVE_INFINITY } = (await readManifest(directory)) ?? {};
+    if (synced.log >= firstNeeded) throw corruption(pathOf(synced.log), "this log is missing");
+  }
+  let before: (LogPosition & { hasTail: boolean; next: bigint | undefined }) | undefined;
+  for (const { number: log } of logs) {
+    const found = await walkLog(pathOf(log));
+    if (!found) {
+      before = undefined;
+      continue;
+    }
+    const { wholeBytes: bytes, hasTail, damage, first, next = before?.next } = found;
+    const follows = before?.next === undefined ? !before?.hasTail : first === before.next;
+    if (before && first !== undefined && !follows) {
+      if (before.log >= syncedBelow) return before;
+      throw corruption(pathOf(before.log), `it has lost commits that ${logName(log)} builds on`);
+    }
+    if (log === synced?.log && bytes < synced.bytes)
+      throw corruption(
+        pathOf(log),
+        damage ?? `only ${bytes} of its ${synced.bytes} synced bytes are whole`,
+      );
+    if (damage && log < syncedBelow) throw corruption(pathOf(log), damage);
+    if (damage) return { log, bytes };
+    // A log without a batch leaves the question of a gap to the next.
+    if (first !== undefined || !before) before = { log, bytes, hasTail, next };
+  }
+  return undefined;
+}
+
+/** Only for the writer. The newest log goes first, so that a crash meanwhile leaves no gap. */
+export async function cutLogs(directory: string, cut: LogPosition): Promise<void> {
+  for (const { name, number } of (await listLogs(directory)).toReversed()) {
+    if (number < cut.log) return;
+    await truncate(join(directory, name), number === cut.log ? cut.bytes : 0);
+    await syncFile(join(directory, name));
+  }
+}
