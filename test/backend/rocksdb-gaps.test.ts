@@ -1,8 +1,16 @@
 // What the binding leaves undone, and the backend makes up for.
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { logSyncs } from "../../src/main/backend/rocksdb/log.js";
+import { LogSync } from "../../src/main/backend/rocksdb/log-sync.js";
 import { syncDirectory, syncFile } from "../../src/main/files/sync.js";
 import { fileDigests, scratchFolder } from "../support/files.js";
 import { FAMILIES, hex, MEMTABLE_BYTES, openRocksDb, put, rowsOf } from "./support.js";
@@ -22,12 +30,14 @@ const bytesOf = (folder: string, extension: string) =>
     0,
   );
 
-/** A closed store whose log holds three batches, each across both families. */
-async function loggedStore() {
-  const folder = scratchFolder();
-  const backend = await openRocksDb(folder, "create");
+/** A crashed store whose log holds three batches, each across both families. */
+async function loggedStore({ isSynced = false } = {}) {
+  const [live, folder] = [scratchFolder(), scratchFolder()];
+  const backend = await openRocksDb(live, "create");
   for (const key of ["01", "02", "03"])
     await backend.write([put("a", key, key), put("b", key, key.repeat(20_000))]);
+  if (isSynced) await backend.sync();
+  cpSync(live, folder, { recursive: true });
   await backend.close();
   const log = filesOf(folder, ".log").at(-1) ?? "";
   return { folder, log, logBytes: readFileSync(log) };
@@ -41,8 +51,8 @@ test("a torn tail loses its batch in every family, and no other", async () => {
     expect((await rowsOf(backend, family)).map(([key]) => key)).toEqual(["01", "02"]);
 });
 
-test("damage inside the log is refused", async () => {
-  const { folder, log, logBytes } = await loggedStore();
+test("damage inside the synced log is refused", async () => {
+  const { folder, log, logBytes } = await loggedStore({ isSynced: true });
   writeFileSync(log, logBytes.fill(0xee, 1000, 1010));
   await expect(openRocksDb(folder, "read-only")).rejects.toMatchObject(corrupt);
 });
@@ -94,7 +104,7 @@ test("nothing is written after a failed fsync", async () => {
 
 test("a sync covers each log from the last one synced, and the directory for a new one", async () => {
   const folder = scratchFolder();
-  const syncer = logSyncs(folder);
+  const syncer = new LogSync(folder);
   const syncedAfterAdding = async (...names: string[]) => {
     for (const name of names) writeFileSync(join(folder, name), "");
     vi.clearAllMocks();
@@ -102,12 +112,14 @@ test("a sync covers each log from the last one synced, and the directory for a n
     const files = vi.mocked(syncFile).mock.calls.map(([path]) => basename(path));
     return [...files, ...vi.mocked(syncDirectory).mock.calls.map(() => "directory")];
   };
-  expect(await syncedAfterAdding("8.log", "9.log")).toEqual(["8.log", "9.log", "directory"]);
-  expect(await syncedAfterAdding()).toEqual(["9.log"]);
+  const [log8, log9, log10] = ["000008.log", "000009.log", "000010.log"];
+  const first = [log8, log9, "SYNCED", "directory", "directory"];
+  expect(await syncedAfterAdding(log8, log9)).toEqual(first);
+  expect(await syncedAfterAdding()).toEqual([log9]);
   vi.mocked(syncFile).mockRejectedValueOnce(Object.assign(new Error("gone"), { code: "ENOENT" }));
-  // Only a sync that starts once 10.log has been seen covers the last write to 9.log.
-  expect(await syncedAfterAdding("10.log")).toEqual(["9.log", "9.log", "10.log", "directory"]);
-  expect(await syncedAfterAdding()).toEqual(["10.log"]);
+  // Only a sync that starts once log 10 has been seen covers the last write to log 9.
+  expect(await syncedAfterAdding(log10)).toEqual([log9, log9, log10, "directory"]);
+  expect(await syncedAfterAdding()).toEqual([log10]);
 });
 
 test("a small family does not pin the log, and compaction frees a deleted range", async () => {

@@ -42,7 +42,7 @@ test("without file descriptors a compaction is refused, and blocks and claims go
     const chain = generateChain({ slots: 6, validators: 4, proofBytes: 9000 });
     const blocks = [...chain.blocks()];
     const options = { genesis: chain.genesis, verifier: "none", tuning: { segmentBytes: 1 } };
-    const db = await openDatabase({ ...options, datadir: process.argv[1] });
+    const db = await openDatabase({ ...options, datadir: process.argv[1], trustWatermarks: true });
     const taken = [];
     const takeAll = () => { try { for (;;) taken.push(openSync("/dev/null")); } catch {} };
     takeAll();

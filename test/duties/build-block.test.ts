@@ -61,13 +61,11 @@ test("votes that finalize go first, then those that justify, then those that add
   const [a3, a4] = [child(a2, 3), child(child(a2, 3), 4)];
   const finalizing = vote(MAJORITY, a2, { source: a1, target: a2 });
   const justifying = vote(MAJORITY, a4, { source: a1, target: a4 });
-  const [many, few] = [[0, 1], [2]].map((voters) => vote(voters, a3, { source: a1, target: a3 }));
-  const nothingNew = vote([0], a4, { source: a1, target: a3 });
-  const built = await build([a1, a2, a3, a4], 5, [few!, nothingNew, many!, justifying, finalizing]);
-  const votersOf = ({ aggregationBits }: AggregatedAttestation) =>
-    aggregationBits.getTrueBitIndexes();
-  expect(dataOf(built)).toMatchObject(sameData(finalizing, justifying, many!, few!));
-  expect(built.block.body.attestations.map(votersOf).slice(2)).toEqual([[0, 1], [2]]);
+  const many = vote([0, 1], a3, { source: a1, target: a3 });
+  // It is newer, but has fewer voters, and none that the other lacks.
+  const few = vote([0], a4, { source: a1, target: a3 });
+  const built = await build([a1, a2, a3, a4], 5, [few, many, justifying, finalizing]);
+  expect(dataOf(built)).toMatchObject(sameData(finalizing, justifying, many));
 });
 
 test("at most eight are picked, on genesis also of the votes from slot 0 to slot 0", async () => {

@@ -158,7 +158,7 @@ test("a logger hears of blocks and refusals, and need not take either", async ()
 test("hung blocks of one sender hold up no block of another, and take few threads", async () => {
   const { db, calls } = await startVerifyingNode(50);
   for (let slot = 2; slot < 40; slot++)
-    void db.receiveGossip("block", altered(child(g, slot), {}, HANGS), { source: "hung" });
+    void db.receiveGossip("block", altered(child(g, slot), {}, proof(HANGS)), { source: "hung" });
   expect(await db.receiveGossip("block", a1.ssz, { source: "good" })).toEqual({
     verdict: "accept",
   });

@@ -87,11 +87,15 @@ test("more hung votes than can be set aside still hold up no block", async () =>
     [0, 1].map((slot) => single(vote([voter], g, { slot }), NEVER_ANSWERS)),
   );
   const hung = Promise.allSettled(votes.map((ssz) => db.submitAttestation(ssz)));
-  for (const _ of votes) {
-    expect(await isPending(hung)).toBe(true);
+  const startedAfterASecond = () => {
     vi.advanceTimersByTime(1000);
-  }
-  expect(tasks).toHaveBeenCalledTimes(votes.length);
+    return tasks.mock.calls.length;
+  };
+  // The votes are all in the pool, and five have a thread: four set aside, one with the turn.
+  await vi.waitUntil(() => startedAfterASecond() === votes.length && vi.getTimerCount() >= 5, {
+    timeout: 20_000,
+  });
+  expect(await isPending(hung)).toBe(true);
   for (const block of [a1, a2])
     expect((await db.importBlock(altered(block, {}, Buffer.of(0)))).status).toBe("imported");
 });

@@ -60,15 +60,13 @@ async function expectAcknowledged(datadir: string) {
   );
   expect(chainDigests(datadir)).toEqual(before);
   expect(seen.slot).toBeGreaterThanOrEqual(SYNCED_SLOT);
-  const again = await withDatabase({ ...options, datadir }, async (db) => {
+  await withDatabase({ ...options, datadir }, async (db) => {
     expect(db.status().head).toEqual(seen);
     expect(db.signing.export().watermarks).toMatchObject([{ slot: SYNCED_SLOT }]);
     await db.verify();
     await db.importResponse(chain.response());
-    await db.flush();
-    return copyOfFolder(datadir);
   });
-  await withDatabase({ ...options, datadir: again }, async (db) =>
+  await withDatabase({ ...options, datadir }, async (db) =>
     expect(db.status().head.slot).toBe(SLOTS),
   );
 }

@@ -18,6 +18,7 @@ import {
   inspectDatadir,
   openChainReader,
   openChainStore,
+  requireDatabase,
   requireEmptyDatadir,
 } from "../store/datadir.js";
 import { type Identity, readIdentity, upgradeFormat } from "../store/identity.js";
@@ -114,6 +115,8 @@ async function openOnDisk(
   } else if (options.readOnly) {
     return load(await openChainReader(datadir, tuning), genesis?.stateRoot);
   }
+  // Before the lock, which must not be taken on another program's files.
+  await requireDatabase(datadir);
   const lock = await lockDatadir(datadir);
   try {
     // Opening for writing rewrites files, so the database must first pass while read-only.

@@ -132,6 +132,13 @@ async function openFolder(folder: string, mode: OpenMode, tuning: StoreTuning): 
   return closingOnFailure(rocksDb, opening);
 }
 
+export async function requireDatabase(datadir: string): Promise<void> {
+  const found = await inspectDatadir(datadir);
+  if (found === "database") return;
+  const hint = found === "empty chain folder" ? `, and ${EMPTY_CHAIN_FOLDER}` : "";
+  throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database${hint}`);
+}
+
 /** With `tablesOnly`, a lost segment is noticed only when it is read. */
 export async function openChainStore(
   datadir: string,
@@ -139,11 +146,7 @@ export async function openChainStore(
   tuning: StoreTuning,
   { tablesOnly = false } = {},
 ): Promise<ValueLog> {
-  const found = await inspectDatadir(datadir);
-  if (found !== "database") {
-    const hint = found === "empty chain folder" ? `, and ${EMPTY_CHAIN_FOLDER}` : "";
-    throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database${hint}`);
-  }
+  await requireDatabase(datadir);
   try {
     const store = await openFolder(resolve(datadir, CHAIN_FOLDER), mode, tuning);
     if (!tablesOnly) await closingOnFailure(store, store.checkSegments());
