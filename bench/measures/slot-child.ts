@@ -36,6 +36,10 @@ const network: Network = await (await loadNetwork(build)).startNetwork(db, {
   keepSignatures: false,
 });
 let slotsHeard = 0;
+let headAtMs = Number.NaN;
+db.on("head", () => {
+  headAtMs = Date.now();
+});
 
 async function metricReaches(series: RegExp, count: number): Promise<void> {
   const read = async (): Promise<number> => Number(series.exec(await network.metrics())?.[1] ?? 0);
@@ -46,6 +50,7 @@ async function metricReaches(series: RegExp, count: number): Promise<void> {
 
 answerParent({
   address: () => network.addresses[0],
+  "head time": () => headAtMs,
   cpu: cpuByThreadMs,
   peak: () => process.resourceUsage().maxRSS * 1024,
   mesh: () => metricReaches(/^lean_gossip_mesh_peers\{client="verity-db"\} (\d+)/m, 1),

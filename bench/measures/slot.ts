@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { INTERVAL_MS, SLOT_MS } from "../../src/shared/constants.js";
 import { ownBuild } from "../harness/build.js";
 import { type Ask, withChild } from "../harness/child.js";
-import { inFolder, type Measure } from "../harness/measure.js";
+import { inFolder, type Measure, medianOf } from "../harness/measure.js";
 import { Notes } from "../harness/race.js";
 import { type CpuByThread, cpuSince } from "../harness/usage.js";
 import type { SlotJob } from "./slot-child.js";
@@ -20,7 +20,7 @@ export const liveSlot: Measure = async (context) => {
     inFolder(context, (datadir) =>
       withChild(SCRIPT, { ...job, bootnodes, datadir } satisfies SlotJob, use),
     );
-  const notes = new Notes<"cpu">();
+  const notes = new Notes<"cpu" | "head">();
 
   async function follow(publisher: Ask, follower: Ask): Promise<number> {
     await Promise.all([publisher("mesh"), follower("mesh")]);
@@ -32,6 +32,11 @@ export const liveSlot: Measure = async (context) => {
       await slotEnd;
       await follower("hear");
       if (slot === 1) continue;
+      const [theirsMs, oursMs] = [
+        await publisher<number>("head time"),
+        await follower<number>("head time"),
+      ];
+      notes.add("head", "after the peer's", oursMs - theirsMs);
       const cpu = Object.entries(cpuSince(before, await follower("cpu")));
       const allMs = cpu.reduce((sum, [, ms]) => sum + ms, 0);
       for (const [thread, ms] of [...cpu, [ALL, allMs] as const]) notes.add("cpu", thread, ms);
@@ -43,6 +48,7 @@ export const liveSlot: Measure = async (context) => {
     withNode([await publisher("address")], (follower) => follow(publisher, follower)),
   );
   const cpu = notes.series("cpu", "ms");
+  const delays = Object.values(notes.series("head", "ms"));
   return [
     {
       title: `CPU time of a slot in which ${validators} validators vote by gossip`,
@@ -51,6 +57,11 @@ export const liveSlot: Measure = async (context) => {
         { name: "a vote", value: (cpu[ALL]?.median ?? Number.NaN) / validators, unit: "ms" },
         { name: "peak memory", value: peakBytes / 1e6, unit: "MB" },
       ],
+    },
+    {
+      title: "The head of a node without a verifier",
+      series: delays,
+      figures: delays.map((delay) => medianOf(delay, { atMost: INTERVAL_MS })),
     },
   ];
 };

@@ -54,7 +54,7 @@ test("duties pause while a sync brings blocks, but not for a bare claim", async 
   const db = await open({ genesis: chain.genesis, clock: clockAt(chain.genesis, 100) });
   const answers: boolean[] = [];
   const note = () => void answers.push(db.shouldRunDuties());
-  await db.syncFrom([chain.peer("claiming", () => (note(), []))]);
+  await db.syncFrom([chain.peer("claiming", () => note() ?? [])]);
   expect(new Set(answers.splice(0))).toEqual(new Set([true]));
   await db.syncFrom([chain.peer("honest", (blocks) => [responseOf(blocks)])], { onProgress: note });
   expect(new Set(answers)).toEqual(new Set([false]));

@@ -111,7 +111,7 @@ describe("follow, among real processes", () => {
     const branch = testChain({ slots: 13, stalls: [{ from: 11, to: 13 }] });
     const chain = testChain({ slots: 15 });
     const producer = await startProducer(chain, 15);
-    const follower = await startFollower(chain, ["--bootnode", producer.address]);
+    const follower = await startFollower(chain, ["--bootnode", producer.address, "--trust-gossip"]);
     await eventually(follower.head).toBe(chain.root(15));
     await eventually(() => producer.metric(MESH)).toBe(1);
 

@@ -106,7 +106,7 @@ describe("verity-db/net", () => {
       const { subscriptions } = RPC.decode(bytes.subarray(readVarint(bytes, 0)!.end));
       topics.push(...subscriptions.map(({ topic }) => topic));
     });
-    const node = await startNode(chain, 0, { bootnodes: [peer.address] });
+    const node = await startNode(chain, 0, { bootnodes: [peer.address], trustGossip: true });
     await eventually(() => topics).toEqual(
       ["block", "aggregation", "attestation_0"].map((name) => BLOCK_TOPIC.replace("block", name)),
     );
@@ -137,7 +137,7 @@ describe("verity-db/net", () => {
       stream.send(encodeChunk(RESPONSE_CODES.SUCCESS, Buffer.from("junk")));
       await stream.close();
     });
-    const node = await startNode(chain, 0, { bootnodes: [peer.address] });
+    const node = await startNode(chain, 0, { bootnodes: [peer.address], trustGossip: true });
     await eventually(() => node.network.status().peers).toBe(1);
     (await peer.open(node.address, GOSSIP)).send(gossipFrame(encodeGossip(chain.block(2))));
     await eventually(() => node.log.join()).toMatch(/dropped peer .*does not decode/);

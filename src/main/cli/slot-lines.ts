@@ -11,6 +11,7 @@ const REPORT_INTERVAL = 2;
 /** What a person should try next. The library's messages cannot name flags. */
 const ADVICE: Partial<Record<NetworkProblem["code"], string>> = {
   ANOTHER_CHAIN: "check --genesis and the bootnodes",
+  FINALITY_CONFLICT: "if that lasts, start with a new --datadir and, if need be, --checkpoint-url",
   CHECKPOINT_REQUIRED: "start with a new --datadir and --checkpoint-url",
 };
 

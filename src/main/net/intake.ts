@@ -7,8 +7,10 @@ import {
 } from "../../index.js";
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { messageOf } from "../../shared/errors.js";
+import { pause } from "../../shared/net/backoff.js";
 import type { MessageKind } from "../../shared/net/messages.js";
 import { type DecodedBlock, decodeBlock } from "../../shared/tasks/block-record.js";
+import { type HeldBlock, HeldBlocks } from "./held-blocks.js";
 import type { Link } from "./link.js";
 import type { PeerBook } from "./peer-book.js";
 
@@ -17,6 +19,9 @@ export interface IntakeParts {
   readonly link: Link;
   readonly book: PeerBook;
   readonly keepSignature: boolean;
+  /** Whether a block waits until a listed peer's Status vouches for it. */
+  readonly needsVouching: boolean;
+  readonly closing: AbortSignal;
   /** Ranges then bring the missing blocks far sooner than one request for each. */
   isFarBehind(): boolean;
   onFetched(): void;
@@ -29,6 +34,13 @@ const EMPTY_PROOF_BYTES = 4;
 const MAX_REMEMBERED = 4096;
 /** How soon a peer that did not send a block is asked for it again. */
 const ASK_AGAIN_MS = 30_000;
+
+/** A peer needs about 150 ms to verify a block that it has forwarded. These add up to two seconds. */
+const STATUS_WAITS_MS = [100, 100, 100, 150, 150, 200, 400, 800];
+
+interface Delivered extends HeldBlock {
+  isAccepted?: Promise<boolean>;
+}
 
 function blockIn(ssz: Uint8Array): DecodedBlock | undefined {
   try {
@@ -43,6 +55,7 @@ export class Intake {
   readonly #parts: IntakeParts;
   readonly #asked = new LRUCache<string, true>({ max: MAX_REMEMBERED, ttl: ASK_AGAIN_MS });
   readonly #fetching = new Set<{ readonly root: Root; readonly peer: string }>();
+  readonly #held = new HeldBlocks<Delivered>();
 
   constructor(parts: IntakeParts) {
     this.#parts = parts;
@@ -50,6 +63,36 @@ export class Intake {
 
   /** Returns whether the message was accepted. */
   async receive(peer: string, kind: MessageKind, ssz: Uint8Array): Promise<boolean> {
+    const { db, book, needsVouching, closing } = this.#parts;
+    // What does not decode goes on to be rejected.
+    const block = needsVouching && kind === "block" ? blockIn(ssz) : undefined;
+    if (!block) return this.#submit(peer, kind, ssz);
+    if (await db.getHeader(block.root)) return false;
+    const delivered: Delivered = { root: block.root, parentRoot: block.parentRoot, ssz, peer };
+    await this.#import(this.#held.add(delivered));
+    for (const waitMs of [0, ...STATUS_WAITS_MS]) {
+      if (waitMs > 0 && this.#held.has(block.root)) await pause(waitMs, closing);
+      if (closing.aborted || !this.#held.has(block.root)) break;
+      await book.ask(peer);
+    }
+    return delivered.isAccepted ?? false;
+  }
+
+  /** A believed peer reports `head`. Resolves once the blocks that were held for that are in. */
+  async vouchFor(head: Root): Promise<void> {
+    if (this.#parts.needsVouching) await this.#import(this.#held.vouchFor(head));
+  }
+
+  async #import(blocks: readonly Delivered[]): Promise<void> {
+    let earlier: Promise<unknown> = Promise.resolve();
+    for (const block of blocks) {
+      block.isAccepted = earlier.then(() => this.#submit(block.peer, "block", block.ssz));
+      earlier = block.isAccepted;
+    }
+    await earlier;
+  }
+
+  async #submit(peer: string, kind: MessageKind, ssz: Uint8Array): Promise<boolean> {
     const { db, link, keepSignature } = this.#parts;
     const { verdict, code, message, missingRoot } = await db.receiveGossip(kind, ssz, {
       source: peer,
@@ -73,6 +116,8 @@ export class Intake {
 
   /** Returns whether the peer is asked. */
   #fetch(root: Root, peer: string): boolean {
+    // A vote may name a block that no peer has accepted.
+    if (this.#parts.needsVouching && !this.#held.isVouchedFor(root)) return false;
     const open = [...this.#fetching].filter((fetch) => fetch.peer === peer).length;
     const key = `${peer} ${root}`;
     if (open >= FETCHES_PER_PEER || this.#asked.has(key) || this.#parts.isFarBehind()) return false;

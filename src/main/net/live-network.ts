@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Database } from "../../index.js";
 import { ignore } from "../../shared/async.js";
 import { asBuffer } from "../../shared/bytes.js";
@@ -10,6 +11,7 @@ import { CatchUp } from "./catch-up.js";
 import { Intake } from "./intake.js";
 import { Link } from "./link.js";
 import { NetworkMetrics } from "./metrics.js";
+import type { NetworkOptions } from "./options.js";
 import { PeerBook } from "./peer-book.js";
 import { type NetworkStatus, problemOf, type Situation, syncStatusOf } from "./status.js";
 
@@ -31,22 +33,31 @@ export class LiveNetwork {
   #closed: Promise<void> | undefined;
   #lastLoss: string | undefined;
 
-  constructor(db: Database, config: NodeConfig, keepSignature: boolean) {
+  constructor(
+    db: Database,
+    config: NodeConfig,
+    { keepSignatures: keepSignature = true, trustGossip = false }: NetworkOptions,
+  ) {
     this.#db = db;
+    // The gossip queue bounds its listeners.
+    setMaxListeners(0, this.#closing.signal);
     this.#config = config;
     this.#keepSignature = keepSignature;
     this.#listed = new Set(config.bootnodes.map(({ id }) => id));
     this.#metrics = new NetworkMetrics(config.subnets);
     this.#link = new Link(db.logger);
     this.#catchUp = new CatchUp(db, this.#link);
-    this.#book = new PeerBook(db, this.#link, this.#listed, (isFirst) =>
-      this.#catchUp.wake(isFirst),
-    );
+    this.#book = new PeerBook(db, this.#link, this.#listed, {
+      reported: (head) => this.#intake.vouchFor(head),
+      noted: (isFirst) => this.#catchUp.wake(isFirst),
+    });
     this.#intake = new Intake({
       db,
       link: this.#link,
       book: this.#book,
       keepSignature,
+      needsVouching: !db.verifies && !trustGossip,
+      closing: this.#closing.signal,
       isFarBehind: () => (this.#catchUp.progress?.blocksPerSecond ?? 0) > 0 && this.#isSyncing(),
       onFetched: () => this.#metrics.fetched.inc(),
     });

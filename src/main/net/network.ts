@@ -37,7 +37,7 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
   const { verifies, validatorCount } = db;
   const config = { ...(await resolveNetworkOptions(options)), verifies, validatorCount };
   db.checkHealth();
-  const network = new LiveNetwork(db, config, options.keepSignatures ?? true);
+  const network = new LiveNetwork(db, config, options);
   await network.start();
   if (!verifies) db.logger.warn(UNVERIFIED_NOTICE);
   return network;

@@ -17,6 +17,11 @@ export interface NetworkOptions {
   readonly nodeKey?: Uint8Array;
   /** The number of attestation subnets, all of which are joined; at most 64. Default 1. */
   readonly attestationCommitteeCount?: number;
+  /**
+   * Without a verifier, imports a bootnode's gossip before its Status vouches for the block. Anyone
+   * who can reach a bootnode can then forge the chain, so it is for closed test networks. Default false.
+   */
+  readonly trustGossip?: boolean;
   /** Pools the signatures of single votes for `drainSignatures`. Default true. */
   readonly keepSignatures?: boolean;
 }

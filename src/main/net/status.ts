@@ -5,7 +5,12 @@ import type { Source } from "./peer-book.js";
 /** Why a node cannot get on. It keeps trying. */
 export interface NetworkProblem {
   /** For programs. */
-  readonly code: "NO_PEERS" | "ANOTHER_CHAIN" | "CHECKPOINT_REQUIRED" | "STALLED";
+  readonly code:
+    | "NO_PEERS"
+    | "ANOTHER_CHAIN"
+    | "FINALITY_CONFLICT"
+    | "CHECKPOINT_REQUIRED"
+    | "STALLED";
   /** For people. */
   readonly message: string;
 }
@@ -69,6 +74,16 @@ export function problemOf(situation: Situation): NetworkProblem | undefined {
   if (!first) {
     const message = whyNoPeers(situation);
     return message === undefined ? undefined : { code: "NO_PEERS", message };
+  }
+  const { anchor, finalized } = db.status();
+  // A peer that parts from this chain at its anchor is on another one, which a new datadir would not mend.
+  const lacksFinalized = ({ status, conflict, finalityConflict }: Source): boolean =>
+    conflict
+      ? status?.finalized.slot !== anchor.slot
+      : finalityConflict?.finalized === finalized.root;
+  if (sources.every(lacksFinalized)) {
+    const message = `no peer has this node's finalized block, ${finalized.root} at slot ${finalized.slot}, on its chain`;
+    return { code: "FINALITY_CONFLICT", message };
   }
   if (sources.every(({ conflict }) => conflict))
     return anotherChain(`${first.id} ${first.conflict}`);

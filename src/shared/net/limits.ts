@@ -36,6 +36,8 @@ export const MALFORMED_REQUEST_RATE: Rate = { burst: 8, perSecond: 1 };
 export const MAX_PACKED_GOSSIP_BYTES = 12_234_442;
 /** For each kind of gossip, on its way to the database or being checked there. */
 export const GOSSIP_QUEUE_BYTES = 16 * MIB;
+/** Without a verifier: blocks that no listed peer has reported as its own yet. */
+export const HELD_BLOCKS = { entries: 256, bytes: 32 * MIB, slots: 64 };
 /** Waiting to be sent to one peer. */
 export const GOSSIP_OUTBOX_BYTES = 16 * MIB;
 

@@ -27,6 +27,7 @@ interface FollowFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
   readonly attestationCommitteeCount?: number;
   readonly checkpointUrl?: readonly string[];
   readonly serveAllProofs?: boolean;
+  readonly trustGossip?: boolean;
   readonly verifier: string;
   readonly workers?: number;
   readonly json?: boolean;
@@ -59,6 +60,7 @@ async function networkOptionsOf(flags: FollowFlags): Promise<NetworkOptions> {
     nodeKey: flags.nodeKey === undefined ? undefined : await readNodeKey(flags.nodeKey),
     attestationCommitteeCount: flags.attestationCommitteeCount,
     keepSignatures: false,
+    trustGossip: flags.trustGossip,
   };
   await resolveNetworkOptions(options);
   return options;
@@ -142,6 +144,7 @@ export function addFollow(program: Command): void {
     .option("--attestation-committee-count <N>", "attestation subnets (default: 1)", wholeNumber)
     .option("--serve-all-proofs", "serve ranges from all the proofs held, not only 3,600 slots")
     .option("--verifier <MODULE>", "check proofs with this module, and so believe anyone", "none")
+    .option("--trust-gossip", "take a bootnode's gossip at its word; for closed test networks")
     .option("--workers <N>", "worker threads that decode and verify", wholeNumber);
   withServerFlags(withModuleFlag(withKeepProofsFlag(command))).action(follow);
 }
