@@ -165,6 +165,20 @@ test("hung blocks of one sender hold up no block of another, and take few thread
   expect(calls()).toHaveLength(3);
 });
 
+test("a block that already waits when hung messages take the last thread is still verified", async () => {
+  const { db, calls } = await startVerifyingNode(50, { workers: 1 });
+  const hung = { source: "hung" };
+  for (let slot = 0; slot < 3; slot++)
+    void db.receiveGossip("attestation", single(vote([0], g, { slot }), HANGS), hung);
+  await expect.poll(calls, patiently).toHaveLength(3);
+  for (const slot of [2, 3])
+    void db.receiveGossip("block", altered(child(g, slot), {}, proof(HANGS)), hung);
+  await expect.poll(calls, patiently).toHaveLength(4);
+  expect(await db.receiveGossip("block", a1.ssz, { source: "good" })).toEqual({
+    verdict: "accept",
+  });
+});
+
 test("a refusal quotes a 64-bit number exactly, and names no rounded slot", async () => {
   const { db } = await startNode(3, {});
   const largest = 2n ** 64n - 1n;

@@ -34,5 +34,5 @@ test("an abort drops its waiters at once, and takes no turn with it", async () =
   stop.abort();
   await expect(dropped).rejects.toMatchObject({ code: "ABORTED" });
   turns.release();
-  await expect(kept).resolves.toBeUndefined();
+  await expect(kept).resolves.toBe(turns);
 });

@@ -8,7 +8,7 @@ export type Priority = (typeof PRIORITIES)[number];
 const MAX_PASSES = 16;
 
 interface Waiter {
-  readonly turn: Deferred<void>;
+  readonly turn: Deferred<Turns>;
   readonly signal: AbortSignal | undefined;
 }
 
@@ -27,17 +27,25 @@ export class Turns {
     this.#free = count;
   }
 
-  /** Throws as soon as `signal` aborts. Whoever gets a turn must `release` it. */
-  async take(priority: Priority, signal?: AbortSignal): Promise<void> {
+  /** Throws as soon as `signal` aborts. The caller must `release` the `Turns` that it gets back. */
+  async take(priority: Priority, signal?: AbortSignal): Promise<Turns> {
     if (signal?.aborted) throw abortError(signal);
     if (this.#free > 0) {
       this.#free--;
-      return;
+      return this;
     }
-    const turn = deferred();
+    const turn = deferred<Turns>();
     this.#lines.get(priority)?.waiters.add({ turn, signal });
     if (signal) this.#watch(signal);
-    await turn.promise;
+    return turn.promise;
+  }
+
+  /** Those who wait with this priority wait at `other` instead. */
+  moveWaiters(priority: Priority, other: Turns): void {
+    const waiters = this.#lines.get(priority)?.waiters;
+    for (const { turn, signal } of waiters ?? [])
+      other.take(priority, signal).then(turn.resolve, turn.reject);
+    waiters?.clear();
   }
 
   release(): void {
@@ -50,7 +58,7 @@ export class Turns {
     }
     for (const line of lines) line.passes = line === next ? 0 : line.passes + 1;
     next.waiters.delete(waiter);
-    waiter.turn.resolve();
+    waiter.turn.resolve(this);
   }
 
   /** One listener for a signal, as thousands of waiters may share it. */

@@ -44,14 +44,14 @@ export class Verifiers {
     signal?: AbortSignal,
   ): Promise<TaskReply<Kind>> {
     const isJammed = this.#overdue >= MAX_OVERDUE;
-    const turns = priority === "block" && isJammed ? this.#spareTurns : this.#turns;
-    await turns.take(priority, signal);
+    const queue = priority === "block" && isJammed ? this.#spareTurns : this.#turns;
+    const turns = await queue.take(priority, signal);
     const crew = present(this.#idle.pop(), "an idle verifier");
     let isSetAside = false;
     const setAside = (): void => {
       if (isSetAside || this.#overdue >= MAX_OVERDUE) return;
       isSetAside = true;
-      this.#overdue++;
+      if (++this.#overdue === MAX_OVERDUE) this.#turns.moveWaiters("block", this.#spareTurns);
       turns.release();
     };
     let watch: NodeJS.Timeout | undefined;
