@@ -101,7 +101,7 @@ async function survive(trial: Trial, random: Random, lastStep: number, modules?:
 function trialOf(random: Random, index: number): Trial {
   const isEven = index % 2 === 0;
   const scenario = new Scenario(random, {
-    slots: scaled(6, 12),
+    slots: scaled(9, 20),
     fromCheckpoint: isEven,
     prunes: true,
     proofBytes: isEven ? [4092, 5000, 13_000] : [40, 5000, 13_000],
@@ -134,7 +134,7 @@ check(
     const uncut = await survive(trial, random, Number.POSITIVE_INFINITY, scratchFolder());
     expect(uncut.end.index).toHaveProperty("blocks");
     // A cut starts several threads and processes, so only a sample of the steps gets one.
-    const stride = () => random.integer(scaled(15, 1), scaled(35, 15));
+    const stride = () => random.integer(scaled(15, 1), scaled(35, 5));
     for (let cuts = 0, lastStep = stride(); ; cuts++, lastStep += stride()) {
       const { power, end } = await survive(trial, random, lastStep, scratchFolder());
       expect(end, `cut in step ${lastStep}, ${power.steps.at(-1)}`).toEqual(uncut.end);

@@ -45,11 +45,24 @@ function losePages(random: Random, log: string, syncedBytes: number): void {
   for (let page = pageStart(syncedBytes); page < bytes.length; page += PAGE_BYTES) {
     if (random.integer(1, lossRate) > 1) continue;
     const [from, to] = [Math.max(page, syncedBytes), Math.min(page + PAGE_BYTES, bytes.length)];
-    const other = pageStart(random.integer(0, written.length - PAGE_BYTES));
+    const other = pageStart(random.integer(0, Math.max(0, written.length - PAGE_BYTES)));
     bytes.fill(pick(random, [0, written.subarray(other, other + PAGE_BYTES)]), from, to);
   }
   const length = pick(random, [bytes.length, random.integer(syncedBytes, bytes.length)]);
   writeFileSync(log, bytes.subarray(0, length));
+}
+
+/** Recovers, writes the blocks that were lost, and loses power before those are synced. */
+function crashAgain(random: Random, datadir: string) {
+  return withDatabase({ ...options, datadir }, async (db) => {
+    await db.flush();
+    const log = chainFiles(datadir, LOG).at(-1)!;
+    const syncedBytes = statSync(log).size;
+    for (const { ssz } of chain.blocks()) await db.importBlock(ssz);
+    const crashed = copyOfFolder(datadir);
+    losePages(random, chainFiles(crashed, LOG).at(-1)!, syncedBytes);
+    return crashed;
+  });
 }
 
 async function expectAcknowledged(datadir: string) {
@@ -79,9 +92,10 @@ check(
     for (let cut = 0; cut < CUTS_PER_CASE; cut++) {
       const datadir = copyOfFolder(crashed);
       losePages(random, chainFiles(datadir, LOG).at(-1)!, syncedBytes);
+      await expectAcknowledged(await crashAgain(random, copyOfFolder(datadir)));
       await expectAcknowledged(datadir);
     }
-    return CUTS_PER_CASE;
+    return 2 * CUTS_PER_CASE;
   },
 );
 
