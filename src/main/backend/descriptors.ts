@@ -3,7 +3,7 @@
 import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasCode } from "../../shared/errors.js";
+import { messageOf } from "../../shared/errors.js";
 
 const RETRY_MS = 20;
 const PATIENCE_MS = 60_000;
@@ -14,8 +14,9 @@ const RESERVE_DESCRIPTORS = 3 * WRITE_DESCRIPTORS;
 const reserve: number[] = [];
 let writers = 0;
 
-const isShortage = (error: unknown): boolean =>
-  hasCode(error, "EMFILE") || hasCode(error, "ENFILE");
+/** Node's messages name the code, and RocksDB's have only the system's text. */
+export const isShortage = (error: unknown): boolean =>
+  /EMFILE|ENFILE|Too many open files/.test(messageOf(error));
 
 function closeAll(descriptors: number[]): void {
   for (const descriptor of descriptors.splice(0)) closeSync(descriptor);
@@ -69,7 +70,7 @@ export async function whenDescriptorsAllow<T>(attempt: () => T | Promise<T>): Pr
   }
 }
 
-/** For a write that cannot be repeated: RocksDB stops for good if it fails to open a file. */
+/** Waiting before a write is much cheaper than reopening RocksDB after one that failed. */
 export function descriptorsForWrite(): Promise<void> {
   return whenDescriptorsAllow(() => {
     refill();

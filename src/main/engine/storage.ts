@@ -123,7 +123,7 @@ async function openOnDisk(
     const reader = await openChainStore(datadir, "read-only", tuning);
     const checked = await load(reader, genesis?.stateRoot);
     await reader.close();
-    const backend = await lock.open(() => openChainStore(lock.datadir, "read-write", tuning));
+    const backend = await openChainStore(lock.datadir, "read-write", tuning, { lock });
     return await closingOnFailure(backend, makeWritable({ ...checked, lock }, backend));
   } catch (error) {
     await lock.release();

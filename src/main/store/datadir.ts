@@ -5,6 +5,7 @@ import { closingOnFailure, ignore } from "../../shared/async.js";
 import { MIB } from "../../shared/constants.js";
 import { asVerityError, hasCode, VerityError } from "../../shared/errors.js";
 import type { Backend } from "../backend/backend.js";
+import { ReopeningBackend } from "../backend/reopening.js";
 import { isReadOnly, type OpenMode, type RocksDbTuning } from "../backend/rocksdb/options.js";
 import { changedError } from "../backend/rocksdb/pin.js";
 import { RocksDbBackend } from "../backend/rocksdb/rocksdb.js";
@@ -13,6 +14,7 @@ import { segmentFolder } from "../backend/value-log/segment-files.js";
 import { SegmentIndex } from "../backend/value-log/segment-index.js";
 import { ValueLog } from "../backend/value-log/value-log.js";
 import { syncDirectory } from "../files/sync.js";
+import type { DatadirLock } from "./lock.js";
 import { TableReader } from "./reader.js";
 import { FAMILIES, tables } from "./schema.js";
 
@@ -120,9 +122,17 @@ function expiryCheck(folder: string, tuning: StoreTuning): (segment: number) => 
     });
 }
 
-async function openFolder(folder: string, mode: OpenMode, tuning: StoreTuning): Promise<ValueLog> {
+async function openFolder(
+  folder: string,
+  mode: OpenMode,
+  tuning: StoreTuning,
+  lock?: DatadirLock,
+): Promise<ValueLog> {
   const { segmentBytes, directIo } = { ...DEFAULT_SEGMENT_TUNING, ...tuning };
-  const rocksDb = await openRocksDb(folder, mode, tuning);
+  const open = (): Promise<Backend> => openRocksDb(folder, mode, tuning);
+  const rocksDb = lock
+    ? new ReopeningBackend(await lock.open(open), () => lock.open(open))
+    : await open();
   const opening = ValueLog.open(rocksDb, {
     family: tables.proofs.name,
     files: segmentFolder(join(folder, SEGMENT_FOLDER), directIo),
@@ -139,16 +149,16 @@ export async function requireDatabase(datadir: string): Promise<void> {
   throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database${hint}`);
 }
 
-/** With `tablesOnly`, a lost segment is noticed only when it is read. */
+/** A writer gives its `lock`. With `tablesOnly`, a lost segment is noticed only when it is read. */
 export async function openChainStore(
   datadir: string,
   mode: Exclude<OpenMode, "create">,
   tuning: StoreTuning,
-  { tablesOnly = false } = {},
+  { tablesOnly = false, lock }: { tablesOnly?: boolean; lock?: DatadirLock } = {},
 ): Promise<ValueLog> {
   await requireDatabase(datadir);
   try {
-    const store = await openFolder(resolve(datadir, CHAIN_FOLDER), mode, tuning);
+    const store = await openFolder(resolve(datadir, CHAIN_FOLDER), mode, tuning, lock);
     if (!tablesOnly) await closingOnFailure(store, store.checkSegments());
     return store;
   } catch (error) {

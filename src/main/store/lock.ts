@@ -111,18 +111,27 @@ export async function lockDatadir(datadir: string): Promise<DatadirLock> {
     throw new VerityError("DATABASE_LOCKED", `${datadir} is in use by another writer`);
   }
 
+  function requireHeld(): void {
+    if (IS_WINDOWS || locks.some((lock) => lock.isHeld)) return;
+    const message = `${datadir} was moved, replaced or deleted while open; reopen it`;
+    throw new VerityError("DATABASE_LOCKED", message);
+  }
+
   try {
     takeAll();
   } catch (error) {
     await release();
     throw error;
   }
+  let hasOpened = false;
   return {
     datadir: real,
     release,
     async open(open) {
+      if (hasOpened) requireHeld();
       shared.drop();
       const store = await open();
+      hasOpened = true;
       if (IS_WINDOWS) return store;
       try {
         // Ends RocksDB's lock, which would refuse the one that takes its place.
@@ -134,10 +143,6 @@ export async function lockDatadir(datadir: string): Promise<DatadirLock> {
         throw asVerityError(error, "IO_ERROR", `cannot lock ${datadir}`);
       }
     },
-    requireHeld() {
-      if (IS_WINDOWS || locks.some((lock) => lock.isHeld)) return;
-      const message = `${datadir} was moved, replaced or deleted while open; reopen it`;
-      throw new VerityError("DATABASE_LOCKED", message);
-    },
+    requireHeld,
   };
 }

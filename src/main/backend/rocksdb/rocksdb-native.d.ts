@@ -15,6 +15,10 @@ declare module "rocksdb-native" {
     destroy(): void;
   }
 
+  export interface RowStream extends AsyncIterable<{ key: Buffer; value: Buffer }> {
+    destroy(error: Error): void;
+  }
+
   export default class RocksDB {
     static ColumnFamily: new (
       name: string,
@@ -38,7 +42,7 @@ declare module "rocksdb-native" {
       gte: Uint8Array | undefined;
       lt: Uint8Array | undefined;
       capacity: number;
-    }): AsyncIterable<{ key: Buffer; value: Buffer }>;
+    }): RowStream;
     flush(): Promise<void>;
     compact(options: { bottommostLevelCompaction: number }): Promise<void>;
     getProperty(name: string): Promise<string | undefined>;

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
+import type { RowStream } from "rocksdb-native";
 import { closingOnFailure, ignore } from "../../../shared/async.js";
 import { causeOf, hasCode, messageOf, present, VerityError } from "../../../shared/errors.js";
 import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "../backend.js";
@@ -39,6 +40,9 @@ function translate(error: unknown, place: string): VerityError {
   });
 }
 
+const scanCutOff = (): VerityError =>
+  new VerityError("BUSY", "the store was closed or reopened during a scan; start this read again");
+
 export class RocksDbBackend implements Backend {
   readonly persistent = true;
   readonly #db: RocksDB;
@@ -51,7 +55,9 @@ export class RocksDbBackend implements Backend {
   #lastWrite: Promise<void> = Promise.resolve();
   #failure: VerityError | undefined;
   readonly #upkeep: Upkeep;
+  readonly #scans = new Set<RowStream>();
   #releaseReserve: (() => void) | undefined;
+  #isClosing = false;
 
   private constructor(
     db: RocksDB,
@@ -170,6 +176,9 @@ export class RocksDbBackend implements Backend {
     await this.#upkeep.beforeClose(!this.#failure);
     this.#releaseReserve?.();
     this.#releaseReserve = undefined;
+    // The binding would wait for a scan whose reader has paused.
+    this.#isClosing = true;
+    for (const rows of this.#scans) rows.destroy(scanCutOff());
     await this.#db
       .close()
       .catch((error: unknown) => {
@@ -205,14 +214,19 @@ export class RocksDbBackend implements Backend {
     if (to?.length === 0) return;
     const capacity = PAGE_ROWS[this.#family(family).spec.workload];
     let page: Row[] = [];
+    if (this.#isClosing) throw scanCutOff();
+    const rows = session.iterator({ gte: from, lt: to, capacity });
+    this.#scans.add(rows);
     try {
-      for await (const row of session.iterator({ gte: from, lt: to, capacity })) {
+      for await (const row of rows) {
         if (page.push(row) < capacity) continue;
         yield page;
         page = [];
       }
     } catch (error) {
       throw await this.#readError(error, family);
+    } finally {
+      this.#scans.delete(rows);
     }
     if (page.length > 0) yield page;
   }

@@ -9,7 +9,7 @@ import { RocksDB } from "./binding.js";
 
 /** What the log holds of an operation beyond its key and value. */
 const LOG_ENTRY_BYTES = 6;
-/** RocksDB stops for good if a flush or a compaction cannot open a file, so none starts with fewer. */
+/** RocksDB must be reopened if a flush or a compaction cannot open a file, so none starts with fewer. */
 const UPKEEP_DESCRIPTORS = 32;
 const LEVELS = [0, 1, 2, 3, 4, 5, 6];
 /** A family is merged when it has more table files than this, and one for each so many bytes. */
