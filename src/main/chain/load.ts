@@ -1,4 +1,4 @@
-import { type BlockRef, type Root, readRoot } from "../../shared/bytes.js";
+import { type BlockRef, type Root, readRoot, ZERO_ROOT } from "../../shared/bytes.js";
 import { firstIntervalOf } from "../../shared/clock.js";
 import { present, VerityError } from "../../shared/errors.js";
 import { constantsOf } from "../../shared/merkle/roots.js";
@@ -163,9 +163,14 @@ function restoreForkChoice(
   });
 }
 
-function checkHead(forkChoice: ForkChoice): void {
+/** A restriction explains the stored head, and ends with the process that set it. */
+function checkHead(forkChoice: ForkChoice, { head_start: start }: Metadata): void {
   const { head, finalized } = forkChoice;
+  forkChoice.headRestriction = [start];
   forkChoice.updateHead();
+  forkChoice.headRestriction = [];
+  if ((forkChoice.headStart?.root ?? ZERO_ROOT) !== start)
+    throw disagreement("head_start", `the walk to the head cannot have started at ${start}`);
   if (forkChoice.head !== head)
     throw disagreement(
       "head",
@@ -233,7 +238,7 @@ export async function loadChain(
   await loadLeaves(reader, tree, forkChoice.justified);
   await loadVotes(reader, forkChoice, "known");
   await loadVotes(reader, forkChoice, "pending");
-  checkHead(forkChoice);
+  checkHead(forkChoice, metadata);
 
   const servedFromSlot = metadata.served_from_slot;
   const backfilled = await checkCanonicalIndex(reader, forkChoice, origin, servedFromSlot);

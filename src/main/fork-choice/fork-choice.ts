@@ -1,4 +1,4 @@
-import { type BlockRef, copyOf, readUint64 } from "../../shared/bytes.js";
+import { type BlockRef, copyOf, type Root, readUint64 } from "../../shared/bytes.js";
 import { firstIntervalOf } from "../../shared/clock.js";
 import { INTERVALS_PER_SLOT } from "../../shared/constants.js";
 import { present } from "../../shared/errors.js";
@@ -35,6 +35,10 @@ export class ForkChoice implements Pointers {
   finalized: BlockNode;
   safeTarget: BlockNode;
   interval: number;
+  /** The head descends from one of these, of those that are stored and descend from `justified`. */
+  headRestriction: readonly Root[] = [];
+  /** The one of those that the walk to the head started from, if the votes lead elsewhere. */
+  headStart: BlockNode | undefined;
 
   constructor(tree: BlockTree, validatorCount: number, pointers: Pointers) {
     this.tree = tree;
@@ -69,7 +73,9 @@ export class ForkChoice implements Pointers {
 
   /** Finalized follows the head, so a reorg can move it backwards or sideways. */
   updateHead(): void {
-    this.head = chooseHead(this.justified, this.known.support);
+    const voted = chooseHead(this.justified, this.known.support);
+    this.headStart = this.#startInsteadOf(voted);
+    this.head = this.headStart ? chooseHead(this.headStart, this.known.support) : voted;
     const { slot } = this.#headCheckpoints().finalized;
     const finalized = this.head.atOrBefore(slot);
     if (finalized?.slot === slot) this.finalized = finalized;
@@ -132,6 +138,19 @@ export class ForkChoice implements Pointers {
     const source = tree.get(justified.root) ?? tree.anchor;
     // A block can justify between two updates of the safe target, and so overtake it.
     return { head, source, target: target.slot < source.slot ? source : target };
+  }
+
+  /** A block that is an ancestor of another in the restriction allows no branch of its own. */
+  #startInsteadOf(voted: BlockNode): BlockNode | undefined {
+    if (this.headRestriction.length === 0) return undefined;
+    const blocks = this.headRestriction
+      .flatMap((root) => this.tree.get(root) ?? [])
+      .filter((block) => block.descendsFrom(this.justified));
+    const tips = blocks.filter((block) =>
+      blocks.every((other) => other === block || !other.descendsFrom(block)),
+    );
+    if (tips.some((tip) => voted.descendsFrom(tip))) return undefined;
+    return tips.sort((a, b) => b.slot - a.slot)[0];
   }
 
   /** The head of a vote inside a block, if that vote counts. */

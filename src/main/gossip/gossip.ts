@@ -1,5 +1,5 @@
-import type { Root } from "../../shared/bytes.js";
-import { messageOf, VerityError } from "../../shared/errors.js";
+import { parseRoot, type Root } from "../../shared/bytes.js";
+import { messageOf, requireInteger, VerityError } from "../../shared/errors.js";
 import type { SignedAggregatedAttestation } from "../../shared/ssz/types.js";
 import type { Lane } from "../chain/call-gate.js";
 import type { GossipKind } from "../chain/events.js";
@@ -38,6 +38,12 @@ export interface Gossip {
   submitAggregate(ssz: Uint8Array): Promise<void>;
   /** Checks the SSZ of a `SignedAttestation` and, unless `keepSignature` is false, pools it. */
   submitAttestation(ssz: Uint8Array, options?: { readonly keepSignature?: boolean }): Promise<void>;
+  /**
+   * Keeps the head on the chain of one of these blocks, at most 256, whatever the votes say. It is for
+   * a node that cannot verify votes. A block counts once it is stored, unless it is an ancestor of another
+   * of them or does not descend from the justified block. It lasts until the next call, or until `close`.
+   */
+  restrictHead(roots: readonly Root[]): Promise<void>;
   /** Empties the signature pool, for an aggregator. */
   drainSignatures(): SignatureGroup[];
   /** The pooled aggregates, oldest first, for a block builder. Do not change them. */
@@ -45,6 +51,8 @@ export interface Gossip {
 }
 
 export type GossipParts = Omit<BlockParts & VoteParts, "verifications" | "gossipMetrics">;
+
+const MAX_RESTRICTING_ROOTS = 256;
 
 export function createGossip(given: GossipParts): Gossip {
   const { gate, pools, metrics, logger } = given;
@@ -59,6 +67,7 @@ export function createGossip(given: GossipParts): Gossip {
     aggregate: gate.lane("aggregates", 256),
     attestation: gate.lane("attestations", 8192),
   };
+  const restrictions = gate.lane("restrictions of the head", 256);
   metrics.gauge(
     "verity_waiting_blocks",
     "Blocks that wait for a parent",
@@ -116,6 +125,11 @@ export function createGossip(given: GossipParts): Gossip {
     submitAggregate: (ssz) => admit("aggregate", ssz, () => votes.submit("aggregate", ssz, false)),
     submitAttestation: (ssz, { keepSignature = true } = {}) =>
       admit("attestation", ssz, () => votes.submit("attestation", ssz, keepSignature)),
+    restrictHead: (roots) =>
+      restrictions.write(() => {
+        requireInteger("the number of roots", roots.length, 0, MAX_RESTRICTING_ROOTS);
+        return given.writer.restrictHead(roots.map(parseRoot));
+      }),
     drainSignatures: () => pools.drainSignatures(),
     aggregates: (stage) => pools.aggregates(stage),
   };

@@ -6,6 +6,7 @@ import {
   readRoot,
   readUint64,
   uint64Bytes,
+  ZERO_ROOT,
 } from "../../shared/bytes.js";
 import { decodeError } from "../../shared/errors.js";
 import {
@@ -122,6 +123,7 @@ export interface Metadata {
   readonly fork_version: number;
   readonly ssz_schema_digest: Root;
   readonly head: Root;
+  readonly head_start: Root;
   readonly safe_target: Root;
   readonly latest_justified: BlockRef;
   readonly latest_finalized: BlockRef;
@@ -136,6 +138,7 @@ export const metadataValues: { [Name in keyof Metadata]: ValueCodec<Metadata[Nam
   fork_version: uint64,
   ssz_schema_digest: root,
   head: root,
+  head_start: root,
   safe_target: root,
   latest_justified: checkpoint,
   latest_finalized: checkpoint,
@@ -145,7 +148,10 @@ export const metadataValues: { [Name in keyof Metadata]: ValueCodec<Metadata[Nam
 };
 
 /** What it means when one of these rows is absent. */
-export const metadataDefaults: Partial<Metadata> = { keep_proofs: PROOF_RETENTION_SLOTS };
+export const metadataDefaults: Partial<Metadata> = {
+  keep_proofs: PROOF_RETENTION_SLOTS,
+  head_start: ZERO_ROOT,
+};
 
 const SNAPSHOT_SLOTS = 1024;
 

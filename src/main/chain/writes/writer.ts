@@ -1,11 +1,11 @@
-import { refOf } from "../../../shared/bytes.js";
+import { type Root, refOf } from "../../../shared/bytes.js";
 import type { Bitlist } from "../../../shared/ssz/bitlist.js";
 import type { Backend } from "../../backend/backend.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { Vote } from "../../fork-choice/vote-map.js";
 import type { VotePools } from "../../fork-choice/vote-pools.js";
 import { Batch } from "../../store/batch.js";
-import type { KeepProofs } from "../../store/schema.js";
+import { type KeepProofs, tables } from "../../store/schema.js";
 import type { Logger } from "../../telemetry/logger.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import type { ChainEvent, EventBus } from "../events.js";
@@ -54,11 +54,13 @@ export class ChainWriter {
   readonly #pruner: Pruner;
   #open = new OpenGroup();
   #sealed: ChainStatus;
+  #sealedHeadStart: BlockNode | undefined;
 
   constructor(parts: WriterParts) {
     const { backend, forkChoice, events, logger } = parts;
     this.#parts = parts;
     this.#sealed = this.#status();
+    this.#sealedHeadStart = forkChoice.headStart;
     this.#pruner = new Pruner(backend, logger, parts.proofs.cutoff(forkChoice));
     this.#queue = new CommitQueue(
       backend,
@@ -117,6 +119,13 @@ export class ChainWriter {
     await this.#commit(() => {
       this.#parts.forkChoice.acceptPendingVotes();
       this.#parts.pools.acceptPending();
+    });
+  }
+
+  async restrictHead(roots: readonly Root[]): Promise<void> {
+    await this.#commit(() => {
+      this.#parts.forkChoice.headRestriction = roots;
+      this.#parts.forkChoice.updateHead();
     });
   }
 
@@ -224,6 +233,7 @@ export class ChainWriter {
     putCanonicalChanges(group.batch, tree.require(this.#sealed.head.root), forkChoice.head);
     putVoteChanges(group.batch, forkChoice);
     putStatus(group.batch, status, this.#sealed);
+    this.#putHeadStart(group.batch);
     const cutoff = this.#pruner.addTombstone(group.batch);
     const owesSync =
       group.owesSync || (status.head.root !== this.#sealed.head.root && this.#parts.wantsSync());
@@ -242,6 +252,14 @@ export class ChainWriter {
         this.#pruner.onCommitted(cutoff);
       },
     };
+  }
+
+  #putHeadStart(batch: Batch): void {
+    const { headStart } = this.#parts.forkChoice;
+    if (headStart === this.#sealedHeadStart) return;
+    this.#sealedHeadStart = headStart;
+    if (headStart) batch.putMetadata("head_start", headStart.root);
+    else batch.delete(tables.metadata, "head_start");
   }
 
   #status(): ChainStatus {
