@@ -78,6 +78,7 @@ export type ErrorCode =
   | "SLOT_NOT_DUE"
   | "SOURCE_FAILED"
   | "TIMEOUT"
+  | "UNSUPPORTED_FORK"
   | "UNSUPPORTED_PLATFORM"
   | "VERIFIER_FAILED"
   | "WORKER_FAILED";

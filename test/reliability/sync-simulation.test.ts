@@ -1,7 +1,13 @@
 import { expect } from "vitest";
 import type { Random } from "../../src/main/generate/random.js";
 import { MIB } from "../../src/shared/constants.js";
-import { ALL_KINDS, type Peer, peerOfKind, withFalseStatus } from "../sync/simulation/peers.js";
+import {
+  ALL_KINDS,
+  COMPLETE_KINDS,
+  type Peer,
+  peerOfKind,
+  withFalseStatus,
+} from "../sync/simulation/peers.js";
 import { Simulation } from "../sync/simulation/simulation.js";
 import { tipOf, World } from "../sync/simulation/world.js";
 import { chance, check, pick } from "./support/cases.js";
@@ -11,6 +17,7 @@ function simulationOf(world: World, random: Random): Simulation {
     rangeSlots: pick(random, [undefined, undefined, 5, 64, 1024]),
     timeoutMs: 10_000,
     backfill: true,
+    announcedOnly: chance(random, 0.3),
     aheadBytes: pick(random, [8, 128]) * MIB,
   };
   const crashSlot = random.integer(1, 2 * world.clockSlot);
@@ -27,10 +34,10 @@ function comeAndGo(peer: Peer, simulation: Simulation, world: World, random: Ran
   const sometimes = (happen: () => void) =>
     chance(random, 0.2) && simulation.after(random.integer(0, 5000), happen);
   const join = () => {
-    const standing = simulation.join(peer);
+    const joined = simulation.join(peer);
     const { head } = withFalseStatus(peer, world, random);
-    sometimes(() => machine.update(standing, { head, finalized: head }));
-    sometimes(() => machine.leave(standing));
+    sometimes(() => Object.assign(joined.source, { status: { head, finalized: head } }));
+    sometimes(() => machine.leave(joined));
   };
   if (chance(random, 0.2)) simulation.after(random.integer(0, 3000), join);
   else join();
@@ -38,7 +45,7 @@ function comeAndGo(peer: Peer, simulation: Simulation, world: World, random: Ran
 
 check(
   "with one honest peer that holds the chain, sync reaches its head and marks no honest peer invalid",
-  { quick: 40, soak: 1000, unit: "networks" },
+  { quick: 100, soak: 1000, unit: "networks" },
   (random) => {
     const world = new World(random);
     const simulation = simulationOf(world, random);
@@ -47,7 +54,7 @@ check(
       const peer = peerOfKind(kind, `${kind} ${at}`, world, random);
       return chance(random, 0.25) ? withFalseStatus(peer, world, random) : peer;
     });
-    const honest = peerOfKind("imperfect", "the honest one", world, random);
+    const honest = peerOfKind(pick(random, COMPLETE_KINDS), "the honest one", world, random);
     const peers = others.toSpliced(random.integer(0, others.length), 0, honest);
     for (const peer of peers) {
       if (peer === honest) simulation.join(peer);
@@ -55,8 +62,8 @@ check(
     }
     simulation.run();
 
-    const { machine } = simulation;
-    const blamed = machine.faults.filter(({ invalid }) => invalid).map(({ peer }) => peer);
+    const { machine, session } = simulation;
+    const blamed = session.faults.filter(({ invalid }) => invalid).map(({ peer }) => peer);
     expect(peers.filter(({ id, isHonest }) => isHonest && blamed.includes(id))).toEqual([]);
     expect(world.facts.holds(tipOf(world.main).root)).toBe(true);
     expect(world.facts.backfillRange()).toBeUndefined();

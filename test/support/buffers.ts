@@ -8,8 +8,8 @@ export function watchBuffers(db: Database) {
   const take = buffers.take.bind(buffers);
   const memory = new Set<ArrayBufferLike>();
   const counts = { inUse: 0, taken: 0 };
-  vi.spyOn(buffers, "take").mockImplementation((minBytes) => {
-    const buffer = take(minBytes);
+  vi.spyOn(buffers, "take").mockImplementation((minBytes, onFree) => {
+    const buffer = take(minBytes, onFree);
     const [retain, release] = [buffer.retain.bind(buffer), buffer.release.bind(buffer)];
     let users = 1;
     memory.add(buffer.bytes.buffer);

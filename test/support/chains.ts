@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import type { Database } from "../../src/main/engine/database.js";
 import type { OpenOptions } from "../../src/main/engine/options.js";
 import { type GenerateOptions, generateChain } from "../../src/main/generate/generate-chain.js";
-import type { SyncPeer } from "../../src/main/sync/range-request.js";
+import type { SyncPeer } from "../../src/main/sync/peer-set.js";
 import type { ByteSource } from "../../src/shared/byte-source.js";
 import { refOf } from "../../src/shared/bytes.js";
 import { present } from "../../src/shared/errors.js";

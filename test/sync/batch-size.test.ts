@@ -1,15 +1,17 @@
 import { expect, test } from "vitest";
-import { Session } from "../../src/main/sync/machine/session.js";
-import { Standing } from "../../src/main/sync/machine/standing.js";
+import { Peer } from "../../src/main/sync/machine/peer.js";
+import { Scheduler } from "../../src/main/sync/machine/scheduler.js";
+import { PeerScore } from "../../src/main/sync/peer-score.js";
 import { MIB } from "../../src/shared/constants.js";
 
 function slotsFor(answerMs: number, { aheadBytes = 128 * MIB, isSlow = false } = {}) {
-  const settings = { aheadBytes, rangeSlots: undefined, timeoutMs: 10_000, backfill: false };
-  const [session, peer] = [new Session({} as any, settings), new Standing("peer", {} as any)];
-  session.blockBytes = MIB / 4;
-  peer.timeAnswer(answerMs, 3 * MIB);
-  if (isSlow) peer.markSlow(0);
-  return session.batchSlots(peer);
+  const scheduler = new Scheduler({ settings: { aheadBytes }, nowMs: answerMs } as any);
+  const peer = new Peer({} as any, new PeerScore());
+  scheduler.blockBytes = MIB / 4;
+  peer.score.reward(1);
+  scheduler.timeAnswer(peer, { startedMs: 0, received: { count: 12, bytes: 3 * MIB } } as any);
+  if (isSlow) peer.penalize(10, { code: "TIMEOUT", message: "" }, 0);
+  return scheduler.batchSlots(peer);
 }
 
 test("a fast peer gets larger requests, as far as the memory allows, until it proves slow", () => {

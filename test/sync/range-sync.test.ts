@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { SyncPeer } from "../../src/main/sync/range-request.js";
+import type { SyncPeer } from "../../src/main/sync/peer-set.js";
 import { VerityError } from "../../src/shared/errors.js";
 import { encodeFrames } from "../../src/shared/wire/frames.js";
 import {

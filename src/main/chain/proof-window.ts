@@ -1,4 +1,4 @@
-import { type BlockRef, ZERO_ROOT } from "../../shared/bytes.js";
+import { type BlockRef, type Root, ZERO_ROOT } from "../../shared/bytes.js";
 import type { History } from "../../shared/transition/history.js";
 import type { BlockTree } from "../fork-choice/block-tree.js";
 import { type KeepProofs, type Metadata, PROOF_RETENTION_SLOTS } from "../store/schema.js";
@@ -70,10 +70,11 @@ export class ProofWindow {
     return this.#held[slot] ? "held" : "wanted";
   }
 
-  /** Whether the anchor's history has a block at `slot` that backfill still wants. */
-  lacksProofAt(slot: number): boolean {
-    if (slot < this.floor || this.#held[slot] !== 0) return false;
-    return this.#history.rootAt(slot) !== ZERO_ROOT;
+  /** The block at `slot` of the anchor's history, if backfill still wants it. */
+  wantedRootAt(slot: number): Root | undefined {
+    if (slot < this.floor || this.#held[slot] !== 0) return undefined;
+    const root = this.#history.rootAt(slot);
+    return root === ZERO_ROOT ? undefined : root;
   }
 
   addBackfilled(slot: number): void {

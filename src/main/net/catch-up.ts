@@ -20,7 +20,10 @@ export class CatchUp {
   #news = deferred();
   #backfillDueMs = 0;
 
-  constructor(db: Database, link: Link) {
+  readonly #announcedOnly: boolean;
+
+  constructor(db: Database, link: Link, announcedOnly: boolean) {
+    this.#announcedOnly = announcedOnly;
     this.#db = db;
     this.#link = link;
   }
@@ -46,6 +49,7 @@ export class CatchUp {
     try {
       const result = await this.#db.syncFrom(peers, {
         backfill,
+        announcedOnly: this.#announcedOnly,
         signal,
         onStatus: (progress) => {
           this.progress = progress;

@@ -46,7 +46,7 @@ export class LiveNetwork {
     this.#listed = new Set(config.bootnodes.map(({ id }) => id));
     this.#metrics = new NetworkMetrics(config.subnets);
     this.#link = new Link(db.logger);
-    this.#catchUp = new CatchUp(db, this.#link);
+    this.#catchUp = new CatchUp(db, this.#link, !db.verifies && !trustGossip);
     this.#book = new PeerBook(db, this.#link, this.#listed, {
       reported: (head) => this.#intake.vouchFor(head),
       noted: (isFirst) => this.#catchUp.wake(isFirst),

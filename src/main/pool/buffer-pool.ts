@@ -38,11 +38,14 @@ export class BufferPool {
   }
 
   /** It holds whatever its last user left there. */
-  take(minBytes: number): PooledBuffer {
+  take(minBytes: number, onFree?: () => void): PooledBuffer {
     const size = BufferPool.sizeFor(minBytes);
     const free = this.#free.get(size) ?? [];
     this.#free.set(size, free);
     const bytes = free.pop() ?? Buffer.from(new SharedArrayBuffer(size));
-    return new PooledBuffer(bytes, () => free.push(bytes));
+    return new PooledBuffer(bytes, () => {
+      free.push(bytes);
+      onFree?.();
+    });
   }
 }

@@ -1,3 +1,3 @@
-export { PeerSet } from "./peer-set.js";
-export type { SyncPeer } from "./range-request.js";
+export { PeerScore } from "./peer-score.js";
+export { PeerSet, type SyncPeer } from "./peer-set.js";
 export type { PeerFault, SyncOptions, SyncProgress, SyncResult } from "./sync-result.js";

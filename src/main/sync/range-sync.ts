@@ -1,25 +1,31 @@
 import { setImmediate } from "node:timers/promises";
 import { deferred } from "../../shared/async.js";
+import type { ChainClock } from "../../shared/clock.js";
 import { MAX_REQUEST_BLOCKS, MIB, RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
-import { requireInteger, VerityError } from "../../shared/errors.js";
+import { present, requireInteger, VerityError } from "../../shared/errors.js";
 import type { EventBus } from "../chain/events.js";
+import type { ProofWindow } from "../chain/proof-window.js";
 import type { CommittedChain } from "../chain/reads/view.js";
 import type { SyncActivity } from "../chain/sync-activity.js";
+import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import type { Ingest } from "../ingest/ingest.js";
 import { BufferPool } from "../pool/buffer-pool.js";
-import { type ChainFactsParts, chainFactsOf } from "./chain-facts.js";
+import { download } from "./download.js";
 import { Importer } from "./importer.js";
-import type { Command } from "./machine/session.js";
-import type { Request } from "./machine/standing.js";
+import type { Batch } from "./machine/batches.js";
+import { Peer } from "./machine/peer.js";
+import { Session } from "./machine/session.js";
 import { SyncMachine } from "./machine/sync-machine.js";
-import type { Download, SyncSettings } from "./machine/terms.js";
-import type { PeerSet } from "./peer-set.js";
+import type { ChainFacts, SyncSettings } from "./machine/types.js";
+import { PeerScore } from "./peer-score.js";
+import { checkPeerCount, PeerSet, type SyncPeer } from "./peer-set.js";
 import { type Position, ProgressMeter } from "./progress-meter.js";
-import { requestRange, type SyncPeer } from "./range-request.js";
-import { Roster } from "./roster.js";
 import type { SyncOptions, SyncResult } from "./sync-result.js";
 
-export interface RangeSyncParts extends ChainFactsParts {
+export interface RangeSyncParts {
+  readonly clock: ChainClock;
+  readonly forkChoice: ForkChoice;
+  readonly proofs: ProofWindow;
   readonly committed: CommittedChain;
   readonly events: EventBus;
   readonly ingest: Ingest;
@@ -34,13 +40,28 @@ const MAX_STEP_MS = 4 * TICK_MS;
 /** Made once: `abort` would otherwise take a stack trace for every request. */
 const NOT_WANTED = new DOMException("the answer is no longer wanted", "AbortError");
 
-function settingsOf({ rangeSlots, timeoutMs, aheadBytes, backfill }: SyncOptions): SyncSettings {
+function settingsOf(options: SyncOptions): SyncSettings {
+  const { rangeSlots, timeoutMs, aheadBytes, backfill = false, announcedOnly = false } = options;
   if (rangeSlots !== undefined) requireInteger("rangeSlots", rangeSlots, 1, MAX_REQUEST_BLOCKS);
   return {
     rangeSlots,
     timeoutMs: requireInteger("timeoutMs", timeoutMs ?? RESPONSE_TIMEOUT_MS, 1, 3_600_000),
     aheadBytes: requireInteger("aheadBytes", aheadBytes ?? DEFAULT_AHEAD_BYTES, MIB),
-    backfill: backfill ?? false,
+    backfill,
+    announcedOnly,
+  };
+}
+
+function chainFactsOf({ clock, forkChoice, proofs }: RangeSyncParts): ChainFacts {
+  return {
+    anchorSlot: () => forkChoice.tree.anchor.slot,
+    finalizedSlot: () => forkChoice.finalized.slot,
+    headSlot: () => forkChoice.head.slot,
+    clockSlot: () => clock.slot(),
+    holds: (root) => forkChoice.tree.get(root) !== undefined,
+    backfillRange: () =>
+      proofs.canBackfill ? { from: proofs.floor, to: proofs.servedFromSlot } : undefined,
+    wantedRootAt: (slot) => proofs.wantedRootAt(slot),
   };
 }
 
@@ -49,16 +70,17 @@ export class RangeSync {
   readonly #parts: RangeSyncParts;
   readonly #options: SyncOptions;
   readonly #signal: AbortSignal;
+  readonly #session: Session;
   readonly #machine: SyncMachine;
-  readonly #roster: Roster;
   readonly #importer: Importer;
   readonly #meter = new ProgressMeter();
-  readonly #requests = new Map<Request, AbortController>();
-  /** Downloaded, and not yet released by the machine. */
-  readonly #held = new Set<Download>();
+  readonly #peerSet: PeerSet | undefined;
+  /** The members of the set that the machine knows, by id. */
+  readonly #joined = new Map<string, Peer>();
   readonly #stored = { imported: 0, backfilled: 0 };
   #wake = deferred();
   #failure: { readonly error: unknown } | undefined;
+  #heldBytes = 0;
   /** How long our own thread has been held up, in all. */
   #heldUpMs = 0;
   #headSlot: number;
@@ -73,8 +95,17 @@ export class RangeSync {
     this.#options = options;
     this.#signal = signal;
     this.#headSlot = parts.forkChoice.head.slot;
-    this.#machine = new SyncMachine(chainFactsOf(parts), settingsOf(options));
-    this.#roster = new Roster(this.#machine, peers);
+    this.#session = new Session(chainFactsOf(parts), settingsOf(options), {
+      request: (peer, batch) => {
+        const stop = new AbortController();
+        void this.#download(peer, batch, stop.signal);
+        return () => stop.abort(NOT_WANTED);
+      },
+      import: ({ chunk }) => this.#importer.add(chunk),
+      report: (fault) => this.#notify("fault", options.onFault, fault),
+      heldBytes: () => this.#heldBytes,
+    });
+    this.#machine = new SyncMachine(this.#session);
     this.#importer = new Importer(parts.ingest, signal, {
       committed: (blocks, { imported, backfilled, last }) => {
         this.#stored.imported += imported;
@@ -82,12 +113,17 @@ export class RangeSync {
         const headSlot = parts.forkChoice.head.slot;
         if (imported > 0 && headSlot > this.#headSlot) parts.syncActivity.movedHead(this);
         this.#headSlot = headSlot;
-        this.#tell(() => this.#machine.committed(blocks, imported + backfilled > 0));
+        this.#tell(() => this.#machine.committed(blocks));
         if (last) this.#notify("progress", options.onProgress, last);
       },
       rejected: (failure) => this.#tell(() => this.#machine.rejected(failure)),
       failed: (error) => this.#fail(error),
     });
+    if (peers instanceof PeerSet) this.#peerSet = peers;
+    else {
+      checkPeerCount(peers.length);
+      for (const peer of peers) this.#machine.join(new Peer(peer, peer.score ?? new PeerScore()));
+    }
   }
 
   async run(): Promise<SyncResult> {
@@ -96,16 +132,16 @@ export class RangeSync {
       await this.#drive();
     } finally {
       clearInterval(ticker);
-      for (const stop of this.#requests.values()) stop.abort(NOT_WANTED);
+      this.#machine.cancelRequests();
       await this.#importer.drain();
+      this.#machine.stop();
       this.#parts.syncActivity.ended(this);
-      for (const block of this.#held) this.#release(block);
     }
     if (this.#failure) throw this.#failure.error;
     this.#reportProgress(true);
     const { head, servedFromSlot } = this.#parts.committed.latest.status;
     const outcome = this.#signal.aborted ? "aborted" : this.#machine.outcome();
-    return { outcome, head, ...this.#stored, servedFromSlot, faults: [...this.#machine.faults] };
+    return { outcome, head, ...this.#stored, servedFromSlot, faults: [...this.#session.faults] };
   }
 
   async #drive(): Promise<void> {
@@ -114,9 +150,8 @@ export class RangeSync {
       this.#heldUpMs += Math.max(0, nowMs - lastMs - MAX_STEP_MS);
       lastMs = nowMs;
       this.#wake = deferred();
-      this.#roster.refresh();
+      if (this.#peerSet) this.#follow(this.#peerSet);
       this.#machine.advance(nowMs - this.#heldUpMs);
-      this.#carryOut();
       if (this.#machine.isDone) return;
       this.#reportProgress(false);
       await this.#wake.promise;
@@ -125,11 +160,28 @@ export class RangeSync {
     }
   }
 
+  /** A peer that was deleted and set again has a new score, unless it brings its own. */
+  #follow(peers: PeerSet): void {
+    for (const [id, peer] of this.#joined) {
+      if (peers.scoreOf(id) === peer.score) continue;
+      this.#joined.delete(id);
+      this.#machine.leave(peer);
+    }
+    for (const source of peers) {
+      const known = this.#joined.get(source.id);
+      if (known) known.source = source;
+      else {
+        const peer = new Peer(source, present(peers.scoreOf(source.id), "a member's score"));
+        this.#joined.set(source.id, peer);
+        this.#machine.join(peer);
+      }
+    }
+  }
+
   /** Tells the machine of an event that calls for a step. */
   #tell(event: () => void): void {
     try {
       event();
-      this.#carryOut();
       this.#wake.resolve();
     } catch (error) {
       this.#fail(error);
@@ -141,61 +193,28 @@ export class RangeSync {
     this.#wake.resolve();
   }
 
-  #carryOut(): void {
-    for (const command of this.#machine.takeCommands()) this.#obey(command);
-  }
-
-  #obey(command: Command): void {
-    switch (command.kind) {
-      case "request":
-        void this.#send(command.request);
-        break;
-      case "cancel":
-        this.#requests.get(command.request)?.abort(NOT_WANTED);
-        this.#requests.delete(command.request);
-        break;
-      case "import":
-        this.#importer.add(command.block.chunk);
-        break;
-      case "release":
-        this.#release(command.block);
-        break;
-      case "report":
-        this.#notify("fault", this.#options.onFault, command.fault);
-    }
-  }
-
-  #release(block: Download): void {
-    if (this.#held.delete(block)) block.chunk.buffer.release();
-  }
-
-  async #send(request: Request): Promise<void> {
+  async #download(peer: Peer, batch: Batch, signal: AbortSignal): Promise<void> {
     const machine = this.#machine;
-    const stop = new AbortController();
-    this.#requests.set(request, stop);
     const heldUpBeforeMs = this.#heldUpMs;
     try {
-      await requestRange(this.#roster.peerOf(request.peer), request, stop.signal, {
+      await download(peer.source, batch, signal, {
         take: (minBytes) => {
-          const isGranted = machine.reserve(request, BufferPool.sizeFor(minBytes));
-          this.#carryOut();
-          if (!isGranted) throw NOT_WANTED;
-          return this.#parts.buffers.take(minBytes);
+          const bytes = BufferPool.sizeFor(minBytes);
+          if (!machine.hasRoom(batch, bytes)) throw NOT_WANTED;
+          this.#heldBytes += bytes;
+          return this.#parts.buffers.take(minBytes, () => {
+            this.#heldBytes -= bytes;
+          });
         },
-        received: (block) => {
-          this.#held.add(block);
-          machine.received(request, block);
-          this.#carryOut();
-        },
+        received: (block) => machine.received(peer, batch, block),
       });
-      if (stop.signal.aborted) return;
-      this.#tell(() => machine.ended(request));
+      this.#tell(() => machine.ended(peer, batch));
     } catch (error) {
-      if (error === NOT_WANTED) return;
-      if (!(error instanceof VerityError)) return this.#fail(error);
+      if (!(error instanceof VerityError) && error !== NOT_WANTED) return this.#fail(error);
       // A server ends an answer that is not read in time.
-      const isExcused = this.#heldUpMs - heldUpBeforeMs > RESPONSE_TIMEOUT_MS / 2;
-      this.#tell(() => machine.ended(request, isExcused ? "excused" : error));
+      const isHeldUp = this.#heldUpMs - heldUpBeforeMs > RESPONSE_TIMEOUT_MS / 2;
+      const failure = error instanceof VerityError && !isHeldUp ? error : "cancelled";
+      this.#tell(() => machine.ended(peer, batch, failure));
     }
   }
 

@@ -6,6 +6,11 @@ export interface SyncOptions {
   /** After catching up, also fetch the blocks below the anchor. Default false. */
   readonly backfill?: boolean;
   /**
+   * Imports a block only once a peer's announced head descends from it, or a quarter of `aheadBytes`
+   * of later blocks do. It is for a database without a verifier. Default false.
+   */
+  readonly announcedOnly?: boolean;
+  /**
    * Slots in a request, at most 1,024. By default, as many as take about 3 MiB, or up to 12 MiB from
    * a fast peer, and at most 256. More saves round trips, but a response must arrive within the 10 s
    * that its server allows.

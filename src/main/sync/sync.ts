@@ -1,6 +1,5 @@
 import type { CallGate } from "../chain/call-gate.js";
-import type { PeerSet } from "./peer-set.js";
-import type { SyncPeer } from "./range-request.js";
+import type { PeerSet, SyncPeer } from "./peer-set.js";
 import { RangeSync, type RangeSyncParts } from "./range-sync.js";
 import type { SyncOptions, SyncResult } from "./sync-result.js";
 

@@ -8,7 +8,7 @@ import {
   writeUint64,
 } from "../bytes.js";
 import { MAX_PROOF_BYTES, VALIDATOR_REGISTRY_LIMIT } from "../constants.js";
-import { decodeError } from "../errors.js";
+import { decodeError, VerityError } from "../errors.js";
 import { type Bitlist, checkBitlist } from "./bitlist.js";
 import { OFFSET_BYTES } from "./layout.js";
 
@@ -25,6 +25,8 @@ export const ATTESTATION_DATA = { slot: 0, head: 8, target: 48, source: 88 };
 const BLOCK_AT = 2 * OFFSET_BYTES;
 const BODY_IN_BLOCK = HEADER.bodyRoot + OFFSET_BYTES;
 const BITS_IN_ATTESTATION = OFFSET_BYTES + ATTESTATION_DATA_BYTES;
+/** In place of a proof, pq-devnet-4 has a list, whose offset comes before a signature of 2,536 bytes. */
+const DEVNET_4_OFFSET = OFFSET_BYTES + 2536;
 
 export interface Header {
   readonly slot: number;
@@ -60,6 +62,10 @@ export function splitSignedBlock(bytes: Buffer): SignedBlockParts {
   const aggregateAt = bytes.readUInt32LE(OFFSET_BYTES);
   if (aggregateAt < bodyAt) throw decodeError("wrong SSZ offset of the aggregate");
   const aggregate = bytes.subarray(aggregateAt);
+  if (aggregate.length >= OFFSET_BYTES && aggregate.readUInt32LE(0) === DEVNET_4_OFFSET) {
+    const message = "the block is of the fork pq-devnet-4, and this node speaks pq-devnet-5";
+    throw new VerityError("UNSUPPORTED_FORK", message);
+  }
   proofOf(aggregate);
   return {
     prefix: bytes.subarray(BLOCK_AT, BLOCK_AT + HEADER.bodyRoot),

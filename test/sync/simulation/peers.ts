@@ -1,6 +1,6 @@
 import type { Random } from "../../../src/main/generate/random.js";
-import type { Failure, SlotRange } from "../../../src/main/sync/machine/terms.js";
-import type { BlockRef } from "../../../src/shared/bytes.js";
+import type { Failure, SlotRange } from "../../../src/main/sync/machine/types.js";
+import type { BlockRef, Root } from "../../../src/shared/bytes.js";
 import { chance, pick } from "../../reliability/support/cases.js";
 import { type Block, type Branch, tipOf, upTo, type World } from "./world.js";
 
@@ -19,6 +19,8 @@ export interface Peer {
   readonly blockMs: number;
   readonly blockBytes: number;
   answer(range: SlotRange): Answer;
+  /** Absent if it cannot be asked by root. */
+  readonly byRoot?: (root: Root) => Answer;
 }
 
 type Habits = Partial<Omit<Peer, "id">>;
@@ -58,8 +60,56 @@ function imperfect(world: World, random: Random): Habits {
   });
 }
 
+const holding = (blocks: readonly Block[]) => (root: Root) => ({
+  blocks: blocks.filter((block) => block.root === root).slice(0, 1),
+});
+
+/** Its index by slot holds side blocks too: beside the canonical block or, if it can be asked by root, in its place. */
+function ream(world: World, random: Random): Habits {
+  const [rate, isAskedByRoot] = [pick(random, [0.02, 0.1]), chance(random, 0.7)];
+  const sideBlocks = Array.from({ length: tipOf(world.main).slot }, (_, at) => at + 1)
+    .filter(() => chance(random, rate))
+    .map((slot) => {
+      const parent = tipOf(upTo(world.main, Math.max(0, slot - random.integer(1, 40))));
+      const late = { slot, root: world.newRoot(), parentRoot: parent.root };
+      const forked = pick(random, world.forks).find((block) => block.slot === slot);
+      return forked && !world.main.includes(forked) && chance(random, 0.5) ? forked : late;
+    });
+  const replaced = new Set(isAskedByRoot ? sideBlocks.map(({ slot }) => slot) : []);
+  const index = [...sideBlocks, ...world.main.filter(({ slot }) => !replaced.has(slot))];
+  index.sort((a, b) => a.slot - b.slot);
+  return {
+    answer: (range) => ({ blocks: blocksIn(index, range) }),
+    byRoot: isAskedByRoot ? holding([world.main, sideBlocks, ...world.forks].flat()) : undefined,
+  };
+}
+
+/** By root it also serves blocks that it has not accepted. It leaves pruned blocks out of a range. */
+function ethlambda(world: World, random: Random): Habits {
+  const lowest = random.integer(1, tipOf(world.main).slot);
+  const held = world.main.filter(({ slot }) => slot >= lowest);
+  return { ...serving(held), byRoot: holding([held, ...world.forks].flat()) };
+}
+
+/** gean, lantern and zeam differ only on the wire, which `test/net/clients.test.ts` covers. */
+const canonical = (world: World): Habits => ({ byRoot: holding(world.main) });
+
+/** The kinds that hold the whole chain and give it out. */
+export const COMPLETE_KINDS = ["imperfect", "imperfect", "ream"] as const;
+
 const KINDS = {
   imperfect,
+  ream,
+  ethlambda,
+  gean: canonical,
+  lantern: canonical,
+  zeam: canonical,
+  leanSpec: (world) => ({
+    head: world.main[0]!,
+    answer: () => ({ blocks: [], end: "RESOURCE_UNAVAILABLE" }),
+    byRoot: () => ({ blocks: [] }),
+  }),
+  "pq-devnet-4": () => ({ answer: () => ({ blocks: [], end: "UNSUPPORTED_FORK" }) }),
   behind: (world, random) => serving(upTo(world.main, random.integer(0, tipOf(world.main).slot))),
   forked: (world, random) => serving(pick(random, world.forks)),
   refusing: (world, random) => {

@@ -1,5 +1,5 @@
 import type { Random } from "../../../src/main/generate/random.js";
-import type { ChainFacts, Failure } from "../../../src/main/sync/machine/terms.js";
+import type { ChainFacts, Failure } from "../../../src/main/sync/machine/types.js";
 import type { Root } from "../../../src/shared/bytes.js";
 import { chance, pick } from "../../reliability/support/cases.js";
 
@@ -67,14 +67,9 @@ export class World {
       headSlot: () => this.#head.slot,
       clockSlot: () => this.clockSlot,
       holds: (root) => this.#stored.has(root),
-      hasAncestorIn: (tip, { from, to }) => {
-        let block = this.#stored.get(tip);
-        while (block && block.slot >= to) block = this.#stored.get(block.parentRoot);
-        return block !== undefined && block.slot >= from;
-      },
       backfillRange: () =>
         this.#lacking.size > 0 ? { from: 1, to: Math.max(...this.#lacking.keys()) + 1 } : undefined,
-      lacksProofAt: (slot) => this.#lacking.has(slot),
+      wantedRootAt: (slot) => this.#lacking.get(slot)?.root,
     };
   }
 

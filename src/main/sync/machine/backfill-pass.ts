@@ -1,82 +1,80 @@
+import type { Root } from "../../../shared/bytes.js";
+import { Batch } from "./batches.js";
 import { Pass } from "./pass.js";
+import type { Peer } from "./peer.js";
 import type { Session } from "./session.js";
-import type { Answered } from "./span-queue.js";
-import type { Request, Standing } from "./standing.js";
-import type { Failure, SlotRange } from "./terms.js";
+import type { Download, Failure, SlotRange } from "./types.js";
 
 /**
  * Fetches the blocks below the anchor, the newest batch first so that each lowers `servedFromSlot`.
- * The anchor's history says which slots have blocks, so one left out is seen at once.
+ * The anchor's history names every block, so one that is left out or on a side branch is seen at once.
  */
 export class BackfillPass extends Pass {
-  readonly #floor: number;
-  readonly #top: number;
-  #restTo: number;
-  /** By peer: the slot above the highest that it refused or left out. */
-  readonly #heldFrom = new Map<Standing, number>();
-
-  constructor(session: Session, { from, to }: SlotRange) {
-    super(session);
-    this.#floor = from;
-    this.#top = this.#restTo = to;
+  constructor(session: Session, range: SlotRange) {
+    super(session, "backfill", range);
+    for (const peer of session.peers)
+      if (!peer.hasSent && peer.failure?.code === "TIMEOUT") this.exclude(peer);
   }
 
-  get hasLowered(): boolean {
-    return (this.session.chain.backfillRange()?.to ?? 0) < this.#top;
-  }
-
-  rest(): SlotRange | undefined {
-    const { chain } = this.session;
-    while (this.#restTo > this.#floor && !chain.lacksProofAt(this.#restTo - 1)) this.#restTo--;
-    return this.#restTo > this.#floor ? { from: this.#floor, to: this.#restTo } : undefined;
+  override advance(): void {
+    super.advance();
+    const { batches } = this;
+    for (const batch of batches.list)
+      while (batch.state === "queued" && batch.to > batch.from && !this.#wantedAt(batch.to - 1))
+        batch.to--;
+    const isSpent = ({ from, to }: Batch): boolean => from === to;
+    if (!batches.list.some(isSpent)) return;
+    batches.list = batches.list.filter((batch) => !isSpent(batch));
+    this.advance();
   }
 
   /** A range that starts below a peer's window is refused whole, so the window is found by halving. */
-  batchOf(peer: Standing, range: SlotRange): SlotRange {
+  partOf({ search: { lowestServed } }: Peer, range: SlotRange, slots: number): SlotRange {
     const { to } = range;
-    const from = Math.max(range.from, to - this.session.batchSlots(peer));
-    const heldFrom = this.#heldFrom.get(peer) ?? 0;
-    return { from: from >= heldFrom ? from : Math.floor((heldFrom + to) / 2), to };
+    const from = Math.max(range.from, to - slots);
+    return { from: from >= lowestServed ? from : Math.floor((lowestServed + to) / 2), to };
   }
 
-  took({ from }: SlotRange): void {
-    this.#restTo = from;
-  }
-
-  refused({ peer, nextSlot }: Request, failure: Failure): void {
+  refused(peer: Peer, { from }: Batch, failure: Failure): void {
     this.session.report(peer, failure);
-    this.#noteNotHeld(peer, nextSlot);
+    peer.search.refused(from, failure);
   }
 
-  /** The block is not in the anchor's history: the peer may be on a branch that left ours below. */
-  orphaned({ source }: Answered, failure: Failure): void {
-    this.session.report(source, failure);
-    this.bench(source);
+  protected serves({ search }: Peer, { to }: SlotRange): boolean {
+    return to > search.lowestServed;
   }
 
-  protected offers(peer: Standing, { to }: SlotRange): boolean {
-    return to > (this.#heldFrom.get(peer) ?? 0);
+  protected process(peer: Peer, batch: Batch, block: Download): boolean {
+    const { slot, root, hasProof, chunk } = block;
+    const wanted = this.#wantedAt(slot);
+    batch.blocks.shift();
+    if (root === wanted && hasProof) this.import({ block, peer, from: slot });
+    else chunk.buffer.release();
+    // A side block has taken the place of the one that is wanted.
+    if (wanted && root !== wanted && peer.source.requestRoots)
+      this.batches.list.splice(1, 0, new Batch({ from: slot, to: slot + 1 }, peer, wanted));
+    return true;
   }
 
-  protected settled({ source, block, from, to }: Answered): void {
+  protected finished(peer: Peer, { from, to }: Batch): void {
+    const { list } = this.batches;
+    const isLeftOut = (slot: number): boolean => {
+      const wanted = this.#wantedAt(slot);
+      return wanted !== undefined && !list.some(({ root }) => root === wanted);
+    };
     let slot = to - 1;
-    while (slot >= from && !this.session.chain.lacksProofAt(slot)) slot--;
+    while (slot >= from && !isLeftOut(slot)) slot--;
     if (slot < from) return;
-    this.#noteNotHeld(source, slot);
-    if (slot <= source.status.head.slot) {
-      const what = slot === block?.slot ? `the proof of slot ${slot}` : `slot ${slot}`;
-      this.session.report(source, {
-        code: "NOT_FOUND",
-        message: `the peer left out ${what}`,
-        slot,
-      });
-    }
-    const { spans, fed } = this.queue;
-    const lower = spans.findIndex((span, at) => at >= fed && span.to <= from);
-    spans.splice(lower < 0 ? spans.length : lower, 0, { from, to: slot + 1 });
+    const message = `the peer left out the block of slot ${slot}, or its proof`;
+    const failure: Failure = { code: "NOT_FOUND", message, slot };
+    peer.search.refused(slot, failure);
+    if (slot <= peer.head.slot) this.session.report(peer, failure);
+    const lower = list.findIndex((batch) => batch.to <= from);
+    list.splice(lower < 0 ? list.length : lower, 0, new Batch({ from, to: slot + 1 }));
   }
 
-  #noteNotHeld(peer: Standing, slot: number): void {
-    this.#heldFrom.set(peer, Math.max(slot + 1, this.#heldFrom.get(peer) ?? 0));
+  #wantedAt(slot: number): Root | undefined {
+    const root = this.session.chain.wantedRootAt(slot);
+    return root && this.pending.has(root) ? undefined : root;
   }
 }

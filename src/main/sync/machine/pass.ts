@@ -1,98 +1,146 @@
-import { type Plan, Scheduler } from "./scheduler.js";
-import type { Activity, Session } from "./session.js";
-import { type Answered, SpanQueue } from "./span-queue.js";
-import type { Request, Standing } from "./standing.js";
-import type { Download, Failure, SlotRange } from "./terms.js";
+import type { Root } from "../../../shared/bytes.js";
+import { present } from "../../../shared/errors.js";
+import type { SyncProgress } from "../sync-result.js";
+import { Batch, BatchQueue } from "./batches.js";
+import type { Peer } from "./peer.js";
+import { MAX_FAILED_PASSES, type Session } from "./session.js";
+import type { Download, Failure, SlotRange } from "./types.js";
 
-/** A benched peer returns with the first block committed after this: it may be of use further on. */
-const BENCH_MS = 30_000;
+/** A block that is to be imported. */
+export interface AcceptedBlock {
+  readonly block: Download;
+  readonly peer: Peer;
+  /** The slots from this one up to the block's were taken as empty. */
+  readonly from: number;
+}
 
-/** One run over a stretch of slots: batches download side by side, and import in order. */
-export abstract class Pass implements Activity, Plan {
-  readonly queue: SpanQueue;
-  /** Whether it has imported a block that was not stored before. */
+/** A peer that has left the pass returns with the first commit after this. */
+const EXCLUDED_MS = 30_000;
+
+/** One run over a stretch of slots: batches download side by side, and are imported in order. */
+export abstract class Pass {
+  readonly phase: SyncProgress["phase"];
+  readonly batches = new BatchQueue();
+  /** With the importer, in order. */
+  readonly importing: AcceptedBlock[] = [];
   hasImported = false;
   protected readonly session: Session;
-  readonly #scheduler: Scheduler;
-  readonly #benchedUntilMs = new Map<Standing, number>();
+  /** The blocks that are accepted and not yet committed. */
+  protected readonly pending = new Set<Root>();
+  readonly #excludedAtMs = new Map<Peer, number>();
 
-  constructor(session: Session) {
+  constructor(session: Session, phase: Pass["phase"], range: SlotRange) {
     this.session = session;
-    this.queue = new SpanQueue(session);
-    this.#scheduler = new Scheduler(session, this.queue, this);
+    this.phase = phase;
+    this.batches.list.push(new Batch(range));
+    for (const peer of session.peers)
+      if (peer.failedPasses[phase] >= MAX_FAILED_PASSES)
+        this.#excludedAtMs.set(peer, session.nowMs);
   }
 
-  abstract rest(): SlotRange | undefined;
-  abstract batchOf(peer: Standing, range: SlotRange): SlotRange;
-  abstract took(batch: SlotRange): void;
-  abstract refused(request: Request, failure: Failure): void;
-  /** The first block in the queue does not connect to any that is stored. */
-  abstract orphaned(span: Answered, failure: Failure): void;
-  /** Whether the peer should have the first slots that `batchOf` would take from `range`. */
-  protected abstract offers(peer: Standing, range: SlotRange): boolean;
-  /** The span's block, if it has one, is committed. */
-  protected abstract settled(span: Answered): void;
+  /** The start or the end of `range` that one request to `peer`, of about `slots`, should cover. */
+  abstract partOf(peer: Peer, range: SlotRange, slots: number): SlotRange;
+  /** The peer does not hold the first slot of the batch. */
+  abstract refused(peer: Peer, batch: Batch, failure: Failure): void;
+  /** Whether the peer should have that part of `range`. */
+  protected abstract serves(peer: Peer, range: SlotRange): boolean;
+  /** Deals with the first block of the first batch. Returns false if that has to wait. */
+  protected abstract process(peer: Peer, batch: Batch, block: Download): boolean;
+  /** The first batch has no block left, and is off the queue. */
+  protected abstract finished(peer: Peer, batch: Batch): void;
 
-  advance(): boolean {
-    this.queue.feed();
-    this.commit(0);
-    if (this.queue.fed === 0 && !this.hasHope()) return false;
-    this.#scheduler.schedule();
-    return true;
+  /** Of `aheadBytes`, what is set aside and not yet in use. */
+  get reservedBytes(): number {
+    return 0;
   }
 
-  mayAsk(peer: Standing, range: SlotRange): boolean {
-    return !peer.isOut && !this.isBenched(peer) && this.offers(peer, range);
+  /** Whether blocks are being imported, or some peer may yet bring the next. */
+  get canGoOn(): boolean {
+    const [next] = this.batches.list;
+    return this.importing.length > 0 || (next !== undefined && this.peersFor(next).length > 0);
   }
 
-  hasRoom(request: Request, bytes: number): boolean {
-    return this.#scheduler.hasRoom(this.queue.indexOf(request), bytes);
+  peersFor(batch: Batch): Peer[] {
+    const peers = batch.isPinned && batch.peer ? [batch.peer] : [...this.session.peers];
+    return peers.filter(
+      (peer) => !this.#excludedAtMs.has(peer) && peer.isUsable && this.serves(peer, batch),
+    );
   }
 
-  received(request: Request, block: Download): void {
-    this.queue.answer(request, block);
-    this.queue.feed();
-  }
-
-  /** After any block the answer may have ended early, so only an empty one settles the rest. */
-  answered(request: Request): void {
-    if (request.nextSlot === request.from) this.queue.answer(request);
-  }
-
-  commit(blocks: number): void {
-    for (const [peer, untilMs] of blocks > 0 ? this.#benchedUntilMs : []) {
-      if (untilMs <= this.session.nowMs) this.#benchedUntilMs.delete(peer);
+  /** Processes all that has nothing unanswered before it. */
+  advance(): void {
+    for (let [batch] = this.batches.list; batch?.peer; [batch] = this.batches.list) {
+      const { peer, blocks, state } = batch;
+      if (blocks[0]) {
+        if (!this.process(peer, batch, blocks[0])) return;
+      } else if (state === "downloaded") {
+        this.batches.list.shift();
+        this.finished(peer, batch);
+      } else if (batch.isPinned && this.peersFor(batch).length === 0) this.exclude(peer);
+      else return;
     }
-    for (const span of this.queue.settle(blocks)) {
-      if (span.block) span.source.isProven = true;
-      this.settled(span);
-    }
   }
 
-  /** Does without the peer and what it has sent, for a while and with no blame. */
-  bench(peer: Standing): void {
-    this.#benchedUntilMs.set(peer, this.session.nowMs + BENCH_MS);
-    for (const request of peer.requests) this.session.close(request);
-    this.queue.reopen(peer);
-  }
-
-  end(): void {
-    this.queue.clear();
-  }
-
-  protected isBenched(peer: Standing): boolean {
-    return this.#benchedUntilMs.has(peer);
-  }
-
-  /** The peers that may yet bring what the importer needs next. */
-  protected hopefuls(): Standing[] {
-    const needed = this.queue.next ?? this.rest();
-    if (!needed) return [];
+  committed(count: number): void {
     const { session } = this;
-    return [...session.peers].filter((peer) => session.waitsFor(peer) && this.mayAsk(peer, needed));
+    for (const accepted of this.importing.splice(0, count)) {
+      accepted.peer.failedPasses[this.phase] = 0;
+      this.discard(accepted);
+    }
+    this.hasImported = session.hasImported = true;
+    for (const [peer, atMs] of this.#excludedAtMs)
+      if (session.nowMs - atMs >= EXCLUDED_MS) this.#excludedAtMs.delete(peer);
   }
 
-  protected hasHope(): boolean {
-    return this.queue.next?.source !== undefined || this.hopefuls().length > 0;
+  /** The import has stopped, so its blocks go back to the queue. Returns the one that it stopped at. */
+  rewind(): AcceptedBlock {
+    const accepted = this.importing.splice(0);
+    this.putBack(accepted);
+    return present(accepted[0], "the block that failed");
+  }
+
+  /** Does without the peer and what it has sent. */
+  exclude(peer: Peer): void {
+    this.#excludedAtMs.set(peer, this.session.nowMs);
+    this.batches.requeue(peer);
+  }
+
+  /** The same, and the pass counts as one that failed with this peer. */
+  fail(peer: Peer, failure: Failure): void {
+    this.session.report(peer, failure);
+    peer.failure = failure;
+    peer.failedPasses[this.phase]++;
+    this.exclude(peer);
+  }
+
+  /** The importer must have stopped. */
+  end(): void {
+    for (const batch of this.batches.list.splice(0)) batch.drop();
+    for (const accepted of this.importing.splice(0)) this.discard(accepted);
+  }
+
+  protected isExcluded(peer: Peer): boolean {
+    return this.#excludedAtMs.has(peer);
+  }
+
+  protected import(accepted: AcceptedBlock): void {
+    this.pending.add(accepted.block.root);
+    this.importing.push(accepted);
+    this.session.driver.import(accepted.block);
+  }
+
+  protected discard({ block }: AcceptedBlock): void {
+    this.pending.delete(block.root);
+    block.chunk.buffer.release();
+  }
+
+  protected putBack(blocks: readonly AcceptedBlock[]): void {
+    const batches = blocks.map(({ block, peer, from }) => {
+      this.pending.delete(block.root);
+      const batch = new Batch({ from, to: block.slot + 1 });
+      batch.blocks.push(block);
+      return Object.assign(batch, { peer, state: "downloaded" });
+    });
+    this.batches.list = [...batches, ...this.batches.list];
   }
 }

@@ -1,183 +1,162 @@
+import { MIB } from "../../../shared/constants.js";
+import { Batch } from "./batches.js";
+import type { Pass } from "./pass.js";
+import { PENALTY, type Peer } from "./peer.js";
 import type { Session } from "./session.js";
-import type { Span, SpanQueue } from "./span-queue.js";
-import type { Request, Standing } from "./standing.js";
-import type { SlotRange } from "./terms.js";
+import type { SlotRange } from "./types.js";
 
-const REQUESTS_PER_PEER = 2;
 const MAX_REQUESTS = 64;
 /** Bounds the queue where blocks are tiny or slots empty. */
-const MAX_SPANS = 4096;
-/** Requests are planned to fill this much of the memory, as blocks may be larger than expected. */
-const PLANNED_SHARE = 3 / 4;
-/** Kept for the blocks that the importer needs next, so that later ones cannot shut them out. */
-const FRONT_SHARE = 1 / 8;
-/** A request is late after this many of an idle peer's answers, and never sooner than the minimum. */
-const LATE_ANSWERS = 2;
+const MAX_BATCHES = 1024;
+/** Larger batches save round trips; smaller ones spread over more peers and lose less to a slow one. */
+const BATCH_BYTES = 3 * MIB;
+/** A request costs both ends as much CPU as many blocks do, so a fast peer gets this long's worth. */
+const BATCH_MS = 250;
+const BATCH_SLOTS = { first: 32, max: 256 };
+const BUFFER_BYTES = { min: MIB / 16, max: 2 * MIB };
+/** Of `aheadBytes`: for one batch; for all that is planned; for all but the batch that is needed next. */
+const SHARE = { batch: 3 / 32, planned: 3 / 4, ahead: 7 / 8 };
+/** A request is late after twice as long as an idle peer takes, and never sooner than this. */
 const MIN_LATE_MS = 500;
+/** For this long after a fault, a peer below 0 is asked only for what no other can give. */
+const AVOIDED_MS = 10_000;
 
-/** What a pass wants fetched, and from whom it may come. */
-export interface Plan {
-  /** The slots that follow those in the queue. */
-  rest(): SlotRange | undefined;
-  mayAsk(peer: Standing, range: SlotRange): boolean;
-  /** As much of `range` as one request to `peer` should cover: its start or its end. */
-  batchOf(peer: Standing, range: SlotRange): SlotRange;
-  /** `batch` has moved from the rest to the queue. */
-  took(batch: SlotRange): void;
+interface Speed {
+  answerMs?: number;
+  bytesPerMs: number;
+  /** Its late answers. Each doubles how long it is avoided, and how long it is waited for. */
+  lateCount: number;
 }
 
 /** Decides which peer is asked for which slots, and how far ahead of the importer. */
 export class Scheduler {
+  /** A moving average of the blocks that arrive. */
+  blockBytes = BATCH_BYTES / BATCH_SLOTS.first;
   readonly #session: Session;
-  readonly #queue: SpanQueue;
-  readonly #plan: Plan;
+  readonly #speeds = new WeakMap<Peer, Speed>();
 
-  constructor(session: Session, queue: SpanQueue, plan: Plan) {
+  constructor(session: Session) {
     this.#session = session;
-    this.#queue = queue;
-    this.#plan = plan;
   }
 
-  schedule(): void {
-    this.#askInOrder();
-    if (this.#queue.next?.request) this.#moveLateRequests();
-  }
-
-  /** Whether there is memory for one more buffer of the span at `index`. */
-  hasRoom(index: number, bytes: number): boolean {
+  /** `due` are the peers that want a pass of their own if this one does not serve them. */
+  schedule(pass: Pass, due: readonly Peer[]): void {
+    for (const batch of pass.batches.downloading()) this.#endIfLate(pass, batch, due);
     const { aheadBytes } = this.#session.settings;
-    let heldBytes = this.#queue.heldBytes + bytes;
-    for (const { reservedBytes } of this.#session.requests) heldBytes += reservedBytes;
-    if (heldBytes <= aheadBytes * (1 - FRONT_SHARE)) return true;
+    const open = pass.batches.downloading();
+    let plannedBytes = pass.importing.length * this.blockBytes;
+    for (let at = 0; at === 0 || plannedBytes < aheadBytes * SHARE.planned; at++) {
+      let batch = pass.batches.list[at];
+      if (!batch || (at > 0 && (at >= MAX_BATCHES || open.length >= MAX_REQUESTS))) return;
+      if (batch.state === "queued") batch = this.#start(pass, batch, open);
+      const blocks = batch.state === "downloaded" ? batch.blocks.length : batch.to - batch.from;
+      plannedBytes += blocks * this.blockBytes;
+      if (batch.state === "downloading") plannedBytes += batch.bufferBytes;
+    }
+  }
+
+  /** Whether there is memory for one more buffer of this batch. */
+  hasRoom(pass: Pass, batch: Batch, bytes: number): boolean {
+    const { aheadBytes } = this.#session.settings;
+    const heldBytes = this.#session.driver.heldBytes() + bytes;
+    if (batch !== pass.batches.list[0])
+      return heldBytes + pass.reservedBytes <= aheadBytes * SHARE.ahead;
     // With nothing at the importer, no memory would ever come free.
-    return index === this.#queue.fed && (index === 0 || heldBytes <= aheadBytes);
+    return heldBytes <= aheadBytes || pass.importing.length === 0;
   }
 
-  #askInOrder(): void {
-    const { settings, blockBytes } = this.#session;
-    const { spans } = this.#queue;
-    let plannedBytes = 0;
-    for (let at = 0; plannedBytes < settings.aheadBytes * PLANNED_SHARE && at < MAX_SPANS; at++) {
-      if (at === spans.length && !this.#extend()) return;
-      const open = spans[at];
-      if (open && this.#queue.isOpen(open)) this.#ask(at, open);
-      const { source, block, request, from, to } = spans[at] as Span;
-      const expectedBytes = (to - from) * blockBytes + (request?.bufferBytes ?? 0);
-      plannedBytes += source ? (block?.sizeBytes ?? 0) : expectedBytes;
-    }
+  timeAnswer(peer: Peer, { startedMs, received }: Batch): void {
+    const speed = this.#speedOf(peer);
+    const elapsedMs = Math.max(this.#session.nowMs - startedMs, 1);
+    if (received.count === 0) return;
+    speed.bytesPerMs = received.bytes / elapsedMs;
+    speed.answerMs = (elapsedMs + (speed.answerMs ?? elapsedMs)) / 2;
   }
 
-  #extend(): boolean {
-    const rest = this.#plan.rest();
-    const peer = rest && this.#choose(this.#queue.spans.length, rest);
-    if (!peer) return false;
-    const batch = this.#plan.batchOf(peer, rest);
-    this.#plan.took(batch);
-    this.#queue.spans.push({ ...batch, request: this.#session.open(peer, batch) });
-    return true;
+  batchSlots(peer: Peer): number {
+    const { aheadBytes, rangeSlots } = this.#session.settings;
+    const fastBytes = Math.min(this.#speedOf(peer).bytesPerMs * BATCH_MS, aheadBytes * SHARE.batch);
+    const bytes = peer.score.value > 0 ? Math.max(BATCH_BYTES, fastBytes) : BATCH_BYTES;
+    return rangeSlots ?? Math.min(Math.ceil(bytes / this.blockBytes), BATCH_SLOTS.max);
   }
 
-  #ask(index: number, span: Span, peer = this.#choose(index, span)): void {
-    if (!peer) return;
-    const batch = this.#plan.batchOf(peer, span);
-    const asked = { ...span, ...batch, request: this.#session.open(peer, batch) };
-    const left = batch.to < span.to ? { from: batch.to } : { to: batch.from };
-    const rest = { ...span, ...left, request: undefined };
-    this.#queue.spans.splice(index, 1, ...(rest.from < rest.to ? [asked, rest] : [asked]));
+  /** Returns the batch that now has the place of `queued`. */
+  #start(pass: Pass, queued: Batch, open: Batch[]): Batch {
+    const { nowMs, driver } = this.#session;
+    const isNext = queued === pass.batches.list[0];
+    const [peer] = this.#available(pass.peersFor(queued), open, isNext);
+    if (!peer) return queued;
+    const part = queued.root ? queued : pass.partOf(peer, queued, this.batchSlots(peer));
+    const bufferBytes = this.#bufferBytesFor(part);
+    if (!this.hasRoom(pass, queued, Math.max(bufferBytes, 2 * this.blockBytes))) return queued;
+    const batch = pass.batches.split(queued, part);
+    Object.assign(batch, { state: "downloading", peer, bufferBytes, startedMs: nowMs });
+    batch.received.atMs = nowMs;
+    batch.cancel = driver.request(peer, batch);
+    open.push(batch);
+    return batch;
   }
 
-  #choose(index: number, span: Span): Standing | undefined {
-    const session = this.#session;
-    const isNext = index === this.#queue.fed;
-    if (!isNext && session.requests.size >= MAX_REQUESTS) return undefined;
-    const peer = this.#bestFor(span, isNext);
-    if (!peer) return undefined;
-    const bufferBytes = session.bufferBytesFor(this.#plan.batchOf(peer, span));
-    return this.hasRoom(index, Math.max(bufferBytes, 2 * session.blockBytes)) ? peer : undefined;
+  /** About a third of the answer, so that little of its last buffer stays empty. A power of two. */
+  #bufferBytesFor({ from, to }: SlotRange): number {
+    const { aheadBytes } = this.#session.settings;
+    const wanted = Math.min(((to - from) * this.blockBytes) / 3, aheadBytes / 16, BUFFER_BYTES.max);
+    return 2 ** Math.round(Math.log2(Math.max(wanted, BUFFER_BYTES.min)));
   }
 
-  #bestFor(span: Span, isNext: boolean): Standing | undefined {
-    const able = this.#able(span);
-    if (span.prefers && able.includes(span.prefers)) return this.#idle([span.prefers])[0];
-    if (isNext) return this.#idle(this.#trusted(able))[0];
-    return this.#idle(this.#quick(able)).find(
-      (peer) => peer.isProven || able.length === 1 || !this.#isOnTrial(peer),
-    );
-  }
-
-  /** Leaves out the slow, unless only they are working. */
-  #quick(peers: Standing[]): Standing[] {
-    const quick = peers.filter((peer) => !this.#isSlow(peer));
-    return quick.some(({ strikes }) => strikes === 0) ? quick : peers;
-  }
-
-  /** What the importer waits for is not risked on a peer without a good record, if any has one. */
-  #trusted(peers: Standing[]): Standing[] {
-    const quick = this.#quick(peers);
-    const trusted = quick.filter(
-      ({ answerMs, strikes }) => answerMs !== undefined && strikes === 0,
-    );
-    return trusted.length > 0 ? trusted : quick;
-  }
-
-  /** Until a peer has proved itself it has one request at a time, and none after an empty answer. */
-  #isOnTrial(peer: Standing): boolean {
-    const last = this.#queue.spans.findLast(({ source }) => source === peer);
-    return peer.requests.size > 0 || (last !== undefined && !last.block);
-  }
-
-  /** An idle peer takes over what is left of a request that keeps the importer waiting. */
-  #moveLateRequests(): void {
+  /**
+   * Those that can take a request now, the best first. A peer has one request at a time until its
+   * score is above 0, and then two. What the importer needs next goes to such a peer, if there is one.
+   */
+  #available(peers: readonly Peer[], open: readonly Batch[], isNext: boolean): Peer[] {
     const { nowMs } = this.#session;
-    for (const [at, span] of this.#queue.spans.entries()) {
-      const { request, moves = 0 } = span;
-      if (!request || this.#queue.isOpen(span) || nowMs - request.startedMs < MIN_LATE_MS) continue;
-      const others = this.#able(span).filter((peer) => peer !== request.peer);
-      const heir = this.#idle(this.#trusted(others)).find((peer) =>
-        this.#outruns(peer, request, moves),
-      );
-      if (!heir) continue;
-      this.#session.close(request);
-      const isSilent = request.nextSlot === request.from;
-      if (!request.peer.hasSent || heir.answerMs !== undefined) request.peer.markSlow(nowMs);
-      if (isSilent && heir.answerMs !== undefined) {
-        const waitedMs = Math.round(nowMs - request.startedMs);
-        const message = `no block came within ${waitedMs} ms, so another peer was asked`;
-        this.#session.report(request.peer, { code: "TIMEOUT", message });
-      }
-      this.#ask(at, { ...span, moves: moves + 1, prefers: undefined }, heir);
-    }
+    const rated = peers.map((peer) => {
+      const score = peer.score.value;
+      const avoidedUntilMs = peer.restsUntilMs + AVOIDED_MS * 2 ** this.#speedOf(peer).lateCount;
+      const rank = score < 0 && nowMs < avoidedUntilMs ? 0 : isNext && score > 0 ? 2 : 1;
+      return { peer, score, rank, load: open.filter((batch) => batch.peer === peer).length };
+    });
+    const best = Math.max(...rated.map(({ rank }) => rank));
+    return rated
+      .filter(({ rank, peer }) => rank === best && peer.restsUntilMs <= nowMs)
+      .filter(({ score, load }) => load < (score > 0 ? 2 : 1))
+      .sort((a, b) => a.load - b.load || b.score - a.score)
+      .map(({ peer }) => peer);
   }
 
-  /** Each move doubles the patience, so that a span comes to rest among peers that are all slow. */
-  #outruns(peer: Standing, request: Request, moves: number): boolean {
-    if (peer.strikes > 0 || peer.requests.size > 0) return false;
-    const isSlow = this.#isSlow(peer);
-    const usualMs = (isSlow ? undefined : peer.answerMs) ?? request.peer.answerMs ?? MIN_LATE_MS;
-    const lateMs = Math.max(MIN_LATE_MS, LATE_ANSWERS * usualMs);
-    const sinceMs = isSlow ? request.heardMs : request.startedMs;
-    return this.#session.nowMs - sinceMs > lateMs * 2 ** moves;
-  }
-
-  #able(range: SlotRange): Standing[] {
-    return [...this.#session.peers].filter((peer) => this.#plan.mayAsk(peer, range));
-  }
-
-  /** Those that can take a request now, the best first. */
-  #idle(peers: Standing[]): Standing[] {
+  /** A late request ends if an idle peer can take it over, or a silent one if a peer waits for its own pass. */
+  #endIfLate(pass: Pass, batch: Batch, due: readonly Peer[]): void {
     const { nowMs } = this.#session;
-    return peers
-      .filter((peer) => peer.requests.size < REQUESTS_PER_PEER && peer.restsUntilMs <= nowMs)
-      .sort(
-        (a, b) =>
-          Number(this.#isSlow(a)) - Number(this.#isSlow(b)) ||
-          a.requests.size - b.requests.size ||
-          a.strikes - b.strikes ||
-          (a.answerMs ?? 0) - (b.answerMs ?? 0),
-      );
+    const { peer, startedMs, received } = batch;
+    if (!peer || batch.state !== "downloading" || nowMs - startedMs < MIN_LATE_MS) return;
+    const speed = this.#speedOf(peer);
+    const isLate = (sinceMs: number, usualMs = speed.answerMs ?? MIN_LATE_MS): boolean =>
+      nowMs - sinceMs > Math.max(MIN_LATE_MS, 2 * usualMs) * 2 ** speed.lateCount;
+    const open = pass.batches.downloading();
+    const others = pass.peersFor(new Batch(batch)).filter((other) => other !== peer);
+    const heir = this.#available(others, open, false).find((other) => {
+      const { answerMs } = this.#speedOf(other);
+      const isIdle = !open.some((busy) => busy.peer === other);
+      // One that has yet to answer is no better than one that is sending.
+      return isIdle && isLate(answerMs === undefined ? received.atMs : startedMs, answerMs);
+    });
+    const holdsUpOthers =
+      batch === pass.batches.list[0] &&
+      isLate(received.atMs, MIN_LATE_MS) &&
+      due.some((other) => other !== peer && !others.includes(other));
+    if (!heir && !holdsUpOthers) return;
+    const message = `no whole answer came within ${Math.round(nowMs - startedMs)} ms, so another peer was asked`;
+    speed.lateCount++;
+    peer.penalize(PENALTY.late, { code: "TIMEOUT", message }, nowMs);
+    if (heir && received.count === 0 && heir.hasSent)
+      this.#session.report(peer, { code: "TIMEOUT", message });
+    if (heir && !batch.isPinned) pass.batches.endDownload(batch);
+    else pass.exclude(peer);
   }
 
-  #isSlow(peer: Standing): boolean {
-    return this.#session.nowMs < peer.slowUntilMs;
+  #speedOf(peer: Peer): Speed {
+    const speed = this.#speeds.get(peer) ?? { bytesPerMs: 0, lateCount: 0 };
+    this.#speeds.set(peer, speed);
+    return speed;
   }
 }

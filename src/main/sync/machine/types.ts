@@ -1,6 +1,8 @@
-import type { Root } from "../../../shared/bytes.js";
+import type { BlockRef, Root } from "../../../shared/bytes.js";
 import type { ReceivedChunk } from "../../ingest/response-reader.js";
 import type { PeerFault } from "../sync-result.js";
+import type { Batch } from "./batches.js";
+import type { Peer } from "./peer.js";
 
 /** The slots from `from` up to, but not including, `to`. */
 export interface SlotRange {
@@ -10,15 +12,10 @@ export interface SlotRange {
 
 export type Failure = Pick<PeerFault, "code" | "message" | "slot">;
 
-/** A downloaded block. What it says of itself is a claim until it has been imported. */
-export interface Download {
-  readonly slot: number;
+/** A downloaded block. It has not been checked, and holds its chunk's buffer until it is released. */
+export interface Download extends BlockRef {
   readonly parentRoot: Root;
   readonly hasProof: boolean;
-  readonly wireBytes: number;
-  /** The memory that it adds. Blocks share buffers, and the first in each counts for all of it. */
-  readonly sizeBytes: number;
-  /** Its response chunk, which the machine hands on unread. */
   readonly chunk: ReceivedChunk;
 }
 
@@ -30,11 +27,20 @@ export interface ChainFacts {
   clockSlot(): number;
   /** Whether this block is stored with its state. */
   holds(root: Root): boolean;
-  /** Whether `tip` is stored, and it or an ancestor lies in `range`. */
-  hasAncestorIn(tip: Root, range: SlotRange): boolean;
   /** The slots that backfill has yet to cover, if any. */
   backfillRange(): SlotRange | undefined;
-  lacksProofAt(slot: number): boolean;
+  /** The block at this slot of the anchor's history, if backfill still wants it. */
+  wantedRootAt(slot: number): Root | undefined;
+}
+
+/** What the machine has done for it. None of these calls it back before it has returned. */
+export interface Driver {
+  /** Sends a request, and returns the function that cancels it. */
+  request(peer: Peer, batch: Batch): () => void;
+  import(block: Download): void;
+  report(fault: PeerFault): void;
+  /** The memory that responses and downloaded blocks take now. */
+  heldBytes(): number;
 }
 
 export interface SyncSettings {
@@ -42,6 +48,6 @@ export interface SyncSettings {
   readonly rangeSlots: number | undefined;
   readonly timeoutMs: number;
   readonly backfill: boolean;
-  /** The most memory that downloaded blocks may take while they wait. */
+  readonly announcedOnly: boolean;
   readonly aheadBytes: number;
 }

@@ -1,0 +1,31 @@
+import { MIN_SLOTS_FOR_BLOCK_REQUESTS } from "../../../shared/constants.js";
+import type { SyncResult } from "../sync-result.js";
+import type { Peer } from "./peer.js";
+import { CLOCK_MARGIN_SLOTS, type Session } from "./session.js";
+
+const isPruned = ({ failure }: Peer): boolean => failure?.code === "RESOURCE_UNAVAILABLE";
+
+/** A Status is a claim. It counts as far as the peer has backed it, and against those of the others. */
+export function outcomeOf(session: Session): Exclude<SyncResult["outcome"], "aborted"> {
+  const [headSlot, clockSlot] = [session.chain.headSlot(), session.chain.clockSlot()];
+  const windowSlot = clockSlot - MIN_SLOTS_FOR_BLOCK_REQUESTS;
+  const peers = session.usablePeers();
+  const supporters = session.supporters().length;
+
+  const isCredible = (peer: Peer): boolean => {
+    const { head, failure, hasSent } = peer;
+    if (head.slot <= headSlot || head.slot > clockSlot + CLOCK_MARGIN_SLOTS) return false;
+    if (failure?.code === "NOT_FOUND" || failure?.code === "UNKNOWN_PARENT_BLOCK") return false;
+    // An honest peer refuses its own head only if that is too old to be served.
+    return hasSent || (supporters === 0 && (!isPruned(peer) || head.slot < windowSlot));
+  };
+  const ahead = peers.filter((peer) => session.wantsHeadOf(peer) && isCredible(peer));
+  if (ahead.length === 0)
+    return peers.some((peer) => !session.wantsHeadOf(peer)) ? "synced" : "stalled";
+
+  // Within the window peers must serve what we need, so there one that agrees with us is believed.
+  const pruned = supporters > 0 && headSlot >= windowSlot ? 0 : ahead.filter(isPruned).length;
+  const mayRecover = ahead.some((peer) => !isPruned(peer) && (peer.hasSent || pruned === 1));
+  if (pruned > supporters && !mayRecover) return "checkpoint-required";
+  return supporters >= ahead.length + Math.sign(pruned) ? "synced" : "stalled";
+}

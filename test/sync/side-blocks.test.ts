@@ -1,0 +1,114 @@
+// A peer whose ranges hold side blocks, as ream's do, and a sync that takes only announced chains.
+import { expect, test } from "vitest";
+import { PeerSet, type SyncPeer } from "../../src/index.js";
+import { toHex } from "../../src/shared/bytes.js";
+import { BlocksByRootRequest, SignedBlock } from "../../src/shared/ssz/types.js";
+import { decodeRequest } from "../../src/shared/wire/chunks.js";
+import { checkpointOf, smallChain } from "../support/chains.js";
+import { importAll, open, responseOf } from "../support/engine.js";
+
+const chain = smallChain({ slots: 100 });
+const { genesis, tip } = chain;
+/** It leaves `chain` after slot 20. */
+const fork = smallChain({ slots: 100, stalls: [{ from: 21, to: 100 }] });
+const SIDE_SLOTS = [30, 49, 50, 51, 70, 71, 100];
+const fromCheckpoint = async () =>
+  open({ genesis, checkpoint: await checkpointOf(await chain.engine(), 50) });
+
+function withRoots(peer: SyncPeer): SyncPeer {
+  const blocks = [...chain.blocks, ...fork.blocks];
+  return {
+    ...peer,
+    async *requestRoots(request) {
+      const [root] = BlocksByRootRequest.deserialize(decodeRequest(request)).roots.map(toHex);
+      yield responseOf(blocks.filter((block) => block.root === root).slice(0, 1));
+    },
+  };
+}
+
+const inPlace = chain.peer("in place", (blocks) => [
+  responseOf(
+    blocks.map((block) => (SIDE_SLOTS.includes(block.slot) ? fork.at(block.slot) : block)),
+  ),
+]);
+const beside = chain.peer("beside", (blocks) => [
+  responseOf(blocks.flatMap((it) => (SIDE_SLOTS.includes(it.slot) ? [fork.at(it.slot), it] : it))),
+]);
+
+test.each([
+  ["beside the canonical ones", beside],
+  ["in their place", withRoots(inPlace)],
+])("sync and backfill finish from one peer with side blocks %s", async (_, peer) => {
+  expect(await (await fromCheckpoint()).syncFrom([peer], { backfill: true })).toMatchObject({
+    outcome: "synced",
+    head: tip,
+    imported: 50,
+    servedFromSlot: 0,
+    faults: [],
+  });
+});
+
+test("what a side block displaces comes from another peer, if it cannot be asked for by root", async () => {
+  const options = { backfill: true, rangeSlots: 8 };
+  const result = await (await fromCheckpoint()).syncFrom([inPlace, chain.peer("plain")], options);
+  expect(result).toMatchObject({ outcome: "synced", head: tip, servedFromSlot: 0 });
+  expect(result.faults.filter(({ invalid }) => invalid)).toEqual([]);
+});
+
+test("with announcedOnly, a branch that does not lead to the announced head is not imported", async () => {
+  const db = await open({ genesis });
+  await importAll(db, chain.response(1, 20));
+  const forging = { ...fork.peer("forging"), status: { head: tip, finalized: tip } };
+  expect(await db.syncFrom([forging], { announcedOnly: true })).toMatchObject({
+    outcome: "stalled",
+    imported: 0,
+    faults: [{ code: "NOT_FOUND" }],
+  });
+  const result = await db.syncFrom([withRoots(inPlace)], { announcedOnly: true });
+  expect(result).toMatchObject({ outcome: "synced", head: tip, imported: 80 });
+  expect(await db.getHeader(fork.at(21).root)).toBeUndefined();
+});
+
+test("with announcedOnly, a chain that does not fit the memory is imported as it comes", async () => {
+  const large = smallChain({ slots: 60, proofBytes: 100_000 });
+  const db = await open({ genesis });
+  const heads: number[] = [];
+  const peer = large.peer("honest", (blocks) => {
+    heads.push(db.status().head.slot);
+    return [responseOf(blocks)];
+  });
+  const result = await db.syncFrom([peer], { announcedOnly: true, aheadBytes: 2 ** 21 });
+  expect(result).toMatchObject({ outcome: "synced", head: large.tip });
+  expect(heads.at(-1)).toBeGreaterThan(20);
+});
+
+test("a peer on pq-devnet-4 is named as such, and is not taken for a liar", async () => {
+  const devnet4 = ({ ssz }: { ssz: Uint8Array }) => {
+    const signatures = Buffer.alloc(4 + 2536);
+    signatures.writeUInt32LE(signatures.length);
+    return { ssz: Buffer.concat([ssz.subarray(0, Buffer.from(ssz).readUInt32LE(4)), signatures]) };
+  };
+  const peer = chain.peer("old", (blocks) => [responseOf(blocks.map(devnet4))]);
+  expect(await (await open({ genesis })).syncFrom([peer])).toMatchObject({
+    outcome: "stalled",
+    faults: [{ code: "UNSUPPORTED_FORK", invalid: false }],
+  });
+});
+
+test("a peer in a set that sent an invalid block is not asked in the next sync either", async () => {
+  let requests = 0;
+  const peers = new PeerSet();
+  const signed = SignedBlock.deserialize(chain.at(1).ssz);
+  signed.block.proposerIndex = 0n;
+  peers.set(chain.peer("liar", () => [responseOf([{ ssz: SignedBlock.serialize(signed) }])]));
+  const db = await open({ genesis });
+  await db.syncFrom(peers, { rangeSlots: 1 });
+  peers.set(
+    chain.peer("liar", () => {
+      requests++;
+      return [];
+    }),
+  );
+  expect(await db.syncFrom(peers)).toMatchObject({ outcome: "stalled" });
+  expect([requests, peers.scoreOf("liar")?.isBanned]).toEqual([0, true]);
+});
