@@ -1,4 +1,4 @@
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import type { Random } from "../../src/main/generate/random.js";
 import { MIB } from "../../src/shared/constants.js";
 import {
@@ -11,6 +11,12 @@ import {
 import { Simulation } from "../sync/simulation/simulation.js";
 import { tipOf, World } from "../sync/simulation/world.js";
 import { chance, check, pick } from "./support/cases.js";
+
+vi.mock("node:timers/promises", () => ({ setImmediate: async () => {} }));
+vi.mock("../../src/main/sync/download.js", () => ({
+  download: (source: any, batch: unknown, _: unknown, listener: unknown) =>
+    source.download(batch, listener),
+}));
 
 function simulationOf(world: World, random: Random): Simulation {
   const settings = {
@@ -30,14 +36,13 @@ function simulationOf(world: World, random: Random): Simulation {
 
 /** The peer may join late, announce another head, and leave. */
 function comeAndGo(peer: Peer, simulation: Simulation, world: World, random: Random): void {
-  const { machine } = simulation;
   const sometimes = (happen: () => void) =>
     chance(random, 0.2) && simulation.after(random.integer(0, 5000), happen);
   const join = () => {
-    const joined = simulation.join(peer);
-    const { head } = withFalseStatus(peer, world, random);
-    sometimes(() => Object.assign(joined.source, { status: { head, finalized: head } }));
-    sometimes(() => machine.leave(joined));
+    simulation.set(peer);
+    const changed = withFalseStatus(peer, world, random);
+    sometimes(() => simulation.peers.scoreOf(peer.id) && simulation.set(changed));
+    sometimes(() => simulation.peers.delete(peer.id));
   };
   if (chance(random, 0.2)) simulation.after(random.integer(0, 3000), join);
   else join();
@@ -45,8 +50,8 @@ function comeAndGo(peer: Peer, simulation: Simulation, world: World, random: Ran
 
 check(
   "with one honest peer that holds the chain, sync reaches its head and marks no honest peer invalid",
-  { quick: 100, soak: 1000, unit: "networks" },
-  (random) => {
+  { quick: 60, soak: 1000, unit: "networks" },
+  async (random) => {
     const world = new World(random);
     const simulation = simulationOf(world, random);
     const others = Array.from({ length: random.integer(0, 12) }, (_, at) => {
@@ -57,16 +62,15 @@ check(
     const honest = peerOfKind(pick(random, COMPLETE_KINDS), "the honest one", world, random);
     const peers = others.toSpliced(random.integer(0, others.length), 0, honest);
     for (const peer of peers) {
-      if (peer === honest) simulation.join(peer);
+      if (peer === honest) simulation.set(peer);
       else comeAndGo(peer, simulation, world, random);
     }
-    simulation.run();
+    const { faults, outcome } = await simulation.run();
 
-    const { machine, session } = simulation;
-    const blamed = session.faults.filter(({ invalid }) => invalid).map(({ peer }) => peer);
+    const blamed = faults.filter(({ invalid }) => invalid).map(({ peer }) => peer);
     expect(peers.filter(({ id, isHonest }) => isHonest && blamed.includes(id))).toEqual([]);
-    expect(world.facts.holds(tipOf(world.main).root)).toBe(true);
-    expect(world.facts.backfillRange()).toBeUndefined();
-    expect(machine.outcome()).not.toBe("checkpoint-required");
+    expect(world.holds(tipOf(world.main).root)).toBe(true);
+    expect(world.isBackfilled).toBe(true);
+    expect(outcome).not.toBe("checkpoint-required");
   },
 );

@@ -1,6 +1,6 @@
 import { ignore } from "../../shared/async.js";
 import { asDirectSource, type DirectSource } from "../../shared/byte-source.js";
-import { ROOT_BYTES, readRoot, readUint64 } from "../../shared/bytes.js";
+import { type BlockRef, ROOT_BYTES, type Root, readRoot, readUint64 } from "../../shared/bytes.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import { merkle } from "../../shared/merkle/batch.js";
 import { bodyNode, headerNode } from "../../shared/merkle/roots.js";
@@ -18,14 +18,20 @@ import {
 } from "../../shared/wire/requests.js";
 import { type ReceivedChunk, ResponseReader } from "../ingest/response-reader.js";
 import type { PooledBuffer } from "../pool/buffer-pool.js";
-import type { Batch } from "./machine/batches.js";
-import type { Download } from "./machine/types.js";
+import type { Batch } from "./batch.js";
 import type { SyncPeer } from "./peer-set.js";
 
-export interface DownloadListener {
+/** A downloaded block, which has not been checked. */
+export interface Download extends BlockRef {
+  readonly parentRoot: Root;
+  readonly hasProof: boolean;
+  readonly chunk: ReceivedChunk;
+}
+
+interface DownloadListener {
   /** Memory for the next bytes. It may end the request instead, and then throws. */
   take(minBytes: number): PooledBuffer;
-  /** Whoever gets the block must release the buffer of its chunk. */
+  /** To keep the block, retain the buffer of its chunk. */
   received(block: Download): void;
 }
 
@@ -107,11 +113,7 @@ export async function download(
   const handOn = (): void => {
     if (gathered.length === 0 || signal.aborted || fault) return;
     try {
-      for (const block of identify(gathered.splice(0))) {
-        if (signal.aborted) return;
-        block.chunk.buffer.retain();
-        received(block);
-      }
+      for (const block of identify(gathered.splice(0))) received(block);
     } catch (error) {
       fault = error;
       reader.close();

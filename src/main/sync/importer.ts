@@ -1,96 +1,80 @@
-import { type Deferred, deferred } from "../../shared/async.js";
-import { present } from "../../shared/errors.js";
-import type { ImportFailure, ImportProgress } from "../ingest/import-result.js";
-import type { Ingest } from "../ingest/ingest.js";
-import type { ChunkSource, ReceivedChunk } from "../ingest/response-reader.js";
+import { deferred } from "../../shared/async.js";
+import type { Root } from "../../shared/bytes.js";
+import { type ImportFailure, type ImportProgress, NO_PROGRESS } from "../ingest/import-result.js";
+import type { ReceivedChunk } from "../ingest/response-reader.js";
+import type { Download } from "./download.js";
+import type { Peer } from "./peer.js";
+import type { Session } from "./session.js";
 
-export interface ImportListener {
-  /** `stored` counts what is new since the last call, as `blocks` counts all. */
-  committed(blocks: number, stored: Pick<ImportProgress, "imported" | "backfilled" | "last">): void;
-  rejected(failure: ImportFailure): void;
-  /** The database has failed. */
-  failed(error: unknown): void;
+export interface SentBlock {
+  readonly block: Download;
+  readonly peer: Peer;
 }
 
-/** Imports blocks in the order given. While they keep coming they are one response, so the pipeline stays full. */
+/** Imports the blocks of one pass as one response, so that the pipeline stays full. */
 export class Importer {
-  readonly #ingest: Ingest;
-  readonly #signal: AbortSignal;
-  readonly #listener: ImportListener;
-  /** Given, and not yet committed. The first `#sent` are with the pipeline. */
-  #chunks: ReceivedChunk[] = [];
-  #sent = 0;
-  #changed: Deferred<void> | undefined;
-  #running: Promise<void> | undefined;
+  /** Given and not yet committed, in order. Each holds its buffer until then. */
+  readonly pending = new Map<Root, SentBlock>();
+  progress = NO_PROGRESS;
+  isClosed = false;
+  readonly #session: Session;
+  readonly #unread: ReceivedChunk[] = [];
+  readonly #result: Promise<{ failure?: ImportFailure }>;
+  #changed = deferred();
 
-  constructor(ingest: Ingest, signal: AbortSignal, listener: ImportListener) {
-    this.#ingest = ingest;
-    this.#signal = signal;
-    this.#listener = listener;
+  constructor(session: Session, onCommit: (peer: Peer) => void) {
+    this.#session = session;
+    const read = async (): Promise<ReceivedChunk[]> => {
+      this.#changed = deferred();
+      if (this.#unread.length === 0 && !this.isClosed) await this.#changed.promise;
+      return this.#unread.splice(0);
+    };
+    this.#result = session.parts.ingest.importChunks(
+      { read, close: () => this.#close() },
+      { signal: session.options.signal, onProgress: (now) => this.#committed(now, onCommit) },
+    );
+    this.#result.catch(() => this.#close());
   }
 
-  /** The caller keeps the chunk's buffer until the block is committed, or the import has stopped. */
-  add(chunk: ReceivedChunk): void {
-    this.#chunks.push(chunk);
-    this.#changed?.resolve();
-    this.#running ??= this.#run().catch(this.#listener.failed);
+  add(sent: SentBlock): void {
+    this.pending.set(sent.block.root, sent);
+    this.#unread.push(sent.block.chunk);
+    this.#changed.resolve();
   }
 
-  async drain(): Promise<void> {
-    await this.#running;
-  }
-
-  async #run(): Promise<void> {
-    while (this.#chunks.length > 0) {
-      const failure = await this.#importResponse();
-      if (!failure) continue;
-      this.#chunks = [];
-      this.#sent = 0;
-      if (!this.#signal.aborted) this.#listener.rejected(failure);
+  /** Waits for what was given. Returns the block that the import stopped at, and why, if it did. */
+  async finish(): Promise<(SentBlock & { readonly failure: ImportFailure }) | undefined> {
+    this.#close();
+    try {
+      const { failure } = await this.#result;
+      const [sent] = this.pending.values();
+      return failure && sent && { ...sent, failure };
+    } finally {
+      for (const { block } of this.pending.values()) block.chunk.buffer.release();
+      this.pending.clear();
     }
-    this.#running = undefined;
   }
 
-  async #importResponse(): Promise<ImportFailure | undefined> {
-    let told = { imported: 0, backfilled: 0, bytes: 0 };
-    const tell = (progress: ImportProgress): void => {
-      let blocks = 0;
-      for (let left = progress.bytes - told.bytes; left > 0; blocks++) {
-        const { start, end } = present(this.#chunks[blocks], "a committed block");
-        left -= end - start;
-      }
-      if (blocks === 0) return;
-      this.#chunks.splice(0, blocks);
-      this.#sent -= blocks;
-      this.#changed?.resolve();
-      const imported = progress.imported - told.imported;
-      const backfilled = progress.backfilled - told.backfilled;
-      told = progress;
-      this.#listener.committed(blocks, { imported, backfilled, last: progress.last });
-    };
-    const options = { signal: this.#signal, onProgress: tell };
-    const result = await this.#ingest.importChunks(this.#source(), options);
-    tell(result);
-    return result.failure;
+  #close(): void {
+    this.isClosed = true;
+    this.#changed.resolve();
+    this.#session.wake();
   }
 
-  /** Ends once all is committed. */
-  #source(): ChunkSource {
-    let isClosed = false;
-    return {
-      read: async () => {
-        while (!isClosed && this.#sent > 0 && this.#sent === this.#chunks.length) {
-          this.#changed = deferred();
-          await this.#changed.promise;
-        }
-        const chunks = isClosed ? [] : this.#chunks.slice(this.#sent);
-        this.#sent += chunks.length;
-        return chunks;
-      },
-      close: () => {
-        isClosed = true;
-        this.#changed?.resolve();
-      },
-    };
+  #committed(now: ImportProgress, onCommit: (peer: Peer) => void): void {
+    const { stored, parts, options } = this.#session;
+    for (const [root, { block, peer }] of this.pending) {
+      this.pending.delete(root);
+      block.chunk.buffer.release();
+      onCommit(peer);
+      if (root === now.last?.root) break;
+    }
+    if (parts.forkChoice.head.root === now.last?.root) parts.syncActivity.movedHead(this.#session);
+    stored.imported += now.imported - this.progress.imported;
+    stored.backfilled += now.backfilled - this.progress.backfilled;
+    this.progress = now;
+    this.#session.wake();
+    if (options.onProgress && now.last)
+      parts.events.notify("progress", options.onProgress, now.last);
   }
 }

@@ -1,40 +1,59 @@
+import type { Pass } from "./pass.js";
+import type { Peer } from "./peer.js";
+import type { Session } from "./session.js";
 import type { SyncProgress } from "./sync-result.js";
 
 const REPORT_MS = 1000;
 const WINDOW_MS = 10_000;
 
-export type Position = Omit<SyncProgress, "blocksPerSecond" | "secondsLeft">;
-
-interface Sample extends Position {
-  readonly atMs: number;
-  readonly blocks: number;
-}
-
-/** Turns positions into a rate and the time left. */
+/** Tells `onStatus` where a sync stands, how fast it goes and how long is left. */
 export class ProgressMeter {
-  /** Those of one phase, oldest first. */
-  #samples: Sample[] = [];
+  readonly #session: Session;
+  readonly #due: () => Peer[];
+  #phase: SyncProgress["phase"] = "forward";
+  /** Those of this phase, oldest first. */
+  #samples: { readonly atMs: number; readonly slot: number; readonly blocks: number }[] = [];
 
-  isDue(phase: Position["phase"], nowMs: number): boolean {
-    const last = this.#samples.at(-1);
-    return !last || last.phase !== phase || nowMs - last.atMs >= REPORT_MS;
+  constructor(session: Session, due: () => Peer[]) {
+    this.#session = session;
+    this.#due = due;
   }
 
-  /** `blocks` counts all that the sync has stored. */
-  measure(position: Position, blocks: number, nowMs: number): SyncProgress {
-    const now = { ...position, blocks, atMs: nowMs };
-    const recent = this.#samples.filter(
-      ({ phase, atMs }) => phase === now.phase && nowMs - atMs <= WINDOW_MS,
+  /** During a pass it reports once a second. Without one, the sync has ended. */
+  report(pass?: Pass): void {
+    const { options, parts, stored } = this.#session;
+    const [phase, atMs] = [pass?.phase ?? this.#phase, performance.now()];
+    const samples = this.#samples.filter(
+      (it) => phase === this.#phase && atMs - it.atMs <= WINDOW_MS,
     );
-    this.#samples = [...recent, now];
-    const [then = now] = recent;
-    const perSecond = (count: number): number => count && (1000 * count) / (nowMs - then.atMs);
-    const slotsLeft = Math.abs(now.targetSlot - now.slot);
-    const pace = perSecond(Math.abs(now.slot - then.slot));
-    return {
-      ...position,
-      blocksPerSecond: perSecond(blocks - then.blocks),
+    const last = samples.at(-1);
+    if (!options.onStatus || (pass && last && atMs - last.atMs < REPORT_MS)) return;
+    const { head, servedFromSlot } = parts.committed.latest.status;
+    const heads = this.#due().map((peer) => Math.min(peer.head.slot, parts.clock.slot() + 1));
+    const [slot, targetSlot] =
+      phase === "forward"
+        ? [head.slot, Math.max(head.slot, ...heads)]
+        : [
+            servedFromSlot,
+            Math.min(servedFromSlot, parts.proofs.floor > 1 ? parts.proofs.floor : 0),
+          ];
+    const now = { atMs, slot, blocks: stored.imported + stored.backfilled };
+    const [then = now] = samples;
+    [this.#phase, this.#samples] = [phase, [...samples, now]];
+    const perSecond = (count: number): number =>
+      count && (1000 * Math.abs(count)) / (atMs - then.atMs);
+    const [slotsLeft, pace] = [Math.abs(targetSlot - slot), perSecond(slot - then.slot)];
+    const inUse = [
+      pass?.batches.filter(({ state }) => state !== "queued"),
+      pass?.importer.pending.values(),
+    ];
+    parts.events.notify("status", options.onStatus, {
+      phase,
+      slot,
+      targetSlot,
+      blocksPerSecond: perSecond(now.blocks - then.blocks),
       secondsLeft: slotsLeft && (pace > 0 ? slotsLeft / pace : undefined),
-    };
+      peersInUse: new Set(inUse.flatMap((list = []) => [...list].map(({ peer }) => peer))).size,
+    });
   }
 }

@@ -60,6 +60,8 @@ export interface PeerFault {
   readonly invalid: boolean;
 }
 
+export type Failure = Pick<PeerFault, "code" | "message" | "slot">;
+
 /** How a sync ended. */
 export interface SyncResult {
   /**

@@ -1,6 +1,7 @@
 import type { CallGate } from "../chain/call-gate.js";
-import type { PeerSet, SyncPeer } from "./peer-set.js";
-import { RangeSync, type RangeSyncParts } from "./range-sync.js";
+import { listerOf, type PeerSet, type SyncPeer } from "./peer-set.js";
+import { RangeSync } from "./range-sync.js";
+import { Session, type SessionParts } from "./session.js";
 import type { SyncOptions, SyncResult } from "./sync-result.js";
 
 /** The calls of a `Database` that fetch blocks from peers. */
@@ -9,7 +10,7 @@ export interface Sync {
   syncFrom(peers: readonly SyncPeer[] | PeerSet, options?: SyncOptions): Promise<SyncResult>;
 }
 
-export interface SyncParts extends RangeSyncParts {
+export interface SyncParts extends SessionParts {
   readonly gate: CallGate;
 }
 
@@ -22,7 +23,7 @@ export function createSync(parts: SyncParts): Sync {
     syncFrom: (peers, options = {}) =>
       lane.write(() =>
         gate.stoppable(options.signal, (signal) =>
-          new RangeSync(parts, peers, options, signal).run(),
+          new RangeSync(new Session(parts, listerOf(peers), options, signal)).run(),
         ),
       ),
   };

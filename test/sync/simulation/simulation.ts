@@ -1,16 +1,19 @@
 import assert from "node:assert/strict";
-import { BufferPool, PooledBuffer } from "../../../src/main/pool/buffer-pool.js";
-import type { Batch } from "../../../src/main/sync/machine/batches.js";
-import { Peer as MachinePeer } from "../../../src/main/sync/machine/peer.js";
-import { Session } from "../../../src/main/sync/machine/session.js";
-import { SyncMachine } from "../../../src/main/sync/machine/sync-machine.js";
-import type { Download, SyncSettings } from "../../../src/main/sync/machine/types.js";
-import { PeerScore } from "../../../src/main/sync/peer-score.js";
+import { setImmediate } from "node:timers";
+import { vi } from "vitest";
+import { PeerScore, PeerSet, type SyncOptions, type SyncResult } from "../../../src/index.js";
+import { NO_PROGRESS } from "../../../src/main/ingest/import-result.js";
+import { PooledBuffer } from "../../../src/main/pool/buffer-pool.js";
+import type { Batch } from "../../../src/main/sync/batch.js";
+import { listerOf } from "../../../src/main/sync/peer-set.js";
+import { RangeSync } from "../../../src/main/sync/range-sync.js";
+import { Session } from "../../../src/main/sync/session.js";
+import { VerityError } from "../../../src/shared/errors.js";
 import type { Peer } from "./peers.js";
 import type { Block, World } from "./world.js";
 
-const TICK_MS = 50;
 const LONGEST_RUN_MS = 12 * 3_600_000;
+const realSetImmediate = setImmediate;
 
 export interface Importing {
   /** How long a group of blocks takes. */
@@ -19,138 +22,144 @@ export interface Importing {
   crashes(block: Block): boolean;
 }
 
-/** Drives the machine as `RangeSync` does, in a time of its own, and checks its bounds at every step. */
+/**
+ * Runs a sync in a time of its own, on peers and a database that know blocks only by name, and checks
+ * its bounds at every step. The test must mock `download` with `source.download`, and `setImmediate`.
+ */
 export class Simulation {
-  readonly session: Session;
-  readonly machine: SyncMachine;
+  readonly peers = new PeerSet();
   nowMs = 0;
   readonly #world: World;
+  readonly #options: SyncOptions & { aheadBytes: number };
   readonly #importing: Importing;
   /** The latest first. */
   readonly #events: { atMs: number; happen(): void }[] = [];
-  readonly #peers = new Map<MachinePeer, Peer>();
   readonly #open = new Set<Batch>();
   readonly #buffers = new Set<PooledBuffer>();
-  #heldBytes = 0;
   #largestBytes = 0;
-  #toImport: (Download & Block)[] = [];
-  #isImporting = false;
 
-  constructor(world: World, settings: SyncSettings, importing: Importing) {
+  constructor(world: World, options: SyncOptions & { aheadBytes: number }, importing: Importing) {
     this.#world = world;
+    this.#options = options;
     this.#importing = importing;
-    this.session = new Session(world.facts, settings, {
-      request: (peer, batch) => this.#send(peer, batch),
-      import: (block) => {
-        this.#toImport.push(block);
-        this.#import();
-      },
-      report() {},
-      heldBytes: () => this.#heldBytes,
-    });
-    this.machine = new SyncMachine(this.session);
   }
 
-  after(ms: number, happen: () => void): void {
-    const atMs = this.nowMs + ms;
-    const at = this.#events.findLastIndex((event) => event.atMs > atMs);
-    this.#events.splice(at + 1, 0, { atMs, happen });
+  after(ms: number, happen: () => void) {
+    const event = { atMs: this.nowMs + ms, happen };
+    this.#events.splice(this.#events.findLastIndex(({ atMs }) => atMs > event.atMs) + 1, 0, event);
+    return event;
   }
 
-  join(peer: Peer): MachinePeer {
+  /** Adds a peer, or tells its new head. */
+  set(peer: Peer): void {
     const { id, head, byRoot } = peer;
-    const source: any = { id, status: { head, finalized: head }, requestRoots: byRoot };
-    const joined = new MachinePeer(source, new PeerScore(() => this.nowMs));
-    this.#peers.set(joined, peer);
-    this.machine.join(joined);
-    return joined;
+    this.peers.set({
+      id,
+      status: { head, finalized: head },
+      score: this.peers.scoreOf(id) ?? new PeerScore(() => this.nowMs),
+      requestRoots: byRoot,
+      download: (batch: Batch, listener: any) => this.#download(peer, batch, listener),
+    } as any);
   }
 
-  run(): void {
-    const tick = () => this.after(TICK_MS, tick);
-    tick();
-    for (this.machine.advance(0); !this.machine.isDone; this.machine.advance(this.nowMs)) {
-      this.nowMs = this.#events.at(-1)!.atMs;
-      assert(this.nowMs < LONGEST_RUN_MS, "the sync does not end");
-      for (let count = 0; this.#events.at(-1)!.atMs === this.nowMs; count++) {
-        assert(count < 1e6, "time stands still");
-        this.#events.pop()!.happen();
+  async run(): Promise<SyncResult> {
+    vi.stubGlobal("performance", { now: () => this.nowMs });
+    vi.stubGlobal("setTimeout", (happen: () => void, ms: number) => this.after(ms, happen));
+    vi.stubGlobal("clearTimeout", (event: any) => Object.assign(event, { happen() {} }));
+    try {
+      const { signal } = new AbortController();
+      const session = new Session(this.#parts(), listerOf(this.peers), this.#options, signal);
+      let isDone = false;
+      const result = new RangeSync(session).run().finally(() => (isDone = true));
+      result.catch(() => {});
+      for (await new Promise(realSetImmediate); !isDone; await new Promise(realSetImmediate)) {
+        this.nowMs = this.#events.at(-1)!.atMs;
+        assert(this.nowMs < LONGEST_RUN_MS, "the sync does not end");
+        while (this.#events.at(-1)?.atMs === this.nowMs) this.#events.pop()!.happen();
       }
+      await result;
+      assert.equal(this.#open.size + this.#buffers.size, 0, "requests or blocks are left over");
+      return result;
+    } finally {
+      vi.unstubAllGlobals();
     }
-    assert.equal(this.#open.size + this.#buffers.size, 0, "requests or blocks are left over");
   }
 
-  #take(batch: Batch, minBytes: number): PooledBuffer | undefined {
-    const length = BufferPool.sizeFor(minBytes);
-    if (!this.machine.hasRoom(batch, length)) return undefined;
+  #parts(): any {
+    return {
+      ...this.#world.parts,
+      syncActivity: { movedHead() {}, ended() {} },
+      buffers: { take: (length: number, onFree: () => void) => this.#take(length, onFree) },
+      ingest: {
+        importChunks: (source: any, { onProgress }: any) => this.#import(source, onProgress),
+      },
+    };
+  }
+
+  #take(length: number, onFree: () => void): PooledBuffer {
     const buffer = new PooledBuffer({ length } as Buffer, () => {
-      this.#heldBytes -= length;
       this.#buffers.delete(buffer);
+      onFree();
     });
     this.#buffers.add(buffer);
-    this.#heldBytes += length;
     this.#largestBytes = Math.max(this.#largestBytes, length);
-    const { aheadBytes } = this.session.settings;
-    assert(this.#heldBytes <= aheadBytes + this.#largestBytes, "too much is held");
+    const heldBytes = [...this.#buffers].reduce((sum, { bytes }) => sum + bytes.length, 0);
+    assert(heldBytes <= this.#options.aheadBytes + this.#largestBytes, "too much is held");
     return buffer;
   }
 
-  #send(peer: MachinePeer, batch: Batch): () => void {
-    const { from, to, root } = batch;
-    this.#open.add(batch);
-    assert(root || (from >= 1 && from < to && to - from <= 1024), `a request for ${from} to ${to}`);
-    const toPeer = [...this.#open].filter((open) => open.peer === peer);
-    assert(toPeer.length <= 2, "more than two requests to one peer");
-    const { latencyMs, blockMs, blockBytes, answer, byRoot } = this.#peers.get(peer)!;
-    const { blocks, end } = root ? byRoot!(root) : answer({ from, to });
-    let buffer = this.#take(batch, batch.bufferBytes);
-    let start = 0;
-    const deliver = (at: number): void => {
-      const block = blocks[at];
-      if (!this.#open.has(batch)) return;
-      if (!block) {
-        if (end !== "never") this.machine.ended(peer, batch, end && { code: end, message: end });
-        return;
-      }
-      // Blocks share buffers.
-      if (!buffer || start + blockBytes > buffer.bytes.length) {
-        buffer?.release();
-        buffer = this.#take(batch, Math.max(batch.bufferBytes, blockBytes));
-        start = 0;
-      }
-      if (!buffer) {
-        this.machine.ended(peer, batch, "cancelled");
-        return;
-      }
-      buffer.retain();
-      const chunk: any = { buffer, start, end: start + blockBytes };
-      start += blockBytes;
-      this.machine.received(peer, batch, { ...block, hasProof: block.flaw !== "no proof", chunk });
-      this.after(blockMs, () => deliver(at + 1));
-    };
-    this.after(latencyMs, () => deliver(0));
-    return () => this.#open.delete(batch) && buffer?.release();
+  #sleep(ms: number): Promise<void> {
+    return new Promise((resolve) => this.after(ms, resolve));
   }
 
-  #import(): void {
-    if (this.#isImporting || this.#toImport.length === 0) return;
-    this.#isImporting = true;
-    this.after(this.#importing.commitMs, () => {
-      for (const block of this.#toImport.slice(0, 64)) {
-        assert(this.#buffers.has(block.chunk.buffer), "a block is released during its import");
+  async #download(peer: Peer, batch: Batch, { take, received }: any): Promise<void> {
+    const { from, to, root, bufferBytes } = batch;
+    const { latencyMs, blockMs, blockBytes } = peer;
+    assert(root || (from >= 1 && from < to && to - from <= 1024), `a request for ${from} to ${to}`);
+    const toPeer = [...this.#open].filter((open) => open.peer === batch.peer);
+    assert(toPeer.length < 2, "more than two requests to one peer");
+    let [buffer, start] = [take(bufferBytes) as PooledBuffer | undefined, 0];
+    this.#open.add(batch);
+    batch.request.signal.addEventListener(
+      "abort",
+      () => this.#open.delete(batch) && buffer?.release(),
+    );
+    const { blocks, end } = root ? peer.byRoot!(root) : peer.answer({ from, to });
+    await this.#sleep(latencyMs);
+    for (const block of blocks) {
+      if (!this.#open.has(batch)) return;
+      // Blocks share buffers.
+      if (start + blockBytes > buffer!.bytes.length) {
+        buffer!.release();
+        [buffer, start] = [undefined, 0];
+        buffer = take(Math.max(bufferBytes, blockBytes));
+      }
+      const chunk = { block, buffer, start, end: start + blockBytes };
+      start += blockBytes;
+      received({ ...block, hasProof: block.flaw !== "no proof", chunk });
+      if (blockMs > 0) await this.#sleep(blockMs);
+    }
+    if (end === "never") await new Promise(() => {});
+    else if (end) throw new VerityError(end, end);
+  }
+
+  async #import(source: any, onProgress: (progress: unknown) => void) {
+    let progress = NO_PROGRESS;
+    for (let chunks = await source.read(); chunks.length > 0; chunks = await source.read()) {
+      for (const [at, { block, buffer }] of chunks.entries()) {
+        if (at % 64 === 0) await this.#sleep(this.#importing.commitMs);
+        assert(this.#buffers.has(buffer), "a block is released during its import");
         const result = this.#importing.crashes(block)
-          ? { code: "WORKER_FAILED" as const, message: "this once" }
+          ? { code: "WORKER_FAILED", message: "this once" }
           : this.#world.import(block);
         if (typeof result !== "boolean") {
-          this.#toImport = [];
-          this.machine.rejected(result);
-          break;
+          source.close();
+          return { failure: result };
         }
-        this.#toImport.shift();
-        this.machine.committed(1);
+        progress = { ...progress, imported: progress.imported + Number(result), last: block };
+        onProgress(progress);
       }
-      this.#isImporting = false;
-      this.#import();
-    });
+    }
+    return {};
   }
 }

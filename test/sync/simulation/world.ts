@@ -1,5 +1,5 @@
 import type { Random } from "../../../src/main/generate/random.js";
-import type { ChainFacts, Failure } from "../../../src/main/sync/machine/types.js";
+import type { Failure } from "../../../src/main/sync/sync-result.js";
 import type { Root } from "../../../src/shared/bytes.js";
 import { chance, pick } from "../../reliability/support/cases.js";
 
@@ -60,16 +60,37 @@ export class World {
     return `0x${this.#names++}`;
   }
 
-  get facts(): ChainFacts {
+  holds(root: Root): boolean {
+    return this.#stored.has(root);
+  }
+
+  get isBackfilled(): boolean {
+    return this.#lacking.size === 0;
+  }
+
+  /** As much of a database's parts as a sync reads. */
+  get parts() {
+    const world = this;
     return {
-      anchorSlot: () => this.anchor.slot,
-      finalizedSlot: () => this.finalizedSlot,
-      headSlot: () => this.#head.slot,
-      clockSlot: () => this.clockSlot,
-      holds: (root) => this.#stored.has(root),
-      backfillRange: () =>
-        this.#lacking.size > 0 ? { from: 1, to: Math.max(...this.#lacking.keys()) + 1 } : undefined,
-      wantedRootAt: (slot) => this.#lacking.get(slot)?.root,
+      clock: { slot: () => world.clockSlot },
+      committed: { latest: { status: {} } },
+      forkChoice: {
+        tree: { anchor: world.anchor, get: (root: Root) => world.#stored.get(root) },
+        finalized: { slot: world.finalizedSlot },
+        get head() {
+          return world.#head;
+        },
+      },
+      proofs: {
+        floor: 1,
+        wantedRootAt: (slot: number) => world.#lacking.get(slot)?.root,
+        get canBackfill() {
+          return !world.isBackfilled;
+        },
+        get servedFromSlot() {
+          return Math.max(0, ...world.#lacking.keys()) + 1;
+        },
+      },
     };
   }
 

@@ -1,22 +1,21 @@
-import type { BlockRef } from "../../../shared/bytes.js";
-import type { PeerScore } from "../peer-score.js";
-import type { SyncPeer } from "../peer-set.js";
+import type { BlockRef } from "../../shared/bytes.js";
 import { AncestorSearch } from "./ancestor-search.js";
-import type { Failure } from "./types.js";
+import type { PeerScore } from "./peer-score.js";
+import type { SyncPeer } from "./peer-set.js";
+import type { Failure } from "./sync-result.js";
 
 /** The points that a failed request costs, and that a late or a wrong answer does. */
 export const PENALTY = { failed: 5, late: 10, wrong: 10 };
-/** A peer whose request fails with a score below this leaves the pass. */
-export const FAILING_SCORE = -22;
-
-const FIRST_REST_MS = 100;
-const LONGEST_REST_MS = 3200;
+export const MAX_FAILED_PASSES = 3;
+const REST_MS = { first: 100, longest: 3200 };
 
 /** A caller's peer, for the length of one sync. What outlives the sync is in its score. */
 export class Peer {
   source: SyncPeer;
   readonly score: PeerScore;
   readonly search = new AncestorSearch();
+  /** Of its answers. Each late one doubles how long it is then avoided, and how long it is waited for. */
+  readonly speed = { answerMs: 0, bytesPerMs: 0, lateCount: 0 };
   /** Since its last block that was imported. */
   readonly failedPasses = { forward: 0, backfill: 0 };
   /** Why the last of those failed. */
@@ -43,7 +42,7 @@ export class Peer {
   /** It then rests, twice as long for each failed request that its score is down by. */
   penalize(points: number, failure: Failure, nowMs: number): void {
     this.score.penalize(points, failure);
-    const restMs = FIRST_REST_MS * 2 ** (-this.score.value / PENALTY.failed - 1);
-    this.restsUntilMs = nowMs + Math.min(restMs, LONGEST_REST_MS);
+    const restMs = REST_MS.first * 2 ** (-this.score.value / PENALTY.failed - 1);
+    this.restsUntilMs = nowMs + Math.min(restMs, REST_MS.longest);
   }
 }

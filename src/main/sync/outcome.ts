@@ -1,16 +1,16 @@
-import { MIN_SLOTS_FOR_BLOCK_REQUESTS } from "../../../shared/constants.js";
-import type { SyncResult } from "../sync-result.js";
+import { MIN_SLOTS_FOR_BLOCK_REQUESTS } from "../../shared/constants.js";
 import type { Peer } from "./peer.js";
 import { CLOCK_MARGIN_SLOTS, type Session } from "./session.js";
+import type { SyncResult } from "./sync-result.js";
 
 const isPruned = ({ failure }: Peer): boolean => failure?.code === "RESOURCE_UNAVAILABLE";
 
 /** A Status is a claim. It counts as far as the peer has backed it, and against those of the others. */
 export function outcomeOf(session: Session): Exclude<SyncResult["outcome"], "aborted"> {
-  const [headSlot, clockSlot] = [session.chain.headSlot(), session.chain.clockSlot()];
+  const [headSlot, clockSlot] = [session.parts.forkChoice.head.slot, session.parts.clock.slot()];
   const windowSlot = clockSlot - MIN_SLOTS_FOR_BLOCK_REQUESTS;
-  const peers = session.usablePeers();
-  const supporters = session.supporters().length;
+  const { peers } = session;
+  const supporters = session.supporters.length;
 
   const isCredible = (peer: Peer): boolean => {
     const { head, failure, hasSent } = peer;

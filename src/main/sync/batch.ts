@@ -1,0 +1,76 @@
+import type { Root } from "../../shared/bytes.js";
+import { exactSlot, VerityError } from "../../shared/errors.js";
+import type { Download } from "./download.js";
+import type { Peer } from "./peer.js";
+
+/** The slots from `from` up to, but not including, `to`. */
+export interface SlotRange {
+  from: number;
+  to: number;
+}
+
+/** Made once: `abort` would otherwise take a stack trace for every request. */
+export const NOT_WANTED = new DOMException("the answer is no longer wanted", "AbortError");
+
+/** What one request asks for: a range of slots, or with `root` one block. */
+export class Batch implements SlotRange {
+  state: "queued" | "downloading" | "downloaded" = "queued";
+  from: number;
+  to: number;
+  readonly root: Root | undefined;
+  /** The only peer that may be asked, if there is one. */
+  readonly pinnedTo: Peer | undefined;
+  peer: Peer | undefined;
+  /** Those that have come, and have not been looked at yet. */
+  readonly blocks: Download[] = [];
+  /** What has come in all. */
+  readonly received: { count: number; bytes: number; last?: Download } = { count: 0, bytes: 0 };
+  readonly request = new AbortController();
+  startedMs = 0;
+  heardMs = 0;
+  /** The size of the buffers that its answer is read into. */
+  bufferBytes = 0;
+
+  constructor({ from, to }: SlotRange, pinnedTo?: Peer, root?: Root) {
+    this.from = from;
+    this.to = to;
+    this.root = root;
+    this.pinnedTo = this.peer = pinnedTo;
+  }
+
+  /** Throws if the block has no place in the answer. A peer that serves side blocks may have several in a slot. */
+  add(block: Download): void {
+    const { from, to, root, received } = this;
+    const first = received.last?.slot ?? from;
+    const isNew = block.root !== received.last?.root && received.count <= 4 * (to - from) + 8;
+    if (!isNew || (root ? block.root !== root : block.slot < first || block.slot >= to)) {
+      const message = `${block.root} came where ${root ?? `a new block of slots ${first} to ${to - 1}`} was due`;
+      throw new VerityError("BLOCK_OUTSIDE_REQUEST", message, exactSlot(block.slot));
+    }
+    block.chunk.buffer.retain();
+    this.blocks.push(block);
+    received.count++;
+    received.bytes += block.chunk.end - block.chunk.start;
+    received.last = block;
+  }
+
+  /** Cancels the request. An answer may end early, so this returns what takes its place in the queue. */
+  end(isEmptyAnswer = false): Batch[] {
+    const { last } = this.received;
+    this.state = "downloaded";
+    this.request.abort(NOT_WANTED);
+    if (isEmptyAnswer || (last && (this.root || last.slot + 1 === this.to))) return [this];
+    const rest = new Batch(
+      { from: last ? last.slot + 1 : this.from, to: this.to },
+      this.pinnedTo,
+      this.root,
+    );
+    this.to = rest.from;
+    return last ? [this, rest] : [rest];
+  }
+
+  drop(): void {
+    this.end(true);
+    for (const { chunk } of this.blocks.splice(0)) chunk.buffer.release();
+  }
+}

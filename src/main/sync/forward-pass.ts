@@ -1,0 +1,207 @@
+import { LRUCache } from "lru-cache";
+import type { Root } from "../../shared/bytes.js";
+import { Batch, type SlotRange } from "./batch.js";
+import type { Download } from "./download.js";
+import { Pass } from "./pass.js";
+import { PENALTY, type Peer } from "./peer.js";
+import type { Session } from "./session.js";
+import type { Failure } from "./sync-result.js";
+import { UnannouncedBlocks } from "./unannounced-blocks.js";
+
+/** A peer is on another branch after so many blocks in a row that do not connect; in a search, sooner. */
+const MAX_UNCONNECTED = { usual: 32, inSearch: 4 };
+/** How many ancestors of a block are asked for by root. */
+const MAX_LOOKUPS = 8;
+const MAX_EMPTY_BATCH_SLOTS = 256;
+
+/** Follows a branch upwards from a slot, for as far as any peer has it. */
+export class ForwardPass extends Pass {
+  readonly #start: number;
+  /** The peer whose head it was started for. That one alone is asked, until a block is imported. */
+  readonly #leader: Peer | undefined;
+  readonly #unannounced = new UnannouncedBlocks();
+  readonly #counts = { connected: 0, passedOver: 0, lookups: 0 };
+  /** The slot after the highest block that connected. */
+  #nextSlot: number;
+  /** The batches since that block. */
+  #answered: Batch[] = [];
+  /** By peer: the slots of its blocks since then that did not connect. */
+  readonly #unconnected = new Map<Peer, number[]>();
+  /** Batches whose slots were asked again of another peer. */
+  #doubted: Batch[] = [];
+  /** Blocks that were passed over or asked for, and so are not to be asked for by root. */
+  readonly #seen = new LRUCache<Root, true>({ max: 1024 });
+
+  constructor(session: Session, start: number, leader?: Peer) {
+    super(session, "forward", { from: start, to: Number.POSITIVE_INFINITY });
+    this.#start = this.#nextSlot = start;
+    this.#leader = leader;
+  }
+
+  override get reservedBytes(): number {
+    const { announcedOnly, aheadBytes } = this.session.options;
+    return announcedOnly ? aheadBytes / 4 - this.#unannounced.bytes : 0;
+  }
+
+  override advance(): boolean {
+    const canGoOn = super.advance();
+    const heads = this.session.peers.map(({ head }) => head.root);
+    if (heads.some((root) => this.#unannounced.held.has(root)))
+      for (const sent of this.#unannounced.take(heads)) this.importer.add(sent);
+    return canGoOn;
+  }
+
+  /** After a run of empty slots a batch is as wide, so that a long gap is soon crossed. */
+  partOf(peer: Peer, { from, to }: SlotRange, slots: number): SlotRange {
+    const emptySlots = Math.min(
+      (this.#answered.at(-1)?.to ?? 0) - this.#nextSlot,
+      MAX_EMPTY_BATCH_SLOTS,
+    );
+    const width = this.session.options.rangeSlots ?? Math.max(slots, emptySlots);
+    return { from, to: Math.min(to, from + width, this.session.endOf(peer)) };
+  }
+
+  override exclude(peer: Peer): void {
+    super.exclude(peer);
+    this.#unconnected.delete(peer);
+    if (this.#answered.some((batch) => batch.peer === peer)) this.#askAgain();
+  }
+
+  override async end(): ReturnType<Pass["end"]> {
+    this.#unannounced.take([], undefined, true);
+    const stop = await super.end();
+    const leader = this.#leader;
+    if (this.hasImported) for (const { search } of this.session.peers) search.startOver();
+    // Unless it has refused a batch, its Status has changed, which it must not be able to do for ever.
+    else if (
+      leader &&
+      !stop &&
+      !this.excludedAtMs.has(leader) &&
+      leader.search.lowestServed <= this.#start
+    )
+      leader.failedPasses.forward++;
+    return stop;
+  }
+
+  protected serves(peer: Peer, { from, root }: Batch): boolean {
+    if (this.#leader && this.#leader !== peer && !this.hasImported) return false;
+    const isInRange = from >= peer.search.lowestServed && from < this.session.endOf(peer);
+    return (isInRange || root !== undefined) && this.#lacksHeadOf(peer);
+  }
+
+  protected process(peer: Peer, batch: Batch, block: Download): boolean {
+    if (this.#has(block.parentRoot)) this.#connect(peer, batch, block);
+    // Its parent may be the true block of a slot whose import is about to fail.
+    else if (this.importer.pending.size > 0) return false;
+    else if (!batch.root && this.#answered.some((other) => other.peer !== peer)) {
+      // The parent may be a block that another peer left out. An honest sender has it.
+      if (!this.#hasMemory) {
+        this.batches[0] = new Batch(batch, peer);
+        batch.drop();
+      }
+      this.#doubted = this.#askAgain(peer);
+    } else if (!this.#askByRoot(peer, block.parentRoot, block.slot))
+      this.#passOver(peer, batch, block);
+    return true;
+  }
+
+  protected finished(peer: Peer, batch: Batch): void {
+    if (!batch.root && batch.to > this.#nextSlot) this.#answered.push(batch);
+    if (batch.to < this.session.endOf(peer) || !this.#lacksHeadOf(peer)) return;
+    if (this.#askByRoot(peer, peer.head.root, batch.to)) return;
+    const message = "the peer did not send the head that it announced";
+    if (this.#unconnected.has(peer)) this.#leaveOnOtherBranch(peer);
+    else this.#failWrongly(peer, { code: "NOT_FOUND", message });
+  }
+
+  get #isSearching(): boolean {
+    return this.#leader !== undefined && this.#counts.connected === 0;
+  }
+
+  get #hasMemory(): boolean {
+    return this.session.heldBytes <= this.session.options.aheadBytes;
+  }
+
+  #has(root: Root): boolean {
+    return (
+      this.importer.pending.has(root) ||
+      this.#unannounced.held.has(root) ||
+      this.session.holds(root)
+    );
+  }
+
+  #lacksHeadOf(peer: Peer): boolean {
+    return this.session.wantsHeadOf(peer) && !this.#has(peer.head.root);
+  }
+
+  #connect(peer: Peer, batch: Batch, block: Download): void {
+    const { slot } = block;
+    batch.blocks.shift();
+    if (this.#has(block.root)) block.chunk.buffer.release();
+    else
+      (this.session.options.announcedOnly ? this.#unannounced : this.importer).add({ block, peer });
+    while (this.reservedBytes < 0)
+      for (const sent of this.#unannounced.takeOldest()) this.importer.add(sent);
+    this.#nextSlot = Math.max(this.#nextSlot, slot + 1);
+    this.#counts.connected++;
+    this.#counts.lookups = 0;
+    this.#unconnected.clear();
+    this.#answered = this.#answered.filter(({ to }) => to > this.#nextSlot);
+    for (const { from, to, peer: other } of this.#doubted) {
+      if (slot < from || slot >= to || !other || other === peer || this.excludedAtMs.has(other))
+        continue;
+      const message = `the peer left out the block of slot ${slot}, which another one sent`;
+      this.session.penalize(other, PENALTY.wrong, { code: "NOT_FOUND", message, slot });
+      this.exclude(other);
+    }
+    this.#doubted = this.#doubted.filter(({ to }) => to > this.#nextSlot);
+  }
+
+  /** Queues the slots since the last block that connected. Returns the batches that had answered them. */
+  #askAgain(peer?: Peer): Batch[] {
+    const to = Math.max(...this.#answered.map((batch) => batch.to));
+    this.batches.unshift(new Batch({ from: this.#nextSlot, to }, peer));
+    return this.#answered.splice(0);
+  }
+
+  /** A peer's range may hold a side block in place of the one that is needed, below `slot`. */
+  #askByRoot(peer: Peer, root: Root, slot: number): boolean {
+    const isAboveAnchor = slot > this.session.parts.forkChoice.tree.anchor.slot + 1;
+    if (!peer.source.requestRoots || !isAboveAnchor || this.#seen.has(root)) return false;
+    if (this.#isSearching || !this.#hasMemory || this.#counts.lookups++ >= MAX_LOOKUPS)
+      return false;
+    this.#seen.set(root, true);
+    this.batches.unshift(new Batch({ from: slot, to: slot }, peer, root));
+    return true;
+  }
+
+  #passOver(peer: Peer, batch: Batch, { slot, root, chunk }: Download): void {
+    batch.blocks.shift();
+    chunk.buffer.release();
+    this.#seen.set(root, true);
+    this.#counts.passedOver++;
+    if (batch.root && root !== peer.head.root) return;
+    this.#counts.lookups = 0;
+    const slots = [...(this.#unconnected.get(peer) ?? []), slot];
+    this.#unconnected.set(peer, slots);
+    if (slots.length >= MAX_UNCONNECTED[this.#isSearching ? "inSearch" : "usual"])
+      this.#leaveOnOtherBranch(peer);
+  }
+
+  #leaveOnOtherBranch(peer: Peer): void {
+    const [slot = this.#start] = this.#unconnected.get(peer) ?? [];
+    // A lower start cannot help a leader most of whose blocks connected.
+    if (this.#leader && !this.hasImported && this.#counts.connected > this.#counts.passedOver) {
+      const message = `the peer did not send the parent of its block of slot ${slot}`;
+      this.#failWrongly(peer, { code: "UNKNOWN_PARENT_BLOCK", message, slot });
+    } else {
+      peer.search.missed(this.#start, slot);
+      this.exclude(peer);
+    }
+  }
+
+  #failWrongly(peer: Peer, failure: Failure): void {
+    this.session.penalize(peer, PENALTY.wrong, failure);
+    this.fail(peer, failure);
+  }
+}

@@ -1,0 +1,104 @@
+import { Batch, type SlotRange } from "./batch.js";
+import type { Download } from "./download.js";
+import { Importer } from "./importer.js";
+import { MAX_FAILED_PASSES, type Peer } from "./peer.js";
+import type { Session } from "./session.js";
+import type { Failure, SyncProgress } from "./sync-result.js";
+
+/** A peer that has left the pass returns with the first commit after this. */
+const EXCLUDED_MS = 30_000;
+
+/** One run over a stretch of slots: batches download side by side, and are imported in order. */
+export abstract class Pass {
+  readonly phase: SyncProgress["phase"];
+  readonly importer: Importer;
+  /** In the order of their import. */
+  batches: Batch[];
+  protected readonly session: Session;
+  protected readonly excludedAtMs = new Map<Peer, number>();
+
+  constructor(session: Session, phase: Pass["phase"], range: SlotRange) {
+    this.session = session;
+    this.phase = phase;
+    this.batches = [new Batch(range)];
+    for (const peer of session.peers)
+      if (peer.failedPasses[phase] >= MAX_FAILED_PASSES) this.excludedAtMs.set(peer, session.nowMs);
+    this.importer = new Importer(session, (sender) => {
+      sender.failedPasses[phase] = 0;
+      for (const [peer, atMs] of this.excludedAtMs)
+        if (session.nowMs - atMs >= EXCLUDED_MS) this.excludedAtMs.delete(peer);
+    });
+  }
+
+  /** The start or the end of `range` that one request to `peer`, of about `slots`, should cover. */
+  abstract partOf(peer: Peer, range: SlotRange, slots: number): SlotRange;
+  /** Whether the peer should have that part of the batch. */
+  protected abstract serves(peer: Peer, batch: Batch): boolean;
+  /** Deals with the first block of the first batch. Returns false if that has to wait. */
+  protected abstract process(peer: Peer, batch: Batch, block: Download): boolean;
+  /** The first batch has no block left, and is off the queue. */
+  protected abstract finished(peer: Peer, batch: Batch): void;
+
+  /** Of `aheadBytes`, what is set aside and not yet in use. */
+  get reservedBytes(): number {
+    return 0;
+  }
+
+  get hasImported(): boolean {
+    return this.importer.progress.last !== undefined;
+  }
+
+  /** The batches that are downloading. */
+  get requests(): Batch[] {
+    return this.batches.filter(({ state }) => state === "downloading");
+  }
+
+  peersFor(batch: Batch): Peer[] {
+    return this.session.peers.filter(
+      (peer) => !this.excludedAtMs.has(peer) && this.serves(peer, batch),
+    );
+  }
+
+  /** Processes all that has nothing unanswered before it. Returns whether some peer may bring more. */
+  advance(): boolean {
+    for (let [batch] = this.batches; batch; [batch] = this.batches) {
+      const { peer, blocks, state, pinnedTo } = batch;
+      if (peer && blocks[0]) {
+        if (!this.process(peer, batch, blocks[0])) return true;
+      } else if (peer && state === "downloaded") {
+        this.batches.shift();
+        this.finished(peer, batch);
+      } else if (pinnedTo && !this.peersFor(batch).includes(pinnedTo)) this.exclude(pinnedTo);
+      else return this.peersFor(batch).length > 0;
+    }
+    return false;
+  }
+
+  /** Ends a batch's request, and queues what has not come. */
+  endRequest(batch: Batch, isEmptyAnswer = false): void {
+    this.batches.splice(this.batches.indexOf(batch), 1, ...batch.end(isEmptyAnswer));
+  }
+
+  /** Does without the peer. What it has sent or was asked is queued for others. */
+  exclude(peer: Peer): void {
+    this.excludedAtMs.set(peer, this.session.nowMs);
+    this.batches = this.batches.flatMap((batch) => {
+      if (batch.peer !== peer) return batch;
+      batch.drop();
+      return batch.from < batch.to ? new Batch(batch) : [];
+    });
+  }
+
+  /** The same, and the pass counts as one that failed with this peer. */
+  fail(peer: Peer, failure: Failure): void {
+    peer.failure = failure;
+    peer.failedPasses[this.phase]++;
+    this.exclude(peer);
+  }
+
+  /** Cancels every request, and waits for the blocks that are with the importer. */
+  end(): ReturnType<Importer["finish"]> {
+    for (const batch of this.batches.splice(0)) batch.drop();
+    return this.importer.finish();
+  }
+}

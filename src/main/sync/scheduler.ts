@@ -1,0 +1,109 @@
+import { MIB } from "../../shared/constants.js";
+import { Batch } from "./batch.js";
+import type { Pass } from "./pass.js";
+import { PENALTY, type Peer } from "./peer.js";
+import type { Requests } from "./requests.js";
+import type { Session } from "./session.js";
+
+const MAX_REQUESTS = 64;
+/** Bounds the queue where blocks are tiny or slots empty. */
+const MAX_BATCHES = 1024;
+/** Larger batches save round trips; smaller ones spread over more peers and lose less to a slow one. */
+const BATCH = { bytes: 3 * MIB, maxSlots: 256, maxShare: 3 / 32 };
+/** A request costs both ends as much CPU as many blocks do, so a fast peer gets this long's worth. */
+const FAST_BATCH_MS = 250;
+/** Of `aheadBytes`, as blocks may be larger than expected. */
+const PLANNED_SHARE = 3 / 4;
+/** A request is late after twice as long as an idle peer takes, and never sooner than this. */
+const MIN_LATE_MS = 500;
+/** For this long after a fault, a peer below 0 is asked only for what no other can give. */
+const AVOIDED_MS = 10_000;
+
+export function batchSlots({ options, blockBytes }: Session, { speed, score }: Peer): number {
+  const fastBytes = Math.min(speed.bytesPerMs * FAST_BATCH_MS, options.aheadBytes * BATCH.maxShare);
+  const bytes = Math.max(BATCH.bytes, score.value > 0 ? fastBytes : 0);
+  return options.rangeSlots ?? Math.min(Math.ceil(bytes / blockBytes), BATCH.maxSlots);
+}
+
+/**
+ * Those that can take a request now, the best first. A peer has one request at a time until its
+ * score is above 0, and then two. What the importer needs next goes to such a peer, if there is one.
+ */
+function available({ nowMs }: Session, peers: Peer[], open: Batch[], isNext = false): Peer[] {
+  const rated = peers.map((peer) => {
+    const score = peer.score.value;
+    const isAvoided =
+      score < 0 && nowMs < peer.restsUntilMs + AVOIDED_MS * 2 ** peer.speed.lateCount;
+    const rank = isAvoided ? 0 : isNext && score > 0 ? 2 : 1;
+    return { peer, score, rank, load: open.filter((batch) => batch.peer === peer).length };
+  });
+  const best = Math.max(...rated.map(({ rank }) => rank));
+  return rated
+    .filter(({ rank, peer }) => rank === best && peer.restsUntilMs <= nowMs)
+    .filter(({ score, load }) => load < (score > 0 ? 2 : 1))
+    .sort((a, b) => a.load - b.load || b.score - a.score)
+    .map(({ peer }) => peer);
+}
+
+/** A late request ends if an idle peer can take it over, or a silent one if a peer of `due` waits for a pass. */
+function endIfLate(session: Session, pass: Pass, batch: Batch, due: readonly Peer[]): void {
+  const { peer, startedMs, heardMs } = batch;
+  if (!peer || batch.state !== "downloading" || session.nowMs - startedMs < MIN_LATE_MS) return;
+  const isLate = (sinceMs: number, usualMs: number): boolean =>
+    session.nowMs - sinceMs > Math.max(MIN_LATE_MS, 2 * usualMs) * 2 ** peer.speed.lateCount;
+  const others = pass.peersFor(batch).filter((other) => other !== peer);
+  const heir = available(session, others, []).find((other) => {
+    const { answerMs } = other.speed;
+    if (pass.requests.some((open) => open.peer === other)) return false;
+    // One that has yet to answer is no better than one that is sending.
+    return answerMs
+      ? isLate(startedMs, answerMs)
+      : isLate(heardMs, peer.speed.answerMs || MIN_LATE_MS);
+  });
+  const holdsUpOthers =
+    batch === pass.batches[0] &&
+    isLate(heardMs, MIN_LATE_MS) &&
+    due.some((other) => other !== peer && !others.includes(other));
+  if (!heir && !holdsUpOthers) return;
+  const message = `no whole answer came within ${Math.round(session.nowMs - startedMs)} ms, so another peer was asked`;
+  peer.speed.lateCount++;
+  peer.penalize(PENALTY.late, { code: "TIMEOUT", message }, session.nowMs);
+  if (heir?.hasSent && !batch.received.last) session.report(peer, { code: "TIMEOUT", message });
+  if (heir && !batch.pinnedTo) pass.endRequest(batch);
+  else pass.exclude(peer);
+}
+
+/** Gives the first part of a queued batch to the best peer, if there is one and memory allows. */
+function start(session: Session, pass: Pass, requests: Requests, queued: Batch): void {
+  const { pinnedTo, root } = queued;
+  const peers = pass.peersFor(queued).filter((peer) => peer === (pinnedTo ?? peer));
+  const [peer] = available(session, peers, pass.requests, queued === pass.batches[0]);
+  if (!peer) return;
+  const range = root ? queued : pass.partOf(peer, queued, batchSlots(session, peer));
+  const batch = new Batch(range, pinnedTo, root);
+  // About a third of the answer, so that little of its last buffer stays empty.
+  const thirdBytes = ((batch.to - batch.from) * session.blockBytes) / 3;
+  const wanted = Math.min(thirdBytes, session.options.aheadBytes / 16, 2 * MIB);
+  batch.bufferBytes = 2 ** Math.round(Math.log2(Math.max(wanted, MIB / 16)));
+  if (!requests.hasRoom(queued, Math.max(batch.bufferBytes, 2 * session.blockBytes))) return;
+  if (batch.from === queued.from) queued.from = batch.to;
+  else queued.to = batch.from;
+  pass.batches.splice(pass.batches.indexOf(queued), queued.from < queued.to ? 0 : 1, batch);
+  requests.send(peer, batch);
+}
+
+/** Makes the requests that are due, as far ahead of the importer as the memory allows. */
+export function schedule(session: Session, pass: Pass, requests: Requests, due: Peer[]): void {
+  for (const batch of pass.requests) endIfLate(session, pass, batch, due);
+  const { blockBytes, options } = session;
+  let freeBytes = options.aheadBytes * PLANNED_SHARE - pass.importer.pending.size * blockBytes;
+  for (let at = 0; at < MAX_BATCHES && (at === 0 || freeBytes > 0); at++) {
+    const next = pass.batches[at];
+    if (next?.state === "queued" && (at === 0 || pass.requests.length < MAX_REQUESTS))
+      start(session, pass, requests, next);
+    const batch = pass.batches[at];
+    if (!batch) return;
+    if (batch.state === "downloaded") freeBytes -= batch.blocks.length * blockBytes;
+    else freeBytes -= (batch.to - batch.from) * blockBytes + batch.bufferBytes;
+  }
+}
