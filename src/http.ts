@@ -6,3 +6,4 @@
 
 export { createHttpHandler, type HttpHandler } from "./main/http/handler.js";
 export type { HttpNetwork, HttpOptions } from "./main/http/options.js";
+export type { PeerInfo } from "./shared/net/peer-info.js";

@@ -54,8 +54,6 @@ describe("the network's bounds", () => {
   it("drop a peer that sends too much or nonsense, and keep it out", async () => {
     const node = await startNode(testChain(), 5, {}, { verifier: VERIFIER });
     const offences: [string, Uint8Array, RegExp][] = [
-      [GOSSIP, gossipFrame(Buffer.from([0xff, 0xff])), /does not unpack/],
-      [GOSSIP, gossipFrame(encodeGossip(randomBytes(99))), /invalid block \(DECODE_ERROR/],
       [GOSSIP, Buffer.from([2, 0x12, 0x7f]), /malformed gossip/],
       [GOSSIP, encodeVarint(13 * MIB), /over the size limit/],
       [GOSSIP, Buffer.alloc(MIB), /flooded/],
@@ -121,12 +119,13 @@ describe("the network's bounds", () => {
       await stream.close();
     });
     const link = new Link(console);
-    const options = await resolveNetworkOptions({ listen: LOOPBACK, bootnodes: [peer.address] });
+    const options = await resolveNetworkOptions({ listen: LOOPBACK });
     const events: string[] = [];
     await link.start({ ...options, verifies: false, validatorCount: 1 }, {
       report: async ({ type }) => void events.push(type),
     } as any);
     try {
+      await link.call((api) => api.dial(peer.address));
       await eventually(() => events).toContain("connected");
       const { signal } = new AbortController();
       const response = link.request(idOf(peer.address), "blocksByRange", Buffer.alloc(1), signal);
@@ -146,6 +145,10 @@ describe("the network's bounds", () => {
     const allowance = new Allowance({ burst: 10, perSecond: 2 }, () => nowMs);
     expect([allowance.spend(10), allowance.spend(1)]).toEqual([0, 500]);
     nowMs = 3_600_000;
-    expect([allowance.spend(10), allowance.spend(4)]).toEqual([0, 2000]);
+    expect([allowance.take(11), allowance.take(6), allowance.spend(8)]).toEqual([
+      false,
+      true,
+      2000,
+    ]);
   });
 });

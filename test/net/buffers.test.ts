@@ -24,7 +24,7 @@ test("lent bytes are held until QUIC has stopped reading them, which an idle pee
   vi.mocked(write).mockResolvedValueOnce().mockReturnValue(writing.promise);
   const stream = { status: "open" };
   const connection = { abort: vi.fn(() => writing.reject(new Error("closed"))) };
-  const sending = sendLent(stream as any, connection as any, Buffer.alloc(3 * MIB));
+  const sending = sendLent(stream as any, connection as any, Buffer.alloc(3 * MIB), () => {});
   sending.catch(() => {});
   await vi.advanceTimersByTimeAsync(15_000);
   stream.status = "aborted";

@@ -41,7 +41,7 @@ describe("addresses", () => {
     ["127.0.0.1:9001", "neither an ENR"],
     [address.replace("udp", "tcp"), "only QUIC v1"],
     [address.replace("quic-v1", "quic"), "only QUIC v1"],
-    [address.replace("ip4/127.0.0.1", "dns4/localhost"), "an IP address"],
+    [address.replace("ip4/127.0.0.1", "dnsaddr/localhost"), "an IP address, or /dns"],
     [address.replace("127", "327"), "write /ip4/IP"],
     [address.replace("9001", "99001"), "write /ip4/IP"],
     [address.replace("9001", "0"), "port 0"],
@@ -67,13 +67,19 @@ describe("nodes.yaml", () => {
     expect(await readBootnodes(fileOf(text))).toEqual([address, address]);
   });
 
+  it.each(["", "\ufeff\r\n", "# none yet\n", "---\n", "[]", "null\n"])(
+    "may be empty (%#)",
+    async (text) => {
+      expect(await readBootnodes(fileOf(text))).toEqual([]);
+    },
+  );
+
   it.each([
     [`- ${enr}\n- ${enr.slice(0, 40)}\n`, /line 2: .*cut short/],
     [`- ${enr.replace(":", ": ")}\n`, /line 1 is not one address/],
     [`# devnet\r- ${enr}\r`, /carriage return alone/],
     [`-\u00a0${enr}\n`, /line 1 has a no-break space/],
     [`${enr}\n`, /expected a list/],
-    ["", /it is empty/],
     [`- "${enr}\n`, /not valid YAML/],
     [Buffer.from(`- ${enr}\n`, "utf16le"), /UTF-16/],
   ])("names the cause when it cannot be read (%#)", async (text, reason) => {
@@ -90,6 +96,16 @@ describe("a node key", () => {
       /^\S+ must hold 64 hex digits\D+8 text$/,
     );
     await expect(readNodeKey(fileOf("f".repeat(64)))).rejects.toThrow("not a secp256k1 secret");
+  });
+
+  it("is the same for all who create it at once", async () => {
+    for (let round = 0; round < 10; round++) {
+      const path = join(scratchFolder(), "node.key");
+      const keys = await Promise.all(
+        Array.from({ length: 8 }, () => readNodeKey(path, { create: true })),
+      );
+      expect(keys).toEqual(Array(8).fill(await readNodeKey(path)));
+    }
   });
 });
 

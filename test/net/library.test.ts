@@ -51,7 +51,7 @@ describe("verity-db/net", () => {
     });
   });
 
-  it("without a verifier serves a stranger, takes nothing from it, and relays nothing", async () => {
+  it("without a verifier serves a stranger, takes nothing from it, and passes on the rest", async () => {
     const chain = testChain();
     const listed = await startNode(chain, 5);
     const middle = await startNode(chain, 0, { bootnodes: [listed.address] });
@@ -70,15 +70,13 @@ describe("verity-db/net", () => {
     await listed.network.publishAttestation(vote(1n));
     await eventually(() => middle.metric(ACCEPTED)).toBe(2);
 
-    // Messages keep their order, so anything relayed would be there before this.
     await middle.network.publishAttestation(vote(2n));
     const voters = new Set<number>();
     await eventually(() => {
       for (const { signatures } of stranger.db.drainSignatures())
         for (const { validator } of signatures) voters.add(validator);
       return voters;
-    }).toContain(2);
-    expect([...voters]).toEqual([0, 2]);
+    }).toEqual(new Set([0, 1, 2]));
     expect(middle.db.status().head.slot).toBe(5);
   });
 

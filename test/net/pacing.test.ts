@@ -7,6 +7,7 @@ import {
   PROTOCOL_IDS,
 } from "../../src/index.js";
 import { deferred } from "../../src/shared/async.js";
+import { Allowance } from "../../src/shared/net/allowance.js";
 import {
   COST_PER_REQUEST_BYTE,
   MAX_OPEN_REQUESTS,
@@ -15,8 +16,8 @@ import {
   STREAM_COST_BYTES,
 } from "../../src/shared/net/limits.js";
 import { decodeResponse } from "../../src/shared/wire/chunks.js";
-import { Peer } from "../../src/workers/net/peer.js";
-import { Peers } from "../../src/workers/net/peers.js";
+import { AnswerQueue } from "../../src/workers/net/answer-queue.js";
+import { Connections } from "../../src/workers/net/connections.js";
 import { readAll, startRawPeer } from "./raw-peer.js";
 import { eventually, startNode, testChain } from "./support.js";
 
@@ -106,22 +107,61 @@ test("a flood of requests for many roots is held to the rate, and all of it is a
 
 test("a peer is slowed once it is in debt, and dropped only if it does not wait", async () => {
   const report = vi.fn();
-  const config: any = { bootnodes: [], validatorCount: 1, subnets: 1 };
-  const [peers, peer] = [new Peers(config, { report } as any), new Peer("flooding", config)];
-  const now = vi.spyOn(performance, "now").mockReturnValue(performance.now());
-  try {
-    let served = 0;
-    const request = () => void peers.pace(peer, STREAM_COST_BYTES).then(() => served++);
-    const burst = RESPONSE_RATE.burst / STREAM_COST_BYTES;
-    const owed = (RESPONSE_RATE.perSecond * MAX_RESPONSE_DEBT_MS) / 1000 / STREAM_COST_BYTES;
-    for (let count = 0; count < burst + owed; count++) request();
+  const peers = new Connections({} as any, { report } as any);
+  const allowed = { responseBytes: new Allowance(RESPONSE_RATE, () => 0) };
+  const peer: any = { allowed, connections: [{ status: "open", abort() {} }] };
+  let served = 0;
+  const request = () => void peers.pace(peer, STREAM_COST_BYTES).then(() => served++);
+  const burst = RESPONSE_RATE.burst / STREAM_COST_BYTES;
+  const owed = (RESPONSE_RATE.perSecond * MAX_RESPONSE_DEBT_MS) / 1000 / STREAM_COST_BYTES;
+  for (let count = 0; count < burst + owed; count++) request();
+  await Promise.resolve();
+  expect(served).toBe(burst);
+  expect(report).not.toHaveBeenCalled();
+  request();
+  expect(report).toHaveBeenCalledWith(expect.objectContaining({ type: "offended" }));
+});
+
+/** Its answers never end by themselves. Hanging up on a peer ends that peer's. */
+function stalledQueue() {
+  const running = new Map<object, { peer: string; end(): void }>();
+  const hungUp = new Set<string>();
+  const queue = new AnswerQueue({
+    listed: new Set(["listed"]),
+    hangUp(id) {
+      hungUp.add(id);
+      for (const { peer, end } of running.values()) if (peer === id) end();
+    },
+  });
+  const ask = async (peer: string, count = 1) => {
+    for (let at = 0; at < count; at++)
+      void queue.run(peer, async (answer) => {
+        if (!hungUp.has(peer)) await new Promise<void>((end) => running.set(answer, { peer, end }));
+        running.delete(answer);
+      });
     await Promise.resolve();
-    expect(served).toBe(burst);
-    expect(report).not.toHaveBeenCalled();
-    request();
-    expect(report).toHaveBeenCalledWith(expect.objectContaining({ type: "dropped" }));
-  } finally {
-    now.mockRestore();
-    peers.close();
-  }
+  };
+  const countOf = (id: string) => [...running.values()].filter(({ peer }) => peer === id).length;
+  return { ask, countOf, hungUp, total: () => running.size };
+}
+
+test("a few strangers cannot take the room of another, nor any number that of a listed peer", async () => {
+  const { ask, countOf, total } = stalledQueue();
+  for (const stranger of "abcd") await ask(stranger, 8);
+  await ask("honest");
+  expect(countOf("honest")).toBe(1);
+  for (let stranger = 0; stranger < 60; stranger++) await ask(String(stranger), 8);
+  await ask("listed", 2);
+  expect([countOf("listed"), total()]).toEqual([2, 26]);
+});
+
+test("strangers that do not read give way to one that has no answer in progress", async () => {
+  const { ask, countOf, hungUp } = stalledQueue();
+  await ask("listed");
+  for (let stranger = 0; stranger < 23; stranger++) await ask(String(stranger), 2);
+  const before = [...hungUp];
+  await ask("honest");
+  expect([before, countOf("honest")]).toEqual([[], 0]);
+  await eventually(() => countOf("honest")).toBe(1);
+  expect(hungUp.has("listed")).toBe(false);
 });

@@ -1,40 +1,10 @@
 // A bootnode that forwards gossip unchecked, as most clients do, and a node without a verifier.
 import { describe, expect, it } from "vitest";
-import { encodeGossip, identifyBlock, PROTOCOL_IDS } from "../../src/index.js";
+import { identifyBlock } from "../../src/index.js";
 import { HeldBlocks } from "../../src/main/net/held-blocks.js";
-import { encodeChunk } from "../../src/shared/wire/chunks.js";
-import { statusBytes } from "../../src/shared/wire/requests.js";
-import { GOSSIP, gossipFrame, startRawPeer } from "./raw-peer.js";
+import { BitArray, SignedAggregatedAttestation } from "../../src/ssz.js";
+import { followRelay } from "./relay.js";
 import { eventually, startNode, testChain } from "./support.js";
-
-/** It serves no ranges, and by root only `byRoot`. Its Status names whichever slot `accept` was given. */
-async function followRelay(chain: ReturnType<typeof testChain>, byRoot: Uint8Array[] = []) {
-  const peer = await startRawPeer();
-  let [slot, statuses] = [2, 0];
-  const answer = (protocol: string, chunks: () => Uint8Array[]) =>
-    peer.node.handle(protocol, async (stream) => {
-      for (const payload of chunks()) stream.send(encodeChunk(0, payload));
-      await stream.close();
-    });
-  await answer(PROTOCOL_IDS.blocksByRoot, () => byRoot);
-  await answer(PROTOCOL_IDS.status, () => {
-    statuses++;
-    const [finalized, head] = [1, slot].map((at) => ({ slot: at, root: chain.root(at) }));
-    return [statusBytes({ finalized: finalized!, head: head! })];
-  });
-  const node = await startNode(chain, 2, { bootnodes: [peer.address] });
-  await eventually(() => statuses).toBeGreaterThan(0);
-  const gossip = await peer.open(node.address, GOSSIP);
-  return {
-    head: () => node.db.status().head.slot,
-    statuses: () => statuses,
-    relay: (...blocks: Uint8Array[]) =>
-      gossip.send(Buffer.concat(blocks.map((ssz) => gossipFrame(encodeGossip(ssz))))),
-    accept(at: number) {
-      slot = at;
-    },
-  };
-}
 
 describe("without a verifier", () => {
   it("relayed blocks enter the chain only as far as the peer's Status reaches", async () => {
@@ -52,15 +22,54 @@ describe("without a verifier", () => {
 
   it("the missing parent of a block that was vouched for is fetched by root", async () => {
     const chain = testChain();
-    const { head, relay, accept } = await followRelay(chain, [chain.block(3)]);
+    const { head, relay, accept } = await followRelay(chain, { byRoot: [chain.block(3)] });
     accept(4);
     relay(chain.block(4));
     await eventually(head).toBe(4);
   });
 
+  it("a range is not taken if it does not lead to the head that the peer reports", async () => {
+    const chain = testChain();
+    const forged = testChain({ stalls: [{ from: 3, to: 40 }] });
+    const { node, head, accept } = await followRelay(chain, { ranges: forged });
+    accept(20);
+    await eventually(() => node.network.peers()[0]?.lastFault ?? "").toContain(
+      "did not send the head",
+    );
+    expect(head()).toBe(2);
+  });
+
+  it("relayed votes do not take the head off the chain that the peer reports", async () => {
+    const chain = testChain({ slots: 6, stalls: [{ from: 1, to: 6 }] });
+    const other = testChain({ slots: 6, stalls: [{ from: 1, to: 6 }], missedSlotRate: 0.5 });
+    const { node, relay, relayAggregate, accept } = await followRelay(chain);
+    const { db } = node;
+    for (const ssz of other.blocks(1, 6)) await db.importBlock(ssz);
+    await db.tick();
+    const slot = db.currentSlot();
+    const [head, genesis] = [identifyBlock(other.blocks(1, 6).at(-1)!), db.status().anchor].map(
+      ({ root, slot }) => ({ root: Buffer.from(root.slice(2), "hex"), slot: BigInt(slot) }),
+    );
+    relay(...chain.blocks(3, 6));
+    accept(6);
+    await eventually(() => db.status().head.root).toBe(chain.root(6));
+    const data = { slot: BigInt(slot), head: head!, target: genesis!, source: genesis! };
+    const proof = {
+      participants: BitArray.fromBoolArray(Array(8).fill(true)),
+      proof: Buffer.of(1),
+    };
+    relayAggregate(SignedAggregatedAttestation.serialize({ data, proof }));
+    await eventually(() => db.aggregates("pending")).toHaveLength(1);
+    await db.tick({ interval: db.currentInterval() + 5 });
+    expect(db.status().head.root).toBe(chain.root(6));
+    await node.network.close();
+    await db.restrictHead([]);
+    expect(db.status().head.root).not.toBe(chain.root(6));
+  });
+
   it("neither of two copies with different proofs is taken", () => {
     const ssz = testChain().block(1);
-    const block = { ...identifyBlock(ssz), ssz, peer: "listed" };
+    const block = { ...identifyBlock(ssz), ssz };
     const held = new HeldBlocks();
     for (const copy of [ssz.subarray(0, -1), ssz, ssz]) held.add({ ...block, ssz: copy });
     expect(held.vouchFor(block.root)).toEqual([]);

@@ -14,8 +14,7 @@ import { chance, check, pick } from "./support/cases.js";
 
 vi.mock("node:timers/promises", () => ({ setImmediate: async () => {} }));
 vi.mock("../../src/main/sync/download.js", () => ({
-  download: (source: any, batch: unknown, _: unknown, listener: unknown) =>
-    source.download(batch, listener),
+  download: (source: any, batch: unknown, listener: unknown) => source.download(batch, listener),
 }));
 
 function simulationOf(world: World, random: Random): Simulation {

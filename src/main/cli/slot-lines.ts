@@ -12,6 +12,8 @@ const REPORT_INTERVAL = 2;
 const ADVICE: Partial<Record<NetworkProblem["code"], string>> = {
   ANOTHER_CHAIN: "check --genesis and the bootnodes",
   FINALITY_CONFLICT: "if that lasts, start with a new --datadir and, if need be, --checkpoint-url",
+  UNSUPPORTED_FORK: "lean-quickstart has pq-devnet-5 on its devnet5 branch",
+  CLOCK_OFF: "check that NTP sets it",
   CHECKPOINT_REQUIRED: "start with a new --datadir and --checkpoint-url",
 };
 

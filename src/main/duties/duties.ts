@@ -34,6 +34,8 @@ export interface Duties {
   currentSlot(): number;
   /** The interval by the clock: five to a slot. */
   currentInterval(): number;
+  /** The time by the clock. It is negative before genesis. */
+  millisecondsSinceGenesis(): number;
   /** From a day before slot 2^18, the last that this fork allows: a sentence for the operator. */
   chainEndNotice(): string | undefined;
   /** Advances fork choice to `interval`, by default the clock's, and at most a slot beyond that. */
@@ -149,6 +151,7 @@ export function createDuties(parts: DutyParts): Duties {
   return {
     currentSlot: clock.slot,
     currentInterval: clock.interval,
+    millisecondsSinceGenesis: clock.elapsedMs,
     chainEndNotice: () => chainEndNotice(parts),
     tick,
     startTicker: () => {

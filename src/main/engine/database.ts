@@ -20,6 +20,8 @@ export interface Database extends ChainReader, Gossip, Duties, Sync, Maintenance
   readonly genesisTime: number;
   /** The size of the registry, which never changes. */
   readonly validatorCount: number;
+  /** That of the `genesis` given to this open, if it has one. It is not stored. */
+  readonly attestationCommitteeCount: number | undefined;
   /** Whether a verifier checks proofs and signatures. */
   readonly verifies: boolean;
   /** Where it reports, for the parts of a node that are built around it. */

@@ -82,6 +82,7 @@ export function databaseOf(core: Core, storage: Storage, settings: Settings): Da
     identity: storage.identity,
     genesisTime: origin.genesisTime,
     validatorCount: origin.validatorCount,
+    attestationCommitteeCount: storage.attestationCommitteeCount,
     verifies: pool.verifies,
     logger,
     serve: createResponder({ clock, committed, pool, buffers, logger, serveAllProofs }),

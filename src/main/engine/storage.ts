@@ -40,6 +40,7 @@ export interface Storage {
   /** As stored: a read-only open leaves an earlier format as it is. */
   readonly identity: Identity;
   readonly watermarks: readonly WatermarkRow[];
+  readonly attestationCommitteeCount?: number;
   /** Held by a writer on disk. */
   readonly lock?: DatadirLock;
 }
@@ -142,5 +143,6 @@ export async function openStorage(options: Settings, hooks: StorageHooks): Promi
   const storage = await (datadir
     ? openOnDisk(datadir, genesis, options)
     : openInMemory(genesis, options, hooks));
-  return { ...storage, backend: hooks.wrapBackend?.(storage.backend) ?? storage.backend };
+  const backend = hooks.wrapBackend?.(storage.backend) ?? storage.backend;
+  return { ...storage, backend, attestationCommitteeCount: config?.attestationCommitteeCount };
 }

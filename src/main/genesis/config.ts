@@ -25,6 +25,8 @@ export interface Genesis {
   readonly genesisTime: number;
   /** The registry, in the order of its indexes: 1 to 4,096 validators. */
   readonly validators: readonly ValidatorKeys[];
+  /** The number of attestation subnets. It is a setting of the network, and no part of the state. */
+  readonly attestationCommitteeCount?: number;
 }
 
 /** A full registry takes about 1.1 MB. */
@@ -134,7 +136,19 @@ function genesisOf(config: unknown): Genesis {
   const genesis = { genesisTime: Number(time), validators: entries.map(readKeys) };
   checkGenesis(genesis);
   checkSettings(config, genesis);
-  return genesis;
+  return { ...genesis, ...committeeCountOf(config) };
+}
+
+function committeeCountOf(config: Mapping): Pick<Genesis, "attestationCommitteeCount"> {
+  const names = Object.keys(config).filter((name) =>
+    /^\s*ATTESTATION_COMMITTEE_COUNT\s*$/i.test(name),
+  );
+  const [name, ...others] = names;
+  if (name === undefined) return {};
+  const count = field(config, "the file", name, ...others);
+  if (typeof count === "string" && /^0*[1-9]\d*$/.test(count.trim()))
+    return { attestationCommitteeCount: Number(count) };
+  throw invalid(`${name} is ${JSON.stringify(count)}; write a number from 1 up, in digits alone`);
 }
 
 /** Reads a `config.yaml` in any client's spelling. Throws `INVALID_GENESIS`, or past 4 MiB `LIMIT_EXCEEDED`. */
@@ -147,11 +161,13 @@ export async function readGenesis(path: string): Promise<Genesis> {
   }
 }
 
-export function formatGenesis({ genesisTime, validators }: Genesis): string {
+export function formatGenesis(genesis: Genesis): string {
+  const { genesisTime, validators, attestationCommitteeCount: count } = genesis;
+  const settings = count === undefined ? "" : `ATTESTATION_COMMITTEE_COUNT: ${count}\n`;
   const entries = validators.map(
     (keys) =>
       `  - attestation_pubkey: "${toHex(keys.attestationPublicKey)}"\n` +
       `    proposal_pubkey: "${toHex(keys.proposalPublicKey)}"\n`,
   );
-  return `GENESIS_TIME: ${genesisTime}\nGENESIS_VALIDATORS:\n${entries.join("")}`;
+  return `GENESIS_TIME: ${genesisTime}\n${settings}GENESIS_VALIDATORS:\n${entries.join("")}`;
 }

@@ -1,7 +1,8 @@
 import { asDirectSource, type ByteSource } from "../../shared/byte-source.js";
-import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
+import { asBuffer, type BlockRef, type Root } from "../../shared/bytes.js";
 import { MIB } from "../../shared/constants.js";
-import { decodeBlock } from "../../shared/tasks/block-record.js";
+import { present } from "../../shared/errors.js";
+import { identifyBlocks } from "../../shared/merkle/identify.js";
 import { payloadOf } from "../../shared/wire/chunks.js";
 import { ResponseReader } from "../ingest/response-reader.js";
 import { BufferPool } from "../pool/buffer-pool.js";
@@ -32,6 +33,6 @@ export async function* decodeResponse(source: ByteSource): AsyncIterable<Uint8Ar
  * asked for and which to ask for next. Throws `DECODE_ERROR`, and checks nothing else.
  */
 export function identifyBlock(ssz: Uint8Array): BlockRef & { readonly parentRoot: Root } {
-  const block = decodeBlock(ssz);
-  return { ...refOf(block), parentRoot: block.parentRoot };
+  const [block] = identifyBlocks([asBuffer(ssz)]);
+  return present(block, "the block");
 }

@@ -1,9 +1,13 @@
+import type { PeerInfo } from "../../shared/net/peer-info.js";
+
 /** What the routes ask of a node's network. */
 export interface HttpNetwork {
   /** The node's libp2p identity. */
   readonly peerId: string;
   /** `"idle"` while there is no peer to follow. */
   syncStatus(): "idle" | "syncing" | "synced";
+  /** The peers that are connected or listed. */
+  peers?(): PeerInfo[];
   /** The network's metrics, in Prometheus's text format. */
   metrics(): Promise<string>;
 }

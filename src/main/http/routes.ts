@@ -58,7 +58,7 @@ export function createRoutes(db: Database, options: HttpOptions): Hono<NodeEnv> 
   const streams = limitInFlight("event streams", MAX_EVENT_STREAMS, "endless");
   const forkChoice = shareForkChoice(db);
   return new Hono<NodeEnv>()
-    .get("/lean/v0/health", (c) => {
+    .on("GET", ["/lean/v0/health", "/v0/health"], (c) => {
       db.checkHealth();
       return c.json({ status: "healthy", service: "lean-rpc-api", warning: db.chainEndNotice() });
     })

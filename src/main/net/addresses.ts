@@ -3,7 +3,12 @@ import { ENR } from "@chainsafe/enr";
 import { peerIdFromString } from "@libp2p/peer-id";
 import { type Multiaddr, multiaddr } from "@multiformats/multiaddr";
 import { messageOf, VerityError } from "../../shared/errors.js";
-import type { Bootnode } from "../../shared/net/messages.js";
+
+export interface Bootnode {
+  readonly id: string;
+  /** A multiaddr that ends in the id. */
+  readonly address: string;
+}
 
 const LISTEN_FORM = "/ip4/IP/udp/PORT/quic-v1";
 const BOOTNODE_FORM = `${LISTEN_FORM}/p2p/ID`;
@@ -20,7 +25,7 @@ function naming<T>(what: string, text: string, parse: (text: string) => T): T {
   }
 }
 
-/** The address, which has an IP, a UDP port and QUIC v1, and then what `form` has. */
+/** The address, which has a host, a UDP port and QUIC v1, and then what `form` has. */
 function parseQuic(text: string, form: string): Multiaddr {
   const wrong = (reason: string): Error => new Error(`${reason}; write ${form}`);
   if (!text.startsWith("/")) throw wrong("not a multiaddr");
@@ -31,9 +36,11 @@ function parseQuic(text: string, form: string): Multiaddr {
     throw wrong(messageOf(error));
   }
   const [host, transport, protocol, ...rest] = address.getComponents().map(({ name }) => name);
-  if (host !== "ip4" && host !== "ip6") throw wrong("it must start with an IP address");
+  const isBootnode = form === BOOTNODE_FORM;
+  if (!(isBootnode ? /^(ip[46]|dns[46]?)$/ : /^ip[46]$/).test(host ?? ""))
+    throw wrong(`it must start with an IP address${isBootnode ? ", or /dns and a host name" : ""}`);
   if (transport !== "udp" || protocol !== "quic-v1") throw wrong("only QUIC v1 over UDP is spoken");
-  const wanted = form === BOOTNODE_FORM ? "p2p" : "";
+  const wanted = isBootnode ? "p2p" : "";
   if (rest.length === 0 && wanted) throw wrong("it has no peer id");
   if (rest.join() !== wanted) throw wrong(`/${rest.at(-1)} has no place in it`);
   return address;

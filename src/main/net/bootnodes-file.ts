@@ -23,7 +23,8 @@ export async function readBootnodes(path: string): Promise<string[]> {
   const lineCounter = new LineCounter();
   const { contents, errors } = parseDocument(text, { schema: "failsafe", lineCounter });
   if (errors[0]) throw invalid(`not valid YAML: ${errors[0].message.split(/:?\n/)[0]}`);
-  if (contents === null) throw invalid("it is empty; write [] if there are no nodes");
+  if (contents === null || (isScalar(contents) && /^(|~|null)$/.test(String(contents.value))))
+    return [];
   if (!isSeq(contents)) throw invalid('expected a list, with a line "- enr:…" for each node');
   return contents.items.map((item) => {
     const line = `line ${lineCounter.linePos(item.range[0]).line}`;

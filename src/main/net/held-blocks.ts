@@ -10,8 +10,6 @@ export interface HeldBlock {
   readonly root: Root;
   readonly parentRoot: Root;
   readonly ssz: Uint8Array;
-  /** Who delivered it. */
-  readonly peer: string;
 }
 
 const MAX_REMEMBERED_ROOTS = 4096;

@@ -12,12 +12,11 @@ import type {
   NodeIdentity,
   RequestKind,
 } from "../../shared/net/messages.js";
-import { StreamTable } from "../../shared/net/stream-table.js";
+import { movedCopy } from "../../shared/net/moved-copy.js";
 import { Thread } from "../../shared/thread.js";
-import { remoteResponse } from "./remote-response.js";
 
 /** What the rest of the node does for the network thread. */
-export interface LinkListener extends Pick<NetworkHost, "receive" | "report"> {
+export interface LinkListener extends Pick<NetworkHost, "receive" | "admit" | "report"> {
   /** A piece must stay valid until the next is asked for. */
   respond(kind: RequestKind, request: Uint8Array): AsyncIterable<Uint8Array>;
   /** The thread has died, and its connections with it. */
@@ -37,6 +36,8 @@ export class Link {
   readonly #closing = new AbortController();
   #thread: Thread<NetworkThreadApi> | undefined;
   #supervising: Promise<void> | undefined;
+  #listed: readonly string[] = [];
+  #lastResponse = 0;
 
   constructor(logger: Logger) {
     this.#logger = logger;
@@ -66,13 +67,34 @@ export class Link {
     request: Uint8Array,
     signal: AbortSignal,
   ): AsyncGenerator<Uint8Array> & DirectSource {
-    const response = remoteResponse(this.#running(), { peer, kind, request }, signal);
-    return withPieces(response, () => new Uint8Array(new SharedArrayBuffer(PIECE_BYTES)));
+    const [thread, id] = [this.#running(), ++this.#lastResponse];
+    signal.throwIfAborted();
+    // If one of these fails the thread is gone, which a read then says.
+    thread.call((api) => api.request(id, peer, kind, movedCopy(request))).catch(ignore);
+    const close = (): void => void thread.call((api) => api.closeResponse(id)).catch(ignore);
+    signal.addEventListener("abort", close);
+    const readInto = (target: Uint8Array): Promise<number> =>
+      thread
+        .call((api) => api.readResponse(id, target))
+        .catch(async (error: unknown) => {
+          // A thread that was told to end may write to `target` until it has.
+          if (thread.ended.aborted) await thread.end();
+          throw signal.aborted ? signal.reason : error;
+        });
+    return withPieces(
+      { readInto, close },
+      () => new Uint8Array(new SharedArrayBuffer(PIECE_BYTES)),
+    );
   }
 
-  /** Disconnects a peer and keeps it out. `offence` follows "it". */
-  drop(peer: string, offence: string): void {
-    this.call((api) => api.drop(peer, offence)).catch(ignore);
+  /** For a call that is moot once the thread is gone. */
+  tell(request: (api: Remote<NetworkThreadApi>) => Promise<unknown>): void {
+    this.call(request).catch(ignore);
+  }
+
+  setListed(peers: readonly string[]): void {
+    this.#listed = peers;
+    this.tell((api) => api.setListed(peers));
   }
 
   async close(): Promise<void> {
@@ -90,24 +112,28 @@ export class Link {
   async #spawn(config: NodeConfig, listener: LinkListener): Promise<NodeIdentity> {
     const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_HEAP_MB };
     const thread = new Thread<NetworkThreadApi>("net.js", { resourceLimits });
-    const answers = new StreamTable<AsyncIterator<Uint8Array>>();
-    const closeAnswer = async (id: number): Promise<void> =>
-      void (await answers.remove(id)?.return?.());
+    const answers = new Map<number, AsyncIterator<Uint8Array>>();
+    const closeAnswer = async (id: number): Promise<void> => {
+      await answers
+        .get(id)
+        ?.return?.()
+        .finally(() => answers.delete(id));
+    };
     // Only once the thread has exited has it stopped reading the pieces that it was lent.
-    thread.worker.on("exit", () => void Promise.allSettled(answers.ids().map(closeAnswer)));
+    thread.worker.on("exit", () => void Promise.allSettled([...answers.keys()].map(closeAnswer)));
     const host: NetworkHost = {
-      respond: async (...request) =>
-        answers.add(listener.respond(...request)[Symbol.asyncIterator]()),
-      nextPiece: async (id) => (await answers.require(id).next()).value,
+      ...listener,
+      respond: async (id, kind, request) =>
+        void answers.set(id, listener.respond(kind, request)[Symbol.asyncIterator]()),
+      nextPiece: async (id) => (await answers.get(id)?.next())?.value,
       closeAnswer,
-      receive: (...message) => listener.receive(...message),
       report: async (event) => void (thread.ended.aborted || listener.report(event)),
       debug: async (message) => this.#logger.debug(`network: ${message}`),
     };
     // Peers may connect, and be asked for their Status, before `start` has returned.
     this.#thread = thread;
     try {
-      return await thread.call((api) => api.start(config, proxy(host)));
+      return await thread.call((api) => api.start(config, this.#listed, proxy(host)));
     } catch (error) {
       this.#thread = undefined;
       await stop(thread);

@@ -1,12 +1,13 @@
 import { Counter, Gauge, Registry } from "prom-client";
-import type { PeerEvent, PeerSummary } from "../../shared/net/messages.js";
+import type { PeerEvent } from "../../shared/net/messages.js";
+import type { Peer } from "./peer.js";
 
 /** The network's Prometheus metrics. Names that clients share start with `lean_`. */
 export class NetworkMetrics {
   readonly #registry = new Registry();
   readonly #connected = this.#gauge("lean_connected_peers", "Peers connected", "client");
   readonly #inMesh = this.#gauge("lean_gossip_mesh_peers", "Peers in a gossip mesh", "client");
-  readonly #connections = this.#counter(
+  readonly connections = this.#counter(
     "lean_peer_connection_events_total",
     "Connections made, failed or refused",
     "direction",
@@ -18,12 +19,13 @@ export class NetworkMetrics {
     "direction",
     "reason",
   );
-  readonly #dropped = this.#counter("verity_dropped_peers_total", "Peers dropped for a fault");
+  readonly dropped = this.#counter("verity_dropped_peers_total", "Peers dropped for a fault");
   readonly gossip = this.#counter(
     "verity_accepted_gossip_total",
     "Gossip messages that the database accepted",
     "kind",
   );
+  readonly invalid = this.#counter("verity_invalid_gossip_total", "Gossip found invalid", "kind");
   readonly fetched = this.#counter("verity_fetched_blocks_total", "Blocks fetched by root");
   readonly restarts = this.#counter(
     "verity_network_restarts_total",
@@ -37,23 +39,20 @@ export class NetworkMetrics {
   }
 
   count(event: PeerEvent): void {
-    if (event.type === "dropped") this.#dropped.inc();
-    else if (event.type === "disconnected")
+    if (event.type === "connected")
+      this.connections.inc({ direction: event.direction, result: "success" });
+    if (event.type === "disconnected")
       this.#disconnections.inc({ direction: event.direction, reason: event.reason });
-    else {
-      const result = event.type === "failed" ? event.result : "success";
-      this.#connections.inc({ direction: event.direction, result });
-    }
   }
 
-  render(peers: readonly PeerSummary[]): Promise<string> {
+  render(peers: readonly Peer[], mesh: readonly string[]): Promise<string> {
     for (const gauge of [this.#connected, this.#inMesh]) {
       gauge.reset();
       gauge.set({ client: "unknown" }, 0);
     }
-    for (const { client, inMesh } of peers) {
+    for (const { client, id } of peers) {
       this.#connected.inc({ client });
-      this.#inMesh.inc({ client }, inMesh ? 1 : 0);
+      this.#inMesh.inc({ client }, mesh.includes(id) ? 1 : 0);
     }
     return this.#registry.metrics();
   }

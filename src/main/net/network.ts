@@ -1,6 +1,4 @@
-import type { Database } from "../../index.js";
-import { LiveNetwork } from "./live-network.js";
-import { type NetworkOptions, resolveNetworkOptions } from "./options.js";
+import type { PeerInfo } from "../../shared/net/peer-info.js";
 import type { NetworkStatus } from "./status.js";
 
 /** A database's place in a network. It syncs, takes gossip and answers peers until it is closed. */
@@ -13,6 +11,10 @@ export interface Network {
   status(): NetworkStatus;
   /** `"idle"` with no peer to follow, and `"syncing"` while one is over two slots ahead. */
   syncStatus(): "idle" | "syncing" | "synced";
+  /** The peers that are connected or listed. */
+  peers(): PeerInfo[];
+  /** Replaces the bootnodes. One that is no longer listed is disconnected. */
+  setBootnodes(bootnodes: readonly string[]): Promise<void>;
   /**
    * Imports the SSZ of a `SignedBlock`, then gossips it, and returns to how many peers. What the
    * database refuses throws, and is not sent.
@@ -26,19 +28,4 @@ export interface Network {
   metrics(): Promise<string>;
   /** Leaves the network and ends its thread. Call it before closing the database. */
   close(): Promise<void>;
-}
-
-const UNVERIFIED_NOTICE =
-  "With no verifier, proofs are not checked: this node takes blocks and votes only from its " +
-  "bootnodes, relays no gossip, and still serves everyone.";
-
-/** Joins a network, and resolves once it listens. Ticking the database is left to the caller. */
-export async function startNetwork(db: Database, options: NetworkOptions = {}): Promise<Network> {
-  const { verifies, validatorCount } = db;
-  const config = { ...(await resolveNetworkOptions(options)), verifies, validatorCount };
-  db.checkHealth();
-  const network = new LiveNetwork(db, config, options);
-  await network.start();
-  if (!verifies) db.logger.warn(UNVERIFIED_NOTICE);
-  return network;
 }

@@ -1,10 +1,8 @@
-import { createECDH, randomBytes, randomUUID } from "node:crypto";
+import { createECDH, randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
-import { rename, rm, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
-import { asVerityError, VerityError } from "../../shared/errors.js";
+import { VerityError } from "../../shared/errors.js";
 import { readFileLimited } from "../files/read-limited.js";
-import { syncDirectory, syncFile } from "../files/sync.js";
+import { createSecretFile } from "../files/write-whole.js";
 
 const KEY_BYTES = 32;
 const MAX_KEY_FILE_BYTES = 4096;
@@ -21,20 +19,6 @@ export function checkNodeKey(key: Uint8Array, what = "the node key"): Uint8Array
   }
 }
 
-async function createKeyFile(path: string): Promise<void> {
-  const draft = `${path}.${randomUUID()}`;
-  try {
-    const text = `${Buffer.from(randomNodeKey()).toString("hex")}\n`;
-    await writeFile(draft, text, { flag: "wx", mode: 0o600 });
-    await syncFile(draft);
-    await rename(draft, path);
-    await syncDirectory(dirname(path));
-  } catch (error) {
-    await rm(draft, { force: true });
-    throw asVerityError(error, "OUTPUT_FAILED", `cannot create ${path}`);
-  }
-}
-
 /**
  * Reads a node key file: a secp256k1 secret in hex, with or without `0x`. With `create`, a
  * missing file is first made, readable only by its owner.
@@ -46,7 +30,8 @@ export async function readNodeKey(
     readonly create?: boolean;
   } = {},
 ): Promise<Uint8Array> {
-  if (options.create && !existsSync(path)) await createKeyFile(path);
+  if (options.create && !existsSync(path))
+    await createSecretFile(path, `${Buffer.from(randomNodeKey()).toString("hex")}\n`);
   const bytes = await readFileLimited(path, MAX_KEY_FILE_BYTES, "INVALID_ARGUMENT");
   const [, digits] = /^(?:0x)?([\da-f]{64})$/i.exec(new TextDecoder().decode(bytes).trim()) ?? [];
   // What the file holds is a secret, so no message shows it.

@@ -1,6 +1,7 @@
 import { requireInteger } from "../../shared/errors.js";
 import { MAX_BOOTNODES } from "../../shared/net/limits.js";
 import type { NodeConfig } from "../../shared/net/messages.js";
+import type { Bootnode } from "./addresses.js";
 import { checkNodeKey, randomNodeKey } from "./node-key.js";
 import { requireNetworkPackages } from "./packages.js";
 
@@ -15,7 +16,7 @@ export interface NetworkOptions {
   readonly listen?: string;
   /** The secp256k1 secret behind the peer id. By default a new one, which no peer has listed. */
   readonly nodeKey?: Uint8Array;
-  /** The number of attestation subnets, all of which are joined; at most 64. Default 1. */
+  /** The number of attestation subnets, all of which are joined; at most 64. By default that of the genesis, or 1. */
   readonly attestationCommitteeCount?: number;
   /**
    * Without a verifier, imports a bootnode's gossip before its Status vouches for the block. Anyone
@@ -29,18 +30,26 @@ export interface NetworkOptions {
 export const DEFAULT_LISTEN = "/ip4/0.0.0.0/udp/9000/quic-v1";
 const MAX_SUBNETS = 64;
 
+export async function parseBootnodes(typed: readonly string[]): Promise<Bootnode[]> {
+  const { parseBootnode } = await import("./addresses.js");
+  requireInteger("the number of bootnodes", typed.length, 0, MAX_BOOTNODES);
+  const bootnodes = typed.map((text) => parseBootnode(text));
+  return [...new Map(bootnodes.map((bootnode) => [bootnode.address, bootnode])).values()];
+}
+
 /** Finds every mistake in the options without opening a socket. */
 export async function resolveNetworkOptions(
   options: NetworkOptions,
-): Promise<Omit<NodeConfig, "verifies" | "validatorCount">> {
+  subnetsOfGenesis = 1,
+): Promise<Pick<NodeConfig, "listen" | "secretKey" | "subnets"> & { bootnodes: Bootnode[] }> {
   requireNetworkPackages();
-  const { parseBootnode, parseListenAddress } = await import("./addresses.js");
-  const { bootnodes = [], listen = DEFAULT_LISTEN, attestationCommitteeCount = 1 } = options;
-  requireInteger("the number of bootnodes", bootnodes.length, 0, MAX_BOOTNODES);
+  const { parseListenAddress } = await import("./addresses.js");
+  const { bootnodes = [], listen = DEFAULT_LISTEN } = options;
+  const subnets = options.attestationCommitteeCount ?? subnetsOfGenesis;
   return {
-    bootnodes: [...new Set(bootnodes)].map((text) => parseBootnode(text)),
+    bootnodes: await parseBootnodes(bootnodes),
     listen: parseListenAddress(listen),
     secretKey: checkNodeKey(options.nodeKey ?? randomNodeKey()),
-    subnets: requireInteger("the committee count", attestationCommitteeCount, 1, MAX_SUBNETS),
+    subnets: requireInteger("the committee count", subnets, 1, MAX_SUBNETS),
   };
 }

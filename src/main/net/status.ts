@@ -1,6 +1,5 @@
-import type { Database, SyncProgress } from "../../index.js";
-import type { CatchUp } from "./catch-up.js";
-import type { Source } from "./peer-book.js";
+import type { SyncProgress } from "../../index.js";
+import type { NodeParts } from "./parts.js";
 
 /** Why a node cannot get on. It keeps trying. */
 export interface NetworkProblem {
@@ -8,7 +7,9 @@ export interface NetworkProblem {
   readonly code:
     | "NO_PEERS"
     | "ANOTHER_CHAIN"
+    | "UNSUPPORTED_FORK"
     | "FINALITY_CONFLICT"
+    | "CLOCK_OFF"
     | "CHECKPOINT_REQUIRED"
     | "STALLED";
   /** For people. */
@@ -25,38 +26,23 @@ export interface NetworkStatus {
   readonly problem: NetworkProblem | undefined;
 }
 
-/** All that the status is worked out from. */
-export interface Situation {
-  readonly db: Pick<Database, "verifies" | "status" | "currentSlot">;
-  readonly sources: readonly Source[];
-  readonly hasBootnodes: boolean;
-  /** Why the last listed peer was lost, or could not be reached. */
-  readonly lastLoss: string | undefined;
-  readonly lastSync: CatchUp["last"];
-}
-
 /** A block is on its way for part of each slot, and a Status is up to a slot old. */
 const SYNCED_WITHIN_SLOTS = 2;
 
-function isAhead({ db }: Situation, slot: number): boolean {
-  return slot > db.status().head.slot + SYNCED_WITHIN_SLOTS;
-}
-
-export function syncStatusOf(situation: Situation): "idle" | "syncing" | "synced" {
-  const heads = situation.sources.flatMap(({ status, conflict }) =>
-    status && !conflict ? [status.head.slot] : [],
+export function syncStatusOf({ db, peers }: NodeParts): "idle" | "syncing" | "synced" {
+  const heads = peers.believed.flatMap(({ status, conflict }) =>
+    status && !conflict ? status.head.slot : [],
   );
   if (heads.length === 0) return "idle";
   // No claim reaches past the clock.
-  const target = Math.min(Math.max(...heads), situation.db.currentSlot());
-  return isAhead(situation, target) ? "syncing" : "synced";
+  const target = Math.min(Math.max(...heads), db.currentSlot());
+  return target > db.status().head.slot + SYNCED_WITHIN_SLOTS ? "syncing" : "synced";
 }
 
-function whyNoPeers({ db, sources, hasBootnodes, lastLoss }: Situation): string | undefined {
-  const [mute] = sources;
-  if (mute)
-    return `no peer reachable: ${mute.id} is connected, but tells no Status: ${mute.silence}`;
-  if (hasBootnodes) return lastLoss && `no peer reachable: ${lastLoss}`;
+function whyNoPeers({ db, peers }: NodeParts): string | undefined {
+  const candidates = [...peers.believed, ...peers.listed];
+  const trouble = candidates.find((peer) => peer.trouble)?.trouble;
+  if (candidates.length > 0) return trouble && `no peer reachable: ${trouble}`;
   return db.verifies
     ? "no peer yet: with no bootnode, this node waits to be dialled"
     : "no peer to follow: with neither a bootnode nor a verifier, this node only serves";
@@ -67,37 +53,42 @@ const anotherChain = (evidence: string): NetworkProblem => ({
   message: `the peers are on another chain: ${evidence}`,
 });
 
-export function problemOf(situation: Situation): NetworkProblem | undefined {
-  const { db, lastSync } = situation;
-  const sources = situation.sources.filter(({ silence }) => silence === undefined);
-  const [first] = sources;
+function problemOf(parts: NodeParts): NetworkProblem | undefined {
+  const { db, clock, sync } = parts;
+  const { anchor, head, finalized } = db.status();
+  const peers = parts.peers.believed.filter(({ trouble }) => !trouble);
+  const [first] = peers;
   if (!first) {
-    const message = whyNoPeers(situation);
+    const message = whyNoPeers(parts);
     return message === undefined ? undefined : { code: "NO_PEERS", message };
   }
-  const { anchor, finalized } = db.status();
-  // A peer that parts from this chain at its anchor is on another one, which a new datadir would not mend.
-  const lacksFinalized = ({ status, conflict, finalityConflict }: Source): boolean =>
-    conflict
-      ? status?.finalized.slot !== anchor.slot
-      : finalityConflict?.finalized === finalized.root;
-  if (sources.every(lacksFinalized)) {
+  if (peers.every(({ conflict }) => conflict?.isAtAnchor))
+    return anotherChain(
+      `${first.id} has another ${anchor.slot ? `block at slot ${anchor.slot}` : "genesis"}`,
+    );
+  if (peers.every(({ conflict }) => conflict?.finalized === finalized.root)) {
     const message = `no peer has this node's finalized block, ${finalized.root} at slot ${finalized.slot}, on its chain`;
     return { code: "FINALITY_CONFLICT", message };
   }
-  if (sources.every(({ conflict }) => conflict))
-    return anotherChain(`${first.id} ${first.conflict}`);
-  const latest = db.currentSlot() + SYNCED_WITHIN_SLOTS;
-  if (sources.every(({ status }) => status && status.head.slot > latest))
+  if (clock.problem) return { code: "CLOCK_OFF", message: clock.problem };
+  if (
+    peers.every(({ status }) => status && status.head.slot > db.currentSlot() + SYNCED_WITHIN_SLOTS)
+  )
     return anotherChain(`${first.id} has a head in the future, unless this clock is wrong`);
-  if (syncStatusOf(situation) !== "syncing") return undefined;
-  if (lastSync?.outcome === "checkpoint-required") {
-    const message = `a checkpoint is needed: no peer serves the blocks after slot ${db.status().head.slot}`;
+  if (syncStatusOf(parts) !== "syncing") return undefined;
+  if (sync.last?.outcome === "checkpoint-required") {
+    const message = `a checkpoint is needed: no peer serves the blocks after slot ${head.slot}`;
     return { code: "CHECKPOINT_REQUIRED", message };
   }
-  const fault = lastSync?.outcome === "stalled" ? lastSync.faults.at(-1) : undefined;
-  if (!fault) return undefined;
-  return fault.code === "UNKNOWN_PARENT_BLOCK"
-    ? anotherChain(`the blocks of ${fault.peer} do not build on this node's`)
-    : { code: "STALLED", message: `sync is stalled: ${fault.peer}: ${fault.message}` };
+  const fault = sync.last?.outcome === "stalled" ? sync.last.faults.at(-1) : undefined;
+  if (fault?.code === "UNKNOWN_PARENT_BLOCK")
+    return anotherChain(`the blocks of ${fault.peer} do not build on this node's`);
+  const code = fault?.code === "UNSUPPORTED_FORK" ? fault.code : "STALLED";
+  return fault && { code, message: `sync is stalled: ${fault.peer}: ${fault.message}` };
+}
+
+export function statusOf(parts: NodeParts): NetworkStatus {
+  const { progress } = parts.sync;
+  const problem = progress?.blocksPerSecond ? undefined : problemOf(parts);
+  return { peers: parts.peers.connected.length, progress, problem };
 }

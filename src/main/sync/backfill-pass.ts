@@ -1,6 +1,5 @@
 import type { Root } from "../../shared/bytes.js";
-import { Batch, type SlotRange } from "./batch.js";
-import type { Download } from "./download.js";
+import { Batch, type Download, type SlotRange } from "./batch.js";
 import { Pass } from "./pass.js";
 import type { Peer } from "./peer.js";
 import type { Failure } from "./sync-result.js";

@@ -1,6 +1,7 @@
 import type { Root } from "../../shared/bytes.js";
 import { exactSlot, VerityError } from "../../shared/errors.js";
-import type { Download } from "./download.js";
+import type { BlockIdentity } from "../../shared/merkle/identify.js";
+import type { ReceivedChunk } from "../ingest/response-reader.js";
 import type { Peer } from "./peer.js";
 
 /** The slots from `from` up to, but not including, `to`. */
@@ -8,6 +9,12 @@ export interface SlotRange {
   from: number;
   to: number;
 }
+
+/** A downloaded block, which has not been checked. */
+export type Download = BlockIdentity & {
+  readonly hasProof: boolean;
+  readonly chunk: ReceivedChunk;
+};
 
 /** Made once: `abort` would otherwise take a stack trace for every request. */
 export const NOT_WANTED = new DOMException("the answer is no longer wanted", "AbortError");

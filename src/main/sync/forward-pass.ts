@@ -1,7 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Root } from "../../shared/bytes.js";
-import { Batch, type SlotRange } from "./batch.js";
-import type { Download } from "./download.js";
+import { Batch, type Download, type SlotRange } from "./batch.js";
 import { Pass } from "./pass.js";
 import { PENALTY, type Peer } from "./peer.js";
 import type { Session } from "./session.js";

@@ -2,7 +2,7 @@ import { deferred } from "../../shared/async.js";
 import type { Root } from "../../shared/bytes.js";
 import { type ImportFailure, type ImportProgress, NO_PROGRESS } from "../ingest/import-result.js";
 import type { ReceivedChunk } from "../ingest/response-reader.js";
-import type { Download } from "./download.js";
+import type { Download } from "./batch.js";
 import type { Peer } from "./peer.js";
 import type { Session } from "./session.js";
 

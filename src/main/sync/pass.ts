@@ -1,5 +1,4 @@
-import { Batch, type SlotRange } from "./batch.js";
-import type { Download } from "./download.js";
+import { Batch, type Download, type SlotRange } from "./batch.js";
 import { Importer } from "./importer.js";
 import { MAX_FAILED_PASSES, type Peer } from "./peer.js";
 import type { Session } from "./session.js";

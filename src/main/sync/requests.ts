@@ -1,8 +1,8 @@
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { VerityError } from "../../shared/errors.js";
 import { BufferPool, type PooledBuffer } from "../pool/buffer-pool.js";
-import { type Batch, NOT_WANTED } from "./batch.js";
-import { type Download, download } from "./download.js";
+import { type Batch, type Download, NOT_WANTED } from "./batch.js";
+import { download } from "./download.js";
 import type { Pass } from "./pass.js";
 import { PENALTY, type Peer } from "./peer.js";
 import type { Session } from "./session.js";
@@ -37,7 +37,7 @@ export class Requests {
     const session = this.#session;
     const { nowMs, heldUpMs } = session;
     Object.assign(batch, { state: "downloading", peer, startedMs: nowMs, heardMs: nowMs });
-    download(peer.source, batch, batch.request.signal, {
+    download(peer.source, batch, {
       take: (minBytes) => this.#take(batch, BufferPool.sizeFor(minBytes)),
       received: (block) => this.#received(peer, batch, block),
     }).then(

@@ -16,8 +16,8 @@ const FAST_BATCH_MS = 250;
 const PLANNED_SHARE = 3 / 4;
 /** A request is late after twice as long as an idle peer takes, and never sooner than this. */
 const MIN_LATE_MS = 500;
-/** For this long after a fault, a peer below 0 is asked only for what no other can give. */
-const AVOIDED_MS = 10_000;
+/** For this long after a fault, a peer below this score is asked only for what no other can give. */
+const AVOIDED = { ms: 10_000, score: -3 };
 
 export function batchSlots({ options, blockBytes }: Session, { speed, score }: Peer): number {
   const fastBytes = Math.min(speed.bytesPerMs * FAST_BATCH_MS, options.aheadBytes * BATCH.maxShare);
@@ -33,7 +33,7 @@ function available({ nowMs }: Session, peers: Peer[], open: Batch[], isNext = fa
   const rated = peers.map((peer) => {
     const score = peer.score.value;
     const isAvoided =
-      score < 0 && nowMs < peer.restsUntilMs + AVOIDED_MS * 2 ** peer.speed.lateCount;
+      score < AVOIDED.score && nowMs < peer.restsUntilMs + AVOIDED.ms * 2 ** peer.speed.lateCount;
     const rank = isAvoided ? 0 : isNext && score > 0 ? 2 : 1;
     return { peer, score, rank, load: open.filter((batch) => batch.peer === peer).length };
   });

@@ -26,4 +26,11 @@ export class Allowance {
     this.#countedAtMs = nowMs;
     return Math.max(0, (-this.#left * 1000) / perSecond);
   }
+
+  /** Spends the amount only if that leaves no debt, and returns whether it did. */
+  take(amount: number): boolean {
+    if (this.spend(amount) === 0) return true;
+    this.#left += amount;
+    return false;
+  }
 }

@@ -22,6 +22,16 @@ export const STREAM_BUFFER_BYTES = MIB;
 export const MAX_REQUEST_BYTES = 64 * KIB;
 /** Of one peer's requests for blocks, so many are answered at a time. The rest wait. */
 export const MAX_OPEN_REQUESTS = 8;
+/**
+ * How many answers may be in progress, to all peers, for one more to start: a peer's first, and a
+ * further one. So there is always room for listed peers, and a few peers cannot take all the rest.
+ */
+export const ANSWER_ROOM = {
+  listed: { first: 32, further: 28 },
+  stranger: { first: 24, further: 12 },
+};
+/** While a peer waits for its first answer, one that has not read 1 MiB for this long loses its connection. */
+export const STALLED_ANSWER_MS = 2000;
 /** The bytes that one peer is sent. Past them it waits, and a range of 1,024 blocks still fits a second. */
 export const RESPONSE_RATE: Rate = { burst: 512 * MIB, perSecond: 512 * MIB };
 /** What each stream that a peer opens counts as, whatever its protocol: 256 a second use up the rate. */
@@ -53,8 +63,7 @@ export function gossipByteRate(validators: number, subnets: number): Rate {
   return { burst: 64 * MIB, perSecond: perSlot / 4 };
 }
 
-/** A listed peer is forgiven sooner, since the node may have no other. */
-export const KEEP_OUT_MS = { listed: 60_000, stranger: 600_000 };
-export const MAX_KEPT_OUT = 4096;
+/** Peers that have left, and whose scores are kept. */
+export const MAX_REMEMBERED_PEERS = 4096;
 /** Before a redial, or a restart of the thread. It doubles with each failure. */
 export const BACKOFF_MS = { first: 500, longest: 12_000 };

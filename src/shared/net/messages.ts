@@ -5,17 +5,10 @@ export type RequestKind = keyof typeof PROTOCOL_IDS;
 export type MessageKind = "block" | "aggregate" | "attestation";
 export type Direction = "inbound" | "outbound";
 
-export interface Bootnode {
-  readonly id: string;
-  /** A multiaddr that ends in the id. */
-  readonly address: string;
-}
-
 export interface NodeConfig {
   readonly secretKey: Uint8Array;
   readonly listen: string;
-  readonly bootnodes: readonly Bootnode[];
-  /** Whether the database checks proofs, so that anyone's data may be taken and relayed. */
+  /** Whether the database checks proofs, so that anyone's data may be taken. */
   readonly verifies: boolean;
   readonly validatorCount: number;
   readonly subnets: number;
@@ -28,7 +21,8 @@ export interface NodeIdentity {
 }
 
 export type PeerEvent = { readonly peer: string } & (
-  | { readonly type: "connected"; readonly direction: Direction }
+  | { readonly type: "connected"; readonly direction: Direction; readonly address: string }
+  | { readonly type: "identified"; readonly client: string }
   | {
       readonly type: "disconnected";
       readonly direction: Direction;
@@ -36,44 +30,40 @@ export type PeerEvent = { readonly peer: string } & (
       /** The peer has no other connection. */
       readonly isGone: boolean;
     }
-  | {
-      readonly type: "failed";
-      readonly direction: Direction;
-      readonly result: "timeout" | "error";
-      readonly message: string;
-    }
-  | { readonly type: "dropped"; readonly message: string }
+  /** The thread has hung up on it. `offence` follows "it". */
+  | { readonly type: "offended"; readonly offence: string }
 );
-
-export interface PeerSummary {
-  /** The name of its software, or `unknown`. */
-  readonly client: string;
-  readonly inMesh: boolean;
-}
 
 /** The main thread, as the network thread sees it. */
 export interface NetworkHost {
-  /** Starts the answer to a peer's request, and returns its id. */
-  respond(kind: RequestKind, request: Uint8Array): Promise<number>;
+  /** Starts the answer to a peer's request. The caller chooses its number. */
+  respond(answer: number, kind: RequestKind, request: Uint8Array): Promise<void>;
   /** The answer's next piece, valid until the next call for it; `undefined` after the last. */
   nextPiece(answer: number): Promise<Uint8Array | undefined>;
   closeAnswer(answer: number): Promise<void>;
   /** Returns whether the database accepted the message. */
   receive(peer: string, kind: MessageKind, ssz: Uint8Array): Promise<boolean>;
+  /** Whether a peer that has dialled this node may stay. */
+  admit(peer: string): Promise<boolean>;
   report(event: PeerEvent): Promise<void>;
   debug(message: string): Promise<void>;
 }
 
 export interface NetworkThreadApi {
-  start(config: NodeConfig, host: NetworkHost): Promise<NodeIdentity>;
-  /** Sends a request to a peer, and returns the id of its response. */
-  request(peer: string, kind: RequestKind, request: Uint8Array): Promise<number>;
+  start(config: NodeConfig, listed: readonly string[], host: NetworkHost): Promise<NodeIdentity>;
+  /** Sends a request to a peer. The caller chooses its response's number, and a read tells of any failure. */
+  request(response: number, peer: string, kind: RequestKind, request: Uint8Array): Promise<void>;
   /** As `DirectSource.readInto`. */
   readResponse(response: number, target: Uint8Array): Promise<number>;
   closeResponse(response: number): Promise<void>;
   /** Returns how many peers it was sent to. */
   publish(kind: MessageKind, subnet: number, ssz: Uint8Array): Promise<number>;
-  drop(peer: string, offence: string): Promise<void>;
-  peers(): Promise<PeerSummary[]>;
+  /** Sends a block to the mesh, also if it was seen there before. */
+  forward(block: Uint8Array): Promise<void>;
+  setListed(peers: readonly string[]): Promise<void>;
+  /** `address` has an IP and a peer id. */
+  dial(address: string): Promise<void>;
+  hangUp(peer: string): Promise<void>;
+  meshPeers(): Promise<string[]>;
   stop(): Promise<void>;
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Libp2p, Stream } from "@libp2p/interface";
+import type { Connection, Libp2p, Stream } from "@libp2p/interface";
 import { deferred } from "../../shared/async.js";
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import {
@@ -12,8 +12,8 @@ import { movedCopy } from "../../shared/net/moved-copy.js";
 import { ChunkScanner } from "../../shared/wire/chunk-scanner.js";
 import { RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import { PROTOCOL_IDS } from "../../shared/wire/requests.js";
-import type { Peer } from "./peer.js";
-import type { Peers } from "./peers.js";
+import { type Answer, AnswerQueue } from "./answer-queue.js";
+import type { Connections } from "./connections.js";
 import { sendLent } from "./send.js";
 
 /** Longer than the responder's own limit, whose error chunk says more than a reset does. */
@@ -26,8 +26,6 @@ interface Request {
   /** Unpacked, or 0 if it is malformed. */
   readonly payloadBytes: number;
 }
-
-type Send = (piece: Uint8Array) => Promise<void>;
 
 /** Resolves as soon as the request is whole or malformed, for not every client closes its side. */
 function readRequest(stream: Stream, kind: RequestKind, onExcess: () => void): Promise<Request> {
@@ -63,44 +61,46 @@ function readRequest(stream: Stream, kind: RequestKind, onExcess: () => void): P
 }
 
 /** Passes each request to the main thread, and sends its answer as fast as the peer reads. */
-export async function answerRequests(node: Libp2p, peers: Peers, host: NetworkHost): Promise<void> {
-  async function answer(
-    peer: Peer,
-    kind: RequestKind,
-    request: Request,
-    send: Send,
-  ): Promise<void> {
+export async function answerRequests(
+  node: Libp2p,
+  peers: Connections,
+  host: NetworkHost,
+): Promise<void> {
+  const queue = new AnswerQueue(peers);
+  let lastId = 0;
+
+  async function handle(kind: RequestKind, stream: Stream, connection: Connection): Promise<void> {
+    if (stream.status !== "open") return;
+    const peer = peers.of(connection.remotePeer.toString());
+    const timer = setTimeout(() => stream.abort(new Error("it took too long")), STREAM_LIFE_MS);
+    stream.addEventListener("close", () => clearTimeout(timer));
+    const request = await readRequest(stream, kind, () =>
+      peers.drop(peer, `sent a request of over ${MAX_REQUEST_BYTES} bytes`),
+    );
     await peers.pace(peer, request.payloadBytes * COST_PER_REQUEST_BYTE);
-    const id = await host.respond(kind, movedCopy(request.bytes));
-    try {
-      for (let piece = await host.nextPiece(id); piece; piece = await host.nextPiece(id)) {
-        const isMalformed = piece[0] === RESPONSE_CODES.INVALID_REQUEST;
-        if (isMalformed && peer.malformedRequests.spend(1) > 0)
-          peers.drop(peer.id, "kept sending malformed requests");
-        await peers.pace(peer, Math.max(piece.length, MIN_PIECE_COST_BYTES));
-        await send(piece);
+    const send = async (answer: Partial<Answer>): Promise<void> => {
+      if (stream.status !== "open") return;
+      const id = ++lastId;
+      await host.respond(id, kind, movedCopy(request.bytes));
+      try {
+        for (let piece = await host.nextPiece(id); piece; piece = await host.nextPiece(id)) {
+          const isMalformed = piece[0] === RESPONSE_CODES.INVALID_REQUEST;
+          if (isMalformed && !peer.allowed.malformedRequests.take(1))
+            peers.drop(peer, "kept sending malformed requests");
+          await peers.pace(peer, Math.max(piece.length, MIN_PIECE_COST_BYTES));
+          await sendLent(stream, connection, piece, () => {
+            answer.progressMs = performance.now();
+          });
+        }
+      } finally {
+        await host.closeAnswer(id);
       }
-    } finally {
-      void host.closeAnswer(id);
-    }
+    };
+    // Status costs next to nothing, and a peer that gets none may take this node for dead.
+    await (kind === "status" ? send({}) : queue.run(peer.id, send));
+    await stream.close();
   }
 
-  for (const kind of Object.keys(PROTOCOL_IDS) as RequestKind[]) {
-    await node.handle(PROTOCOL_IDS[kind], async (stream, connection) => {
-      if (stream.status !== "open") return;
-      const peer = peers.connectedPeer(connection.remotePeer.toString());
-      const timer = setTimeout(() => stream.abort(new Error("it took too long")), STREAM_LIFE_MS);
-      stream.addEventListener("close", () => clearTimeout(timer));
-      const request = await readRequest(stream, kind, () =>
-        peers.drop(peer.id, `sent a request of over ${MAX_REQUEST_BYTES} bytes`),
-      );
-      const serve = async (): Promise<void> => {
-        if (stream.status !== "open") return;
-        await answer(peer, kind, request, (piece) => sendLent(stream, connection, piece));
-      };
-      // Status costs next to nothing, and a peer that gets none may take this node for dead.
-      await (kind === "status" ? serve() : peer.openRequests(serve));
-      await stream.close();
-    });
-  }
+  for (const kind of Object.keys(PROTOCOL_IDS) as RequestKind[])
+    await node.handle(PROTOCOL_IDS[kind], (stream, connection) => handle(kind, stream, connection));
 }

@@ -15,6 +15,8 @@ export interface Router extends GossipSub {
   allowedTopics: Set<string> | null;
   getMeshPeers(topic: string): string[];
   reportMessageValidationResult(id: string, source: string, result: TopicValidatorResult): void;
+  forwardMessage(id: string, message: RPC.Message): void;
+  msgIdToStrFn(id: Uint8Array): string;
   onPeerConnected(peer: PeerId, connection: Connection): void;
   onPeerDisconnected(peer: PeerId): void;
   /** Reads a peer's stream to its end, with the three below. */

@@ -6,11 +6,10 @@ import { GOSSIP_QUEUE_BYTES, KIB } from "../../shared/net/limits.js";
 import type { MessageKind, NetworkHost, NodeConfig } from "../../shared/net/messages.js";
 import { movedCopy } from "../../shared/net/moved-copy.js";
 import { encodeGossip } from "../../shared/wire/snappy.js";
-import { topicOf, unpack } from "./gossip-messages.js";
+import type { Connected, Connections } from "./connections.js";
+import { messageId, topicOf, unpack } from "./gossip-messages.js";
 import type { Router } from "./gossip-router.js";
 import type { Node } from "./node.js";
-import type { Peer } from "./peer.js";
-import type { Peers } from "./peers.js";
 
 /** What is tiny still costs something, so a bound on bytes is one on numbers too. */
 const LEAST_FRAME_BYTES = KIB;
@@ -20,16 +19,21 @@ const MAX_READS_PER_FRAME = 16_384;
 /** How the length prefix of a frame is refused. Any other error is the stream's end. */
 const FRAMING_ERROR = /^Invalid(Data|Message)Length/;
 
-/** Screens what peers gossip, has the database judge it, and relays what may be relayed. */
+/** Screens what peers gossip, has the database judge it, and passes on what it accepts. */
 export class Gossip {
   readonly #router: Router;
-  readonly #peers: Peers;
+  readonly #peers: Connections;
   readonly #host: NetworkHost;
   readonly #verifies: boolean;
   readonly #kinds = new Map<string, MessageKind>();
   readonly #queuedBytes: Record<MessageKind, number> = { block: 0, aggregate: 0, attestation: 0 };
 
-  constructor(node: Node, peers: Peers, { verifies, subnets }: NodeConfig, host: NetworkHost) {
+  constructor(
+    node: Node,
+    peers: Connections,
+    { verifies, subnets }: NodeConfig,
+    host: NetworkHost,
+  ) {
     const { router } = node.services;
     this.#router = router;
     this.#peers = peers;
@@ -66,16 +70,21 @@ export class Gossip {
     return recipients.length;
   }
 
-  meshPeers(): Set<string> {
-    return new Set([...this.#kinds.keys()].flatMap((topic) => this.#router.getMeshPeers(topic)));
+  forward(block: Uint8Array): void {
+    const message = { topic: topicOf("block"), data: encodeGossip(block) };
+    this.#router.forwardMessage(this.#router.msgIdToStrFn(messageId(message)), message);
+  }
+
+  meshPeers(): string[] {
+    return [...this.#kinds.keys()].flatMap((topic) => this.#router.getMeshPeers(topic));
   }
 
   /** Bounds what lies in a gossip stream, where no frame has been counted for it yet. */
   #bound(stream: Stream, { remotePeer, streams }: Connection): void {
-    const peer = this.#peers.connectedPeer(remotePeer.toString());
+    const peer = this.#peers.of(remotePeer.toString());
     stream.addEventListener("close", ({ error }) => {
       if (error?.name === "StreamBufferError")
-        this.#peers.drop(peer.id, "overran the buffer of a gossip stream");
+        this.#peers.drop(peer, "overran the buffer of a gossip stream");
     });
     if (stream.direction === "outbound") return;
     for (const other of streams.filter(({ direction }) => direction === "inbound")) {
@@ -84,38 +93,38 @@ export class Gossip {
     }
     const count = (): void => {
       if (++peer.gossipReads > MAX_READS_PER_FRAME)
-        this.#peers.drop(peer.id, "sent gossip a few bytes at a time");
+        this.#peers.drop(peer, "sent gossip a few bytes at a time");
     };
     // A listener that came before gossipsub's own would take the first bytes from it.
     setImmediate(() => stream.addEventListener("message", count));
   }
 
   async #read(source: PeerId, frames: Parameters<Router["pipePeerReadStream"]>[1]): Promise<void> {
-    const peer = this.#peers.connectedPeer(source.toString());
+    const peer = this.#peers.of(source.toString());
     try {
       for await (const frame of frames) {
+        peer.gossipReads = 0;
         const rpc = this.#decode(peer, frame.subarray());
-        if (!rpc) return;
-        await this.#screen(source, peer, rpc);
+        if (rpc) await this.#screen(source, peer, rpc);
       }
     } catch (error) {
       if (error instanceof Error && FRAMING_ERROR.test(error.name))
-        this.#peers.drop(peer.id, "sent a gossip message over the size limit");
+        this.#peers.drop(peer, "sent a gossip message over the size limit");
     }
   }
 
-  /** Returns nothing if the peer was dropped for this frame. */
-  #decode(peer: Peer, frame: Uint8Array): RPC | undefined {
-    peer.gossipReads = 0;
+  /** A listed peer may only be passing a flood on, so it loses the votes over its allowance and not its connection. */
+  #decode(peer: Connected, frame: Uint8Array): RPC | undefined {
     try {
       const rpc = this.#router.decodeRpc(frame);
-      const debtMs =
-        peer.gossipBytes.spend(Math.max(frame.length, LEAST_FRAME_BYTES)) +
-        peer.gossipMessages.spend(rpc.messages.length);
-      if (debtMs === 0) return rpc;
-      this.#peers.drop(peer.id, "flooded this node with gossip");
+      const { gossipBytes, gossipMessages } = peer.allowed;
+      const costBytes = Math.max(frame.length, LEAST_FRAME_BYTES);
+      if (gossipBytes.take(costBytes) && gossipMessages.take(rpc.messages.length)) return rpc;
+      const blocks = rpc.messages.filter(({ topic }) => this.#kinds.get(topic) === "block");
+      if (this.#peers.listed.has(peer.id)) return { ...rpc, messages: blocks };
+      this.#peers.drop(peer, "flooded this node with gossip");
     } catch (error) {
-      this.#peers.drop(peer.id, `sent malformed gossip (${messageOf(error)})`);
+      this.#peers.drop(peer, `sent malformed gossip (${messageOf(error)})`);
     }
     return undefined;
   }
@@ -124,9 +133,9 @@ export class Gossip {
    * Gossipsub takes only the first copy of a message. So one that will not be judged must never
    * reach it, or the copy from a better source would be lost as well.
    */
-  async #screen(source: PeerId, peer: Peer, rpc: RPC): Promise<void> {
+  async #screen(source: PeerId, peer: Connected, rpc: RPC): Promise<void> {
     const { subscriptions, control, messages } = rpc;
-    const isListed = this.#peers.isListed(peer.id);
+    const isListed = this.#peers.listed.has(peer.id);
     const isBelieved = isListed || this.#verifies;
     if (control && !isBelieved) control.ihave = [];
     await this.#router
@@ -143,33 +152,22 @@ export class Gossip {
 
   async #judge({ msg, msgId, propagationSource }: GossipsubMessage): Promise<void> {
     const source = propagationSource.toString();
-    let isAccepted = false;
+    const kind = present(this.#kinds.get(msg.topic), "the kind of a topic");
+    // What does not unpack is invalid as no bytes are, and may have been passed on unchecked too.
+    const ssz = unpack(msg) ?? new Uint8Array();
+    const costBytes = Math.max(ssz.length, LEAST_QUEUED_BYTES);
+    let result = TopicValidatorResult.Ignore;
+    this.#queuedBytes[kind] += costBytes;
     try {
-      const ssz = unpack(msg);
-      if (!ssz) this.#peers.drop(source, "sent gossip that does not unpack");
-      else if (this.#peers.connectedPeer(source).gossipBytes.spend(growth(msg.data, ssz)) > 0)
-        this.#peers.drop(source, "flooded this node with gossip");
-      else isAccepted = await this.#pass(source, msg.topic, ssz);
+      const peer = this.#peers.of(source);
+      const isAllowed = peer.allowed.gossipBytes.take(Math.max(0, ssz.length - msg.data.length));
+      if (!isAllowed && !this.#peers.listed.has(source))
+        this.#peers.drop(peer, "flooded this node with gossip");
+      else if (await this.#host.receive(source, kind, movedCopy(ssz)))
+        result = TopicValidatorResult.Accept;
     } finally {
-      const { Accept, Ignore } = TopicValidatorResult;
-      const result = isAccepted && this.#verifies ? Accept : Ignore;
+      this.#queuedBytes[kind] -= costBytes;
       this.#router.reportMessageValidationResult(msgId, source, result);
     }
   }
-
-  async #pass(source: string, topic: string, ssz: Uint8Array): Promise<boolean> {
-    const kind = present(this.#kinds.get(topic), "the kind of a topic");
-    const costBytes = Math.max(ssz.length, LEAST_QUEUED_BYTES);
-    this.#queuedBytes[kind] += costBytes;
-    try {
-      return await this.#host.receive(source, kind, movedCopy(ssz));
-    } finally {
-      this.#queuedBytes[kind] -= costBytes;
-    }
-  }
-}
-
-/** What unpacking added to the bytes that were counted on arrival. */
-function growth(packed: Uint8Array, ssz: Uint8Array): number {
-  return Math.max(0, ssz.length - packed.length);
 }

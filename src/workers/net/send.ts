@@ -1,6 +1,6 @@
 import type { Connection, Stream } from "@libp2p/interface";
 import { MIB } from "../../shared/constants.js";
-import { hangUp } from "./peer.js";
+import { hangUp } from "./connections.js";
 import { write } from "./quic.js";
 
 /** A write cannot be cancelled, so this much may still go out after the stream is aborted. */
@@ -13,6 +13,7 @@ export async function sendLent(
   stream: Stream,
   connection: Connection,
   bytes: Uint8Array,
+  onWritten: () => void,
 ): Promise<void> {
   const stuck = setTimeout(() => hangUp(connection), UNREAD_WRITE_MS);
   try {
@@ -20,6 +21,7 @@ export async function sendLent(
       if (stream.status !== "open") throw new Error("the stream was cut off");
       await write(stream, bytes.subarray(at, at + WRITE_BYTES));
       stuck.refresh();
+      onWritten();
     }
   } finally {
     clearTimeout(stuck);

@@ -123,9 +123,12 @@ export class ChainWriter {
   }
 
   async restrictHead(roots: readonly Root[]): Promise<void> {
+    const { forkChoice } = this.#parts;
+    if (roots.length > 0 && roots.join() === forkChoice.headRestriction.join())
+      return this.last.committed;
     await this.#commit(() => {
-      this.#parts.forkChoice.headRestriction = roots;
-      this.#parts.forkChoice.updateHead();
+      forkChoice.headRestriction = roots;
+      forkChoice.updateHead();
     });
   }
 

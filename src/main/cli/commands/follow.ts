@@ -1,11 +1,13 @@
 import { join } from "node:path";
 import type { Command } from "commander";
+import pLimit from "p-limit";
 import type { Database, Logger } from "../../../index.js";
-import { hasCode } from "../../../shared/errors.js";
+import { hasCode, messageOf } from "../../../shared/errors.js";
 import { readBootnodes } from "../../net/bootnodes-file.js";
-import { type Network, startNetwork } from "../../net/network.js";
+import type { Network } from "../../net/network.js";
 import { readNodeKey } from "../../net/node-key.js";
 import { DEFAULT_LISTEN, type NetworkOptions, resolveNetworkOptions } from "../../net/options.js";
+import { startNetwork } from "../../net/start-network.js";
 import { type DatabaseFlags, withDatadirFlag, withKeepProofsFlag, writing } from "../database.js";
 import { defineCommand, printReport, repeated, wholeNumber } from "../define.js";
 import {
@@ -51,11 +53,29 @@ const KEYLESS_METRICS = Object.entries({
   .map(([name, help]) => `\n# HELP ${name} ${help}\n# TYPE ${name} gauge\n${name} 0\n`)
   .join("");
 
+async function bootnodesOf({ bootnodes: file, bootnode = [] }: FollowFlags): Promise<string[]> {
+  return [...(file === undefined ? [] : await readBootnodes(file)), ...bootnode];
+}
+
+/** Reads `--bootnodes` again on each SIGHUP. Returns the function that ends that. */
+function reloadBootnodesOnHangup(network: Network, flags: FollowFlags): () => void {
+  const inTurn = pLimit(1);
+  const reload = (): Promise<void> =>
+    inTurn(async () => {
+      const bootnodes = await bootnodesOf(flags);
+      await network.setBootnodes(bootnodes);
+      note(`Read ${flags.bootnodes} again. Bootnodes: ${bootnodes.length}.`);
+    }).catch((error: unknown) =>
+      logger.warn(`the bootnodes stay as they were: ${messageOf(error)}`),
+    );
+  if (flags.bootnodes !== undefined) process.on("SIGHUP", reload);
+  return () => void process.off("SIGHUP", reload);
+}
+
 /** Names any mistake before a datadir is made or a checkpoint fetched. */
 async function networkOptionsOf(flags: FollowFlags): Promise<NetworkOptions> {
-  const listed = flags.bootnodes === undefined ? [] : await readBootnodes(flags.bootnodes);
   const options: NetworkOptions = {
-    bootnodes: [...listed, ...(flags.bootnode ?? [])],
+    bootnodes: await bootnodesOf(flags),
     listen: flags.listen,
     nodeKey: flags.nodeKey === undefined ? undefined : await readNodeKey(flags.nodeKey),
     attestationCommitteeCount: flags.attestationCommitteeCount,
@@ -74,8 +94,7 @@ function serveAndReport(
 ): Promise<void> {
   const { peerId, addresses } = network;
   const forHttp = {
-    peerId,
-    syncStatus: () => network.syncStatus(),
+    ...network,
     metrics: async () => (await network.metrics()) + KEYLESS_METRICS,
   };
   return servingHttp(db, flags, { network: forHttp }, async (http) => {
@@ -98,13 +117,15 @@ async function followUntil(
     options.nodeKey ?? (await readNodeKey(join(flags.datadir, KEY_FILE), { create: true }));
   await loadModules(db, flags);
   const network = await startNetwork(db, { ...options, nodeKey });
-  const stopTicking = db.startTicker();
-  const stopReloading = reloadModulesOnHangup(db);
+  const stops = [
+    db.startTicker(),
+    reloadModulesOnHangup(db),
+    reloadBootnodesOnHangup(network, flags),
+  ];
   try {
     await serveAndReport(db, network, flags, signal);
   } finally {
-    stopReloading();
-    stopTicking();
+    for (const stop of stops) stop();
     await network.close();
   }
 }
@@ -136,12 +157,16 @@ export function addFollow(program: Command): void {
   });
   withDatadirFlag(command, "the database's directory, created if need be")
     .option("--genesis <FILE>", "the chain's config.yaml; needed for a new datadir")
-    .option("--bootnodes <FILE>", "a nodes.yaml: the peers to dial")
+    .option("--bootnodes <FILE>", "a nodes.yaml: the peers to dial; SIGHUP reads it again")
     .option("--bootnode <ADDRESS>", "a peer's multiaddr or ENR; may be repeated", repeated)
     .option("--listen <MULTIADDR>", "where peers can dial this node", DEFAULT_LISTEN)
     .option("--node-key <FILE>", `a secret in hex (default: ${KEY_FILE} in the datadir, made once)`)
     .addOption(checkpointUrlOption())
-    .option("--attestation-committee-count <N>", "attestation subnets (default: 1)", wholeNumber)
+    .option(
+      "--attestation-committee-count <N>",
+      "attestation subnets (default: as in --genesis, or 1)",
+      wholeNumber,
+    )
     .option("--serve-all-proofs", "serve ranges from all the proofs held, not only 3,600 slots")
     .option("--verifier <MODULE>", "check proofs with this module, and so believe anyone", "none")
     .option("--trust-gossip", "take a bootnode's gossip at its word; for closed test networks")

@@ -1,0 +1,35 @@
+import { type Database, type PeerStatus, type Root, ZERO_ROOT } from "../../index.js";
+
+/** A peer's chain does not hold this node's `finalized` block. */
+export interface Conflict {
+  readonly head: Root;
+  readonly finalized: Root;
+  /** It does not hold the anchor either, which a new datadir would not mend. */
+  readonly isAtAnchor?: boolean;
+}
+
+/** A peer that is merely behind on the same chain has none. `known` is its last one, and shortens the search. */
+export async function findConflict(
+  db: Database,
+  { head, finalized: theirs }: PeerStatus,
+  known: Conflict | undefined,
+): Promise<Conflict | undefined> {
+  const { anchor, finalized } = db.status();
+  const conflict = { head: head.root, finalized: finalized.root };
+  // Status names no chain, but what both sides take as final is normally the same block.
+  const isShared =
+    theirs.root !== ZERO_ROOT && theirs.slot >= anchor.slot && theirs.slot <= finalized.slot;
+  if (isShared && (await db.getHeader(theirs.slot))?.root !== theirs.root)
+    return { ...conflict, isAtAnchor: theirs.slot === anchor.slot };
+  if (finalized.slot <= anchor.slot || head.slot <= anchor.slot) return undefined;
+  const stillKnown = known?.finalized === finalized.root ? known : undefined;
+  let block = await db.getHeader(head.root);
+  // A later head is fetched first, and until then the last answer stands.
+  if (!block) return head.slot <= finalized.slot ? conflict : stillKnown;
+  if (block.canonical) return undefined;
+  while (block && !block.canonical && block.slot > finalized.slot) {
+    if (block.root === stillKnown?.head) return conflict;
+    block = await db.getHeader(block.parentRoot);
+  }
+  return block?.canonical && block.slot >= finalized.slot ? undefined : conflict;
+}

@@ -1,0 +1,50 @@
+import { lookup } from "node:dns/promises";
+import { abortable, ignore } from "../../shared/async.js";
+import { messageOf } from "../../shared/errors.js";
+import { pause, repeatWithBackoff } from "../../shared/net/backoff.js";
+import type { NodeParts } from "./parts.js";
+import type { Peer } from "./peer.js";
+
+/** Between the starts of a peer's dials. Of two that succeed, both sides then keep the same, later one. */
+const STAGGER_MS = 250;
+const HIGH_S_HINT =
+  "; a certificate whose signature has a high S is refused, and leanSpec's node may make one";
+
+/** Multiaddrs with an IP in place of a host name. */
+async function resolved(address: string): Promise<string[]> {
+  const [, family, host, rest] = /^\/dns([46]?)\/([^/]+)(.*)$/.exec(address) ?? [];
+  if (!host) return [address];
+  const found = await lookup(host, { all: true, family: Number(family) });
+  return found.map((ip) => `/ip${ip.family}/${ip.address}${rest}`);
+}
+
+/** Tries all of a peer's addresses side by side. */
+async function dial({ link, metrics }: NodeParts, peer: Peer, signal: AbortSignal): Promise<void> {
+  let started = 0;
+  const dialOne = async (address: string): Promise<void> => {
+    await pause(STAGGER_MS * started++, signal);
+    if (!peer.connection && !signal.aborted) await link.call((api) => api.dial(address));
+  };
+  const attempts = peer.addresses.map((address) =>
+    resolved(address)
+      .then((found) => Promise.any(found.map(dialOne)))
+      .catch((error: unknown) => {
+        const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+        const isTimeout = /timed? ?out/i.test(reason);
+        metrics.connections.inc({ direction: "outbound", result: isTimeout ? "timeout" : "error" });
+        const hint = /certificate/i.test(reason) ? HIGH_S_HINT : "";
+        if (!peer.connection)
+          peer.trouble = `${address}: ${isTimeout ? "no answer" : reason}${hint}`;
+        throw error;
+      }),
+  );
+  await Promise.any(attempts).catch(ignore);
+}
+
+/** Dials a listed peer whenever it has no connection, until `signal` aborts. */
+export function keepConnected(parts: NodeParts, peer: Peer, signal: AbortSignal): Promise<void> {
+  return repeatWithBackoff(async () => {
+    if (!peer.connection && !peer.score.isBanned) await dial(parts, peer, signal);
+    if (peer.connection) await abortable(peer.disconnected.promise, signal).catch(ignore);
+  }, signal);
+}

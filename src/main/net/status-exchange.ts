@@ -1,0 +1,61 @@
+import {
+  decodeStatusResponse,
+  encodeStatusRequest,
+  type PeerStatus,
+  type Root,
+} from "../../index.js";
+import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
+import { messageOf } from "../../shared/errors.js";
+import { KIB } from "../../shared/net/limits.js";
+import { readLimited } from "../files/read-limited.js";
+import { findConflict } from "./conflict.js";
+import { followReportedHeads } from "./head.js";
+import type { NodeParts } from "./parts.js";
+import type { Peer } from "./peer.js";
+
+/** However many blocks a peer delivers, it is not asked more often than this. */
+const MIN_ASK_MS = 50;
+
+/** Runs before a sync hears of a believed head, so that it does not fetch a block that is here already. */
+type OnHead = (head: Root) => Promise<void>;
+
+async function note(
+  parts: NodeParts,
+  peer: Peer,
+  status: PeerStatus,
+  onHead: OnHead,
+): Promise<void> {
+  const { db, peers, clock, sync } = parts;
+  const { connection } = peer;
+  if (!peers.believed.includes(peer))
+    return peers.update(Object.assign(peer, connection && { status }));
+  clock.reported(status.head);
+  await onHead(status.head.root);
+  const conflict = await findConflict(db, status, peer.conflict);
+  if (peer.connection !== connection) return;
+  if (status.head.root !== peer.status?.head.root) peer.headChangedMs = performance.now();
+  if (!peer.status) sync.backfillDueMs = 0;
+  peers.update(Object.assign(peer, { status, conflict, trouble: undefined }));
+  sync.news.resolve();
+  await followReportedHeads(parts);
+}
+
+/** Peers tell their Status on connecting, and never again unless they are asked. Resolves once the answer is taken in. */
+export async function askStatus(parts: NodeParts, peer: Peer, onHead: OnHead): Promise<void> {
+  const { db, link } = parts;
+  if (peer.asked.isOpen || performance.now() - peer.asked.atMs < MIN_ASK_MS) return;
+  const asked = { atMs: performance.now(), isOpen: true };
+  peer.asked = asked;
+  try {
+    const signal = AbortSignal.timeout(RESPONSE_TIMEOUT_MS);
+    const response = link.request(peer.id, "status", encodeStatusRequest(db.status()), signal);
+    const bytes = await readLimited(response, 4 * KIB, "a Status");
+    await note(parts, peer, decodeStatusResponse(bytes), onHead);
+  } catch (error) {
+    const trouble = `${peer.id} is connected, but tells no Status: ${messageOf(error)}`;
+    if (peer.connection && !peer.status && peer.asked === asked) peer.trouble = trouble;
+    db.logger.debug(trouble);
+  } finally {
+    asked.isOpen = false;
+  }
+}

@@ -1,0 +1,112 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Connection, Libp2p, StreamCloseEvent } from "@libp2p/interface";
+import { Allowance } from "../../shared/net/allowance.js";
+import * as limits from "../../shared/net/limits.js";
+import type { NetworkHost, NodeConfig } from "../../shared/net/messages.js";
+
+/** A peer's connections, and how much it may still send and ask on them. The main thread has its record. */
+export interface Connected {
+  readonly id: string;
+  /** Oldest first, and at most one in each direction. */
+  connections: Connection[];
+  readonly allowed: Record<
+    "responseBytes" | "malformedRequests" | "gossipBytes" | "gossipMessages",
+    Allowance
+  >;
+  /** Since its last whole frame of gossip. */
+  gossipReads: number;
+}
+
+/** As long as a handshake may take. */
+const CROSSED_DIALS_MS = 5000;
+
+export function hangUp(connection: Connection): void {
+  connection.abort(new Error("this node closed the connection"));
+}
+
+export class Connections {
+  listed: ReadonlySet<string> = new Set();
+  readonly #config: NodeConfig;
+  readonly #host: NetworkHost;
+  readonly #connected = new Map<string, Connected>();
+
+  constructor(config: NodeConfig, host: NetworkHost) {
+    this.#config = config;
+    this.#host = host;
+  }
+
+  /** Throws if the peer has left. */
+  of(id: string): Connected {
+    const peer = this.#connected.get(id);
+    if (!peer) throw new Error("the peer is not connected");
+    return peer;
+  }
+
+  hangUp(id: string): void {
+    this.#connected.get(id)?.connections.forEach(hangUp);
+  }
+
+  /** Disconnects a peer, and tells the main thread why. `offence` follows "it". */
+  drop({ id, connections }: Connected, offence: string): void {
+    if (connections.every(({ status }) => status !== "open")) return;
+    this.#host.report({ type: "offended", peer: id, offence });
+    connections.forEach(hangUp);
+  }
+
+  /** Charges a peer for work done on its behalf, and waits for as long as it is in debt. */
+  async pace(peer: Connected, costBytes: number): Promise<void> {
+    const debtMs = peer.allowed.responseBytes.spend(costBytes);
+    if (debtMs > limits.MAX_RESPONSE_DEBT_MS) this.drop(peer, "made too many requests");
+    else if (debtMs > 0) await sleep(debtMs);
+  }
+
+  watch(node: Libp2p): void {
+    node.addEventListener("connection:open", ({ detail }) => this.#add(detail));
+    node.addEventListener("peer:identify", ({ detail: { peerId, agentVersion = "" } }) => {
+      const [client] = /^[a-z][\w-]{0,31}/.exec(agentVersion.toLowerCase()) ?? [];
+      if (client) this.#host.report({ type: "identified", peer: peerId.toString(), client });
+    });
+    // Ids cost nothing to make, so a record of each would grow without end.
+    node.addEventListener("peer:disconnect", ({ detail }) => void node.peerStore.delete(detail));
+    node.use(async (stream, connection, next) => {
+      const peer = this.of(connection.remotePeer.toString());
+      if (stream.direction === "inbound") await this.pace(peer, limits.STREAM_COST_BYTES);
+      next(stream, connection);
+    });
+  }
+
+  close(): void {
+    for (const id of this.#connected.keys()) this.hangUp(id);
+  }
+
+  #add(connection: Connection): void {
+    const { direction, remotePeer, remoteAddr } = connection;
+    const { validatorCount, subnets } = this.#config;
+    const id = remotePeer.toString();
+    const allowed = {
+      responseBytes: new Allowance(limits.RESPONSE_RATE),
+      malformedRequests: new Allowance(limits.MALFORMED_REQUEST_RATE),
+      gossipBytes: new Allowance(limits.gossipByteRate(validatorCount, subnets)),
+      gossipMessages: new Allowance(limits.gossipMessageRate(validatorCount)),
+    };
+    const peer = this.#connected.get(id) ?? { id, connections: [], allowed, gossipReads: 0 };
+    this.#connected.set(id, peer);
+    // Unless both sides dialled at once, the peer has restarted, and the old connection is dead.
+    const replaced = peer.connections.filter(
+      (old) => old.direction === direction || Date.now() - old.timeline.open > CROSSED_DIALS_MS,
+    );
+    peer.connections = [...peer.connections, connection];
+    connection.addEventListener("close", (event) => this.#remove(peer, connection, event));
+    this.#host.report({ type: "connected", peer: id, direction, address: remoteAddr.toString() });
+    replaced.forEach(hangUp);
+  }
+
+  #remove(peer: Connected, connection: Connection, { local, error }: StreamCloseEvent): void {
+    peer.connections = peer.connections.filter((other) => other !== connection);
+    const isGone = peer.connections.length === 0;
+    if (isGone) this.#connected.delete(peer.id);
+    const reason = local ? "local_close" : error ? "error" : "remote_close";
+    const { direction } = connection;
+    this.#host.report({ type: "disconnected", peer: peer.id, direction, reason, isGone });
+  }
+}

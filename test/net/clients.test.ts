@@ -1,0 +1,113 @@
+// What the other Lean clients really do, all of it honest.
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, it } from "vitest";
+import { encodeGossip } from "../../src/index.js";
+import { GOSSIP, gossipFrame, startRawPeer } from "./raw-peer.js";
+import { followRelay } from "./relay.js";
+import { eventually, idOf, startNode, testChain, VERIFIER } from "./support.js";
+
+const INVALID = "verity_invalid_gossip_total";
+const MESH = "lean_gossip_mesh_peers";
+const junk = (count: number) => Array.from({ length: count }, () => randomBytes(99));
+const recentChain = () => testChain({ genesisTime: Math.floor(Date.now() / 1000) - 160 });
+
+describe("a peer that forwards gossip unchecked", () => {
+  it("if listed, keeps its connection through a flood, and the chain goes on", async () => {
+    const chain = testChain();
+    const { node, head, relay, relayAggregate, accept } = await followRelay(chain);
+    relayAggregate(...junk(3000));
+    relay(...junk(5), chain.block(3));
+    accept(3);
+    await eventually(head).toBe(3);
+    expect(await node.metric(INVALID)).toBeGreaterThan(5);
+    expect(await node.metric("lean_peer_disconnection_events_total")).toBe(0);
+    expect(node.network.peers()).toMatchObject([
+      { score: 0, lastFault: expect.stringContaining("invalid") },
+    ]);
+  });
+
+  it("if a stranger, is borne for a burst, and kept out for a flood that lasts", async () => {
+    const node = await startNode(testChain(), 5, {}, { verifier: VERIFIER });
+    const peer = await startRawPeer();
+    const gossip = await peer.open(node.address, GOSSIP);
+    const send = (count: number) =>
+      gossip.send(Buffer.concat(junk(count).map((ssz) => gossipFrame(encodeGossip(ssz)))));
+    gossip.send(gossipFrame(Buffer.from([0xff, 0xff])));
+    send(100);
+    await eventually(() => node.metric(INVALID)).toBe(101);
+    expect(peer.isConnected()).toBe(true);
+    for (; gossip.status === "open"; await sleep(26)) send(1);
+    expect(node.log.join()).toMatch(
+      `dropped peer ${idOf(peer.address)}: it kept sending invalid gossip`,
+    );
+    await expect(peer.open(node.address, GOSSIP)).rejects.toThrow();
+  });
+});
+
+describe("a peer that has only gossip once it has synced", () => {
+  it.each(["by gossip", "by gossip, and is vouched for late", "by a range"])(
+    "gets a block that reaches a node without a verifier %s",
+    async (way) => {
+      const chain = recentChain();
+      const { node, relay, accept, statuses } = await followRelay(chain, { ranges: chain });
+      const behind = await startNode(chain, 2, { bootnodes: [node.address], trustGossip: true });
+      await eventually(() => node.metric(MESH)).toBe(1);
+      const before = statuses();
+      if (way !== "by a range") relay(chain.block(3));
+      if (way.includes("late")) await eventually(statuses).toBeGreaterThan(before + 9);
+      // Its ranges would bring the block too, and make the gossip old news.
+      behind.db.syncFrom = () => Promise.resolve({ outcome: "synced" } as any);
+      accept(3);
+      await eventually(() => behind.metric("verity_accepted_gossip_total")).toBe(1);
+    },
+  );
+});
+
+describe("a node names the cause", () => {
+  it("of blocks of pq-devnet-4, and keeps the peer", async () => {
+    const chain = testChain();
+    const signatures = Buffer.alloc(4 + 2536);
+    signatures.writeUInt32LE(signatures.length);
+    const blocks = (from: number, to: number) =>
+      chain
+        .blocks(from, to)
+        .map((ssz) =>
+          Buffer.concat([ssz.subarray(0, Buffer.from(ssz).readUInt32LE(4)), signatures]),
+        );
+    const { node, accept } = await followRelay(chain, { ranges: { blocks } });
+    accept(20);
+    await eventually(() => node.network.status()).toMatchObject({
+      peers: 1,
+      problem: { code: "UNSUPPORTED_FORK", message: expect.stringContaining("pq-devnet-4") },
+    });
+  });
+
+  it.each([
+    [-2000, /2\.0 s before .* clock is slow/],
+    [300, undefined],
+    [9000, /9\.0 s after .* clock is fast/],
+  ])("of blocks that arrive %i ms into their slots", async (offsetMs, cause) => {
+    const chain = testChain({ genesisTime: 1000 });
+    let slot = 3;
+    const clock = () => 1_000_000 + 4000 * slot + offsetMs;
+    const { node, head, relay, accept } = await followRelay(chain, { database: { clock } });
+    for (; slot <= 5; slot++) {
+      accept(slot);
+      relay(chain.block(slot));
+      await eventually(head).toBe(slot);
+    }
+    slot--;
+    if (cause) await eventually(() => node.network.status().problem?.message ?? "").toMatch(cause);
+    expect(node.log.filter((line) => line.includes("clock"))).toHaveLength(cause ? 1 : 0);
+  });
+
+  it("of two nodes with one key, at their peer and at one of the two", async () => {
+    const chain = testChain();
+    const hub = await startNode(chain, 0);
+    const options = { bootnodes: [hub.address], nodeKey: randomBytes(32) };
+    const twins = [await startNode(chain, 0, options), await startNode(chain, 0, options)];
+    await eventually(() => hub.log.join()).toContain(`same node key: ${twins[0]!.network.peerId}`);
+    await eventually(() => twins.flatMap(({ log }) => log).join()).toContain("used this node key");
+  });
+});
