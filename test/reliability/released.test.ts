@@ -13,7 +13,10 @@ import { dump } from "../support/modules.js";
 import { withDatabase } from "./support/database.js";
 import { chainDigests } from "./support/datadir.js";
 
-const RELEASES = ["e572c51"];
+const RELEASES = Object.entries({
+  e572c51: ["fork", "checkpoint", "pruned", "full-size", "backup"],
+  "2d1febc": ["fork", "backup", "checkpoint", "pruned", "archive", "upgraded", "upgraded-blobs"],
+});
 
 const digestOf = (parts: readonly Uint8Array[]) => sha256(Buffer.concat(parts));
 
@@ -66,6 +69,7 @@ async function expectReading(db: Database, expected: any) {
     states: () => statesOf(db, Object.keys(expected.states)),
     weights: () => weightsOf(db),
     watermarks: () => db.signing.export().watermarks,
+    otherKeys: () => db.signing.export().otherKeys ?? [],
   };
   const { clockMs: _, files: __, ...fields } = expected;
   const found: Record<string, unknown> = {};
@@ -73,10 +77,9 @@ async function expectReading(db: Database, expected: any) {
   expect(found).toMatchObject(fields);
 }
 
-describe.skipIf(!hasSharedData).each(RELEASES)("what release %s wrote", (release) => {
+describe.skipIf(!hasSharedData).each(RELEASES)("what release %s wrote", (release, names) => {
   const source = sharedPath("released", release);
   const readExpected = () => JSON.parse(readFileSync(join(source, "expected.json"), "utf8"));
-  const names = ["fork", "checkpoint", "pruned", "full-size", "backup"];
 
   async function unpack(name: string) {
     const folder = scratchFolder();
@@ -112,7 +115,7 @@ describe.skipIf(!hasSharedData).each(RELEASES)("what release %s wrote", (release
     const backup = join(scratchFolder(), "backup");
     const resumeModule = async (db: Database, stage: "resumed" | "afterRest") => {
       if (!module) return;
-      await db.modules.load(join(folder, "module/resumed.toml"));
+      await db.modules.load(join(folder, module.manifest ?? "module/resumed.toml"));
       await db.modules.caughtUp();
       expect(db.modules.list()).toMatchObject([{ cursor: module[stage].cursor }]);
     };
@@ -134,7 +137,10 @@ describe.skipIf(!hasSharedData).each(RELEASES)("what release %s wrote", (release
       }
       time.nowMs = rest.clockMs;
       await db.tick();
-      for (const file of rest.files) await importAll(db, readResponseFile(sharedPath(file)));
+      for (const file of rest.files) {
+        const path = file.startsWith("chains/") ? sharedPath(file) : join(folder, file);
+        await importAll(db, readResponseFile(path));
+      }
       await expectReading(db, rest);
       await resumeModule(db, "afterRest");
       await db.backup(backup);
