@@ -21,9 +21,11 @@ export class Importer {
   readonly #unread: ReceivedChunk[] = [];
   readonly #result: Promise<{ failure?: ImportFailure }>;
   #changed = deferred();
+  #headSlot: number;
 
   constructor(session: Session, onCommit: (peer: Peer) => void) {
     this.#session = session;
+    this.#headSlot = session.parts.forkChoice.head.slot;
     const read = async (): Promise<ReceivedChunk[]> => {
       this.#changed = deferred();
       if (this.#unread.length === 0 && !this.isClosed) await this.#changed.promise;
@@ -69,7 +71,9 @@ export class Importer {
       onCommit(peer);
       if (root === now.last?.root) break;
     }
-    if (parts.forkChoice.head.root === now.last?.root) parts.syncActivity.movedHead(this.#session);
+    const { slot } = parts.forkChoice.head;
+    if (now.imported > 0 && slot > this.#headSlot) parts.syncActivity.movedHead(this.#session);
+    this.#headSlot = slot;
     stored.imported += now.imported - this.progress.imported;
     stored.backfilled += now.backfilled - this.progress.backfilled;
     this.progress = now;
