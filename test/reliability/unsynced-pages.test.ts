@@ -1,5 +1,12 @@
 // A power cut on real files: each page that was never synced is kept, zeroed, stale or cut off.
-import { readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, join } from "node:path";
 import { expect, it } from "vitest";
 import { exportWatermarks } from "../../src/index.js";
@@ -110,6 +117,51 @@ it("a later log is dropped if the one before has lost its unsynced end", async (
   truncateSync(log, syncedBytes);
   await expectAcknowledged(crashed);
 });
+
+it("a later log is dropped if the one before was never synced, and is lost whole", async () => {
+  const { crashed: datadir } = await writeAndCrash();
+  const more = generateChain({
+    slots: SLOTS + 2,
+    validators: 8,
+    proofBytes: 3000,
+    stalls: [{ from: 20, to: SLOTS + 2 }],
+  });
+  await withDatabase({ ...options, datadir }, async () => {});
+  const [crashed, firstBytes] = await withDatabase({ ...options, datadir }, async (db) => {
+    const [, next] = [...more.blocks()].slice(SLOTS - 1);
+    await db.tick({ interval: db.currentInterval() + 1 });
+    const bytes = statSync(chainFiles(datadir, LOG).at(-1)!).size;
+    await db.importBlock(next!.ssz);
+    return [copyOfFolder(datadir), bytes] as const;
+  });
+  const log = chainFiles(crashed, LOG).at(-1)!;
+  writeFileSync(join(log, "..", "000999.log"), readFileSync(log).subarray(firstBytes));
+  truncateSync(log, 0);
+  await withDatabase({ ...options, datadir: crashed }, async (db) =>
+    expect(db.status().head.slot).toBe(SLOTS),
+  );
+});
+
+it.each([
+  ["its end", (entry: Buffer) => entry.fill(0, entry.length >> 1)],
+  ["its first sector", (entry: Buffer, at: number) => entry.fill(0, 0, 512 - (at % 512))],
+])(
+  "an append to the manifest that has lost %s is torn, unless the logs are gone",
+  async (_, tear) => {
+    const { crashed } = await writeAndCrash();
+    const manifest = chainFiles(crashed, /^MANIFEST/).at(-1)!;
+    const entry = Buffer.alloc(1007, 1);
+    entry.writeUInt16LE(1000, 4);
+    appendFileSync(manifest, tear(entry, statSync(manifest).size));
+    const withoutLogs = copyOfFolder(crashed);
+    for (const file of chainFiles(withoutLogs, /\.log$|^SYNCED$/)) rmSync(file);
+    await expect(
+      withDatabase({ ...options, datadir: withoutLogs }, async () => {}),
+    ).rejects.toMatchObject(CORRUPT);
+    expect((await exportWatermarks(crashed)).watermarks).toHaveLength(1);
+    await expectAcknowledged(crashed);
+  },
+);
 
 it.each([
   ["a zeroed page", (log: string) => writeFileSync(log, readFileSync(log).fill(0, 8192, 12_288))],

@@ -1,11 +1,11 @@
 // A power cut may leave any mix of the pages that were never synced. So damage there is a torn tail,
 // wherever it lies, while damage to what was synced is corruption.
-import { truncate } from "node:fs/promises";
+import { readFile, truncate } from "node:fs/promises";
 import { join } from "node:path";
 import { hasCode, VerityError } from "../../../shared/errors.js";
 import { readVarint } from "../../../shared/wire/varint.js";
 import { syncFile } from "../../files/sync.js";
-import { type LogPosition, listLogs, logName, manifestName } from "./log.js";
+import { type LogPosition, listLogs, logName, manifestName, type TornTails } from "./log.js";
 import { type RecordsFound, walkRecords } from "./log-records.js";
 import { readSyncedPosition } from "./log-sync.js";
 
@@ -13,12 +13,15 @@ import { readSyncedPosition } from "./log-sync.js";
 const TAGS = { logNumber: 2, nextFile: 3, prevLogNumber: 9, minLogToKeep: 10, maxFamily: 203 };
 /** A batch starts with its first sequence number and its count of operations. */
 const BATCH_HEADER_BYTES = 12;
+const SECTOR_BYTES = 512;
 
 interface ManifestFacts {
   /** Older logs are never replayed. */
   firstNeeded: number;
   /** A family has flushed all logs below this, and RocksDB syncs them before it does. */
   flushedBelow: number;
+  /** Where its last append was torn. */
+  tornAt?: number;
 }
 
 const corruption = (path: string, problem: string): VerityError =>
@@ -50,8 +53,25 @@ async function readManifest(directory: string): Promise<ManifestFacts | undefine
       tag = readVarint(entry, field.end);
     }
   });
-  if (found?.damage) throw corruption(join(directory, name), found.damage);
-  return found && facts;
+  if (!found?.damage) return found && facts;
+  // No log is deleted before the entry that retires it is synced, so with the oldest one nothing is lost.
+  // Until the first flush, that is the log which the open made just before the manifest.
+  const upTo = Math.max(facts.firstNeeded, Number(name.split("-")[1]));
+  const hasLogs = (await listLogs(directory)).some(
+    ({ number }) => number >= facts.firstNeeded && number <= upTo,
+  );
+  if (hasLogs && hasUnwrittenSector(await readFile(join(directory, name)), found.wholeBytes))
+    return { ...facts, tornAt: found.wholeBytes };
+  throw corruption(join(directory, name), found.damage);
+}
+
+/** Whether some sector's part of an append, which starts at `from`, ends in zeros. */
+function hasUnwrittenSector(file: Buffer, from: number): boolean {
+  for (let at = from, end = from; at < file.length; at = end) {
+    end = Math.min(file.length, (Math.floor(at / SECTOR_BYTES) + 1) * SECTOR_BYTES);
+    if (file.subarray(Math.max(at, end - 16), end).every((byte) => byte === 0)) return true;
+  }
+  return false;
 }
 
 async function walkLog(
@@ -67,14 +87,22 @@ async function walkLog(
 }
 
 /**
- * Throws if the synced part of the log is damaged. If the rest is, returns where the log must be cut
- * off before RocksDB may see it. Without a record of the last sync, all counts as synced but a torn end.
+ * Throws if the synced part of the log or the manifest is damaged. If the rest is, returns where each must
+ * be cut off before RocksDB may see it. Without a record of the last sync, all counts as synced but a torn end.
  */
-export async function checkLogs(directory: string): Promise<LogPosition | undefined> {
+export async function checkLogs(directory: string): Promise<TornTails | undefined> {
   // First, so that a running writer cannot have synced more than is then found.
   const synced = await readSyncedPosition(directory);
   const manifest = await readManifest(directory);
-  if (!manifest) return undefined;
+  const log = manifest && (await findTornLog(directory, manifest, synced));
+  return log || manifest?.tornAt ? { log, manifestBytes: manifest?.tornAt } : undefined;
+}
+
+async function findTornLog(
+  directory: string,
+  manifest: ManifestFacts,
+  synced: LogPosition | undefined,
+): Promise<LogPosition | undefined> {
   const logs = (await listLogs(directory)).filter(({ number }) => number >= manifest.firstNeeded);
   const pathOf = (log: number): string => join(directory, logName(log));
   const syncedBelow = synced
@@ -94,7 +122,9 @@ export async function checkLogs(directory: string): Promise<LogPosition | undefi
       continue;
     }
     const { wholeBytes: bytes, hasTail, damage, first, next = before?.next } = found;
-    const follows = before?.next === undefined ? !before?.hasTail : first === before.next;
+    // A writer starts no new log while the last is empty, so an empty one that is not synced has lost all.
+    const isWhole = before && !before.hasTail && before.log < syncedBelow;
+    const follows = before?.next === undefined ? isWhole : first === before.next;
     if (before && first !== undefined && !follows) {
       if (before.log >= syncedBelow) return before;
       throw corruption(pathOf(before.log), `it has lost commits that ${logName(log)} builds on`);
@@ -113,10 +143,13 @@ export async function checkLogs(directory: string): Promise<LogPosition | undefi
 }
 
 /** Only for the writer. The newest log goes first, so that a crash meanwhile leaves no gap. */
-export async function cutLogs(directory: string, cut: LogPosition): Promise<void> {
-  for (const { name, number } of (await listLogs(directory)).toReversed()) {
-    if (number < cut.log) return;
-    await truncate(join(directory, name), number === cut.log ? cut.bytes : 0);
-    await syncFile(join(directory, name));
-  }
+export async function cutLogs(
+  directory: string,
+  { log: cut, manifestBytes }: TornTails,
+): Promise<void> {
+  const shorten = (name: string, bytes: number): Promise<void> =>
+    truncate(join(directory, name), bytes).then(() => syncFile(join(directory, name)));
+  if (manifestBytes) await shorten(await manifestName(directory), manifestBytes);
+  for (const { name, number } of (await listLogs(directory)).toReversed())
+    if (cut && number >= cut.log) await shorten(name, number === cut.log ? cut.bytes : 0);
 }

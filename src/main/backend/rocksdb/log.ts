@@ -12,6 +12,12 @@ export interface LogPosition {
   readonly bytes: number;
 }
 
+/** Where the log and the manifest stop being whole, after a power cut. */
+export interface TornTails {
+  readonly log: LogPosition | undefined;
+  readonly manifestBytes: number | undefined;
+}
+
 export const logName = (log: number): string => `${String(log).padStart(6, "0")}.log`;
 
 /** The write-ahead log files of a RocksDB directory, oldest first. */

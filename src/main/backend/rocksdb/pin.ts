@@ -9,12 +9,13 @@ import {
   readFile,
   rm,
   symlink,
+  truncate,
   writeFile,
 } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { hasCode, VerityError } from "../../../shared/errors.js";
-import { type LogPosition, listLogs, manifestName, manifestStamp } from "./log.js";
+import { listLogs, manifestName, manifestStamp, type TornTails } from "./log.js";
 
 export function changedError(directory: string): VerityError {
   const message = `the writer of ${directory} has replaced files that this reader needs; reopen it`;
@@ -30,11 +31,11 @@ export class PinnedDirectory {
     this.path = path;
   }
 
-  /** Throws `DATABASE_CHANGED` if the writer added or removed a file meanwhile. With a `cut`, the log ends there. */
-  static async of(directory: string, cut?: LogPosition): Promise<PinnedDirectory> {
+  /** Throws `DATABASE_CHANGED` if the writer added or removed a file meanwhile. What is `torn` is left out. */
+  static async of(directory: string, torn?: TornTails): Promise<PinnedDirectory> {
     const pinned = new PinnedDirectory(await mkdtemp(join(tmpdir(), "verity-db-reader-")));
     try {
-      await pinned.#fill(directory, cut);
+      await pinned.#fill(directory, torn);
       return pinned;
     } catch (error) {
       await pinned.remove();
@@ -52,10 +53,12 @@ export class PinnedDirectory {
     await rm(this.path, { recursive: true, force: true });
   }
 
-  async #fill(directory: string, cut: LogPosition | undefined): Promise<void> {
+  async #fill(directory: string, torn: TornTails | undefined): Promise<void> {
+    const cut = torn?.log;
     const stamp = await manifestStamp(directory);
     const manifest = await manifestName(directory);
     await copyFile(join(directory, manifest), join(this.path, manifest));
+    if (torn?.manifestBytes) await truncate(join(this.path, manifest), torn.manifestBytes);
     for (const { name, number } of await listLogs(directory)) {
       if (cut && number >= cut.log) {
         const kept = (await readFile(join(directory, name))).subarray(
