@@ -63,7 +63,8 @@ const datadir = await mkdtemp(join(tmpdir(), "verity-node-"));
 let nowMs = genesis.genesisTime * 1000 - 2 * INTERVALS_PER_SLOT * INTERVAL_MS;
 const db = await openDatabase({ datadir, genesis, verifier: "none", clock: () => nowMs });
 try {
-  if (db.signing.aheadOfClock().length > 0) throw new Error("the clock has gone back");
+  if (db.signing.aheadOfClock().some(({ slot }) => slot > db.currentSlot() + 1))
+    throw new Error("the clock has gone back");
   console.log("Signatures and proofs are stand-ins; nothing is verified.");
   // A real node calls `db.startTicker()` instead, and does each duty on the `tick` event.
   for (let interval = 1; interval < (SLOTS + 1) * INTERVALS_PER_SLOT; interval++) {

@@ -179,6 +179,16 @@ test("a block that already waits when hung messages take the last thread is stil
   });
 });
 
+test("a waiting block whose first sender's blocks hang comes in through another's copy", async () => {
+  const { db } = await startVerifyingNode(50, { workers: 2 });
+  const orphan = db.receiveGossip("block", a2.ssz, { source: "hung" });
+  for (const slot of [10, 11])
+    void db.receiveGossip("block", altered(child(g, slot), {}, proof(HANGS)), { source: "hung" });
+  await orphan;
+  for (const { ssz } of [a2, a1]) await db.receiveGossip("block", ssz, { source: "good" });
+  await expect.poll(() => db.status().head.root, patiently).toBe(a2.root);
+});
+
 test("a refusal quotes a 64-bit number exactly, and names no rounded slot", async () => {
   const { db } = await startNode(3, {});
   const largest = 2n ** 64n - 1n;

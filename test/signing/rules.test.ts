@@ -1,4 +1,5 @@
 // What protects a key where its watermark cannot: after a restore, a copy or a resync.
+import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
 import type { Database, SigningRole } from "../../src/index.js";
 import { clockAt } from "../support/chains.js";
@@ -88,4 +89,21 @@ test("a node's own votes, and those from before the open, stop no key", async ()
   expect(await reserve(db, 2, 3)).toBe("granted");
   await db.submitAggregate(aggregate(vote([2], a1, { slot: 3 })));
   expect([await reserve(db, 2, 4), await reserve(db, 0, 4)]).toEqual(["granted", "granted"]);
+});
+
+test("a node that is behind learns of another from a vote that waits for its block", async () => {
+  const { db } = await strictNode(4);
+  expect(await db.receiveGossip("attestation", single(vote([2], child(a1, 3))))).toMatchObject({
+    code: "UNKNOWN_HEAD_BLOCK",
+  });
+  await setImmediate();
+  expect(await reserve(db, 2, 4)).toBe("KEY_IN_USE");
+});
+
+test("two nodes that both signed a slot are stopped once both votes are seen", async () => {
+  const { db, add } = await strictNode(3);
+  await add(a1);
+  expect(await reserve(db, 2, 3)).toBe("granted");
+  for (const head of [a1, g]) await db.submitAttestation(single(vote([2], head, { slot: 3 })));
+  expect(await reserve(db, 2, 4)).toBe("KEY_IN_USE");
 });

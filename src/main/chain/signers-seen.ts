@@ -1,39 +1,55 @@
-import { readUint64 } from "../../shared/bytes.js";
+import { fromHex, readUint64 } from "../../shared/bytes.js";
+import { crc32c } from "../../shared/crc.js";
 import { setBitIndexes } from "../../shared/ssz/bitlist.js";
 import { ATTESTATION_DATA, type AttestationBytes } from "../../shared/ssz/block-bytes.js";
 import type { BlockContent } from "../../shared/transition/apply-block.js";
 import type { KeyPlace, SigningRole } from "../store/keys.js";
 
-/** The latest slot that each validator was seen to sign, of those that began after the open. */
+/** What each validator was seen to sign, in the slots that began after the open. */
 export class SignersSeen {
   readonly #firstSlot: number;
-  readonly #slots: Record<SigningRole, Float64Array>;
+  /** By validator: its latest slot, a checksum of what it signed there, and a slot that it signed twice. */
+  readonly #seen: Record<SigningRole, Record<"slot" | "checksum" | "twice", Float64Array>>;
 
   constructor(validatorCount: number, firstSlot: number) {
     const none = (): Float64Array => new Float64Array(validatorCount).fill(-1);
     this.#firstSlot = firstSlot;
-    this.#slots = { attestation: none(), proposal: none() };
+    this.#seen = {
+      attestation: { slot: none(), checksum: none(), twice: none() },
+      proposal: { slot: none(), checksum: none(), twice: none() },
+    };
   }
 
   /** -1 if there is none. */
   slotOf({ validator, role }: KeyPlace): number {
-    return this.#slots[role][validator] ?? -1;
+    return this.#seen[role].slot[validator] ?? -1;
+  }
+
+  /** A slot for which it signed two different messages, or -1. */
+  slotSignedTwice({ validator, role }: KeyPlace): number {
+    return this.#seen[role].twice[validator] ?? -1;
   }
 
   addVote({ data, voters }: AttestationBytes): void {
     const slot = readUint64(data, ATTESTATION_DATA.slot);
     if (slot < this.#firstSlot) return;
+    const checksum = crc32c(data);
     for (const validator of setBitIndexes(voters))
-      this.#raise({ validator, role: "attestation" }, slot);
+      this.#add({ validator, role: "attestation" }, slot, checksum);
   }
 
-  addBlock({ slot, proposerIndex, attestations }: BlockContent): void {
+  addBlock({ slot, root, proposerIndex, attestations }: BlockContent): void {
     if (slot < this.#firstSlot) return;
-    this.#raise({ validator: proposerIndex, role: "proposal" }, slot);
+    this.#add({ validator: proposerIndex, role: "proposal" }, slot, crc32c(fromHex(root)));
     for (const vote of attestations) this.addVote(vote);
   }
 
-  #raise(place: KeyPlace, slot: number): void {
-    if (slot > this.slotOf(place)) this.#slots[place.role][place.validator] = slot;
+  #add(place: KeyPlace, slot: number, checksum: number): void {
+    const [seen, { validator }] = [this.#seen[place.role], place];
+    if (slot === this.slotOf(place) && checksum !== seen.checksum[validator])
+      seen.twice[validator] = slot;
+    if (slot <= this.slotOf(place)) return;
+    seen.slot[validator] = slot;
+    seen.checksum[validator] = checksum;
   }
 }

@@ -3,6 +3,7 @@ import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
 import { VerityError, withDetails } from "../../shared/errors.js";
 import { type DecodedBlock, decodeBlock } from "../../shared/tasks/block-record.js";
 import { unknownParent } from "../../shared/transition/admission.js";
+import type { Lane } from "../chain/call-gate.js";
 import type { Origin } from "../chain/origin.js";
 import type { BlockOutcome } from "../chain/writes/checked-block.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";
@@ -34,10 +35,12 @@ const RECENT_SLOTS = 32;
 export class LiveBlocks {
   readonly waiting: WaitingPool;
   readonly #parts: BlockParts;
+  readonly #copies: Lane;
   readonly #senders = new SenderLimit();
 
   constructor(parts: BlockParts) {
     this.#parts = parts;
+    this.#copies = parts.gate.lane("copies of waiting blocks", 32);
     this.waiting = new WaitingPool("block", parts.waitingPool, parts);
     parts.ingest.afterResponse(() => this.waiting.releaseReady());
     parts.events.on("reorg", ({ from, to, depth }) => {
@@ -104,18 +107,32 @@ export class LiveBlocks {
     return decodeBlock(lent.ssz);
   }
 
-  #wait(block: DecodedBlock, source: string | undefined): Promise<void> {
+  async #wait(block: DecodedBlock, source: string | undefined): Promise<void> {
     const { ingest, pool, gate, verifications } = this.#parts;
     const id = messageId("block", block.ssz);
     const prove = async (priority: Priority): Promise<void> => {
-      const run = (): Promise<boolean> =>
-        pool.run("verifyBlock", proofTask(block), priority, gate.closing);
-      if (await this.#senders.run(source, run)) return;
+      if (await pool.run("verifyBlock", proofTask(block), priority, gate.closing)) return;
       throw withDetails(invalidProof(), refOf(block));
     };
-    const verify: Waiter["verify"] = (options) =>
-      verifications.once(id, () => prove(options?.amidFlood ? "aggregate" : "block"));
-    return this.waiting.add({
+    const verify: Waiter["verify"] = async (options) => {
+      const priority = options?.amidFlood ? "aggregate" : "block";
+      if (verifications.hasPassed(id)) return;
+      await this.#senders.run(source, () => verifications.once(id, () => prove(priority)));
+    };
+    const resume = async (): Promise<void> => {
+      if (this.#isStored(block.root)) return;
+      await verify();
+      this.#report(await ingest.importBlock(block.ssz, undefined, { isProven: true }));
+    };
+    // The first sender's turns may be taken by blocks that hang, so a copy uses its own sender's.
+    const takeCopy = async (): Promise<void> => {
+      await verify();
+      if (this.#isStored(block.parentRoot))
+        await resume().then(() => this.waiting.release(block.root));
+    };
+    if (this.waiting.has(id) && !verifications.hasPassed(id))
+      this.#copies.write(takeCopy).catch(ignore);
+    await this.waiting.add({
       ...refOf(block),
       id,
       source,
@@ -123,11 +140,7 @@ export class LiveBlocks {
       sizeBytes: block.ssz.length,
       missingRoot: block.parentRoot,
       verify,
-      resume: async () => {
-        if (this.#isStored(block.root)) return;
-        await verify();
-        this.#report(await ingest.importBlock(block.ssz, undefined, { isProven: true }));
-      },
+      resume,
     });
   }
 

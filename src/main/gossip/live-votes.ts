@@ -152,7 +152,14 @@ export class LiveVotes {
       missingRoot,
       slot: Number(signed.data.slot),
       signer: lastSetBit(statement.voters),
-      verify: () => this.#described(message, () => this.#verify(message, statement)),
+      verify: async () => {
+        await this.#described(message, () => this.#verify(message, statement));
+        // A node that is behind sees another node's use of its keys only in votes that wait.
+        this.#parts.signersSeen.addVote({
+          data: asBuffer(statement.data),
+          voters: statement.voters,
+        });
+      },
       resume: async () => void (await take()),
     });
   }

@@ -69,6 +69,10 @@ export class WaitingPool {
     return this.#entries.size;
   }
 
+  has(id: string): boolean {
+    return this.#entries.has(id);
+  }
+
   /** Whether a message fits at all, were the pool empty. */
   canHold(sizeBytes: number): boolean {
     return sizeBytes <= this.#limit.bytes;

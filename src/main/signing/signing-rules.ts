@@ -44,6 +44,8 @@ export class SigningRules {
       const key = present(this.#marks.keyAt({ validator, role }), "the validator's key");
       if (slot > this.#marks.slotOf(key))
         this.#usedElsewhere.set(validator, `its ${role} for slot ${slot} was not reserved here`);
+      const twice = this.#parts.signersSeen.slotSignedTwice({ validator, role });
+      if (twice >= 0) this.#usedElsewhere.set(validator, `it has two ${role}s for slot ${twice}`);
     }
     return this.#usedElsewhere.get(validator);
   }
@@ -51,7 +53,8 @@ export class SigningRules {
   requireTimely(slot: number): void {
     const { clock } = this.#parts;
     if (slot * SLOT_MS - clock.elapsedMs() > SLOT_MS) {
-      const message = `slot ${slot} begins more than a slot from now; the clock is at slot ${clock.slot()}`;
+      const now = clock.elapsedMs() < 0 ? "before genesis" : `at slot ${clock.slot()}`;
+      const message = `slot ${slot} begins more than a slot from now; the clock is ${now}`;
       throw new VerityError("SLOT_NOT_DUE", message, { slot });
     }
     if (slot < this.#firstSlot) {
