@@ -61,6 +61,22 @@ test("duties pause while a sync brings blocks, but not for a bare claim", async 
   expect(db.shouldRunDuties()).toBe(true);
 });
 
+test.each([false, true])(
+  "duties pause all through a fast sync, with announcedOnly %s",
+  async (announcedOnly) => {
+    const chain = smallChain({ slots: 1500 });
+    const db = await open({ genesis: chain.genesis, clock: clockAt(chain.genesis, 1500) });
+    const answers = new Set<boolean>();
+    const note = () => void (db.status().head.slot < 1400 && answers.add(db.shouldRunDuties()));
+    const peer = chain.peer("honest", (blocks, { from }) => {
+      if (announcedOnly && from > 500) note();
+      return [responseOf(blocks)];
+    });
+    await db.syncFrom([peer], { announcedOnly, rangeSlots: 100, onProgress: note });
+    expect(answers).toEqual(new Set([false]));
+  },
+);
+
 test("the end of the chain is announced from a day before, once an hour, and when it comes", async () => {
   const warnings: string[] = [];
   const logger = { warn: (line: string) => void warnings.push(line), error() {} };

@@ -41,6 +41,14 @@ test("the node's routes tell of its chain and its network", async () => {
     /\nlean_node_sync_status{status="syncing"} 1\n.*\nlean_connected_peers 3\n$/,
   );
   expect((await alone.json("node/syncing")).is_syncing).toBe(false);
+  for (const [lag, isSyncing] of [
+    [4, false],
+    [5, true],
+  ] as const) {
+    const level = { ...network, syncStatus: () => "synced" as const };
+    const routes = await routesOf({ ...db, currentSlot: () => headSlot + lag }, { network: level });
+    expect((await routes.json("node/syncing")).is_syncing).toBe(isSyncing);
+  }
   expect((await alone.json("node/identity")).peer_id).toBeNull();
   expect(await alone.metrics()).toContain('lean_node_sync_status{status="idle"} 1\n');
   expect(await alone.json("genesis")).toEqual({ genesis_time: db.genesisTime, validator_count: 4 });

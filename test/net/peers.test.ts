@@ -52,7 +52,6 @@ describe("a bootnode", () => {
       expect(await follower.get("node/syncing")).toMatchObject({ is_syncing: true });
       reload(`- ${peer.address}\n- ${follower.address}\n`);
       await eventually(follower.head).toBe(chain.root(5));
-      expect(await follower.get("node/syncing")).toMatchObject({ is_syncing: false });
 
       reload("- enr:typo\n");
       await eventually(() => follower.output.stderr).toMatch(

@@ -1,6 +1,6 @@
 // A peer whose ranges hold side blocks, as ream's do, and a sync that takes only announced chains.
 import { expect, test } from "vitest";
-import { PeerSet, type SyncPeer } from "../../src/index.js";
+import { PeerScore, PeerSet, type SyncPeer } from "../../src/index.js";
 import { toHex } from "../../src/shared/bytes.js";
 import { BlocksByRootRequest, SignedBlock } from "../../src/shared/ssz/types.js";
 import { decodeRequest } from "../../src/shared/wire/chunks.js";
@@ -46,6 +46,28 @@ test.each([
     servedFromSlot: 0,
     faults: [],
   });
+});
+
+test("a long run of side blocks in place of canonical ones is mended by root", async () => {
+  const peer = chain.peer("replaced", (blocks) => [
+    responseOf(blocks.map((it) => (it.slot > 20 && it.slot < 40 ? fork.at(it.slot) : it))),
+  ]);
+  const result = await (await open({ genesis })).syncFrom([withRoots(peer)], {
+    announcedOnly: true,
+  });
+  expect(result).toMatchObject({ outcome: "synced", head: tip });
+  const without = await (await open({ genesis })).syncFrom([peer], { announcedOnly: true });
+  expect(without).toMatchObject({ outcome: "stalled", faults: [{ code: "UNKNOWN_PARENT_BLOCK" }] });
+});
+
+test("a peer that was late in one sync is avoided in the next", async () => {
+  const score = new PeerScore();
+  score.penalize(10, { code: "TIMEOUT", message: "late" });
+  const late = { ...chain.peer("late", () => expect.unreachable()), score };
+  const result = await (await open({ genesis })).syncFrom([late, chain.peer("quick")], {
+    rangeSlots: 5,
+  });
+  expect(result).toMatchObject({ outcome: "synced", faults: [] });
 });
 
 test("what a side block displaces comes from another peer, if it cannot be asked for by root", async () => {

@@ -3,7 +3,6 @@ import { Gauge, Registry } from "prom-client";
 import type { Database } from "../../index.js";
 import { HISTORICAL_ROOTS_LIMIT, INTERVAL_MS, INTERVALS_PER_SLOT } from "../../shared/constants.js";
 import { FORK_DIGEST } from "../../shared/fork-digest.js";
-import type { PeerInfo } from "../../shared/net/peer-info.js";
 import { PACKAGE } from "../../shared/package.js";
 import type { HttpNetwork, HttpOptions } from "./options.js";
 
@@ -37,25 +36,15 @@ function syncStatusMetric(current: SyncStatus): Promise<string> {
 /** The routes that tell of the node, as opposed to its chain. */
 export function createNodeRoutes(db: Database, { network }: HttpOptions): Hono {
   const syncStatus = (): SyncStatus => network?.syncStatus() ?? "idle";
-  const peers = (): PeerInfo[] => network?.peers?.() ?? [];
-
-  /** A node that lags the clock is behind, unless its peers show that the chain has got no further. */
-  function isBehind(): boolean {
-    const { slot } = db.status().head;
-    if (syncStatus() === "syncing") return true;
-    if (!network || db.currentSlot() - slot <= MAX_LAG_SLOTS) return false;
-    const isLevel = ({ head }: PeerInfo): boolean =>
-      head !== null && head.slot >= slot - MAX_LAG_SLOTS && head.slot > 0;
-    return syncStatus() === "idle" || (network.peers !== undefined && !peers().some(isLevel));
-  }
-
   return new Hono()
     .get("/lean/v0/node/syncing", (c) => {
       const { head, finalized } = db.status();
+      const distance = Math.max(0, db.currentSlot() - head.slot);
       return c.json({
-        is_syncing: isBehind(),
+        is_syncing:
+          syncStatus() === "syncing" || (network !== undefined && distance > MAX_LAG_SLOTS),
         head_slot: head.slot,
-        sync_distance: Math.max(0, db.currentSlot() - head.slot),
+        sync_distance: distance,
         finalized_slot: finalized.slot,
       });
     })
@@ -64,7 +53,10 @@ export function createNodeRoutes(db: Database, { network }: HttpOptions): Hono {
     )
     .get("/lean/v0/node/peers", (c) =>
       c.json({
-        peers: peers().map(({ lastFault, ...peer }) => ({ ...peer, last_fault: lastFault })),
+        peers: (network?.peers?.() ?? []).map(({ lastFault, ...peer }) => ({
+          ...peer,
+          last_fault: lastFault,
+        })),
       }),
     )
     .get("/lean/v0/genesis", (c) =>

@@ -1,4 +1,4 @@
-import type { PeerFault } from "../../index.js";
+import type { BlockRef, PeerFault } from "../../index.js";
 import { abortable, deferred, ignore } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
 import { pause } from "../../shared/net/backoff.js";
@@ -20,11 +20,14 @@ async function syncOnce(parts: NodeParts): Promise<boolean> {
     else db.logger.debug(`sync from ${peer}: ${code}: ${message}`);
   };
   const onStatus = (progress: typeof sync.progress): void => void Object.assign(sync, { progress });
-  const options = { backfill, announcedOnly, signal, onStatus, onFault };
+  const onProgress = async ({ root }: BlockRef): Promise<void> => {
+    await followReportedHeads(parts);
+    if (root === db.status().head.root) await passOnHead(parts);
+  };
+  const options = { backfill, announcedOnly, signal, onStatus, onFault, onProgress };
   sync.last = await db.syncFrom(peers.forSync, options).finally(() => onStatus(undefined));
   const { outcome, imported, backfilled } = sync.last;
   if (backfilled > 0) sync.backfillDueMs = 0;
-  if (imported > 0) await followReportedHeads(parts).then(() => passOnHead(parts));
   return outcome === "synced" || imported > 0;
 }
 

@@ -3,38 +3,47 @@ import type { BlockRef, Database, Root } from "../../index.js";
 import { INTERVAL_MS, SLOT_MS } from "../../shared/constants.js";
 
 const SAMPLES = 3;
+/** A verdict is dropped if no block has confirmed it for this long. */
+const LASTS_MS = 16 * SLOT_MS;
 
 /** Compares the clock with the times at which blocks arrive. Anyone can gossip, so a block counts once a Status names it. */
 export class ClockCheck {
-  /** For people, while the clock seems to be off. */
-  problem: string | undefined;
   readonly #db: Database;
-  /** How long after its slot began each block arrived. */
+  /** How long after its slot began each block arrived. `NaN` once it has been counted. */
   readonly #delaysMs = new LRUCache<Root, number>({ max: 256 });
   #samplesMs: number[] = [];
-  #lastSlot = 0;
+  #sampledAtMs = 0;
 
   constructor(db: Database) {
     this.#db = db;
   }
 
-  arrived({ root, slot }: BlockRef): void {
-    if (!this.#delaysMs.has(root))
-      this.#delaysMs.set(root, this.#db.millisecondsSinceGenesis() - slot * SLOT_MS);
-  }
-
-  reported({ root, slot }: BlockRef): void {
-    const delayMs = this.#delaysMs.get(root);
-    if (delayMs === undefined || slot <= this.#lastSlot) return;
-    this.#lastSlot = slot;
-    this.#samplesMs = [...this.#samplesMs.slice(1 - SAMPLES), delayMs];
+  /** For people, while the clock seems to be off. */
+  get problem(): string | undefined {
     const [least, most] = [Math.min(...this.#samplesMs), Math.max(...this.#samplesMs)];
     // Old blocks that are sent together say nothing of the clock.
     const isSteady = this.#samplesMs.length === SAMPLES && most - least < SLOT_MS;
-    const [offMs, side] = least > 0 ? [least, "after"] : [-most, "before"];
-    const cause = least > 0 ? "is fast, or the network is slow" : "is slow";
-    const problem = `blocks arrive ${(offMs / 1000).toFixed(1)} s ${side} their slots begin: this machine's clock ${cause}`;
-    if (!this.problem && isSteady && offMs > INTERVAL_MS) this.#db.logger.warn(problem);
-    this.problem = isSteady && offMs > INTERVAL_MS ? problem : undefined;
+    const offMs = Math.max(least, -most);
+    if (!isSteady || offMs <= INTERVAL_MS || performance.now() - this.#sampledAtMs > LASTS_MS)
+      return undefined;
+    const [side, cause] =
+      least > 0 ? ["after", "fast, or the proposers are late"] : ["before", "slow"];
+    return `blocks arrive ${(offMs / 1000).toFixed(1)} s ${side} their slots begin: this machine's clock is ${cause}`;
+  }
+
+  arrived({ root, slot }: BlockRef): void {
+    const delayMs = this.#db.millisecondsSinceGenesis() - slot * SLOT_MS;
+    if (!this.#delaysMs.has(root)) this.#delaysMs.set(root, delayMs);
+  }
+
+  /** A block of another chain is never stored. Nor is one that is far early, so there a listed peer's word counts. */
+  async reported(root: Root, isListed: boolean): Promise<void> {
+    const isStored = this.#delaysMs.has(root) && (await this.#db.getHeader(root));
+    const [delayMs = Number.NaN, known] = [this.#delaysMs.get(root), this.problem];
+    if (Number.isNaN(delayMs) || !(isStored || (isListed && delayMs < 0))) return;
+    this.#delaysMs.set(root, Number.NaN);
+    this.#samplesMs = [...this.#samplesMs.slice(1 - SAMPLES), delayMs];
+    this.#sampledAtMs = performance.now();
+    if (!known && this.problem) this.#db.logger.warn(this.problem);
   }
 }

@@ -26,10 +26,6 @@ export class HeldBlocks<Block extends HeldBlock> {
   /** No root covers a proof, so of two copies that differ one is forged. A range brings the real one. */
   readonly #disputed = new LRUCache<Root, true>({ max: MAX_REMEMBERED_ROOTS });
 
-  has(root: Root): boolean {
-    return this.#held.has(root);
-  }
-
   isVouchedFor(root: Root): boolean {
     return this.#vouchedFor.has(root);
   }

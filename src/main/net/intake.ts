@@ -26,7 +26,7 @@ const STATUS_WAITS_MS = [0, 100, 100, 100, 150, 150, 200, 400, 800];
 
 interface Delivered extends HeldBlock {
   readonly peer: Peer;
-  /** Whether gossipsub still waits to hear if it may forward the block. */
+  /** Whether its caller still waits, and so will pass it on. */
   isAwaited: boolean;
   isAccepted?: Promise<boolean>;
 }
@@ -58,11 +58,11 @@ export class Intake {
     if (block && isGossip) clock.arrived(block);
     if (!block || !needsVouching) return this.#submit(peer, kind, ssz);
     if (await db.getHeader(block.root)) return false;
-    const delivered: Delivered = { ...block, ssz, peer, isAwaited: isGossip };
+    const delivered: Delivered = { ...block, ssz, peer, isAwaited: true };
     await this.#import(this.#held.add(delivered));
     for (const waitMs of STATUS_WAITS_MS) {
-      if (waitMs > 0 && this.#held.has(block.root)) await pause(waitMs, closing);
-      if (closing.aborted || !this.#held.has(block.root)) break;
+      if (waitMs > 0 && !this.#held.isVouchedFor(block.root)) await pause(waitMs, closing);
+      if (closing.aborted || this.#held.isVouchedFor(block.root)) break;
       await this.askStatus(peer);
     }
     delivered.isAwaited = false;
@@ -98,6 +98,7 @@ export class Intake {
     const judged = await db.receiveGossip(kind, ssz, { source: peer.id, keepSignature });
     const { verdict, code, message = "", missingRoot } = judged;
     if (verdict === "reject" && code) peers.countInvalid(peer, kind, { code, message });
+    if (verdict === "accept" && kind === "block") peer.deliveredMs = performance.now();
     // Whoever sent the message has the block, or will soon.
     if (missingRoot) this.#fetch(missingRoot, peer);
     return verdict === "accept";
@@ -118,6 +119,7 @@ export class Intake {
     this.#download(root, peer)
       .finally(() => this.#fetching.delete(fetch))
       .then((ssz) => ssz && this.receive(peer, "block", ssz, false))
+      .then((isAccepted) => (isAccepted ? passOnHead(this.#parts) : undefined))
       .catch((error) => db.logger.debug(`no block ${root} from ${peer.id}: ${messageOf(error)}`));
     return true;
   }

@@ -50,6 +50,6 @@ export async function resolveNetworkOptions(
     bootnodes: await parseBootnodes(bootnodes),
     listen: parseListenAddress(listen),
     secretKey: checkNodeKey(options.nodeKey ?? randomNodeKey()),
-    subnets: requireInteger("the committee count", subnets, 1, MAX_SUBNETS),
+    subnets: requireInteger("ATTESTATION_COMMITTEE_COUNT", subnets, 1, MAX_SUBNETS),
   };
 }

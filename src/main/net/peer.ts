@@ -19,7 +19,8 @@ export class Peer {
   /** The last request for its Status. */
   asked = { atMs: 0, isOpen: false };
   status: PeerStatus | undefined;
-  headChangedMs = 0;
+  /** When its head last changed, or a block that it sent was accepted. */
+  deliveredMs = 0;
   /** When invalid gossip last cost it points. */
   invalidAtMs = 0;
   /** The last head that it reported of those that are stored here. */

@@ -14,7 +14,7 @@ type Fault = Pick<PeerFault, "code" | "message">;
 
 /** An invalid message costs so many points, and one in so long counts: only a flood that lasts bans. */
 const INVALID_GOSSIP = { points: 0.25, everyMs: 25 };
-/** A listed peer whose head has changed within this time delivers the chain. */
+/** For so long after a listed peer has delivered a block or a new head, invalid gossip costs it nothing. */
 const DELIVERS_MS = 8 * SLOT_MS;
 /** Two nodes with one key displace each other at a peer each time that one redials. */
 const EARLY_CLOSE = { ms: 15_000, count: 3 };
@@ -130,7 +130,7 @@ export class Peers {
     const [{ score }, nowMs] = [peer, performance.now()];
     this.#metrics.invalid.inc({ kind });
     if (nowMs - peer.invalidAtMs < INVALID_GOSSIP.everyMs || score.isBanned) return;
-    const delivers = peer.isListed && nowMs - peer.headChangedMs < DELIVERS_MS;
+    const delivers = peer.isListed && nowMs - peer.deliveredMs < DELIVERS_MS;
     const fault = { code, message: `it passed on an invalid ${kind}: ${message}` };
     peer.invalidAtMs = nowMs;
     score.penalize(delivers ? 0 : INVALID_GOSSIP.points, fault, Number.NEGATIVE_INFINITY);

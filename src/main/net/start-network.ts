@@ -91,6 +91,8 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
     setMaxListeners(0, dialling.signal, closing);
     // Every node of a network is given the same list, and so finds itself in it.
     peers.list(bootnodes.filter(({ id }) => id !== identity.peerId));
+    if (bootnodes.length > 0 && peers.listed.length === 0)
+      logger.warn(`the only bootnode, ${identity.peerId}, has this node's own node key`);
     for (const peer of peers.listed) void keepConnected(parts, peer, dialling.signal);
   };
   list(config.bootnodes);

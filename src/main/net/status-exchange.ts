@@ -29,11 +29,11 @@ async function note(
   const { connection } = peer;
   if (!peers.believed.includes(peer))
     return peers.update(Object.assign(peer, connection && { status }));
-  clock.reported(status.head);
   await onHead(status.head.root);
+  await clock.reported(status.head.root, peer.isListed);
   const conflict = await findConflict(db, status, peer.conflict);
   if (peer.connection !== connection) return;
-  if (status.head.root !== peer.status?.head.root) peer.headChangedMs = performance.now();
+  if (status.head.root !== peer.status?.head.root) peer.deliveredMs = performance.now();
   if (!peer.status) sync.backfillDueMs = 0;
   peers.update(Object.assign(peer, { status, conflict, trouble: undefined }));
   sync.news.resolve();

@@ -16,6 +16,7 @@ export type Download = BlockIdentity & {
   readonly chunk: ReceivedChunk;
 };
 
+export const MAX_BATCH_SLOTS = 256;
 /** Made once: `abort` would otherwise take a stack trace for every request. */
 export const NOT_WANTED = new DOMException("the answer is no longer wanted", "AbortError");
 

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Root } from "../../shared/bytes.js";
-import { Batch, type Download, type SlotRange } from "./batch.js";
+import { Batch, type Download, MAX_BATCH_SLOTS, type SlotRange } from "./batch.js";
 import { Pass } from "./pass.js";
 import { PENALTY, type Peer } from "./peer.js";
 import type { Session } from "./session.js";
@@ -9,9 +9,8 @@ import { UnannouncedBlocks } from "./unannounced-blocks.js";
 
 /** A peer is on another branch after so many blocks in a row that do not connect; in a search, sooner. */
 const MAX_UNCONNECTED = { usual: 32, inSearch: 4 };
-/** How many ancestors of a block are asked for by root. */
+/** How many ancestors of a block are asked for by root. Only memory bounds those of a leader's. */
 const MAX_LOOKUPS = 8;
-const MAX_EMPTY_BATCH_SLOTS = 256;
 
 /** Follows a branch upwards from a slot, for as far as any peer has it. */
 export class ForwardPass extends Pass {
@@ -52,11 +51,9 @@ export class ForwardPass extends Pass {
 
   /** After a run of empty slots a batch is as wide, so that a long gap is soon crossed. */
   partOf(peer: Peer, { from, to }: SlotRange, slots: number): SlotRange {
-    const emptySlots = Math.min(
-      (this.#answered.at(-1)?.to ?? 0) - this.#nextSlot,
-      MAX_EMPTY_BATCH_SLOTS,
-    );
-    const width = this.session.options.rangeSlots ?? Math.max(slots, emptySlots);
+    const emptySlots = (this.#answered.at(-1)?.to ?? 0) - this.#nextSlot;
+    const widened = Math.max(slots, Math.min(emptySlots, MAX_BATCH_SLOTS));
+    const width = this.session.options.rangeSlots ?? widened;
     return { from, to: Math.min(to, from + width, this.session.endOf(peer)) };
   }
 
@@ -69,16 +66,7 @@ export class ForwardPass extends Pass {
   override async end(): ReturnType<Pass["end"]> {
     this.#unannounced.take([], undefined, true);
     const stop = await super.end();
-    const leader = this.#leader;
     if (this.hasImported) for (const { search } of this.session.peers) search.startOver();
-    // Unless it has refused a batch, its Status has changed, which it must not be able to do for ever.
-    else if (
-      leader &&
-      !stop &&
-      !this.excludedAtMs.has(leader) &&
-      leader.search.lowestServed <= this.#start
-    )
-      leader.failedPasses.forward++;
     return stop;
   }
 
@@ -122,11 +110,8 @@ export class ForwardPass extends Pass {
   }
 
   #has(root: Root): boolean {
-    return (
-      this.importer.pending.has(root) ||
-      this.#unannounced.held.has(root) ||
-      this.session.holds(root)
-    );
+    const isWaiting = this.importer.pending.has(root) || this.#unannounced.held.has(root);
+    return isWaiting || this.session.holds(root);
   }
 
   #lacksHeadOf(peer: Peer): boolean {
@@ -134,11 +119,14 @@ export class ForwardPass extends Pass {
   }
 
   #connect(peer: Peer, batch: Batch, block: Download): void {
-    const { slot } = block;
+    const [{ slot }, { options, parts }] = [block, this.session];
     batch.blocks.shift();
     if (this.#has(block.root)) block.chunk.buffer.release();
-    else
-      (this.session.options.announcedOnly ? this.#unannounced : this.importer).add({ block, peer });
+    else if (options.announcedOnly) {
+      this.#unannounced.add({ block, peer });
+      // The head cannot move yet, but newer blocks have been shown to exist.
+      if (slot > parts.forkChoice.head.slot) parts.syncActivity.movedHead(this.session);
+    } else this.importer.add({ block, peer });
     while (this.reservedBytes < 0)
       for (const sent of this.#unannounced.takeOldest()) this.importer.add(sent);
     this.#nextSlot = Math.max(this.#nextSlot, slot + 1);
@@ -167,8 +155,8 @@ export class ForwardPass extends Pass {
   #askByRoot(peer: Peer, root: Root, slot: number): boolean {
     const isAboveAnchor = slot > this.session.parts.forkChoice.tree.anchor.slot + 1;
     if (!peer.source.requestRoots || !isAboveAnchor || this.#seen.has(root)) return false;
-    if (this.#isSearching || !this.#hasMemory || this.#counts.lookups++ >= MAX_LOOKUPS)
-      return false;
+    if (this.#isSearching || !this.#hasMemory) return false;
+    if (peer !== this.#leader && this.#counts.lookups++ >= MAX_LOOKUPS) return false;
     this.#seen.set(root, true);
     this.batches.unshift(new Batch({ from: slot, to: slot }, peer, root));
     return true;
@@ -189,12 +177,14 @@ export class ForwardPass extends Pass {
 
   #leaveOnOtherBranch(peer: Peer): void {
     const [slot = this.#start] = this.#unconnected.get(peer) ?? [];
+    const { connected, passedOver } = this.#counts;
     // A lower start cannot help a leader most of whose blocks connected.
-    if (this.#leader && !this.hasImported && this.#counts.connected > this.#counts.passedOver) {
+    if (this.#leader && !this.hasImported && connected > passedOver) {
       const message = `the peer did not send the parent of its block of slot ${slot}`;
       this.#failWrongly(peer, { code: "UNKNOWN_PARENT_BLOCK", message, slot });
     } else {
-      peer.search.missed(this.#start, slot);
+      if (connected === 0) peer.search.missed(this.#start, slot);
+      else if (this.#leader) peer.search.missed(this.#start, this.#start);
       this.exclude(peer);
     }
   }

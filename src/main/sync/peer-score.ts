@@ -14,6 +14,7 @@ export class PeerScore {
   readonly #nowMs: () => number;
   #value = 0;
   #changedMs = 0;
+  #faultMs = Number.NEGATIVE_INFINITY;
 
   /** `nowMs` is for simulations. */
   constructor(nowMs = (): number => performance.now()) {
@@ -23,6 +24,11 @@ export class PeerScore {
   /** From -100 to 10. A new peer has 0. */
   get value(): number {
     return this.#value / 2 ** ((this.#nowMs() - this.#changedMs) / HALF_LIFE_MS);
+  }
+
+  /** How long ago `lastFault` was. */
+  get msSinceFault(): number {
+    return this.#nowMs() - this.#faultMs;
   }
 
   /** Below -50, a peer is asked for nothing. */
@@ -39,6 +45,7 @@ export class PeerScore {
   /** Takes `points` off, down to `floor`: by default -40, which is no ban. */
   penalize(points: number, fault: PeerScore["lastFault"], floor = LOWEST_IF_HONEST): void {
     const { value } = this;
+    this.#faultMs = this.#nowMs();
     this.lastFault = fault && { code: fault.code, message: fault.message };
     this.#set(Math.max(value - points, Math.min(floor, value), LOWEST));
   }

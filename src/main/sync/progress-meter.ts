@@ -1,5 +1,4 @@
 import type { Pass } from "./pass.js";
-import type { Peer } from "./peer.js";
 import type { Session } from "./session.js";
 import type { SyncProgress } from "./sync-result.js";
 
@@ -9,14 +8,12 @@ const WINDOW_MS = 10_000;
 /** Tells `onStatus` where a sync stands, how fast it goes and how long is left. */
 export class ProgressMeter {
   readonly #session: Session;
-  readonly #due: () => Peer[];
   #phase: SyncProgress["phase"] = "forward";
   /** Those of this phase, oldest first. */
   #samples: { readonly atMs: number; readonly slot: number; readonly blocks: number }[] = [];
 
-  constructor(session: Session, due: () => Peer[]) {
+  constructor(session: Session) {
     this.#session = session;
-    this.#due = due;
   }
 
   /** During a pass it reports once a second. Without one, the sync has ended. */
@@ -29,7 +26,7 @@ export class ProgressMeter {
     const last = samples.at(-1);
     if (!options.onStatus || (pass && last && atMs - last.atMs < REPORT_MS)) return;
     const { head, servedFromSlot } = parts.committed.latest.status;
-    const heads = this.#due().map((peer) => Math.min(peer.head.slot, parts.clock.slot() + 1));
+    const heads = this.#session.due.map((peer) => Math.min(peer.head.slot, parts.clock.slot() + 1));
     const [slot, targetSlot] =
       phase === "forward"
         ? [head.slot, Math.max(head.slot, ...heads)]

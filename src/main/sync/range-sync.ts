@@ -4,7 +4,7 @@ import { ForwardPass } from "./forward-pass.js";
 import type { SentBlock } from "./importer.js";
 import { outcomeOf } from "./outcome.js";
 import type { Pass } from "./pass.js";
-import { MAX_FAILED_PASSES, PENALTY, type Peer } from "./peer.js";
+import { MAX_FAILED_PASSES, PENALTY } from "./peer.js";
 import { ProgressMeter } from "./progress-meter.js";
 import { Requests } from "./requests.js";
 import { schedule } from "./scheduler.js";
@@ -23,14 +23,14 @@ export class RangeSync {
 
   constructor(session: Session) {
     this.#session = session;
-    this.#meter = new ProgressMeter(session, () => this.#due());
+    this.#meter = new ProgressMeter(session);
   }
 
   async run(): Promise<SyncResult> {
     const session = this.#session;
     const { parts, options, stored, faults } = session;
     try {
-      if (this.#due().length > 0)
+      if (session.due.length > 0)
         await this.#runPass(new ForwardPass(session, parts.forkChoice.head.slot + 1));
       while (!options.signal.aborted && (await this.#runNextPass()));
     } finally {
@@ -43,27 +43,16 @@ export class RangeSync {
     return { outcome, head, ...stored, servedFromSlot, faults };
   }
 
-  /** The peers whose heads are still to be tried for. A node that has caught up tries each once. */
-  #due(): Peer[] {
-    const session = this.#session;
-    const isCaughtUp = session.isNearClock && session.supporters.some(({ hasSent }) => hasSent);
-    const tries = isCaughtUp ? 1 : MAX_FAILED_PASSES;
-    return session.peers.filter(
-      (peer) => peer.failedPasses.forward < tries && session.wantsHeadOf(peer),
-    );
-  }
-
   /** Each peer whose head is missing leads a pass, and backfill comes last. Returns whether more may follow. */
   async #runNextPass(): Promise<boolean> {
     const session = this.#session;
     const { forkChoice, proofs } = session.parts;
     await session.wait();
-    const due = this.#due().sort((a, b) => b.score.value - a.score.value);
+    const due = session.due.sort((a, b) => b.score.value - a.score.value);
     if (due.length === 0) {
       if (!session.options.backfill || !proofs.canBackfill) return false;
-      return this.#runPass(
-        new BackfillPass(session, "backfill", { from: proofs.floor, to: proofs.servedFromSlot }),
-      );
+      const range = { from: proofs.floor, to: proofs.servedFromSlot };
+      return this.#runPass(new BackfillPass(session, "backfill", range));
     }
     const leader = due.find(({ restsUntilMs }) => restsUntilMs <= session.nowMs);
     const floor = forkChoice.tree.anchor.slot + 1;
@@ -85,9 +74,8 @@ export class RangeSync {
     try {
       for (; !pass.importer.isClosed && !session.options.signal.aborted; steps++) {
         requests.check();
-        const due = this.#due();
-        if (!pass.advance() || (pass.phase === "backfill" && due.length > 0)) break;
-        schedule(session, pass, requests, due);
+        if (!pass.advance() || (pass.phase === "backfill" && session.due.length > 0)) break;
+        schedule(session, pass, requests);
         this.#meter.report(pass);
         await session.wait();
       }

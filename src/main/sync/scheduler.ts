@@ -1,5 +1,5 @@
 import { MIB } from "../../shared/constants.js";
-import { Batch } from "./batch.js";
+import { Batch, MAX_BATCH_SLOTS } from "./batch.js";
 import type { Pass } from "./pass.js";
 import { PENALTY, type Peer } from "./peer.js";
 import type { Requests } from "./requests.js";
@@ -9,7 +9,7 @@ const MAX_REQUESTS = 64;
 /** Bounds the queue where blocks are tiny or slots empty. */
 const MAX_BATCHES = 1024;
 /** Larger batches save round trips; smaller ones spread over more peers and lose less to a slow one. */
-const BATCH = { bytes: 3 * MIB, maxSlots: 256, maxShare: 3 / 32 };
+const BATCH = { bytes: 3 * MIB, maxShare: 3 / 32 };
 /** A request costs both ends as much CPU as many blocks do, so a fast peer gets this long's worth. */
 const FAST_BATCH_MS = 250;
 /** Of `aheadBytes`, as blocks may be larger than expected. */
@@ -22,7 +22,7 @@ const AVOIDED = { ms: 10_000, score: -3 };
 export function batchSlots({ options, blockBytes }: Session, { speed, score }: Peer): number {
   const fastBytes = Math.min(speed.bytesPerMs * FAST_BATCH_MS, options.aheadBytes * BATCH.maxShare);
   const bytes = Math.max(BATCH.bytes, score.value > 0 ? fastBytes : 0);
-  return options.rangeSlots ?? Math.min(Math.ceil(bytes / blockBytes), BATCH.maxSlots);
+  return options.rangeSlots ?? Math.min(Math.ceil(bytes / blockBytes), MAX_BATCH_SLOTS);
 }
 
 /**
@@ -32,8 +32,8 @@ export function batchSlots({ options, blockBytes }: Session, { speed, score }: P
 function available({ nowMs }: Session, peers: Peer[], open: Batch[], isNext = false): Peer[] {
   const rated = peers.map((peer) => {
     const score = peer.score.value;
-    const isAvoided =
-      score < AVOIDED.score && nowMs < peer.restsUntilMs + AVOIDED.ms * 2 ** peer.speed.lateCount;
+    const avoidedMs = AVOIDED.ms * 2 ** peer.speed.lateCount;
+    const isAvoided = score < AVOIDED.score && peer.score.msSinceFault < avoidedMs;
     const rank = isAvoided ? 0 : isNext && score > 0 ? 2 : 1;
     return { peer, score, rank, load: open.filter((batch) => batch.peer === peer).length };
   });
@@ -45,8 +45,8 @@ function available({ nowMs }: Session, peers: Peer[], open: Batch[], isNext = fa
     .map(({ peer }) => peer);
 }
 
-/** A late request ends if an idle peer can take it over, or a silent one if a peer of `due` waits for a pass. */
-function endIfLate(session: Session, pass: Pass, batch: Batch, due: readonly Peer[]): void {
+/** A late request ends if an idle peer can take it over, or a silent one if another peer waits for a pass. */
+function endIfLate(session: Session, pass: Pass, batch: Batch): void {
   const { peer, startedMs, heardMs } = batch;
   if (!peer || batch.state !== "downloading" || session.nowMs - startedMs < MIN_LATE_MS) return;
   const isLate = (sinceMs: number, usualMs: number): boolean =>
@@ -63,7 +63,7 @@ function endIfLate(session: Session, pass: Pass, batch: Batch, due: readonly Pee
   const holdsUpOthers =
     batch === pass.batches[0] &&
     isLate(heardMs, MIN_LATE_MS) &&
-    due.some((other) => other !== peer && !others.includes(other));
+    session.due.some((other) => other !== peer && !others.includes(other));
   if (!heir && !holdsUpOthers) return;
   const message = `no whole answer came within ${Math.round(session.nowMs - startedMs)} ms, so another peer was asked`;
   peer.speed.lateCount++;
@@ -93,8 +93,8 @@ function start(session: Session, pass: Pass, requests: Requests, queued: Batch):
 }
 
 /** Makes the requests that are due, as far ahead of the importer as the memory allows. */
-export function schedule(session: Session, pass: Pass, requests: Requests, due: Peer[]): void {
-  for (const batch of pass.requests) endIfLate(session, pass, batch, due);
+export function schedule(session: Session, pass: Pass, requests: Requests): void {
+  for (const batch of pass.requests) endIfLate(session, pass, batch);
   const { blockBytes, options } = session;
   let freeBytes = options.aheadBytes * PLANNED_SHARE - pass.importer.pending.size * blockBytes;
   for (let at = 0; at < MAX_BATCHES && (at === 0 || freeBytes > 0); at++) {

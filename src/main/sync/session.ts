@@ -16,7 +16,7 @@ import type { SyncActivity } from "../chain/sync-activity.js";
 import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import type { Ingest } from "../ingest/ingest.js";
 import type { BufferPool } from "../pool/buffer-pool.js";
-import { Peer } from "./peer.js";
+import { MAX_FAILED_PASSES, Peer } from "./peer.js";
 import type { PeerScore } from "./peer-score.js";
 import type { ScoredPeer } from "./peer-set.js";
 import type { Failure, PeerFault, SyncOptions } from "./sync-result.js";
@@ -79,6 +79,13 @@ export class Session {
   get supporters(): Peer[] {
     const lowest = Math.max(1, this.parts.forkChoice.head.slot);
     return this.peers.filter(({ head }) => head.slot >= lowest && this.holds(head.root));
+  }
+
+  /** The peers whose heads are still to be tried for. A node that has caught up tries each once. */
+  get due(): Peer[] {
+    const isCaughtUp = this.isNearClock && this.supporters.some(({ hasSent }) => hasSent);
+    const tries = isCaughtUp ? 1 : MAX_FAILED_PASSES;
+    return this.peers.filter((peer) => peer.failedPasses.forward < tries && this.wantsHeadOf(peer));
   }
 
   get isNearClock(): boolean {
@@ -148,6 +155,9 @@ export class Session {
       const known = before.get(score);
       const peer = Object.assign(known ?? new Peer(source, score), { source });
       if (!known) peer.isOut = this.faults.some((it) => it.invalid && it.peer === source.id);
+      // Its head has come, if only by gossip, so the next gets its own tries.
+      if (peer.failedPasses.forward > 0 && this.holds(peer.head.root))
+        peer.failedPasses.forward = 0;
       this.#peers.set(score, peer);
     }
     for (const [score, peer] of before) peer.isOut ||= !this.#peers.has(score);

@@ -68,8 +68,9 @@ const holding = (blocks: readonly Block[]) => (root: Root) => ({
 /** Its index by slot holds side blocks too: beside the canonical block or, if it can be asked by root, in its place. */
 function ream(world: World, random: Random): Habits {
   const [rate, isAskedByRoot] = [pick(random, [0.02, 0.1]), chance(random, 0.7)];
+  const runFrom = random.integer(1, 4 * tipOf(world.main).slot);
   const sideBlocks = Array.from({ length: tipOf(world.main).slot }, (_, at) => at + 1)
-    .filter(() => chance(random, rate))
+    .filter((slot) => chance(random, rate) || (slot >= runFrom && slot < runFrom + 15))
     .map((slot) => {
       const parent = tipOf(upTo(world.main, Math.max(0, slot - random.integer(1, 40))));
       const late = { slot, root: world.newRoot(), parentRoot: parent.root };

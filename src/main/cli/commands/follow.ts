@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Command } from "commander";
 import pLimit from "p-limit";
-import type { Database, Logger } from "../../../index.js";
+import { type Database, type Logger, readGenesis } from "../../../index.js";
 import { hasCode, messageOf } from "../../../shared/errors.js";
 import { readBootnodes } from "../../net/bootnodes-file.js";
 import type { Network } from "../../net/network.js";
@@ -82,7 +82,8 @@ async function networkOptionsOf(flags: FollowFlags): Promise<NetworkOptions> {
     keepSignatures: false,
     trustGossip: flags.trustGossip,
   };
-  await resolveNetworkOptions(options);
+  const genesis = flags.genesis === undefined ? undefined : await readGenesis(flags.genesis);
+  await resolveNetworkOptions(options, genesis?.attestationCommitteeCount);
   return options;
 }
 
@@ -156,7 +157,10 @@ export function addFollow(program: Command): void {
     example: "follow --datadir ./data --genesis config.yaml --bootnodes nodes.yaml",
   });
   withDatadirFlag(command, "the database's directory, created if need be")
-    .option("--genesis <FILE>", "the chain's config.yaml; needed for a new datadir")
+    .option(
+      "--genesis <FILE>",
+      "the chain's config.yaml; needed for a new datadir, and for the subnets",
+    )
     .option("--bootnodes <FILE>", "a nodes.yaml: the peers to dial; SIGHUP reads it again")
     .option("--bootnode <ADDRESS>", "a peer's multiaddr or ENR; may be repeated", repeated)
     .option("--listen <MULTIADDR>", "where peers can dial this node", DEFAULT_LISTEN)

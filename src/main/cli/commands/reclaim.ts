@@ -6,7 +6,7 @@ import { interruptible } from "../interrupt.js";
 import { formatBytes, type Report } from "../output.js";
 
 const SUMMARIES = {
-  prune: "return the disk space of proofs that have expired",
+  prune: "return the disk space of proofs that have expired, or shorten how long they are kept",
   compact: "compact every table",
 } as const;
 
@@ -22,11 +22,13 @@ async function reclaim(
   const bytesBefore = await totalBytes(db);
   await (job === "prune" ? db.prune({ keepProofs }) : db.compact());
   const bytesAfter = await totalBytes(db);
-  const { servedFromSlot } = db.status();
+  const { servedFromSlot, keepProofs: kept } = db.status();
+  const keeping =
+    job === "prune" && keepProofs ? ` The datadir now keeps ${kept} slots of them.` : "";
   const sizes = `The tables took ${formatBytes(bytesBefore)} and now take ${formatBytes(bytesAfter)}`;
   return {
     json: { bytesBefore, bytesAfter, servedFromSlot },
-    text: `${sizes}. Proofs are held from slot ${servedFromSlot}.`,
+    text: `${sizes}. Proofs are held from slot ${servedFromSlot}.${keeping}`,
   };
 }
 
