@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { openDatabase } from "../../src/index.js";
+import { openDatabase, openModuleStores } from "../../src/index.js";
 import { cliPath } from "../support/cli.js";
 import { hasSharedData, scratchFolder, sharedPath } from "../support/files.js";
 import { INDEXER, writeModule } from "../support/modules.js";
@@ -54,6 +54,12 @@ describe.skipIf(!hasSharedData)("the module commands", () => {
       { name: "damaged", error: expect.stringContaining("is damaged") },
       { name: "lost", error: expect.stringContaining("no store") },
     ]);
+  });
+
+  it("are not looked for in a folder that is no datadir", async () => {
+    const folder = scratchFolder();
+    writeFileSync(join(folder, "notes.txt"), "");
+    await expect(openModuleStores(folder)).rejects.toMatchObject({ code: "DATABASE_NOT_FOUND" });
   });
 
   it("let an import and its sound modules finish beside faulty ones, and then fail", () => {

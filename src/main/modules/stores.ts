@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import pLimit from "p-limit";
 import { abortError, ignore } from "../../shared/async.js";
@@ -143,7 +143,9 @@ export async function verifyModuleStores(datadir: string, signal?: AbortSignal):
 
 /** The module stores of a datadir. The chain is not opened, so this works on one that is refused. */
 export async function openModuleStores(datadir: string): Promise<ModuleStores> {
-  if ((await inspectDatadir(datadir)) === "empty")
+  // A datadir that has lost its chain may still hold module stores.
+  const hasStores = existsSync(modulesDirectory(datadir));
+  if (!hasStores && (await inspectDatadir(datadir)) !== "database")
     throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database`);
   return new DatadirStores(datadir);
 }

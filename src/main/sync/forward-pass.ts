@@ -82,10 +82,7 @@ export class ForwardPass extends Pass {
     else if (this.importer.pending.size > 0) return false;
     else if (!batch.root && this.#answered.some((other) => other.peer !== peer)) {
       // The parent may be a block that another peer left out. An honest sender has it.
-      if (!this.#hasMemory) {
-        this.batches[0] = new Batch(batch, peer);
-        batch.drop();
-      }
+      this.#freeMemory(0);
       this.#doubted = this.#askAgain(peer);
     } else if (!this.#askByRoot(peer, block.parentRoot, block.slot))
       this.#passOver(peer, batch, block);
@@ -105,8 +102,16 @@ export class ForwardPass extends Pass {
     return this.#leader !== undefined && this.#counts.connected === 0;
   }
 
-  get #hasMemory(): boolean {
-    return this.session.heldBytes <= this.session.options.aheadBytes;
+  /** Queues ranges again, from the last down to the one at `first`, until a request fits. Returns whether it does. */
+  #freeMemory(first: number): boolean {
+    const fits = (): boolean => this.session.heldBytes <= this.session.options.aheadBytes;
+    for (let at = this.batches.length - 1; at >= first && !fits(); at--) {
+      const batch = this.batches[at];
+      if (!batch?.received.last || batch.root) continue;
+      batch.drop();
+      this.batches[at] = new Batch(batch);
+    }
+    return fits();
   }
 
   #has(root: Root): boolean {
@@ -133,6 +138,7 @@ export class ForwardPass extends Pass {
     this.#counts.connected++;
     this.#counts.lookups = 0;
     this.#unconnected.clear();
+    this.#seen.delete(block.root);
     this.#answered = this.#answered.filter(({ to }) => to > this.#nextSlot);
     for (const { from, to, peer: other } of this.#doubted) {
       if (slot < from || slot >= to || !other || other === peer || this.excludedAtMs.has(other))
@@ -155,7 +161,7 @@ export class ForwardPass extends Pass {
   #askByRoot(peer: Peer, root: Root, slot: number): boolean {
     const isAboveAnchor = slot > this.session.parts.forkChoice.tree.anchor.slot + 1;
     if (!peer.source.requestRoots || !isAboveAnchor || this.#seen.has(root)) return false;
-    if (this.#isSearching || !this.#hasMemory) return false;
+    if (this.#isSearching || !this.#freeMemory(1)) return false;
     if (peer !== this.#leader && this.#counts.lookups++ >= MAX_LOOKUPS) return false;
     this.#seen.set(root, true);
     this.batches.unshift(new Batch({ from: slot, to: slot }, peer, root));

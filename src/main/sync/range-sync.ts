@@ -93,7 +93,7 @@ export class RangeSync {
     const { peer, block, failure } = stop;
     // An empty proof is how a peer says that it holds none.
     const lacksProof = failure.code === "INVALID_BLOCK_PROOF" && !block.hasProof;
-    if (lacksProof || ["BLOCK_TOO_FAR_IN_FUTURE", "UNKNOWN_PARENT_BLOCK"].includes(failure.code)) {
+    if (lacksProof || failure.code === "BLOCK_TOO_FAR_IN_FUTURE") {
       this.#session.penalize(peer, PENALTY.wrong, failure);
       pass.fail(peer, failure);
     } else if (isRejection(failure)) this.#session.ban(peer, failure);

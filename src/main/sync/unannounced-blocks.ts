@@ -32,9 +32,9 @@ export class UnannouncedBlocks {
     });
   }
 
-  /** Makes room. Of the oldest blocks, those that the newer half does not build on are dropped. */
+  /** Makes room. Of the oldest blocks, those that no later one builds on are dropped. */
   takeOldest(): SentBlock[] {
-    const { size } = this.held;
-    return this.take([...this.held.keys()].slice(Math.floor(size / 2)), size / 16, true);
+    const count = Math.ceil(this.held.size / 16);
+    return this.take([...this.held.keys()].slice(Math.min(count, this.held.size - 1)), count, true);
   }
 }
