@@ -21,7 +21,8 @@ async function syncOnce(parts: NodeParts): Promise<boolean> {
   };
   const onStatus = (progress: typeof sync.progress): void => void Object.assign(sync, { progress });
   const onProgress = async ({ root }: BlockRef): Promise<void> => {
-    await followReportedHeads(parts);
+    if (peers.believed.some(({ status }) => status?.head.root === root))
+      await followReportedHeads(parts);
     if (root === db.status().head.root) await passOnHead(parts);
   };
   const options = { backfill, announcedOnly, signal, onStatus, onFault, onProgress };

@@ -43,9 +43,8 @@ export class ForwardPass extends Pass {
 
   override advance(): boolean {
     const canGoOn = super.advance();
-    const heads = this.session.peers.map(({ head }) => head.root);
-    if (heads.some((root) => this.#unannounced.held.has(root)))
-      for (const sent of this.#unannounced.take(heads)) this.importer.add(sent);
+    for (const { head } of this.session.peers)
+      for (const sent of this.#unannounced.takeChainOf(head.root)) this.importer.add(sent);
     return canGoOn;
   }
 
@@ -64,7 +63,7 @@ export class ForwardPass extends Pass {
   }
 
   override async end(): ReturnType<Pass["end"]> {
-    this.#unannounced.take([], undefined, true);
+    for (const { block } of this.#unannounced.held.values()) block.chunk.buffer.release();
     const stop = await super.end();
     if (this.hasImported) for (const { search } of this.session.peers) search.startOver();
     return stop;

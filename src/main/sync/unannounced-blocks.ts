@@ -3,38 +3,44 @@ import type { SentBlock } from "./importer.js";
 
 /** Blocks that connect, and wait for a descendant to be the head that a peer announces. */
 export class UnannouncedBlocks {
-  /** Of the buffers that they lie in. */
+  /** Of the buffers that they lie in. The first block in each counts for all of it. */
   bytes = 0;
   /** Parents come before their children. */
-  readonly held = new Map<Root, SentBlock>();
+  readonly held = new Map<Root, SentBlock & { readonly bytes: number; hasChild: boolean }>();
   #lastBuffer: unknown;
 
-  add(sent: SentBlock): void {
-    const { buffer } = sent.block.chunk;
-    if (buffer !== this.#lastBuffer) this.bytes += buffer.bytes.length;
+  add({ block, peer }: SentBlock): void {
+    const { buffer } = block.chunk;
+    const bytes = buffer === this.#lastBuffer ? 0 : buffer.bytes.length;
+    const parent = this.held.get(block.parentRoot);
+    if (parent) parent.hasChild = true;
+    this.held.set(block.root, { block, peer, bytes, hasChild: false });
+    this.bytes += bytes;
     this.#lastBuffer = buffer;
-    this.held.set(sent.block.root, sent);
   }
 
-  /** Returns `tips` and their ancestors among the oldest `count` blocks. With `dropsOthers`, the rest of those go. */
-  take(tips: readonly Root[], count = this.held.size, dropsOthers = false): SentBlock[] {
-    const [all, roots] = [[...this.held.values()], new Set(tips)];
-    for (const { block } of all.toReversed())
-      if (roots.has(block.root)) roots.add(block.parentRoot);
-    this.held.clear();
-    this.bytes = 0;
-    this.#lastBuffer = undefined;
-    return all.filter((sent, at) => {
-      if (at < count && roots.has(sent.block.root)) return true;
-      if (at < count && dropsOthers) sent.block.chunk.buffer.release();
-      else this.add(sent);
-      return false;
-    });
+  /** Removes a block and its ancestors, and returns them oldest first. */
+  takeChainOf(tip: Root): SentBlock[] {
+    const chain: SentBlock[] = [];
+    for (let sent = this.#take(tip); sent; sent = this.#take(sent.block.parentRoot))
+      chain.push(sent);
+    return chain.reverse();
   }
 
-  /** Makes room. Of the oldest blocks, those that no later one builds on are dropped. */
+  /** Removes the oldest block. It is dropped if later ones pass it by, and otherwise returned. */
   takeOldest(): SentBlock[] {
-    const count = Math.ceil(this.held.size / 16);
-    return this.take([...this.held.keys()].slice(Math.min(count, this.held.size - 1)), count, true);
+    const [oldest] = this.held.values();
+    if (!oldest) return [];
+    this.#take(oldest.block.root);
+    if (oldest.hasChild || this.held.size === 0) return [oldest];
+    oldest.block.chunk.buffer.release();
+    return [];
+  }
+
+  #take(root: Root): SentBlock | undefined {
+    const sent = this.held.get(root);
+    this.held.delete(root);
+    this.bytes -= sent?.bytes ?? 0;
+    return sent;
   }
 }
