@@ -60,9 +60,9 @@ export async function download(
   const handOn = (): void => {
     try {
       if (gathered.length === 0 || signal.aborted || fault) return;
-      for (const block of identifyBlocks(gathered.map(({ ssz }) => ssz))) {
+      for (const { slot, root, parentRoot } of identifyBlocks(gathered.map(({ ssz }) => ssz))) {
         const { chunk, ssz } = present(gathered.shift(), "the block's chunk");
-        received({ ...block, chunk, hasProof: ssz.length < chunk.payloadBytes });
+        received({ slot, root, parentRoot, chunk, hasProof: ssz.length < chunk.payloadBytes });
       }
     } catch (error) {
       fault = error;

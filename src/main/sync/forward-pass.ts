@@ -125,7 +125,9 @@ export class ForwardPass extends Pass {
   #connect(peer: Peer, batch: Batch, block: Download): void {
     const [{ slot }, { options, parts }] = [block, this.session];
     batch.blocks.shift();
-    if (this.#has(block.root)) block.chunk.buffer.release();
+    // Nearly every block is above all that are known, and a large tree is slow to search.
+    const isAboveAll = slot >= this.#nextSlot && slot > parts.forkChoice.tree.highestSlot;
+    if (!isAboveAll && this.#has(block.root)) block.chunk.buffer.release();
     else if (options.announcedOnly) {
       this.#unannounced.add({ block, peer });
       // The head cannot move yet, but newer blocks have been shown to exist.
@@ -136,7 +138,7 @@ export class ForwardPass extends Pass {
     this.#nextSlot = Math.max(this.#nextSlot, slot + 1);
     this.#counts.connected++;
     this.#counts.lookups = 0;
-    this.#unconnected.clear();
+    if (this.#unconnected.size > 0) this.#unconnected.clear();
     this.#seen.delete(block.root);
     this.#answered = this.#answered.filter(({ to }) => to > this.#nextSlot);
     for (const { from, to, peer: other } of this.#doubted) {
