@@ -22,6 +22,9 @@ export const MAX_PAYLOAD_BYTES = 10 * 2 ** 20;
 export const MIN_SLOTS_FOR_BLOCK_REQUESTS = 3600;
 export const RESPONSE_TIMEOUT_MS = 10_000;
 
+/** A node stops its duties, and says that it syncs, when its head lags the clock by more. */
+export const MAX_LAG_SLOTS = 4;
+
 export const FORK_VERSION = 4;
 
 export const MIB = 2 ** 20;

@@ -1,9 +1,8 @@
+import { MAX_LAG_SLOTS } from "../../shared/constants.js";
 import type { SyncActivity } from "../chain/sync-activity.js";
 import type { TimeParts } from "./timekeeper.js";
 
-/** Duties stop when the head lags the clock by more slots than this. */
-const PAUSE_ABOVE_LAG = 4;
-/** They resume only at this, so that a node on the edge does not flap. */
+/** Duties that have stopped resume only at this, so that a node on the edge does not flap. */
 const RESUME_AT_LAG = 2;
 /** If even the newest block lags by more, the whole network has stalled, and needs its validators. */
 const STALLED_ABOVE_LAG = 8;
@@ -41,7 +40,7 @@ export class DutyRule {
     const lag = Math.max(0, slot - forkChoice.head.slot);
     const hasNetworkStalled =
       slot - forkChoice.tree.highestSlot > STALLED_ABOVE_LAG && !syncActivity.isCatchingUp;
-    this.#runs = hasNetworkStalled || lag <= (this.#runs ? PAUSE_ABOVE_LAG : RESUME_AT_LAG);
+    this.#runs = hasNetworkStalled || lag <= (this.#runs ? MAX_LAG_SLOTS : RESUME_AT_LAG);
     return lag;
   }
 }

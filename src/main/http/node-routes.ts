@@ -1,7 +1,12 @@
 import { Hono } from "hono";
 import { Gauge, Registry } from "prom-client";
 import type { Database } from "../../index.js";
-import { HISTORICAL_ROOTS_LIMIT, INTERVAL_MS, INTERVALS_PER_SLOT } from "../../shared/constants.js";
+import {
+  HISTORICAL_ROOTS_LIMIT,
+  INTERVAL_MS,
+  INTERVALS_PER_SLOT,
+  MAX_LAG_SLOTS,
+} from "../../shared/constants.js";
 import { FORK_DIGEST } from "../../shared/fork-digest.js";
 import { PACKAGE } from "../../shared/package.js";
 import type { HttpNetwork, HttpOptions } from "./options.js";
@@ -9,9 +14,6 @@ import type { HttpNetwork, HttpOptions } from "./options.js";
 type SyncStatus = ReturnType<HttpNetwork["syncStatus"]>;
 
 const SYNC_STATUSES: readonly SyncStatus[] = ["idle", "syncing", "synced"];
-
-/** The lag at which a node stops its duties. */
-const MAX_LAG_SLOTS = 4;
 
 const SPEC = {
   MILLISECONDS_PER_SLOT: INTERVALS_PER_SLOT * INTERVAL_MS,

@@ -1,5 +1,6 @@
 import { PeerScore, type PeerStatus, type Root } from "../../index.js";
 import { deferred } from "../../shared/async.js";
+import type { Direction } from "../../shared/net/messages.js";
 import type { PeerInfo } from "../../shared/net/peer-info.js";
 import type { Conflict } from "./conflict.js";
 
@@ -10,7 +11,7 @@ export class Peer {
   /** The multiaddrs that it is listed at. */
   addresses: string[] = [];
   client = "unknown";
-  connection: { address: string; direction: "inbound" | "outbound"; atMs: number } | undefined;
+  connection: { address: string; direction: Direction; atMs: number } | undefined;
   disconnected = deferred();
   /** Why it cannot be reached, or tells no Status. */
   trouble: string | undefined;

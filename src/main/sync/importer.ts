@@ -11,6 +11,11 @@ export interface SentBlock {
   readonly peer: Peer;
 }
 
+/** The block that an import stopped at, and why. */
+export interface FailedBlock extends SentBlock {
+  readonly failure: ImportFailure;
+}
+
 /** Imports the blocks of one pass as one response, so that the pipeline stays full. */
 export class Importer {
   /** Given and not yet committed, in order. Each holds its buffer until then. */
@@ -44,8 +49,8 @@ export class Importer {
     this.#changed.resolve();
   }
 
-  /** Waits for what was given. Returns the block that the import stopped at, and why, if it did. */
-  async finish(): Promise<(SentBlock & { readonly failure: ImportFailure }) | undefined> {
+  /** Waits for what was given. Returns the block that failed, if one did. */
+  async finish(): Promise<FailedBlock | undefined> {
     this.#close();
     try {
       const { failure } = await this.#result;

@@ -1,7 +1,7 @@
 import { isRejection, VerityError } from "../../shared/errors.js";
 import { BackfillPass } from "./backfill-pass.js";
 import { ForwardPass } from "./forward-pass.js";
-import type { SentBlock } from "./importer.js";
+import type { FailedBlock } from "./importer.js";
 import { outcomeOf } from "./outcome.js";
 import type { Pass } from "./pass.js";
 import { MAX_FAILED_PASSES, PENALTY } from "./peer.js";
@@ -9,7 +9,7 @@ import { ProgressMeter } from "./progress-meter.js";
 import { Requests } from "./requests.js";
 import { schedule } from "./scheduler.js";
 import type { Session } from "./session.js";
-import type { Failure, SyncResult } from "./sync-result.js";
+import type { SyncResult } from "./sync-result.js";
 
 /** How often one block is tried when it is our own verifier or worker that fails. */
 const MAX_CRASHES = 3;
@@ -19,7 +19,7 @@ export class RangeSync {
   readonly #session: Session;
   readonly #meter: ProgressMeter;
   #crashes = 0;
-  #crash: (SentBlock & { readonly failure: Failure }) | undefined;
+  #crash: FailedBlock | undefined;
 
   constructor(session: Session) {
     this.#session = session;
@@ -89,7 +89,7 @@ export class RangeSync {
   }
 
   /** An import has stopped at a block. */
-  #judge(pass: Pass, stop: SentBlock & { readonly failure: Failure }): void {
+  #judge(pass: Pass, stop: FailedBlock): void {
     const { peer, block, failure } = stop;
     // An empty proof is how a peer says that it holds none.
     const lacksProof = failure.code === "INVALID_BLOCK_PROOF" && !block.hasProof;
