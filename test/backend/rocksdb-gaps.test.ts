@@ -1,18 +1,10 @@
 // What the binding leaves undone, and the backend makes up for.
-import {
-  cpSync,
-  existsSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { LogSync } from "../../src/main/backend/rocksdb/log-sync.js";
 import { syncDirectory, syncFile } from "../../src/main/files/sync.js";
-import { fileDigests, scratchFolder } from "../support/files.js";
+import { copyOfFolder, fileDigests, scratchFolder } from "../support/files.js";
 import { FAMILIES, hex, MEMTABLE_BYTES, openRocksDb, put, rowsOf } from "./support.js";
 
 vi.mock("../../src/main/files/sync.js", { spy: true });
@@ -32,12 +24,12 @@ const bytesOf = (folder: string, extension: string) =>
 
 /** A crashed store whose log holds three batches, each across both families. */
 async function loggedStore({ isSynced = false } = {}) {
-  const [live, folder] = [scratchFolder(), scratchFolder()];
+  const live = scratchFolder();
   const backend = await openRocksDb(live, "create");
   for (const key of ["01", "02", "03"])
     await backend.write([put("a", key, key), put("b", key, key.repeat(20_000))]);
   if (isSynced) await backend.sync();
-  cpSync(live, folder, { recursive: true });
+  const folder = copyOfFolder(live);
   await backend.close();
   const log = filesOf(folder, ".log").at(-1) ?? "";
   return { folder, log, logBytes: readFileSync(log) };

@@ -4,10 +4,10 @@ import { generateChain } from "../../src/main/generate/generate-chain.js";
 import type { Random } from "../../src/main/generate/random.js";
 import { hasCode } from "../../src/shared/errors.js";
 import { backendOf, dumpTables } from "../support/engine.js";
-import { scratchFolder } from "../support/files.js";
+import { copyOfFolder, scratchFolder } from "../support/files.js";
 import { check, pick } from "./support/cases.js";
 import { withDatabase } from "./support/database.js";
-import { chainDigests, chainFiles, copyOfFolder, flipByte } from "./support/datadir.js";
+import { chainDigests, chainFiles, flipByte } from "./support/datadir.js";
 
 const LOG = /^\d+\.log$/;
 const LOG_BLOCK_BYTES = 32_768;

@@ -13,10 +13,10 @@ import { exportWatermarks } from "../../src/index.js";
 import { generateChain } from "../../src/main/generate/generate-chain.js";
 import type { Random } from "../../src/main/generate/random.js";
 import { PAGE_BYTES, pageStart } from "../../src/shared/aligned-memory.js";
-import { scratchFolder } from "../support/files.js";
+import { copyOfFolder, scratchFolder } from "../support/files.js";
 import { check, pick } from "./support/cases.js";
 import { withDatabase } from "./support/database.js";
-import { chainDigests, chainFiles, copyOfFolder } from "./support/datadir.js";
+import { chainDigests, chainFiles } from "./support/datadir.js";
 
 const LOG = /^\d+\.log$/;
 const [SYNCED_SLOT, SLOTS] = [30, 70];

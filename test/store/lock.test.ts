@@ -11,7 +11,7 @@ import { lockDatadir } from "../../src/main/store/lock.js";
 import { smallChain } from "../support/chains.js";
 import { runNode } from "../support/cli.js";
 import { open } from "../support/engine.js";
-import { fileDigests, projectRoot, scratchFolder } from "../support/files.js";
+import { copyOfFolder, fileDigests, projectRoot, scratchFolder } from "../support/files.js";
 
 const { genesis } = smallChain({ slots: 1 });
 const locked = { code: "DATABASE_LOCKED" };
@@ -78,8 +78,7 @@ test("a second writer is refused by any path, and changes no file", async () => 
 test("the lock outlasts a copy, a backup and the deletion of LOCK", async () => {
   const [datadir, other] = [scratchFolder(), scratchFolder()];
   const db = await open({ datadir, genesis });
-  // Compaction may take a table file away meanwhile.
-  cpSync(datadir, scratchFolder(), { recursive: true, filter: (path) => !path.endsWith(".sst") });
+  copyOfFolder(datadir);
   await db.backup(other);
   expect(await tryInProcess(asBareStore(datadir))).toBe(locked.code);
   expect(await tryInProcess(asDatabase(other))).toBe("opened");

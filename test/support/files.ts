@@ -1,5 +1,13 @@
 import { createHash } from "node:crypto";
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -19,6 +27,30 @@ export function scratchFolder(): string {
   const folder = mkdtempSync(join(tmpdir(), "verity-test-"));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
+}
+
+const fileStamps = (folder: string) =>
+  readdirSync(folder, { recursive: true, encoding: "utf8" })
+    .sort()
+    .map((name) => `${name} ${statSync(join(folder, name)).size}`)
+    .join();
+
+/**
+ * A copy of the folder as it was at one moment. An open RocksDB adds and deletes files in the
+ * background, so the copy is made again if that happened meanwhile.
+ */
+export function copyOfFolder(folder: string): string {
+  for (let attempt = 1; attempt <= 100; attempt++) {
+    const copy = scratchFolder();
+    try {
+      const before = fileStamps(folder);
+      cpSync(folder, copy, { recursive: true });
+      if (fileStamps(folder) === before) return copy;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+    }
+  }
+  throw new Error(`${folder} is missing, or keeps changing`);
 }
 
 export const sha256 = (bytes: Uint8Array) => createHash("sha256").update(bytes).digest("hex");

@@ -1,14 +1,8 @@
-import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Random } from "../../../src/main/generate/random.js";
-import { fileDigests, scratchFolder } from "../../support/files.js";
+import { fileDigests } from "../../support/files.js";
 import { withFlip } from "./cases.js";
-
-export function copyOfFolder(folder: string): string {
-  const copy = scratchFolder();
-  cpSync(folder, copy, { recursive: true });
-  return copy;
-}
 
 export const SEGMENT = /\.segment$/;
 
