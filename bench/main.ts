@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command, Option } from "commander";
-import { wholeNumber } from "../src/main/cli/define.js";
+import { wholeNumber } from "../src/main/cli/define-command.js";
 import { messageOf } from "../src/shared/errors.js";
 import { type EngineSettings, readBuild } from "./harness/build.js";
 import { drawChart } from "./harness/chart.js";

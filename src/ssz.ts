@@ -5,7 +5,6 @@
  */
 
 export { BitArray } from "@chainsafe/ssz";
-export { decodeSsz, type SszCodec } from "./shared/ssz/decode.js";
 export {
   AggregatedAttestation,
   AttestationData,
@@ -25,4 +24,5 @@ export {
   Status,
   TestSchemeSignedAttestation,
   Validator,
-} from "./shared/ssz/types.js";
+} from "./shared/ssz/containers.js";
+export { decodeSsz, type SszCodec } from "./shared/ssz/decode.js";

@@ -3,7 +3,7 @@ import { MAX_ENTRY_BYTES, readTarball } from "../../src/main/conformance/tarball
 import { chainOf } from "../../src/main/conformance/vector-chain.js";
 import { formatOf, isVectorFile, parseVectorFile } from "../../src/main/conformance/vector-file.js";
 import { genesisAnchor } from "../../src/main/genesis/anchor.js";
-import { parseGenesis } from "../../src/main/genesis/config.js";
+import { parseGenesis } from "../../src/main/genesis/genesis-file.js";
 import { asBuffer } from "../../src/shared/bytes.js";
 import { MAX_PROOF_BYTES, MIB } from "../../src/shared/constants.js";
 import { isRejection } from "../../src/shared/errors.js";

@@ -2,7 +2,7 @@ import type { Genesis } from "../../src/index.js";
 import { genesisAnchor } from "../../src/main/genesis/anchor.js";
 import { asBuffer } from "../../src/shared/bytes.js";
 import { MIB } from "../../src/shared/constants.js";
-import { SignedBlock } from "../../src/shared/ssz/types.js";
+import { SignedBlock } from "../../src/shared/ssz/containers.js";
 import { decodeResponse, encodeChunk, RESPONSE_CODES } from "../../src/shared/wire/chunks.js";
 import { type GeneratedChain, type GenerateOptions, generateChain } from "../../src/testing.js";
 

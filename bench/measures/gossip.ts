@@ -2,7 +2,7 @@
 import { BitArray } from "@chainsafe/ssz";
 import type { Database } from "../../src/index.js";
 import { attestationDataOf } from "../../src/shared/ssz/attestation-data.js";
-import { SignedAggregatedAttestation, SignedAttestation } from "../../src/shared/ssz/types.js";
+import { SignedAggregatedAttestation, SignedAttestation } from "../../src/shared/ssz/containers.js";
 import { generateChain } from "../../src/testing.js";
 import { importAll, withEngine } from "../harness/engine.js";
 import { type Context, type Findings, inFolder, type Measure, ratio } from "../harness/measure.js";

@@ -1,4 +1,4 @@
-import { MemoryBackend } from "../../src/main/backend/memory.js";
+import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import { importLap, withEngine } from "../harness/engine.js";
 import { type Context, type Findings, type Measure, ratio } from "../harness/measure.js";

@@ -53,7 +53,7 @@ async function open(): Promise<Database> {
 
 /** libp2p as it comes, but for the size of its reads. */
 async function bareNode(): Promise<Libp2p> {
-  await import("../../src/workers/net/node-20.js");
+  await import("../../src/workers/net/node-20-polyfill.js");
   const { quic } = await import("@chainsafe/libp2p-quic");
   const { createLibp2p } = await import("libp2p");
   const binding = new URL("napi.js", import.meta.resolve("@chainsafe/libp2p-quic"));

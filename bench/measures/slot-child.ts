@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Database } from "../../src/index.js";
 import type { Network } from "../../src/net.js";
 import { present } from "../../src/shared/errors.js";
-import { SignedAttestation } from "../../src/shared/ssz/types.js";
+import { SignedAttestation } from "../../src/shared/ssz/containers.js";
 import { generateChain } from "../../src/testing.js";
 import { type Build, loadLibrary, loadNetwork } from "../harness/build.js";
 import { answerParent } from "../harness/child.js";
@@ -21,7 +21,7 @@ export interface SlotJob {
 
 const SIGNATURE_BYTES = 2536;
 const POLL_MS = 100;
-const PATIENCE_MS = 60_000;
+const MAX_WAIT_MS = 60_000;
 
 const { build, datadir, validators, slots, genesisTime, bootnodes }: SlotJob = JSON.parse(
   process.argv[2] ?? "",
@@ -43,7 +43,7 @@ db.on("head", () => {
 
 async function metricReaches(series: RegExp, count: number): Promise<void> {
   const read = async (): Promise<number> => Number(series.exec(await network.metrics())?.[1] ?? 0);
-  for (const endMs = performance.now() + PATIENCE_MS; (await read()) < count; await sleep(POLL_MS))
+  for (const endMs = performance.now() + MAX_WAIT_MS; (await read()) < count; await sleep(POLL_MS))
     if (performance.now() > endMs)
       throw new Error(`${series} stays at ${await read()} of ${count}`);
 }

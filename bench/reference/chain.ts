@@ -9,7 +9,7 @@ import {
   BlockHeader,
   type SignedAggregatedAttestation,
   State,
-} from "../../src/shared/ssz/types.js";
+} from "../../src/shared/ssz/containers.js";
 import { expect, type StateView, transition, votersOf } from "./transition.js";
 
 export interface ReferenceBlock extends BlockRef {

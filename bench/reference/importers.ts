@@ -4,7 +4,7 @@ import {
   DEFAULT_ROCKSDB_TUNING,
   type RocksDbTuning,
 } from "../../src/main/backend/rocksdb/options.js";
-import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb.js";
+import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb-backend.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import { toHex } from "../../src/shared/bytes.js";
 import type { RowGroup, RowMaker } from "./rows.js";

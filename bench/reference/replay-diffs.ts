@@ -1,8 +1,8 @@
-import type { TableReader } from "../../src/main/store/reader.js";
 import { tables } from "../../src/main/store/schema.js";
+import type { TableReader } from "../../src/main/store/table-reader.js";
 import { type Root, toHex } from "../../src/shared/bytes.js";
 import { present } from "../../src/shared/errors.js";
-import { BlockHeader, State, StateDiff } from "../../src/shared/ssz/types.js";
+import { BlockHeader, State, StateDiff } from "../../src/shared/ssz/containers.js";
 
 /**
  * Rebuilds a state the plain way: the snapshot as a tree, then each diff in turn. It is given the

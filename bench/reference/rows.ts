@@ -1,8 +1,7 @@
 import type { Operation } from "../../src/main/backend/backend.js";
-import { Batch } from "../../src/main/store/batch.js";
 import { isSnapshotDue, tables } from "../../src/main/store/schema.js";
+import { Batch } from "../../src/main/store/write-batch.js";
 import { asBuffer, toHex } from "../../src/shared/bytes.js";
-import { Layout } from "../../src/shared/ssz/layout.js";
 import {
   Block,
   BlockBody,
@@ -10,7 +9,8 @@ import {
   MultiMessageAggregate,
   SignedBlock,
   StateDiff,
-} from "../../src/shared/ssz/types.js";
+} from "../../src/shared/ssz/containers.js";
+import { Layout } from "../../src/shared/ssz/layout.js";
 import { type ReferenceBlock, ReferenceChain, type Votes } from "./chain.js";
 
 export interface RowGroup {

@@ -10,7 +10,7 @@ import {
   BlockHeader,
   Checkpoint,
   State,
-} from "../../src/shared/ssz/types.js";
+} from "../../src/shared/ssz/containers.js";
 
 export type StateView = CompositeViewDU<typeof State>;
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { BlockRef, SyncPeer } from "../../src/index.js";
 import { ZERO_ROOT } from "../../src/shared/bytes.js";
-import { BlocksByRangeRequest, SignedBlock } from "../../src/shared/ssz/types.js";
+import { BlocksByRangeRequest, SignedBlock } from "../../src/shared/ssz/containers.js";
 import {
   decodeRequest,
   decodeResponse,
@@ -15,13 +15,13 @@ export interface ServedChain {
   chunkAt(slot: number): Buffer;
 }
 
-interface Link {
+interface NetworkThread {
   readonly latencyMs: number;
   readonly bytesPerMs: number;
 }
 
-const USUAL: Link = { latencyMs: 100, bytesPerMs: 10_000 };
-export const NO_DELAY: Link = { latencyMs: 0, bytesPerMs: Number.POSITIVE_INFINITY };
+const USUAL: NetworkThread = { latencyMs: 100, bytesPerMs: 10_000 };
+export const NO_DELAY: NetworkThread = { latencyMs: 0, bytesPerMs: Number.POSITIVE_INFINITY };
 
 /** Its requests share one link. */
 export function peerOf(
@@ -50,7 +50,7 @@ export function peerOf(
   };
 }
 
-export const honestPeers = (count: number, chain: ServedChain, link?: Link): SyncPeer[] =>
+export const honestPeers = (count: number, chain: ServedChain, link?: NetworkThread): SyncPeer[] =>
   Array.from({ length: count }, (_, at) => peerOf(`honest ${at}`, chain, link));
 
 function withWrongStateRoot(chunk: Buffer): Buffer {

@@ -31,4 +31,4 @@ export function allocateAligned(sizeBytes: number): Buffer {
   }
 }
 
-export const liesInAlignedMemory = (bytes: Uint8Array): boolean => aligned.has(bytes.buffer);
+export const isInAlignedMemory = (bytes: Uint8Array): boolean => aligned.has(bytes.buffer);

@@ -36,7 +36,7 @@ export function abortable<T>(promise: Promise<T>, signal: AbortSignal): Promise<
 }
 
 /** Aborts `controller` along with any of `signals`, until the returned function is called. */
-export function follow(
+export function linkAbort(
   controller: AbortController,
   ...signals: (AbortSignal | undefined)[]
 ): () => void {
@@ -107,7 +107,7 @@ export class SharedRun {
 }
 
 /** The result of `work`. If that fails, `resource` is closed first. */
-export async function closingOnFailure<T>(
+export async function closeOnFailure<T>(
   resource: { close(): Promise<void> },
   work: Promise<T>,
 ): Promise<T> {

@@ -1,4 +1,4 @@
-import { loadNative } from "./native.js";
+import { loadNative } from "./load-native.js";
 
 export const { crc32c } = loadNative<typeof import("@node-rs/crc32")>("@node-rs/crc32");
 

@@ -3,9 +3,9 @@ import { accessSync, constants, mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { messageOf, present } from "../shared/errors.js";
-import { DAMAGED_STATUS } from "../shared/module-store/integrity.js";
+import { loadNative } from "../shared/load-native.js";
+import { DAMAGED_STATUS } from "../shared/module-store/check-integrity.js";
 import { LmdbFile } from "../shared/module-store/lmdb-file.js";
-import { loadNative } from "../shared/native.js";
 
 /** A sound file can end early too, as free pages are not written. A copy visits all the others. */
 async function requireAllPages(file: LmdbFile, path: string): Promise<void> {

@@ -1,7 +1,7 @@
 // A thread in a module's process, which stays awake while the module's code spins or blocks.
 import { writeSync } from "node:fs";
 import { parentPort, workerData } from "node:worker_threads";
-import { OUT_OF_MEMORY } from "../shared/modules/line.js";
+import { OUT_OF_MEMORY } from "../shared/modules/pipe-protocol.js";
 
 const INTERVAL_MS = 50;
 

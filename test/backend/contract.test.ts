@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { Backend } from "../../src/main/backend/backend.js";
-import { MemoryBackend } from "../../src/main/backend/memory.js";
-import { SEGMENT_FAMILY } from "../../src/main/backend/value-log/format.js";
+import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
+import { SEGMENT_FAMILY } from "../../src/main/backend/value-log/encoding.js";
 import { scratchFolder } from "../support/files.js";
 import { FAMILIES, hex, openRocksDb, openValueLog, put, rowsOf } from "./support.js";
 

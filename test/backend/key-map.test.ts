@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { KeyMap } from "../../src/main/backend/key-map.js";
+import { StringHashMap } from "../../src/main/backend/string-hash-map.js";
 import { Random } from "../../src/main/generate/random.js";
 
 test("a key map acts as a Map does, while it grows and while keys come and go", () => {
   const random = new Random("key map");
-  const map = new KeyMap<number>();
+  const map = new StringHashMap<number>();
   const model = new Map<string, number>();
   for (let step = 0; step < 5000; step++) {
     const key = String(random.integer(0, 50) + (step >> 2));

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { ReopeningBackend } from "../../src/main/backend/reopening.js";
+import { ReopeningBackend } from "../../src/main/backend/reopening-backend.js";
 import { scratchFolder } from "../support/files.js";
 import { openRocksDb, put, rowsOf } from "./support.js";
 

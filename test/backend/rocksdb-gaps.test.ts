@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { LogSync } from "../../src/main/backend/rocksdb/log-sync.js";
+import { LogSync } from "../../src/main/backend/rocksdb/wal-fsync.js";
 import { syncDirectory, syncFile } from "../../src/main/files/sync.js";
 import { copyOfFolder, fileDigests, scratchFolder } from "../support/files.js";
 import { FAMILIES, hex, MEMTABLE_BYTES, openRocksDb, put, rowsOf } from "./support.js";

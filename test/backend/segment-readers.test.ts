@@ -4,7 +4,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { DEFAULT_ROCKSDB_TUNING } from "../../src/main/backend/rocksdb/options.js";
-import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb.js";
+import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb-backend.js";
 import { createChainStore, openChainReader, openChainStore } from "../../src/main/store/datadir.js";
 import { tables } from "../../src/main/store/schema.js";
 import { scratchFolder } from "../support/files.js";

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { BitArray } from "@chainsafe/ssz";
 import { expect, test } from "vitest";
 import { FAMILIES } from "../../src/main/store/schema.js";
-import * as ssz from "../../src/shared/ssz/types.js";
+import * as ssz from "../../src/shared/ssz/containers.js";
 import { clockAt, smallChain } from "../support/chains.js";
 import { backendOf, importAll, open } from "../support/engine.js";
 import { fileDigests, scratchFolder } from "../support/files.js";

@@ -1,7 +1,7 @@
 import { onTestFinished } from "vitest";
 import type { Backend, ByteReader, FamilySpec, KeyRange } from "../../src/main/backend/backend.js";
 import { DEFAULT_ROCKSDB_TUNING, type OpenMode } from "../../src/main/backend/rocksdb/options.js";
-import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb.js";
+import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb-backend.js";
 import { segmentFolder } from "../../src/main/backend/value-log/segment-files.js";
 import { ValueLog } from "../../src/main/backend/value-log/value-log.js";
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { DEFAULT_ROCKSDB_TUNING } from "../../src/main/backend/rocksdb/options.js";
-import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb.js";
+import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb-backend.js";
 import { projectRoot, scratchFolder } from "../support/files.js";
 import { FAMILIES, hex, openRocksDb, put, rowsOf } from "./support.js";
 

@@ -6,7 +6,7 @@ import {
   Block,
   SignedAttestation,
   SignedBlock,
-} from "../../src/shared/ssz/types.js";
+} from "../../src/shared/ssz/containers.js";
 import { responseOf } from "../support/engine.js";
 import {
   a1,

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { MemoryBackend } from "../../src/main/backend/memory.js";
+import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
 import { CommitQueue } from "../../src/main/chain/writes/commit-queue.js";
 import { Metrics } from "../../src/main/telemetry/metrics.js";
 import { deferred } from "../../src/shared/async.js";

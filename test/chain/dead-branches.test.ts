@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import type { Database } from "../../src/index.js";
-import { MemoryBackend } from "../../src/main/backend/memory.js";
+import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
 import type { BuiltBlock } from "../../src/main/generate/block-builder.js";
-import { Batch } from "../../src/main/store/batch.js";
-import { TableReader } from "../../src/main/store/reader.js";
 import { FAMILIES, tables } from "../../src/main/store/schema.js";
+import { TableReader } from "../../src/main/store/table-reader.js";
+import { Batch } from "../../src/main/store/write-batch.js";
 import { asBuffer, fromHex, refOf } from "../../src/shared/bytes.js";
 import { smallChain } from "../support/chains.js";
 import { backendOf, importAll, open, responseOf } from "../support/engine.js";

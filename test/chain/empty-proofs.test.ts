@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { MemoryBackend } from "../../src/main/backend/memory.js";
+import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
-import { SignedBlock } from "../../src/shared/ssz/types.js";
+import { SignedBlock } from "../../src/shared/ssz/containers.js";
 import { checkpointOf, smallChain } from "../support/chains.js";
 import { importAll, open, responseOf } from "../support/engine.js";
 

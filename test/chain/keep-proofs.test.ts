@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { Database, OpenOptions } from "../../src/index.js";
-import { Batch } from "../../src/main/store/batch.js";
 import { tables } from "../../src/main/store/schema.js";
+import { Batch } from "../../src/main/store/write-batch.js";
 import { smallChain } from "../support/chains.js";
 import { backendOf, importAll, open, responseOf } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";

@@ -1,15 +1,15 @@
 import { expect, test, vi } from "vitest";
 import { toHex } from "../../src/shared/bytes.js";
-import { State } from "../../src/shared/ssz/types.js";
+import { State } from "../../src/shared/ssz/containers.js";
 import type { HashStateTask } from "../../src/shared/tasks/messages.js";
 import { smallChain } from "../support/chains.js";
-import { coreOf } from "../support/engine.js";
+import { componentsOf } from "../support/engine.js";
 
 const chain = smallChain({ slots: 2200, missedSlotRate: 0.97 });
 
 test("a worker makes each state from a snapshot in shared memory, which is used again", async () => {
   const db = await chain.engine({ workers: 1 });
-  const run = vi.spyOn(coreOf(db).pool, "run");
+  const run = vi.spyOn(componentsOf(db).pool, "run");
   const wanted = chain.blocks.filter((_, at) => at % 5 === 0);
   const states = await Promise.all(wanted.map(({ root }) => db.getState(root)));
   expect(states.map((state) => toHex(State.hashTreeRoot(State.deserialize(state!.ssz))))).toEqual(

@@ -1,5 +1,5 @@
 import type { Genesis } from "../../src/index.js";
-import { MemoryBackend } from "../../src/main/backend/memory.js";
+import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
 import {
   attestationOf,
   BlockBuilder,

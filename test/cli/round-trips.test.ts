@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { formatVotes } from "../../src/main/cli/attestations.js";
+import { formatVotes } from "../../src/main/cli/format-attestations.js";
 import { SignedBlock } from "../../src/ssz.js";
 import { cli, cliJson, cliPath, runNode } from "../support/cli.js";
 import { importedChain, start } from "./support.js";

@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { create } from "tar";
 import { expect, test } from "vitest";
-import { runConformance } from "../../src/main/conformance/run.js";
+import { runConformance } from "../../src/main/conformance/run-vectors.js";
 import { readTarball } from "../../src/main/conformance/tarball.js";
 import { parseVectorFile } from "../../src/main/conformance/vector-file.js";
 import { cli, cliJson } from "../support/cli.js";

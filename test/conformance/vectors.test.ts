@@ -1,7 +1,7 @@
 import pMap from "p-map";
 import { beforeAll, describe, expect, test } from "vitest";
 import { checkForkChoice } from "../../src/main/conformance/formats/fork-choice.js";
-import { runVector } from "../../src/main/conformance/run.js";
+import { runVector } from "../../src/main/conformance/run-vectors.js";
 import { readTarball } from "../../src/main/conformance/tarball.js";
 import { formatOf, isVectorFile, parseVectorFile } from "../../src/main/conformance/vector-file.js";
 import { cliJson } from "../support/cli.js";

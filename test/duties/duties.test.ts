@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { fromHex, toHex } from "../../src/shared/bytes.js";
-import { Block, SignedBlock, State } from "../../src/shared/ssz/types.js";
+import { Block, SignedBlock, State } from "../../src/shared/ssz/containers.js";
 import { backendOf, dumpTables } from "../support/engine.js";
 import {
   a1,

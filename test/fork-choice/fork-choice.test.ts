@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { type BlockNode, BlockTree } from "../../src/main/fork-choice/block-tree.js";
-import { chooseHead, followVotes } from "../../src/main/fork-choice/ghost.js";
+import { chooseHead, followVotes } from "../../src/main/fork-choice/lmd-ghost.js";
 import { toHex } from "../../src/shared/bytes.js";
-import { AttestationData } from "../../src/shared/ssz/types.js";
+import { AttestationData } from "../../src/shared/ssz/containers.js";
 import { backendOf, dumpTables } from "../support/engine.js";
 import { scratchFolder, sha256 } from "../support/files.js";
 import {

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { generateChain } from "../../src/main/generate/generate-chain.js";
 import { writeChain } from "../../src/main/generate/write-chain.js";
-import { readGenesis } from "../../src/main/genesis/config.js";
+import { readGenesis } from "../../src/main/genesis/genesis-file.js";
 import { readResponseFile } from "../../src/main/ingest/file-source.js";
-import { SignedBlock } from "../../src/shared/ssz/types.js";
+import { SignedBlock } from "../../src/shared/ssz/containers.js";
 import { smallChain } from "../support/chains.js";
 import { importAll, open } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";

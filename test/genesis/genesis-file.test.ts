@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readGenesis } from "../../src/main/genesis/config.js";
+import { readGenesis } from "../../src/main/genesis/genesis-file.js";
 import { scratchFolder } from "../support/files.js";
 
 const KEY = "01".repeat(52);

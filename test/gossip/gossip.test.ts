@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { TestSchemeSignedAttestation } from "../../src/shared/ssz/types.js";
+import { TestSchemeSignedAttestation } from "../../src/shared/ssz/containers.js";
 import { backendOf, dumpTables } from "../support/engine.js";
 import {
   a1,

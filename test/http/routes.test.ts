@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
-import { Batch } from "../../src/main/store/batch.js";
 import { tables } from "../../src/main/store/schema.js";
+import { Batch } from "../../src/main/store/write-batch.js";
 import { deferred } from "../../src/shared/async.js";
 import { toHex } from "../../src/shared/bytes.js";
 import { Block, SignedBlock } from "../../src/ssz.js";

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { checkpointOf, peerOf, smallChain, withWrongStateRoot } from "../support/chains.js";
-import { coreOf, open, responseOf } from "../support/engine.js";
+import { componentsOf, open, responseOf } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 
 const chain = smallChain({ slots: 20 });
@@ -23,7 +23,7 @@ test("a bad proof is reported before a wrong state root", async () => {
     imported: 9,
     failure: { code: "INVALID_BLOCK_PROOF", slot: 10 },
   });
-  expect(coreOf(db).slabs.inUse).toBe(0);
+  expect(componentsOf(db).slabs.inUse).toBe(0);
 });
 
 test("the proofs of an anchor and of backfilled blocks are verified too", async () => {

@@ -6,7 +6,14 @@ import type { ImportProgress } from "../../src/main/ingest/import-result.js";
 import { deferred } from "../../src/shared/async.js";
 import { encodeChunk, encodeErrorChunk } from "../../src/shared/wire/chunks.js";
 import { clockAt, smallChain, stallingAfter, withWrongStateRoot } from "../support/chains.js";
-import { backendOf, coreOf, dumpTables, importAll, open, responseOf } from "../support/engine.js";
+import {
+  backendOf,
+  componentsOf,
+  dumpTables,
+  importAll,
+  open,
+  responseOf,
+} from "../support/engine.js";
 import { GatedBackend, isPending } from "../support/gated-backend.js";
 
 const chain = smallChain({ slots: 40 });
@@ -72,7 +79,7 @@ describe.each([0, 2])("with %i workers", (workers) => {
         bytes: bytesBefore(20),
       });
       expect(Object.keys((await tablesOf(db)).block_headers ?? {})).toHaveLength(20);
-      expect(coreOf(db).slabs.inUse).toBe(0);
+      expect(componentsOf(db).slabs.inUse).toBe(0);
     }
     expect(await importAll(db, [bytes])).toMatchObject({ known: 19, imported: 21 });
   });
@@ -82,13 +89,13 @@ describe.each([0, 2])("with %i workers", (workers) => {
     const results = await Promise.all([1, 2, 3, 4].map(() => importAll(db, [bytes])));
     expect(results.reduce((sum, { imported }) => sum + imported, 0)).toBe(40);
     expect(await tablesOf(db)).toEqual(await tablesOf(await chain.engine()));
-    expect(coreOf(db).slabs.inUse).toBe(0);
+    expect(componentsOf(db).slabs.inUse).toBe(0);
   });
 });
 
 test("stored blocks cost only their decoding", async () => {
   const db = await chain.engine();
-  const tasks = vi.spyOn(coreOf(db).pool, "run");
+  const tasks = vi.spyOn(componentsOf(db).pool, "run");
   const writes = vi.spyOn(backendOf(db), "write");
   expect(await importAll(db, [bytes])).toMatchObject({ known: 40, imported: 0 });
   expect(new Set(tasks.mock.calls.map(([kind]) => kind))).toEqual(new Set(["decode"]));
@@ -123,7 +130,7 @@ test.each([
   });
   expect(result.failure).toMatchObject({ code: "ABORTED", byteOffset: result.bytes });
   expect(result.bytes).toBe(bytesBefore(db.status().head.slot + 1));
-  expect(coreOf(db).slabs.inUse).toBe(0);
+  expect(componentsOf(db).slabs.inUse).toBe(0);
 });
 
 test("an endless source is read no further than the slabs allow, and is then closed", async () => {
@@ -164,7 +171,7 @@ test("a failed write ends even a stalled import, and stops the writer", async ()
   await expect(db.importResponse(stallingAfter(bytes))).rejects.toMatchObject(failed);
   backend.failsWrites = false;
   await expect(db.importResponse([bytes])).rejects.toMatchObject(failed);
-  expect([db.status().head.slot, coreOf(db).slabs.inUse]).toEqual([0, 0]);
+  expect([db.status().head.slot, componentsOf(db).slabs.inUse]).toEqual([0, 0]);
 });
 
 test("only a commit that moves finality syncs, and nothing sees it before that", async () => {

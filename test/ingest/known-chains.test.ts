@@ -2,8 +2,8 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { type Database, readGenesis, readResponseFile } from "../../src/index.js";
-import { TableReader } from "../../src/main/store/reader.js";
 import { tables } from "../../src/main/store/schema.js";
+import { TableReader } from "../../src/main/store/table-reader.js";
 import { backendOf, importAll, open, sharedChain } from "../support/engine.js";
 import { hasSharedData, scratchFolder, sha256 } from "../support/files.js";
 

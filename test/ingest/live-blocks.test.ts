@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { smallChain, stallingAfter } from "../support/chains.js";
-import { coreOf, importAll, open, responseOf } from "../support/engine.js";
+import { componentsOf, importAll, open, responseOf } from "../support/engine.js";
 import { isPending } from "../support/gated-backend.js";
 import {
   a1,
@@ -21,7 +21,7 @@ const [NEVER_ANSWERS, BLOCKS_ITS_THREAD, EXITS] = [0xa1, 0xa2, 0xa3];
 
 test("a live block is decoded and checked in the pool, with priority", async () => {
   const db = await open({ genesis, workers: 1 });
-  const tasks = vi.spyOn(coreOf(db).pool, "run");
+  const tasks = vi.spyOn(componentsOf(db).pool, "run");
   await db.importBlock(a1.ssz);
   expect(tasks.mock.calls.map(([kind, , priority]) => [kind, priority])).toEqual([
     ["decode", "block"],
@@ -36,12 +36,12 @@ test.each([0, 2])("a chain given all at once goes in, with %i workers", async (w
     chain.blocks.map(({ ssz }) => db.importBlock(ssz, { wait: false })),
   );
   expect(new Set(results.map(({ status }) => status))).toEqual(new Set(["imported"]));
-  expect([db.status().head, coreOf(db).blockSlabs.inUse]).toEqual([chain.tip, 0]);
+  expect([db.status().head, componentsOf(db).blockSlabs.inUse]).toEqual([chain.tip, 0]);
 });
 
 test("identical copies in flight are verified once, and a refusal names its block", async () => {
   const db = await open({ genesis, verifier, workers: 0 });
-  const tasks = vi.spyOn(coreOf(db).pool, "run");
+  const tasks = vi.spyOn(componentsOf(db).pool, "run");
   const results = await Promise.all([1, 2, 3].map(() => db.importBlock(a1.ssz)));
   expect(results.map(({ status }) => status)).toEqual(["imported", "known", "known"]);
   expect(tasks.mock.calls.filter(([kind]) => kind === "verifyBlock")).toHaveLength(1);
@@ -82,7 +82,7 @@ test("more hung votes than can be set aside still hold up no block", async () =>
   const { db } = await startNode(9, { verifier, tuning: { taskTimeoutMs: 3_600_000 } });
   vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
   onTestFinished(() => void vi.useRealTimers());
-  const tasks = vi.spyOn(coreOf(db).pool, "run");
+  const tasks = vi.spyOn(componentsOf(db).pool, "run");
   const votes = [0, 1, 2, 3].flatMap((voter) =>
     [0, 1].map((slot) => single(vote([voter], g, { slot }), NEVER_ANSWERS)),
   );

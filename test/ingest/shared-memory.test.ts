@@ -6,7 +6,7 @@ import { type Database, type DirectSource, readResponseFile } from "../../src/in
 import { deferred } from "../../src/shared/async.js";
 import { withPieces } from "../../src/shared/byte-source.js";
 import { MIB } from "../../src/shared/constants.js";
-import { SignedBlock } from "../../src/shared/ssz/types.js";
+import { SignedBlock } from "../../src/shared/ssz/containers.js";
 import { watchBuffers } from "../support/buffers.js";
 import { clockAt, smallChain, stallingAfter, withWrongStateRoot } from "../support/chains.js";
 import { collect, importAll, open, responseOf } from "../support/engine.js";

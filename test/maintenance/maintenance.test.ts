@@ -2,7 +2,7 @@ import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Operation } from "../../src/main/backend/backend.js";
-import { MemoryBackend } from "../../src/main/backend/memory.js";
+import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
 import { writeWhole } from "../../src/main/files/write-whole.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import { generateChain } from "../../src/testing.js";

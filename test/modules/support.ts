@@ -1,9 +1,9 @@
 import { EventEmitter, once } from "node:events";
 import { onTestFinished } from "vitest";
-import type { ChainFeed, DurableChain, FeedBlock } from "../../src/main/chain/feed.js";
+import type { ChainFeed, DurableChain, FeedBlock } from "../../src/main/chain/chain-feed.js";
 import { ModuleHost } from "../../src/main/modules/module-host.js";
 import { type BlockRef, fromHex, type Root, refOf, toHex } from "../../src/shared/bytes.js";
-import { BlockBody, BlockHeader } from "../../src/shared/ssz/types.js";
+import { BlockBody, BlockHeader } from "../../src/shared/ssz/containers.js";
 import { scratchFolder } from "../support/files.js";
 import { silentLogger } from "../support/logger.js";
 import { dump, writeModule } from "../support/modules.js";
@@ -88,7 +88,7 @@ class ScriptedFeed implements ChainFeed {
 
 export const slotsUpTo = (last: number) => Array.from({ length: last }, (_, index) => index + 1);
 
-const origin = { genesisTime: 1234, constants: { validators: new Uint8Array(224).fill(1) } };
+const chainInfo = { genesisTime: 1234, constants: { validators: new Uint8Array(224).fill(1) } };
 
 /** Appends each event to the key "events", and then runs `after`. */
 export const recorder = (after = "") => `
@@ -106,7 +106,7 @@ export function startHost(feed = new ScriptedFeed(), datadir = scratchFolder()) 
   const log: string[] = [];
   const note = (line: string) => void log.push(line);
   const logger = { ...silentLogger, info: note, warn: note, error: note };
-  const host = new ModuleHost({ datadir, readOnly: false, feed, origin, logger });
+  const host = new ModuleHost({ datadir, readOnly: false, feed, chainInfo, logger });
   onTestFinished(() => host.close());
   const load = (name: string, source: string, settings?: string) =>
     host.load(writeModule(datadir, name, source, settings));

@@ -8,10 +8,10 @@ import {
   encodeStatusRequest,
   PROTOCOL_IDS,
 } from "../../src/index.js";
-import { Link } from "../../src/main/net/link.js";
+import { NetworkThread } from "../../src/main/net/network-thread.js";
 import { resolveNetworkOptions } from "../../src/main/net/options.js";
 import { MIB } from "../../src/shared/constants.js";
-import { Allowance } from "../../src/shared/net/allowance.js";
+import { TokenBucket } from "../../src/shared/net/token-bucket.js";
 import { encodeVarint } from "../../src/shared/wire/varint.js";
 import { GOSSIP, gossipFrame, pour, readAll, startRawPeer } from "./raw-peer.js";
 import {
@@ -118,7 +118,7 @@ describe("the network's bounds", () => {
       await pour(stream, next, 40 * MIB);
       await stream.close();
     });
-    const link = new Link(console);
+    const link = new NetworkThread(console);
     const options = await resolveNetworkOptions({ listen: LOOPBACK });
     const events: string[] = [];
     await link.start({ ...options, verifies: false, validatorCount: 1 }, {
@@ -142,7 +142,7 @@ describe("the network's bounds", () => {
 
   it("let an allowance refill up to its burst and no further", () => {
     let nowMs = 0;
-    const allowance = new Allowance({ burst: 10, perSecond: 2 }, () => nowMs);
+    const allowance = new TokenBucket({ burst: 10, perSecond: 2 }, () => nowMs);
     expect([allowance.spend(10), allowance.spend(1)]).toEqual([0, 500]);
     nowMs = 3_600_000;
     expect([allowance.take(11), allowance.take(6), allowance.spend(8)]).toEqual([

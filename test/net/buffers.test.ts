@@ -3,10 +3,10 @@ import { deferred } from "../../src/shared/async.js";
 import { MIB } from "../../src/shared/constants.js";
 import { compress } from "../../src/shared/wire/snappy.js";
 import { freeBuffer } from "../../src/workers/net/free-buffer.js";
-import { write } from "../../src/workers/net/quic.js";
-import { sendLent } from "../../src/workers/net/send.js";
+import { write } from "../../src/workers/net/quic-flow-control.js";
+import { sendSharedBytes } from "../../src/workers/net/send-shared-bytes.js";
 
-vi.mock("../../src/workers/net/quic.js", () => ({ write: vi.fn() }));
+vi.mock("../../src/workers/net/quic-flow-control.js", () => ({ write: vi.fn() }));
 
 test("a native buffer is freed at once, and one that other bytes share is left alone", () => {
   const native = compress(Buffer.alloc(100_000));
@@ -24,7 +24,12 @@ test("lent bytes are held until QUIC has stopped reading them, which an idle pee
   vi.mocked(write).mockResolvedValueOnce().mockReturnValue(writing.promise);
   const stream = { status: "open" };
   const connection = { abort: vi.fn(() => writing.reject(new Error("closed"))) };
-  const sending = sendLent(stream as any, connection as any, Buffer.alloc(3 * MIB), () => {});
+  const sending = sendSharedBytes(
+    stream as any,
+    connection as any,
+    Buffer.alloc(3 * MIB),
+    () => {},
+  );
   sending.catch(() => {});
   await vi.advanceTimersByTimeAsync(15_000);
   stream.status = "aborted";

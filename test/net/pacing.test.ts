@@ -7,7 +7,6 @@ import {
   PROTOCOL_IDS,
 } from "../../src/index.js";
 import { deferred } from "../../src/shared/async.js";
-import { Allowance } from "../../src/shared/net/allowance.js";
 import {
   COST_PER_REQUEST_BYTE,
   MAX_OPEN_REQUESTS,
@@ -15,9 +14,10 @@ import {
   RESPONSE_RATE,
   STREAM_COST_BYTES,
 } from "../../src/shared/net/limits.js";
+import { TokenBucket } from "../../src/shared/net/token-bucket.js";
 import { decodeResponse } from "../../src/shared/wire/chunks.js";
-import { AnswerQueue } from "../../src/workers/net/answer-queue.js";
 import { Connections } from "../../src/workers/net/connections.js";
+import { ResponseQueue } from "../../src/workers/net/response-queue.js";
 import { readAll, startRawPeer } from "./raw-peer.js";
 import { eventually, startNode, testChain } from "./support.js";
 
@@ -108,7 +108,7 @@ test("a flood of requests for many roots is held to the rate, and all of it is a
 test("a peer is slowed once it is in debt, and dropped only if it does not wait", async () => {
   const report = vi.fn();
   const peers = new Connections({} as any, { report } as any);
-  const allowed = { responseBytes: new Allowance(RESPONSE_RATE, () => 0) };
+  const allowed = { responseBytes: new TokenBucket(RESPONSE_RATE, () => 0) };
   const peer: any = { allowed, connections: [{ status: "open", abort() {} }] };
   let served = 0;
   const request = () => void peers.pace(peer, STREAM_COST_BYTES).then(() => served++);
@@ -126,7 +126,7 @@ test("a peer is slowed once it is in debt, and dropped only if it does not wait"
 function stalledQueue() {
   const running = new Map<object, { peer: string; end(): void }>();
   const hungUp = new Set<string>();
-  const queue = new AnswerQueue({
+  const queue = new ResponseQueue({
     listed: new Set(["listed"]),
     hangUp(id) {
       hungUp.add(id);

@@ -1,4 +1,4 @@
-import "../../src/workers/net/node-20.js";
+import "../../src/workers/net/node-20-polyfill.js";
 import { once } from "node:events";
 import { quic } from "@chainsafe/libp2p-quic";
 import { generateKeyPair } from "@libp2p/crypto/keys";

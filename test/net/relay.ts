@@ -1,5 +1,5 @@
 import { encodeGossip, type OpenOptions, PROTOCOL_IDS } from "../../src/index.js";
-import { BlocksByRangeRequest } from "../../src/shared/ssz/types.js";
+import { BlocksByRangeRequest } from "../../src/shared/ssz/containers.js";
 import { decodeRequest, encodeChunk } from "../../src/shared/wire/chunks.js";
 import { statusBytes } from "../../src/shared/wire/requests.js";
 import { BLOCK_TOPIC, GOSSIP, gossipFrame, readAll, startRawPeer } from "./raw-peer.js";

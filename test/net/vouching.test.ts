@@ -1,7 +1,7 @@
 // A bootnode that forwards gossip unchecked, as most clients do, and a node without a verifier.
 import { describe, expect, it } from "vitest";
 import { identifyBlock } from "../../src/index.js";
-import { HeldBlocks } from "../../src/main/net/held-blocks.js";
+import { UnvouchedBlocks } from "../../src/main/net/unvouched-blocks.js";
 import { BitArray, SignedAggregatedAttestation } from "../../src/ssz.js";
 import { followRelay } from "./relay.js";
 import { eventually, startNode, testChain } from "./support.js";
@@ -70,7 +70,7 @@ describe("without a verifier", () => {
   it("neither of two copies with different proofs is taken", () => {
     const ssz = testChain().block(1);
     const block = { ...identifyBlock(ssz), ssz };
-    const held = new HeldBlocks();
+    const held = new UnvouchedBlocks();
     for (const copy of [ssz.subarray(0, -1), ssz, ssz]) held.add({ ...block, ssz: copy });
     expect(held.vouchFor(block.root)).toEqual([]);
   });

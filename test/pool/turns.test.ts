@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { type Priority, Turns } from "../../src/main/pool/turns.js";
+import { type Priority, PrioritySemaphore } from "../../src/main/pool/priority-semaphore.js";
 
 /** The order in which these get one turn that is taken at first. */
 async function orderOf(priorities: Priority[]) {
-  const turns = new Turns(1);
+  const turns = new PrioritySemaphore(1);
   await turns.take("background");
   const order: Priority[] = [];
   const all = priorities.map(async (priority) => {
@@ -27,7 +27,7 @@ test("no line starves", async () => {
 });
 
 test("an abort drops its waiters at once, and takes no turn with it", async () => {
-  const turns = new Turns(1);
+  const turns = new PrioritySemaphore(1);
   const stop = new AbortController();
   await turns.take("vote");
   const [dropped, kept] = [turns.take("block", stop.signal), turns.take("vote")];

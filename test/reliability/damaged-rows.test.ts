@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect } from "vitest";
 import type { Operation } from "../../src/main/backend/backend.js";
-import { MemoryBackend } from "../../src/main/backend/memory.js";
+import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
 import type { Database } from "../../src/main/engine/database.js";
 import { Random } from "../../src/main/generate/random.js";
 import { FAMILIES, tables } from "../../src/main/store/schema.js";

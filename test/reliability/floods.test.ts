@@ -9,7 +9,7 @@ import { generateChain } from "../../src/main/generate/generate-chain.js";
 import type { Random } from "../../src/main/generate/random.js";
 import { MIB } from "../../src/shared/constants.js";
 import { HEADER } from "../../src/shared/ssz/block-bytes.js";
-import { SignedAggregatedAttestation, SignedAttestation } from "../../src/shared/ssz/types.js";
+import { SignedAggregatedAttestation, SignedAttestation } from "../../src/shared/ssz/containers.js";
 import { decodeResponse } from "../../src/shared/wire/chunks.js";
 import { encodeBlocksByRangeRequest } from "../../src/shared/wire/requests.js";
 import { importAll } from "../support/engine.js";

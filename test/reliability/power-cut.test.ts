@@ -3,7 +3,7 @@ import type { Database } from "../../src/main/engine/database.js";
 import type { Random } from "../../src/main/generate/random.js";
 import { ModuleHost } from "../../src/main/modules/module-host.js";
 import type { Root } from "../../src/shared/bytes.js";
-import { backendOf, coreOf, dumpTables } from "../support/engine.js";
+import { backendOf, componentsOf, dumpTables } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import { silentLogger } from "../support/logger.js";
 import { dump, INDEXER } from "../support/modules.js";
@@ -17,8 +17,8 @@ import { SimulatedDisk, untilCut } from "./support/simulated-disk.js";
 /** The chain is on a simulated disk, so the module's store needs a folder of its own. */
 async function withModule(db: Database, datadir: string | undefined, run: () => Promise<void>) {
   if (!datadir) return run();
-  const { feed, origin } = coreOf(db);
-  const host = new ModuleHost({ datadir, readOnly: false, feed, origin, logger: silentLogger });
+  const { feed, chainInfo } = componentsOf(db);
+  const host = new ModuleHost({ datadir, readOnly: false, feed, chainInfo, logger: silentLogger });
   try {
     await host.load(INDEXER);
     await host.caughtUp();

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { expect } from "vitest";
-import { decodePointer, type Pointer } from "../../src/main/backend/value-log/format.js";
-import { signingKey } from "../../src/main/store/keys.js";
+import { decodePointer, type Pointer } from "../../src/main/backend/value-log/encoding.js";
+import { signingKey } from "../../src/main/store/key-codecs.js";
 import { uint64Bytes } from "../../src/shared/bytes.js";
 import { check } from "./support/cases.js";
 import { ChildNode, canRun, type Report } from "./support/child-node.js";

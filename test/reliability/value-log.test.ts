@@ -2,8 +2,8 @@
 // tombstones, batches that overtake each other, and expiry starting at any step.
 import { expect, it } from "vitest";
 import type { Backend, ByteReader, Operation } from "../../src/main/backend/backend.js";
-import { MemoryBackend } from "../../src/main/backend/memory.js";
-import { SEGMENT_FAMILY } from "../../src/main/backend/value-log/format.js";
+import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
+import { SEGMENT_FAMILY } from "../../src/main/backend/value-log/encoding.js";
 import { segmentFolder } from "../../src/main/backend/value-log/segment-files.js";
 import { ValueLog } from "../../src/main/backend/value-log/value-log.js";
 import { Random } from "../../src/main/generate/random.js";

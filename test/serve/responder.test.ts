@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { blockKey } from "../../src/main/store/keys.js";
+import { blockKey } from "../../src/main/store/key-codecs.js";
 import { toHex } from "../../src/shared/bytes.js";
-import { Block, BlocksByRangeRequest, SignedBlock } from "../../src/shared/ssz/types.js";
+import { Block, BlocksByRangeRequest, SignedBlock } from "../../src/shared/ssz/containers.js";
 import { decodeResponse, encodeRequest } from "../../src/shared/wire/chunks.js";
 import {
   decodeStatusResponse,

@@ -7,7 +7,7 @@ import { RESPONSE_TIMEOUT_MS } from "../../src/shared/constants.js";
 import { decodeResponse } from "../../src/shared/wire/chunks.js";
 import { watchBuffers } from "../support/buffers.js";
 import { smallChain } from "../support/chains.js";
-import { collect, coreOf, responseOf } from "../support/engine.js";
+import { collect, componentsOf, responseOf } from "../support/engine.js";
 import { scratchFolder, sha256 } from "../support/files.js";
 
 const chain = smallChain({ slots: 150, proofBytes: 70_000 });
@@ -25,7 +25,7 @@ async function* copied(pieces: AsyncIterable<Uint8Array>) {
 
 test.each([0, 1])("with %i workers, both kinds of answer hold the same bytes", async (workers) => {
   const { db, buffers } = await start(workers);
-  const tasks = vi.spyOn(coreOf(db).pool, "run");
+  const tasks = vi.spyOn(componentsOf(db).pool, "run");
   const expected = sha256(responseOf(chain.blocks));
   const byRoot = encodeBlocksByRootRequest(chain.blocks.map(({ root }) => root));
   // These pieces are kept past the end, by when every buffer has been overwritten.

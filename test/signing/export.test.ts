@@ -2,8 +2,8 @@ import { readFileSync, readlinkSync, symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { exportWatermarks } from "../../src/index.js";
-import { Batch } from "../../src/main/store/batch.js";
 import { tables } from "../../src/main/store/schema.js";
+import { Batch } from "../../src/main/store/write-batch.js";
 import { toHex } from "../../src/shared/bytes.js";
 import { smallChain } from "../support/chains.js";
 import { cliJson } from "../support/cli.js";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { ValidatorKeys, WatermarkExport } from "../../src/index.js";
-import { Batch } from "../../src/main/store/batch.js";
 import { tables } from "../../src/main/store/schema.js";
+import { Batch } from "../../src/main/store/write-batch.js";
 import { toHex } from "../../src/shared/bytes.js";
 import { clockAt, smallChain } from "../support/chains.js";
 import { backendOf, open } from "../support/engine.js";

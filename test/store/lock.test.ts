@@ -7,7 +7,7 @@ import { Worker } from "node:worker_threads";
 import { expect, onTestFinished, test } from "vitest";
 import { DEFAULT_ROCKSDB_TUNING } from "../../src/main/backend/rocksdb/options.js";
 import { openChainStore } from "../../src/main/store/datadir.js";
-import { lockDatadir } from "../../src/main/store/lock.js";
+import { lockDatadir } from "../../src/main/store/datadir-lock.js";
 import { smallChain } from "../support/chains.js";
 import { runNode } from "../support/cli.js";
 import { open } from "../support/engine.js";

@@ -6,7 +6,7 @@ import type { SyncPeer } from "../../src/main/sync/peer-set.js";
 import type { ByteSource } from "../../src/shared/byte-source.js";
 import { refOf } from "../../src/shared/bytes.js";
 import { present } from "../../src/shared/errors.js";
-import { BlocksByRangeRequest, SignedBlock } from "../../src/shared/ssz/types.js";
+import { BlocksByRangeRequest, SignedBlock } from "../../src/shared/ssz/containers.js";
 import { decodeRequest } from "../../src/shared/wire/chunks.js";
 import { encodeVarint } from "../../src/shared/wire/varint.js";
 import { importAll, open, responseOf } from "./engine.js";

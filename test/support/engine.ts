@@ -2,22 +2,22 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import type { Backend } from "../../src/main/backend/backend.js";
-import type { Core } from "../../src/main/engine/core.js";
+import type { Components } from "../../src/main/engine/components.js";
 import type { Database } from "../../src/main/engine/database.js";
-import { openEngine } from "../../src/main/engine/open.js";
+import { openEngine } from "../../src/main/engine/open-database.js";
+import type { StorageHooks } from "../../src/main/engine/open-storage.js";
 import type { OpenOptions } from "../../src/main/engine/options.js";
-import type { StorageHooks } from "../../src/main/engine/storage.js";
 import { readResponseFile } from "../../src/main/ingest/file-source.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import type { ByteSource } from "../../src/shared/byte-source.js";
 import { encodeChunk } from "../../src/shared/wire/chunks.js";
 import { sha256, sharedPath } from "./files.js";
 
-const cores = new WeakMap<Database, Core>();
+const cores = new WeakMap<Database, Components>();
 
 /** The parts of a database that was opened here. */
-export const coreOf = (db: Database) => cores.get(db)!;
-export const backendOf = (db: Database) => coreOf(db).backend;
+export const componentsOf = (db: Database) => cores.get(db)!;
+export const backendOf = (db: Database) => componentsOf(db).backend;
 
 /** In memory, without workers and signing by watermarks alone, unless told otherwise. The caller closes it. */
 export async function openUnmanaged(options: Partial<OpenOptions>, hooks?: StorageHooks) {
@@ -27,8 +27,8 @@ export async function openUnmanaged(options: Partial<OpenOptions>, hooks?: Stora
     inMemory: !options.datadir,
     trustWatermarks: true,
   };
-  const { db, core } = await openEngine({ ...defaults, ...options }, hooks);
-  cores.set(db, core);
+  const { db, components } = await openEngine({ ...defaults, ...options }, hooks);
+  cores.set(db, components);
   return db;
 }
 

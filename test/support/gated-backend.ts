@@ -1,5 +1,5 @@
 import type { Operation } from "../../src/main/backend/backend.js";
-import { MemoryBackend } from "../../src/main/backend/memory.js";
+import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import { type Deferred, deferred } from "../../src/shared/async.js";
 

@@ -1,14 +1,14 @@
 import { BitArray } from "@chainsafe/ssz";
+import type { StorageHooks } from "../../src/main/engine/open-storage.js";
 import type { OpenOptions } from "../../src/main/engine/options.js";
-import type { StorageHooks } from "../../src/main/engine/storage.js";
 import {
   attestationOf,
   BlockBuilder,
   type BuiltBlock,
 } from "../../src/main/generate/block-builder.js";
 import { generateChain } from "../../src/main/generate/generate-chain.js";
-import { TableReader } from "../../src/main/store/reader.js";
 import { tables } from "../../src/main/store/schema.js";
+import { TableReader } from "../../src/main/store/table-reader.js";
 import type { BlockRef } from "../../src/shared/bytes.js";
 import {
   type AggregatedAttestation,
@@ -16,7 +16,7 @@ import {
   SignedAggregatedAttestation,
   SignedAttestation,
   SignedBlock,
-} from "../../src/shared/ssz/types.js";
+} from "../../src/shared/ssz/containers.js";
 import { backendOf, open } from "./engine.js";
 
 /** Six validators, so four are a supermajority. */

@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { PeerScore, PeerSet, type SyncPeer } from "../../src/index.js";
 import { toHex } from "../../src/shared/bytes.js";
-import { BlocksByRootRequest, SignedBlock } from "../../src/shared/ssz/types.js";
+import { BlocksByRootRequest, SignedBlock } from "../../src/shared/ssz/containers.js";
 import { decodeRequest } from "../../src/shared/wire/chunks.js";
 import { checkpointOf, smallChain } from "../support/chains.js";
 import { importAll, open, responseOf } from "../support/engine.js";

@@ -1,7 +1,7 @@
 import type { ChainClock } from "../../shared/clock.js";
 
 /** A sync that has not moved the head for this long no longer shows that newer blocks exist. */
-const PATIENCE_SLOTS = 8;
+const MAX_IDLE_SLOTS = 8;
 
 /** Tells a node that is catching up from one whose whole network has stalled. */
 export class SyncActivity {
@@ -16,7 +16,7 @@ export class SyncActivity {
   /** Only imported blocks count, so a peer's bare claim never does. */
   get isCatchingUp(): boolean {
     const slot = this.#clock.slot();
-    return [...this.#movedAtSlot.values()].some((moved) => slot - moved <= PATIENCE_SLOTS);
+    return [...this.#movedAtSlot.values()].some((moved) => slot - moved <= MAX_IDLE_SLOTS);
   }
 
   movedHead(sync: object): void {

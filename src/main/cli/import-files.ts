@@ -10,9 +10,9 @@ import {
 import { asDirectSource } from "../../shared/byte-source.js";
 import { copyOf } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
-import { SignedBlock } from "../../shared/ssz/types.js";
+import { SignedBlock } from "../../shared/ssz/containers.js";
 import { encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
-import { type ResponseInput, STANDARD_INPUT } from "./response-paths.js";
+import { type ResponseInput, STANDARD_INPUT } from "./list-import-files.js";
 
 /** Its `byteOffset` counts from the start of `file`. */
 export type FileFailure = ImportFailure & { readonly file: string };

@@ -1,9 +1,9 @@
 import { Command, CommanderError } from "commander";
 import { hasCode, isDatabaseError, messageOf, VerityError } from "../../shared/errors.js";
 import { PACKAGE } from "../../shared/package.js";
-import { CommandError, note } from "./output.js";
-import { preparePaths } from "./paths.js";
-import { flush, isClosedPipe, print, takesReports } from "./standard-output.js";
+import { preparePaths } from "./check-paths.js";
+import { CommandError, printStderr } from "./format-report.js";
+import { canPrintReports, flush, isClosedPipe, print } from "./standard-output.js";
 
 const EXIT = { done: 0, rejected: 1, usage: 2, database: 3 } as const;
 
@@ -12,11 +12,17 @@ const COMMANDS: readonly [string[], () => Promise<(program: Command) => void>][]
   [["init"], async () => (await import("./commands/init.js")).addInit],
   [["import"], async () => (await import("./commands/import.js")).addImport],
   [["status"], async () => (await import("./commands/status.js")).addStatus],
-  [["block", "state"], async () => (await import("./commands/inspect.js")).addInspect],
+  [
+    ["block", "state"],
+    async () => (await import("./commands/block-and-state.js")).addBlockAndState,
+  ],
   [["tree"], async () => (await import("./commands/tree.js")).addTree],
   [["export"], async () => (await import("./commands/export.js")).addExport],
   [["verify"], async () => (await import("./commands/verify.js")).addVerify],
-  [["prune", "compact"], async () => (await import("./commands/reclaim.js")).addReclaim],
+  [
+    ["prune", "compact"],
+    async () => (await import("./commands/prune-and-compact.js")).addPruneAndCompact,
+  ],
   [["backup"], async () => (await import("./commands/backup.js")).addBackup],
   [["serve"], async () => (await import("./commands/serve.js")).addServe],
   [["follow"], async () => (await import("./commands/follow.js")).addFollow],
@@ -73,14 +79,14 @@ function reportFailure(error: unknown, asJson: boolean): void {
       error instanceof CommandError ? error : { details: {}, context: {} };
     const failure = { error: { code, message, ...details }, ...context };
     const json = JSON.stringify(isClosedPipe(error) ? { cutShort: true } : failure);
-    if (takesReports()) print(`${json}\n`);
-    else note(json);
+    if (canPrintReports()) print(`${json}\n`);
+    else printStderr(json);
   } else if (isClosedPipe(error)) {
-    note("The reader closed the pipe, so the output was cut short.");
+    printStderr("The reader closed the pipe, so the output was cut short.");
   } else if (!(error instanceof CommanderError)) {
     const isBug = code === "INTERNAL_ERROR" && error instanceof Error;
-    note(`error: ${code}: ${isBug ? error.stack : message}`);
-    if (ADVICE[code]) note(ADVICE[code]);
+    printStderr(`error: ${code}: ${isBug ? error.stack : message}`);
+    if (ADVICE[code]) printStderr(ADVICE[code]);
   }
 }
 

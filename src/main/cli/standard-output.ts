@@ -45,4 +45,4 @@ export async function flush(): Promise<void> {
 }
 
 /** False once a report there would be lost, or would spoil the data before it. */
-export const takesReports = (): boolean => !carriesData && !failure;
+export const canPrintReports = (): boolean => !carriesData && !failure;

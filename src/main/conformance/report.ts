@@ -1,4 +1,4 @@
-import type { Verdict } from "./verdict.js";
+import type { Verdict } from "./assertions.js";
 
 export type Outcome = Verdict | { readonly failed: string };
 

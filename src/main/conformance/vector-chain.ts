@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { Block, SignedBlock, State } from "../../shared/ssz/types.js";
-import type { Genesis } from "../genesis/config.js";
+import { Block, SignedBlock, State } from "../../shared/ssz/containers.js";
+import type { Genesis } from "../genesis/genesis-file.js";
 import { jsonOf } from "./json-values.js";
 
 /** Vectors give blocks unsigned, and an empty proof stands for none. */

@@ -1,9 +1,9 @@
 import { BitArray } from "@chainsafe/ssz";
 import { firstIntervalOf, intervalAt, slotOf } from "../../shared/clock.js";
 import { INTERVAL_MS } from "../../shared/constants.js";
-import { SignedAggregatedAttestation } from "../../shared/ssz/types.js";
+import { SignedAggregatedAttestation } from "../../shared/ssz/containers.js";
 import type { Database } from "../engine/database.js";
-import { type OpenEngine, openEngine } from "../engine/open.js";
+import { type OpenEngine, openEngine } from "../engine/open-database.js";
 import type { OpenOptions } from "../engine/options.js";
 import type { SignatureGroup } from "../fork-choice/vote-pools.js";
 import type { VectorChain } from "./vector-chain.js";
@@ -78,13 +78,13 @@ export class VectorNode {
   }
 
   async #aggregate(): Promise<void> {
-    const { db, core } = this.#engine;
+    const { db, components } = this.#engine;
     for (const { data, signatures } of [...this.#carriedOver.splice(0), ...db.drainSignatures()]) {
       const participants = BitArray.fromBitLen(db.validatorCount);
       for (const { validator } of signatures) participants.set(validator, true);
       const proof = { participants, proof: new Uint8Array() };
       await db.submitAggregate(SignedAggregatedAttestation.serialize({ data, proof }));
     }
-    this.aggregatedOverPendingVotes ||= core.forkChoice.pending.support.length > 0;
+    this.aggregatedOverPendingVotes ||= components.forkChoice.pending.support.length > 0;
   }
 }

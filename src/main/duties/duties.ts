@@ -2,23 +2,27 @@ import { type BlockRef, fromHex, refOf } from "../../shared/bytes.js";
 import { firstIntervalOf } from "../../shared/clock.js";
 import { isRejection, requireInteger, VerityError, withDetails } from "../../shared/errors.js";
 import { attestationDataOf } from "../../shared/ssz/attestation-data.js";
-import type { AttestationData, Block } from "../../shared/ssz/types.js";
-import { checkSigners, unknownParent } from "../../shared/transition/admission.js";
+import type { AttestationData, Block } from "../../shared/ssz/containers.js";
+import {
+  type BlockDraft,
+  completeBlock,
+  prepareBlock,
+} from "../../shared/transition/draft-block.js";
 import { encodeState } from "../../shared/transition/post-state.js";
-import { type BlockDraft, completeBlock, prepareBlock } from "../../shared/transition/trial.js";
-import type { Origin } from "../chain/origin.js";
+import { checkSigners, unknownParent } from "../../shared/transition/validate-block.js";
+import type { ChainInfo } from "../chain/chain-info.js";
 import type { PostStateOf } from "../chain/post-states.js";
-import { describeState, type StoredState } from "../chain/reads/stored.js";
-import type { CommittedChain } from "../chain/reads/view.js";
-import { checkGossipVote } from "../fork-choice/gossip-checks.js";
+import { describeState, type StoredState } from "../chain/reads/blocks-and-states.js";
+import type { CommittedChain } from "../chain/reads/committed-chain.js";
+import { checkGossipVote } from "../fork-choice/validate-gossip-vote.js";
 import type { VotePools } from "../fork-choice/vote-pools.js";
 import type { Metrics } from "../telemetry/metrics.js";
-import { chainEndNotice, logChainEnd } from "./chain-end.js";
-import { DutyRule, type RuleParts } from "./duty-rule.js";
+import { type BlockProposal, propose } from "./build-block.js";
+import { chainEndNotice, logChainEnd } from "./chain-end-notice.js";
+import { ForkChoiceClock, type TimeDeps } from "./fork-choice-clock.js";
 import { createDutyMetrics } from "./metrics.js";
-import { type BlockProposal, propose } from "./propose.js";
-import { startTicker, type TickerParts } from "./ticker.js";
-import { Timekeeper, type TimeParts } from "./timekeeper.js";
+import { type RuleDeps, ShouldRunDuties } from "./should-run-duties.js";
+import { startTicker, type TickerDeps } from "./ticker.js";
 
 /** What a block would come to, had it been imported. */
 export interface TrialResult {
@@ -64,9 +68,9 @@ export interface Duties {
   tryBlock(draft: BlockDraft): Promise<TrialResult>;
 }
 
-export interface DutyParts extends TimeParts, TickerParts, RuleParts {
+export interface DutyDeps extends TimeDeps, TickerDeps, RuleDeps {
   readonly readOnly: boolean;
-  readonly origin: Origin;
+  readonly chainInfo: ChainInfo;
   readonly committed: CommittedChain;
   readonly pools: VotePools;
   readonly metrics: Metrics;
@@ -75,16 +79,16 @@ export interface DutyParts extends TimeParts, TickerParts, RuleParts {
 
 const MAX_CALLS = 8192;
 
-export function createDuties(parts: DutyParts): Duties {
-  const { gate, clock, origin, forkChoice, committed, writer, pools, postStateOf } = parts;
-  const lane = gate.lane("duties", MAX_CALLS);
-  const metrics = createDutyMetrics(parts.metrics);
-  const time = new Timekeeper(parts, metrics.tickSeconds);
-  const rule = new DutyRule(parts);
-  logChainEnd(parts);
+export function createDuties(deps: DutyDeps): Duties {
+  const { calls, clock, chainInfo, forkChoice, committed, writer, pools, postStateOf } = deps;
+  const limit = calls.limit("duties", MAX_CALLS);
+  const metrics = createDutyMetrics(deps.metrics);
+  const time = new ForkChoiceClock(deps, metrics.tickSeconds);
+  const rule = new ShouldRunDuties(deps);
+  logChainEnd(deps);
 
   const tick: Duties["tick"] = ({ interval = clock.interval(), hasProposal = false } = {}) =>
-    lane.write(() => time.tick(interval, hasProposal));
+    limit.write(() => time.tick(interval, hasProposal));
 
   async function attestationData(slot: number): Promise<AttestationData> {
     requireInteger("the slot", slot);
@@ -117,12 +121,12 @@ export function createDuties(parts: DutyParts): Duties {
     try {
       const { root } = await proposalHead(slot);
       const parent = await postStateOf(forkChoice.tree.require(root));
-      const proposal = propose(origin.constants, parent, slot, pools.aggregates("known"));
+      const proposal = propose(chainInfo.constants, parent, slot, pools.aggregates("known"));
       stopTimer();
       metrics.built.inc();
       metrics.payloads.observe(proposal.aggregates.length);
       const votes = `${proposal.aggregates.length} attestations`;
-      parts.logger.info(`built block ${proposal.root} at slot ${slot}, with ${votes}`);
+      deps.logger.info(`built block ${proposal.root} at slot ${slot}, with ${votes}`);
       return proposal;
     } catch (error) {
       metrics.failedBuilds.inc();
@@ -134,7 +138,7 @@ export function createDuties(parts: DutyParts): Duties {
     const prepared = prepareBlock(draft);
     const parent = committed.latest.node(prepared.parentRoot);
     if (!parent) throw unknownParent(prepared.parentRoot);
-    const { constants, validatorCount } = origin;
+    const { constants, validatorCount } = chainInfo;
     checkSigners(prepared, validatorCount);
     const { header, diff, state, stateRoot } = completeBlock(
       constants,
@@ -152,16 +156,16 @@ export function createDuties(parts: DutyParts): Duties {
     currentSlot: clock.slot,
     currentInterval: clock.interval,
     millisecondsSinceGenesis: clock.elapsedMs,
-    chainEndNotice: () => chainEndNotice(parts),
+    chainEndNotice: () => chainEndNotice(deps),
     tick,
     startTicker: () => {
-      if (parts.readOnly) throw new VerityError("READ_ONLY", "the database is open read-only");
-      return startTicker(parts, tick);
+      if (deps.readOnly) throw new VerityError("READ_ONLY", "the database is open read-only");
+      return startTicker(deps, tick);
     },
     shouldRunDuties: () => rule.answer(),
-    buildBlock: (slot) => lane.write(() => buildBlock(slot)),
-    attestationData: (slot) => lane.call(() => attestationData(slot)),
-    proposalHead: (slot) => lane.write(() => proposalHead(slot)),
-    tryBlock: (draft) => lane.call(() => tryBlock(draft)),
+    buildBlock: (slot) => limit.write(() => buildBlock(slot)),
+    attestationData: (slot) => limit.call(() => attestationData(slot)),
+    proposalHead: (slot) => limit.write(() => proposalHead(slot)),
+    tryBlock: (draft) => limit.call(() => tryBlock(draft)),
   };
 }

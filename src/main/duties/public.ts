@@ -10,6 +10,6 @@ export {
   MIN_SLOTS_FOR_BLOCK_REQUESTS,
   VALIDATOR_REGISTRY_LIMIT,
 } from "../../shared/constants.js";
+export type { BlockProposal } from "./build-block.js";
 export type { TrialResult } from "./duties.js";
 export { fromHex } from "./hex.js";
-export type { BlockProposal } from "./propose.js";

@@ -8,7 +8,7 @@ import {
   AttestationData,
   type Checkpoint,
   type SignedAggregatedAttestation,
-} from "../../shared/ssz/types.js";
+} from "../../shared/ssz/containers.js";
 import {
   finalizes,
   isJustified,

@@ -1,12 +1,12 @@
 import type { ChainClock } from "../../shared/clock.js";
 import { INTERVAL_MS } from "../../shared/constants.js";
 import { messageOf } from "../../shared/errors.js";
-import type { CallGate } from "../chain/call-gate.js";
-import type { ChainWriter } from "../chain/writes/writer.js";
+import type { CallLimiter } from "../chain/call-limiter.js";
+import type { ChainWriter } from "../chain/writes/chain-writer.js";
 import type { Logger } from "../telemetry/logger.js";
 
-export interface TickerParts {
-  readonly gate: CallGate;
+export interface TickerDeps {
+  readonly calls: CallLimiter;
   readonly clock: ChainClock;
   readonly writer: ChainWriter;
   readonly logger: Logger;
@@ -20,7 +20,7 @@ function untilNextIntervalMs(clock: ChainClock): number {
 
 /** Calls `tick` now and as each interval begins, until it is stopped or can write no more. */
 export function startTicker(
-  { gate, clock, writer, logger }: TickerParts,
+  { calls, clock, writer, logger }: TickerDeps,
   tick: () => Promise<void>,
 ): () => void {
   let timer: NodeJS.Timeout | undefined;
@@ -28,7 +28,7 @@ export function startTicker(
 
   function stop(): void {
     clearTimeout(timer);
-    gate.closing.removeEventListener("abort", stop);
+    calls.closing.removeEventListener("abort", stop);
   }
 
   function onTime(): void {
@@ -43,8 +43,8 @@ export function startTicker(
     });
   }
 
-  gate.closing.throwIfAborted();
-  gate.closing.addEventListener("abort", stop);
+  calls.closing.throwIfAborted();
+  calls.closing.addEventListener("abort", stop);
   onTime();
   return stop;
 }

@@ -1,15 +1,15 @@
 import type { ByteSource } from "../../shared/byte-source.js";
 import type { ChainEvents } from "../chain/events.js";
-import type { ChainReader, ChainView } from "../chain/reads/view.js";
+import type { ChainReader, ChainView } from "../chain/reads/committed-chain.js";
 import type { Duties } from "../duties/duties.js";
 import type { Gossip } from "../gossip/gossip.js";
 import type { ImportOptions, ImportResult } from "../ingest/import-result.js";
 import type { Maintenance } from "../maintenance/maintenance.js";
-import type { Modules } from "../modules/modules.js";
+import type { Modules } from "../modules/types.js";
 import type { Responder } from "../serve/responder.js";
 import type { SigningGuard } from "../signing/signing-guard.js";
-import type { Identity } from "../store/identity.js";
-import type { Sync } from "../sync/sync.js";
+import type { Identity } from "../store/format-and-chain-identity.js";
+import type { Sync } from "../sync/sync-from.js";
 import type { Logger } from "../telemetry/logger.js";
 
 /** An open database. A call that changes it resolves once the change is committed. */

@@ -1,8 +1,8 @@
-import type { Core } from "./core.js";
+import type { Components } from "./components.js";
 import type { Database } from "./database.js";
 
 /** The metrics that are read from the engine at each scrape. */
-export function registerGauges(db: Database, { metrics, pools, slabs }: Core): void {
+export function registerGauges(db: Database, { metrics, pools, slabs }: Components): void {
   const slotGauges = [
     ["head", "head"],
     ["safe_target", "safeTarget"],

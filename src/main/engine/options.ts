@@ -4,19 +4,15 @@ import type { Clock } from "../../shared/clock.js";
 import { MAX_TIMER_MS, MIB } from "../../shared/constants.js";
 import { requireInteger, VerityError } from "../../shared/errors.js";
 import { DEFAULT_ROCKSDB_TUNING } from "../backend/rocksdb/options.js";
-import { checkKeepProofs } from "../chain/retention.js";
+import { checkKeepProofs } from "../chain/proof-retention.js";
 import {
   DEFAULT_AGGREGATE_POOL,
   DEFAULT_SIGNATURE_POOL,
   type PoolLimit,
 } from "../fork-choice/vote-pools.js";
-import type {
-  CheckpointFiles,
-  CheckpointUrl,
-  CheckpointUrls,
-} from "../genesis/checkpoint-source.js";
-import type { Genesis } from "../genesis/config.js";
-import { DEFAULT_WAITING_POOL } from "../gossip/waiting-blocks.js";
+import type { Genesis } from "../genesis/genesis-file.js";
+import type { CheckpointFiles, CheckpointUrl, CheckpointUrls } from "../genesis/load-checkpoint.js";
+import { DEFAULT_WAITING_POOL } from "../gossip/validate-orphan.js";
 import { DEFAULT_SEGMENT_TUNING, type StoreTuning } from "../store/datadir.js";
 import type { Logger } from "../telemetry/logger.js";
 

@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { copyOf } from "../../shared/bytes.js";
 import { type ErrorCode, hasCode, VerityError } from "../../shared/errors.js";
-import { reasonOf } from "./reason.js";
+import { reasonOf } from "./describe-file-error.js";
 
 /** All of a stream, or a refusal as soon as it passes `limitBytes`. */
 export async function readLimited(

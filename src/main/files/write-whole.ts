@@ -4,7 +4,7 @@ import { link, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ignore } from "../../shared/async.js";
 import { hasCode, VerityError } from "../../shared/errors.js";
-import { reasonOf } from "./reason.js";
+import { reasonOf } from "./describe-file-error.js";
 import { syncDirectory, syncFile } from "./sync.js";
 
 export type Content = string | Uint8Array | AsyncIterable<Uint8Array>;

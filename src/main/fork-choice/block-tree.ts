@@ -19,7 +19,7 @@ export class BlockNode implements BlockRef {
   readonly jump: BlockNode;
   largestChild: BlockNode | undefined;
   /** Shared by a run of blocks, each the largest child of the last: where an unweighted walk ends. */
-  spine: { leaf: BlockNode };
+  defaultPath: { leaf: BlockNode };
   /** Kept on leaves alone, since only a leaf can be the head. */
   checkpoints: Checkpoints | undefined;
 
@@ -32,7 +32,7 @@ export class BlockNode implements BlockRef {
     const merges =
       parent && parent.depth - parent.jump.depth === parent.jump.depth - parent.jump.jump.depth;
     this.jump = merges ? parent.jump.jump : (parent ?? this);
-    this.spine = { leaf: this };
+    this.defaultPath = { leaf: this };
   }
 
   /** The last of this block and its ancestors at or below `slot`, if the tree reaches that far. */
@@ -113,12 +113,12 @@ export class BlockTree {
     if (parent.largestChild && parent.largestChild.root > node.root) return node;
 
     if (parent.largestChild) {
-      const displaced = { leaf: parent.spine.leaf };
-      for (const below of displaced.leaf.lineageAbove(parent.slot)) below.spine = displaced;
+      const displaced = { leaf: parent.defaultPath.leaf };
+      for (const below of displaced.leaf.lineageAbove(parent.slot)) below.defaultPath = displaced;
     }
     parent.largestChild = node;
-    node.spine = parent.spine;
-    node.spine.leaf = node;
+    node.defaultPath = parent.defaultPath;
+    node.defaultPath.leaf = node;
     return node;
   }
 }

@@ -8,8 +8,8 @@ import type { BlockContent } from "../../shared/transition/apply-block.js";
 import { supermajority } from "../../shared/transition/attestations.js";
 import { isJustifiable } from "../../shared/transition/justifiable.js";
 import type { BlockNode, BlockTree, Checkpoints } from "./block-tree.js";
-import { chooseHead, followVotes } from "./ghost.js";
-import { Vote, VoteMap } from "./vote-map.js";
+import { LatestVotes, Vote } from "./latest-votes.js";
+import { chooseHead, followVotes } from "./lmd-ghost.js";
 
 const SAFE_TARGET_INTERVAL = 3;
 const ACCEPT_VOTES_INTERVAL = 4;
@@ -28,8 +28,8 @@ export interface Pointers {
 export class ForkChoice implements Pointers {
   readonly tree: BlockTree;
   readonly validatorCount: number;
-  readonly known: VoteMap;
-  readonly pending: VoteMap;
+  readonly known: LatestVotes;
+  readonly pending: LatestVotes;
   head: BlockNode;
   justified: BlockNode;
   finalized: BlockNode;
@@ -43,8 +43,8 @@ export class ForkChoice implements Pointers {
   constructor(tree: BlockTree, validatorCount: number, pointers: Pointers) {
     this.tree = tree;
     this.validatorCount = validatorCount;
-    this.known = new VoteMap(validatorCount);
-    this.pending = new VoteMap(validatorCount);
+    this.known = new LatestVotes(validatorCount);
+    this.pending = new LatestVotes(validatorCount);
     this.head = pointers.head;
     this.justified = pointers.justified;
     this.finalized = pointers.finalized;

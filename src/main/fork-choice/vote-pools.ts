@@ -5,9 +5,9 @@ import type {
   AttestationData,
   SignedAggregatedAttestation,
   SignedAttestation,
-} from "../../shared/ssz/types.js";
+} from "../../shared/ssz/containers.js";
 import type { BlockNode } from "./block-tree.js";
-import type { Vote } from "./vote-map.js";
+import type { Vote } from "./latest-votes.js";
 
 /** A pool that is full by either measure drops its oldest entries. */
 export interface PoolLimit {

@@ -3,12 +3,12 @@ import { type BlockRef, fromHex, type Root } from "../../shared/bytes.js";
 import type { ChainConstants } from "../../shared/merkle/roots.js";
 import { attestationDataOf, type VotePoints } from "../../shared/ssz/attestation-data.js";
 import { joinSignedBlock } from "../../shared/ssz/block-bytes.js";
+import { type AggregatedAttestation, MultiMessageAggregate } from "../../shared/ssz/containers.js";
 import { splitState } from "../../shared/ssz/state-bytes.js";
-import { type AggregatedAttestation, MultiMessageAggregate } from "../../shared/ssz/types.js";
+import { completeBlock, prepareBlock } from "../../shared/transition/draft-block.js";
 import { type PostState, readPostState } from "../../shared/transition/post-state.js";
-import { completeBlock, prepareBlock } from "../../shared/transition/trial.js";
 import { genesisAnchor } from "../genesis/anchor.js";
-import type { Genesis } from "../genesis/config.js";
+import type { Genesis } from "../genesis/genesis-file.js";
 
 /** A valid block with a made-up proof. */
 export interface GeneratedBlock extends BlockRef {

@@ -6,12 +6,12 @@ import {
   VALIDATOR_REGISTRY_LIMIT,
 } from "../../shared/constants.js";
 import { requireInteger, VerityError } from "../../shared/errors.js";
-import type { AggregatedAttestation } from "../../shared/ssz/types.js";
+import type { AggregatedAttestation } from "../../shared/ssz/containers.js";
 import { supermajority } from "../../shared/transition/attestations.js";
 import { isJustifiable } from "../../shared/transition/justifiable.js";
 import type { PostState } from "../../shared/transition/post-state.js";
 import { encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
-import { checkGenesis, type Genesis } from "../genesis/config.js";
+import { checkGenesis, type Genesis } from "../genesis/genesis-file.js";
 import { attestationOf, BlockBuilder, type GeneratedBlock } from "./block-builder.js";
 import { Random } from "./random.js";
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { MAX_REQUEST_BLOCKS } from "../../shared/constants.js";
 import { VerityError } from "../../shared/errors.js";
 import { encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
-import { formatGenesis } from "../genesis/config.js";
+import { formatGenesis } from "../genesis/genesis-file.js";
 import type { GeneratedBlock } from "./block-builder.js";
 import type { GeneratedChain } from "./generate-chain.js";
 

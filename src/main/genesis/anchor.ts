@@ -27,15 +27,15 @@ import {
   readCheckpoint,
   withStateRoot,
 } from "../../shared/ssz/block-bytes.js";
+import { BlockBody, Validator } from "../../shared/ssz/containers.js";
 import {
   countValidators,
   joinState,
   type StateFields,
   splitState,
 } from "../../shared/ssz/state-bytes.js";
-import { BlockBody, Validator } from "../../shared/ssz/types.js";
 import { type DecodedBlock, decodeBlock } from "../../shared/tasks/block-record.js";
-import { checkGenesis, type Genesis } from "./config.js";
+import { checkGenesis, type Genesis } from "./genesis-file.js";
 
 /** The block and state that a database starts from, checked against each other. */
 export interface Anchor extends BlockRef {

@@ -1,14 +1,14 @@
 import { parseRoot, type Root } from "../../shared/bytes.js";
 import { messageOf, requireInteger, VerityError } from "../../shared/errors.js";
-import type { SignedAggregatedAttestation } from "../../shared/ssz/types.js";
-import type { Lane } from "../chain/call-gate.js";
+import type { SignedAggregatedAttestation } from "../../shared/ssz/containers.js";
+import type { CallLimit } from "../chain/call-limiter.js";
 import type { GossipKind } from "../chain/events.js";
 import type { SignatureGroup } from "../fork-choice/vote-pools.js";
-import { type BlockParts, type BlockResult, LiveBlocks } from "./live-blocks.js";
-import { LiveVotes, type VoteParts } from "./live-votes.js";
+import { type BlockDeps, type BlockResult, GossipBlocks } from "./gossip-blocks.js";
+import { GossipVotes, type VoteDeps } from "./gossip-votes.js";
 import { createGossipMetrics } from "./metrics.js";
 import { type GossipVerdict, refused } from "./verdict.js";
-import { Verifications } from "./verifications.js";
+import { VerificationCache } from "./verification-cache.js";
 
 /** How to take one message from gossip. */
 export interface GossipOptions {
@@ -50,24 +50,24 @@ export interface Gossip {
   aggregates(stage: "pending" | "known"): readonly SignedAggregatedAttestation[];
 }
 
-export type GossipParts = Omit<BlockParts & VoteParts, "verifications" | "gossipMetrics">;
+export type GossipDeps = Omit<BlockDeps & VoteDeps, "verifications" | "gossipMetrics">;
 
 const MAX_RESTRICTING_ROOTS = 256;
 
-export function createGossip(given: GossipParts): Gossip {
-  const { gate, pools, metrics, logger } = given;
+export function createGossip(given: GossipDeps): Gossip {
+  const { calls, pools, metrics, logger } = given;
   const gossipMetrics = createGossipMetrics(metrics);
-  const verifications = new Verifications(given.pool.verifies, gate.closing);
-  const parts = { ...given, gossipMetrics, verifications };
-  const blocks = new LiveBlocks(parts);
-  const votes = new LiveVotes(parts);
+  const verifications = new VerificationCache(given.pool.verifies, calls.closing);
+  const deps = { ...given, gossipMetrics, verifications };
+  const blocks = new GossipBlocks(deps);
+  const votes = new GossipVotes(deps);
   const { aggregate, attestation } = votes.waiting;
-  const lanes: Record<GossipKind, Lane> = {
-    block: gate.lane("blocks", 256),
-    aggregate: gate.lane("aggregates", 256),
-    attestation: gate.lane("attestations", 8192),
+  const limits: Record<GossipKind, CallLimit> = {
+    block: calls.limit("blocks", 256),
+    aggregate: calls.limit("aggregates", 256),
+    attestation: calls.limit("attestations", 8192),
   };
-  const restrictions = gate.lane("restrictions of the head", 256);
+  const restrictions = calls.limit("restrictions of the head", 256);
   metrics.gauge(
     "verity_waiting_blocks",
     "Blocks that wait for a parent",
@@ -80,7 +80,7 @@ export function createGossip(given: GossipParts): Gossip {
   );
 
   function admit<T>(kind: GossipKind, ssz: Uint8Array, work: () => Promise<T>): Promise<T> {
-    return lanes[kind].write(() => {
+    return limits[kind].write(() => {
       gossipMetrics.sizeBytes[kind].observe(ssz.length);
       return work();
     });
@@ -97,7 +97,7 @@ export function createGossip(given: GossipParts): Gossip {
     ssz: Uint8Array,
     { source, keepSignature = true }: GossipOptions = {},
   ): Promise<GossipVerdict> {
-    if (!Object.hasOwn(lanes, kind) || !(ssz instanceof Uint8Array)) {
+    if (!Object.hasOwn(limits, kind) || !(ssz instanceof Uint8Array)) {
       const message = 'give the kind, "block", "aggregate" or "attestation", and then bytes';
       throw new VerityError("INVALID_ARGUMENT", message);
     }

@@ -1,6 +1,6 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { VerityError } from "../../shared/errors.js";
-import { MAX_BLOCKS_PER_SENDER } from "../pool/verifiers.js";
+import { MAX_BLOCKS_PER_SENDER } from "../pool/verifier-pool.js";
 
 /** Half of the blocks that may be in progress, so that others always have room. */
 const MAX_WAITING_PER_SENDER = 128;

@@ -20,7 +20,7 @@ export const accepted = (): GossipVerdict => ({ verdict: "accept" });
 export const notNew = (): GossipVerdict => ({ verdict: "ignore", message: "it is not new" });
 
 /** An honest sender meets these when its blocks, its clock or its finality differ from ours. */
-const MATTERS_OF_VIEW: ReadonlySet<ErrorCode> = new Set<ErrorCode>([
+const POSSIBLY_HONEST_ERRORS: ReadonlySet<ErrorCode> = new Set<ErrorCode>([
   "ATTESTATION_TOO_FAR_IN_FUTURE",
   "BLOCK_TOO_FAR_IN_FUTURE",
   "HEAD_NOT_DESCENDANT_OF_FINALIZED",
@@ -30,11 +30,11 @@ const MATTERS_OF_VIEW: ReadonlySet<ErrorCode> = new Set<ErrorCode>([
   "UNKNOWN_TARGET_BLOCK",
 ]);
 
-export function blameFor(error: VerityError): "ignore" | "reject" {
-  return isRejection(error) && !MATTERS_OF_VIEW.has(error.code) ? "reject" : "ignore";
+export function verdictFor(error: VerityError): "ignore" | "reject" {
+  return isRejection(error) && !POSSIBLY_HONEST_ERRORS.has(error.code) ? "reject" : "ignore";
 }
 
 export function refused(error: VerityError, missingRoot?: Root): GossipVerdict {
   const { code, message } = error;
-  return { verdict: blameFor(error), code, message, ...(missingRoot && { missingRoot }) };
+  return { verdict: verdictFor(error), code, message, ...(missingRoot && { missingRoot }) };
 }

@@ -1,17 +1,17 @@
 import { asBuffer, toHex } from "../../shared/bytes.js";
 import { type ErrorDetails, VerityError } from "../../shared/errors.js";
 import { type Bitlist, bitlistOf } from "../../shared/ssz/bitlist.js";
-import { decodeSsz } from "../../shared/ssz/decode.js";
 import {
   AttestationData,
   SignedAggregatedAttestation,
   SignedAttestation,
   SingleMessageAggregate,
   TestSchemeSignedAttestation,
-} from "../../shared/ssz/types.js";
+} from "../../shared/ssz/containers.js";
+import { decodeSsz } from "../../shared/ssz/decode.js";
 import type { VerifyVoteTask } from "../../shared/tasks/messages.js";
 import { checkVoters } from "../../shared/transition/attestations.js";
-import { messageId } from "./verifications.js";
+import { messageId } from "./verification-cache.js";
 
 export type VoteKind = VerifyVoteTask["kind"];
 
@@ -52,7 +52,7 @@ function votersOf({ kind, signed }: VoteMessage, validatorCount: number): Bitlis
 }
 
 /** What the verifier is to be asked. Throws unless there are voters, all in the registry. */
-export function statementOf(message: VoteMessage, validatorCount: number): VerifyVoteTask {
+export function verifyTaskOf(message: VoteMessage, validatorCount: number): VerifyVoteTask {
   const { kind, signed } = message;
   return {
     kind,

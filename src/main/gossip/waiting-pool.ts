@@ -2,20 +2,20 @@ import { ignore } from "../../shared/async.js";
 import type { Root } from "../../shared/bytes.js";
 import type { ChainClock } from "../../shared/clock.js";
 import { asVerityError, isDatabaseError, isRejection, VerityError } from "../../shared/errors.js";
-import type { CallGate, Lane } from "../chain/call-gate.js";
+import type { CallLimit, CallLimiter } from "../chain/call-limiter.js";
 import type { EventBus, GossipKind } from "../chain/events.js";
 import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";
 import type { Logger } from "../telemetry/logger.js";
-import { chooseEvicted, type Tenant } from "./eviction.js";
-import { blameFor } from "./verdict.js";
-import type { Verifications } from "./verifications.js";
+import { verdictFor } from "./verdict.js";
+import type { VerificationCache } from "./verification-cache.js";
+import { chooseEvicted, type PoolEntry } from "./waiting-pool-eviction.js";
 
 /** Long enough to fetch a poolful of ancestors, one request at a time. */
 const MAX_WAIT_SLOTS = 64;
 
 /** A message that has passed every check which needs neither the verifier nor `missingRoot`. */
-export interface Waiter extends Tenant {
+export interface WaitingMessage extends PoolEntry {
   readonly id: string;
   readonly slot: number;
   /** A block's own root, which others may be waiting for. */
@@ -30,26 +30,26 @@ export interface Waiter extends Tenant {
   resume(): Promise<void>;
 }
 
-interface Entry extends Waiter {
+interface Entry extends WaitingMessage {
   readonly sinceSlot: number;
   resumed?: Promise<void>;
 }
 
-export interface WaitingParts {
-  readonly gate: CallGate;
+export interface WaitingDeps {
+  readonly calls: CallLimiter;
   readonly clock: ChainClock;
   readonly forkChoice: ForkChoice;
   readonly events: EventBus;
   readonly logger: Logger;
-  readonly verifications: Verifications;
+  readonly verifications: VerificationCache;
 }
 
 /** Messages of one kind that wait for a block. Each is verified meanwhile, and resumes on its own. */
 export class WaitingPool {
   readonly #kind: GossipKind;
   readonly #limit: PoolLimit;
-  readonly #parts: WaitingParts;
-  readonly #resuming: Lane;
+  readonly #deps: WaitingDeps;
+  readonly #resuming: CallLimit;
   /** By id, oldest first. */
   readonly #entries = new Map<string, Entry>();
   readonly #byMissingRoot = new Map<Root, Set<Entry>>();
@@ -57,12 +57,12 @@ export class WaitingPool {
   #isVerifying = false;
   #sizeBytes = 0;
 
-  constructor(kind: GossipKind, limit: PoolLimit, parts: WaitingParts) {
+  constructor(kind: GossipKind, limit: PoolLimit, deps: WaitingDeps) {
     this.#kind = kind;
     this.#limit = limit;
-    this.#parts = parts;
-    this.#resuming = parts.gate.lane(`waiting ${kind}s`, Number.POSITIVE_INFINITY);
-    parts.events.on("tick", () => this.#expire());
+    this.#deps = deps;
+    this.#resuming = deps.calls.limit(`waiting ${kind}s`, Number.POSITIVE_INFINITY);
+    deps.events.on("tick", () => this.#expire());
   }
 
   get size(): number {
@@ -90,13 +90,14 @@ export class WaitingPool {
   }
 
   /** A message must prove itself before it displaces another, so a forged one never does. */
-  async add(waiter: Waiter): Promise<void> {
-    if (!this.#hasRoomFor(waiter)) this.#expire();
-    if (!this.#hasRoomFor(waiter) && !this.#holds(waiter)) await waiter.verify({ amidFlood: true });
-    if (this.#holds(waiter)) return;
-    while (!this.#hasRoomFor(waiter)) this.#evictFor(waiter);
+  async add(message: WaitingMessage): Promise<void> {
+    if (!this.#hasRoomFor(message)) this.#expire();
+    if (!this.#hasRoomFor(message) && !this.#holds(message))
+      await message.verify({ amidFlood: true });
+    if (this.#holds(message)) return;
+    while (!this.#hasRoomFor(message)) this.#evictFor(message);
 
-    const entry: Entry = { ...waiter, sinceSlot: this.#parts.clock.slot() };
+    const entry: Entry = { ...message, sinceSlot: this.#deps.clock.slot() };
     const { id, missingRoot } = entry;
     this.#entries.set(id, entry);
     this.#byMissingRoot.set(
@@ -105,7 +106,7 @@ export class WaitingPool {
     );
     this.#sizeBytes += entry.sizeBytes;
     this.#unverified.add(entry);
-    if (!this.#isVerifying) void this.#verifyInTurn();
+    if (!this.#isVerifying) void this.#verifyOneByOne();
     if (this.#isStored(missingRoot)) this.release(missingRoot).catch(ignore);
   }
 
@@ -125,7 +126,7 @@ export class WaitingPool {
   }
 
   /** One at a time, so that a poolful of junk, or one that hangs, takes a single worker. */
-  async #verifyInTurn(): Promise<void> {
+  async #verifyOneByOne(): Promise<void> {
     this.#isVerifying = true;
     for (const entry of this.#unverified) {
       this.#unverified.delete(entry);
@@ -151,34 +152,35 @@ export class WaitingPool {
   }
 
   #isStored(root: Root): boolean {
-    return this.#parts.forkChoice.tree.get(root) !== undefined;
+    return this.#deps.forkChoice.tree.get(root) !== undefined;
   }
 
   /** Until one copy of a block is proven, others may wait too: the first could be forged. */
-  #holds({ id, root }: Waiter): boolean {
+  #holds({ id, root }: WaitingMessage): boolean {
     if (this.#entries.has(id)) return true;
     const isProvenCopy = (entry: Entry): boolean =>
-      entry.root === root && this.#parts.verifications.hasPassed(entry.id);
+      entry.root === root && this.#deps.verifications.hasPassed(entry.id);
     return root !== undefined && [...this.#entries.values()].some(isProvenCopy);
   }
 
-  #hasRoomFor({ sizeBytes }: Waiter): boolean {
+  #hasRoomFor({ sizeBytes }: WaitingMessage): boolean {
     return this.size < this.#limit.entries && this.#sizeBytes + sizeBytes <= this.#limit.bytes;
   }
 
-  #evictFor(comer: Waiter): void {
-    const { verifications, forkChoice } = this.#parts;
+  #evictFor(added: WaitingMessage): void {
+    const { verifications, forkChoice } = this.#deps;
     const entries = [...this.#entries.values()];
     const copies = new Map<Root, number>();
-    for (const { root } of [...entries, comer])
+    for (const { root } of [...entries, added])
       if (root) copies.set(root, (copies.get(root) ?? 0) + 1);
     // A chain gives way from its tip, so the part nearest to the stored blocks stays whole. It needs
     // only one copy of each block, or forged copies of a parent would outlast its real child.
-    const isLink = (root: Root): boolean => this.#byMissingRoot.has(root) && copies.get(root) === 1;
+    const isNeededParent = (root: Root): boolean =>
+      this.#byMissingRoot.has(root) && copies.get(root) === 1;
     const evicted = chooseEvicted(
       entries,
       this.#limit,
-      ({ resumed, root }) => !resumed && !(root && isLink(root)),
+      ({ resumed, root }) => !resumed && !(root && isNeededParent(root)),
       ({ id, slot }) => !verifications.hasPassed(id) || slot <= forkChoice.finalized.slot,
     );
     const full = `the pool of waiting ${this.#kind}s is full`;
@@ -187,7 +189,7 @@ export class WaitingPool {
   }
 
   #expire(): void {
-    const nowSlot = this.#parts.clock.slot();
+    const nowSlot = this.#deps.clock.slot();
     for (const entry of this.#entries.values()) {
       // A clock that is set back must not make a message wait for ever.
       if (entry.resumed || Math.abs(nowSlot - entry.sinceSlot) <= MAX_WAIT_SLOTS) continue;
@@ -205,13 +207,13 @@ export class WaitingPool {
   }
 
   #drop(entry: Entry, error: VerityError): void {
-    const { gate, events, logger } = this.#parts;
-    if (!this.#remove(entry) || gate.closing.aborted) return;
+    const { calls, events, logger } = this.#deps;
+    if (!this.#remove(entry) || calls.closing.aborted) return;
     const kind = this.#kind;
     // A flood of messages that never resume must not become a flood of warnings.
     const level = kind === "block" && entry.resumed ? "warn" : "debug";
     logger[level](`dropped a waiting ${kind}: ${error.message}`);
-    const detail = { kind, source: entry.source, verdict: blameFor(error), error };
+    const detail = { kind, source: entry.source, verdict: verdictFor(error), error };
     events.emit({ name: "dropped", detail });
   }
 

@@ -3,8 +3,8 @@ import type { Handler } from "hono";
 import type { Database } from "../../index.js";
 import { deferred } from "../../shared/async.js";
 import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
-import { ChainNotices, type Notice, TOPICS } from "./chain-notices.js";
-import type { NodeEnv } from "./in-flight.js";
+import { EventBroadcaster, type StreamEvent, TOPICS } from "./event-broadcaster.js";
+import type { NodeEnv } from "./response-limit.js";
 
 /** Several commits of a fast import. Clients share the notices, so a place costs one pointer. */
 const MAX_WAITING_EVENTS = 4096;
@@ -14,13 +14,13 @@ const KEEP_ALIVE_MS = 10_000;
 
 /** What one client has yet to be sent. When it is full, the oldest events make room. */
 class Backlog {
-  readonly #notices: Notice[] = [];
+  readonly #events: StreamEvent[] = [];
   #lost = 0;
   #woken = deferred();
 
-  add(notice: Notice): void {
-    if (this.#notices.push(notice) > MAX_WAITING_EVENTS) {
-      this.#notices.shift();
+  add(event: StreamEvent): void {
+    if (this.#events.push(event) > MAX_WAITING_EVENTS) {
+      this.#events.shift();
       this.#lost++;
     }
     this.wake();
@@ -32,13 +32,13 @@ class Backlog {
 
   /** The next events or, if it is woken without any, a comment that keeps the connection alive. */
   async take(): Promise<string> {
-    if (this.#notices.length === 0) {
+    if (this.#events.length === 0) {
       this.#woken = deferred();
       await this.#woken.promise;
     }
     const gap = this.#lost > 0 ? `: dropped ${this.#lost} events\n\n` : "";
     this.#lost = 0;
-    const texts = this.#notices.splice(0, EVENTS_PER_WRITE).map((notice) => notice.text());
+    const texts = this.#events.splice(0, EVENTS_PER_WRITE).map((event) => event.text());
     return gap + (await Promise.all(texts)).join("") || ":\n\n";
   }
 }
@@ -65,12 +65,12 @@ async function* framesOf(db: Database, backlog: Backlog): AsyncGenerator<Buffer>
 
 /** Server-sent events. They are taken from the backlog only as fast as the client reads. */
 export function streamEvents(db: Database): Handler<NodeEnv> {
-  const notices = new ChainNotices(db);
+  const events = new EventBroadcaster(db);
   return (c) => {
     const topics = parseTopics(c.req.queries("topics"));
     db.checkHealth();
     const backlog = new Backlog();
-    const unlisten = notices.listen((notice) => topics.has(notice.topic) && backlog.add(notice));
+    const unlisten = events.listen((event) => topics.has(event.topic) && backlog.add(event));
     const keepAlive = setInterval(() => backlog.wake(), KEEP_ALIVE_MS).unref();
     void c.var.ended.then(() => {
       unlisten();

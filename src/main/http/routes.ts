@@ -3,15 +3,15 @@ import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { Database } from "../../index.js";
 import { parseBlockId } from "../../index.js";
 import { type ErrorCode, messageOf, VerityError } from "../../shared/errors.js";
-import { BlockHeader, SignedBlock, State } from "../../shared/ssz/types.js";
-import { sendContainer } from "./containers.js";
+import { BlockHeader, SignedBlock, State } from "../../shared/ssz/containers.js";
 import { streamEvents } from "./event-stream.js";
-import { shareForkChoice } from "./fork-choice.js";
-import { limitInFlight, type NodeEnv } from "./in-flight.js";
+import { shareForkChoice } from "./fork-choice-route.js";
 import { sendJson } from "./large-json.js";
 import { createModuleRoutes } from "./module-routes.js";
 import { createNodeRoutes } from "./node-routes.js";
 import type { HttpOptions } from "./options.js";
+import { limitInFlight, type NodeEnv } from "./response-limit.js";
+import { sendContainer } from "./ssz-response.js";
 
 /** A state takes up to 10 MB, twice that as JSON, and a turn of a worker that ingest also needs. */
 const MAX_STATE_RESPONSES = 8;

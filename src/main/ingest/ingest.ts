@@ -1,24 +1,24 @@
 import { asDirectSource, type ByteSource } from "../../shared/byte-source.js";
 import { MIB } from "../../shared/constants.js";
 import { exactSlot } from "../../shared/errors.js";
-import type { CommittedChain } from "../chain/reads/view.js";
+import type { CommittedChain } from "../chain/reads/committed-chain.js";
 import type { BufferPool } from "../pool/buffer-pool.js";
 import type { Logger } from "../telemetry/logger.js";
+import { fillSlabs, type SlabShape } from "./fill-slabs.js";
+import type { ImportStop } from "./filled-slab.js";
 import type { ImportFailure, ImportOptions, ImportResult } from "./import-result.js";
-import type { Stop } from "./parcel.js";
 import { Pipeline } from "./pipeline.js";
 import { type ChunkSource, ResponseReader } from "./response-reader.js";
 import {
   type BlockImport,
   type OnOrphan,
-  type SingleBlockParts,
+  type SingleBlockDeps,
   SingleBlocks,
 } from "./single-blocks.js";
-import { type SlabShape, split } from "./split.js";
 
 export type { BlockImport };
 
-export interface IngestParts extends SingleBlockParts, SlabShape {
+export interface IngestDeps extends SingleBlockDeps, SlabShape {
   readonly buffers: BufferPool;
   readonly committed: CommittedChain;
   readonly logger: Logger;
@@ -27,7 +27,7 @@ export interface IngestParts extends SingleBlockParts, SlabShape {
 /** Larger reads take fewer trips to the thread pool, and smaller ones less memory. */
 const READ_BYTES = 2 * MIB;
 
-function failureOf({ error, byteOffset, block }: Stop): ImportFailure {
+function failureOf({ error, byteOffset, block }: ImportStop): ImportFailure {
   return {
     code: error.code,
     message: error.message,
@@ -39,13 +39,13 @@ function failureOf({ error, byteOffset, block }: Stop): ImportFailure {
 
 /** The way into the chain for blocks, be they a response or a single one. */
 export class Ingest {
-  readonly #parts: IngestParts;
+  readonly #deps: IngestDeps;
   readonly #singles: SingleBlocks;
   readonly #afterResponse: (() => Promise<void>)[] = [];
 
-  constructor(parts: IngestParts) {
-    this.#parts = parts;
-    this.#singles = new SingleBlocks(parts);
+  constructor(deps: IngestDeps) {
+    this.#deps = deps;
+    this.#singles = new SingleBlocks(deps);
   }
 
   /** `follow` runs after each response, before its result is made. */
@@ -56,7 +56,7 @@ export class Ingest {
   importResponse(source: ByteSource, options: ImportOptions): Promise<ImportResult> {
     const reader = new ResponseReader(asDirectSource(source), {
       bufferBytes: READ_BYTES,
-      take: (minBytes) => this.#parts.buffers.take(minBytes),
+      take: (minBytes) => this.#deps.buffers.take(minBytes),
       cutShortCode: "DECODE_ERROR",
     });
     return this.importChunks(reader, options);
@@ -66,15 +66,15 @@ export class Ingest {
     source: ChunkSource,
     { signal, onProgress }: ImportOptions,
   ): Promise<ImportResult> {
-    const parts = this.#parts;
-    const pipeline = new Pipeline(parts, { priority: "background", signal, onProgress });
+    const deps = this.#deps;
+    const pipeline = new Pipeline(deps, { priority: "background", signal, onProgress });
     const { progress, stop } = await pipeline
-      .run((intake) => split(source, parts, intake))
+      .run((allocator) => fillSlabs(source, deps, allocator))
       .finally(() => source.close());
     for (const follow of this.#afterResponse) await follow();
-    const { head } = parts.committed.latest.status;
+    const { head } = deps.committed.latest.status;
     const ending = stop ? `, then ${stop.error.code}` : "";
-    parts.logger.debug(
+    deps.logger.debug(
       `a response gave ${progress.imported} new and ${progress.backfilled} backfilled blocks${ending}; head ${head.slot}`,
     );
     return { ...progress, head, ...(stop && { failure: failureOf(stop) }) };

@@ -1,28 +1,28 @@
 import { setMaxListeners } from "node:events";
 import { setImmediate } from "node:timers/promises";
 import { pMapIterable } from "p-map";
-import { abortError, follow, InFlight, ignore } from "../../shared/async.js";
+import { abortError, InFlight, ignore, linkAbort } from "../../shared/async.js";
 import { type BlockRef, refOf } from "../../shared/bytes.js";
 import { MIB } from "../../shared/constants.js";
 import { asVerityError, isDatabaseError, present, VerityError } from "../../shared/errors.js";
 import { readRecord } from "../../shared/tasks/block-record.js";
 import { packDecodeTask } from "../../shared/tasks/decode.js";
 import type { TaskInput, TaskKind, TaskResult } from "../../shared/tasks/messages.js";
-import type { CallGate } from "../chain/call-gate.js";
+import type { CallLimiter } from "../chain/call-limiter.js";
 import type { EventBus } from "../chain/events.js";
+import type { ChainWriter } from "../chain/writes/chain-writer.js";
 import type { Commit } from "../chain/writes/commit-queue.js";
-import type { ChainWriter } from "../chain/writes/writer.js";
 import type { SlabPool } from "../pool/slab-pool.js";
 import type { Priority, WorkerPool } from "../pool/worker-pool.js";
 import type { Metrics } from "../telemetry/metrics.js";
-import { check, type Verdict } from "./check.js";
+import { type CheckResult, checkRootsAndProofs } from "./check-roots-and-proofs.js";
+import type { FilledSlab, ImportStop, SlabAllocator } from "./filled-slab.js";
 import { type ImportOptions, type ImportProgress, NO_PROGRESS } from "./import-result.js";
-import type { Intake, Parcel, Stop } from "./parcel.js";
 import type { ReceivedChunk } from "./response-reader.js";
-import { type StagedBlock, Stager, type StagerParts } from "./transition.js";
+import { type StagedBlock, type TransitionDeps, TransitionStage } from "./transition-stage.js";
 
-export interface PipelineParts extends StagerParts {
-  readonly gate: CallGate;
+export interface PipelineDeps extends TransitionDeps {
+  readonly calls: CallLimiter;
   readonly pool: WorkerPool;
   readonly writer: ChainWriter;
   readonly events: EventBus;
@@ -40,13 +40,13 @@ export interface PipelineOptions extends ImportOptions {
 }
 
 /** What is committed, and why nothing after it is. */
-export interface Outcome {
+export interface PipelineResult {
   readonly progress: ImportProgress;
-  readonly stop: Stop | undefined;
+  readonly stop: ImportStop | undefined;
 }
 
 /** The first blocks of a parcel, or all of them, staged. */
-interface Run extends Parcel {
+interface StagedBatch extends FilledSlab {
   readonly blocks: readonly StagedBlock[];
   /** No later run uses the slab. */
   readonly endsSlab: boolean;
@@ -56,15 +56,15 @@ interface Run extends Parcel {
 const MAX_RUN_STATE_BYTES = 2 * MIB;
 
 /** Each holds the buffers that its chunks came in, so this bounds an import's share of those. */
-const MAX_UNDECODED_PARCELS = 2;
+const MAX_UNDECODED_SLABS = 2;
 
 const ENDED = new VerityError("ABORTED", "the import has ended");
 
 /** One import. Each stage runs ahead of the next, and a stop travels in order behind its blocks. */
 export class Pipeline {
-  readonly #parts: PipelineParts;
+  readonly #deps: PipelineDeps;
   readonly #options: PipelineOptions;
-  readonly #stager: Stager;
+  readonly #transitions: TransitionStage;
   readonly #ended = new AbortController();
   /** Everything that may still touch a slab or the backend. */
   readonly #work = new InFlight("tasks");
@@ -73,38 +73,38 @@ export class Pipeline {
   #progress = NO_PROGRESS;
   #lastCommit: Commit | undefined;
 
-  constructor(parts: PipelineParts, options: PipelineOptions) {
-    this.#parts = parts;
+  constructor(deps: PipelineDeps, options: PipelineOptions) {
+    this.#deps = deps;
     this.#options = options;
-    this.#stager = new Stager(parts);
+    this.#transitions = new TransitionStage(deps);
     // The slabs and the workers bound its listeners.
     setMaxListeners(0, this.#ended.signal);
   }
 
   /** A database at fault is no property of the input, and is thrown. */
   async run(
-    parcelsOf: (intake: Intake) => AsyncIterable<Parcel> | Iterable<Parcel>,
-  ): Promise<Outcome> {
-    const { slabCount, gate } = this.#parts;
+    fillSlabs: (allocator: SlabAllocator) => AsyncIterable<FilledSlab> | Iterable<FilledSlab>,
+  ): Promise<PipelineResult> {
+    const { slabCount, calls } = this.#deps;
     const { signal } = this.#ended;
-    const unfollow = follow(this.#ended, this.#options.signal, gate.closing);
+    const unlinkAbort = linkAbort(this.#ended, this.#options.signal, calls.closing);
     const ahead = { concurrency: slabCount };
-    let stop: Stop | undefined;
+    let stop: ImportStop | undefined;
     try {
-      const parcels = parcelsOf({
+      const slabs = fillSlabs({
         signal,
         takeSlab: () => this.#takeSlab(),
         retain: (chunk) => this.#retainChunk(chunk),
       });
-      const decoded = pMapIterable(parcels, (parcel) => this.#decode(parcel), {
-        concurrency: MAX_UNDECODED_PARCELS,
-        backpressure: Math.max(MAX_UNDECODED_PARCELS, slabCount),
+      const decoded = pMapIterable(slabs, (filled) => this.#decode(filled), {
+        concurrency: MAX_UNDECODED_SLABS,
+        backpressure: Math.max(MAX_UNDECODED_SLABS, slabCount),
       });
       stop = await this.#commitAll(
-        pMapIterable(this.#transition(decoded), (run) => this.#check(run), ahead),
+        pMapIterable(this.#transition(decoded), (run) => this.#checkRootsAndProofs(run), ahead),
       );
     } finally {
-      unfollow();
+      unlinkAbort();
       this.#ended.abort(ENDED);
       await this.#work.drain();
       await this.#lastCommit?.copied.catch(ignore);
@@ -118,14 +118,14 @@ export class Pipeline {
 
   #takeSlab(): Promise<Buffer> {
     return this.#work.run(async () => {
-      const slab = await this.#parts.slabs.acquire(this.#ended.signal);
+      const slab = await this.#deps.slabs.acquire(this.#ended.signal);
       this.#heldSlabs.add(slab);
       return slab;
     });
   }
 
   #release(slab: Buffer): void {
-    if (this.#heldSlabs.delete(slab)) this.#parts.slabs.release(slab);
+    if (this.#heldSlabs.delete(slab)) this.#deps.slabs.release(slab);
   }
 
   #retainChunk(chunk: ReceivedChunk): void {
@@ -140,21 +140,21 @@ export class Pipeline {
 
   #task<Kind extends TaskKind>(kind: Kind, input: TaskInput<Kind>): Promise<TaskResult<Kind>> {
     return this.#work.run(() =>
-      this.#parts.pool.run(kind, input, this.#options.priority, this.#ended.signal),
+      this.#deps.pool.run(kind, input, this.#options.priority, this.#ended.signal),
     );
   }
 
   /** Stage 2, on the workers. The parcel comes back cut short at its first bad chunk. */
-  async #decode(parcel: Parcel): Promise<Parcel> {
-    const { slab, chunks } = parcel;
-    if (chunks.length === 0) return parcel;
-    const cut = (index: number, error: VerityError): Parcel => {
+  async #decode(filled: FilledSlab): Promise<FilledSlab> {
+    const { slab, chunks } = filled;
+    if (chunks.length === 0) return filled;
+    const cut = (index: number, error: VerityError): FilledSlab => {
       const { byteOffset } = present(chunks[index], "the failed chunk");
-      return { ...parcel, chunks: chunks.slice(0, index), stop: { error, byteOffset } };
+      return { ...filled, chunks: chunks.slice(0, index), stop: { error, byteOffset } };
     };
     try {
       const failure = await this.#task("decode", packDecodeTask(slab, chunks));
-      return failure ? cut(failure.index, new VerityError(failure.code, failure.message)) : parcel;
+      return failure ? cut(failure.index, new VerityError(failure.code, failure.message)) : filled;
     } catch (error) {
       return cut(0, asVerityError(error, "WORKER_FAILED", "cannot decode"));
     } finally {
@@ -162,26 +162,26 @@ export class Pipeline {
     }
   }
 
-  async *#transition(parcels: AsyncIterable<Parcel>): AsyncGenerator<Run> {
-    for await (let parcel of parcels) {
+  async *#transition(slabs: AsyncIterable<FilledSlab>): AsyncGenerator<StagedBatch> {
+    for await (let filled of slabs) {
       for (;;) {
         // Parcels that are ready together would otherwise hold up gossip together.
         await setImmediate();
-        const run = await this.#work.run(() => this.#stageRun(parcel));
+        const run = await this.#work.run(() => this.#stageRun(filled));
         yield run;
         if (run.stop) return;
-        if (run.chunks.length === parcel.chunks.length) break;
-        parcel = { ...parcel, chunks: parcel.chunks.slice(run.chunks.length) };
+        if (run.chunks.length === filled.chunks.length) break;
+        filled = { ...filled, chunks: filled.chunks.slice(run.chunks.length) };
       }
     }
   }
 
   /** Stages as much of the parcel as one run may hold. */
-  async #stageRun({ slab, chunks, stop }: Parcel): Promise<Run> {
-    const { metrics } = this.#parts;
+  async #stageRun({ slab, chunks, stop }: FilledSlab): Promise<StagedBatch> {
+    const { metrics } = this.#deps;
     const startedMs = performance.now();
     const blocks: StagedBlock[] = [];
-    const partial = (stop?: Stop): Run => ({
+    const partial = (stop?: ImportStop): StagedBatch => ({
       slab,
       blocks,
       chunks: chunks.slice(0, blocks.length),
@@ -198,10 +198,10 @@ export class Pipeline {
         const block = readRecord(slab, recordAt);
         try {
           this.#options.onDecoded?.(block);
-          const staging = this.#stager.stage(block);
+          const staging = this.#transitions.stage(block);
           const staged = staging instanceof Promise ? await staging : staging;
           blocks.push(staged);
-          if (staged.kind === "doomed")
+          if (staged.kind === "rejected")
             return partial({ error: staged.error, byteOffset, block: refOf(block) });
           if (staged.kind !== "extension") continue;
           stateBytes += staged.diff.length + staged.snapshotBytes;
@@ -218,9 +218,9 @@ export class Pipeline {
     }
   }
 
-  async #check(run: Run): Promise<Run & Verdict> {
-    const verifies = this.#parts.pool.verifies && !this.#options.isProven;
-    const verdict = await check(run.blocks, {
+  async #checkRootsAndProofs(run: StagedBatch): Promise<StagedBatch & CheckResult> {
+    const verifies = this.#deps.pool.verifies && !this.#options.isProven;
+    const verdict = await checkRootsAndProofs(run.blocks, {
       checkRoots: (task) => this.#task("checkRoots", task),
       verifyBlock: verifies ? (task) => this.#task("verifyBlock", task) : undefined,
     });
@@ -228,9 +228,11 @@ export class Pipeline {
   }
 
   /** Stage 5. It waits for no commit, so runs gather in the open group while the last is written. */
-  async #commitAll(runs: AsyncIterable<Run & Verdict>): Promise<Stop | undefined> {
+  async #commitAll(
+    runs: AsyncIterable<StagedBatch & CheckResult>,
+  ): Promise<ImportStop | undefined> {
     const { signal } = this.#ended;
-    const { writer, batchBytes } = this.#parts;
+    const { writer, batchBytes } = this.#deps;
     // A failed commit must also end an import that is waiting for its source.
     const onFailure = (error: unknown): void => this.#ended.abort(error);
     let tally = NO_PROGRESS;
@@ -256,19 +258,19 @@ export class Pipeline {
     return undefined;
   }
 
-  #commit({ passed, chunks }: Run & Verdict, before: ImportProgress): ImportProgress {
+  #commit({ passed, chunks }: StagedBatch & CheckResult, before: ImportProgress): ImportProgress {
     const last = passed.at(-1);
     if (!last) return before;
     const bytes = present(chunks[passed.length - 1], "the block's chunk").byteEnd;
     const after = { ...before, bytes, last: refOf(last.block) };
-    for (const outcome of this.#parts.writer.addBlocks(passed)) after[outcome]++;
-    for (const { block } of passed) this.#stager.forget(block.root);
+    for (const outcome of this.#deps.writer.addBlocks(passed)) after[outcome]++;
+    for (const { block } of passed) this.#transitions.forget(block.root);
     return after;
   }
 
   #report(progress: ImportProgress): void {
     const { onProgress } = this.#options;
     this.#progress = progress;
-    if (onProgress) this.#parts.events.notify("progress", onProgress, progress);
+    if (onProgress) this.#deps.events.notify("progress", onProgress, progress);
   }
 }

@@ -4,24 +4,24 @@ import { hasCode, present, type VerityError, withDetails } from "../../shared/er
 import { type DecodedBlock, placeRecord, readRecord } from "../../shared/tasks/block-record.js";
 import type { BlockOutcome } from "../chain/writes/checked-block.js";
 import type { SlabPool } from "../pool/slab-pool.js";
-import { type Outcome, Pipeline, type PipelineParts } from "./pipeline.js";
+import { Pipeline, type PipelineDeps, type PipelineResult } from "./pipeline.js";
 
 export type BlockImport = BlockRef & { readonly status: BlockOutcome };
 
 /** Decides what becomes of a block whose parent is unknown. Its bytes are lent for the call. */
 export type OnOrphan<Result> = (block: DecodedBlock, error: VerityError) => Result;
 
-export interface SingleBlockParts extends PipelineParts {
+export interface SingleBlockDeps extends PipelineDeps {
   /** Apart from those of responses, so that a live block never waits for one of these. */
   readonly blockSlabs: SlabPool;
 }
 
 /** A block on its way in. */
-interface Flight {
+interface PendingBlock {
   readonly ssz: Uint8Array;
   /** Its root, or nothing if it has ended without one. */
   readonly decoded: Deferred<Root | undefined>;
-  readonly landed: Deferred<unknown>;
+  readonly finished: Deferred<unknown>;
 }
 
 const OUTCOMES: readonly BlockOutcome[] = ["imported", "backfilled", "known", "expired"];
@@ -31,11 +31,11 @@ const OUTCOMES: readonly BlockOutcome[] = ["imported", "backfilled", "known", "e
  * side, so a block waits for nothing but its own parent or an identical copy.
  */
 export class SingleBlocks {
-  readonly #parts: SingleBlockParts;
-  readonly #flights = new Set<Flight>();
+  readonly #deps: SingleBlockDeps;
+  readonly #pending = new Set<PendingBlock>();
 
-  constructor(parts: SingleBlockParts) {
-    this.#parts = parts;
+  constructor(deps: SingleBlockDeps) {
+    this.#deps = deps;
   }
 
   async import<Orphaned>(
@@ -43,42 +43,42 @@ export class SingleBlocks {
     onOrphan: OnOrphan<Orphaned> | undefined,
     isProven: boolean,
   ): Promise<BlockImport | Orphaned> {
-    const earlier = [...this.#flights];
-    const flight: Flight = { ssz, decoded: deferred(), landed: deferred() };
-    this.#flights.add(flight);
+    const earlier = [...this.#pending];
+    const pending: PendingBlock = { ssz, decoded: deferred(), finished: deferred() };
+    this.#pending.add(pending);
     try {
       // A copy shares the first one's failure, and after its success costs only a decoding.
-      const twin = earlier.find(
+      const duplicate = earlier.find(
         (other) => other.ssz.length === ssz.length && sameBytes(other.ssz, ssz),
       );
-      if (twin) flight.decoded.resolve(await twin.decoded.promise);
-      await twin?.landed.promise.catch((error: unknown) => {
+      if (duplicate) pending.decoded.resolve(await duplicate.decoded.promise);
+      await duplicate?.finished.promise.catch((error: unknown) => {
         if (!hasCode(error, "UNKNOWN_PARENT_BLOCK")) throw error;
       });
-      const result = await this.#land(flight, earlier, onOrphan, isProven);
-      flight.landed.resolve(undefined);
+      const result = await this.#importAfterParent(pending, earlier, onOrphan, isProven);
+      pending.finished.resolve(undefined);
       return result;
     } catch (error) {
-      flight.landed.reject(error);
+      pending.finished.reject(error);
       throw error;
     } finally {
-      flight.decoded.resolve(undefined);
-      this.#flights.delete(flight);
+      pending.decoded.resolve(undefined);
+      this.#pending.delete(pending);
     }
   }
 
-  async #land<Orphaned>(
-    flight: Flight,
-    earlier: readonly Flight[],
+  async #importAfterParent<Orphaned>(
+    pending: PendingBlock,
+    earlier: readonly PendingBlock[],
     onOrphan: OnOrphan<Orphaned> | undefined,
     isProven: boolean,
   ): Promise<BlockImport | Orphaned> {
-    const { blockSlabs, gate, forkChoice } = this.#parts;
+    const { blockSlabs, calls, forkChoice } = this.#deps;
     for (;;) {
-      const slab = await blockSlabs.acquire(gate.closing);
-      let parents: Flight[];
+      const slab = await blockSlabs.acquire(calls.closing);
+      let parents: PendingBlock[];
       try {
-        const { progress, stop } = await this.#run(slab, flight, isProven);
+        const { progress, stop } = await this.#run(slab, pending, isProven);
         if (!stop) {
           const status = OUTCOMES.find((outcome) => progress[outcome] > 0);
           return { ...present(progress.last, "the block"), status: present(status, "its outcome") };
@@ -89,7 +89,7 @@ export class SingleBlocks {
         const roots = await Promise.all(earlier.map(({ decoded }) => decoded.promise));
         if (forkChoice.tree.get(block.parentRoot)) continue;
         parents = earlier.filter(
-          (other, at) => roots[at] === block.parentRoot && this.#flights.has(other),
+          (other, at) => roots[at] === block.parentRoot && this.#pending.has(other),
         );
         if (parents.length === 0) {
           if (onOrphan) return onOrphan(block, error);
@@ -99,15 +99,15 @@ export class SingleBlocks {
         blockSlabs.release(slab);
       }
       // Of several copies of the parent, one may hang while another gets in.
-      await Promise.race(parents.map(({ landed }) => Promise.allSettled([landed.promise])));
+      await Promise.race(parents.map(({ finished }) => Promise.allSettled([finished.promise])));
     }
   }
 
-  #run(slab: Buffer, { ssz, decoded }: Flight, isProven: boolean): Promise<Outcome> {
+  #run(slab: Buffer, { ssz, decoded }: PendingBlock, isProven: boolean): Promise<PipelineResult> {
     placeRecord(slab, ssz);
     const chunk = { recordAt: 0, payloadBytes: ssz.length, byteOffset: 0, byteEnd: ssz.length };
     const onDecoded = ({ root }: BlockRef): void => decoded.resolve(root);
-    const pipeline = new Pipeline(this.#parts, { priority: "block", isProven, onDecoded });
+    const pipeline = new Pipeline(this.#deps, { priority: "block", isProven, onDecoded });
     return pipeline.run(() => [{ slab, chunks: [chunk] }]);
   }
 }

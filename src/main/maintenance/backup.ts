@@ -2,16 +2,16 @@ import { rm } from "node:fs/promises";
 import type { BlockRef } from "../../shared/bytes.js";
 import { modulesDirectory } from "../../shared/module-store/paths.js";
 import type { Backend } from "../backend/backend.js";
-import { loadChain } from "../chain/load.js";
-import type { Origin } from "../chain/origin.js";
-import type { CommittedChain } from "../chain/reads/view.js";
-import { copyModuleStores } from "../modules/stores.js";
-import { Batch } from "../store/batch.js";
+import type { ChainInfo } from "../chain/chain-info.js";
+import { loadChain } from "../chain/load-chain.js";
+import type { CommittedChain } from "../chain/reads/committed-chain.js";
+import { copyModuleStores } from "../modules/datadir-stores.js";
 import { createChainStore, readChainStore, type StoreTuning } from "../store/datadir.js";
-import { upgradeFormat } from "../store/identity.js";
-import { TableReader } from "../store/reader.js";
+import { upgradeFormat } from "../store/format-and-chain-identity.js";
 import { type Table, tables } from "../store/schema.js";
-import { type Advance, type MaintenanceOptions, trackProgress, workOf } from "./task.js";
+import { TableReader } from "../store/table-reader.js";
+import { Batch } from "../store/write-batch.js";
+import { type MaintenanceOptions, type ReportProgress, trackProgress, workOf } from "./progress.js";
 
 /** What a backup holds. */
 export interface BackupResult {
@@ -25,7 +25,7 @@ export interface BackupResult {
 
 export interface BackupSource {
   readonly backend: Backend;
-  readonly origin: Origin;
+  readonly chainInfo: ChainInfo;
   readonly committed: CommittedChain;
   readonly datadir?: string;
   readonly readOnly: boolean;
@@ -42,7 +42,7 @@ async function copyTable(
   table: AnyTable,
   from: TableReader,
   to: Backend,
-  advance: Advance,
+  advance: ReportProgress,
 ): Promise<number> {
   let rows = 0;
   for await (const page of from.scan(table)) {
@@ -57,7 +57,7 @@ async function copyTable(
 
 /** Copies the module stores, then one commit of the chain, then the watermarks, into a new datadir. */
 export async function backUp(
-  { backend, origin, committed, datadir, readOnly, tuning }: BackupSource,
+  { backend, chainInfo, committed, datadir, readOnly, tuning }: BackupSource,
   destination: string,
   options: MaintenanceOptions,
 ): Promise<BackupResult> {
@@ -77,7 +77,7 @@ export async function backUp(
         for (const table of CHAIN_TABLES) await copyTable(table, reader, copy, advance);
       });
       await upgradeFormat(copy);
-      const { chainFingerprint } = origin.identity;
+      const { chainFingerprint } = chainInfo.identity;
       const { head } = (await loadChain(new TableReader(copy), chainFingerprint)).forkChoice;
       return {
         head: { slot: head.slot, root: head.root },

@@ -1,8 +1,8 @@
 import { VerityError } from "../../shared/errors.js";
-import type { Moment } from "../chain/reads/moment.js";
-import { type ChunkParts, readChunks } from "../serve/block-chunks.js";
+import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
+import { type ChunkDeps, readChunks } from "../serve/block-chunks.js";
 import { streamBlocks } from "../serve/block-stream.js";
-import { type MaintenanceOptions, trackProgress } from "./task.js";
+import { type MaintenanceOptions, trackProgress } from "./progress.js";
 
 /** Which slots to export, both ends included. */
 export interface ExportOptions extends MaintenanceOptions {
@@ -26,24 +26,24 @@ export interface ExportResult {
 
 /** Writes the canonical blocks of a range of slots, both ends included, as one response. */
 export async function exportBlocks(
-  parts: ChunkParts,
-  moment: Moment,
+  deps: ChunkDeps,
+  commit: CommitSnapshot,
   write: (chunks: AsyncIterable<Uint8Array>) => Promise<void>,
   options: ExportOptions,
 ): Promise<ExportResult> {
-  const { servedFromSlot, head } = moment.status;
+  const { servedFromSlot, head } = commit.status;
   const { from = servedFromSlot, to = Math.max(from, head.slot) } = options;
   if (Math.min(from, to) < servedFromSlot) {
     const message = `proofs are held from slot ${servedFromSlot}; start the range there or later`;
     throw new VerityError("RESOURCE_UNAVAILABLE", message);
   }
   // Genesis has no proof, and is never sent.
-  const blocks = await moment.canonicalBlocks(Math.max(1, from), to);
+  const blocks = await commit.canonicalBlocks(Math.max(1, from), to);
   const advance = trackProgress(blocks.length, options);
   let bytes = 0;
   async function* chunks(): AsyncGenerator<Uint8Array> {
     const pages = streamBlocks(
-      (page) => moment.during(() => readChunks(parts, moment, page, false)),
+      (page) => commit.during(() => readChunks(deps, commit, page, false)),
       blocks,
     );
     for await (const chunk of pages) {

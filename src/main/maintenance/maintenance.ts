@@ -1,11 +1,11 @@
-import type { CallGate } from "../chain/call-gate.js";
-import { checkKeepProofs } from "../chain/retention.js";
-import type { ChainWriter } from "../chain/writes/writer.js";
-import type { ChunkParts } from "../serve/block-chunks.js";
+import type { CallLimiter } from "../chain/call-limiter.js";
+import { checkKeepProofs } from "../chain/proof-retention.js";
+import type { ChainWriter } from "../chain/writes/chain-writer.js";
+import type { ChunkDeps } from "../serve/block-chunks.js";
 import { FAMILIES, tables } from "../store/schema.js";
 import { type BackupResult, type BackupSource, backUp } from "./backup.js";
 import { type ExportOptions, type ExportResult, exportBlocks } from "./export.js";
-import type { MaintenanceOptions } from "./task.js";
+import type { MaintenanceOptions } from "./progress.js";
 import { type VerifyResult, verify } from "./verify.js";
 
 /** The calls of a `Database` that look after its files. */
@@ -41,23 +41,23 @@ export interface Maintenance {
   tableSizes(): Promise<Record<string, number>>;
 }
 
-export interface MaintenanceParts extends BackupSource, ChunkParts {
-  readonly gate: CallGate;
+export interface MaintenanceDeps extends BackupSource, ChunkDeps {
+  readonly calls: CallLimiter;
   readonly writer: ChainWriter;
 }
 
 const MAX_TASKS = 16;
 const MAX_FLUSHES = 8192;
 
-export function createMaintenance(parts: MaintenanceParts): Maintenance {
-  const { gate, backend, committed, writer } = parts;
-  const tasks = gate.lane("maintenance calls", MAX_TASKS);
-  const flushes = gate.lane("flushes", MAX_FLUSHES);
-  const watched = <Options extends MaintenanceOptions, T>(
+export function createMaintenance(deps: MaintenanceDeps): Maintenance {
+  const { calls, backend, committed, writer } = deps;
+  const tasks = calls.limit("maintenance calls", MAX_TASKS);
+  const flushes = calls.limit("flushes", MAX_FLUSHES);
+  const runTask = <Options extends MaintenanceOptions, T>(
     options: Options,
     task: (options: Options) => Promise<T>,
   ): Promise<T> =>
-    tasks.call(() => gate.stoppable(options.signal, (signal) => task({ ...options, signal })));
+    tasks.call(() => calls.stoppable(options.signal, (signal) => task({ ...options, signal })));
   return {
     flush: () => flushes.write(() => writer.sync()),
     prune: ({ keepProofs } = {}) =>
@@ -71,12 +71,12 @@ export function createMaintenance(parts: MaintenanceParts): Maintenance {
         for (const { name } of FAMILIES) await backend.compact(name);
       }),
     verify: (given = {}) =>
-      watched(given, (options) => committed.read((moment) => verify(parts, moment, options))),
+      runTask(given, (options) => committed.read((commit) => verify(deps, commit, options))),
     backup: (directory, given = {}) =>
-      watched(given, (options) => backUp(parts, directory, options)),
+      runTask(given, (options) => backUp(deps, directory, options)),
     exportBlocks: (write, given = {}) =>
-      watched(given, (options) =>
-        committed.read((moment) => exportBlocks(parts, moment, write, options)),
+      runTask(given, (options) =>
+        committed.read((commit) => exportBlocks(deps, commit, write, options)),
       ),
     tableSizes: () =>
       committed.read(async () => {

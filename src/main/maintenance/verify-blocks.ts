@@ -1,28 +1,28 @@
 import { type BlockRef, fromHex, type Root, readRoot } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import { extendFrontier, type Frontier } from "../../shared/merkle/frontier.js";
-import { pagesOf } from "../../shared/pages.js";
+import { pagesOf } from "../../shared/paginate.js";
 import { readHeader } from "../../shared/ssz/block-bytes.js";
 import { splitDiff } from "../../shared/ssz/state-bytes.js";
 import { type PostStateParts, packPostStates } from "../../shared/tasks/check-roots.js";
-import type { LoadedChain } from "../chain/load.js";
+import type { LoadedChain } from "../chain/load-chain.js";
 import { checkBodies, readBlockRows, readHeaderRow } from "../chain/reads/block-rows.js";
 import { rebuildState } from "../chain/reads/rebuild-state.js";
-import { hasSnapshot } from "../chain/snapshots.js";
+import { hasSnapshot } from "../chain/state-snapshots.js";
 import type { BlockNode } from "../fork-choice/block-tree.js";
 import type { WorkerPool } from "../pool/worker-pool.js";
-import { corruption, missingRow, type TableReader } from "../store/reader.js";
 import { tables } from "../store/schema.js";
-import type { Advance } from "./task.js";
+import { corruption, missingRow, type TableReader } from "../store/table-reader.js";
+import type { ReportProgress } from "./progress.js";
 
 /** A diff is small, but a long stall with a full registry can take it to some hundred kB. */
 const BLOCKS_PER_PAGE = 128;
 
-export interface Inspection {
+export interface VerifyContext {
   readonly reader: TableReader;
   readonly loaded: LoadedChain;
   readonly pool: WorkerPool;
-  readonly advance: Advance;
+  readonly advance: ReportProgress;
 }
 
 /** Gives each block's history frontier, parents first, and holds one for each open branch only. */
@@ -63,7 +63,7 @@ async function checkIndexes(
 }
 
 /** Loading the chain has checked its snapshot. Only a checkpoint without a proof may lack a body. */
-async function checkAnchor({ reader, loaded }: Inspection): Promise<void> {
+async function checkAnchor({ reader, loaded }: VerifyContext): Promise<void> {
   const { slot, root } = loaded.forkChoice.tree.anchor;
   const header = await readHeaderRow(reader, root);
   const body = await reader.get(tables.bodies, root);
@@ -74,7 +74,7 @@ async function checkAnchor({ reader, loaded }: Inspection): Promise<void> {
 }
 
 async function checkPage(
-  { reader, pool }: Inspection,
+  { reader, pool }: VerifyContext,
   page: readonly BlockNode[],
   frontierAt: (node: BlockNode) => Frontier,
 ): Promise<void> {
@@ -96,15 +96,15 @@ async function checkPage(
 
 /** Every block has the rows it must have, and they hash to what its header says. */
 export async function verifyBlocks(
-  inspection: Inspection,
+  context: VerifyContext,
   backfilled: readonly BlockRef[],
 ): Promise<void> {
-  const { reader, loaded, advance } = inspection;
-  await checkAnchor(inspection);
+  const { reader, loaded, advance } = context;
+  await checkAnchor(context);
   const nodes = [...loaded.forkChoice.tree.nodes()].filter(({ parent }) => parent);
-  const frontierAt = walkFrontiers(nodes, loaded.origin.anchorHistory.frontier);
+  const frontierAt = walkFrontiers(nodes, loaded.chainInfo.anchorHistory.frontier);
   for (const page of pagesOf(nodes, BLOCKS_PER_PAGE)) {
-    await checkPage(inspection, page, frontierAt);
+    await checkPage(context, page, frontierAt);
     advance("blocks", page.length);
   }
   for (const page of pagesOf(backfilled, BLOCKS_PER_PAGE)) {

@@ -3,13 +3,13 @@ import { present } from "../../shared/errors.js";
 import { joinSignedBlock } from "../../shared/ssz/block-bytes.js";
 import { decodeBlock } from "../../shared/tasks/block-record.js";
 import { readBlockRows } from "../chain/reads/block-rows.js";
-import { proofTask } from "../ingest/check.js";
-import { corruption, missingRow } from "../store/reader.js";
+import { proofTask } from "../ingest/check-roots-and-proofs.js";
 import { tables } from "../store/schema.js";
-import type { Inspection } from "./verify-blocks.js";
+import { corruption, missingRow } from "../store/table-reader.js";
+import type { VerifyContext } from "./verify-blocks.js";
 
 async function runVerifier(
-  { reader, pool }: Inspection,
+  { reader, pool }: VerifyContext,
   page: readonly [BlockRef, Buffer][],
 ): Promise<void> {
   const rows = await readBlockRows(
@@ -28,20 +28,20 @@ async function runVerifier(
 
 /** Every proof has its block, and every block in the served range its proof. Returns how many. */
 export async function verifyProofs(
-  inspection: Inspection,
+  context: VerifyContext,
   blocks: ReadonlyMap<Root, BlockRef>,
 ): Promise<number> {
   const proved = new Set<Root>();
-  for await (const page of inspection.reader.scan(tables.proofs)) {
+  for await (const page of context.reader.scan(tables.proofs)) {
     for (const [block] of page) {
       if (blocks.get(block.root)?.slot !== block.slot)
         throw corruption(tables.proofs, block, "no such block is stored");
       proved.add(block.root);
     }
-    if (inspection.pool.verifies) await runVerifier(inspection, page);
-    inspection.advance(tables.proofs.name, page.length);
+    if (context.pool.verifies) await runVerifier(context, page);
+    context.advance(tables.proofs.name, page.length);
   }
-  const firstSlot = Math.max(1, inspection.loaded.proofs.servedFromSlot);
+  const firstSlot = Math.max(1, context.loaded.proofs.servedFromSlot);
   for (const block of blocks.values())
     if (block.slot >= firstSlot && !proved.has(block.root)) throw missingRow(tables.proofs, block);
   return proved.size;

@@ -1,16 +1,16 @@
 import { type BlockRef, type Root, readRoot } from "../../shared/bytes.js";
 import { HEADER } from "../../shared/ssz/block-bytes.js";
-import { loadChain } from "../chain/load.js";
-import type { Origin } from "../chain/origin.js";
-import type { Moment } from "../chain/reads/moment.js";
-import { hasSnapshot } from "../chain/snapshots.js";
-import { verifyModuleStores } from "../modules/stores.js";
+import type { ChainInfo } from "../chain/chain-info.js";
+import { loadChain } from "../chain/load-chain.js";
+import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
+import { hasSnapshot } from "../chain/state-snapshots.js";
+import { verifyModuleStores } from "../modules/datadir-stores.js";
 import type { WorkerPool } from "../pool/worker-pool.js";
-import { slotBound } from "../store/keys.js";
-import { corruption, missingRow } from "../store/reader.js";
+import { slotBound } from "../store/key-codecs.js";
 import { type Table, tables } from "../store/schema.js";
-import { type MaintenanceOptions, trackProgress, workOf } from "./task.js";
-import { type Inspection, verifyBlocks } from "./verify-blocks.js";
+import { corruption, missingRow } from "../store/table-reader.js";
+import { type MaintenanceOptions, trackProgress, workOf } from "./progress.js";
+import { type VerifyContext, verifyBlocks } from "./verify-blocks.js";
 import { verifyProofs } from "./verify-proofs.js";
 
 /** What `verify` found to be in order. */
@@ -25,8 +25,8 @@ export interface VerifyResult {
   readonly modules?: readonly string[];
 }
 
-export interface VerifyParts {
-  readonly origin: Origin;
+export interface VerifyDeps {
+  readonly chainInfo: ChainInfo;
   readonly pool: WorkerPool;
   readonly datadir?: string;
 }
@@ -37,7 +37,7 @@ type Belongs<T> =
 /** For each table, whether a row has a place in it. A table added to the schema must be added here. */
 type RowRules = { readonly [Name in Exclude<keyof Tables, "proofs">]: Belongs<Tables[Name]> };
 
-function rowRules({ loaded }: Inspection, blocks: ReadonlyMap<Root, BlockRef>): RowRules {
+function rowRules({ loaded }: VerifyContext, blocks: ReadonlyMap<Root, BlockRef>): RowRules {
   const { tree } = loaded.forkChoice;
   const stateRoots = new Set<Root>();
   const checkedOnLoading = (): boolean => true;
@@ -64,17 +64,17 @@ function rowRules({ loaded }: Inspection, blocks: ReadonlyMap<Root, BlockRef>): 
 }
 
 /** Decodes every row, and refuses those that nothing refers to. */
-async function countRows(inspection: Inspection, rules: RowRules): Promise<Record<string, number>> {
+async function countRows(context: VerifyContext, rules: RowRules): Promise<Record<string, number>> {
   const rows: Record<string, number> = {};
   for (const [name, rule] of Object.entries(rules)) {
     const table = tables[name as keyof RowRules] as Table<unknown, unknown>;
     const belongs = rule as Belongs<typeof table>;
     let count = 0;
-    for await (const page of inspection.reader.scan(table)) {
+    for await (const page of context.reader.scan(table)) {
       const orphan = page.find(([key, value]) => !belongs(key, value));
       if (orphan) throw corruption(table, orphan[0], "no stored block calls for this row");
       count += page.length;
-      inspection.advance(table.name, page.length);
+      context.advance(table.name, page.length);
     }
     rows[table.name] = count;
   }
@@ -83,27 +83,27 @@ async function countRows(inspection: Inspection, rules: RowRules): Promise<Recor
 
 /** Checks every invariant of the schema as of one commit, trusting only what the tables hold. */
 export async function verify(
-  { origin, pool, datadir }: VerifyParts,
-  moment: Moment,
+  { chainInfo, pool, datadir }: VerifyDeps,
+  commit: CommitSnapshot,
   options: MaintenanceOptions,
 ): Promise<VerifyResult> {
-  const { reader } = moment;
-  const loaded = await loadChain(reader, origin.identity.chainFingerprint);
+  const { reader } = commit;
+  const loaded = await loadChain(reader, chainInfo.identity.chainFingerprint);
   const { tree } = loaded.forkChoice;
-  const lost = moment.nodes().find(({ root }) => !tree.get(root));
+  const lost = commit.nodes().find(({ root }) => !tree.get(root));
   if (lost) throw missingRow(tables.parents, lost);
 
   const backfilled: BlockRef[] = [];
   for await (const page of reader.scan(tables.canonical, { to: slotBound(tree.anchor.slot) }))
     backfilled.push(...page.map(([slot, root]) => ({ slot, root })));
   const blocks = new Map([...backfilled, ...tree.nodes()].map((block) => [block.root, block]));
-  const advance = trackProgress(workOf(moment), options);
-  const inspection = { reader, loaded, pool, advance };
+  const advance = trackProgress(workOf(commit), options);
+  const context = { reader, loaded, pool, advance };
 
   // Proofs go first: beside a running writer, pruning removes their oldest files.
-  const proofs = await verifyProofs(inspection, blocks);
-  await verifyBlocks(inspection, backfilled);
-  const rows = await countRows(inspection, rowRules(inspection, blocks));
+  const proofs = await verifyProofs(context, blocks);
+  await verifyBlocks(context, backfilled);
+  const rows = await countRows(context, rowRules(context, blocks));
   return {
     blocks: blocks.size,
     rows: { ...rows, [tables.proofs.name]: proofs },

@@ -4,7 +4,7 @@ import { parse } from "smol-toml";
 import { z } from "zod";
 import { MAX_TIMER_MS, MIB } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
-import { hiddenCause } from "../../shared/hidden-cause.js";
+import { findInvisibleCharacter } from "../../shared/invisible-characters.js";
 import { MODULE_NAME, MODULE_NAME_RULE } from "../../shared/module-store/paths.js";
 import type { Manifest } from "../../shared/modules/messages.js";
 
@@ -54,7 +54,7 @@ function parseToml(toml: string): unknown {
   try {
     return parse(toml, { integersAsBigInt: "asNeeded" });
   } catch (error) {
-    throw new Error(hiddenCause(toml) ?? messageOf(error));
+    throw new Error(findInvisibleCharacter(toml) ?? messageOf(error));
   }
 }
 

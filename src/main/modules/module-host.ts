@@ -4,36 +4,36 @@ import { ignore } from "../../shared/async.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import type { Compaction } from "../../shared/module-store/store-writer.js";
 import type { Manifest, ModuleServices } from "../../shared/modules/messages.js";
-import type { ChainFeed } from "../chain/feed.js";
+import type { ChainFeed } from "../chain/chain-feed.js";
 import type { Logger } from "../telemetry/logger.js";
-import { firstCursor } from "./course.js";
-import { Delivery, type DeliveryParts } from "./delivery.js";
-import { Follower } from "./follower.js";
-import type { Modules } from "./modules.js";
+import { DatadirStores } from "./datadir-stores.js";
+import { type DeliveryDeps, EventDelivery } from "./event-delivery.js";
+import { ModuleSupervisor } from "./module-supervisor.js";
+import type { ModuleView } from "./module-view.js";
+import { firstCursor } from "./plan-next-action.js";
 import type { ModuleStatus, StoredModule } from "./status.js";
 import type { StoreThread } from "./store-thread.js";
-import { DatadirStores } from "./stores.js";
-import type { ModuleView } from "./view.js";
+import type { Modules } from "./types.js";
 
 /** Each module takes a thread and a process. */
 const MAX_MODULES = 64;
 const MAX_QUEUED_OPERATIONS = 256;
 
-export interface ModuleHostParts {
+export interface ModuleHostDeps {
   /** Absent for a database in memory. */
   readonly datadir?: string;
   readonly readOnly: boolean;
   readonly feed: ChainFeed;
-  readonly origin: {
+  readonly chainInfo: {
     readonly genesisTime: number;
     readonly constants: { readonly validators: Uint8Array };
   };
   readonly logger: Logger;
 }
 
-interface LoadedModule extends Pick<DeliveryParts, "store" | "turn"> {
+interface RunningModule extends Pick<DeliveryDeps, "store" | "commitLock"> {
   readonly manifestPath: string;
-  follower: Follower;
+  supervisor: ModuleSupervisor;
 }
 
 // These two on demand, so that a node without modules does not load their libraries.
@@ -43,22 +43,22 @@ const openStore = async (path: string, services: ModuleServices): Promise<StoreT
   (await import("./store-thread.js")).StoreThread.open(path, services);
 
 export class ModuleHost implements Modules {
-  readonly #loaded = new Map<string, LoadedModule>();
+  readonly #loaded = new Map<string, RunningModule>();
   readonly #queue = pLimit(1);
   readonly #datadirStores: DatadirStores | undefined;
   /** The new version that a reload is trying. */
-  #candidate: Delivery | undefined;
+  #candidate: EventDelivery | undefined;
   #closing: Promise<void> | undefined;
-  readonly #parts: ModuleHostParts;
+  readonly #deps: ModuleHostDeps;
 
-  constructor(parts: ModuleHostParts) {
-    this.#parts = parts;
-    if (parts.datadir === undefined) return;
-    this.#datadirStores = new DatadirStores(parts.datadir, (name) => this.#loaded.get(name)?.store);
+  constructor(deps: ModuleHostDeps) {
+    this.#deps = deps;
+    if (deps.datadir === undefined) return;
+    this.#datadirStores = new DatadirStores(deps.datadir, (name) => this.#loaded.get(name)?.store);
   }
 
   load(manifestPath: string): Promise<ModuleStatus> {
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       const stores = this.#writableStores();
       const manifest = await readManifest(manifestPath);
       const { name } = manifest;
@@ -71,37 +71,41 @@ export class ModuleHost implements Modules {
       const version = await this.#versionOf(manifest);
       const own = {
         store: await openStore(stores.pathOf(name), this.#servicesFor(name)),
-        turn: pLimit(1),
+        commitLock: pLimit(1),
       };
-      const follower = new Follower(new Delivery({ ...version, ...own }));
-      this.#loaded.set(name, { ...own, manifestPath: resolve(manifestPath), follower });
-      return follower.status();
+      const supervisor = new ModuleSupervisor(new EventDelivery({ ...version, ...own }));
+      this.#loaded.set(name, { ...own, manifestPath: resolve(manifestPath), supervisor });
+      return supervisor.status();
     });
   }
 
   reload(name: string): Promise<ModuleStatus> {
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       const module = this.#find(name);
-      const { manifestPath, store, turn, follower } = module;
+      const { manifestPath, store, commitLock, supervisor } = module;
       try {
         const manifest = await readManifest(manifestPath);
         if (manifest.name !== name) {
           const message = `${manifestPath}: name is now "${manifest.name}", not "${name}"`;
           throw new VerityError("INVALID_MANIFEST", message);
         }
-        const delivery = new Delivery({ ...(await this.#versionOf(manifest)), store, turn });
+        const delivery = new EventDelivery({
+          ...(await this.#versionOf(manifest)),
+          store,
+          commitLock,
+        });
         this.#requireOpen();
         this.#candidate = delivery;
-        await delivery.takeOver(follower.delivery);
-        await follower.stop();
-        module.follower = new Follower(delivery);
-        return module.follower.status();
+        await delivery.takeOver(supervisor.delivery);
+        await supervisor.stop();
+        module.supervisor = new ModuleSupervisor(delivery);
+        return module.supervisor.status();
       } catch (error) {
         await this.#candidate?.stop();
         this.#requireOpen();
-        const old = follower.status().state === "parked" ? "stays parked" : "keeps running";
+        const old = supervisor.status().state === "parked" ? "stays parked" : "keeps running";
         const message = `module ${name} was not reloaded, and its old version ${old}: ${messageOf(error)}`;
-        this.#parts.logger.warn(message);
+        this.#deps.logger.warn(message);
         const code = error instanceof VerityError ? error.code : "MODULE_FAILED";
         throw new VerityError(code, message, { cause: error });
       } finally {
@@ -111,19 +115,19 @@ export class ModuleHost implements Modules {
   }
 
   remove(name: string): Promise<void> {
-    return this.#inTurn(() => this.#unload(name));
+    return this.#enqueue(() => this.#unload(name));
   }
 
   list(): ModuleStatus[] {
-    return Array.from(this.#loaded.values(), ({ follower }) => follower.status());
+    return Array.from(this.#loaded.values(), ({ supervisor }) => supervisor.status());
   }
 
   async caughtUp(name?: string): Promise<void> {
     this.#requireOpen();
     const modules = name === undefined ? [...this.#loaded.values()] : [this.#find(name)];
     if (modules.length === 0) return;
-    await this.#parts.feed.sync();
-    await Promise.all(modules.map(({ follower }) => follower.caughtUp()));
+    await this.#deps.feed.sync();
+    await Promise.all(modules.map(({ supervisor }) => supervisor.caughtUp()));
   }
 
   async listStores(): Promise<StoredModule[]> {
@@ -137,15 +141,15 @@ export class ModuleHost implements Modules {
   }
 
   backup(name: string, destination: string): Promise<void> {
-    return this.#inTurn(() => this.#stores().backup(name, destination));
+    return this.#enqueue(() => this.#stores().backup(name, destination));
   }
 
   compact(name: string): Promise<Compaction> {
-    return this.#inTurn(() => this.#writableStores().compact(name));
+    return this.#enqueue(() => this.#writableStores().compact(name));
   }
 
   purge(name: string): Promise<void> {
-    return this.#inTurn(() => this.#writableStores().purge(name));
+    return this.#enqueue(() => this.#writableStores().purge(name));
   }
 
   /** Call it before the chain store closes. */
@@ -158,30 +162,30 @@ export class ModuleHost implements Modules {
     return this.#closing;
   }
 
-  async #versionOf(manifest: Manifest): Promise<Omit<DeliveryParts, "store" | "turn">> {
-    const { feed, logger, origin } = this.#parts;
+  async #versionOf(manifest: Manifest): Promise<Omit<DeliveryDeps, "store" | "commitLock">> {
+    const { feed, logger, chainInfo } = this.#deps;
     const first = await firstCursor(feed, manifest);
-    return { manifest, feed, logger, genesisTime: origin.genesisTime, first };
+    return { manifest, feed, logger, genesisTime: chainInfo.genesisTime, first };
   }
 
   #servicesFor(name: string): ModuleServices {
-    const { feed, logger, origin } = this.#parts;
+    const { feed, logger, chainInfo } = this.#deps;
     return {
       log: (level, text) => logger[level](`module ${name}: ${text}`.trimEnd()),
       state: (block) => feed.readState(block),
-      validators: () => origin.constants.validators,
+      validators: () => chainInfo.constants.validators,
     };
   }
 
   async #unload(name: string): Promise<void> {
-    const { follower, store } = this.#find(name);
-    await follower.stop();
+    const { supervisor, store } = this.#find(name);
+    await supervisor.stop();
     this.#loaded.delete(name);
     await this.#stores().closeViews(name);
     await store.close();
   }
 
-  async #inTurn<T>(work: () => Promise<T>): Promise<T> {
+  async #enqueue<T>(work: () => Promise<T>): Promise<T> {
     this.#requireOpen();
     if (this.#queue.pendingCount < MAX_QUEUED_OPERATIONS) return this.#queue(work);
     throw new VerityError("BUSY", `${MAX_QUEUED_OPERATIONS} module operations are waiting`);
@@ -191,7 +195,7 @@ export class ModuleHost implements Modules {
     if (this.#closing) throw new VerityError("CLOSED", "the database is closed");
   }
 
-  #find(name: string): LoadedModule {
+  #find(name: string): RunningModule {
     const module = this.#loaded.get(name);
     if (module) return module;
     throw new VerityError("NOT_FOUND", `no module named ${JSON.stringify(name)} is loaded`);
@@ -204,7 +208,7 @@ export class ModuleHost implements Modules {
   }
 
   #writableStores(): DatadirStores {
-    if (!this.#parts.readOnly) return this.#stores();
+    if (!this.#deps.readOnly) return this.#stores();
     throw new VerityError("READ_ONLY", "a read-only database cannot run or change modules");
   }
 }

@@ -15,10 +15,10 @@ import {
   type Undone,
   unwrap,
 } from "../../shared/modules/messages.js";
-import { Thread } from "../../shared/thread.js";
+import { Thread } from "../../shared/threads/thread.js";
 
 /** One life of a module's code, in a process of its own. */
-export interface ModuleLife {
+export interface ModuleInstance {
   /** Aborts, with the cause, when the process has gone. */
   readonly ended: AbortSignal;
   load(genesisTime: number): Promise<void>;
@@ -32,7 +32,7 @@ export interface ModuleLife {
 
 /** A module's store, on a thread of its own so that neither reads nor fsyncs hold up the chain. */
 export class StoreThread {
-  readonly #thread = new Thread<StoreThreadApi>("module-store.js");
+  readonly #thread = new Thread<StoreThreadApi>("module-store-thread.js");
   /** As of the last commit. */
   summary: StoreSummary = { usedBytes: 0, checksum: 0 };
 
@@ -47,27 +47,27 @@ export class StoreThread {
     }
   }
 
-  async spawn(manifest: Manifest): Promise<ModuleLife> {
+  async spawn(manifest: Manifest): Promise<ModuleInstance> {
     const thread = this.#thread;
-    const life = await thread.call((api) => api.spawn(manifest));
+    const instance = await thread.call((api) => api.spawn(manifest));
     const death = new AbortController();
     const dead = thread
-      .call(() => life.death())
+      .call(() => instance.death())
       .catch(messageOf)
       .then((cause) => death.abort(new Error(cause)));
     return {
       ended: death.signal,
-      load: (genesisTime) => thread.call(() => life.load(genesisTime)),
-      run: (calls) => thread.call(() => life.run(calls)),
+      load: (genesisTime) => thread.call(() => instance.load(genesisTime)),
+      run: (calls) => thread.call(() => instance.run(calls)),
       commit: async (cursor, marks) => {
-        this.summary = await this.#ask<StoreSummary>(() => life.commit(cursor, marks));
+        this.summary = await this.#ask<StoreSummary>(() => instance.commit(cursor, marks));
       },
       undo: async (blocks) => {
-        const { summary, undidInit } = await this.#ask<Undone>(() => life.undo(blocks));
+        const { summary, undidInit } = await this.#ask<Undone>(() => instance.undo(blocks));
         this.summary = summary;
         return undidInit;
       },
-      end: () => Promise.race([dead, life.end()]).then(() => dead),
+      end: () => Promise.race([dead, instance.end()]).then(() => dead),
     };
   }
 

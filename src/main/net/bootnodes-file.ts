@@ -1,8 +1,8 @@
 import { MIB } from "../../shared/constants.js";
 import { VerityError } from "../../shared/errors.js";
-import { hiddenCause } from "../../shared/hidden-cause.js";
+import { findInvisibleCharacter } from "../../shared/invisible-characters.js";
 import { readFileLimited } from "../files/read-limited.js";
-import { requireNetworkPackages } from "./packages.js";
+import { requireNetworkPackages } from "./require-libp2p.js";
 
 /**
  * Reads a `nodes.yaml`, a list of ENRs or multiaddrs, and returns their multiaddrs. Throws
@@ -18,7 +18,7 @@ export async function readBootnodes(path: string): Promise<string[]> {
   const text = new TextDecoder().decode(await readFileLimited(path, MIB, "INVALID_ARGUMENT"));
   if (text.includes("\0")) throw invalid("not UTF-8 text; if it is UTF-16, save it as UTF-8");
   // Either may leave valid YAML that lists fewer nodes than it seems to.
-  const cause = hiddenCause(text);
+  const cause = findInvisibleCharacter(text);
   if (cause) throw invalid(cause);
   const lineCounter = new LineCounter();
   const { contents, errors } = parseDocument(text, { schema: "failsafe", lineCounter });

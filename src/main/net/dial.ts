@@ -1,9 +1,9 @@
 import { lookup } from "node:dns/promises";
 import { abortable, ignore } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
-import { pause, repeatWithBackoff } from "../../shared/net/backoff.js";
-import type { NodeParts } from "./parts.js";
-import type { Peer } from "./peer.js";
+import { pause, repeatWithBackoff } from "../../shared/retry.js";
+import type { NetworkContext } from "./context.js";
+import type { PeerRecord } from "./peer-record.js";
 
 /** Between the starts of a peer's dials. Of two that succeed, both sides then keep the same, later one. */
 const STAGGER_MS = 250;
@@ -19,11 +19,15 @@ async function resolved(address: string): Promise<string[]> {
 }
 
 /** Tries all of a peer's addresses side by side. */
-async function dial({ link, metrics }: NodeParts, peer: Peer, signal: AbortSignal): Promise<void> {
+async function dial(
+  { thread, metrics }: NetworkContext,
+  peer: PeerRecord,
+  signal: AbortSignal,
+): Promise<void> {
   let started = 0;
   const dialOne = async (address: string): Promise<void> => {
     await pause(STAGGER_MS * started++, signal);
-    if (!peer.connection && !signal.aborted) await link.call((api) => api.dial(address));
+    if (!peer.connection && !signal.aborted) await thread.call((api) => api.dial(address));
   };
   const attempts = peer.addresses.map((address) =>
     resolved(address)
@@ -42,9 +46,13 @@ async function dial({ link, metrics }: NodeParts, peer: Peer, signal: AbortSigna
 }
 
 /** Dials a listed peer whenever it has no connection, until `signal` aborts. */
-export function keepConnected(parts: NodeParts, peer: Peer, signal: AbortSignal): Promise<void> {
+export function keepConnected(
+  context: NetworkContext,
+  peer: PeerRecord,
+  signal: AbortSignal,
+): Promise<void> {
   return repeatWithBackoff(async () => {
-    if (!peer.connection && !peer.score.isBanned) await dial(parts, peer, signal);
+    if (!peer.connection && !peer.score.isBanned) await dial(context, peer, signal);
     if (peer.connection) await abortable(peer.disconnected.promise, signal).catch(ignore);
   }, signal);
 }

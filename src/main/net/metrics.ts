@@ -1,6 +1,6 @@
 import { Counter, Gauge, Registry } from "prom-client";
 import type { PeerEvent } from "../../shared/net/messages.js";
-import type { Peer } from "./peer.js";
+import type { PeerRecord } from "./peer-record.js";
 
 /** The network's Prometheus metrics. Names that clients share start with `lean_`. */
 export class NetworkMetrics {
@@ -45,7 +45,7 @@ export class NetworkMetrics {
       this.#disconnections.inc({ direction: event.direction, reason: event.reason });
   }
 
-  render(peers: readonly Peer[], mesh: readonly string[]): Promise<string> {
+  render(peers: readonly PeerRecord[], mesh: readonly string[]): Promise<string> {
     for (const gauge of [this.#connected, this.#inMesh]) {
       gauge.reset();
       gauge.set({ client: "unknown" }, 0);

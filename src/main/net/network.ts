@@ -1,5 +1,5 @@
 import type { PeerInfo } from "../../shared/net/peer-info.js";
-import type { NetworkStatus } from "./status.js";
+import type { NetworkStatus } from "./network-status.js";
 
 /** A database's place in a network. It syncs, takes gossip and answers peers until it is closed. */
 export interface Network {

@@ -3,7 +3,7 @@ import { MAX_BOOTNODES } from "../../shared/net/limits.js";
 import type { NodeConfig } from "../../shared/net/messages.js";
 import type { Bootnode } from "./addresses.js";
 import { checkNodeKey, randomNodeKey } from "./node-key.js";
-import { requireNetworkPackages } from "./packages.js";
+import { requireNetworkPackages } from "./require-libp2p.js";
 
 /** How a node joins a network. */
 export interface NetworkOptions {

@@ -4,31 +4,31 @@ import { deferred } from "../../shared/async.js";
 import { asBuffer } from "../../shared/bytes.js";
 import { SLOT_MS } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
-import { pause } from "../../shared/net/backoff.js";
 import type { MessageKind } from "../../shared/net/messages.js";
-import { movedCopy } from "../../shared/net/moved-copy.js";
+import { transferCopy } from "../../shared/net/transfer-copy.js";
+import { pause } from "../../shared/retry.js";
 import type { Bootnode } from "./addresses.js";
-import { catchUp } from "./catch-up.js";
 import { ClockCheck } from "./clock-check.js";
+import type { NetworkContext } from "./context.js";
 import { keepConnected } from "./dial.js";
-import { Intake } from "./intake.js";
-import { Link, type LinkListener } from "./link.js";
+import { GossipHandler } from "./gossip-handler.js";
 import { NetworkMetrics } from "./metrics.js";
 import type { Network } from "./network.js";
+import { statusOf, syncStatusOf } from "./network-status.js";
+import { NetworkThread, type ThreadListener } from "./network-thread.js";
 import { type NetworkOptions, parseBootnodes, resolveNetworkOptions } from "./options.js";
-import type { NodeParts } from "./parts.js";
-import { Peers } from "./peers.js";
-import { statusOf, syncStatusOf } from "./status.js";
+import { PeerTable } from "./peer-table.js";
+import { catchUp } from "./sync-loop.js";
 
 const UNVERIFIED_NOTICE =
   "With no verifier, proofs are not checked: this node takes blocks and votes only from its " +
   "bootnodes, and follows the chain that they report.";
 
-function listenerOf({ db, peers, metrics }: NodeParts, intake: Intake): LinkListener {
+function listenerOf({ db, peers, metrics }: NetworkContext, gossip: GossipHandler): ThreadListener {
   return {
     respond: (kind, request) => db.serve.shared[kind](request),
     async receive(id, kind, ssz) {
-      const isAccepted = await intake.receive(peers.get(id), kind, ssz);
+      const isAccepted = await gossip.receive(peers.get(id), kind, ssz);
       if (isAccepted) metrics.gossip.inc({ kind });
       return isAccepted;
     },
@@ -42,7 +42,7 @@ function listenerOf({ db, peers, metrics }: NodeParts, intake: Intake): LinkList
       metrics.count(event);
       peers.note(event);
       // A stranger is asked too: that is how it learns of this node's chain.
-      if (event.type === "connected") void intake.askStatus(peers.get(event.peer));
+      if (event.type === "connected") void gossip.askStatus(peers.get(event.peer));
     },
     lost() {
       metrics.restarts.inc();
@@ -52,12 +52,15 @@ function listenerOf({ db, peers, metrics }: NodeParts, intake: Intake): LinkList
 }
 
 /** Returns when the network closes, or its database has stopped. */
-async function pollEachSlot({ db, peers, closing }: NodeParts, intake: Intake): Promise<void> {
+async function pollEachSlot(
+  { db, peers, closing }: NetworkContext,
+  gossip: GossipHandler,
+): Promise<void> {
   try {
     for (await pause(SLOT_MS, closing); !closing.aborted; await pause(SLOT_MS, closing)) {
       db.checkHealth();
-      for (const peer of peers.connected) void intake.askStatus(peer);
-      intake.retry();
+      for (const peer of peers.connected) void gossip.askStatus(peer);
+      gossip.retry();
     }
   } catch (error) {
     db.logger.warn(`leaving the network: ${messageOf(error)}`);
@@ -70,16 +73,30 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
   const { keepSignatures: keepSignature = true, trustGossip } = options;
   const config = await resolveNetworkOptions(options, db.attestationCommitteeCount);
   db.checkHealth();
-  const [link, metrics] = [new Link(logger), new NetworkMetrics(config.subnets)];
+  const [thread, metrics] = [new NetworkThread(logger), new NetworkMetrics(config.subnets)];
   const stop = new AbortController();
-  const [peers, clock, closing] = [new Peers(db, link, metrics), new ClockCheck(db), stop.signal];
-  const sync: NodeParts["sync"] = { news: deferred(), backfillDueMs: 0 };
+  const [peers, clock, closing] = [
+    new PeerTable(db, thread, metrics),
+    new ClockCheck(db),
+    stop.signal,
+  ];
+  const sync: NetworkContext["sync"] = { requested: deferred(), backfillDueMs: 0 };
   const needsVouching = !verifies && !trustGossip;
-  const parts = { db, closing, needsVouching, keepSignature, link, metrics, peers, clock, sync };
-  const intake = new Intake(parts);
+  const context = {
+    db,
+    closing,
+    needsVouching,
+    keepSignature,
+    thread,
+    metrics,
+    peers,
+    clock,
+    sync,
+  };
+  const gossip = new GossipHandler(context);
   peers.list(config.bootnodes);
-  const listener = listenerOf(parts, intake);
-  const identity = await link.start({ ...config, verifies, validatorCount }, listener);
+  const listener = listenerOf(context, gossip);
+  const identity = await thread.start({ ...config, verifies, validatorCount }, listener);
   if (!verifies) logger.warn(UNVERIFIED_NOTICE);
 
   let dialling = new AbortController();
@@ -93,29 +110,29 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
     peers.list(bootnodes.filter(({ id }) => id !== identity.peerId));
     if (bootnodes.length > 0 && peers.listed.length === 0)
       logger.warn(`the only bootnode, ${identity.peerId}, has this node's own node key`);
-    for (const peer of peers.listed) void keepConnected(parts, peer, dialling.signal);
+    for (const peer of peers.listed) void keepConnected(context, peer, dialling.signal);
   };
   list(config.bootnodes);
   const unlisten = db.on("dropped", ({ kind, source, verdict, error }) => {
     if (verdict === "reject" && source) peers.countInvalid(peers.get(source), kind, error);
   });
-  const syncing = catchUp(parts);
+  const syncing = catchUp(context);
   const leave = (): void => stop.abort(new VerityError("CLOSED", "the network is closed"));
   // Without its database a node has nothing to offer, and would keep the process alive.
-  const closed = pollEachSlot(parts, intake).then(async () => {
+  const closed = pollEachSlot(context, gossip).then(async () => {
     leave();
     dialling.abort();
     unlisten();
-    await Promise.all([syncing, link.close()]);
+    await Promise.all([syncing, thread.close()]);
     for (const peer of peers.connected) peers.disconnect(peer);
   });
   const publish = (kind: MessageKind, ssz: Uint8Array, subnet = 0): Promise<number> =>
-    link.call((api) => api.publish(kind, subnet, movedCopy(ssz)));
+    thread.call((api) => api.publish(kind, subnet, transferCopy(ssz)));
 
   return {
     ...identity,
-    status: () => statusOf(parts),
-    syncStatus: () => syncStatusOf(parts),
+    status: () => statusOf(context),
+    syncStatus: () => syncStatusOf(context),
     peers: () => peers.all.map(({ info }) => info),
     setBootnodes: async (bootnodes) => list(await parseBootnodes(bootnodes)),
     publishBlock: (ssz) => db.importBlock(ssz, { wait: false }).then(() => publish("block", ssz)),
@@ -126,7 +143,7 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
     },
     // A thread that is being restarted has no mesh.
     metrics: async () =>
-      metrics.render(peers.connected, await link.call((api) => api.meshPeers()).catch(() => [])),
+      metrics.render(peers.connected, await thread.call((api) => api.meshPeers()).catch(() => [])),
     close() {
       leave();
       return closed;

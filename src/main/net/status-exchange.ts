@@ -8,10 +8,10 @@ import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { messageOf } from "../../shared/errors.js";
 import { KIB } from "../../shared/net/limits.js";
 import { readLimited } from "../files/read-limited.js";
-import { findConflict } from "./conflict.js";
-import { followReportedHeads } from "./head.js";
-import type { NodeParts } from "./parts.js";
-import type { Peer } from "./peer.js";
+import type { NetworkContext } from "./context.js";
+import { findConflict } from "./finality-conflict.js";
+import type { PeerRecord } from "./peer-record.js";
+import { followReportedHeads } from "./reported-heads.js";
 
 /** However many blocks a peer delivers, it is not asked more often than this. */
 const MIN_ASK_MS = 50;
@@ -20,12 +20,12 @@ const MIN_ASK_MS = 50;
 type OnHead = (head: Root) => Promise<void>;
 
 async function note(
-  parts: NodeParts,
-  peer: Peer,
+  context: NetworkContext,
+  peer: PeerRecord,
   status: PeerStatus,
   onHead: OnHead,
 ): Promise<void> {
-  const { db, peers, clock, sync } = parts;
+  const { db, peers, clock, sync } = context;
   const { connection } = peer;
   if (!peers.believed.includes(peer))
     return peers.update(Object.assign(peer, connection && { status }));
@@ -36,21 +36,25 @@ async function note(
   if (status.head.root !== peer.status?.head.root) peer.deliveredMs = performance.now();
   if (!peer.status) sync.backfillDueMs = 0;
   peers.update(Object.assign(peer, { status, conflict, trouble: undefined }));
-  sync.news.resolve();
-  await followReportedHeads(parts);
+  sync.requested.resolve();
+  await followReportedHeads(context);
 }
 
 /** Peers tell their Status on connecting, and never again unless they are asked. Resolves once the answer is taken in. */
-export async function askStatus(parts: NodeParts, peer: Peer, onHead: OnHead): Promise<void> {
-  const { db, link } = parts;
+export async function askStatus(
+  context: NetworkContext,
+  peer: PeerRecord,
+  onHead: OnHead,
+): Promise<void> {
+  const { db, thread } = context;
   if (peer.asked.isOpen || performance.now() - peer.asked.atMs < MIN_ASK_MS) return;
   const asked = { atMs: performance.now(), isOpen: true };
   peer.asked = asked;
   try {
     const signal = AbortSignal.timeout(RESPONSE_TIMEOUT_MS);
-    const response = link.request(peer.id, "status", encodeStatusRequest(db.status()), signal);
+    const response = thread.request(peer.id, "status", encodeStatusRequest(db.status()), signal);
     const bytes = await readLimited(response, 4 * KIB, "a Status");
-    await note(parts, peer, decodeStatusResponse(bytes), onHead);
+    await note(context, peer, decodeStatusResponse(bytes), onHead);
   } catch (error) {
     const trouble = `${peer.id} is connected, but tells no Status: ${messageOf(error)}`;
     if (peer.connection && !peer.status && peer.asked === asked) peer.trouble = trouble;

@@ -1,4 +1,4 @@
-import { Turns } from "./turns.js";
+import { PrioritySemaphore } from "./priority-semaphore.js";
 
 /**
  * Shared memory that is allocated once and used again and again. A slab is sized for the largest
@@ -6,24 +6,24 @@ import { Turns } from "./turns.js";
  */
 export class SlabPool {
   inUse = 0;
-  readonly #turns: Turns;
+  readonly #permits: PrioritySemaphore;
   readonly #allocate: () => Buffer;
   readonly #free: Buffer[] = [];
 
   constructor(count: number, allocate: () => Buffer) {
-    this.#turns = new Turns(count);
+    this.#permits = new PrioritySemaphore(count);
     this.#allocate = allocate;
   }
 
   /** First come, first served. */
   async acquire(signal: AbortSignal): Promise<Buffer> {
-    await this.#turns.take("background", signal);
+    await this.#permits.take("background", signal);
     try {
       const slab = this.#free.pop() ?? this.#allocate();
       this.inUse++;
       return slab;
     } catch (error) {
-      this.#turns.release();
+      this.#permits.release();
       throw error;
     }
   }
@@ -32,6 +32,6 @@ export class SlabPool {
   release(slab: Buffer): void {
     this.#free.push(slab);
     this.inUse--;
-    this.#turns.release();
+    this.#permits.release();
   }
 }

@@ -8,9 +8,9 @@ import type {
   WorkerSetup,
 } from "../../shared/tasks/messages.js";
 import type { Metrics, PipelineStage } from "../telemetry/metrics.js";
-import { Crew } from "./crew.js";
-import { type Priority, Turns } from "./turns.js";
-import { Verifiers } from "./verifiers.js";
+import { type Priority, PrioritySemaphore } from "./priority-semaphore.js";
+import { ThreadGroup } from "./thread-group.js";
+import { VerifierPool } from "./verifier-pool.js";
 
 export type { Priority };
 
@@ -38,22 +38,22 @@ const STAGES: Partial<Record<TaskKind, PipelineStage>> = {
 export class WorkerPool {
   readonly verifies: boolean;
   readonly #metrics: Metrics;
-  readonly #crew: Crew;
-  readonly #turns: Turns;
-  readonly #verifiers: Verifiers;
+  readonly #group: ThreadGroup;
+  readonly #permits: PrioritySemaphore;
+  readonly #verifiers: VerifierPool;
 
   constructor(setup: WorkerSetup, { workers, taskTimeoutMs }: PoolOptions, metrics: Metrics) {
     this.verifies = setup.verifierUrl !== undefined;
     const threads = this.verifies ? Math.ceil(workers / VERIFIERS_PER_WORKER) : workers;
     this.#metrics = metrics;
-    this.#crew = new Crew({
+    this.#group = new ThreadGroup({
       setup: { ...setup, verifierUrl: undefined },
       threads,
       tasksPerThread: TASKS_PER_WORKER,
       taskTimeoutMs,
     });
-    this.#turns = new Turns(Math.max(1, threads * TASKS_PER_WORKER));
-    this.#verifiers = new Verifiers(workers, { setup, taskTimeoutMs });
+    this.#permits = new PrioritySemaphore(Math.max(1, threads * TASKS_PER_WORKER));
+    this.#verifiers = new VerifierPool(workers, { setup, taskTimeoutMs });
   }
 
   /** Starts every worker now, so that a verifier that does not load is known at once. */
@@ -62,7 +62,7 @@ export class WorkerPool {
     const verifiers = Array.from({ length: this.verifies ? this.#verifiers.count : 0 }, () =>
       this.#verifiers.run(request, "block"),
     );
-    for (const reply of await Promise.all([this.#crew.run(request), ...verifiers]))
+    for (const reply of await Promise.all([this.#group.run(request), ...verifiers]))
       this.#unwrap("start", reply);
   }
 
@@ -82,7 +82,7 @@ export class WorkerPool {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#crew.close(), this.#verifiers.close()]);
+    await Promise.all([this.#group.close(), this.#verifiers.close()]);
   }
 
   async #runOwn<Kind extends TaskKind>(
@@ -90,11 +90,11 @@ export class WorkerPool {
     priority: Priority,
     signal?: AbortSignal,
   ): Promise<TaskReply<Kind>> {
-    await this.#turns.take(priority, signal);
+    await this.#permits.take(priority, signal);
     try {
-      return await this.#crew.run(request);
+      return await this.#group.run(request);
     } finally {
-      this.#turns.release();
+      this.#permits.release();
     }
   }
 

@@ -1,18 +1,18 @@
 import type { BlockRef } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import { signedBlockStart } from "../../shared/ssz/block-bytes.js";
-import { MultiMessageAggregate } from "../../shared/ssz/types.js";
+import { MultiMessageAggregate } from "../../shared/ssz/containers.js";
 import { placePayload, plainChunkBytes } from "../../shared/wire/plain-frames.js";
 import type { ScatterTarget } from "../backend/backend.js";
-import { copyToPieces } from "../backend/scatter.js";
+import { copyToPieces } from "../backend/scatter-read.js";
 import { type BlockRows, readBlockRows } from "../chain/reads/block-rows.js";
-import type { Moment } from "../chain/reads/moment.js";
+import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
 import type { BufferPool, PooledBuffer } from "../pool/buffer-pool.js";
 import type { WorkerPool } from "../pool/worker-pool.js";
-import { corruption, missingRow } from "../store/reader.js";
 import { tables } from "../store/schema.js";
+import { corruption, missingRow } from "../store/table-reader.js";
 
-export interface ChunkParts {
+export interface ChunkDeps {
   readonly pool: WorkerPool;
   readonly buffers: BufferPool;
 }
@@ -42,7 +42,7 @@ const malformedProof = (block: BlockRef): Error =>
 /** Lays out a page for the backend to read proofs into, and has a worker frame and checksum it. */
 class PageBuilder implements ScatterTarget {
   buffer: PooledBuffer | undefined;
-  readonly #parts: ChunkParts;
+  readonly #deps: ChunkDeps;
   readonly #blocks: readonly BlockRows[];
   /** What becomes of a block whose proof is not stored: whether it goes out with an empty one. */
   readonly #standsIn: (block: BlockRef) => boolean;
@@ -50,11 +50,11 @@ class PageBuilder implements ScatterTarget {
   #placed: Placed[] = [];
 
   constructor(
-    parts: ChunkParts,
+    deps: ChunkDeps,
     blocks: readonly BlockRows[],
     standsIn: (block: BlockRef) => boolean,
   ) {
-    this.#parts = parts;
+    this.#deps = deps;
     this.#blocks = blocks;
     this.#standsIn = standsIn;
   }
@@ -70,7 +70,7 @@ class PageBuilder implements ScatterTarget {
     });
     const sizeOf = ({ start, proofBytes }: Placed): number =>
       plainChunkBytes(start.length + proofBytes);
-    this.buffer = this.#parts.buffers.take(
+    this.buffer = this.#deps.buffers.take(
       this.#placed.reduce((sum, placed) => sum + sizeOf(placed), 0),
     );
     const targets: (readonly Buffer[] | undefined)[] = [];
@@ -94,7 +94,7 @@ class PageBuilder implements ScatterTarget {
       startBytes: placed.map(({ start }) => start.length),
       proofBytes: placed.map(({ proofBytes }) => proofBytes),
     };
-    const crcs = await this.#parts.pool.run("frameBlocks", task, "background");
+    const crcs = await this.#deps.pool.run("frameBlocks", task, "background");
     const byIndex: (number | undefined)[] = [];
     for (const [at, { index }] of placed.entries()) byIndex[index] = crcs[at];
     return byIndex;
@@ -112,7 +112,7 @@ class PageBuilder implements ScatterTarget {
 
 /** An anchor that was given as a state alone has no block to send. */
 async function withBodies(
-  { reader, status }: Moment,
+  { reader, status }: CommitSnapshot,
   blocks: readonly BlockRef[],
 ): Promise<readonly BlockRef[]> {
   const { anchor, servedFromSlot } = status;
@@ -124,14 +124,14 @@ async function withBodies(
 
 /** The response chunk of each block that has a proof. */
 export async function readChunks(
-  parts: ChunkParts,
-  moment: Moment,
+  deps: ChunkDeps,
+  commit: CommitSnapshot,
   wanted: readonly BlockRef[],
   standsInForAnchors: boolean,
 ): Promise<ChunkPage> {
-  const { reader, status } = moment;
-  const blocks = await readBlockRows(reader, await withBodies(moment, wanted));
-  const page = new PageBuilder(parts, blocks, (block) => {
+  const { reader, status } = commit;
+  const blocks = await readBlockRows(reader, await withBodies(commit, wanted));
+  const page = new PageBuilder(deps, blocks, (block) => {
     if (block.slot > 0 && block.slot >= status.servedFromSlot)
       throw missingRow(tables.proofs, block);
     return standsInForAnchors && (block.slot === 0 || block.root === status.anchor.root);

@@ -1,6 +1,6 @@
 import { abortError, ignore } from "../../shared/async.js";
 import { type BlockRef, copyOf } from "../../shared/bytes.js";
-import { pagesOf } from "../../shared/pages.js";
+import { pagesOf } from "../../shared/paginate.js";
 import type { ChunkPage } from "./block-chunks.js";
 
 export interface StreamOptions {

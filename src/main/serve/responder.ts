@@ -6,8 +6,8 @@ import {
   RESPONSE_TIMEOUT_MS,
 } from "../../shared/constants.js";
 import { hasCode, isDatabaseError, messageOf, VerityError } from "../../shared/errors.js";
+import { BlocksByRangeRequest, BlocksByRootRequest, Status } from "../../shared/ssz/containers.js";
 import { decodeSsz, type SszCodec } from "../../shared/ssz/decode.js";
-import { BlocksByRangeRequest, BlocksByRootRequest, Status } from "../../shared/ssz/types.js";
 import {
   decodeRequest,
   encodeChunk,
@@ -15,11 +15,11 @@ import {
   RESPONSE_CODES,
 } from "../../shared/wire/chunks.js";
 import { statusBytes } from "../../shared/wire/requests.js";
-import { locateRoots } from "../chain/reads/locate.js";
-import type { Moment } from "../chain/reads/moment.js";
-import type { CommittedChain } from "../chain/reads/view.js";
+import { locateRoots } from "../chain/reads/block-id.js";
+import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
+import type { CommittedChain } from "../chain/reads/committed-chain.js";
 import type { Logger } from "../telemetry/logger.js";
-import { type ChunkPage, type ChunkParts, readChunks } from "./block-chunks.js";
+import { type ChunkDeps, type ChunkPage, readChunks } from "./block-chunks.js";
 import { streamBlocks } from "./block-stream.js";
 
 /**
@@ -47,7 +47,7 @@ export interface Responder extends RequestHandlers {
   mayAdvertiseRanges(): boolean;
 }
 
-export interface ResponderParts extends ChunkParts {
+export interface ResponderDeps extends ChunkDeps {
   readonly clock: ChainClock;
   readonly committed: CommittedChain;
   readonly logger: Logger;
@@ -67,8 +67,8 @@ function parseRequest<T>(type: SszCodec<T>, request: Uint8Array): T {
   }
 }
 
-export function createResponder(parts: ResponderParts): Responder {
-  const { clock, committed, logger, serveAllProofs } = parts;
+export function createResponder(deps: ResponderDeps): Responder {
+  const { clock, committed, logger, serveAllProofs } = deps;
   const windowStart = (): number => Math.max(0, clock.slot() - MIN_SLOTS_FOR_BLOCK_REQUESTS);
   let responses = 0;
 
@@ -91,7 +91,7 @@ export function createResponder(parts: ResponderParts): Responder {
 
   /** One view serves the whole response. A timer releases it, for a stalled reader never would. */
   async function* serveBlocks(
-    select: (moment: Moment) => Promise<BlockRef[]>,
+    select: (commit: CommitSnapshot) => Promise<BlockRef[]>,
     { isShared, standsInForAnchors = false }: { isShared: boolean; standsInForAnchors?: boolean },
   ): AsyncGenerator<Uint8Array> {
     if (responses >= MAX_RESPONSES) throw new VerityError("BUSY", "too many responses in progress");
@@ -105,12 +105,12 @@ export function createResponder(parts: ResponderParts): Responder {
       view.close();
     };
     const timer = setTimeout(end, RESPONSE_TIMEOUT_MS).unref();
-    const read = async <T>(reading: (moment: Moment) => Promise<T>): Promise<T> => {
+    const read = async <T>(reading: (commit: CommitSnapshot) => Promise<T>): Promise<T> => {
       over.signal.throwIfAborted();
-      return committed.read(reading, view.moment());
+      return committed.read(reading, view.commit());
     };
     const readPage = (blocks: readonly BlockRef[]): Promise<ChunkPage> =>
-      read((moment) => readChunks(parts, moment, blocks, standsInForAnchors));
+      read((commit) => readChunks(deps, commit, blocks, standsInForAnchors));
     try {
       yield* streamBlocks(readPage, await read(select), { signal: over.signal, isShared });
     } finally {
@@ -119,17 +119,17 @@ export function createResponder(parts: ResponderParts): Responder {
     }
   }
 
-  function rangeOf(request: Uint8Array): (moment: Moment) => Promise<BlockRef[]> {
+  function rangeOf(request: Uint8Array): (commit: CommitSnapshot) => Promise<BlockRef[]> {
     const { startSlot, count } = parseRequest(BlocksByRangeRequest, request);
     if (count === 0n || count > MAX_REQUEST_BLOCKS)
       throw new VerityError("INVALID_REQUEST", `count must be 1 to ${MAX_REQUEST_BLOCKS}`);
     if (startSlot + count > UINT64_LIMIT)
       throw new VerityError("INVALID_REQUEST", "the range overflows");
-    return async (moment) => {
-      const lowest = Math.max(serveAllProofs ? 0 : windowStart(), moment.status.servedFromSlot);
+    return async (commit) => {
+      const lowest = Math.max(serveAllProofs ? 0 : windowStart(), commit.status.servedFromSlot);
       if (startSlot < lowest)
         throw new VerityError("RESOURCE_UNAVAILABLE", `blocks are served from slot ${lowest}`);
-      return moment.canonicalBlocks(Number(startSlot), Number(startSlot + count - 1n));
+      return commit.canonicalBlocks(Number(startSlot), Number(startSlot + count - 1n));
     };
   }
 
@@ -144,7 +144,7 @@ export function createResponder(parts: ResponderParts): Responder {
     blocksByRoot: (request) =>
       withErrorChunk(() => {
         const roots = parseRequest(BlocksByRootRequest, request).roots.map(toHex);
-        return serveBlocks((moment) => locateRoots(moment, roots), {
+        return serveBlocks((commit) => locateRoots(commit, roots), {
           isShared,
           standsInForAnchors: true,
         });

@@ -1,13 +1,12 @@
 import { present, requireInteger, VerityError } from "../../shared/errors.js";
 import type { Backend } from "../backend/backend.js";
-import type { CallGate } from "../chain/call-gate.js";
-import type { Origin } from "../chain/origin.js";
-import { Batch } from "../store/batch.js";
-import { type PublicKey, SIGNING_ROLES, type SigningRole } from "../store/keys.js";
-import type { DatadirLock } from "../store/lock.js";
+import type { CallLimiter } from "../chain/call-limiter.js";
+import type { ChainInfo } from "../chain/chain-info.js";
+import type { DatadirLock } from "../store/datadir-lock.js";
+import { type PublicKey, SIGNING_ROLES, type SigningRole } from "../store/key-codecs.js";
 import { tables } from "../store/schema.js";
-import { KeyMarks } from "./key-marks.js";
-import { type RuleParts, SigningRules } from "./signing-rules.js";
+import { Batch } from "../store/write-batch.js";
+import { type RuleDeps, SigningRules } from "./signing-rules.js";
 import {
   MAX_OTHER_KEYS,
   parseWatermarks,
@@ -15,6 +14,7 @@ import {
   type WatermarkExport,
   type WatermarkRow,
 } from "./watermark-file.js";
+import { WatermarkTable } from "./watermark-table.js";
 
 /** Keeps a one-time signature key from being used twice. Hand it to the signer alone. */
 export interface SigningGuard {
@@ -37,11 +37,11 @@ export interface SigningGuard {
   import(exported: WatermarkExport): Promise<number>;
 }
 
-export interface GuardParts extends RuleParts {
+export interface GuardDeps extends RuleDeps {
   readonly backend: Backend;
   readonly lock?: DatadirLock;
-  readonly gate: CallGate;
-  readonly origin: Origin;
+  readonly calls: CallLimiter;
+  readonly chainInfo: ChainInfo;
   readonly allowVolatileSigning?: boolean;
   readonly trustWatermarks?: boolean;
 }
@@ -51,11 +51,11 @@ const MAX_RESERVATIONS = 8192;
 const HORIZON_SLOTS = 2 ** 20;
 
 /** The only writer of `signing_watermarks`. It bypasses the chain's groups, and so goes first. */
-export function createSigningGuard(parts: GuardParts, rows: readonly WatermarkRow[]): SigningGuard {
-  const { backend, lock, gate, clock, origin } = parts;
-  const writing = gate.lane("reservations", MAX_RESERVATIONS).write;
-  const marks = new KeyMarks(origin.constants.validators, rows);
-  const rules = parts.trustWatermarks ? undefined : new SigningRules(parts, marks);
+export function createSigningGuard(deps: GuardDeps, rows: readonly WatermarkRow[]): SigningGuard {
+  const { backend, lock, calls, clock, chainInfo } = deps;
+  const writing = calls.limit("reservations", MAX_RESERVATIONS).write;
+  const marks = new WatermarkTable(chainInfo.constants.validators, rows);
+  const rules = deps.trustWatermarks ? undefined : new SigningRules(deps, marks);
 
   const isWithinHorizon = (slot: number): boolean => slot <= clock.slot() + HORIZON_SLOTS;
   const tooFar = (slot: number): string =>
@@ -83,11 +83,11 @@ export function createSigningGuard(parts: GuardParts, rows: readonly WatermarkRo
   }
 
   async function reserve(validator: number, role: SigningRole, slot: number): Promise<void> {
-    requireInteger("validator", validator, 0, origin.validatorCount - 1);
+    requireInteger("validator", validator, 0, chainInfo.validatorCount - 1);
     requireInteger("slot", slot);
     if (!SIGNING_ROLES.includes(role))
       throw new VerityError("INVALID_ARGUMENT", `role must be ${SIGNING_ROLES.join(" or ")}`);
-    if (!backend.persistent && !parts.allowVolatileSigning) {
+    if (!backend.persistent && !deps.allowVolatileSigning) {
       throw new VerityError(
         "INVALID_ARGUMENT",
         "in memory, watermarks die with the process; set allowVolatileSigning to accept that",
@@ -114,7 +114,7 @@ export function createSigningGuard(parts: GuardParts, rows: readonly WatermarkRo
       const key = mark.publicKey ?? marks.keyAt(mark);
       if (key) add(key, mark.slot);
       else if (!marks.holdsKeyless(mark)) {
-        const message = `the watermark of validator ${mark.validator} names no key, and this registry has only ${origin.validatorCount} validators; give the entries their publicKey, or remove this one if its key is not used here`;
+        const message = `the watermark of validator ${mark.validator} names no key, and this registry has only ${chainInfo.validatorCount} validators; give the entries their publicKey, or remove this one if its key is not used here`;
         throw new VerityError("INVALID_WATERMARKS", message);
       }
     }

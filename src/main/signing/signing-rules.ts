@@ -3,27 +3,27 @@
 import type { ChainClock } from "../../shared/clock.js";
 import { SLOT_MS } from "../../shared/constants.js";
 import { present, VerityError } from "../../shared/errors.js";
-import type { SignersSeen } from "../chain/signers-seen.js";
-import { type PublicKey, SIGNING_ROLES } from "../store/keys.js";
-import type { KeyMarks } from "./key-marks.js";
+import type { ObservedSigners } from "../chain/observed-signers.js";
+import { type PublicKey, SIGNING_ROLES } from "../store/key-codecs.js";
+import type { WatermarkTable } from "./watermark-table.js";
 
-export interface RuleParts {
+export interface RuleDeps {
   readonly clock: ChainClock;
-  readonly signersSeen: SignersSeen;
+  readonly observedSigners: ObservedSigners;
 }
 
 export class SigningRules {
-  readonly #parts: RuleParts;
-  readonly #marks: KeyMarks;
+  readonly #deps: RuleDeps;
+  readonly #marks: WatermarkTable;
   /** An earlier process could have been granted any slot that begins within one of the open. */
   readonly #firstSlot: number;
   /** By validator, what showed that another node has its keys. */
   readonly #usedElsewhere = new Map<number, string>();
 
-  constructor(parts: RuleParts, marks: KeyMarks) {
-    this.#parts = parts;
+  constructor(deps: RuleDeps, marks: WatermarkTable) {
+    this.#deps = deps;
     this.#marks = marks;
-    this.#firstSlot = Math.floor(parts.clock.elapsedMs() / SLOT_MS) + 2;
+    this.#firstSlot = Math.floor(deps.clock.elapsedMs() / SLOT_MS) + 2;
   }
 
   /** Throws `KEY_IN_USE` if another node was seen to sign for a validator that has this key. */
@@ -39,19 +39,19 @@ export class SigningRules {
   /** What is found is remembered, so call this before a watermark rises by other means than signing. */
   noteUseElsewhere(validator: number): string | undefined {
     for (const role of SIGNING_ROLES) {
-      const slot = this.#parts.signersSeen.slotOf({ validator, role });
+      const slot = this.#deps.observedSigners.slotOf({ validator, role });
       if (slot < 0 || this.#usedElsewhere.has(validator)) continue;
       const key = present(this.#marks.keyAt({ validator, role }), "the validator's key");
       if (slot > this.#marks.slotOf(key))
         this.#usedElsewhere.set(validator, `its ${role} for slot ${slot} was not reserved here`);
-      const twice = this.#parts.signersSeen.slotSignedTwice({ validator, role });
+      const twice = this.#deps.observedSigners.slotSignedTwice({ validator, role });
       if (twice >= 0) this.#usedElsewhere.set(validator, `it has two ${role}s for slot ${twice}`);
     }
     return this.#usedElsewhere.get(validator);
   }
 
   requireTimely(slot: number): void {
-    const { clock } = this.#parts;
+    const { clock } = this.#deps;
     if (slot * SLOT_MS - clock.elapsedMs() > SLOT_MS) {
       const now = clock.elapsedMs() < 0 ? "before genesis" : `at slot ${clock.slot()}`;
       const message = `slot ${slot} begins more than a slot from now; the clock is ${now}`;

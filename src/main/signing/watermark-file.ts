@@ -1,9 +1,14 @@
 import { createRequire } from "node:module";
 import { PUBLIC_KEY_BYTES, VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
 import { VerityError } from "../../shared/errors.js";
-import { type KeyPlace, type PublicKey, SIGNING_ROLES, type SigningRole } from "../store/keys.js";
-import type { TableReader } from "../store/reader.js";
+import {
+  type KeyPlace,
+  type PublicKey,
+  SIGNING_ROLES,
+  type SigningRole,
+} from "../store/key-codecs.js";
 import { tables } from "../store/schema.js";
+import type { TableReader } from "../store/table-reader.js";
 
 /** The last slot that a validator's key has signed for. */
 export interface Watermark {

@@ -1,22 +1,22 @@
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, rmdir, stat } from "node:fs/promises";
 import { dirname, join, resolve, toNamespacedPath } from "node:path";
 import pLimit from "p-limit";
-import { closingOnFailure, ignore } from "../../shared/async.js";
+import { closeOnFailure, ignore } from "../../shared/async.js";
 import { MIB } from "../../shared/constants.js";
 import { asVerityError, hasCode, VerityError } from "../../shared/errors.js";
 import type { Backend } from "../backend/backend.js";
-import { ReopeningBackend } from "../backend/reopening.js";
+import { ReopeningBackend } from "../backend/reopening-backend.js";
 import { isReadOnly, type OpenMode, type RocksDbTuning } from "../backend/rocksdb/options.js";
-import { changedError } from "../backend/rocksdb/pin.js";
-import { RocksDbBackend } from "../backend/rocksdb/rocksdb.js";
-import { SEGMENT_FAMILY } from "../backend/value-log/format.js";
+import { changedError } from "../backend/rocksdb/pinned-directory.js";
+import { RocksDbBackend } from "../backend/rocksdb/rocksdb-backend.js";
+import { SEGMENT_FAMILY } from "../backend/value-log/encoding.js";
 import { segmentFolder } from "../backend/value-log/segment-files.js";
 import { SegmentIndex } from "../backend/value-log/segment-index.js";
 import { ValueLog } from "../backend/value-log/value-log.js";
 import { syncDirectory } from "../files/sync.js";
-import type { DatadirLock } from "./lock.js";
-import { TableReader } from "./reader.js";
+import type { DatadirLock } from "./datadir-lock.js";
 import { FAMILIES, tables } from "./schema.js";
+import { TableReader } from "./table-reader.js";
 
 /** Settings of the files. None changes what is stored or when it is durable. */
 export interface StoreTuning extends RocksDbTuning {
@@ -93,7 +93,9 @@ function openRocksDb(folder: string, mode: OpenMode, tuning: StoreTuning): Promi
 }
 
 /** Beside a busy writer it takes several tries, and only then a temporary folder. */
-async function keepingAt<T>(open: (mode: "read-only" | "pinned") => Promise<T>): Promise<T> {
+async function retryReadOnlyOpen<T>(
+  open: (mode: "read-only" | "pinned") => Promise<T>,
+): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await open(attempt > 1 && CAN_PIN ? "pinned" : "read-only");
@@ -111,7 +113,7 @@ function expiryCheck(folder: string, tuning: StoreTuning): (segment: number) => 
   const inTurn = pLimit(1);
   let lastSeen: SegmentIndex | undefined;
   const look = (): Promise<SegmentIndex> =>
-    keepingAt(async (mode) => {
+    retryReadOnlyOpen(async (mode) => {
       const rocksDb = await openRocksDb(folder, mode, tuning);
       return SegmentIndex.read(rocksDb).finally(() => rocksDb.close());
     });
@@ -139,7 +141,7 @@ async function openFolder(
     segmentBytes,
     requireCurrent: isReadOnly(mode) ? expiryCheck(folder, tuning) : undefined,
   });
-  return closingOnFailure(rocksDb, opening);
+  return closeOnFailure(rocksDb, opening);
 }
 
 export async function requireDatabase(datadir: string): Promise<void> {
@@ -159,7 +161,7 @@ export async function openChainStore(
   await requireDatabase(datadir);
   try {
     const store = await openFolder(resolve(datadir, CHAIN_FOLDER), mode, tuning, lock);
-    if (!tablesOnly) await closingOnFailure(store, store.checkSegments());
+    if (!tablesOnly) await closeOnFailure(store, store.checkSegments());
     return store;
   } catch (error) {
     throw asVerityError(error, "IO_ERROR", `cannot open ${datadir}`);
@@ -167,7 +169,7 @@ export async function openChainStore(
 }
 
 export function openChainReader(datadir: string, tuning: StoreTuning): Promise<Backend> {
-  return keepingAt((mode) => openChainStore(datadir, mode, tuning));
+  return retryReadOnlyOpen((mode) => openChainStore(datadir, mode, tuning));
 }
 
 /** Reads the tables as they are now, with no lock and no check of the chain. */
@@ -177,7 +179,7 @@ export async function readChainStore<T>(
   read: (reader: TableReader) => Promise<T>,
   { salvage = false } = {},
 ): Promise<T> {
-  const backend = await keepingAt((mode) =>
+  const backend = await retryReadOnlyOpen((mode) =>
     openChainStore(datadir, salvage ? "salvage" : mode, tuning, { tablesOnly: true }),
   );
   return read(new TableReader(backend)).finally(() => backend.close());

@@ -20,7 +20,7 @@ import {
 } from "../../shared/ssz/block-bytes.js";
 import { splitDiff, splitState } from "../../shared/ssz/state-bytes.js";
 import type { FamilySpec } from "../backend/backend.js";
-import { blockKey, type KeyCodec, nameKey, numberKey, rootKey, signingKey } from "./keys.js";
+import { blockKey, type KeyCodec, nameKey, numberKey, rootKey, signingKey } from "./key-codecs.js";
 
 export interface ValueCodec<Value> {
   encode(value: Value): Uint8Array;

@@ -1,4 +1,4 @@
-import type { Failure } from "./sync-result.js";
+import type { Failure } from "./types.js";
 
 const FIRST_STEP_SLOTS = 8;
 /** So many empty slots above the anchor, before a block that does not connect, are no accident. */

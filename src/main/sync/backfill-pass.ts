@@ -1,8 +1,8 @@
 import type { Root } from "../../shared/bytes.js";
 import { Batch, type Download, type SlotRange } from "./batch.js";
 import { Pass } from "./pass.js";
-import type { Peer } from "./peer.js";
-import type { Failure } from "./sync-result.js";
+import type { PeerSyncState } from "./peer-sync-state.js";
+import type { Failure } from "./types.js";
 
 /**
  * Fetches the blocks below the anchor, the newest batch first so that each lowers `servedFromSlot`.
@@ -19,17 +19,17 @@ export class BackfillPass extends Pass {
   }
 
   /** A range that starts below a peer's window is refused whole, so the window is found by halving. */
-  partOf({ search: { lowestServed } }: Peer, range: SlotRange, slots: number): SlotRange {
+  partOf({ search: { lowestServed } }: PeerSyncState, range: SlotRange, slots: number): SlotRange {
     const { to } = range;
     const from = Math.max(range.from, to - slots);
     return { from: from >= lowestServed ? from : Math.floor((lowestServed + to) / 2), to };
   }
 
-  protected serves({ search, hasSent, failure }: Peer, { to }: SlotRange): boolean {
+  protected serves({ search, hasSent, failure }: PeerSyncState, { to }: SlotRange): boolean {
     return to > search.lowestServed && (hasSent || failure?.code !== "TIMEOUT");
   }
 
-  protected process(peer: Peer, batch: Batch, block: Download): boolean {
+  protected process(peer: PeerSyncState, batch: Batch, block: Download): boolean {
     const { slot, root } = block;
     const wanted = this.#wantedAt(slot);
     batch.blocks.shift();
@@ -41,14 +41,14 @@ export class BackfillPass extends Pass {
     return true;
   }
 
-  protected finished(peer: Peer, batch: Batch): void {
+  protected finished(peer: PeerSyncState, batch: Batch): void {
     const { batches } = this;
     const slot = this.#highestWanted(batch, (root) => batches.some((other) => other.root === root));
     if (slot < batch.from) return;
     const message = `the peer left out the block of slot ${slot}, or its proof`;
     const failure: Failure = { code: "NOT_FOUND", message, slot };
     peer.search.refused(slot, failure);
-    if (slot <= peer.head.slot) this.session.report(peer, failure);
+    if (slot <= peer.head.slot) this.sync.report(peer, failure);
     const lower = batches.findIndex(({ to }) => to <= batch.from);
     batches.splice(
       lower < 0 ? batches.length : lower,
@@ -66,7 +66,7 @@ export class BackfillPass extends Pass {
   }
 
   #wantedAt(slot: number): Root | undefined {
-    const root = this.session.parts.proofs.wantedRootAt(slot);
+    const root = this.sync.deps.proofs.wantedRootAt(slot);
     return root && this.importer.pending.has(root) ? undefined : root;
   }
 }

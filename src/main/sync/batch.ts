@@ -1,8 +1,8 @@
 import type { Root } from "../../shared/bytes.js";
 import { exactSlot, VerityError } from "../../shared/errors.js";
-import type { BlockIdentity } from "../../shared/merkle/identify.js";
+import type { BlockIdentity } from "../../shared/merkle/block-roots.js";
 import type { ReceivedChunk } from "../ingest/response-reader.js";
-import type { Peer } from "./peer.js";
+import type { PeerSyncState } from "./peer-sync-state.js";
 
 /** The slots from `from` up to, but not including, `to`. */
 export interface SlotRange {
@@ -27,8 +27,8 @@ export class Batch implements SlotRange {
   to: number;
   readonly root: Root | undefined;
   /** The only peer that may be asked, if there is one. */
-  readonly pinnedTo: Peer | undefined;
-  peer: Peer | undefined;
+  readonly pinnedTo: PeerSyncState | undefined;
+  peer: PeerSyncState | undefined;
   /** Those that have come, and have not been looked at yet. */
   readonly blocks: Download[] = [];
   /** What has come in all. */
@@ -39,7 +39,7 @@ export class Batch implements SlotRange {
   /** The size of the buffers that its answer is read into. */
   bufferBytes = 0;
 
-  constructor({ from, to }: SlotRange, pinnedTo?: Peer, root?: Root) {
+  constructor({ from, to }: SlotRange, pinnedTo?: PeerSyncState, root?: Root) {
     this.from = from;
     this.to = to;
     this.root = root;

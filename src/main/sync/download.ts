@@ -1,7 +1,7 @@
 import { ignore } from "../../shared/async.js";
 import { asDirectSource, type DirectSource } from "../../shared/byte-source.js";
 import { messageOf, present, VerityError } from "../../shared/errors.js";
-import { identifyBlocks } from "../../shared/merkle/identify.js";
+import { identifyBlocks } from "../../shared/merkle/block-roots.js";
 import { OFFSET_BYTES } from "../../shared/ssz/layout.js";
 import { payloadStart } from "../../shared/wire/chunks.js";
 import {
@@ -57,7 +57,7 @@ export async function download(
   // Blocks are hashed far faster together, so those of one turn of the event loop and one buffer are gathered.
   const gathered: { chunk: ReceivedChunk; ssz: Buffer }[] = [];
   let fault: unknown;
-  const handOn = (): void => {
+  const identifyAndEmit = (): void => {
     try {
       if (gathered.length === 0 || signal.aborted || fault) return;
       for (const { slot, root, parentRoot } of identifyBlocks(gathered.map(({ ssz }) => ssz))) {
@@ -72,7 +72,7 @@ export async function download(
   const reader = new ResponseReader(responseOf(peer, batch), {
     bufferBytes: batch.bufferBytes,
     take(minBytes) {
-      handOn();
+      identifyAndEmit();
       if (fault) throw fault;
       return take(minBytes);
     },
@@ -82,14 +82,14 @@ export async function download(
   signal.addEventListener("abort", () => reader.close());
   try {
     for (let chunks = await reader.read(); chunks.length > 0; chunks = await reader.read()) {
-      if (gathered.length === 0) setImmediate(handOn);
+      if (gathered.length === 0) setImmediate(identifyAndEmit);
       for (const chunk of chunks) gathered.push({ chunk, ssz: withoutProof(chunk) });
     }
   } catch (error) {
-    handOn();
+    identifyAndEmit();
     fault ??= error;
   }
-  handOn();
+  identifyAndEmit();
   reader.close();
   if (fault) throw fault;
 }

@@ -3,12 +3,12 @@ import type { Root } from "../../shared/bytes.js";
 import { type ImportFailure, type ImportProgress, NO_PROGRESS } from "../ingest/import-result.js";
 import type { ReceivedChunk } from "../ingest/response-reader.js";
 import type { Download } from "./batch.js";
-import type { Peer } from "./peer.js";
-import type { Session } from "./session.js";
+import type { SyncContext } from "./context.js";
+import type { PeerSyncState } from "./peer-sync-state.js";
 
 export interface SentBlock {
   readonly block: Download;
-  readonly peer: Peer;
+  readonly peer: PeerSyncState;
 }
 
 /** The block that an import stopped at, and why. */
@@ -22,23 +22,23 @@ export class Importer {
   readonly pending = new Map<Root, SentBlock>();
   progress = NO_PROGRESS;
   isClosed = false;
-  readonly #session: Session;
+  readonly #sync: SyncContext;
   readonly #unread: ReceivedChunk[] = [];
   readonly #result: Promise<{ failure?: ImportFailure }>;
   #changed = deferred();
   #headSlot: number;
 
-  constructor(session: Session, onCommit: (peer: Peer) => void) {
-    this.#session = session;
-    this.#headSlot = session.parts.forkChoice.head.slot;
+  constructor(sync: SyncContext, onCommit: (peer: PeerSyncState) => void) {
+    this.#sync = sync;
+    this.#headSlot = sync.deps.forkChoice.head.slot;
     const read = async (): Promise<ReceivedChunk[]> => {
       this.#changed = deferred();
       if (this.#unread.length === 0 && !this.isClosed) await this.#changed.promise;
       return this.#unread.splice(0);
     };
-    this.#result = session.parts.ingest.importChunks(
+    this.#result = sync.deps.ingest.importChunks(
       { read, close: () => this.#close() },
-      { signal: session.options.signal, onProgress: (now) => this.#committed(now, onCommit) },
+      { signal: sync.options.signal, onProgress: (now) => this.#committed(now, onCommit) },
     );
     this.#result.catch(() => this.#close());
   }
@@ -65,25 +65,25 @@ export class Importer {
   #close(): void {
     this.isClosed = true;
     this.#changed.resolve();
-    this.#session.wake();
+    this.#sync.wake();
   }
 
-  #committed(now: ImportProgress, onCommit: (peer: Peer) => void): void {
-    const { stored, parts, options } = this.#session;
+  #committed(now: ImportProgress, onCommit: (peer: PeerSyncState) => void): void {
+    const { stored, deps, options } = this.#sync;
     for (const [root, { block, peer }] of this.pending) {
       this.pending.delete(root);
       block.chunk.buffer.release();
       onCommit(peer);
       if (root === now.last?.root) break;
     }
-    const { slot } = parts.forkChoice.head;
-    if (now.imported > 0 && slot > this.#headSlot) parts.syncActivity.movedHead(this.#session);
+    const { slot } = deps.forkChoice.head;
+    if (now.imported > 0 && slot > this.#headSlot) deps.syncActivity.movedHead(this.#sync);
     this.#headSlot = slot;
     stored.imported += now.imported - this.progress.imported;
     stored.backfilled += now.backfilled - this.progress.backfilled;
     this.progress = now;
-    this.#session.wake();
+    this.#sync.wake();
     if (options.onProgress && now.last)
-      parts.events.notify("progress", options.onProgress, now.last);
+      deps.events.notify("progress", options.onProgress, now.last);
   }
 }

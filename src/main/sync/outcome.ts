@@ -1,27 +1,27 @@
 import { MIN_SLOTS_FOR_BLOCK_REQUESTS } from "../../shared/constants.js";
-import type { Peer } from "./peer.js";
-import { CLOCK_MARGIN_SLOTS, type Session } from "./session.js";
-import type { SyncResult } from "./sync-result.js";
+import { CLOCK_MARGIN_SLOTS, type SyncContext } from "./context.js";
+import type { PeerSyncState } from "./peer-sync-state.js";
+import type { SyncResult } from "./types.js";
 
-const isPruned = ({ failure }: Peer): boolean => failure?.code === "RESOURCE_UNAVAILABLE";
+const isPruned = ({ failure }: PeerSyncState): boolean => failure?.code === "RESOURCE_UNAVAILABLE";
 
 /** A Status is a claim. It counts as far as the peer has backed it, and against those of the others. */
-export function outcomeOf(session: Session): Exclude<SyncResult["outcome"], "aborted"> {
-  const [headSlot, clockSlot] = [session.parts.forkChoice.head.slot, session.parts.clock.slot()];
+export function outcomeOf(sync: SyncContext): Exclude<SyncResult["outcome"], "aborted"> {
+  const [headSlot, clockSlot] = [sync.deps.forkChoice.head.slot, sync.deps.clock.slot()];
   const windowSlot = clockSlot - MIN_SLOTS_FOR_BLOCK_REQUESTS;
-  const { peers } = session;
-  const supporters = session.supporters.length;
+  const { peers } = sync;
+  const supporters = sync.supporters.length;
 
-  const isCredible = (peer: Peer): boolean => {
+  const isCredible = (peer: PeerSyncState): boolean => {
     const { head, failure, hasSent } = peer;
     if (head.slot <= headSlot || head.slot > clockSlot + CLOCK_MARGIN_SLOTS) return false;
     if (failure?.code === "NOT_FOUND" || failure?.code === "UNKNOWN_PARENT_BLOCK") return false;
     // An honest peer refuses its own head only if that is too old to be served.
     return hasSent || (supporters === 0 && (!isPruned(peer) || head.slot < windowSlot));
   };
-  const ahead = peers.filter((peer) => session.wantsHeadOf(peer) && isCredible(peer));
+  const ahead = peers.filter((peer) => sync.wantsHeadOf(peer) && isCredible(peer));
   if (ahead.length === 0)
-    return peers.some((peer) => !session.wantsHeadOf(peer)) ? "synced" : "stalled";
+    return peers.some((peer) => !sync.wantsHeadOf(peer)) ? "synced" : "stalled";
 
   // Within the window peers must serve what we need, so there one that agrees with us is believed.
   const pruned = supporters > 0 && headSlot >= windowSlot ? 0 : ahead.filter(isPruned).length;

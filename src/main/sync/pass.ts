@@ -1,8 +1,8 @@
 import { Batch, type Download, type SlotRange } from "./batch.js";
+import type { SyncContext } from "./context.js";
 import { Importer } from "./importer.js";
-import { MAX_FAILED_PASSES, type Peer } from "./peer.js";
-import type { Session } from "./session.js";
-import type { Failure, SyncProgress } from "./sync-result.js";
+import { MAX_FAILED_PASSES, type PeerSyncState } from "./peer-sync-state.js";
+import type { Failure, SyncProgress } from "./types.js";
 
 /** A peer that has left the pass returns with the first commit after this. */
 const EXCLUDED_MS = 30_000;
@@ -13,30 +13,30 @@ export abstract class Pass {
   readonly importer: Importer;
   /** In the order of their import. */
   batches: Batch[];
-  protected readonly session: Session;
-  protected readonly excludedAtMs = new Map<Peer, number>();
+  protected readonly sync: SyncContext;
+  protected readonly excludedAtMs = new Map<PeerSyncState, number>();
 
-  constructor(session: Session, phase: Pass["phase"], range: SlotRange) {
-    this.session = session;
+  constructor(sync: SyncContext, phase: Pass["phase"], range: SlotRange) {
+    this.sync = sync;
     this.phase = phase;
     this.batches = [new Batch(range)];
-    for (const peer of session.peers)
-      if (peer.failedPasses[phase] >= MAX_FAILED_PASSES) this.excludedAtMs.set(peer, session.nowMs);
-    this.importer = new Importer(session, (sender) => {
+    for (const peer of sync.peers)
+      if (peer.failedPasses[phase] >= MAX_FAILED_PASSES) this.excludedAtMs.set(peer, sync.nowMs);
+    this.importer = new Importer(sync, (sender) => {
       sender.failedPasses[phase] = 0;
       for (const [peer, atMs] of this.excludedAtMs)
-        if (session.nowMs - atMs >= EXCLUDED_MS) this.excludedAtMs.delete(peer);
+        if (sync.nowMs - atMs >= EXCLUDED_MS) this.excludedAtMs.delete(peer);
     });
   }
 
   /** The start or the end of `range` that one request to `peer`, of about `slots`, should cover. */
-  abstract partOf(peer: Peer, range: SlotRange, slots: number): SlotRange;
+  abstract partOf(peer: PeerSyncState, range: SlotRange, slots: number): SlotRange;
   /** Whether the peer should have that part of the batch. */
-  protected abstract serves(peer: Peer, batch: Batch): boolean;
+  protected abstract serves(peer: PeerSyncState, batch: Batch): boolean;
   /** Deals with the first block of the first batch. Returns false if that has to wait. */
-  protected abstract process(peer: Peer, batch: Batch, block: Download): boolean;
+  protected abstract process(peer: PeerSyncState, batch: Batch, block: Download): boolean;
   /** The first batch has no block left, and is off the queue. */
-  protected abstract finished(peer: Peer, batch: Batch): void;
+  protected abstract finished(peer: PeerSyncState, batch: Batch): void;
 
   /** Of `aheadBytes`, what is set aside and not yet in use. */
   get reservedBytes(): number {
@@ -52,8 +52,8 @@ export abstract class Pass {
     return this.batches.filter(({ state }) => state === "downloading");
   }
 
-  peersFor(batch: Batch): Peer[] {
-    return this.session.peers.filter(
+  peersFor(batch: Batch): PeerSyncState[] {
+    return this.sync.peers.filter(
       (peer) => !this.excludedAtMs.has(peer) && this.serves(peer, batch),
     );
   }
@@ -79,8 +79,8 @@ export abstract class Pass {
   }
 
   /** Does without the peer. What it has sent or was asked is queued for others. */
-  exclude(peer: Peer): void {
-    this.excludedAtMs.set(peer, this.session.nowMs);
+  exclude(peer: PeerSyncState): void {
+    this.excludedAtMs.set(peer, this.sync.nowMs);
     this.batches = this.batches.flatMap((batch) => {
       if (batch.peer !== peer) return batch;
       batch.drop();
@@ -89,7 +89,7 @@ export abstract class Pass {
   }
 
   /** The same, and the pass counts as one that failed with this peer. */
-  fail(peer: Peer, failure: Failure): void {
+  fail(peer: PeerSyncState, failure: Failure): void {
     peer.failure = failure;
     peer.failedPasses[this.phase]++;
     this.exclude(peer);

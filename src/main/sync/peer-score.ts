@@ -1,4 +1,4 @@
-import type { PeerFault } from "./sync-result.js";
+import type { PeerFault } from "./types.js";
 
 const HIGHEST = 10;
 const LOWEST = -100;

@@ -1,39 +1,36 @@
+import type { SyncContext } from "./context.js";
 import type { Pass } from "./pass.js";
-import type { Session } from "./session.js";
-import type { SyncProgress } from "./sync-result.js";
+import type { SyncProgress } from "./types.js";
 
 const REPORT_MS = 1000;
 const WINDOW_MS = 10_000;
 
 /** Tells `onStatus` where a sync stands, how fast it goes and how long is left. */
 export class ProgressMeter {
-  readonly #session: Session;
+  readonly #sync: SyncContext;
   #phase: SyncProgress["phase"] = "forward";
   /** Those of this phase, oldest first. */
   #samples: { readonly atMs: number; readonly slot: number; readonly blocks: number }[] = [];
 
-  constructor(session: Session) {
-    this.#session = session;
+  constructor(sync: SyncContext) {
+    this.#sync = sync;
   }
 
   /** During a pass it reports once a second. Without one, the sync has ended. */
   report(pass?: Pass): void {
-    const { options, parts, stored } = this.#session;
+    const { options, deps, stored } = this.#sync;
     const [phase, atMs] = [pass?.phase ?? this.#phase, performance.now()];
     const samples = this.#samples.filter(
       (it) => phase === this.#phase && atMs - it.atMs <= WINDOW_MS,
     );
     const last = samples.at(-1);
     if (!options.onStatus || (pass && last && atMs - last.atMs < REPORT_MS)) return;
-    const { head, servedFromSlot } = parts.committed.latest.status;
-    const heads = this.#session.due.map((peer) => Math.min(peer.head.slot, parts.clock.slot() + 1));
+    const { head, servedFromSlot } = deps.committed.latest.status;
+    const heads = this.#sync.due.map((peer) => Math.min(peer.head.slot, deps.clock.slot() + 1));
     const [slot, targetSlot] =
       phase === "forward"
         ? [head.slot, Math.max(head.slot, ...heads)]
-        : [
-            servedFromSlot,
-            Math.min(servedFromSlot, parts.proofs.floor > 1 ? parts.proofs.floor : 0),
-          ];
+        : [servedFromSlot, Math.min(servedFromSlot, deps.proofs.floor > 1 ? deps.proofs.floor : 0)];
     const now = { atMs, slot, blocks: stored.imported + stored.backfilled };
     const [then = now] = samples;
     [this.#phase, this.#samples] = [phase, [...samples, now]];
@@ -44,7 +41,7 @@ export class ProgressMeter {
       pass?.batches.filter(({ state }) => state !== "queued"),
       pass?.importer.pending.values(),
     ];
-    parts.events.notify("status", options.onStatus, {
+    deps.events.notify("status", options.onStatus, {
       phase,
       slot,
       targetSlot,

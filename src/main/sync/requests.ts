@@ -2,11 +2,11 @@ import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { VerityError } from "../../shared/errors.js";
 import { BufferPool, type PooledBuffer } from "../pool/buffer-pool.js";
 import { type Batch, type Download, NOT_WANTED } from "./batch.js";
+import type { SyncContext } from "./context.js";
 import { download } from "./download.js";
 import type { Pass } from "./pass.js";
-import { PENALTY, type Peer } from "./peer.js";
-import type { Session } from "./session.js";
-import type { Failure } from "./sync-result.js";
+import { PENALTY, type PeerSyncState } from "./peer-sync-state.js";
+import type { Failure } from "./types.js";
 
 /** A peer whose request fails with a score below this leaves the pass. */
 const FAILING_SCORE = -22;
@@ -14,28 +14,28 @@ const FAILING_SCORE = -22;
 /** Sends the requests of a pass, and scores their answers. */
 export class Requests {
   /** Peers caught at a download. Their earlier blocks are still being imported, and may be worse. */
-  readonly #caught = new Map<Peer, Failure>();
-  readonly #session: Session;
+  readonly #caught = new Map<PeerSyncState, Failure>();
+  readonly #sync: SyncContext;
   readonly #pass: Pass;
   #error: unknown;
 
-  constructor(session: Session, pass: Pass) {
-    this.#session = session;
+  constructor(sync: SyncContext, pass: Pass) {
+    this.#sync = sync;
     this.#pass = pass;
   }
 
   /** Whether a batch may take one more buffer. An eighth is kept for the one that is needed next. */
   hasRoom(batch: Batch, bytes: number): boolean {
-    const [{ options, heldBytes }, pass] = [this.#session, this.#pass];
+    const [{ options, heldBytes }, pass] = [this.#sync, this.#pass];
     const freeBytes = options.aheadBytes - heldBytes - bytes;
     if (batch !== pass.batches[0]) return freeBytes - pass.reservedBytes >= options.aheadBytes / 8;
     // With nothing to import, no memory would ever come free.
     return freeBytes >= 0 || pass.importer.pending.size + batch.blocks.length === 0;
   }
 
-  send(peer: Peer, batch: Batch): void {
-    const session = this.#session;
-    const { nowMs, heldUpMs } = session;
+  send(peer: PeerSyncState, batch: Batch): void {
+    const sync = this.#sync;
+    const { nowMs, heldUpMs } = sync;
     Object.assign(batch, { state: "downloading", peer, startedMs: nowMs, heardMs: nowMs });
     download(peer.source, batch, {
       take: (minBytes) => this.#take(batch, BufferPool.sizeFor(minBytes)),
@@ -46,7 +46,7 @@ export class Requests {
         if (!(error instanceof VerityError) && error !== NOT_WANTED) this.#error ??= error;
         // A server ends an answer that is not read in time.
         const isOurs =
-          !(error instanceof VerityError) || session.heldUpMs - heldUpMs > RESPONSE_TIMEOUT_MS / 2;
+          !(error instanceof VerityError) || sync.heldUpMs - heldUpMs > RESPONSE_TIMEOUT_MS / 2;
         if (!isOurs) this.#ended(peer, batch, error);
         else if (batch.state === "downloading") this.#pass.endRequest(batch);
       },
@@ -56,7 +56,7 @@ export class Requests {
   /** Ends the requests that are out of time or whose peer has left, and bans the peers that were caught. */
   check(): void {
     if (this.#error) throw this.#error;
-    const { nowMs, options } = this.#session;
+    const { nowMs, options } = this.#sync;
     const message = `no whole response within ${options.timeoutMs} ms`;
     for (const batch of this.#pass.requests) {
       if (batch.state !== "downloading") continue;
@@ -67,58 +67,58 @@ export class Requests {
     for (const [peer, failure] of this.#caught) {
       if ([...this.#pass.importer.pending.values()].some((sent) => sent.peer === peer)) continue;
       this.#caught.delete(peer);
-      this.#session.ban(peer, failure);
+      this.#sync.ban(peer, failure);
     }
   }
 
   #take(batch: Batch, bytes: number): PooledBuffer {
-    const session = this.#session;
+    const sync = this.#sync;
     if (!this.hasRoom(batch, bytes)) {
       // A request is made only if one of its usual buffers fits, so one that needs more would be repeated.
-      if (bytes > batch.bufferBytes) session.blockBytes = Math.max(session.blockBytes, bytes);
+      if (bytes > batch.bufferBytes) sync.blockBytes = Math.max(sync.blockBytes, bytes);
       throw NOT_WANTED;
     }
-    session.heldBytes += bytes;
-    return session.parts.buffers.take(bytes, () => {
-      session.heldBytes -= bytes;
+    sync.heldBytes += bytes;
+    return sync.deps.buffers.take(bytes, () => {
+      sync.heldBytes -= bytes;
     });
   }
 
-  #received(peer: Peer, batch: Batch, block: Download): void {
-    const session = this.#session;
+  #received(peer: PeerSyncState, batch: Batch, block: Download): void {
+    const sync = this.#sync;
     batch.add(block);
-    batch.heardMs = session.nowMs;
+    batch.heardMs = sync.nowMs;
     peer.hasSent = true;
     if (batch.received.count === 1) peer.score.reward(1);
-    session.blockBytes += (block.chunk.end - block.chunk.start - session.blockBytes) / 8;
-    if (batch === this.#pass.batches[0]) session.wake();
+    sync.blockBytes += (block.chunk.end - block.chunk.start - sync.blockBytes) / 8;
+    if (batch === this.#pass.batches[0]) sync.wake();
   }
 
-  #ended(peer: Peer, batch: Batch, failure?: Failure): void {
-    const [session, pass] = [this.#session, this.#pass];
+  #ended(peer: PeerSyncState, batch: Batch, failure?: Failure): void {
+    const [sync, pass] = [this.#sync, this.#pass];
     if (batch.state !== "downloading") return;
     const isEmpty = !batch.received.last;
     const code = batch.root && failure?.code === "RESOURCE_UNAVAILABLE" ? undefined : failure?.code;
     pass.endRequest(batch, isEmpty && !code);
-    session.wake();
+    sync.wake();
     if (!failure || !code) {
-      const elapsedMs = Math.max(session.nowMs - batch.startedMs, 1);
+      const elapsedMs = Math.max(sync.nowMs - batch.startedMs, 1);
       const answerMs = (elapsedMs + (peer.speed.answerMs || elapsedMs)) / 2;
       if (isEmpty) peer.score.reward(0);
       else Object.assign(peer.speed, { answerMs, bytesPerMs: batch.received.bytes / elapsedMs });
     } else if (code === "RESOURCE_UNAVAILABLE") {
       if (!isEmpty) return;
       peer.search.refused(batch.from, failure);
-      session.report(peer, failure);
+      sync.report(peer, failure);
     } else if (["DECODE_ERROR", "BLOCK_OUTSIDE_REQUEST", "UNSUPPORTED_FORK"].includes(code)) {
-      if (code === "UNSUPPORTED_FORK") session.penalize(peer, PENALTY.wrong, failure);
+      if (code === "UNSUPPORTED_FORK") sync.penalize(peer, PENALTY.wrong, failure);
       else this.#caught.set(peer, failure);
       // The blocks before the fault stand.
       peer.isOut = true;
     } else if (isEmpty || code === "TIMEOUT") {
-      session.penalize(peer, code === "TIMEOUT" ? PENALTY.late : PENALTY.failed, failure);
+      sync.penalize(peer, code === "TIMEOUT" ? PENALTY.late : PENALTY.failed, failure);
       if (isEmpty && (code === "TIMEOUT" || peer.score.value < FAILING_SCORE))
         pass.fail(peer, failure);
-    } else session.report(peer, failure);
+    } else sync.report(peer, failure);
   }
 }

@@ -1,9 +1,9 @@
 import { MIB } from "../../shared/constants.js";
 import { Batch, MAX_BATCH_SLOTS } from "./batch.js";
+import type { SyncContext } from "./context.js";
 import type { Pass } from "./pass.js";
-import { PENALTY, type Peer } from "./peer.js";
+import { PENALTY, type PeerSyncState } from "./peer-sync-state.js";
 import type { Requests } from "./requests.js";
-import type { Session } from "./session.js";
 
 const MAX_REQUESTS = 64;
 /** Bounds the queue where blocks are tiny or slots empty. */
@@ -19,7 +19,10 @@ const MIN_LATE_MS = 500;
 /** For this long after a fault, a peer below this score is asked only for what no other can give. */
 const AVOIDED = { ms: 10_000, score: -3 };
 
-export function batchSlots({ options, blockBytes }: Session, { speed, score }: Peer): number {
+export function batchSlots(
+  { options, blockBytes }: SyncContext,
+  { speed, score }: PeerSyncState,
+): number {
   const fastBytes = Math.min(speed.bytesPerMs * FAST_BATCH_MS, options.aheadBytes * BATCH.maxShare);
   const bytes = Math.max(BATCH.bytes, score.value > 0 ? fastBytes : 0);
   return options.rangeSlots ?? Math.min(Math.ceil(bytes / blockBytes), MAX_BATCH_SLOTS);
@@ -29,7 +32,12 @@ export function batchSlots({ options, blockBytes }: Session, { speed, score }: P
  * Those that can take a request now, the best first. A peer has one request at a time until its
  * score is above 0, and then two. What the importer needs next goes to such a peer, if there is one.
  */
-function available({ nowMs }: Session, peers: Peer[], open: Batch[], isNext = false): Peer[] {
+function available(
+  { nowMs }: SyncContext,
+  peers: PeerSyncState[],
+  open: Batch[],
+  isNext = false,
+): PeerSyncState[] {
   const rated = peers.map((peer) => {
     const score = peer.score.value;
     const avoidedMs = AVOIDED.ms * 2 ** peer.speed.lateCount;
@@ -46,13 +54,13 @@ function available({ nowMs }: Session, peers: Peer[], open: Batch[], isNext = fa
 }
 
 /** A late request ends if an idle peer can take it over, or a silent one if another peer waits for a pass. */
-function endIfLate(session: Session, pass: Pass, batch: Batch): void {
+function endIfLate(sync: SyncContext, pass: Pass, batch: Batch): void {
   const { peer, startedMs, heardMs } = batch;
-  if (!peer || batch.state !== "downloading" || session.nowMs - startedMs < MIN_LATE_MS) return;
+  if (!peer || batch.state !== "downloading" || sync.nowMs - startedMs < MIN_LATE_MS) return;
   const isLate = (sinceMs: number, usualMs: number): boolean =>
-    session.nowMs - sinceMs > Math.max(MIN_LATE_MS, 2 * usualMs) * 2 ** peer.speed.lateCount;
+    sync.nowMs - sinceMs > Math.max(MIN_LATE_MS, 2 * usualMs) * 2 ** peer.speed.lateCount;
   const others = pass.peersFor(batch).filter((other) => other !== peer);
-  const heir = available(session, others, []).find((other) => {
+  const replacement = available(sync, others, []).find((other) => {
     const { answerMs } = other.speed;
     if (pass.requests.some((open) => open.peer === other)) return false;
     // One that has yet to answer is no better than one that is sending.
@@ -63,29 +71,29 @@ function endIfLate(session: Session, pass: Pass, batch: Batch): void {
   const holdsUpOthers =
     batch === pass.batches[0] &&
     isLate(heardMs, MIN_LATE_MS) &&
-    session.due.some((other) => other !== peer && !others.includes(other));
-  if (!heir && !holdsUpOthers) return;
-  const message = `no whole answer came within ${Math.round(session.nowMs - startedMs)} ms, so another peer was asked`;
+    sync.due.some((other) => other !== peer && !others.includes(other));
+  if (!replacement && !holdsUpOthers) return;
+  const message = `no whole answer came within ${Math.round(sync.nowMs - startedMs)} ms, so another peer was asked`;
   peer.speed.lateCount++;
-  peer.penalize(PENALTY.late, { code: "TIMEOUT", message }, session.nowMs);
-  if (heir?.hasSent && !batch.received.last) session.report(peer, { code: "TIMEOUT", message });
-  if (heir && !batch.pinnedTo) pass.endRequest(batch);
+  peer.penalize(PENALTY.late, { code: "TIMEOUT", message }, sync.nowMs);
+  if (replacement?.hasSent && !batch.received.last) sync.report(peer, { code: "TIMEOUT", message });
+  if (replacement && !batch.pinnedTo) pass.endRequest(batch);
   else pass.exclude(peer);
 }
 
 /** Gives the first part of a queued batch to the best peer, if there is one and memory allows. */
-function start(session: Session, pass: Pass, requests: Requests, queued: Batch): void {
+function start(sync: SyncContext, pass: Pass, requests: Requests, queued: Batch): void {
   const { pinnedTo, root } = queued;
   const peers = pass.peersFor(queued).filter((peer) => peer === (pinnedTo ?? peer));
-  const [peer] = available(session, peers, pass.requests, queued === pass.batches[0]);
+  const [peer] = available(sync, peers, pass.requests, queued === pass.batches[0]);
   if (!peer) return;
-  const range = root ? queued : pass.partOf(peer, queued, batchSlots(session, peer));
+  const range = root ? queued : pass.partOf(peer, queued, batchSlots(sync, peer));
   const batch = new Batch(range, pinnedTo, root);
   // About a third of the answer, so that little of its last buffer stays empty.
-  const thirdBytes = ((batch.to - batch.from) * session.blockBytes) / 3;
-  const wanted = Math.min(thirdBytes, session.options.aheadBytes / 16, 2 * MIB);
+  const thirdBytes = ((batch.to - batch.from) * sync.blockBytes) / 3;
+  const wanted = Math.min(thirdBytes, sync.options.aheadBytes / 16, 2 * MIB);
   batch.bufferBytes = 2 ** Math.round(Math.log2(Math.max(wanted, MIB / 16)));
-  if (!requests.hasRoom(queued, Math.max(batch.bufferBytes, 2 * session.blockBytes))) return;
+  if (!requests.hasRoom(queued, Math.max(batch.bufferBytes, 2 * sync.blockBytes))) return;
   if (batch.from === queued.from) queued.from = batch.to;
   else queued.to = batch.from;
   pass.batches.splice(pass.batches.indexOf(queued), queued.from < queued.to ? 0 : 1, batch);
@@ -93,14 +101,14 @@ function start(session: Session, pass: Pass, requests: Requests, queued: Batch):
 }
 
 /** Makes the requests that are due, as far ahead of the importer as the memory allows. */
-export function schedule(session: Session, pass: Pass, requests: Requests): void {
-  for (const batch of pass.requests) endIfLate(session, pass, batch);
-  const { blockBytes, options } = session;
+export function schedule(sync: SyncContext, pass: Pass, requests: Requests): void {
+  for (const batch of pass.requests) endIfLate(sync, pass, batch);
+  const { blockBytes, options } = sync;
   let freeBytes = options.aheadBytes * PLANNED_SHARE - pass.importer.pending.size * blockBytes;
   for (let at = 0; at < MAX_BATCHES && (at === 0 || freeBytes > 0); at++) {
     const next = pass.batches[at];
     if (next?.state === "queued" && (at === 0 || pass.requests.length < MAX_REQUESTS))
-      start(session, pass, requests, next);
+      start(sync, pass, requests, next);
     const batch = pass.batches[at];
     if (!batch) return;
     if (batch.state === "downloaded") freeBytes -= batch.blocks.length * blockBytes;

@@ -2,7 +2,7 @@ import { crc32 } from "node:zlib";
 import type { Database, RootDatabase } from "lmdb";
 import { asBuffer } from "../bytes.js";
 import { asVerityError } from "../errors.js";
-import { loadNative } from "../native.js";
+import { loadNative } from "../load-native.js";
 import type { Cursor } from "./cursor.js";
 import { entryBytes } from "./limits.js";
 import type { KeyPage } from "./local-store.js";

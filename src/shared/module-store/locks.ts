@@ -2,7 +2,7 @@ import { closeSync, mkdirSync, openSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { VerityError } from "../errors.js";
-import { loadNative } from "../native.js";
+import { loadNative } from "../load-native.js";
 
 export type Unlock = () => void;
 

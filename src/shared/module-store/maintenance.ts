@@ -1,6 +1,6 @@
 import { asVerityError } from "../errors.js";
+import { requireIntact } from "./check-integrity.js";
 import { removeLmdbFile, syncFolder } from "./files.js";
-import { requireIntact } from "./integrity.js";
 import { LmdbFile } from "./lmdb-file.js";
 import { lockAsReader, lockAsWriter, withoutReaders } from "./locks.js";
 import { draftPath, existingStorePath } from "./paths.js";

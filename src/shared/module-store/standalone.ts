@@ -40,7 +40,7 @@ export async function openModuleStore(options: ModuleStoreOptions): Promise<Modu
   const writer = await StoreWriter.open(path);
   return {
     transaction: (work) =>
-      writer.inTurn(async (file) => {
+      writer.enqueue(async (file) => {
         const { usedBytes, undo } = file.summary();
         const buffer = new WriteBuffer(file, usedBytes, quota);
         // An edit to the store of a module with automatic undo is undone with its last block.
@@ -50,7 +50,7 @@ export async function openModuleStore(options: ModuleStoreOptions): Promise<Modu
         if (buffer.changes.size > 0) file.commit(buffer.changes, undefined, entries);
         return result;
       }),
-    usedBytes: () => writer.inTurn((file) => file.summary().usedBytes),
+    usedBytes: () => writer.enqueue((file) => file.summary().usedBytes),
     backup: (destination) => writer.backup(destination),
     compact: () => writer.compact(),
     close: () => writer.close(),

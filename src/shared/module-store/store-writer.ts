@@ -3,8 +3,8 @@ import { dirname } from "node:path";
 import pLimit from "p-limit";
 import { asVerityError, VerityError } from "../errors.js";
 import { backUp } from "./backup.js";
+import { requireIntact } from "./check-integrity.js";
 import { publish, removeLmdbFile, syncFolder } from "./files.js";
-import { requireIntact } from "./integrity.js";
 import { LmdbFile } from "./lmdb-file.js";
 import { lockAsReader, lockAsWriter, type Unlock, withoutReaders } from "./locks.js";
 import { draftPath, storeExists } from "./paths.js";
@@ -57,7 +57,7 @@ export class StoreWriter {
     }
   }
 
-  async inTurn<T>(work: (file: LmdbFile) => T | Promise<T>): Promise<T> {
+  async enqueue<T>(work: (file: LmdbFile) => T | Promise<T>): Promise<T> {
     this.#requireOpen();
     if (this.#queue.pendingCount >= MAX_QUEUED_OPERATIONS) {
       throw new VerityError("BUSY", `${MAX_QUEUED_OPERATIONS} operations wait for ${this.#path}`);
@@ -79,12 +79,12 @@ export class StoreWriter {
   }
 
   backup(destination: string): Promise<void> {
-    return this.inTurn((file) => backUp(file, destination));
+    return this.enqueue((file) => backUp(file, destination));
   }
 
   /** Reads go on meanwhile, and commits wait. */
   compact(): Promise<Compaction> {
-    return this.inTurn(async (file) => {
+    return this.enqueue(async (file) => {
       const beforeBytes = statSync(this.#path).size;
       const draft = draftPath(this.#path);
       try {

@@ -1,6 +1,6 @@
 import type { BlockRef, Root } from "../bytes.js";
 import type { LocalStore } from "../module-store/local-store.js";
-import type { BlockBody, State, Validator } from "../ssz/types.js";
+import type { BlockBody, State, Validator } from "../ssz/containers.js";
 
 /** A block as a module sees it, without its proof. */
 export interface ModuleBlock extends BlockRef {

@@ -70,7 +70,7 @@ export interface Undone {
 }
 
 /** One life of a module's code, as its store's thread offers it to the main thread. */
-export interface ModuleLifeApi {
+export interface ModuleInstanceApi {
   load(genesisTime: number): Promise<void>;
   run(calls: readonly Call[]): Promise<CallResults>;
   commit(cursor: Cursor, marks: UndoMarks | undefined): Promise<Outcome<StoreSummary>>;
@@ -85,7 +85,7 @@ export type Outcome<T> = { value: T } | { code: ErrorCode; message: string };
 
 export interface StoreThreadApi {
   open(path: string, services: ModuleServices): Promise<Outcome<StoreSummary>>;
-  spawn(manifest: Manifest): ModuleLifeApi & ProxyMarked;
+  spawn(manifest: Manifest): ModuleInstanceApi & ProxyMarked;
   cursorBefore(blocks: number): Promise<Outcome<Cursor>>;
   noteError(error: string): Promise<Outcome<StoreSummary>>;
   snapshot(): Promise<Snapshot & ProxyMarked>;

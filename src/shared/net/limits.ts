@@ -1,6 +1,6 @@
 // Every bound of the network. docs/network.md states them.
 import { MIB } from "../constants.js";
-import type { Rate } from "./allowance.js";
+import type { Rate } from "./token-bucket.js";
 
 export const KIB = 1024;
 
@@ -26,12 +26,12 @@ export const MAX_OPEN_REQUESTS = 8;
  * How many answers may be in progress, to all peers, for one more to start: a peer's first, and a
  * further one. So there is always room for listed peers, and a few peers cannot take all the rest.
  */
-export const ANSWER_ROOM = {
+export const RESPONSE_LIMITS = {
   listed: { first: 32, further: 28 },
   stranger: { first: 24, further: 12 },
 };
 /** While a peer waits for its first answer, one that has not read 1 MiB for this long loses its connection. */
-export const STALLED_ANSWER_MS = 2000;
+export const STALLED_RESPONSE_MS = 2000;
 /** The bytes that one peer is sent. Past them it waits, and a range of 1,024 blocks still fits a second. */
 export const RESPONSE_RATE: Rate = { burst: 512 * MIB, perSecond: 512 * MIB };
 /** What each stream that a peer opens counts as, whatever its protocol: 256 a second use up the rate. */
@@ -47,7 +47,7 @@ export const MAX_PACKED_GOSSIP_BYTES = 12_234_442;
 /** For each kind of gossip, on its way to the database or being checked there. */
 export const GOSSIP_QUEUE_BYTES = 16 * MIB;
 /** Without a verifier: blocks that no listed peer has reported as its own yet. */
-export const HELD_BLOCKS = { entries: 256, bytes: 32 * MIB, slots: 64 };
+export const UNVOUCHED_BLOCKS = { entries: 256, bytes: 32 * MIB, slots: 64 };
 /** Waiting to be sent to one peer. */
 export const GOSSIP_OUTBOX_BYTES = 16 * MIB;
 

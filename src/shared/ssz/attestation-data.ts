@@ -1,5 +1,5 @@
 import { type BlockRef, fromHex } from "../bytes.js";
-import type { AttestationData, Checkpoint } from "./types.js";
+import type { AttestationData, Checkpoint } from "./containers.js";
 
 /** The three blocks that a vote names. */
 export interface VotePoints {

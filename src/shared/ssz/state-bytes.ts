@@ -2,8 +2,8 @@ import { ROOT_BYTES } from "../bytes.js";
 import { HISTORICAL_ROOTS_LIMIT, VALIDATOR_REGISTRY_LIMIT } from "../constants.js";
 import { decodeError } from "../errors.js";
 import { checkBitlist } from "./bitlist.js";
+import { State, StateDiff } from "./containers.js";
 import { Layout, type Pieces } from "./layout.js";
-import { State, StateDiff } from "./types.js";
 
 export const VALIDATOR_BYTES = 112;
 

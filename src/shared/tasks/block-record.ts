@@ -10,7 +10,7 @@ import {
   readHeader,
   splitSignedBlock,
 } from "../ssz/block-bytes.js";
-import { SignedBlock } from "../ssz/types.js";
+import { SignedBlock } from "../ssz/containers.js";
 import type { BlockContent } from "../transition/apply-block.js";
 
 // A block in a slab is one record: the size of its SSZ, its proof's CRC, its root, its header, and the SSZ.

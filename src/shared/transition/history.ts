@@ -22,14 +22,18 @@ interface Settled {
 }
 
 /** A block above the settled slots. All the links of a history lie in one page. */
-interface Link extends BlockRef {
-  readonly previous: Link | undefined;
+interface NetworkThread extends BlockRef {
+  readonly previous: NetworkThread | undefined;
 }
 
 const pageOf = (slot: number): number => Math.floor(slot / PAGE_SLOTS);
 
 /** The settled pages that are full, and one more: the rest of them, the links, and zeros. */
-function fillPage({ slots, pages }: Settled, newest: Link | undefined, size: number): Buffer[] {
+function fillPage(
+  { slots, pages }: Settled,
+  newest: NetworkThread | undefined,
+  size: number,
+): Buffer[] {
   const page = Buffer.alloc(size);
   pages[pageOf(slots)]?.copy(page);
   for (let link = newest; link; link = link.previous) {
@@ -46,11 +50,11 @@ export class History {
   readonly length: number;
   readonly frontier: Frontier;
   readonly #settled: Settled;
-  readonly #newest: Link | undefined;
+  readonly #newest: NetworkThread | undefined;
 
   private constructor(
     settled: Settled,
-    newest: Link | undefined,
+    newest: NetworkThread | undefined,
     length: number,
     frontier: Frontier,
   ) {
@@ -76,7 +80,7 @@ export class History {
   /** Appends `root`, then a zero root for each empty slot. */
   extend(root: Root, emptySlots: number): History {
     const length = this.length + 1 + emptySlots;
-    const link: Link = { slot: this.length, root, previous: this.#newest };
+    const link: NetworkThread = { slot: this.length, root, previous: this.#newest };
     const frontier = extendFrontier(this.frontier, this.length, fromHex(root), length);
     if (pageOf(length) === pageOf(this.length)) {
       return new History(this.#settled, link, length, frontier);

@@ -2,8 +2,8 @@ import { type BlockRef, fromHex, parseRoot, type Root } from "../bytes.js";
 import { MAX_REQUEST_BLOCKS } from "../constants.js";
 import { decodeError, requireInteger } from "../errors.js";
 import { CHECKPOINT_BYTES, checkpointBytes, readCheckpoint } from "../ssz/block-bytes.js";
+import { BlocksByRangeRequest, BlocksByRootRequest, Status } from "../ssz/containers.js";
 import { decodeSsz } from "../ssz/decode.js";
-import { BlocksByRangeRequest, BlocksByRootRequest, Status } from "../ssz/types.js";
 import {
   decodeRequest,
   decodeResponse,

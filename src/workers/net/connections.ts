@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Connection, Libp2p, StreamCloseEvent } from "@libp2p/interface";
-import { Allowance } from "../../shared/net/allowance.js";
 import * as limits from "../../shared/net/limits.js";
 import type { NetworkHost, NodeConfig } from "../../shared/net/messages.js";
+import { TokenBucket } from "../../shared/net/token-bucket.js";
 
 /** A peer's connections, and how much it may still send and ask on them. The main thread has its record. */
-export interface Connected {
+export interface ConnectedPeer {
   readonly id: string;
   /** Oldest first, and at most one in each direction. */
   connections: Connection[];
-  readonly allowed: Record<
+  readonly rateLimits: Record<
     "responseBytes" | "malformedRequests" | "gossipBytes" | "gossipMessages",
-    Allowance
+    TokenBucket
   >;
   /** Since its last whole frame of gossip. */
   gossipReads: number;
@@ -28,7 +28,7 @@ export class Connections {
   listed: ReadonlySet<string> = new Set();
   readonly #config: NodeConfig;
   readonly #host: NetworkHost;
-  readonly #connected = new Map<string, Connected>();
+  readonly #connected = new Map<string, ConnectedPeer>();
 
   constructor(config: NodeConfig, host: NetworkHost) {
     this.#config = config;
@@ -36,7 +36,7 @@ export class Connections {
   }
 
   /** Throws if the peer has left. */
-  of(id: string): Connected {
+  of(id: string): ConnectedPeer {
     const peer = this.#connected.get(id);
     if (!peer) throw new Error("the peer is not connected");
     return peer;
@@ -47,15 +47,15 @@ export class Connections {
   }
 
   /** Disconnects a peer, and tells the main thread why. `offence` follows "it". */
-  drop({ id, connections }: Connected, offence: string): void {
+  drop({ id, connections }: ConnectedPeer, offence: string): void {
     if (connections.every(({ status }) => status !== "open")) return;
     this.#host.report({ type: "offended", peer: id, offence });
     connections.forEach(hangUp);
   }
 
   /** Charges a peer for work done on its behalf, and waits for as long as it is in debt. */
-  async pace(peer: Connected, costBytes: number): Promise<void> {
-    const debtMs = peer.allowed.responseBytes.spend(costBytes);
+  async pace(peer: ConnectedPeer, costBytes: number): Promise<void> {
+    const debtMs = peer.rateLimits.responseBytes.spend(costBytes);
     if (debtMs > limits.MAX_RESPONSE_DEBT_MS) this.drop(peer, "made too many requests");
     else if (debtMs > 0) await sleep(debtMs);
   }
@@ -83,13 +83,13 @@ export class Connections {
     const { direction, remotePeer, remoteAddr } = connection;
     const { validatorCount, subnets } = this.#config;
     const id = remotePeer.toString();
-    const allowed = {
-      responseBytes: new Allowance(limits.RESPONSE_RATE),
-      malformedRequests: new Allowance(limits.MALFORMED_REQUEST_RATE),
-      gossipBytes: new Allowance(limits.gossipByteRate(validatorCount, subnets)),
-      gossipMessages: new Allowance(limits.gossipMessageRate(validatorCount)),
+    const rateLimits = {
+      responseBytes: new TokenBucket(limits.RESPONSE_RATE),
+      malformedRequests: new TokenBucket(limits.MALFORMED_REQUEST_RATE),
+      gossipBytes: new TokenBucket(limits.gossipByteRate(validatorCount, subnets)),
+      gossipMessages: new TokenBucket(limits.gossipMessageRate(validatorCount)),
     };
-    const peer = this.#connected.get(id) ?? { id, connections: [], allowed, gossipReads: 0 };
+    const peer = this.#connected.get(id) ?? { id, connections: [], rateLimits, gossipReads: 0 };
     this.#connected.set(id, peer);
     // Unless both sides dialled at once, the peer has restarted, and the old connection is dead.
     const replaced = peer.connections.filter(
@@ -101,7 +101,7 @@ export class Connections {
     replaced.forEach(hangUp);
   }
 
-  #remove(peer: Connected, connection: Connection, { local, error }: StreamCloseEvent): void {
+  #remove(peer: ConnectedPeer, connection: Connection, { local, error }: StreamCloseEvent): void {
     peer.connections = peer.connections.filter((other) => other !== connection);
     const isGone = peer.connections.length === 0;
     if (isGone) this.#connected.delete(peer.id);

@@ -4,12 +4,12 @@ import type { Connection, PeerId, Stream } from "@libp2p/interface";
 import { messageOf, present } from "../../shared/errors.js";
 import { GOSSIP_QUEUE_BYTES, KIB } from "../../shared/net/limits.js";
 import type { MessageKind, NetworkHost, NodeConfig } from "../../shared/net/messages.js";
-import { movedCopy } from "../../shared/net/moved-copy.js";
+import { transferCopy } from "../../shared/net/transfer-copy.js";
 import { encodeGossip } from "../../shared/wire/snappy.js";
-import type { Connected, Connections } from "./connections.js";
+import type { ConnectedPeer, Connections } from "./connections.js";
 import { messageId, topicOf, unpack } from "./gossip-messages.js";
 import type { Router } from "./gossip-router.js";
-import type { Node } from "./node.js";
+import type { Node } from "./libp2p-node.js";
 
 /** What is tiny still costs something, so a bound on bytes is one on numbers too. */
 const LEAST_FRAME_BYTES = KIB;
@@ -114,10 +114,10 @@ export class Gossip {
   }
 
   /** A listed peer may only be passing a flood on, so it loses the votes over its allowance and not its connection. */
-  #decode(peer: Connected, frame: Uint8Array): RPC | undefined {
+  #decode(peer: ConnectedPeer, frame: Uint8Array): RPC | undefined {
     try {
       const rpc = this.#router.decodeRpc(frame);
-      const { gossipBytes, gossipMessages } = peer.allowed;
+      const { gossipBytes, gossipMessages } = peer.rateLimits;
       const costBytes = Math.max(frame.length, LEAST_FRAME_BYTES);
       if (gossipBytes.take(costBytes) && gossipMessages.take(rpc.messages.length)) return rpc;
       const blocks = rpc.messages.filter(({ topic }) => this.#kinds.get(topic) === "block");
@@ -133,7 +133,7 @@ export class Gossip {
    * Gossipsub takes only the first copy of a message. So one that will not be judged must never
    * reach it, or the copy from a better source would be lost as well.
    */
-  async #screen(source: PeerId, peer: Connected, rpc: RPC): Promise<void> {
+  async #screen(source: PeerId, peer: ConnectedPeer, rpc: RPC): Promise<void> {
     const { subscriptions, control, messages } = rpc;
     const isListed = this.#peers.listed.has(peer.id);
     const isBelieved = isListed || this.#verifies;
@@ -160,10 +160,10 @@ export class Gossip {
     this.#queuedBytes[kind] += costBytes;
     try {
       const peer = this.#peers.of(source);
-      const isAllowed = peer.allowed.gossipBytes.take(Math.max(0, ssz.length - msg.data.length));
+      const isAllowed = peer.rateLimits.gossipBytes.take(Math.max(0, ssz.length - msg.data.length));
       if (!isAllowed && !this.#peers.listed.has(source))
         this.#peers.drop(peer, "flooded this node with gossip");
-      else if (await this.#host.receive(source, kind, movedCopy(ssz)))
+      else if (await this.#host.receive(source, kind, transferCopy(ssz)))
         result = TopicValidatorResult.Accept;
     } finally {
       this.#queuedBytes[kind] -= costBytes;

@@ -12,7 +12,7 @@ import {
   SignedAggregatedAttestation,
   SignedBlock,
   SingleMessageAggregate,
-} from "../../../dist/shared/ssz/types.js";
+} from "../../../dist/shared/ssz/containers.js";
 
 const here = import.meta.dirname;
 const name = process.argv[2];

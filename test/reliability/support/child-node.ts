@@ -8,7 +8,7 @@ import { expect, onTestFinished } from "vitest";
 import { SegmentIndex } from "../../../src/main/backend/value-log/segment-index.js";
 import type { OpenOptions } from "../../../src/main/engine/options.js";
 import { type GenerateOptions, generateChain } from "../../../src/main/generate/generate-chain.js";
-import { formatGenesis, type Genesis } from "../../../src/main/genesis/config.js";
+import { formatGenesis, type Genesis } from "../../../src/main/genesis/genesis-file.js";
 import { backendOf, dumpTables, importAll } from "../../support/engine.js";
 import { mayRun, projectRoot, scratchFolder } from "../../support/files.js";
 import { dump } from "../../support/modules.js";

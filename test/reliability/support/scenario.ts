@@ -7,11 +7,11 @@ import {
 import { generateChain } from "../../../src/main/generate/generate-chain.js";
 import type { Random } from "../../../src/main/generate/random.js";
 import { genesisAnchor } from "../../../src/main/genesis/anchor.js";
-import type { Genesis } from "../../../src/main/genesis/config.js";
+import type { Genesis } from "../../../src/main/genesis/genesis-file.js";
 import { PROOF_RETENTION_SLOTS } from "../../../src/main/store/schema.js";
 import { type Root, refOf } from "../../../src/shared/bytes.js";
 import { HEADER } from "../../../src/shared/ssz/block-bytes.js";
-import { SignedAggregatedAttestation, SignedBlock } from "../../../src/shared/ssz/types.js";
+import { SignedAggregatedAttestation, SignedBlock } from "../../../src/shared/ssz/containers.js";
 import { isJustifiable } from "../../../src/shared/transition/justifiable.js";
 import type { PostState } from "../../../src/shared/transition/post-state.js";
 import { chance, pick, withFlip } from "./cases.js";

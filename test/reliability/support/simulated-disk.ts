@@ -1,6 +1,6 @@
 import type { Operation } from "../../../src/main/backend/backend.js";
-import { MemoryBackend } from "../../../src/main/backend/memory.js";
-import { SEGMENT_FAMILY } from "../../../src/main/backend/value-log/format.js";
+import { MemoryBackend } from "../../../src/main/backend/memory-backend.js";
+import { SEGMENT_FAMILY } from "../../../src/main/backend/value-log/encoding.js";
 import { ValueLog } from "../../../src/main/backend/value-log/value-log.js";
 import type { Random } from "../../../src/main/generate/random.js";
 import { FAMILIES, tables } from "../../../src/main/store/schema.js";

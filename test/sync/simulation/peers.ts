@@ -1,6 +1,6 @@
 import type { Random } from "../../../src/main/generate/random.js";
 import type { SlotRange } from "../../../src/main/sync/batch.js";
-import type { Failure } from "../../../src/main/sync/sync-result.js";
+import type { Failure } from "../../../src/main/sync/types.js";
 import type { BlockRef, Root } from "../../../src/shared/bytes.js";
 import { chance, pick } from "../../reliability/support/cases.js";
 import { type Block, type Branch, tipOf, upTo, type World } from "./world.js";

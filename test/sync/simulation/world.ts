@@ -1,5 +1,5 @@
 import type { Random } from "../../../src/main/generate/random.js";
-import type { Failure } from "../../../src/main/sync/sync-result.js";
+import type { Failure } from "../../../src/main/sync/types.js";
 import type { Root } from "../../../src/shared/bytes.js";
 import { chance, pick } from "../../reliability/support/cases.js";
 

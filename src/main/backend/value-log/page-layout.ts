@@ -1,5 +1,5 @@
 import {
-  liesInAlignedMemory,
+  isInAlignedMemory,
   PAGE_BYTES,
   pageEnd,
   pageStart,
@@ -24,7 +24,7 @@ export function layOutInPages(values: readonly Uint8Array[]): PageLayout {
   const offsets: number[] = [];
   let sizeBytes = 0;
   for (const value of values) {
-    if (!liesInAlignedMemory(value)) {
+    if (!isInAlignedMemory(value)) {
       buffers.push(value, PADDING.subarray(0, pageEnd(value.length) - value.length));
       offsets.push(sizeBytes);
       sizeBytes += pageEnd(value.length);

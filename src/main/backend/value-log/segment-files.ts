@@ -2,11 +2,11 @@ import { constants } from "node:fs";
 import { type FileHandle, mkdir, open, readdir, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import pLimit from "p-limit";
-import { liesInAlignedMemory } from "../../../shared/aligned-memory.js";
+import { isInAlignedMemory } from "../../../shared/aligned-memory.js";
 import { hasCode } from "../../../shared/errors.js";
 import { syncDirectory } from "../../files/sync.js";
-import { whenDescriptorsAllow } from "../descriptors.js";
-import { SegmentWatch } from "./segment-watch.js";
+import { retryOnEmfile } from "../file-descriptors.js";
+import { SegmentChangeDetector } from "./segment-change-detector.js";
 
 /** A segment that is open for writing. */
 export interface SegmentFile {
@@ -80,7 +80,7 @@ function segmentFile(buffered: FileHandle, direct: FileHandle | undefined): Segm
   let isRefused = false;
   return {
     async write(at, buffers) {
-      if (direct && !isRefused && buffers.every(liesInAlignedMemory)) {
+      if (direct && !isRefused && buffers.every(isInAlignedMemory)) {
         try {
           return await writeAll(direct, at, buffers);
         } catch (error) {
@@ -100,13 +100,13 @@ export function segmentFolder(folder: string, directIo: boolean): SegmentFiles {
   const pathOf = (segment: number): string =>
     join(folder, `${String(segment).padStart(8, "0")}.segment`);
   const openFile = (segment: number, flags: number): Promise<FileHandle> =>
-    whenDescriptorsAllow(() => open(pathOf(segment), flags));
+    retryOnEmfile(() => open(pathOf(segment), flags));
   const reads = pLimit(MAX_READS);
   const unlessMissing = (error: unknown): undefined => {
     if (!hasCode(error, "ENOENT")) throw error;
   };
   let isFolderDurable = false;
-  const watch = new SegmentWatch(folder, pathOf);
+  const watch = new SegmentChangeDetector(folder, pathOf);
   return {
     pathOf,
     async list() {
@@ -137,7 +137,7 @@ export function segmentFolder(folder: string, directIo: boolean): SegmentFiles {
       }
     },
     syncNames: () =>
-      whenDescriptorsAllow(async () => {
+      retryOnEmfile(async () => {
         await syncDirectory(folder);
         if (!isFolderDurable) await syncDirectory(dirname(folder));
         isFolderDurable = true;

@@ -8,7 +8,7 @@ import {
   SEGMENT_FAMILY,
   type SegmentRecord,
   segmentKey,
-} from "./format.js";
+} from "./encoding.js";
 
 const family = SEGMENT_FAMILY.name;
 

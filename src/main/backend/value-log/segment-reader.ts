@@ -2,8 +2,8 @@ import { toHex } from "../../../shared/bytes.js";
 import { crc32c } from "../../../shared/crc.js";
 import { asVerityError, hasCode, present, VerityError } from "../../../shared/errors.js";
 import type { ScatterTarget } from "../backend.js";
-import { copyToPieces } from "../scatter.js";
-import { decodePointer, isPointer, type Pointer } from "./format.js";
+import { copyToPieces } from "../scatter-read.js";
+import { decodePointer, isPointer, type Pointer } from "./encoding.js";
 import type { SegmentFiles } from "./segment-files.js";
 
 /** A row as RocksDB holds it: the value itself, or a pointer. */
@@ -12,7 +12,7 @@ export interface StoredRow {
   readonly value: Buffer | undefined;
 }
 
-export interface ReaderParts {
+export interface ReaderDeps {
   readonly family: string;
   readonly files: SegmentFiles;
   /** How far a segment may be read, which is 0 for one that the database does not know. */
@@ -35,10 +35,10 @@ const GAP = Buffer.allocUnsafeSlow(16_384);
 
 /** Follows pointers, and checks every value against the checksum in its pointer. */
 export class SegmentReader {
-  readonly #parts: ReaderParts;
+  readonly #deps: ReaderDeps;
 
-  constructor(parts: ReaderParts) {
-    this.#parts = parts;
+  constructor(deps: ReaderDeps) {
+    this.#deps = deps;
   }
 
   /** The values of these rows. */
@@ -90,20 +90,20 @@ export class SegmentReader {
 
   #check({ key, segment, at, length, crc }: Wanted, found: number | undefined): void {
     if (found === crc) return;
-    const path = this.#parts.files.pathOf(segment);
+    const path = this.#deps.files.pathOf(segment);
     throw this.#damage(key, `the ${length} bytes at ${at} of ${path} fail their checksum`);
   }
 
   #pointerOf(key: Uint8Array, stored: Buffer): Pointer {
     const pointer = decodePointer(stored);
     if (!pointer) throw this.#damage(key, "the pointer is malformed");
-    if (pointer.at + pointer.length <= this.#parts.committedBytes(pointer.segment)) return pointer;
-    const path = this.#parts.files.pathOf(pointer.segment);
+    if (pointer.at + pointer.length <= this.#deps.committedBytes(pointer.segment)) return pointer;
+    const path = this.#deps.files.pathOf(pointer.segment);
     throw this.#damage(key, `it points past what was committed to ${path}`);
   }
 
   async #readRun(run: readonly Wanted[]): Promise<void> {
-    const { files, requireCurrent } = this.#parts;
+    const { files, requireCurrent } = this.#deps;
     const { segment, at: start, key } = present(run[0], "a value");
     const path = files.pathOf(segment);
     const targets: Buffer[] = [];
@@ -123,7 +123,7 @@ export class SegmentReader {
   }
 
   #damage(key: Uint8Array, problem: string): VerityError {
-    const place = { table: this.#parts.family, key: toHex(key) };
+    const place = { table: this.#deps.family, key: toHex(key) };
     return new VerityError("DATABASE_CORRUPT", `${place.table}[${place.key}]: ${problem}`, place);
   }
 }

@@ -4,11 +4,11 @@ import { copyOf } from "../../../shared/bytes.js";
 import { crc32c } from "../../../shared/crc.js";
 import { asVerityError, present, VerityError } from "../../../shared/errors.js";
 import type { Backend, ByteReader, KeyRange, Operation, Put, Row, Snapshot } from "../backend.js";
-import { scatter } from "../scatter.js";
-import { Appender, type Extent } from "./appender.js";
-import { isPointedAt, RetiredSegments } from "./expiry.js";
-import { belongsInSegment, encodePointer } from "./format.js";
+import { scatter } from "../scatter-read.js";
+import { belongsInSegment, encodePointer } from "./encoding.js";
 import { layOutInPages } from "./page-layout.js";
+import { type Extent, SegmentAppender } from "./segment-appender.js";
+import { isPointedAt, RetiredSegments } from "./segment-expiry.js";
 import type { SegmentFiles } from "./segment-files.js";
 import { SegmentIndex } from "./segment-index.js";
 import { SegmentReader, type StoredRow } from "./segment-reader.js";
@@ -50,11 +50,11 @@ export class ValueLog implements Backend {
   readonly #inner: Backend;
   readonly #options: ValueLogOptions;
   readonly #index: SegmentIndex;
-  readonly #appender: Appender;
+  readonly #appender: SegmentAppender;
   readonly #reader: SegmentReader;
   readonly #retired: RetiredSegments;
   readonly #prepared = new Map<readonly Operation[], Prepared>();
-  readonly #inTurn = pLimit(1);
+  readonly #writeQueue = pLimit(1);
   /** How many batches have changed the family. */
   #version = 0;
   #failure: VerityError | undefined;
@@ -65,7 +65,7 @@ export class ValueLog implements Backend {
     this.#inner = inner;
     this.#options = options;
     this.#index = index;
-    this.#appender = new Appender(files, segmentBytes, index.newest);
+    this.#appender = new SegmentAppender(files, segmentBytes, index.newest);
     this.#retired = new RetiredSegments(files);
     const committedBytes = (segment: number): number =>
       index.records.get(segment)?.committedBytes ?? this.#retired.sizeOf(segment);
@@ -127,7 +127,7 @@ export class ValueLog implements Backend {
 
   async write(operations: readonly Operation[]): Promise<void> {
     const prepared = this.#prepare(operations);
-    await this.#inTurn(async () => {
+    await this.#writeQueue(async () => {
       try {
         await prepared?.durable.catch((error: unknown) => this.#fail(error));
         this.#requireSound();
@@ -147,10 +147,10 @@ export class ValueLog implements Backend {
   snapshot(): Snapshot {
     const snapshot = this.#inner.snapshot();
     const version = this.#version;
-    const letGo = this.#retired.hold(version);
+    const unhold = this.#retired.hold(version);
     const release = (): void => {
       snapshot.release();
-      letGo();
+      unhold();
     };
     return { ...this.#readerOver(snapshot, () => version), release };
   }
@@ -166,7 +166,7 @@ export class ValueLog implements Backend {
   }
 
   async close(): Promise<void> {
-    await this.#inTurn(ignore);
+    await this.#writeQueue(ignore);
     await this.#appender.close();
     await this.#retired.idle();
     await this.#inner.close();
@@ -210,10 +210,10 @@ export class ValueLog implements Backend {
   async #expire(): Promise<void> {
     const { records } = this.#index;
     // Between two writes, for a record is ahead of its pointers while their batch is written.
-    for (const [segment, record] of await this.#inTurn(() => [...records])) {
+    for (const [segment, record] of await this.#writeQueue(() => [...records])) {
       const range = { from: record.firstKey, to: Buffer.concat([record.lastKey, Buffer.of(0)]) };
       if (await isPointedAt(this.#inner, this.#options.family, segment, range)) continue;
-      await this.#inTurn(async () => {
+      await this.#writeQueue(async () => {
         // The search ran beside the writes, which may have added to the segment or be about to.
         const isAwaited = [...this.#prepared.values()].some((batch) => batch.segment === segment);
         if (this.#failure || isAwaited || records.get(segment) !== record) return;
@@ -251,21 +251,21 @@ export class ValueLog implements Backend {
       keys: readonly Uint8Array[],
       read: (rows: StoredRow[]) => Promise<T>,
     ): Promise<T> => {
-      const letGo = hold();
+      const unhold = hold();
       return stored
         .get(own, keys)
         .then((values) => read(keys.map((key, at) => ({ key, value: values[at] }))))
-        .finally(letGo);
+        .finally(unhold);
     };
     async function* scanOwn(range: KeyRange | undefined): AsyncGenerator<Row[]> {
-      const letGo = hold();
+      const unhold = hold();
       try {
         for await (const page of stored.scan(own, range)) {
           const values = await reader.resolve(page);
           yield page.map(({ key }, at) => ({ key, value: present(values[at], "a value") }));
         }
       } finally {
-        letGo();
+        unhold();
       }
     }
     return {

@@ -3,8 +3,8 @@ import { present } from "../../../shared/errors.js";
 import { merkle } from "../../../shared/merkle/batch.js";
 import { bodyNode, headerNode } from "../../../shared/merkle/roots.js";
 import { HEADER, readAttestations } from "../../../shared/ssz/block-bytes.js";
-import { corruption, missingRow, type TableReader } from "../../store/reader.js";
 import { tables } from "../../store/schema.js";
+import { corruption, missingRow, type TableReader } from "../../store/table-reader.js";
 
 export interface BlockRows extends BlockRef {
   readonly header: Buffer;

@@ -4,9 +4,9 @@ import { HEADER } from "../../../shared/ssz/block-bytes.js";
 import { splitDiff } from "../../../shared/ssz/state-bytes.js";
 import type { HashStateTask, RebuiltState, SinceSnapshot } from "../../../shared/tasks/messages.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
-import { corruption, type TableReader } from "../../store/reader.js";
 import { tables } from "../../store/schema.js";
-import { nearestSnapshot } from "../snapshots.js";
+import { corruption, type TableReader } from "../../store/table-reader.js";
+import { nearestSnapshot } from "../state-snapshots.js";
 import { readHeaderRow } from "./block-rows.js";
 
 function sinceSnapshot(

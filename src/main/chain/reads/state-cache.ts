@@ -8,7 +8,7 @@ import { type PostState, readPostState } from "../../../shared/transition/post-s
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { BufferPool } from "../../pool/buffer-pool.js";
 import type { Priority, WorkerPool } from "../../pool/worker-pool.js";
-import type { TableReader } from "../../store/reader.js";
+import type { TableReader } from "../../store/table-reader.js";
 import { rebuildState } from "./rebuild-state.js";
 
 const MAX_WAITING_REBUILDS = 256;

@@ -4,7 +4,7 @@ import type { Backend, Operation, Snapshot } from "../../backend/backend.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 
 /** All the changes that were waiting when there was room for another group. */
-export interface Group {
+export interface WriteGroup {
   readonly operations: readonly Operation[];
   readonly owesSync: boolean;
   /** Takes over a snapshot from just after the write. Groups are published in order. */
@@ -22,7 +22,7 @@ export interface Commit {
   readonly committed: Promise<void>;
 }
 
-interface Ticket {
+interface PendingCommit {
   readonly sealed: Deferred<void>;
   readonly copied: Deferred<void>;
   readonly written: Deferred<void>;
@@ -47,16 +47,16 @@ export class CommitQueue {
   };
   readonly #backend: Backend;
   readonly #metrics: Metrics;
-  readonly #seal: () => Group;
+  readonly #seal: () => WriteGroup;
   readonly #onFailure: (error: VerityError) => void;
   readonly #unpublished: Promise<void>[] = [];
-  #open: Ticket | undefined;
+  #open: PendingCommit | undefined;
   #beforeLast: Commit = this.last;
 
   constructor(
     backend: Backend,
     metrics: Metrics,
-    seal: () => Group,
+    seal: () => WriteGroup,
     onFailure: (error: VerityError) => void,
   ) {
     this.#backend = backend;
@@ -68,7 +68,7 @@ export class CommitQueue {
   /** The commit of the next group to be sealed. Unless two are yet to be copied, that is at once. */
   request(): Commit {
     if (!this.#open) {
-      const ticket: Ticket = {
+      const pending: PendingCommit = {
         sealed: deferred(),
         copied: deferred(),
         written: deferred(),
@@ -76,40 +76,40 @@ export class CommitQueue {
       };
       const [previous, room] = [this.last, this.#beforeLast.copied];
       this.#beforeLast = previous;
-      this.#open = ticket;
+      this.#open = pending;
       this.last = {
-        sealed: ticket.sealed.promise,
-        copied: ticket.copied.promise,
-        written: ticket.written.promise,
-        committed: ticket.committed.promise,
+        sealed: pending.sealed.promise,
+        copied: pending.copied.promise,
+        written: pending.written.promise,
+        committed: pending.committed.promise,
       };
-      this.#commit(ticket, previous, room).catch((error: unknown) =>
-        this.#fail(ticket, previous, error),
+      this.#commit(pending, previous, room).catch((error: unknown) =>
+        this.#fail(pending, previous, error),
       );
     }
     return this.last;
   }
 
-  async #commit(ticket: Ticket, previous: Commit, room: Promise<void>): Promise<void> {
+  async #commit(pending: PendingCommit, previous: Commit, room: Promise<void>): Promise<void> {
     await room;
     if (this.#unpublished.length >= MAX_UNPUBLISHED_GROUPS) await this.#unpublished.shift();
     if (this.failure) throw this.failure;
-    this.#unpublished.push(ticket.committed.promise);
+    this.#unpublished.push(pending.committed.promise);
     this.#open = undefined;
     const group = this.#seal();
-    ticket.sealed.resolve();
+    pending.sealed.resolve();
 
     await this.#backend.prepare?.(
       group.operations,
-      () => void previous.copied.then(ticket.copied.resolve, ignore),
+      () => void previous.copied.then(pending.copied.resolve, ignore),
     );
     await previous.written;
     const startedMs = performance.now();
     if (group.operations.length > 0) await this.#backend.write(group.operations);
     this.#metrics.addStageTime("write", performance.now() - startedMs);
     const snapshot = this.#backend.snapshot();
-    ticket.copied.resolve();
-    ticket.written.resolve();
+    pending.copied.resolve();
+    pending.written.resolve();
     try {
       if (group.owesSync) await this.#sync();
       await previous.committed;
@@ -118,7 +118,7 @@ export class CommitQueue {
       throw error;
     }
     group.publish(snapshot);
-    ticket.committed.resolve();
+    pending.committed.resolve();
   }
 
   async #sync(): Promise<void> {
@@ -128,7 +128,11 @@ export class CommitQueue {
   }
 
   /** Memory is now ahead of the disk for good, so the queue never runs again. */
-  #fail({ sealed, copied, written, committed }: Ticket, previous: Commit, error: unknown): void {
+  #fail(
+    { sealed, copied, written, committed }: PendingCommit,
+    previous: Commit,
+    error: unknown,
+  ): void {
     const isFirst = !this.failure;
     this.failure ??= asVerityError(error, "IO_ERROR", "a commit failed");
     const reject = (): void => {

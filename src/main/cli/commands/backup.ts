@@ -1,16 +1,18 @@
 import type { Command } from "commander";
-import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
-import { defineCommand, reporting } from "../define.js";
-import { formatBlock, note, type Report } from "../output.js";
-import { watched } from "../watched.js";
+import { asAction, defineCommand } from "../define-command.js";
+import { formatBlock, printStderr, type Report } from "../format-report.js";
+import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
+import { withProgressBar } from "../watched.js";
 
 const ROLLBACK_WARNING =
   "Restoring this copy rolls signing watermarks back. Before a validator signs from it, move the\n" +
   "newest ones in with `watermarks export` and `watermarks import`.";
 
 async function backup(directory: string, flags: DatabaseFlags): Promise<Report> {
-  const result = await watched((options) => reading(flags, (db) => db.backup(directory, options)));
-  note(ROLLBACK_WARNING);
+  const result = await withProgressBar((options) =>
+    withReader(flags, (db) => db.backup(directory, options)),
+  );
+  printStderr(ROLLBACK_WARNING);
   const modules = result.modules.length > 0 ? `\nModule stores: ${result.modules.join(", ")}` : "";
   return {
     json: { ...result, directory },
@@ -24,7 +26,5 @@ export function addBackup(program: Command): void {
     summary: "copy the database and its module stores into a new datadir",
     example: "backup --datadir ./data ./copy",
   });
-  withDatabaseFlags(command)
-    .addHelpText("after", `\n${ROLLBACK_WARNING}`)
-    .action(reporting(backup));
+  withDatabaseFlags(command).addHelpText("after", `\n${ROLLBACK_WARNING}`).action(asAction(backup));
 }

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { ConformanceReport, Counts } from "../../conformance/report.js";
-import { defineCommand, reporting } from "../define.js";
-import { CommandError, formatFields, type Report } from "../output.js";
+import { asAction, defineCommand } from "../define-command.js";
+import { CommandError, formatFields, type Report } from "../format-report.js";
 import { print } from "../standard-output.js";
 
 const formatCounts = ({ passed, failed, skipped }: Counts): string =>
@@ -23,7 +23,7 @@ function describe(report: ConformanceReport): string {
 
 async function conformance(tarball: string, { json }: { json?: boolean }): Promise<Report> {
   // Loaded here, so that the other commands do not pay for its schemas and for tar.
-  const { runConformance } = await import("../../conformance/run.js");
+  const { runConformance } = await import("../../conformance/run-vectors.js");
   const report = await runConformance(tarball);
   const text = describe(report);
   if (report.failed === 0) return { json: report, text };
@@ -36,5 +36,5 @@ export function addConformance(program: Command): void {
     usage: "conformance <TARBALL>",
     summary: "run leanSpec's test vectors through the engine",
     example: "conformance fixtures-prod-scheme.tar.gz",
-  }).action(reporting(conformance));
+  }).action(asAction(conformance));
 }

@@ -2,11 +2,11 @@ import type { Command } from "commander";
 import type { Database, ExportResult, MaintenanceOptions } from "../../../index.js";
 import { VerityError } from "../../../shared/errors.js";
 import { blockIdText, ID_HELP, resolveSlot } from "../block-ids.js";
-import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
-import { defineCommand, reporting } from "../define.js";
-import { formatBytes, formatCount, type Report } from "../output.js";
-import { save } from "../save.js";
-import { watched } from "../watched.js";
+import { asAction, defineCommand } from "../define-command.js";
+import { formatBytes, formatCount, type Report } from "../format-report.js";
+import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
+import { withProgressBar } from "../watched.js";
+import { writeOutput } from "../write-output.js";
 
 interface ExportFlags extends DatabaseFlags {
   readonly from?: string;
@@ -40,7 +40,11 @@ async function exportRange(
     const message = `--from must not be above --to, but they are slots ${from} and ${to}`;
     throw new VerityError("INVALID_ARGUMENT", message);
   }
-  const result = await db.exportBlocks((chunks) => save(out, chunks), { ...options, from, to });
+  const result = await db.exportBlocks((chunks) => writeOutput(out, chunks), {
+    ...options,
+    from,
+    to,
+  });
   return { json: { ...result, out }, text: describe(db, result, out), out };
 }
 
@@ -55,8 +59,8 @@ export function addExport(program: Command): void {
     .option("--to <ID>", `the last, included (default: head); ID is ${ID_HELP}`, blockIdText)
     .requiredOption("--out <FILE>", "the file to write, whole or not at all; - for standard output")
     .action(
-      reporting((flags: ExportFlags) =>
-        watched((options) => reading(flags, (db) => exportRange(db, flags, options))),
+      asAction((flags: ExportFlags) =>
+        withProgressBar((options) => withReader(flags, (db) => exportRange(db, flags, options))),
       ),
     );
 }

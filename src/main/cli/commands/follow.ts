@@ -8,17 +8,22 @@ import type { Network } from "../../net/network.js";
 import { readNodeKey } from "../../net/node-key.js";
 import { DEFAULT_LISTEN, type NetworkOptions, resolveNetworkOptions } from "../../net/options.js";
 import { startNetwork } from "../../net/start-network.js";
-import { type DatabaseFlags, withDatadirFlag, withKeepProofsFlag, writing } from "../database.js";
-import { defineCommand, printReport, repeated, wholeNumber } from "../define.js";
+import { collectValues, defineCommand, printReport, wholeNumber } from "../define-command.js";
+import { statusLines } from "../follow-status-line.js";
+import { printStderr, stderrLogger } from "../format-report.js";
+import { runServer, type ServerFlags, withHttpServer, withServerFlags } from "../http-server.js";
 import {
   loadModules,
   type ModuleFlags,
   reloadModulesOnHangup,
   withModuleFlag,
-} from "../modules.js";
-import { note, stderrLogger } from "../output.js";
-import { runningServer, type ServerFlags, servingHttp, withServerFlags } from "../server.js";
-import { slotLines } from "../slot-lines.js";
+} from "../load-modules.js";
+import {
+  type DatabaseFlags,
+  withDatadirFlag,
+  withKeepProofsFlag,
+  withWriter,
+} from "../open-database.js";
 import { checkpointUrlOption } from "./init.js";
 
 interface FollowFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
@@ -41,7 +46,7 @@ const KEY_FILE = "node.key";
 const logger: Logger = {
   ...stderrLogger,
   info(message) {
-    if (message.startsWith("module ")) note(message);
+    if (message.startsWith("module ")) printStderr(message);
   },
 };
 
@@ -64,7 +69,7 @@ function reloadBootnodesOnHangup(network: Network, flags: FollowFlags): () => vo
     inTurn(async () => {
       const bootnodes = await bootnodesOf(flags);
       await network.setBootnodes(bootnodes);
-      note(`Read ${flags.bootnodes} again. Bootnodes: ${bootnodes.length}.`);
+      printStderr(`Read ${flags.bootnodes} again. Bootnodes: ${bootnodes.length}.`);
     }).catch((error: unknown) =>
       logger.warn(`the bootnodes stay as they were: ${messageOf(error)}`),
     );
@@ -98,11 +103,11 @@ function serveAndReport(
     ...network,
     metrics: async () => (await network.metrics()) + KEYLESS_METRICS,
   };
-  return servingHttp(db, flags, { network: forHttp }, async (http) => {
+  return withHttpServer(db, flags, { network: forHttp }, async (http) => {
     const lines = [`Listening on ${http.url}`, ...addresses.map((it) => `Peers can dial ${it}`)];
     printReport({ json: { ...http, peerId, addresses }, text: lines.join("\n") }, flags.json);
-    for await (const text of slotLines(db, network, signal)) {
-      if (flags.json) note(text);
+    for await (const text of statusLines(db, network, signal)) {
+      if (flags.json) printStderr(text);
       else printReport({ json: undefined, text }, false);
     }
   });
@@ -133,9 +138,9 @@ async function followUntil(
 
 function follow(flags: FollowFlags): Promise<void> {
   const { checkpointUrl: url, verifier, workers, serveAllProofs } = flags;
-  return runningServer(async (signal) => {
+  return runServer(async (signal) => {
     const options = await networkOptionsOf(flags);
-    await writing(flags, (db) => followUntil(signal, db, flags, options), {
+    await withWriter(flags, (db) => followUntil(signal, db, flags, options), {
       create: undefined,
       checkpoint: url && { url },
       verifier,
@@ -162,7 +167,7 @@ export function addFollow(program: Command): void {
       "the chain's config.yaml; needed for a new datadir, and for the subnets",
     )
     .option("--bootnodes <FILE>", "a nodes.yaml: the peers to dial; SIGHUP reads it again")
-    .option("--bootnode <ADDRESS>", "a peer's multiaddr or ENR; may be repeated", repeated)
+    .option("--bootnode <ADDRESS>", "a peer's multiaddr or ENR; may be repeated", collectValues)
     .option("--listen <MULTIADDR>", "where peers can dial this node", DEFAULT_LISTEN)
     .option("--node-key <FILE>", `a secret in hex (default: ${KEY_FILE} in the datadir, made once)`)
     .addOption(checkpointUrlOption())

@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { type GenerateOptions, generateChain } from "../../generate/generate-chain.js";
 import { writeChain } from "../../generate/write-chain.js";
-import { defineCommand, reporting, wholeNumber } from "../define.js";
-import { formatBytes, formatCount, type Report } from "../output.js";
-import { ProgressBar } from "../progress.js";
+import { asAction, defineCommand, wholeNumber } from "../define-command.js";
+import { formatBytes, formatCount, type Report } from "../format-report.js";
+import { ProgressBar } from "../progress-bar.js";
 
 type Stalls = NonNullable<GenerateOptions["stalls"]>;
 
@@ -50,5 +50,5 @@ export function addGenerate(program: Command): void {
     .option("--missed-slot-rate <RATE>", "the share of slots without a block", rate)
     .option("--fork-rate <RATE>", "the share of blocks that are orphaned", rate)
     .option("--stall <FROM-TO>", "slots in which nothing is justified; may be repeated", addStall)
-    .action(reporting(generate));
+    .action(asAction(generate));
 }

@@ -1,21 +1,26 @@
 import type { Command } from "commander";
 import type { Database, ImportProgress } from "../../../index.js";
 import { asVerityError } from "../../../shared/errors.js";
-import { type DatabaseFlags, withDatabaseFlags, withKeepProofsFlag, writing } from "../database.js";
-import { defineCommand, reporting, wholeNumber } from "../define.js";
-import { type FileFailure, importFiles } from "../import-files.js";
-import { interruptible } from "../interrupt.js";
-import { awaitModules, loadModules, type ModuleFlags, withModuleFlag } from "../modules.js";
+import { asAction, defineCommand, wholeNumber } from "../define-command.js";
 import {
   CommandError,
   formatBlock,
   formatBytes,
   formatCount,
-  note,
+  printStderr,
   type Report,
-} from "../output.js";
-import { ProgressBar } from "../progress.js";
-import { listResponses, type ResponseInput, STANDARD_INPUT } from "../response-paths.js";
+} from "../format-report.js";
+import { type FileFailure, importFiles } from "../import-files.js";
+import { withInterrupt } from "../interrupt.js";
+import { listResponses, type ResponseInput, STANDARD_INPUT } from "../list-import-files.js";
+import { awaitModules, loadModules, type ModuleFlags, withModuleFlag } from "../load-modules.js";
+import {
+  type DatabaseFlags,
+  withDatabaseFlags,
+  withKeepProofsFlag,
+  withWriter,
+} from "../open-database.js";
+import { ProgressBar } from "../progress-bar.js";
 
 interface ImportFlags extends DatabaseFlags, ModuleFlags {
   readonly workers?: number;
@@ -98,11 +103,12 @@ function report(db: Database, { total, seconds, failure }: Outcome, verified: bo
 async function importPaths(paths: string[], flags: ImportFlags): Promise<Report> {
   const { workers, verifier } = flags;
   const inputs = listResponses(paths);
-  return interruptible((signal) =>
-    writing(
+  return withInterrupt((signal) =>
+    withWriter(
       flags,
       async (db) => {
-        if (verifier === "none") note("No verifier: proofs are stored without being verified.");
+        if (verifier === "none")
+          printStderr("No verifier: proofs are stored without being verified.");
         const refused = await loadModules(db, flags);
         const imported = report(db, await importAll(db, inputs, signal), verifier !== "none");
         const [failure] = [...refused, ...(await awaitModules(db, signal))];
@@ -126,5 +132,5 @@ export function addImport(program: Command): void {
   withModuleFlag(withKeepProofsFlag(withDatabaseFlags(command)))
     .option("--workers <N>", "worker threads; 0 runs everything on one thread", wholeNumber)
     .option("--verifier <MODULE>", "check proofs with this module's verify function", "none")
-    .action(reporting(importPaths));
+    .action(asAction(importPaths));
 }

@@ -1,10 +1,15 @@
 import { type Command, Option } from "commander";
 import type { OpenOptions } from "../../../index.js";
 import { VerityError } from "../../../shared/errors.js";
-import { type DatabaseFlags, withDatadirFlag, withKeepProofsFlag, writing } from "../database.js";
-import { defineCommand, reporting } from "../define.js";
-import { interruptible } from "../interrupt.js";
-import { formatBlock, type Report } from "../output.js";
+import { asAction, defineCommand } from "../define-command.js";
+import { formatBlock, type Report } from "../format-report.js";
+import { withInterrupt } from "../interrupt.js";
+import {
+  type DatabaseFlags,
+  withDatadirFlag,
+  withKeepProofsFlag,
+  withWriter,
+} from "../open-database.js";
 import { statusJson } from "./status.js";
 
 interface InitFlags extends DatabaseFlags {
@@ -38,8 +43,8 @@ function checkpointOf({
 }
 
 function init(flags: InitFlags): Promise<Report> {
-  return interruptible((signal) =>
-    writing(
+  return withInterrupt((signal) =>
+    withWriter(
       flags,
       async (db) => ({
         json: statusJson(db),
@@ -62,5 +67,5 @@ export function addInit(program: Command): void {
     .option("--checkpoint-block <FILE>", "that state's SSZ SignedBlock, if you have it")
     .addOption(checkpointUrlOption().conflicts(["checkpointState", "checkpointBlock"]))
     .option("--verifier <MODULE>", "check the checkpoint block's proof with this module", "none")
-    .action(reporting(init));
+    .action(asAction(init));
 }

@@ -2,7 +2,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { hasCode, VerityError } from "../../../shared/errors.js";
 import { MODULE_NAME, MODULE_NAME_RULE } from "../../../shared/module-store/paths.js";
-import type { Report } from "../output.js";
+import type { Report } from "../format-report.js";
 
 const manifestOf = (name: string): string => `name = "${name}"
 entry = "index.mjs"

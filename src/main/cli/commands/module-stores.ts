@@ -13,15 +13,15 @@ import {
   VALUE_FORMATS,
   type ValueFormat,
 } from "../../../shared/module-store/value-formats.js";
-import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
-import { defineCommand, reporting } from "../define.js";
-import { formatBytes, type Report, stderrLogger } from "../output.js";
-import { save } from "../save.js";
+import { asAction, defineCommand } from "../define-command.js";
+import { formatBytes, type Report, stderrLogger } from "../format-report.js";
+import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
+import { writeOutput } from "../write-output.js";
 import { DUMP_FORMATS, type DumpFlags, dumpOf } from "./module-dump.js";
 
 /** The chain is opened only to check `--genesis`, so these commands work on a refused datadir. */
 async function storesOf(flags: DatabaseFlags): Promise<ModuleStores> {
-  if (flags.genesis !== undefined) await reading(flags, async () => {});
+  if (flags.genesis !== undefined) await withReader(flags, async () => {});
   return openModuleStores(flags.datadir);
 }
 
@@ -77,7 +77,7 @@ function dump(
   prefix = "",
   flags: DatabaseFlags & DumpFlags & { readonly out: string },
 ): Promise<void> {
-  return inView(name, flags, (view) => save(flags.out, dumpOf(view, prefix, flags)));
+  return inView(name, flags, (view) => writeOutput(flags.out, dumpOf(view, prefix, flags)));
 }
 
 async function backup(name: string, file: string, flags: DatabaseFlags): Promise<Report> {
@@ -115,13 +115,13 @@ export function addModuleStoreCommands(group: Command): void {
     );
   const valueFormat = (usual: ValueFormat): Option =>
     new Option("--as <FORMAT>", "how to print a value").choices(VALUE_FORMATS).default(usual);
-  define("list", "list the stores, with their cursors and errors", "list").action(reporting(list));
+  define("list", "list the stores, with their cursors and errors", "list").action(asAction(list));
   define("keys <NAME> [PREFIX]", "list a module's keys", "keys participation votes/").action(
-    reporting(keys),
+    asAction(keys),
   );
   define("get <NAME> <KEY>", "print one value", "get participation blocks --as uint64")
     .addOption(valueFormat("hex"))
-    .action(reporting(get));
+    .action(asAction(get));
   const rowFormat = new Option("--format <FORMAT>", "JSON lines, or CSV");
   define("dump <NAME> [PREFIX]", "stream keys and values", "dump participation votes/ --format csv")
     .addOption(rowFormat.choices(Object.keys(DUMP_FORMATS)).default("jsonl"))
@@ -129,12 +129,12 @@ export function addModuleStoreCommands(group: Command): void {
     .option("--out <FILE>", "where to write; - is standard output", "-")
     .action(dump);
   define("backup <NAME> <FILE>", "copy a store to a new file", "backup participation p.mdb").action(
-    reporting(backup),
+    asAction(backup),
   );
   define("compact <NAME>", "shrink a store that is not in use", "compact participation").action(
-    reporting(compact),
+    asAction(compact),
   );
   define("purge <NAME>", "delete a store that is not in use", "purge participation")
     .option("--yes", "do not ask first on a terminal")
-    .action(reporting(purge));
+    .action(asAction(purge));
 }

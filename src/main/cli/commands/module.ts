@@ -1,15 +1,15 @@
 import type { Command } from "commander";
-import { type DatabaseFlags, withDatabaseFlags, writing } from "../database.js";
-import { defineCommand, reporting } from "../define.js";
-import { interruptible } from "../interrupt.js";
-import { awaitModules } from "../modules.js";
-import { formatBlock, type Report } from "../output.js";
+import { asAction, defineCommand } from "../define-command.js";
+import { formatBlock, type Report } from "../format-report.js";
+import { withInterrupt } from "../interrupt.js";
+import { awaitModules } from "../load-modules.js";
+import { type DatabaseFlags, withDatabaseFlags, withWriter } from "../open-database.js";
 import { newModule } from "./module-new.js";
 import { addModuleStoreCommands } from "./module-stores.js";
 
 function runModule(manifest: string, flags: DatabaseFlags): Promise<Report> {
-  return interruptible((signal) =>
-    writing(flags, async (db) => {
+  return withInterrupt((signal) =>
+    withWriter(flags, async (db) => {
       const started = await db.modules.load(manifest);
       const [failure] = await awaitModules(db, signal);
       if (failure !== undefined) throw failure;
@@ -28,12 +28,12 @@ export function addModule(program: Command): void {
     usage: "new <NAME>",
     summary: "make a folder with a module that runs as it is",
     example: "module new my-indexer",
-  }).action(reporting(newModule));
+  }).action(asAction(newModule));
   const run = defineCommand(group, {
     usage: "run <MANIFEST>",
     summary: "catch a module up with the chain, and exit",
     example: "module run --datadir ./data examples/participation/module.toml",
   });
-  withDatabaseFlags(run).action(reporting(runModule));
+  withDatabaseFlags(run).action(asAction(runModule));
   addModuleStoreCommands(group);
 }

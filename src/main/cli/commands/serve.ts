@@ -1,15 +1,20 @@
 import { once } from "node:events";
 import type { Command } from "commander";
 import type { Database } from "../../../index.js";
-import { type DatabaseFlags, withDatabaseFlags, withKeepProofsFlag, writing } from "../database.js";
-import { defineCommand, printReport } from "../define.js";
+import { defineCommand, printReport } from "../define-command.js";
+import { runServer, type ServerFlags, withHttpServer, withServerFlags } from "../http-server.js";
 import {
   loadModules,
   type ModuleFlags,
   reloadModulesOnHangup,
   withModuleFlag,
-} from "../modules.js";
-import { runningServer, type ServerFlags, servingHttp, withServerFlags } from "../server.js";
+} from "../load-modules.js";
+import {
+  type DatabaseFlags,
+  withDatabaseFlags,
+  withKeepProofsFlag,
+  withWriter,
+} from "../open-database.js";
 
 interface ServeFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
   readonly json?: boolean;
@@ -17,7 +22,7 @@ interface ServeFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
 
 async function serveUntil(signal: AbortSignal, db: Database, flags: ServeFlags): Promise<void> {
   await loadModules(db, flags);
-  await servingHttp(db, flags, {}, async (address) => {
+  await withHttpServer(db, flags, {}, async (address) => {
     const stopReloading = reloadModulesOnHangup(db);
     printReport({ json: address, text: `Listening on ${address.url}` }, flags.json);
     if (!signal.aborted) await once(signal, "abort");
@@ -26,8 +31,8 @@ async function serveUntil(signal: AbortSignal, db: Database, flags: ServeFlags):
 }
 
 function serve(flags: ServeFlags): Promise<void> {
-  return runningServer((signal) =>
-    writing(flags, (db) => serveUntil(signal, db, flags), { workers: 1 }),
+  return runServer((signal) =>
+    withWriter(flags, (db) => serveUntil(signal, db, flags), { workers: 1 }),
   );
 }
 

@@ -2,9 +2,9 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
 import type { Database } from "../../../index.js";
-import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
-import { defineCommand, reporting } from "../define.js";
-import { formatBlock, formatBytes, formatFields, type Report } from "../output.js";
+import { asAction, defineCommand } from "../define-command.js";
+import { formatBlock, formatBytes, formatFields, type Report } from "../format-report.js";
+import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
 
 const STAT_BLOCK_BYTES = 512;
 const AWAITS_TICK = "  (moves at the next tick, not on import)";
@@ -67,6 +67,6 @@ export function addStatus(program: Command): void {
     example: "status --datadir ./data --json",
   });
   withDatabaseFlags(command).action(
-    reporting((flags: DatabaseFlags) => reading(flags, (db) => status(db, flags.datadir))),
+    asAction((flags: DatabaseFlags) => withReader(flags, (db) => status(db, flags.datadir))),
   );
 }

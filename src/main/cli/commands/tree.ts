@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import type { Database } from "../../../index.js";
 import { blockIdText, ID_HELP, resolveSlot } from "../block-ids.js";
-import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
-import { defineCommand, reporting } from "../define.js";
+import { asAction, defineCommand } from "../define-command.js";
 import { drawTree } from "../draw-tree.js";
-import { type Report, shortRoot } from "../output.js";
+import { type Report, shortRoot } from "../format-report.js";
+import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
 
 interface TreeFlags extends DatabaseFlags {
   readonly from?: string;
@@ -42,5 +42,5 @@ export function addTree(program: Command): void {
       `the lowest slot to draw (default: finalized); ID is ${ID_HELP}`,
       blockIdText,
     )
-    .action(reporting((flags: TreeFlags) => reading(flags, (db) => tree(db, flags.from))));
+    .action(asAction((flags: TreeFlags) => withReader(flags, (db) => tree(db, flags.from))));
 }

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { type DatabaseFlags, reading, withDatabaseFlags } from "../database.js";
-import { defineCommand, reporting, wholeNumber } from "../define.js";
-import { formatCount, type Report } from "../output.js";
-import { watched } from "../watched.js";
+import { asAction, defineCommand, wholeNumber } from "../define-command.js";
+import { formatCount, type Report } from "../format-report.js";
+import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
+import { withProgressBar } from "../watched.js";
 
 interface VerifyFlags extends DatabaseFlags {
   readonly verifier: string;
@@ -12,8 +12,8 @@ interface VerifyFlags extends DatabaseFlags {
 async function verify(flags: VerifyFlags): Promise<Report> {
   // Only a verifier has enough work to repay starting threads.
   const { verifier, workers = verifier === "none" ? 0 : undefined } = flags;
-  const result = await watched((options) =>
-    reading(flags, (db) => db.verify(options), { verifier, workers }),
+  const result = await withProgressBar((options) =>
+    withReader(flags, (db) => db.verify(options), { verifier, workers }),
   );
   const rows = Object.values(result.rows).reduce((sum, count) => sum + count, 0);
   const proofs = result.proofsVerified
@@ -36,5 +36,5 @@ export function addVerify(program: Command): void {
   withDatabaseFlags(command)
     .option("--verifier <MODULE>", "also check proofs with this module's verify function", "none")
     .option("--workers <N>", "worker threads; 0 runs everything on one thread", wholeNumber)
-    .action(reporting(verify));
+    .action(asAction(verify));
 }

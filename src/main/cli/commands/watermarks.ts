@@ -13,10 +13,15 @@ import { MIB } from "../../../shared/constants.js";
 import { hasCode, messageOf, VerityError } from "../../../shared/errors.js";
 import { readFileLimited } from "../../files/read-limited.js";
 import { isStreamPath } from "../../files/write-whole.js";
-import { type DatabaseFlags, retrying, withDatabaseFlags, writing } from "../database.js";
-import { defineCommand, reporting } from "../define.js";
-import { type Report, stderrLogger } from "../output.js";
-import { isStandardOutput, save } from "../save.js";
+import { asAction, defineCommand } from "../define-command.js";
+import { type Report, stderrLogger } from "../format-report.js";
+import {
+  type DatabaseFlags,
+  retryIfChanged,
+  withDatabaseFlags,
+  withWriter,
+} from "../open-database.js";
+import { isStandardOutput, writeOutput } from "../write-output.js";
 
 /** A full registry, and as many other keys, take about 3 MiB. */
 const MAX_FILE_BYTES = 4 * MIB;
@@ -84,9 +89,9 @@ async function exportMarks(file: string, { datadir, genesis }: DatabaseFlags): P
     stderrLogger.warn(
       `the file may lack the newest watermarks, since the log is damaged: ${message}`,
     );
-  const exported = await retrying(() => exportWatermarks(datadir, chain, { onLogDamage }));
+  const exported = await retryIfChanged(() => exportWatermarks(datadir, chain, { onLogDamage }));
   await requireReplaceable(file, exported);
-  await save(file, `${JSON.stringify(exported, undefined, 2)}\n`);
+  await writeOutput(file, `${JSON.stringify(exported, undefined, 2)}\n`);
   warnIfKeyless(exported, "if the datadir is damaged, --genesis supplies the keys");
   const watermarks = entriesOf(exported).length;
   if (isRunning)
@@ -106,7 +111,7 @@ async function exportMarks(file: string, { datadir, genesis }: DatabaseFlags): P
 
 async function importMarks(file: string, flags: DatabaseFlags): Promise<Report> {
   const exported = parseWatermarks(await readJson(file));
-  const raised = await writing(flags, (db) => db.signing.import(exported));
+  const raised = await withWriter(flags, (db) => db.signing.import(exported));
   warnIfKeyless(exported, "they went by index, which is right only in the same registry");
   const watermarks = entriesOf(exported).length;
   return {
@@ -127,6 +132,6 @@ export function addWatermarks(program: Command): void {
   for (const [name, summary, run] of commands) {
     const example = `watermarks ${name} --datadir ./data marks.json`;
     const command = defineCommand(group, { usage: `${name} <FILE>`, summary, example });
-    withDatabaseFlags(command).action(reporting(run));
+    withDatabaseFlags(command).action(asAction(run));
   }
 }

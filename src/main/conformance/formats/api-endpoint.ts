@@ -6,15 +6,15 @@ import { z } from "zod";
 import { fromHex } from "../../../shared/bytes.js";
 import { firstIntervalOf } from "../../../shared/clock.js";
 import { present } from "../../../shared/errors.js";
+import { SignedBlock, State } from "../../../shared/ssz/containers.js";
 import { decodeSsz } from "../../../shared/ssz/decode.js";
-import { SignedBlock, State } from "../../../shared/ssz/types.js";
 import type { Database } from "../../engine/database.js";
 import { generateChain } from "../../generate/generate-chain.js";
 import { createHttpHandler } from "../../http/handler.js";
+import { expectEqual, type Verdict } from "../assertions.js";
 import { hexBytes } from "../json-values.js";
 import { signedBlockOf } from "../vector-chain.js";
 import { VectorNode } from "../vector-node.js";
-import { expectEqual, type Verdict } from "../verdict.js";
 
 /** The chain below the anchor is built block by block, each with its whole state. */
 const MAX_ANCHOR_SLOT = 4096;

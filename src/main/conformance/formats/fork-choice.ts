@@ -6,11 +6,11 @@ import {
   SignedAggregatedAttestation,
   SignedAttestation,
   TestSchemeSignedAttestation,
-} from "../../../shared/ssz/types.js";
+} from "../../../shared/ssz/containers.js";
+import { expectEqual, expectRejection, type Verdict } from "../assertions.js";
 import { jsonOf } from "../json-values.js";
 import { chainOf, signedBlockOf } from "../vector-chain.js";
 import { VectorNode } from "../vector-node.js";
-import { expectEqual, expectRejection, type Verdict } from "../verdict.js";
 
 const checkpoint = z.object({ root: z.string(), slot: z.int() });
 

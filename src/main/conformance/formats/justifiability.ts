@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isJustifiable } from "../../../shared/transition/justifiable.js";
-import { expectEqual, type Verdict } from "../verdict.js";
+import { expectEqual, type Verdict } from "../assertions.js";
 
 const justifiabilityVector = z.object({
   slot: z.int(),

@@ -14,8 +14,8 @@ import {
 } from "../../../shared/wire/frames.js";
 import { decodeGossip, encodeGossip } from "../../../shared/wire/snappy.js";
 import { encodeVarint, readVarint } from "../../../shared/wire/varint.js";
+import { expectBytes, expectEqual, expectRejection, type Verdict } from "../assertions.js";
 import { hexBytes, uint64 } from "../json-values.js";
-import { expectBytes, expectEqual, expectRejection, type Verdict } from "../verdict.js";
 
 function decodeVarint(bytes: Buffer): { value: bigint; end: number } {
   const varint = readVarint(bytes, 0);

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { firstIntervalOf, intervalAt, slotOf } from "../../../shared/clock.js";
 import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../../shared/constants.js";
-import { expectEqual, type Verdict } from "../verdict.js";
+import { expectEqual, type Verdict } from "../assertions.js";
 
 const clockVector = z.object({
   operation: z.looseObject({ kind: z.string() }),

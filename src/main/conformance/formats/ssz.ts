@@ -8,14 +8,14 @@ import {
   stateRoot,
 } from "../../../shared/merkle/roots.js";
 import { joinSignedBlock } from "../../../shared/ssz/block-bytes.js";
+import * as types from "../../../shared/ssz/containers.js";
 import { decodeSsz } from "../../../shared/ssz/decode.js";
 import { joinState, splitState } from "../../../shared/ssz/state-bytes.js";
-import * as types from "../../../shared/ssz/types.js";
 import { decodeBlock } from "../../../shared/tasks/block-record.js";
 import { signedAttestationType } from "../../gossip/vote-message.js";
+import { expectBytes, expectEqual, expectRejection, type Verdict } from "../assertions.js";
 import { hexBytes, jsonOf } from "../json-values.js";
 import { signedBlockOf } from "../vector-chain.js";
-import { expectBytes, expectEqual, expectRejection, type Verdict } from "../verdict.js";
 
 const CONTAINERS = new Map(
   Object.entries({ ...types, Config: types.GenesisConfig }) as [string, Type<unknown>][],

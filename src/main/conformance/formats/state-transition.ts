@@ -2,15 +2,15 @@ import { z } from "zod";
 import { readRoot, ZERO_ROOT } from "../../../shared/bytes.js";
 import { constantsOf, headerRoot, stateRoot } from "../../../shared/merkle/roots.js";
 import { HEADER, withStateRoot } from "../../../shared/ssz/block-bytes.js";
+import { Block, State } from "../../../shared/ssz/containers.js";
 import { splitState } from "../../../shared/ssz/state-bytes.js";
-import { Block, State } from "../../../shared/ssz/types.js";
 import { decodeBlock } from "../../../shared/tasks/block-record.js";
 import { stateRootMismatch } from "../../../shared/transition/apply-block.js";
+import { completeBlock } from "../../../shared/transition/draft-block.js";
 import { encodeState, readPostState } from "../../../shared/transition/post-state.js";
-import { completeBlock } from "../../../shared/transition/trial.js";
+import { expectEqual, expectRejection, type Verdict } from "../assertions.js";
 import { jsonOf } from "../json-values.js";
 import { signedBlockOf } from "../vector-chain.js";
-import { expectEqual, expectRejection, type Verdict } from "../verdict.js";
 
 const transitionVector = z.object({
   pre: jsonOf(State),

@@ -3,8 +3,8 @@ import { hasCode, isRejection } from "../../../shared/errors.js";
 import { constantsOf } from "../../../shared/merkle/roots.js";
 import { countValidators, splitState } from "../../../shared/ssz/state-bytes.js";
 import { type Anchor, checkpointAnchor } from "../../genesis/anchor.js";
+import { expectEqual, type Verdict } from "../assertions.js";
 import { hexBytes } from "../json-values.js";
-import { expectEqual, type Verdict } from "../verdict.js";
 
 const syncVector = z.object({ operation: z.object({ kind: z.string() }) });
 const checkpointVector = z.object({

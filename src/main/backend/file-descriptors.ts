@@ -1,0 +1,79 @@
+// A burst of connections can take a process's last file descriptor for a moment. That is no fault of
+// the disk, so a writer falls back on descriptors that it has put by, and then waits for it to pass.
+import { closeSync, openSync } from "node:fs";
+import { devNull } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../shared/errors.js";
+
+const RETRY_MS = 20;
+const MAX_WAIT_MS = 60_000;
+/** A write may start a new log and a flush, which opens a table file, a blob file and their folder. */
+const WRITE_DESCRIPTORS = 4;
+const RESERVE_DESCRIPTORS = 3 * WRITE_DESCRIPTORS;
+
+const reserve: number[] = [];
+let writers = 0;
+
+/** Node's messages name the code, and RocksDB's have only the system's text. */
+export const isEmfile = (error: unknown): boolean =>
+  /EMFILE|ENFILE|Too many open files/.test(messageOf(error));
+
+function closeAll(descriptors: number[]): void {
+  for (const descriptor of descriptors.splice(0)) closeSync(descriptor);
+}
+
+function take(count: number): number[] {
+  const taken: number[] = [];
+  try {
+    while (taken.length < count) taken.push(openSync(devNull, "r"));
+    return taken;
+  } catch (error) {
+    closeAll(taken);
+    throw error;
+  }
+}
+
+export function hasDescriptors(count: number): boolean {
+  try {
+    closeAll(take(count));
+    return true;
+  } catch (error) {
+    return !isEmfile(error);
+  }
+}
+
+function refill(): void {
+  if (writers > 0 && reserve.length === 0 && hasDescriptors(2 * RESERVE_DESCRIPTORS))
+    reserve.push(...take(RESERVE_DESCRIPTORS));
+}
+
+/** Keeps some descriptors by until the returned function is called, once. */
+export function reserveDescriptors(): () => void {
+  writers++;
+  refill();
+  return () => {
+    if (--writers === 0) closeAll(reserve);
+  };
+}
+
+/** Repeats `attempt` while it fails for want of a descriptor. */
+export async function retryOnEmfile<T>(attempt: () => T | Promise<T>): Promise<T> {
+  const giveUpMs = performance.now() + MAX_WAIT_MS;
+  for (;;) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!isEmfile(error) || performance.now() > giveUpMs) throw error;
+      if (reserve.length > 0) closeAll(reserve);
+      else await sleep(RETRY_MS);
+    }
+  }
+}
+
+/** Waiting before a write is much cheaper than reopening RocksDB after one that failed. */
+export function descriptorsForWrite(): Promise<void> {
+  return retryOnEmfile(() => {
+    refill();
+    closeAll(take(WRITE_DESCRIPTORS));
+  });
+}

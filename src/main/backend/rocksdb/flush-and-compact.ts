@@ -1,0 +1,106 @@
+import { readdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { ignore } from "../../../shared/async.js";
+import { MIB } from "../../../shared/constants.js";
+import { VerityError } from "../../../shared/errors.js";
+import type { Operation } from "../backend.js";
+import { hasDescriptors } from "../file-descriptors.js";
+import { RocksDB } from "./binding.js";
+
+/** What the log holds of an operation beyond its key and value. */
+const LOG_ENTRY_BYTES = 6;
+/** RocksDB must be reopened if a flush or a compaction cannot open a file, so none starts with fewer. */
+const MIN_FREE_DESCRIPTORS = 32;
+const LEVELS = [0, 1, 2, 3, 4, 5, 6];
+/** A family is merged when it has more table files than this, and one for each so many bytes. */
+const SPARE_FILES = 12;
+const BYTES_PER_FILE = 4 * MIB;
+
+function logBytesOf(operation: Operation): number {
+  if (operation.type === "deleteRange")
+    return LOG_ENTRY_BYTES + operation.from.length + operation.to.length;
+  const valueBytes = operation.type === "put" ? operation.value.length : 0;
+  return LOG_ENTRY_BYTES + operation.key.length + valueBytes;
+}
+
+export async function sumOfProperties(family: RocksDB, names: readonly string[]): Promise<number> {
+  const values = await Promise.all(names.map((name) => family.getProperty(`rocksdb.${name}`)));
+  return values.reduce((sum, value) => sum + Number(value ?? 0), 0);
+}
+
+export async function compact(family: RocksDB): Promise<void> {
+  if (!hasDescriptors(MIN_FREE_DESCRIPTORS))
+    throw new VerityError("BUSY", "too few file descriptors are free for a compaction; try again");
+  const bottommostLevelCompaction = RocksDB.constants.bottommostLevelCompaction.FORCE;
+  await family.compact({ bottommostLevelCompaction });
+}
+
+/** Keeps a writer's log short and its files few. If any of it fails, nothing is lost. */
+export class Compactor {
+  readonly #families: readonly RocksDB[];
+  readonly #logBytes: number;
+  /** Since the families were last flushed. */
+  #writtenBytes = 0;
+  #flushing: Promise<void> | undefined;
+  #merging: Promise<void> | undefined;
+
+  constructor(families: readonly RocksDB[], logBytes: number) {
+    this.#families = families;
+    this.#logBytes = logBytes;
+  }
+
+  /** Each open sets RocksDB's text log aside, and flushes whatever little the last writer left. */
+  async afterOpen(directory: string): Promise<void> {
+    const old = (await readdir(directory)).filter((name) => name.startsWith("LOG.old.")).sort();
+    for (const name of old.slice(0, -1)) await rm(join(directory, name)).catch(ignore);
+    this.#startMerge();
+  }
+
+  /** Writes that outrun a flush wait for it, or the log would have no bound. */
+  async beforeWrite(): Promise<void> {
+    if (this.#writtenBytes >= this.#logBytes) await this.#flushing;
+  }
+
+  /** A log file stays until every family in it has flushed, which the quiet ones seldom would. */
+  afterWrite(operations: readonly Operation[]): void {
+    for (const operation of operations) this.#writtenBytes += logBytesOf(operation);
+    if (this.#writtenBytes < this.#logBytes) return;
+    this.#flushing ??= this.#flush().finally(() => {
+      this.#flushing = undefined;
+      this.#startMerge();
+    });
+  }
+
+  /** After a clean close nothing lives only in the log, which people take for a file to delete. */
+  async beforeClose(mayWrite: boolean): Promise<void> {
+    await this.#flushing;
+    await this.#merging;
+    if (mayWrite && this.#writtenBytes > 0) await this.#flush();
+  }
+
+  async #flush(): Promise<void> {
+    if (hasDescriptors(MIN_FREE_DESCRIPTORS)) this.#writtenBytes = 0;
+    for (const family of this.#families)
+      if (hasDescriptors(MIN_FREE_DESCRIPTORS)) await family.flush().catch(ignore);
+  }
+
+  #startMerge(): void {
+    this.#merging ??= this.#merge()
+      .catch(ignore)
+      .finally(() => {
+        this.#merging = undefined;
+      });
+  }
+
+  /** RocksDB leaves files that overlap no other as they are, however small, and ascending keys make such. */
+  async #merge(): Promise<void> {
+    for (const family of this.#families) {
+      const files = await sumOfProperties(
+        family,
+        LEVELS.map((level) => `num-files-at-level${level}`),
+      );
+      const sizeBytes = await sumOfProperties(family, ["live-sst-files-size"]);
+      if (files > SPARE_FILES + sizeBytes / BYTES_PER_FILE) await compact(family);
+    }
+  }
+}

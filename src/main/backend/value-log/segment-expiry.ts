@@ -1,0 +1,66 @@
+import { InFlight, ignore } from "../../../shared/async.js";
+import type { ByteReader, KeyRange } from "../backend.js";
+import { decodePointer, isPointer } from "./encoding.js";
+import type { SegmentFiles } from "./segment-files.js";
+
+/** Looks at the pointers themselves, since backfill and rewritten keys follow no order. */
+export async function isPointedAt(
+  reader: ByteReader,
+  family: string,
+  segment: number,
+  range?: KeyRange,
+): Promise<boolean> {
+  // A malformed pointer may have meant any segment.
+  const names = (stored: Buffer): boolean =>
+    isPointer(stored) && (decodePointer(stored)?.segment ?? segment) === segment;
+  for await (const page of reader.scan(family, range))
+    if (page.some(({ value }) => names(value))) return true;
+  return false;
+}
+
+/**
+ * Segments whose records are gone. A file stays until no snapshot or read is left from a version of
+ * the database that may point into it.
+ */
+export class RetiredSegments {
+  readonly #files: SegmentFiles;
+  readonly #retired = new Map<number, { readonly deadFrom: number; readonly sizeBytes: number }>();
+  readonly #readers = new Set<{ readonly version: number }>();
+  readonly #removals = new InFlight("removals");
+
+  constructor(files: SegmentFiles) {
+    this.#files = files;
+  }
+
+  sizeOf(segment: number): number {
+    return this.#retired.get(segment)?.sizeBytes ?? 0;
+  }
+
+  /** Keeps what `version` points at until the returned function is called. */
+  hold(version: number): () => void {
+    const reader = { version };
+    this.#readers.add(reader);
+    return () => {
+      if (this.#readers.delete(reader)) this.#removeUnread();
+    };
+  }
+
+  /** No version from `deadFrom` on points into the segment, and the disk knows it. */
+  add(segment: number, sizeBytes: number, deadFrom: number): void {
+    this.#retired.set(segment, { deadFrom, sizeBytes });
+    this.#removeUnread();
+  }
+
+  idle(): Promise<void> {
+    return this.#removals.drain();
+  }
+
+  #removeUnread(): void {
+    for (const [segment, { deadFrom }] of this.#retired) {
+      if ([...this.#readers].some(({ version }) => version < deadFrom)) continue;
+      this.#retired.delete(segment);
+      // A file that cannot be removed now is garbage, which the next open removes.
+      this.#removals.run(() => this.#files.remove(segment)).catch(ignore);
+    }
+  }
+}

@@ -1,0 +1,163 @@
+import { abortable, type Deferred, deferred, ignore } from "../../shared/async.js";
+import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
+import { present } from "../../shared/errors.js";
+import { readCheckpoint } from "../../shared/ssz/block-bytes.js";
+import {
+  type DiffFields,
+  type StateFields,
+  splitDiff,
+  splitState,
+} from "../../shared/ssz/state-bytes.js";
+import type { Checkpoints } from "../fork-choice/block-tree.js";
+import type { ForkChoice } from "../fork-choice/fork-choice.js";
+import { tables } from "../store/schema.js";
+import { missingRow, type TableReader } from "../store/table-reader.js";
+import type { ChainFeed, DurableChain, FeedBlock, Route } from "./chain-feed.js";
+import { readBlockRows } from "./reads/block-rows.js";
+import type { CommittedChain } from "./reads/committed-chain.js";
+
+const SLOTS_PER_SEARCH = 256;
+
+function checkpointsOf({
+  latestJustified,
+  latestFinalized,
+}: DiffFields | StateFields): Checkpoints {
+  return { justified: readCheckpoint(latestJustified), finalized: readCheckpoint(latestFinalized) };
+}
+
+export class DurableFeed implements ChainFeed {
+  readonly anchor: BlockRef;
+  readonly sync: () => Promise<void>;
+  readonly #forkChoice: ForkChoice;
+  readonly #committed: CommittedChain;
+  #durable: DurableChain;
+  #changed: Deferred<void> = deferred();
+  #waiters = 0;
+  #storedFromSlot: number;
+
+  /** Opening for writing flushes the log, so what a database starts with is durable. */
+  constructor(forkChoice: ForkChoice, committed: CommittedChain, sync: () => Promise<void>) {
+    const { anchor, head, finalized } = committed.latest.status;
+    this.anchor = anchor;
+    this.#storedFromSlot = anchor.slot + 1;
+    this.sync = sync;
+    this.#forkChoice = forkChoice;
+    this.#committed = committed;
+    this.#durable = { head, finalized };
+  }
+
+  get isAwaited(): boolean {
+    return this.#waiters > 0;
+  }
+
+  durable(): DurableChain {
+    return this.#durable;
+  }
+
+  onSynced({ head, finalized }: DurableChain): void {
+    if (this.#isDurable({ head, finalized })) return;
+    this.#durable = { head, finalized };
+    this.#changed.resolve();
+    this.#changed = deferred();
+  }
+
+  async waitForChange(seen: DurableChain, signal: AbortSignal): Promise<void> {
+    if (seen !== this.#durable) return;
+    this.#waiters++;
+    // If the sync fails the writer has stopped, and says so itself.
+    if (!this.#isDurable(this.#forkChoice)) this.sync().catch(ignore);
+    await abortable(this.#changed.promise, signal).catch(ignore);
+    this.#waiters--;
+  }
+
+  knows({ slot, root }: BlockRef): boolean {
+    const { latest } = this.#committed;
+    if (slot >= this.anchor.slot) return latest.node(root) !== undefined;
+    return latest.ancestry(slot, slot)[0]?.root === root;
+  }
+
+  ancestorAt(block: BlockRef, slot: number): BlockRef {
+    const { latest } = this.#committed;
+    let found: BlockRef | undefined = latest.node(block.root)?.atOrBefore(slot);
+    for (let at = Math.min(slot, block.slot); !found && at >= 0; at--)
+      [found] = latest.ancestry(at, at);
+    return refOf(present(found, "genesis"));
+  }
+
+  route(from: BlockRef, to: BlockRef, limit: number): Route {
+    const { latest } = this.#committed;
+    if (from.slot < this.anchor.slot) {
+      const applied: BlockRef[] = [];
+      for (let slot = from.slot + 1; slot <= this.anchor.slot && applied.length < limit; slot++) {
+        applied.push(...latest.ancestry(slot, slot));
+      }
+      return { reverted: [], applied };
+    }
+    const start = present(latest.node(from.root), "a route's first block");
+    const end = present(latest.node(to.root), "a route's last block");
+    const fork = start.commonAncestor(end);
+    const reverted = start.lineageAbove(
+      start.atDepth(Math.max(fork.depth, start.depth - limit)).slot,
+    );
+    const applied = end.atDepth(fork.depth + limit - reverted.length).lineageAbove(fork.slot);
+    return { reverted: reverted.map(refOf), applied: applied.reverse().map(refOf) };
+  }
+
+  /** Pruning takes only proofs, so this never rises, and each search goes on from the last. */
+  storedFromSlot(): Promise<number> {
+    return this.#committed.read(async (commit) => {
+      while (this.#storedFromSlot > 1) {
+        const fromSlot = Math.max(1, this.#storedFromSlot - SLOTS_PER_SEARCH);
+        const blocks = commit.ancestry(fromSlot, this.#storedFromSlot - 1);
+        const roots = blocks.map(({ root }) => root);
+        const bodies = await commit.reader.getMany(tables.bodies, roots);
+        const missing = blocks.findLast((_, at) => !bodies[at]);
+        if (missing && missing.slot >= commit.status.servedFromSlot) {
+          throw missingRow(tables.bodies, missing.root);
+        }
+        this.#storedFromSlot = Math.min(
+          this.#storedFromSlot,
+          missing ? missing.slot + 1 : fromSlot,
+        );
+        if (missing) break;
+      }
+      return this.#storedFromSlot;
+    });
+  }
+
+  readBlocks(blocks: readonly BlockRef[]): Promise<FeedBlock[]> {
+    return this.#committed.read(async ({ reader }) => {
+      const [rows, checkpoints] = await Promise.all([
+        readBlockRows(reader, blocks),
+        this.#readCheckpoints(reader, blocks),
+      ]);
+      return rows.map((row) => ({ ...row, checkpoints: checkpoints.get(row.root) }));
+    });
+  }
+
+  async readState(block: Root): Promise<Uint8Array | undefined> {
+    if (!this.#committed.latest.node(block)) return undefined;
+    return (await this.#committed.reader.getState(block))?.ssz;
+  }
+
+  /** Each diff holds both checkpoints whole, so no state is rebuilt. The anchor has only a snapshot. */
+  async #readCheckpoints(
+    reader: TableReader,
+    blocks: readonly BlockRef[],
+  ): Promise<Map<Root, Checkpoints>> {
+    const roots = blocks.filter(({ slot }) => slot > this.anchor.slot).map(({ root }) => root);
+    const diffs = await reader.requireMany(tables.diffs, roots);
+    const found = new Map(
+      roots.map((root, at) => [root, checkpointsOf(splitDiff(present(diffs[at], "a diff")))]),
+    );
+    const { root } = this.anchor;
+    if (blocks.some((block) => block.root === root)) {
+      found.set(root, checkpointsOf(splitState(await reader.require(tables.snapshots, root))));
+    }
+    return found;
+  }
+
+  #isDurable({ head, finalized }: DurableChain): boolean {
+    return head.root === this.#durable.head.root && finalized.root === this.#durable.finalized.root;
+  }
+}

@@ -1,0 +1,258 @@
+import { type BlockRef, type Root, readRoot, ZERO_ROOT } from "../../shared/bytes.js";
+import { firstIntervalOf } from "../../shared/clock.js";
+import { present, VerityError } from "../../shared/errors.js";
+import { constantsOf } from "../../shared/merkle/roots.js";
+import { pagesOf } from "../../shared/paginate.js";
+import { ATTESTATION_DATA, readCheckpoint } from "../../shared/ssz/block-bytes.js";
+import { splitDiff, splitState } from "../../shared/ssz/state-bytes.js";
+import { hashState } from "../../shared/tasks/hash-state.js";
+import { type PostState, readPostState } from "../../shared/transition/post-state.js";
+import { type BlockNode, BlockTree } from "../fork-choice/block-tree.js";
+import { ForkChoice } from "../fork-choice/fork-choice.js";
+import { Vote } from "../fork-choice/latest-votes.js";
+import { readMetadata } from "../store/format-and-chain-identity.js";
+import { type Metadata, PROOF_RETENTION_SLOTS, tables } from "../store/schema.js";
+import { corruption, missingRow, type TableReader } from "../store/table-reader.js";
+import { type ChainInfo, chainInfoOf } from "./chain-info.js";
+import { checkRetention } from "./proof-retention.js";
+import { readBlockRows, readProofs } from "./reads/block-rows.js";
+import { rebuildState } from "./reads/rebuild-state.js";
+import { nearestSnapshot } from "./state-snapshots.js";
+import { gaplessFrom, StoredProofRange } from "./stored-proof-range.js";
+
+/** A database's tables, found to agree with each other and brought into memory. */
+export interface LoadedChain {
+  readonly chainInfo: ChainInfo;
+  readonly forkChoice: ForkChoice;
+  readonly proofs: StoredProofRange;
+  readonly headState: PostState;
+}
+
+const LEAVES_PER_READ = 256;
+
+const disagreement = (name: keyof Metadata, problem: string): VerityError =>
+  corruption(tables.metadata, name, problem);
+
+/** Rows ascend by slot, so the anchor comes first and parents precede their children. */
+async function loadTree(reader: TableReader): Promise<BlockTree> {
+  let tree: BlockTree | undefined;
+  let last: BlockNode | undefined;
+  for await (const page of reader.scan(tables.parents)) {
+    for (const [block, parentRoot] of page) {
+      if (!tree) {
+        tree = new BlockTree(block);
+        continue;
+      }
+      // A search of the tree costs more than the rest of a row's work, so there is seldom one.
+      const parent = last?.root === parentRoot ? last : tree.get(parentRoot);
+      if (!parent || parent.slot >= block.slot)
+        throw corruption(tables.parents, block, `its parent, ${parentRoot}, has no row before it`);
+      last = tree.add(block, parent);
+      if (tree.size === last.ordinal)
+        throw corruption(tables.parents, block, "the block has a row at another slot");
+    }
+  }
+  if (!tree)
+    throw new VerityError(
+      "DATABASE_CORRUPT",
+      `${tables.parents.name}: the anchor's row is missing`,
+    );
+  return tree;
+}
+
+async function loadChainInfo(
+  reader: TableReader,
+  anchor: BlockNode,
+  metadata: Metadata,
+): Promise<ChainInfo> {
+  if (await reader.get(tables.diffs, anchor.root)) {
+    throw corruption(tables.parents, anchor, "the first row is not the anchor's, which is missing");
+  }
+  const { snapshot } = await nearestSnapshot(reader, anchor);
+  const fields = splitState(snapshot);
+  const constants = constantsOf(fields);
+  await rebuildState(reader, anchor, (task) => hashState(constants, task));
+  const chainInfo = chainInfoOf(constants, snapshot);
+  if (chainInfo.anchorHistory.length !== anchor.slot)
+    throw corruption(tables.parents, anchor, "the block is at another slot");
+  if (chainInfo.identity.chainFingerprint !== metadata.chain_fingerprint) {
+    throw disagreement(
+      "chain_fingerprint",
+      `the anchor belongs to ${chainInfo.identity.chainFingerprint}`,
+    );
+  }
+  anchor.checkpoints = {
+    justified: readCheckpoint(fields.latestJustified),
+    finalized: readCheckpoint(fields.latestFinalized),
+  };
+  return chainInfo;
+}
+
+/** Any leaf may become the head, and none may justify more than the node has recorded. */
+async function loadLeaves(
+  reader: TableReader,
+  tree: BlockTree,
+  justified: BlockRef,
+): Promise<void> {
+  const leaves = [...tree.nodes()].filter((node) => node.parent && !node.largestChild);
+  for (const page of pagesOf(leaves, LEAVES_PER_READ)) {
+    const diffs = await reader.requireMany(
+      tables.diffs,
+      page.map(({ root }) => root),
+    );
+    page.forEach((leaf, at) => {
+      const diff = splitDiff(present(diffs[at], "a diff"));
+      leaf.checkpoints = {
+        justified: readCheckpoint(diff.latestJustified),
+        finalized: readCheckpoint(diff.latestFinalized),
+      };
+      if (leaf.checkpoints.justified.slot <= justified.slot) return;
+      throw disagreement(
+        "latest_justified",
+        `${tables.diffs.name}[${leaf.root}] justifies a higher slot`,
+      );
+    });
+  }
+}
+
+async function loadVotes(
+  reader: TableReader,
+  forkChoice: ForkChoice,
+  stage: "known" | "pending",
+): Promise<void> {
+  const table = stage === "known" ? tables.knownVotes : tables.pendingVotes;
+  const distinct = new Map<string, Vote>();
+  const votes = (await reader.all(table)).map(([validator, data]): [number, Vote] => {
+    if (validator >= forkChoice.validatorCount)
+      throw corruption(table, validator, "no such validator");
+    const head = forkChoice.tree.get(readRoot(data, ATTESTATION_DATA.head));
+    if (!head)
+      throw corruption(table, validator, `the vote's head is not in ${tables.parents.name}`);
+    const text = data.toString("latin1");
+    const vote = distinct.get(text) ?? new Vote(data, head);
+    distinct.set(text, vote);
+    return [validator, vote];
+  });
+  forkChoice[stage].castEach(votes);
+  forkChoice[stage].takeChanges();
+}
+
+function restoreForkChoice(
+  tree: BlockTree,
+  validatorCount: number,
+  metadata: Metadata,
+): ForkChoice {
+  const stored = (name: keyof Metadata, root: Root, slot?: number): BlockNode => {
+    const node = tree.get(root);
+    if (!node) throw disagreement(name, `${root} is not in ${tables.parents.name}`);
+    if (slot !== undefined && slot !== node.slot)
+      throw disagreement(name, `its block is at slot ${node.slot}`);
+    return node;
+  };
+  const { latest_justified: justified, latest_finalized: finalized } = metadata;
+  if (metadata.last_processed_interval < firstIntervalOf(tree.anchor.slot)) {
+    throw disagreement("last_processed_interval", "it lies before the anchor");
+  }
+  return new ForkChoice(tree, validatorCount, {
+    head: stored("head", metadata.head),
+    justified: stored("latest_justified", justified.root, justified.slot),
+    finalized: stored("latest_finalized", finalized.root, finalized.slot),
+    // Once interval 4 has emptied the pending votes, the safe target cannot be recomputed.
+    safeTarget: stored("safe_target", metadata.safe_target),
+    interval: metadata.last_processed_interval,
+  });
+}
+
+/** A restriction explains the stored head, and ends with the process that set it. */
+function checkHead(forkChoice: ForkChoice, { head_start: start }: Metadata): void {
+  const { head, finalized } = forkChoice;
+  forkChoice.headRestriction = [start];
+  forkChoice.updateHead();
+  forkChoice.headRestriction = [];
+  if ((forkChoice.headStart?.root ?? ZERO_ROOT) !== start)
+    throw disagreement("head_start", `the walk to the head cannot have started at ${start}`);
+  if (forkChoice.head !== head)
+    throw disagreement(
+      "head",
+      `the votes and the justified checkpoint give ${forkChoice.head.root}`,
+    );
+  if (forkChoice.finalized !== finalized)
+    throw disagreement("latest_finalized", `the head's state gives ${forkChoice.finalized.root}`);
+}
+
+/** The index must be the head's ancestry. Returns the slots that backfill has filled. */
+async function checkCanonicalIndex(
+  reader: TableReader,
+  { head, tree }: ForkChoice,
+  chainInfo: ChainInfo,
+  servedFromSlot: number,
+): Promise<number[]> {
+  const expected = head.lineageAbove(-1);
+  const backfilled: number[] = [];
+  for await (const page of reader.scan(tables.canonical)) {
+    for (const [slot, root] of page) {
+      const isBackfilled = slot < tree.anchor.slot;
+      const ancestor = isBackfilled
+        ? { slot, root: chainInfo.anchorHistory.rootAt(slot) }
+        : expected.pop();
+      if (ancestor && ancestor.slot < slot) throw missingRow(tables.canonical, ancestor.slot);
+      if (ancestor?.slot !== slot || ancestor.root !== root)
+        throw corruption(tables.canonical, slot, `${root} is not the head's ancestor there`);
+      if (isBackfilled) backfilled.push(slot);
+    }
+  }
+  const lost = expected.pop();
+  if (lost) throw missingRow(tables.canonical, lost.slot);
+
+  const filled = new Set(backfilled);
+  const gapless = gaplessFrom(tree.anchor.slot, chainInfo.anchorHistory, (slot) =>
+    filled.has(slot),
+  );
+  if (servedFromSlot < gapless)
+    throw corruption(
+      tables.canonical,
+      gapless - 1,
+      "the row is missing, though served_from_slot covers it",
+    );
+  // Genesis has no proof to serve, but comes with the history that reaches it.
+  const reachesGenesis =
+    servedFromSlot === 0 && chainInfo.anchorHistory.rootAt(0) === chainInfo.genesis.root;
+  if (reachesGenesis && !filled.has(0)) throw missingRow(tables.canonical, 0);
+  const highest = Math.max(tree.anchor.slot + 1, tree.highestSlot - PROOF_RETENTION_SLOTS);
+  if (servedFromSlot > highest)
+    throw disagreement("served_from_slot", `nothing can have raised it above ${highest}`);
+  return backfilled;
+}
+
+/** Validates a database and rebuilds what is kept in memory. It only reads. */
+export async function loadChain(
+  reader: TableReader,
+  chainFingerprint?: Root,
+): Promise<LoadedChain> {
+  const metadata = await readMetadata(reader, chainFingerprint);
+  const tree = await loadTree(reader);
+  const chainInfo = await loadChainInfo(reader, tree.anchor, metadata);
+  const forkChoice = restoreForkChoice(tree, chainInfo.validatorCount, metadata);
+  const { head } = forkChoice;
+  const { bytes, frontier } = await rebuildState(reader, head, (task) =>
+    hashState(chainInfo.constants, task),
+  );
+  await loadLeaves(reader, tree, forkChoice.justified);
+  await loadVotes(reader, forkChoice, "known");
+  await loadVotes(reader, forkChoice, "pending");
+  checkHead(forkChoice, metadata);
+
+  const servedFromSlot = metadata.served_from_slot;
+  const backfilled = await checkCanonicalIndex(reader, forkChoice, chainInfo, servedFromSlot);
+  const proofs = new StoredProofRange(tree, chainInfo.anchorHistory, metadata, backfilled);
+  checkRetention(proofs, forkChoice, backfilled);
+  // Tables flush apart, so a lost stretch of log shows first in the newest block's rows.
+  if (head.parent) await readBlockRows(reader, [head]);
+  await readProofs(reader, [head], servedFromSlot);
+  return {
+    chainInfo,
+    forkChoice,
+    proofs,
+    headState: readPostState(splitState(bytes), head.root, frontier),
+  };
+}

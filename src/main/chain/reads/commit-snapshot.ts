@@ -1,0 +1,99 @@
+import { type BlockRef, type Root, refOf, ZERO_ROOT } from "../../../shared/bytes.js";
+import type { History } from "../../../shared/transition/history.js";
+import type { Snapshot } from "../../backend/backend.js";
+import type { BlockNode, BlockTree } from "../../fork-choice/block-tree.js";
+import { tables } from "../../store/schema.js";
+import { corruption, missingRow, TableReader } from "../../store/table-reader.js";
+import type { ChainStatus } from "../chain-status.js";
+
+/** The chain as of one commit. It holds a snapshot until the last of its users lets go. */
+export class CommitSnapshot {
+  readonly status: ChainStatus;
+  readonly reader: TableReader;
+  readonly blockCount: number;
+  readonly #snapshot: Snapshot;
+  readonly #tree: BlockTree;
+  readonly #anchorHistory: History;
+  #users = 1;
+
+  constructor(
+    snapshot: Snapshot,
+    status: ChainStatus,
+    tree: BlockTree,
+    blockCount: number,
+    anchorHistory: History,
+  ) {
+    this.status = status;
+    this.reader = new TableReader(snapshot);
+    this.blockCount = blockCount;
+    this.#snapshot = snapshot;
+    this.#tree = tree;
+    this.#anchorHistory = anchorHistory;
+  }
+
+  hold(): this {
+    this.#users++;
+    return this;
+  }
+
+  release(): void {
+    if (--this.#users === 0) this.#snapshot.release();
+  }
+
+  /** Holds this moment while `read` runs. */
+  async during<T>(read: (commit: CommitSnapshot) => Promise<T>): Promise<T> {
+    try {
+      return await read(this.hold());
+    } finally {
+      this.release();
+    }
+  }
+
+  /** The tree runs ahead of the commits; this hides the blocks that came later. */
+  node(root: Root): BlockNode | undefined {
+    const node = this.#tree.get(root);
+    return node && node.ordinal < this.blockCount ? node : undefined;
+  }
+
+  /** Parents come before their children. */
+  nodes(): BlockNode[] {
+    return [...this.#tree.nodes()].slice(0, this.blockCount);
+  }
+
+  /** The head's ancestry between two slots, both included and ascending, stored or not. */
+  ancestry(from: number, to: number): BlockRef[] {
+    const earlier: BlockRef[] = [];
+    for (let slot = from; slot <= to && slot < this.status.anchor.slot; slot++) {
+      const root = this.#anchorHistory.rootAt(slot);
+      if (root !== ZERO_ROOT) earlier.push({ slot, root });
+    }
+    const last = this.#tree.require(this.status.head.root).atOrBefore(to);
+    return earlier.concat(
+      last
+        ?.lineageAbove(from - 1)
+        .reverse()
+        .map(refOf) ?? [],
+    );
+  }
+
+  /** Only a block below the anchor that backfill has not reached may be absent. */
+  mustBeStored({ slot }: BlockRef): boolean {
+    return slot >= this.status.anchor.slot || (slot > 0 && slot >= this.status.servedFromSlot);
+  }
+
+  /** The stored canonical blocks of these slots. The tree tells a lost row from an empty slot. */
+  async canonicalBlocks(from: number, to: number): Promise<BlockRef[]> {
+    const expected = this.ancestry(from, to);
+    const roots = await this.reader.getMany(
+      tables.canonical,
+      expected.map(({ slot }) => slot),
+    );
+    return expected.filter((block, at) => {
+      const root = roots[at];
+      if (root === undefined && this.mustBeStored(block))
+        throw missingRow(tables.canonical, block.slot);
+      if (root === undefined || root === block.root) return root !== undefined;
+      throw corruption(tables.canonical, block.slot, `the head's ancestor there is ${block.root}`);
+    });
+  }
+}

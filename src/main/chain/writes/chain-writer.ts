@@ -1,0 +1,272 @@
+import { type Root, refOf } from "../../../shared/bytes.js";
+import type { Bitlist } from "../../../shared/ssz/bitlist.js";
+import type { Backend } from "../../backend/backend.js";
+import type { BlockNode } from "../../fork-choice/block-tree.js";
+import type { Vote } from "../../fork-choice/latest-votes.js";
+import type { VotePools } from "../../fork-choice/vote-pools.js";
+import { type KeepProofs, tables } from "../../store/schema.js";
+import { Batch } from "../../store/write-batch.js";
+import type { Logger } from "../../telemetry/logger.js";
+import type { Metrics } from "../../telemetry/metrics.js";
+import { putGenesisBlock } from "../chain-info.js";
+import { type ChainStatus, putStatus, statusOf } from "../chain-status.js";
+import type { ChainEvent, EventBus } from "../events.js";
+import type { LoadedChain } from "../load-chain.js";
+import type { ObservedSigners } from "../observed-signers.js";
+import { CommitSnapshot } from "../reads/commit-snapshot.js";
+import type { StateCache } from "../reads/state-cache.js";
+import { snapshotRow } from "../state-snapshots.js";
+import type { BlockOutcome, CheckedBlock, Extension } from "./checked-block.js";
+import { type Commit, CommitQueue, type WriteGroup } from "./commit-queue.js";
+import { ProofPruner } from "./proof-pruner.js";
+import { putBackfilled, putCanonicalChanges, putExtension, putVoteChanges } from "./put-rows.js";
+
+export interface WriterDeps extends Omit<LoadedChain, "headState"> {
+  readonly backend: Backend;
+  readonly states: StateCache;
+  readonly pools: VotePools;
+  readonly observedSigners: ObservedSigners;
+  readonly events: EventBus;
+  readonly metrics: Metrics;
+  readonly logger: Logger;
+  /** Whether a commit that owes no fsync should get one. */
+  wantsSync(): boolean;
+  publish(commit: CommitSnapshot, synced: boolean): void;
+}
+
+/** The changes since the last group was sealed. */
+class OpenGroup {
+  readonly batch = new Batch();
+  readonly events: ChainEvent[] = [];
+  owesSync = false;
+  blocks = 0;
+  blockBytes = 0;
+  stateBytes = 0;
+}
+
+/**
+ * The only way to change the chain. A change takes effect in memory at once, in the order of the
+ * calls, and joins the open group; so a group has the effect of its changes made one by one.
+ */
+export class ChainWriter {
+  readonly #deps: WriterDeps;
+  readonly #queue: CommitQueue;
+  readonly #pruner: ProofPruner;
+  #open = new OpenGroup();
+  #sealed: ChainStatus;
+  #sealedHeadStart: BlockNode | undefined;
+
+  constructor(deps: WriterDeps) {
+    const { backend, forkChoice, events, logger } = deps;
+    this.#deps = deps;
+    this.#sealed = this.#status();
+    this.#sealedHeadStart = forkChoice.headStart;
+    this.#pruner = new ProofPruner(backend, logger, deps.proofs.cutoff(forkChoice));
+    this.#queue = new CommitQueue(
+      backend,
+      deps.metrics,
+      () => this.#seal(),
+      (error) => {
+        logger.error(`the writer has stopped: ${error.message}`);
+        events.emit({ name: "stopped", detail: error });
+      },
+    );
+  }
+
+  /** The commit of every change made so far. */
+  get last(): Commit {
+    return this.#queue.last;
+  }
+
+  /** Roughly what the open group will write. */
+  get openBytes(): number {
+    return this.#open.blockBytes + this.#open.stateBytes;
+  }
+
+  get hasStopped(): boolean {
+    return this.#queue.failure !== undefined;
+  }
+
+  requireRunning(): void {
+    if (this.#queue.failure) throw this.#queue.failure;
+  }
+
+  /** Each block's parent is stored, or comes earlier in the list. */
+  addBlocks(blocks: readonly CheckedBlock[]): BlockOutcome[] {
+    this.requireRunning();
+    const startedMs = performance.now();
+    const before = this.#open.blocks;
+    const outcomes = blocks.map((block) => this.#addBlock(block));
+    const added = this.#open.blocks - before;
+    if (added === 0) return outcomes;
+    this.#deps.metrics.observeEach("forkChoiceSeconds", added, performance.now() - startedMs);
+    this.#queue.request();
+    return outcomes;
+  }
+
+  async addPendingVote(vote: Vote, voters: Bitlist): Promise<void> {
+    await this.#commit(() => this.#deps.forkChoice.pending.cast(vote, voters));
+  }
+
+  async tick(interval: number, hasProposal: boolean): Promise<void> {
+    const { forkChoice, pools } = this.#deps;
+    await this.#commit(() => {
+      if (forkChoice.tick(interval, hasProposal)) pools.acceptPending();
+    });
+  }
+
+  async acceptPendingVotes(): Promise<void> {
+    await this.#commit(() => {
+      this.#deps.forkChoice.acceptPendingVotes();
+      this.#deps.pools.acceptPending();
+    });
+  }
+
+  async restrictHead(roots: readonly Root[]): Promise<void> {
+    const { forkChoice } = this.#deps;
+    if (roots.length > 0 && roots.join() === forkChoice.headRestriction.join())
+      return this.last.committed;
+    await this.#commit(() => {
+      forkChoice.headRestriction = roots;
+      forkChoice.updateHead();
+    });
+  }
+
+  /** Pruning is automatic; this repeats it from slot 0, and may first change how much is kept. */
+  async prune(keepProofs: KeepProofs | undefined): Promise<void> {
+    await this.#commit(() => {
+      this.#pruner.startOver();
+      if (keepProofs === undefined) return;
+      this.#deps.proofs.keepProofs = keepProofs;
+      this.#open.batch.putMetadata("keep_proofs", keepProofs);
+      this.#open.owesSync = true;
+    });
+  }
+
+  async sync(): Promise<void> {
+    await this.#commit(() => {
+      this.#open.owesSync = true;
+    });
+  }
+
+  async drain(): Promise<void> {
+    await this.#queue.drain();
+    await this.#pruner.idle();
+  }
+
+  #commit(change: () => void): Promise<void> {
+    this.requireRunning();
+    const { head, finalized } = this.#deps.forkChoice;
+    change();
+    this.#afterChange(head, finalized);
+    return this.#queue.request().committed;
+  }
+
+  /** Another import may have stored the block since it was staged, so that is asked again. */
+  #addBlock(checked: CheckedBlock): BlockOutcome {
+    const { forkChoice, proofs, chainInfo } = this.#deps;
+    const { block } = checked;
+    if (checked.kind === "extension") {
+      if (forkChoice.tree.get(block.root)) return "known";
+      this.#extend(checked);
+    } else if (checked.kind === "backfill") {
+      const need = proofs.needOf(block);
+      if (need !== "wanted") return need === "expired" ? need : "known";
+      putBackfilled(this.#open.batch, block);
+      proofs.addBackfilled(block.slot);
+      if (proofs.servedFromSlot === 0) putGenesisBlock(this.#open.batch, chainInfo);
+    } else {
+      return checked.kind;
+    }
+    this.#open.blocks++;
+    this.#open.blockBytes += block.ssz.length;
+    return checked.kind === "extension" ? "imported" : "backfilled";
+  }
+
+  #extend(extension: Extension): void {
+    const { forkChoice, proofs, pools, states, chainInfo, metrics } = this.#deps;
+    const { block, state } = extension;
+    const { head, finalized } = forkChoice;
+    const snapshot = snapshotRow(chainInfo.constants, extension, finalized);
+    // A late branch below the pruned slots would leave proofs that no tombstone covers.
+    putExtension(this.#open.batch, extension, snapshot, block.slot >= proofs.servedFromSlot);
+    this.#open.stateBytes += extension.diff.length + (snapshot?.length ?? 0);
+    forkChoice.addBlock(block, state);
+    this.#deps.observedSigners.addBlock(block);
+    const parent = forkChoice.tree.require(block.parentRoot);
+    metrics.countTransition(block.slot - parent.slot, block.attestations.length);
+    states.addPostState(state);
+    if (forkChoice.finalized.slot > finalized.slot) pools.dropWhere(forkChoice.isStale);
+    const { slot, root, parentRoot } = block;
+    this.#open.events.push({ name: "block", detail: { slot, root, parentRoot } });
+    this.#afterChange(head, finalized);
+  }
+
+  #afterChange(oldHead: BlockNode, oldFinalized: BlockNode): void {
+    const { forkChoice, proofs, metrics } = this.#deps;
+    const { head, finalized } = forkChoice;
+    const { events } = this.#open;
+    if (!head.descendsFrom(oldHead)) {
+      const fork = head.commonAncestor(oldHead);
+      const depth = oldHead.depth - fork.depth;
+      events.push({
+        name: "reorg",
+        detail: { from: refOf(oldHead), to: refOf(head), commonAncestor: refOf(fork), depth },
+      });
+      metrics.reorgs.inc();
+      metrics.reorgDepth.observe(depth);
+    }
+    if (head !== oldHead) events.push({ name: "head", detail: refOf(head) });
+    if (finalized !== oldFinalized) {
+      events.push({ name: "finalized", detail: refOf(finalized) });
+      metrics.countFinalization(oldFinalized.slot, finalized.slot);
+      this.#open.owesSync = true;
+    }
+    const cutoff = proofs.cutoff(forkChoice);
+    proofs.pruneBelow(cutoff);
+    this.#pruner.raise(cutoff);
+  }
+
+  #seal(): WriteGroup {
+    const { forkChoice, chainInfo, events, metrics } = this.#deps;
+    const { tree } = forkChoice;
+    const group = this.#open;
+    const status = this.#status();
+    const blockCount = tree.size;
+    putCanonicalChanges(group.batch, tree.require(this.#sealed.head.root), forkChoice.head);
+    putVoteChanges(group.batch, forkChoice);
+    putStatus(group.batch, status, this.#sealed);
+    this.#putHeadStart(group.batch);
+    const cutoff = this.#pruner.addTombstone(group.batch);
+    const owesSync =
+      group.owesSync || (status.head.root !== this.#sealed.head.root && this.#deps.wantsSync());
+    this.#open = new OpenGroup();
+    this.#sealed = status;
+    return {
+      operations: group.batch.operations,
+      owesSync,
+      publish: (snapshot) => {
+        this.#deps.publish(
+          new CommitSnapshot(snapshot, status, tree, blockCount, chainInfo.anchorHistory),
+          owesSync,
+        );
+        metrics.countBatch(group.blocks, group.blockBytes);
+        for (const event of group.events) events.emit(event);
+        this.#pruner.onCommitted(cutoff);
+      },
+    };
+  }
+
+  #putHeadStart(batch: Batch): void {
+    const { headStart } = this.#deps.forkChoice;
+    if (headStart === this.#sealedHeadStart) return;
+    this.#sealedHeadStart = headStart;
+    if (headStart) batch.putMetadata("head_start", headStart.root);
+    else batch.delete(tables.metadata, "head_start");
+  }
+
+  #status(): ChainStatus {
+    const { forkChoice, proofs } = this.#deps;
+    return statusOf(forkChoice, forkChoice.tree.anchor, proofs);
+  }
+}

@@ -1,0 +1,50 @@
+import type { DecodedBlock } from "../../../shared/tasks/block-record.js";
+import type { BlockNode } from "../../fork-choice/block-tree.js";
+import type { ForkChoice } from "../../fork-choice/fork-choice.js";
+import { tables } from "../../store/schema.js";
+import type { Batch } from "../../store/write-batch.js";
+import type { Extension } from "./checked-block.js";
+
+function putBlock(batch: Batch, block: DecodedBlock, withProof: boolean): void {
+  batch.put(tables.headers, block.root, block.header);
+  batch.put(tables.bodies, block.root, block.body);
+  if (withProof) batch.put(tables.proofs, block, block.aggregate, block.aggregateCrc);
+}
+
+export function putExtension(
+  batch: Batch,
+  { block, diff }: Extension,
+  snapshot: Buffer | undefined,
+  withProof: boolean,
+): void {
+  putBlock(batch, block, withProof);
+  batch.put(tables.diffs, block.root, diff);
+  if (snapshot) batch.put(tables.snapshots, block.root, snapshot);
+  batch.put(tables.stateRoots, block.stateRoot, block.root);
+  batch.put(tables.parents, block, block.parentRoot);
+}
+
+export function putBackfilled(batch: Batch, block: DecodedBlock): void {
+  putBlock(batch, block, true);
+  batch.put(tables.canonical, block.slot, block.root);
+}
+
+/** Deletes the slots that leave the canonical chain, then puts those that join it. */
+export function putCanonicalChanges(batch: Batch, oldHead: BlockNode, newHead: BlockNode): void {
+  const fork = oldHead.commonAncestor(newHead);
+  for (const { slot } of oldHead.lineageAbove(fork.slot)) batch.delete(tables.canonical, slot);
+  for (const { slot, root } of newHead.lineageAbove(fork.slot).reverse())
+    batch.put(tables.canonical, slot, root);
+}
+
+export function putVoteChanges(batch: Batch, { known, pending }: ForkChoice): void {
+  for (const [votes, table] of [
+    [known, tables.knownVotes],
+    [pending, tables.pendingVotes],
+  ] as const) {
+    for (const [validator, data] of votes.takeChanges()) {
+      if (data) batch.put(table, validator, data);
+      else batch.delete(table, validator);
+    }
+  }
+}

@@ -1,0 +1,110 @@
+import type { Command } from "commander";
+import type { Database } from "../../../index.js";
+import { VerityError } from "../../../shared/errors.js";
+import { blockIdText, ID_HELP, resolveBlockId } from "../block-ids.js";
+import { asAction, defineCommand } from "../define-command.js";
+import { formatVotes, votesOf } from "../format-attestations.js";
+import { formatBlock, formatBytes, formatFields, type Report } from "../format-report.js";
+import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
+import { writeOutput } from "../write-output.js";
+
+interface InspectFlags extends DatabaseFlags {
+  readonly out?: string;
+}
+
+async function saveSsz(path: string, ssz: Uint8Array, summary: object): Promise<Report> {
+  await writeOutput(path, ssz);
+  return {
+    json: { ...summary, out: path },
+    text: `Wrote ${formatBytes(ssz.length)} to ${path}`,
+    out: path,
+  };
+}
+
+async function block(id: string, flags: InspectFlags): Promise<Report> {
+  const found = await withReader(flags, async (db) => db.getBlock(await resolveBlockId(db, id)));
+  if (!found) throw new VerityError("NOT_FOUND", `no block is stored for ${id}`);
+  const {
+    slot,
+    root,
+    parentRoot,
+    stateRoot,
+    bodyRoot,
+    proposerIndex,
+    canonical,
+    body,
+    proof,
+    ssz,
+  } = found;
+  const header = { slot, root, parentRoot, stateRoot, bodyRoot, proposerIndex };
+  const votes = body ? votesOf(body) : [];
+  const json = {
+    ...header,
+    canonical,
+    attestations: body?.attestations.length ?? null,
+    votes,
+    proofBytes: proof?.length ?? null,
+  };
+  if (flags.out !== undefined) {
+    if (ssz) return saveSsz(flags.out, ssz, json);
+    throw new VerityError(
+      "NOT_FOUND",
+      `the block at slot ${slot} has no proof here, so there is no SignedBlock to write`,
+    );
+  }
+  const text = formatFields({
+    slot,
+    root,
+    parent: parentRoot,
+    "state root": stateRoot,
+    proposer: proposerIndex,
+    canonical: canonical ? "yes" : "no",
+    attestations: json.attestations ?? "body not held",
+    proof: proof ? formatBytes(proof.length) : "not held",
+  });
+  return { json, text: [text, ...votes.map(formatVotes)].join("\n\n") };
+}
+
+function refuseState(db: Database, id: string): never {
+  const { slot } = db.status().anchor;
+  const limit = slot > 0 ? `; states start at the checkpoint of slot ${slot}` : "";
+  throw new VerityError("NOT_FOUND", `no state is stored for ${id}${limit}`);
+}
+
+async function state(id: string, flags: InspectFlags): Promise<Report> {
+  const found = await withReader(
+    flags,
+    async (db) => (await db.getState(await resolveBlockId(db, id))) ?? refuseState(db, id),
+  );
+  const { ssz, ...summary } = found;
+  const json = { ...summary, sizeBytes: ssz.length };
+  if (flags.out !== undefined) return saveSsz(flags.out, ssz, json);
+  const text = formatFields({
+    slot: found.slot,
+    root: found.root,
+    block: found.blockRoot,
+    justified: formatBlock(found.justified),
+    finalized: formatBlock(found.finalized),
+    validators: found.validatorCount,
+    size: formatBytes(ssz.length),
+  });
+  return { json, text };
+}
+
+export function addBlockAndState(program: Command): void {
+  const commands = [
+    { name: "block", type: "SignedBlock", run: block, example: "head" },
+    { name: "state", type: "State", run: state, example: "finalized --out state.ssz" },
+  ];
+  for (const { name, type, run, example } of commands) {
+    const command = defineCommand(program, {
+      usage: name,
+      summary: `show a ${name}, or save its SSZ`,
+      example: `${name} --datadir ./data ${example}`,
+    });
+    withDatabaseFlags(command)
+      .argument("<ID>", ID_HELP, blockIdText)
+      .option("--out <FILE>", `write the SSZ ${type} to this file; - for standard output`)
+      .action(asAction(run));
+  }
+}

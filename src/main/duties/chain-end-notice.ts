@@ -1,0 +1,29 @@
+import { HISTORICAL_ROOTS_LIMIT as LAST_SLOT, SLOT_MS } from "../../shared/constants.js";
+import type { TimeDeps } from "./fork-choice-clock.js";
+
+const HOUR_SLOTS = 3_600_000 / SLOT_MS;
+const NOTICE_SLOTS = 24 * HOUR_SLOTS;
+
+type EndDeps = Omit<TimeDeps, "writer">;
+
+/** What an operator must know from a day before the last slot that this fork allows. */
+export function chainEndNotice({ clock, forkChoice }: EndDeps): string | undefined {
+  const slotsLeft = LAST_SLOT - clock.slot();
+  // A chain that stopped well short of its end, and long ago, is a test chain or an archive.
+  const isHistory = slotsLeft < -LAST_SLOT && forkChoice.head.slot < LAST_SLOT - NOTICE_SLOTS;
+  if (slotsLeft > NOTICE_SLOTS || isHistory) return undefined;
+  if (slotsLeft < 0)
+    return `the chain has ended: no block is valid after slot ${LAST_SLOT}, so the network needs a new genesis`;
+  const hours = Math.floor(slotsLeft / HOUR_SLOTS) + 1;
+  return `the chain ends at slot ${LAST_SLOT}, in under ${hours} h; after that the network needs a new genesis`;
+}
+
+/** Logs the notice whenever it changes, which is once an hour and at the end. */
+export function logChainEnd(deps: EndDeps): void {
+  let logged: string | undefined;
+  deps.events.on("tick", () => {
+    const notice = chainEndNotice(deps);
+    if (notice && notice !== logged) deps.logger.warn(notice);
+    logged = notice;
+  });
+}

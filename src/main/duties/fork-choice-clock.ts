@@ -1,0 +1,72 @@
+import type { Histogram } from "prom-client";
+import { type ChainClock, slotOf } from "../../shared/clock.js";
+import { INTERVALS_PER_SLOT } from "../../shared/constants.js";
+import { requireInteger } from "../../shared/errors.js";
+import type { EventBus } from "../chain/events.js";
+import type { ChainWriter } from "../chain/writes/chain-writer.js";
+import type { ForkChoice } from "../fork-choice/fork-choice.js";
+import type { Logger } from "../telemetry/logger.js";
+
+export interface TimeDeps {
+  readonly clock: ChainClock;
+  readonly forkChoice: ForkChoice;
+  readonly writer: ChainWriter;
+  readonly events: EventBus;
+  readonly logger: Logger;
+}
+
+/** Fork choice's time, which follows the clock and is never more than a slot ahead of it. */
+export class ForkChoiceClock {
+  readonly #deps: TimeDeps;
+  readonly #tickSeconds: Histogram;
+  #announced: { readonly interval: number; readonly atMs: number } | undefined;
+  #hasWarned = false;
+
+  constructor(deps: TimeDeps, tickSeconds: Histogram) {
+    this.#deps = deps;
+    this.#tickSeconds = tickSeconds;
+  }
+
+  /** Advances, and sends the `tick` event once for each interval that it is asked to reach. */
+  async tick(interval: number, hasProposal: boolean): Promise<void> {
+    const { clock, forkChoice, events } = this.#deps;
+    const latest = clock.interval() + INTERVALS_PER_SLOT;
+    requireInteger("the interval, which may be a slot ahead of the clock,", interval, 0, latest);
+    const committed = this.advance(interval, hasProposal);
+    const last = this.#announced;
+    // A proposer may have run ahead, but an interval whose slot is over is no news.
+    const isNews =
+      interval > (last?.interval ?? -1) && interval >= forkChoice.interval - INTERVALS_PER_SLOT;
+    if (isNews) {
+      this.#announced = { interval, atMs: performance.now() };
+      if (last) this.#tickSeconds.observe((this.#announced.atMs - last.atMs) / 1000);
+    }
+    await committed;
+    if (isNews) events.emit({ name: "tick", detail: { slot: slotOf(interval), interval } });
+  }
+
+  /** Takes effect at once, and resolves when that is committed. */
+  advance(interval: number, hasProposal: boolean): Promise<void> {
+    this.#followClockBack();
+    return this.#deps.writer.tick(interval, hasProposal);
+  }
+
+  /** Left ahead of the clock, fork choice would accept no vote until the clock had caught up. */
+  #followClockBack(): void {
+    const { clock, forkChoice, logger } = this.#deps;
+    const now = clock.interval();
+    const isAhead = forkChoice.interval > now + INTERVALS_PER_SLOT;
+    if (isAhead && !this.#hasWarned) {
+      logger.warn(
+        `the clock is at slot ${slotOf(now)}, but fork choice had reached slot ${slotOf(forkChoice.interval)}: ` +
+          "check the clock. Fork choice follows it back, as far as the anchor",
+      );
+    }
+    if (isAhead) {
+      forkChoice.rewind(now - 1);
+      this.#announced = undefined;
+    }
+    // Time cannot go back past the anchor, and that is said only once.
+    this.#hasWarned = forkChoice.interval > now + INTERVALS_PER_SLOT;
+  }
+}

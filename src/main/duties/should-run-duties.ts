@@ -1,0 +1,46 @@
+import { MAX_LAG_SLOTS } from "../../shared/constants.js";
+import type { SyncActivity } from "../chain/sync-activity.js";
+import type { TimeDeps } from "./fork-choice-clock.js";
+
+/** Duties that have stopped resume only at this, so that a node on the edge does not flap. */
+const RESUME_AT_LAG = 2;
+/** If even the newest block lags by more, the whole network has stalled, and needs its validators. */
+const STALLED_ABOVE_LAG = 8;
+
+export interface RuleDeps extends Omit<TimeDeps, "writer"> {
+  readonly syncActivity: SyncActivity;
+}
+
+/** Whether the node should propose and attest. */
+export class ShouldRunDuties {
+  readonly #deps: RuleDeps;
+  #runs = true;
+  #lastAnswer = true;
+
+  constructor(deps: RuleDeps) {
+    this.#deps = deps;
+    // The rule has a memory, which must not depend on how often it is asked.
+    deps.events.on("tick", () => this.#update());
+  }
+
+  answer(): boolean {
+    const lag = this.#update();
+    if (this.#runs !== this.#lastAnswer) {
+      const change = this.#runs ? "resume" : "pause";
+      this.#deps.logger.info(`duties ${change}, with the head ${lag} slots behind the clock`);
+    }
+    this.#lastAnswer = this.#runs;
+    return this.#runs;
+  }
+
+  /** Returns the head's lag. */
+  #update(): number {
+    const { clock, forkChoice, syncActivity } = this.#deps;
+    const slot = clock.slot();
+    const lag = Math.max(0, slot - forkChoice.head.slot);
+    const hasNetworkStalled =
+      slot - forkChoice.tree.highestSlot > STALLED_ABOVE_LAG && !syncActivity.isCatchingUp;
+    this.#runs = hasNetworkStalled || lag <= (this.#runs ? MAX_LAG_SLOTS : RESUME_AT_LAG);
+    return lag;
+  }
+}

@@ -1,0 +1,113 @@
+import { allocateAligned } from "../../shared/aligned-memory.js";
+import { type ChainClock, chainClock } from "../../shared/clock.js";
+import { SLOT_MS } from "../../shared/constants.js";
+import { VerityError } from "../../shared/errors.js";
+import { MAX_BLOCK_BYTES, recordBytes } from "../../shared/tasks/block-record.js";
+import type { Backend } from "../backend/backend.js";
+import { CallLimiter } from "../chain/call-limiter.js";
+import { statusOf } from "../chain/chain-status.js";
+import { DurableFeed } from "../chain/durable-chain-feed.js";
+import { EventBus } from "../chain/events.js";
+import type { LoadedChain } from "../chain/load-chain.js";
+import { ObservedSigners } from "../chain/observed-signers.js";
+import { type PostStateOf, postStates } from "../chain/post-states.js";
+import { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
+import { CommittedChain } from "../chain/reads/committed-chain.js";
+import { StateCache } from "../chain/reads/state-cache.js";
+import { SyncActivity } from "../chain/sync-activity.js";
+import { ChainWriter } from "../chain/writes/chain-writer.js";
+import { VotePools } from "../fork-choice/vote-pools.js";
+import { slabSize } from "../ingest/fill-slabs.js";
+import { BufferPool } from "../pool/buffer-pool.js";
+import { SlabPool } from "../pool/slab-pool.js";
+import { WorkerPool } from "../pool/worker-pool.js";
+import type { Logger } from "../telemetry/logger.js";
+import { Metrics } from "../telemetry/metrics.js";
+import type { Storage } from "./open-storage.js";
+import type { Settings } from "./options.js";
+
+/**
+ * The parts that the features are made from. Only this folder sees them all: a feature declares the
+ * few that it uses. `forkChoice` runs ahead of the disk; `committed` is what readers see.
+ */
+export interface Components extends Omit<LoadedChain, "headState"> {
+  readonly backend: Backend;
+  readonly logger: Logger;
+  readonly metrics: Metrics;
+  readonly clock: ChainClock;
+  readonly pool: WorkerPool;
+  readonly buffers: BufferPool;
+  readonly slabs: SlabPool;
+  readonly blockSlabs: SlabPool;
+  readonly states: StateCache;
+  readonly pools: VotePools;
+  readonly observedSigners: ObservedSigners;
+  readonly syncActivity: SyncActivity;
+  readonly events: EventBus;
+  readonly committed: CommittedChain;
+  readonly feed: DurableFeed;
+  readonly writer: ChainWriter;
+  readonly postStateOf: PostStateOf;
+  readonly calls: CallLimiter;
+}
+
+/** How many single blocks go through the pipeline side by side. */
+const BLOCK_SLABS = 16;
+
+export function createComponents({ backend, loaded }: Storage, settings: Settings): Components {
+  const { tuning, workers, verifierUrl, logger } = settings;
+  const { headState, ...chain } = loaded;
+  const { chainInfo, forkChoice, proofs } = chain;
+  const { tree } = forkChoice;
+  const metrics = new Metrics();
+  const pool = new WorkerPool(
+    { constants: chainInfo.constants, verifierUrl },
+    { workers, taskTimeoutMs: tuning.taskTimeoutMs },
+    metrics,
+  );
+  const buffers = new BufferPool();
+  const states = new StateCache(pool, buffers, tuning.stateCacheBytes);
+  states.addPostState(headState);
+  const pools = new VotePools(tuning.signaturePool, tuning.aggregatePool);
+  const events = new EventBus(logger);
+  const status = statusOf(forkChoice, tree.anchor, proofs);
+  const committed = new CommittedChain(
+    new CommitSnapshot(backend.snapshot(), status, tree, tree.size, chainInfo.anchorHistory),
+    states,
+  );
+  const feed = new DurableFeed(forkChoice, committed, () => writer.sync());
+  const clock = chainClock(chainInfo.genesisTime, settings.clock ?? Date.now);
+  const nextSlot = Math.floor(clock.elapsedMs() / SLOT_MS) + 1;
+  const observedSigners = new ObservedSigners(chainInfo.validatorCount, nextSlot);
+  const below = { ...chain, backend, logger, metrics, states, pools, observedSigners, events };
+  const writer: ChainWriter = new ChainWriter({
+    ...below,
+    wantsSync: () => feed.isAwaited,
+    publish: (commit, synced) => {
+      committed.publish(commit);
+      if (synced) feed.onSynced(commit.status);
+    },
+  });
+  // Only a disk has a use for aligned memory.
+  const slabPool = (count: number, sizeBytes: number): SlabPool =>
+    new SlabPool(count, () =>
+      settings.datadir ? allocateAligned(sizeBytes) : Buffer.from(new SharedArrayBuffer(sizeBytes)),
+    );
+  return {
+    ...below,
+    clock,
+    syncActivity: new SyncActivity(clock),
+    pool,
+    buffers,
+    slabs: slabPool(tuning.slabCount, slabSize(tuning)),
+    blockSlabs: slabPool(BLOCK_SLABS, recordBytes(MAX_BLOCK_BYTES)),
+    committed,
+    feed,
+    writer,
+    postStateOf: postStates(backend, states, writer),
+    calls: new CallLimiter(() => {
+      if (settings.readOnly) throw new VerityError("READ_ONLY", "the database is open read-only");
+      writer.requireRunning();
+    }),
+  };
+}

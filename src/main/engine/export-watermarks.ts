@@ -1,0 +1,66 @@
+import { type Root, toHex } from "../../shared/bytes.js";
+import { hasCode, VerityError } from "../../shared/errors.js";
+import { splitState } from "../../shared/ssz/state-bytes.js";
+import { DEFAULT_ROCKSDB_TUNING } from "../backend/rocksdb/options.js";
+import { genesisAnchor, genesisAnchorOf } from "../genesis/anchor.js";
+import type { Genesis } from "../genesis/genesis-file.js";
+import { readWatermarks, type WatermarkExport } from "../signing/watermark-file.js";
+import { WatermarkTable } from "../signing/watermark-table.js";
+import { readChainStore } from "../store/datadir.js";
+import { tables } from "../store/schema.js";
+import type { TableReader } from "../store/table-reader.js";
+
+function passOverDamage(error: unknown): undefined {
+  if (!hasCode(error, "DATABASE_CORRUPT")) throw error;
+}
+
+async function readFingerprint(reader: TableReader): Promise<Root> {
+  return toHex(await reader.require(tables.metadata, "chain_fingerprint"));
+}
+
+async function givenRegistry(reader: TableReader, genesis: Genesis): Promise<Uint8Array> {
+  const { stateRoot, constants } = genesisAnchor(genesis);
+  const found = await readFingerprint(reader);
+  if (found === stateRoot) return constants.validators;
+  const message = `the database belongs to another chain: metadata[chain_fingerprint] is ${found}, not ${stateRoot}`;
+  throw new VerityError("IDENTITY_MISMATCH", message);
+}
+
+/** Every state has the same registry. A wrong key is worse than none, so it must fit the chain. */
+async function storedRegistry(reader: TableReader): Promise<Uint8Array | undefined> {
+  const fingerprint = await readFingerprint(reader).catch(passOverDamage);
+  for await (const page of reader.scan(tables.snapshots)) {
+    for (const [, snapshot] of page) {
+      const state = splitState(snapshot);
+      if (!fingerprint || genesisAnchorOf(state).stateRoot === fingerprint) return state.validators;
+    }
+  }
+  return undefined;
+}
+
+/**
+ * The signing watermarks of a datadir, even of one that is refused as damaged. With a `genesis`,
+ * a datadir of another chain is refused. Without one, they lack their public keys if the damage
+ * has reached the registry. A damaged log may have lost the newest, so it throws, unless
+ * `onLogDamage` is there to hear of it.
+ */
+export async function exportWatermarks(
+  datadir: string,
+  genesis?: Genesis,
+  { onLogDamage }: { readonly onLogDamage?: (error: VerityError) => void } = {},
+): Promise<WatermarkExport> {
+  const read = async (reader: TableReader): Promise<WatermarkExport> => {
+    const registry = genesis
+      ? await givenRegistry(reader, genesis)
+      : await storedRegistry(reader).catch(passOverDamage);
+    return new WatermarkTable(registry ?? new Uint8Array(), await readWatermarks(reader)).export();
+  };
+  try {
+    return await readChainStore(datadir, DEFAULT_ROCKSDB_TUNING, read);
+  } catch (error) {
+    if (!onLogDamage || !hasCode(error, "DATABASE_CORRUPT")) throw error;
+    const salvaged = await readChainStore(datadir, DEFAULT_ROCKSDB_TUNING, read, { salvage: true });
+    onLogDamage(error as VerityError);
+    return salvaged;
+  }
+}

@@ -1,0 +1,50 @@
+import { ignore } from "../../shared/async.js";
+import { applyRetention } from "../chain/proof-retention.js";
+import { type Components, createComponents } from "./components.js";
+import { createDatabase } from "./create-database.js";
+import type { Database } from "./database.js";
+import { registerGauges } from "./gauges.js";
+import { openStorage, type StorageHooks } from "./open-storage.js";
+import { type OpenOptions, resolveSettings } from "./options.js";
+
+/** A database together with its parts, for the tests and tools that must see inside. */
+export interface OpenEngine {
+  readonly db: Database;
+  readonly components: Components;
+}
+
+export async function openEngine(
+  options: OpenOptions,
+  hooks: StorageHooks = {},
+): Promise<OpenEngine> {
+  const settings = resolveSettings(options);
+  const storage = await openStorage(settings, hooks);
+  try {
+    if (!settings.readOnly) await applyRetention(storage, settings.keepProofs);
+  } catch (error) {
+    await storage.backend.close().finally(storage.lock?.release);
+    throw error;
+  }
+  const components = createComponents(storage, settings);
+  const db = createDatabase(components, storage, settings);
+  registerGauges(db, components);
+  if (settings.readOnly) return { db, components };
+  try {
+    await Promise.all([components.pool.start(), db.tick()]);
+  } catch (error) {
+    await db.close().catch(ignore);
+    throw error;
+  }
+  const { head, finalized } = db.status();
+  const name = settings.datadir ?? "a database in memory";
+  db.logger.info(`opened ${name} at slot ${head.slot}, with slot ${finalized.slot} finalized`);
+  return { db, components };
+}
+
+/**
+ * Opens a database, or creates one if `genesis` is given and there is none. One of another chain
+ * or format, or a damaged one, is refused with its files untouched.
+ */
+export async function openDatabase(options: OpenOptions): Promise<Database> {
+  return (await openEngine(options)).db;
+}

@@ -1,0 +1,130 @@
+import { type Root, readUint64, sameBytes } from "../../shared/bytes.js";
+import { attestationDataRoot } from "../../shared/merkle/roots.js";
+import { type Bitlist, bitCount, hasBit } from "../../shared/ssz/bitlist.js";
+import { ATTESTATION_DATA } from "../../shared/ssz/block-bytes.js";
+import type { BlockNode } from "./block-tree.js";
+import type { Support } from "./lmd-ghost.js";
+
+/** One `AttestationData`, shared by all the validators who voted for it. */
+export class Vote {
+  readonly data: Buffer;
+  readonly slot: number;
+  readonly head: BlockNode;
+  #root: Root | undefined;
+
+  /** Keeps `data`, which must not lie in a slab. */
+  constructor(data: Buffer, head: BlockNode) {
+    this.data = data;
+    this.slot = readUint64(data, ATTESTATION_DATA.slot);
+    this.head = head;
+  }
+
+  get root(): Root {
+    this.#root ??= attestationDataRoot(this.data);
+    return this.#root;
+  }
+
+  /** A vote replaces another if its slot is higher or, at the same slot, its root is larger. */
+  replaces(other: Vote): boolean {
+    if (this.slot !== other.slot) return this.slot > other.slot;
+    return !sameBytes(this.data, other.data) && this.root > other.root;
+  }
+}
+
+/** A vote, and how many validators of one map hold it. */
+interface CountedVote extends Support {
+  readonly vote: Vote;
+  weight: number;
+}
+
+/** The latest vote of each validator. */
+export class LatestVotes {
+  readonly #current: (CountedVote | undefined)[];
+  /** What the table held at the last `takeChanges`. */
+  readonly #stored: (CountedVote | undefined)[];
+  #counted: CountedVote[] = [];
+  #changed = false;
+
+  constructor(validatorCount: number) {
+    this.#current = Array.from({ length: validatorCount }, () => undefined);
+    this.#stored = [...this.#current];
+  }
+
+  get support(): readonly Support[] {
+    return this.#counted;
+  }
+
+  cast(vote: Vote, voters: Bitlist): void {
+    const current = this.#current;
+    const counted: CountedVote = { vote, head: vote.head, weight: 0 };
+    // Neighbours mostly hold the same vote, so the last comparison usually still stands.
+    let compared: CountedVote | undefined;
+    let replaces = true;
+    for (
+      let validator = Math.min(bitCount(voters), current.length) - 1;
+      validator >= 0;
+      validator--
+    ) {
+      if (!hasBit(voters, validator)) continue;
+      const held = current[validator];
+      if (held) {
+        if (held !== compared) replaces = vote.replaces(held.vote);
+        compared = held;
+        if (!replaces) continue;
+        held.weight--;
+      }
+      current[validator] = counted;
+      counted.weight++;
+    }
+    if (counted.weight > 0) this.#keep([...this.#counted, counted]);
+  }
+
+  /** Casts each of the given validators' votes. */
+  castEach(votes: Iterable<readonly [validator: number, vote: Vote]>): void {
+    const added = new Map<Vote, CountedVote>();
+    for (const [validator, vote] of votes) {
+      const held = this.#current[validator];
+      if (held && !vote.replaces(held.vote)) continue;
+      if (held) held.weight--;
+      const counted = added.get(vote) ?? { vote, head: vote.head, weight: 0 };
+      added.set(vote, counted);
+      counted.weight++;
+      this.#current[validator] = counted;
+    }
+    if (added.size > 0) this.#keep([...this.#counted, ...added.values()]);
+  }
+
+  *entries(): Generator<readonly [validator: number, vote: Vote]> {
+    if (this.#counted.length === 0) return;
+    for (const [validator, counted] of this.#current.entries())
+      if (counted) yield [validator, counted.vote];
+  }
+
+  dropWhere(isDropped: (head: BlockNode) => boolean): void {
+    const dropped = this.#counted.filter(({ head }) => isDropped(head));
+    if (dropped.length === 0) return;
+    for (const counted of dropped) counted.weight = 0;
+    const current = this.#current;
+    for (let validator = 0; validator < current.length; validator++) {
+      if (current[validator]?.weight === 0) current[validator] = undefined;
+    }
+    this.#keep(this.#counted);
+  }
+
+  /** The rows that differ since the last call: only the last of many changes is written. */
+  takeChanges(): [validator: number, data: Buffer | undefined][] {
+    const changes: [number, Buffer | undefined][] = [];
+    if (!this.#changed) return changes;
+    this.#changed = false;
+    this.#current.forEach((counted, validator) => {
+      if (counted !== this.#stored[validator]) changes.push([validator, counted?.vote.data]);
+      this.#stored[validator] = counted;
+    });
+    return changes;
+  }
+
+  #keep(votes: readonly CountedVote[]): void {
+    this.#counted = votes.filter(({ weight }) => weight > 0);
+    this.#changed = true;
+  }
+}

@@ -1,0 +1,123 @@
+import { setTimeout } from "node:timers/promises";
+import { ignore } from "../../shared/async.js";
+import { MIB } from "../../shared/constants.js";
+import { requireInteger, VerityError } from "../../shared/errors.js";
+import type { ChainConstants } from "../../shared/merkle/roots.js";
+import { MAX_BLOCK_BYTES } from "../../shared/tasks/block-record.js";
+import { readFileLimited } from "../files/read-limited.js";
+import { type Anchor, checkpointAnchor } from "./anchor.js";
+import { BLOCK_ROUTE, CheckpointClient, STATE_ROUTE, TemporaryError } from "./checkpoint-client.js";
+
+/** A finalized `State`, with or without its `SignedBlock`: SSZ bytes, or paths of files with them. */
+export interface CheckpointFiles {
+  /** The post-state of the block to start from. */
+  readonly state: string | Uint8Array;
+  /** Without it, the anchor lacks its body and proof until they are backfilled. */
+  readonly block?: string | Uint8Array;
+}
+
+/** A node whose HTTP routes serve its finalized block and state. */
+export interface CheckpointUrl {
+  /**
+   * The server's base URL, or that of its `/lean/v0/states/finalized`. A user and password are sent
+   * as Basic authentication.
+   */
+  readonly url: string;
+  /** How long a server may stay silent; a download may take twenty times this. Default 15 s. */
+  readonly timeoutMs?: number;
+  /** How often a server is tried while it is down, busy or silent. Default 5. */
+  readonly attempts?: number;
+}
+
+/** Several such nodes. */
+export interface CheckpointUrls extends Omit<CheckpointUrl, "url"> {
+  /** Up to 16, of which the first to give a good checkpoint is used. */
+  readonly url: readonly string[];
+}
+
+/** A state with a full history, registry and tallies takes under 10 MiB. */
+const MAX_STATE_BYTES = 16 * MIB;
+const MAX_URLS = 16;
+const SILENCE_MS = 15_000;
+const ATTEMPTS = 5;
+const FIRST_WAIT_MS = 500;
+const LONGEST_WAIT_MS = 30_000;
+/** Finality moves every four seconds at most, so a few tries find a pair that belongs together. */
+const PAIR_ATTEMPTS = 5;
+
+async function anchorFrom(
+  server: CheckpointClient,
+  chain: ChainConstants,
+  signal?: AbortSignal,
+): Promise<Anchor> {
+  const place = server.placeOf(STATE_ROUTE);
+  for (let attempt = 1; ; attempt++) {
+    const block = await server.download(BLOCK_ROUTE, MAX_BLOCK_BYTES, signal);
+    const state = await server.download(STATE_ROUTE, MAX_STATE_BYTES, signal);
+    if (!state) throw new VerityError("SOURCE_FAILED", `${place} is not served (404 or the like)`);
+    try {
+      return checkpointAnchor(chain, state, block);
+    } catch (error) {
+      if (!(error instanceof VerityError)) throw error;
+      if (error.code !== "ANCHOR_STATE_ROOT_MISMATCH" || attempt === PAIR_ATTEMPTS)
+        throw new VerityError(error.code, `${place}: ${error.message}`);
+    }
+  }
+}
+
+/** Tries each server in turn, and after a wait those again whose failure may pass. */
+async function fetchAnchor(
+  chain: ChainConstants,
+  source: CheckpointUrl | CheckpointUrls,
+  signal?: AbortSignal,
+): Promise<Anchor> {
+  const silenceMs = requireInteger("timeoutMs", source.timeoutMs ?? SILENCE_MS, 1, 3_600_000);
+  const attempts = requireInteger("attempts", source.attempts ?? ATTEMPTS, 1, 1000);
+  const urls = [source.url].flat();
+  requireInteger("the number of checkpoint URLs", urls.length, 1, MAX_URLS);
+  const failures = new Map<CheckpointClient, VerityError>();
+  let servers = urls.map((url) => new CheckpointClient(url, silenceMs));
+  for (let attempt = 1; ; attempt++) {
+    let waitMs = FIRST_WAIT_MS * 2 ** (attempt - 1);
+    for (const server of servers) {
+      try {
+        return await anchorFrom(server, chain, signal);
+      } catch (error) {
+        if (signal?.aborted || !(error instanceof VerityError)) throw error;
+        failures.set(server, error);
+        if (error instanceof TemporaryError) waitMs = Math.max(waitMs, error.retryAfterMs);
+      }
+    }
+    servers = servers.filter((server) => failures.get(server) instanceof TemporaryError);
+    if (servers.length === 0 || attempt === attempts) throw summaryOf([...failures.values()]);
+    // After an abort, the next download reports it.
+    await setTimeout(Math.min(waitMs, LONGEST_WAIT_MS), undefined, { signal }).catch(ignore);
+  }
+}
+
+function summaryOf(failures: readonly VerityError[]): VerityError {
+  const [code, other] = new Set(failures.map(({ code }) => code));
+  const message = failures.map(({ message }) => message).join("; ");
+  return new VerityError(code && !other ? code : "SOURCE_FAILED", message);
+}
+
+async function bytesOf(source: string | Uint8Array, limitBytes: number): Promise<Uint8Array> {
+  if (typeof source === "string") return readFileLimited(source, limitBytes, "INVALID_CHECKPOINT");
+  if (source.length <= limitBytes) return source;
+  throw new VerityError(
+    "LIMIT_EXCEEDED",
+    `the checkpoint is over the limit of ${limitBytes} bytes`,
+  );
+}
+
+export async function loadCheckpoint(
+  chain: ChainConstants,
+  source: CheckpointFiles | CheckpointUrl | CheckpointUrls,
+  signal?: AbortSignal,
+): Promise<Anchor> {
+  if ("url" in source) return fetchAnchor(chain, source, signal);
+  const state = await bytesOf(source.state, MAX_STATE_BYTES);
+  const block =
+    source.block === undefined ? undefined : await bytesOf(source.block, MAX_BLOCK_BYTES);
+  return checkpointAnchor(chain, state, block);
+}

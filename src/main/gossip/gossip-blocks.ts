@@ -1,0 +1,158 @@
+import { ignore } from "../../shared/async.js";
+import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
+import { VerityError, withDetails } from "../../shared/errors.js";
+import { type DecodedBlock, decodeBlock } from "../../shared/tasks/block-record.js";
+import { unknownParent } from "../../shared/transition/validate-block.js";
+import type { CallLimit } from "../chain/call-limiter.js";
+import type { ChainInfo } from "../chain/chain-info.js";
+import type { BlockOutcome } from "../chain/writes/checked-block.js";
+import type { PoolLimit } from "../fork-choice/vote-pools.js";
+import { invalidProof, proofTask } from "../ingest/check-roots-and-proofs.js";
+import type { BlockImport, Ingest } from "../ingest/ingest.js";
+import type { Priority, WorkerPool } from "../pool/worker-pool.js";
+import { SenderLimit } from "./sender-limit.js";
+import { checkOrphan } from "./validate-orphan.js";
+import { accepted, type GossipVerdict, notNew, refused } from "./verdict.js";
+import { messageId } from "./verification-cache.js";
+import { type WaitingDeps, type WaitingMessage, WaitingPool } from "./waiting-pool.js";
+
+/** What became of one block. One that is `waiting` imports by itself once `missingRoot` has. */
+export type BlockResult =
+  | (BlockRef & { readonly status: BlockOutcome })
+  | (BlockRef & { readonly status: "waiting"; readonly missingRoot: Root });
+
+export interface BlockDeps extends WaitingDeps {
+  readonly chainInfo: ChainInfo;
+  readonly ingest: Ingest;
+  readonly pool: WorkerPool;
+  readonly waitingPool: PoolLimit;
+}
+
+/** An older reorg is history that an import replays, and no news. */
+const RECENT_SLOTS = 32;
+
+/** Single blocks, and those that wait for their parents. */
+export class GossipBlocks {
+  readonly waiting: WaitingPool;
+  readonly #deps: BlockDeps;
+  readonly #copies: CallLimit;
+  readonly #senders = new SenderLimit();
+
+  constructor(deps: BlockDeps) {
+    this.#deps = deps;
+    this.#copies = deps.calls.limit("copies of waiting blocks", 32);
+    this.waiting = new WaitingPool("block", deps.waitingPool, deps);
+    deps.ingest.afterResponse(() => this.waiting.releaseReady());
+    deps.events.on("reorg", ({ from, to, depth }) => {
+      const level = deps.clock.slot() - to.slot <= RECENT_SLOTS ? "info" : "debug";
+      deps.logger[level](
+        `reorg of depth ${depth}, from slot ${from.slot} to ${to.root} at slot ${to.slot}`,
+      );
+    });
+  }
+
+  /** Resolves once the block's waiting descendants are in as well. */
+  async import(ssz: Uint8Array, mayWait: boolean): Promise<BlockResult> {
+    const waits = mayWait && this.waiting.canHold(ssz.length);
+    const result = await (waits ? this.#importOrWait(ssz) : this.#deps.ingest.importBlock(ssz));
+    if (result.status === "waiting") return result;
+    this.#report(result);
+    if (this.#isStored(result.root)) await this.waiting.release(result.root);
+    return result;
+  }
+
+  /** The verdict is the block's own, and does not wait for its descendants. */
+  async receive(ssz: Uint8Array, source: string | undefined): Promise<GossipVerdict> {
+    const result = await this.#importOrWait(ssz, source);
+    if (result.status === "waiting")
+      return refused(unknownParent(result.missingRoot), result.missingRoot);
+    this.#report(result);
+    if (this.#isStored(result.root)) this.waiting.release(result.root).catch(ignore);
+    return result.status === "imported" ? accepted() : notNew();
+  }
+
+  /** What to ask peers for, to get the block `root`: its oldest ancestor that is not stored. */
+  oldestMissing(root: Root): Root {
+    const parents = this.waiting.parents();
+    let missing = root;
+    for (let older = parents.get(missing); older; older = parents.get(missing)) {
+      if (this.#isStored(older)) break;
+      missing = older;
+    }
+    return missing;
+  }
+
+  async #importOrWait(ssz: Uint8Array, source?: string): Promise<BlockResult> {
+    const { ingest, pool } = this.#deps;
+    const result = await this.#senders.run(pool.verifies ? source : undefined, () =>
+      ingest.importBlock(ssz, (borrowed, error) => this.#keepOrphan(borrowed, error)),
+    );
+    if ("status" in result) return result;
+    // One that the pool cannot hold still tells gossip what to fetch.
+    if (this.waiting.canHold(ssz.length)) await this.#wait(result, source);
+    const missingRoot = this.oldestMissing(result.parentRoot);
+    return { ...refOf(result), status: "waiting", missingRoot };
+  }
+
+  /** Copies a block that is worth waiting for, and throws why any other is not. */
+  #keepOrphan(borrowed: DecodedBlock, unknown: VerityError): DecodedBlock {
+    const { chainInfo, clock, forkChoice } = this.#deps;
+    // No block before the anchor has a state to build on.
+    if (borrowed.slot <= forkChoice.tree.anchor.slot) throw unknown;
+    try {
+      checkOrphan(borrowed, chainInfo.validatorCount, clock.slot());
+    } catch (error) {
+      throw error instanceof VerityError ? withDetails(error, refOf(borrowed)) : error;
+    }
+    return decodeBlock(borrowed.ssz);
+  }
+
+  async #wait(block: DecodedBlock, source: string | undefined): Promise<void> {
+    const { ingest, pool, calls, verifications } = this.#deps;
+    const id = messageId("block", block.ssz);
+    const prove = async (priority: Priority): Promise<void> => {
+      if (await pool.run("verifyBlock", proofTask(block), priority, calls.closing)) return;
+      throw withDetails(invalidProof(), refOf(block));
+    };
+    const verify: WaitingMessage["verify"] = async (options) => {
+      const priority = options?.amidFlood ? "aggregate" : "block";
+      if (verifications.hasPassed(id)) return;
+      await this.#senders.run(source, () => verifications.once(id, () => prove(priority)));
+    };
+    const resume = async (): Promise<void> => {
+      if (this.#isStored(block.root)) return;
+      await verify();
+      this.#report(await ingest.importBlock(block.ssz, undefined, { isProven: true }));
+    };
+    // The first sender's turns may be taken by blocks that hang, so a copy uses its own sender's.
+    const takeCopy = async (): Promise<void> => {
+      await verify();
+      if (this.#isStored(block.parentRoot))
+        await resume().then(() => this.waiting.release(block.root));
+    };
+    if (this.waiting.has(id) && !verifications.hasPassed(id))
+      this.#copies.write(takeCopy).catch(ignore);
+    await this.waiting.add({
+      ...refOf(block),
+      id,
+      source,
+      signer: block.proposerIndex,
+      sizeBytes: block.ssz.length,
+      missingRoot: block.parentRoot,
+      verify,
+      resume,
+    });
+  }
+
+  #isStored(root: Root): boolean {
+    return this.#deps.forkChoice.tree.get(root) !== undefined;
+  }
+
+  #report({ status, slot, root }: BlockImport): void {
+    if (status !== "imported") return;
+    const { head, justified, finalized } = this.#deps.forkChoice;
+    this.#deps.logger.info(
+      `imported block ${root} at slot ${slot}; head ${head.slot}, justified ${justified.slot}, finalized ${finalized.slot}`,
+    );
+  }
+}

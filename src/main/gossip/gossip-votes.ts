@@ -1,0 +1,201 @@
+import { LRUCache } from "lru-cache";
+import { ignore } from "../../shared/async.js";
+import { asBuffer, type Root, toHex } from "../../shared/bytes.js";
+import { MIB, VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
+import { isDatabaseError, isRejection, VerityError, withDetails } from "../../shared/errors.js";
+import { lastSetBit } from "../../shared/ssz/bitlist.js";
+import type { VerifyVoteTask } from "../../shared/tasks/messages.js";
+import type { ChainInfo } from "../chain/chain-info.js";
+import type { ObservedSigners } from "../chain/observed-signers.js";
+import type { ChainWriter } from "../chain/writes/chain-writer.js";
+import { Vote } from "../fork-choice/latest-votes.js";
+import { checkGossipVote, checkVoteWithoutBlocks } from "../fork-choice/validate-gossip-vote.js";
+import type { PoolLimit, VotePools } from "../fork-choice/vote-pools.js";
+import type { WorkerPool } from "../pool/worker-pool.js";
+import type { Metrics } from "../telemetry/metrics.js";
+import type { GossipMetrics } from "./metrics.js";
+import { accepted, type GossipVerdict, notNew, refused } from "./verdict.js";
+import { REMEMBERED_MESSAGES } from "./verification-cache.js";
+import {
+  decodeVote,
+  detailsOf,
+  type VoteKind,
+  type VoteMessage,
+  verifyTaskOf,
+} from "./vote-message.js";
+import { type WaitingDeps, WaitingPool } from "./waiting-pool.js";
+
+const WAITING_AGGREGATES: PoolLimit = { entries: 256, bytes: 32 * MIB };
+/** A whole registry may vote for one late block. */
+const WAITING_ATTESTATIONS: PoolLimit = { entries: VALIDATOR_REGISTRY_LIMIT, bytes: 16 * MIB };
+
+export interface VoteDeps extends WaitingDeps {
+  readonly chainInfo: ChainInfo;
+  readonly pools: VotePools;
+  readonly observedSigners: ObservedSigners;
+  readonly pool: WorkerPool;
+  readonly writer: ChainWriter;
+  readonly metrics: Metrics;
+  readonly gossipMetrics: GossipMetrics;
+}
+
+interface Handling {
+  readonly keepSignature: boolean;
+  /** Whether a message that was taken in before is pooled and counted once more. */
+  readonly repeats: boolean;
+}
+
+/** Aggregates and single attestations, and those that wait for a block. */
+export class GossipVotes {
+  readonly waiting: Readonly<Record<VoteKind, WaitingPool>>;
+  readonly #deps: VoteDeps;
+  readonly #taken = new LRUCache<string, true>({ max: REMEMBERED_MESSAGES });
+
+  constructor(deps: VoteDeps) {
+    this.#deps = deps;
+    this.waiting = {
+      aggregate: new WaitingPool("aggregate", WAITING_AGGREGATES, deps),
+      attestation: new WaitingPool("attestation", WAITING_ATTESTATIONS, deps),
+    };
+    deps.events.on("block", ({ root }) => {
+      for (const pool of Object.values(this.waiting))
+        if (pool.size > 0) pool.release(root).catch(ignore);
+    });
+    deps.events.on("dropped", ({ kind, error }) => {
+      if (kind !== "block" && isRejection(error)) deps.metrics.invalidVotes.inc();
+    });
+  }
+
+  /** Throws why the vote is not taken in. It never waits for a block. */
+  async submit(kind: VoteKind, ssz: Uint8Array, keepSignature: boolean): Promise<void> {
+    await this.#countInvalid(() =>
+      this.#take(decodeVote(kind, ssz), { keepSignature, repeats: true }),
+    );
+  }
+
+  /** Throws why the vote is refused, unless it is no more than early or a duplicate. */
+  receive(
+    kind: VoteKind,
+    ssz: Uint8Array,
+    source: string | undefined,
+    keepSignature: boolean,
+  ): Promise<GossipVerdict> {
+    return this.#countInvalid(async () => {
+      const message = decodeVote(kind, ssz);
+      if (this.#taken.has(message.id)) return notNew();
+      const take = (): Promise<boolean> => this.#take(message, { keepSignature, repeats: false });
+      const missing = this.#missingBlock(message);
+      if (!missing) return (await take()) ? accepted() : notNew();
+      await this.#withVoteDetails(message, () => this.#wait(message, missing.root, source, take));
+      return refused(missing.error, missing.root);
+    });
+  }
+
+  /** An aggregate's voters join the pending votes. A single attestation changes no vote map. */
+  #take(message: VoteMessage, { keepSignature, repeats }: Handling): Promise<boolean> {
+    const { forkChoice, clock, chainInfo, pools, writer, metrics, gossipMetrics } = this.#deps;
+    const stopTimer = gossipMetrics.validationSeconds.startTimer();
+    return this.#withVoteDetails(message, async () => {
+      const head = checkGossipVote(forkChoice, message.signed.data, clock.interval());
+      const statement = verifyTaskOf(message, chainInfo.validatorCount);
+      await this.#verify(message, statement);
+      if (!repeats && this.#taken.has(message.id)) return false;
+      this.#taken.set(message.id, true);
+      stopTimer();
+
+      const data = asBuffer(statement.data);
+      const vote = new Vote(data, head);
+      this.#deps.observedSigners.addVote({ data, voters: statement.voters });
+      if (message.kind === "aggregate") {
+        pools.addAggregate(vote, message.signed);
+        await writer.addPendingVote(vote, statement.voters);
+      } else if (keepSignature) {
+        pools.addSignature(vote, message.signed);
+      }
+      metrics.validVotes.inc();
+      return true;
+    });
+  }
+
+  /** The newest block that the vote lacks, since the others come as its ancestors. */
+  #missingBlock(message: VoteMessage): { root: Root; error: VerityError } | undefined {
+    const { tree } = this.#deps.forkChoice;
+    const { head, target, source } = message.signed.data;
+    const unknown = (
+      [
+        [head, "UNKNOWN_HEAD_BLOCK"],
+        [target, "UNKNOWN_TARGET_BLOCK"],
+        [source, "UNKNOWN_SOURCE_BLOCK"],
+      ] as const
+    ).filter(([{ root }]) => !tree.get(toHex(root)));
+    const [newest] = unknown;
+    // A block before the anchor never gets a state, so there is nothing to wait for.
+    if (!newest || unknown.some(([{ slot }]) => slot <= tree.anchor.slot)) return undefined;
+    const root = toHex(newest[0].root);
+    return {
+      root,
+      error: new VerityError(newest[1], `the vote names ${root}, which is not stored`),
+    };
+  }
+
+  async #wait(
+    message: VoteMessage,
+    missingRoot: Root,
+    source: string | undefined,
+    take: () => Promise<boolean>,
+  ): Promise<void> {
+    const { kind, id, sizeBytes, signed } = message;
+    checkVoteWithoutBlocks(signed.data, this.#deps.clock.interval());
+    const statement = verifyTaskOf(message, this.#deps.chainInfo.validatorCount);
+    await this.waiting[kind].add({
+      id,
+      source,
+      sizeBytes,
+      missingRoot,
+      slot: Number(signed.data.slot),
+      signer: lastSetBit(statement.voters),
+      verify: async () => {
+        await this.#withVoteDetails(message, () => this.#verify(message, statement));
+        // A node that is behind sees another node's use of its keys only in votes that wait.
+        this.#deps.observedSigners.addVote({
+          data: asBuffer(statement.data),
+          voters: statement.voters,
+        });
+      },
+      resume: async () => void (await take()),
+    });
+  }
+
+  #verify({ id, kind }: VoteMessage, statement: VerifyVoteTask): Promise<void> {
+    const { pool, calls, verifications, gossipMetrics } = this.#deps;
+    const { seconds, valid, invalid } = gossipMetrics.verification[kind];
+    const prove = async (): Promise<void> => {
+      const stopTimer = seconds.startTimer();
+      const priority = kind === "aggregate" ? "aggregate" : "vote";
+      const holds = await pool.run("verifyVote", statement, priority, calls.closing);
+      stopTimer();
+      (holds ? valid : invalid).inc();
+      if (!holds) throw new VerityError("INVALID_SIGNATURE", `the ${kind} does not verify`);
+    };
+    return verifications.once(id, prove);
+  }
+
+  async #withVoteDetails<T>(message: VoteMessage, work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      // The error that stopped the writer is no fault of this vote.
+      if (!(error instanceof VerityError) || isDatabaseError(error)) throw error;
+      throw withDetails(error, detailsOf(message));
+    }
+  }
+
+  async #countInvalid<T>(receive: () => Promise<T>): Promise<T> {
+    try {
+      return await receive();
+    } catch (error) {
+      if (isRejection(error)) this.#deps.metrics.invalidVotes.inc();
+      throw error;
+    }
+  }
+}

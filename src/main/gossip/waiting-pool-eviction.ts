@@ -1,0 +1,46 @@
+import type { PoolLimit } from "../fork-choice/vote-pools.js";
+
+/** What decides whether a waiting message keeps its place in a full pool. */
+export interface PoolEntry {
+  readonly source: string | undefined;
+  /** The proposer, or a voter. */
+  readonly signer: number;
+  readonly sizeBytes: number;
+}
+
+/** How much of the pool each key holds, by whichever of its two limits that is more. */
+function sharesBy<Key>(
+  pooled: readonly PoolEntry[],
+  { entries, bytes }: PoolLimit,
+  keyOf: (entry: PoolEntry) => Key,
+): (entry: PoolEntry) => number {
+  const shares = new Map<Key, number>();
+  for (const entry of pooled) {
+    const share = Math.max(1 / entries, entry.sizeBytes / bytes);
+    shares.set(keyOf(entry), (shares.get(keyOf(entry)) ?? 0) + share);
+  }
+  return (entry) => shares.get(keyOf(entry)) ?? 0;
+}
+
+/**
+ * Whoever floods the pool pays for it. The doubtful go first, then those of the source and of the
+ * signer that hold the most, and of these the newest. `pooled` come oldest first.
+ */
+export function chooseEvicted<T extends PoolEntry>(
+  pooled: readonly T[],
+  limit: PoolLimit,
+  isEvictable: (entry: T) => boolean,
+  isUnverified: (entry: T) => boolean,
+): T | undefined {
+  const measures: ((entry: T) => number)[] = [
+    (entry) => Number(isUnverified(entry)),
+    sharesBy(pooled, limit, ({ source }) => source),
+    sharesBy(pooled, limit, ({ signer }) => signer),
+  ];
+  let candidates = pooled.filter(isEvictable);
+  for (const measure of measures) {
+    const worst = candidates.reduce((most, entry) => Math.max(most, measure(entry)), 0);
+    candidates = candidates.filter((entry) => measure(entry) === worst);
+  }
+  return candidates.at(-1);
+}

@@ -1,0 +1,61 @@
+import { ignore } from "../../shared/async.js";
+import { asVerityError, VerityError } from "../../shared/errors.js";
+import type { DecodedBlock } from "../../shared/tasks/block-record.js";
+import { packPostStates } from "../../shared/tasks/check-roots.js";
+import type { CheckRootsTask, TaskFailure, VerifyBlockTask } from "../../shared/tasks/messages.js";
+import type { CheckedBlock } from "../chain/writes/checked-block.js";
+import type { StagedBlock } from "./transition-stage.js";
+
+export interface Checkers {
+  checkRoots(task: CheckRootsTask): Promise<TaskFailure | undefined>;
+  /** Absent without a verifier. */
+  verifyBlock: ((task: VerifyBlockTask) => Promise<boolean>) | undefined;
+}
+
+/** The blocks before the first that fails, and why that one did. */
+export interface CheckResult {
+  readonly passed: readonly CheckedBlock[];
+  readonly error?: VerityError;
+}
+
+export function proofTask({ slab, recordAt }: DecodedBlock): VerifyBlockTask {
+  return { slab: slab.buffer as SharedArrayBuffer, recordAt };
+}
+
+export const invalidProof = (): VerityError =>
+  new VerityError("INVALID_BLOCK_PROOF", "the block's proof does not verify");
+
+/** Stage 4: roots and proofs are checked all at once, and judged in the protocol's order. */
+export async function checkRootsAndProofs(
+  blocks: readonly StagedBlock[],
+  { checkRoots, verifyBlock }: Checkers,
+): Promise<CheckResult> {
+  const extensions = blocks.filter((staged) => staged.kind === "extension");
+  const parts = extensions.map(({ block, state, diff }) => ({
+    header: block.header,
+    frontier: state.history.frontier,
+    diff,
+  }));
+  const roots = parts.length > 0 ? checkRoots(packPostStates(parts)) : undefined;
+  const proofs = blocks.map(({ kind, block }) =>
+    kind === "known" || kind === "expired" ? undefined : verifyBlock?.(proofTask(block)),
+  );
+  // The first failure ends the waiting, and leaves the others without a listener.
+  for (const proof of proofs) proof?.catch(ignore);
+
+  const passed: CheckedBlock[] = [];
+  try {
+    const wrongRoot = await roots;
+    for (const [at, staged] of blocks.entries()) {
+      const proof = proofs[at];
+      if (proof && !(await proof)) throw invalidProof();
+      if (staged.kind === "rejected") throw staged.error;
+      if (wrongRoot && staged === extensions[wrongRoot.index])
+        throw new VerityError(wrongRoot.code, wrongRoot.message);
+      passed.push(staged as CheckedBlock);
+    }
+    return { passed };
+  } catch (error) {
+    return { passed, error: asVerityError(error, "WORKER_FAILED", "cannot check the block") };
+  }
+}

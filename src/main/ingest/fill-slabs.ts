@@ -1,0 +1,121 @@
+import { abortError, ignore } from "../../shared/async.js";
+import { asVerityError } from "../../shared/errors.js";
+import { MAX_BLOCK_BYTES, recordBytes } from "../../shared/tasks/block-record.js";
+import type { FilledSlab, ImportStop, PlacedChunk, SlabAllocator } from "./filled-slab.js";
+import type { ChunkSource, ReceivedChunk } from "./response-reader.js";
+
+export interface SlabShape {
+  /** A slab is handed on once it holds this many bytes or this many blocks. */
+  readonly slabBytes: number;
+  readonly slabBlocks: number;
+}
+
+export const slabSize = ({ slabBytes }: SlabShape): number =>
+  slabBytes + recordBytes(MAX_BLOCK_BYTES);
+
+/** Blocks go on in a slab that is not full once their source has been silent for this long. */
+const IDLE_MS = 20;
+/** Or once the first of them has waited this long, so that a trickle holds none up. */
+const MAX_WAIT_MS = 100;
+
+/** The chunks that have come for the next slab, each with its place there. */
+class NextSlab {
+  chunks: PlacedChunk[] = [];
+  /** In the input: the end of the last chunk. */
+  byteOffset = 0;
+  readonly #shape: SlabShape;
+  #recordBytes = 0;
+  #startedMs = 0;
+
+  constructor(shape: SlabShape) {
+    this.#shape = shape;
+  }
+
+  get isFull(): boolean {
+    const wireBytes = this.byteOffset - (this.chunks[0]?.byteOffset ?? this.byteOffset);
+    return (
+      this.chunks.length >= this.#shape.slabBlocks ||
+      Math.max(wireBytes, this.#recordBytes) >= this.#shape.slabBytes
+    );
+  }
+
+  /** How much longer the chunks may wait for others. */
+  get waitMs(): number {
+    return Math.min(IDLE_MS, this.#startedMs + MAX_WAIT_MS - performance.now());
+  }
+
+  add(received: ReceivedChunk): void {
+    const { payloadBytes, start, end } = received;
+    const { byteOffset } = this;
+    if (this.chunks.length === 0) this.#startedMs = performance.now();
+    const byteEnd = byteOffset + end - start;
+    this.chunks.push({ received, recordAt: this.#recordBytes, payloadBytes, byteOffset, byteEnd });
+    this.byteOffset = byteEnd;
+    this.#recordBytes += recordBytes(payloadBytes);
+  }
+
+  clear(): void {
+    this.chunks = [];
+    this.#recordBytes = 0;
+  }
+}
+
+/**
+ * Stage 1: groups the chunks of a response by slab. It takes a slab only for chunks that have come,
+ * so a slow source holds none. It ends with a stop, or none.
+ */
+export async function* fillSlabs(
+  source: ChunkSource,
+  shape: SlabShape,
+  { signal, takeSlab, retain }: SlabAllocator,
+): AsyncGenerator<FilledSlab> {
+  const nextSlab = new NextSlab(shape);
+  // One listener in all, since a source may bring one small block at a time.
+  let wake: (arrived: boolean) => void = ignore;
+  signal.addEventListener("abort", () => wake(false), { once: true });
+
+  /** False if the chunks in hand are due first. */
+  async function arrives(next: Promise<unknown>): Promise<boolean> {
+    let timer: NodeJS.Timeout | undefined;
+    const arrived = await new Promise<boolean>((resolve) => {
+      const waitMs = nextSlab.chunks.length > 0 ? nextSlab.waitMs : undefined;
+      const settled = (): void => resolve(true);
+      next.then(settled, settled);
+      wake = resolve;
+      if (signal.aborted || (waitMs !== undefined && waitMs <= 0)) resolve(false);
+      else if (waitMs !== undefined) timer = setTimeout(resolve, waitMs, false);
+    });
+    clearTimeout(timer);
+    if (signal.aborted) throw abortError(signal);
+    return arrived;
+  }
+
+  async function finishSlab(stop?: ImportStop): Promise<FilledSlab> {
+    const { chunks } = nextSlab;
+    const slab = chunks.length > 0 ? await takeSlab() : Buffer.alloc(0);
+    nextSlab.clear();
+    return { slab, chunks, stop };
+  }
+
+  try {
+    for (let stop: ImportStop | undefined; ; ) {
+      const next = source.read().catch((thrown: unknown) => {
+        const error = asVerityError(thrown, "SOURCE_FAILED", "cannot read the response");
+        stop = { error, byteOffset: nextSlab.byteOffset };
+        return [];
+      });
+      while (!(await arrives(next))) yield await finishSlab();
+      const chunks = await next;
+      if (chunks.length === 0) return yield await finishSlab(stop);
+      for (const chunk of chunks) {
+        retain(chunk);
+        nextSlab.add(chunk);
+        if (nextSlab.isFull) yield await finishSlab();
+      }
+    }
+  } catch (thrown) {
+    const error = asVerityError(thrown, "SOURCE_FAILED", "cannot take the response in");
+    const { byteOffset } = nextSlab.chunks[0] ?? nextSlab;
+    yield { slab: Buffer.alloc(0), chunks: [], stop: { error, byteOffset } };
+  }
+}

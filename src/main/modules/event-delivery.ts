@@ -1,0 +1,192 @@
+import type { LimitFunction } from "p-limit";
+import { ignore } from "../../shared/async.js";
+import { messageOf } from "../../shared/errors.js";
+import type { Cursor } from "../../shared/module-store/cursor.js";
+import type { Manifest, UndoMarks } from "../../shared/modules/messages.js";
+import type { ChainFeed, DurableChain } from "../chain/chain-feed.js";
+import type { Logger } from "../telemetry/logger.js";
+import { isCaughtUp, nextEvents } from "./next-events.js";
+import { isOnOtherBranch, planNextAction, UnreachableHead } from "./plan-next-action.js";
+import type { ModuleInstance, StoreThread } from "./store-thread.js";
+
+/** More blocks a batch share one fsync and round trip; fewer keep main-thread pauses short. */
+const MAX_BATCH_BLOCKS = 512;
+const FIRST_BATCH_BLOCKS = 32;
+
+export interface DeliveryDeps {
+  readonly manifest: Manifest;
+  readonly store: StoreThread;
+  readonly feed: ChainFeed;
+  readonly logger: Logger;
+  readonly genesisTime: number;
+  /** Where the module stands until its store has a cursor. */
+  readonly first: Cursor;
+  /** One version's commit, or another's trial, at a time. */
+  readonly commitLock: LimitFunction;
+}
+
+/** Takes one version of a module along the chain, in as many lives as that needs. */
+export class EventDelivery {
+  readonly deps: DeliveryDeps;
+  readonly #stopping = new AbortController();
+  #instance: Promise<ModuleInstance> | undefined;
+  #ending = Promise.resolve();
+  #needsInit = true;
+  #batchBlocks = FIRST_BATCH_BLOCKS;
+
+  constructor(deps: DeliveryDeps) {
+    this.deps = deps;
+  }
+
+  get cursor(): Cursor {
+    return this.deps.store.summary.cursor ?? this.deps.first;
+  }
+
+  get stopped(): AbortSignal {
+    return this.#stopping.signal;
+  }
+
+  isCaughtUp(chain: DurableChain): boolean {
+    return isCaughtUp(this.deps.feed, this.cursor, chain);
+  }
+
+  /** Why no way leads from the cursor to the head, if none does. */
+  async blocker(): Promise<UnreachableHead | undefined> {
+    const { feed } = this.deps;
+    const { cursor } = this;
+    // A copied store's cursor may be committed here and not yet durable, which looks like a reorg.
+    if (feed.knows(cursor.block) && isOnOtherBranch(feed, cursor, feed.durable().head))
+      await feed.sync();
+    try {
+      await planNextAction(this.deps, this.cursor, feed.durable().head);
+      return undefined;
+    } catch (error) {
+      if (error instanceof UnreachableHead) return error;
+      throw error;
+    }
+  }
+
+  /** Starts a process and loads the code, unless that is done. */
+  async load(): Promise<ModuleInstance> {
+    this.stopped.throwIfAborted();
+    if (this.#instance) return this.#instance;
+    this.#instance = this.deps.store.spawn(this.deps.manifest);
+    const instance = await this.#instance;
+    await instance.load(this.deps.genesisTime).catch((error: unknown) => {
+      throw new Error(`loading failed: ${messageOf(error)}`);
+    });
+    return instance;
+  }
+
+  /** Runs `init` if it is due. */
+  init(instance: ModuleInstance): Promise<void> {
+    return this.#init(instance, this.#locked);
+  }
+
+  /**
+   * Loads and initialises this version while `old` goes on, and stops that one only if both work.
+   * The old one's commits wait during `init`, so that `init` sees the store that it will change.
+   */
+  async takeOver(old: EventDelivery): Promise<void> {
+    const instance = await this.load();
+    await this.deps.commitLock(async () => {
+      const blocker = await this.blocker();
+      if (!blocker) await this.#init(instance, (commit) => commit());
+      else if (!(await old.blocker())) throw blocker;
+      old.#stopping.abort();
+    });
+  }
+
+  /** Makes one commit towards `chain`. `onProgress` hears of it, even if a later call then fails. */
+  async advance(
+    instance: ModuleInstance,
+    chain: DurableChain,
+    onProgress: () => void,
+  ): Promise<void> {
+    instance.ended.throwIfAborted();
+    const action = await planNextAction(this.deps, this.cursor, chain.head);
+    if ("from" in action) return this.#deliver(instance, action.from, chain, onProgress);
+    this.#needsInit = await this.#locked(() => instance.undo(action.undoBlocks));
+    await this.init(instance);
+    onProgress();
+  }
+
+  async noteError(error: string): Promise<void> {
+    await this.deps.commitLock(() =>
+      this.stopped.aborted ? undefined : this.deps.store.noteError(error),
+    );
+  }
+
+  /** Ends the present life, abandoning a running call. */
+  stopInstance(): Promise<void> {
+    const instance = this.#instance;
+    this.#instance = undefined;
+    this.#needsInit = true;
+    if (instance) this.#ending = instance.then((started) => started.end(), ignore);
+    return this.#ending;
+  }
+
+  /** Nothing starts or commits after this, but a commit under way finishes. */
+  stop(): Promise<void> {
+    this.#stopping.abort();
+    return this.stopInstance();
+  }
+
+  async #init(
+    instance: ModuleInstance,
+    locked: (commit: () => Promise<void>) => Promise<void>,
+  ): Promise<void> {
+    if (!this.#needsInit) return;
+    const { cursor } = this;
+    const { failure } = await instance.run([{ type: "init", ...cursor.block }]);
+    if (failure) throw new Error(`init failed: ${failure.cause}`);
+    await locked(() => instance.commit(cursor, this.#marked([{ hasInit: true }])));
+    this.#needsInit = false;
+  }
+
+  async #deliver(
+    instance: ModuleInstance,
+    from: Cursor,
+    chain: DurableChain,
+    onProgress: () => void,
+  ): Promise<void> {
+    const { feed, logger, manifest } = this.deps;
+    const steps = await nextEvents(feed, from, chain, this.#batchBlocks);
+    const events = steps.slice(0, this.#batchBlocks).map(({ event }) => event);
+    const { completed, failure } = await instance.run(events);
+    if (completed > 0 || !failure) {
+      const cursorAfter = (calls: number): Cursor => steps[calls - 1]?.cursor ?? from;
+      const marks = events
+        .slice(0, completed)
+        .map(({ type }, call) => (type === "block-applied" ? { before: cursorAfter(call) } : {}));
+      const gap = from.skipped !== this.cursor.skipped && from.skipped;
+      await this.#locked(() => instance.commit(cursorAfter(completed), this.#marked(marks)));
+      if (gap)
+        logger.warn(`module ${manifest.name} skipped slots ${gap.fromSlot} to ${gap.toSlot}`);
+      onProgress();
+    }
+    if (!failure) {
+      // Sized by what the module gets through, so that a slow one causes few wasted reads.
+      const keptUp = completed === events.length;
+      this.#batchBlocks = keptUp ? Math.min(MAX_BATCH_BLOCKS, 2 * this.#batchBlocks) : completed;
+      return;
+    }
+    // The calls before the failed one then commit on their own, even if it kills its process.
+    this.#batchBlocks = Math.max(1, failure.call - completed);
+    const event = events[failure.call];
+    throw new Error(
+      event ? `${event.type} at slot ${event.slot} failed: ${failure.cause}` : failure.cause,
+    );
+  }
+
+  #marked(marks: UndoMarks): UndoMarks | undefined {
+    return this.deps.manifest.reverts === "automatic" ? marks : undefined;
+  }
+
+  /** The version that waited for its turn may have been replaced meanwhile. */
+  readonly #locked = <T>(commit: () => Promise<T>): Promise<T> =>
+    this.deps.commitLock(() => {
+      this.stopped.throwIfAborted();
+      return commit();
+    });
+}

@@ -1,0 +1,175 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Deferred, deferred, ignore } from "../../shared/async.js";
+import { messageOf, VerityError } from "../../shared/errors.js";
+import type { DurableChain } from "../chain/chain-feed.js";
+import type { EventDelivery } from "./event-delivery.js";
+import { UnreachableHead } from "./plan-next-action.js";
+import type { ModuleStatus } from "./status.js";
+
+const FIRST_BACKOFF_MS = 100;
+const MAX_BACKOFF_MS = 30_000;
+/** Backfill moves no pointer that the feed announces, so a module that lacks blocks looks again. */
+const LOOK_AGAIN_MS = 1000;
+const MAX_WAITERS = 1024;
+
+/** Keeps one version of a module following the chain: restarts it, and at last parks it. */
+export class ModuleSupervisor {
+  readonly delivery: EventDelivery;
+  #state: ModuleStatus["state"] = "starting";
+  #error: string | undefined;
+  #failures = 0;
+  /** Set while the module has nothing to do. */
+  #idleAt: DurableChain | undefined;
+  readonly #waiters: Deferred<void>[] = [];
+  #lookNow = ignore;
+  #finalError: VerityError | undefined;
+  readonly #name: string;
+  readonly #finished: Promise<void>;
+
+  constructor(delivery: EventDelivery) {
+    this.delivery = delivery;
+    this.#name = delivery.deps.manifest.name;
+    this.#finished = this.#supervise();
+  }
+
+  status(): ModuleStatus {
+    const { feed, store } = this.delivery.deps;
+    const { block, finalized, skipped } = this.delivery.cursor;
+    return {
+      name: this.#name,
+      state: this.#state,
+      cursor: block,
+      finalized,
+      lagSlots: Math.max(0, feed.durable().head.slot - block.slot),
+      usedBytes: store.summary.usedBytes,
+      error: this.#error,
+      ...(skipped && { skipped }),
+    };
+  }
+
+  /** Resolves once the module is level with the durable chain as it is now, or a later one. */
+  async caughtUp(): Promise<void> {
+    if (this.#finalError) throw this.#finalError;
+    if (this.#idleAt === this.delivery.deps.feed.durable()) return;
+    if (this.#waiters.length >= MAX_WAITERS) {
+      throw new VerityError("BUSY", `${MAX_WAITERS} callers wait for module ${this.#name}`);
+    }
+    const waiter = deferred();
+    this.#waiters.push(waiter);
+    this.#lookNow();
+    await waiter.promise;
+  }
+
+  /** Abandons a running call, but lets a commit finish. */
+  async stop(): Promise<void> {
+    const stopping = this.delivery.stop();
+    this.#lookNow();
+    await Promise.all([stopping, this.#finished]);
+    this.#failWaiters(new VerityError("CLOSED", `module ${this.#name} was stopped`));
+  }
+
+  async #supervise(): Promise<void> {
+    const { stopped: signal, deps } = this.delivery;
+    while (!signal.aborted) {
+      const failure: unknown = await this.#runInstance().catch((error: unknown) => error);
+      await this.delivery.stopInstance();
+      if (signal.aborted) return;
+      if (failure instanceof UnreachableHead) continue;
+      this.#error = messageOf(failure);
+      if (++this.#failures >= deps.manifest.maxFailures) {
+        return this.#failWaiters(await this.#park(this.#error));
+      }
+      this.#state = "restarting";
+      const backoffMs = Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (this.#failures - 1));
+      deps.logger.warn(`module ${this.#name} restarts in ${backoffMs} ms: ${this.#error}`);
+      await sleep(backoffMs, undefined, { signal }).catch(ignore);
+    }
+  }
+
+  /** One life of the module's process, which ends only by throwing. */
+  async #runInstance(): Promise<never> {
+    const { delivery } = this;
+    // First, so that init does not migrate the store of another chain.
+    await this.#waitUntilReachable();
+    const instance = await delivery.load();
+    await delivery.init(instance);
+    this.#state = "running";
+    const onProgress = (): void => {
+      this.#failures = 0;
+      this.#error = undefined;
+    };
+    for (;;) {
+      const chain = delivery.deps.feed.durable();
+      const earlierWaiters = this.#waiters.length;
+      instance.ended.throwIfAborted();
+      const wasBehind = !delivery.isCaughtUp(chain);
+      if (wasBehind) await delivery.advance(instance, chain, onProgress);
+      // For a waiter the goal stands still, or a chain that outgrows the module would never let it go.
+      while (earlierWaiters > 0 && !delivery.isCaughtUp(chain)) {
+        await delivery.advance(instance, chain, onProgress);
+      }
+      for (const waiter of this.#waiters.splice(0, earlierWaiters)) waiter.resolve();
+      if (!wasBehind) await this.#idle(chain, instance.ended);
+    }
+  }
+
+  /** Keeps the module parked for as long as no way leads from its cursor to the head. */
+  async #waitUntilReachable(): Promise<void> {
+    let parked: VerityError | undefined;
+    for (;;) {
+      const earlierWaiters = this.#waiters.length;
+      const blocker = await this.delivery.blocker();
+      if (!blocker) break;
+      // The message follows backfill down, but one line in the log is enough.
+      if (!parked) await this.#park(blocker.message);
+      this.#error = blocker.message;
+      parked = this.#parkedError();
+      for (const waiter of this.#waiters.splice(0, earlierWaiters)) waiter.reject(parked);
+      this.delivery.stopped.throwIfAborted();
+      if (this.#waiters.length === 0) await this.#pause();
+    }
+    if (!parked) return;
+    this.#state = "starting";
+    this.#error = undefined;
+    this.delivery.deps.logger.info(
+      `module ${this.#name} has the blocks that it needs, and goes on`,
+    );
+  }
+
+  async #pause(): Promise<void> {
+    const look = new AbortController();
+    this.#lookNow = () => look.abort();
+    await sleep(LOOK_AGAIN_MS, undefined, { signal: look.signal }).catch(ignore);
+  }
+
+  /** The only place that waits on the feed, so a busy or parked module asks for no fsync. */
+  async #idle(chain: DurableChain, instanceEnded: AbortSignal): Promise<void> {
+    this.#idleAt = chain;
+    try {
+      await this.delivery.deps.feed.waitForChange(chain, instanceEnded);
+    } finally {
+      this.#idleAt = undefined;
+    }
+  }
+
+  async #park(cause: string): Promise<VerityError> {
+    const { logger } = this.delivery.deps;
+    await this.delivery
+      .noteError(cause)
+      .catch((error: unknown) => logger.warn(`module ${this.#name}: ${messageOf(error)}`));
+    this.#state = "parked";
+    this.#error = cause;
+    const parked = this.#parkedError();
+    logger.error(parked.message);
+    return parked;
+  }
+
+  #parkedError(): VerityError {
+    return new VerityError("MODULE_FAILED", `module ${this.#name} is parked: ${this.#error}`);
+  }
+
+  #failWaiters(error: VerityError): void {
+    this.#finalError = error;
+    for (const waiter of this.#waiters.splice(0)) waiter.reject(error);
+  }
+}

@@ -1,0 +1,55 @@
+import { type BlockRef, refOf } from "../../shared/bytes.js";
+import type { Cursor } from "../../shared/module-store/cursor.js";
+import type { EncodedEvent } from "../../shared/modules/messages.js";
+import type { ChainFeed, DurableChain } from "../chain/chain-feed.js";
+import { startSlotOf } from "./plan-next-action.js";
+
+/** An event, and where the module stands once it has handled it. */
+export interface Step {
+  readonly event: EncodedEvent;
+  readonly cursor: Cursor;
+}
+
+/** The finalized checkpoint, if it is not the module's and is not a move below its start. */
+function newFinality(feed: ChainFeed, cursor: Cursor, chain: DurableChain): BlockRef | undefined {
+  const finalized = refOf(chain.finalized.slot > feed.anchor.slot ? chain.finalized : feed.anchor);
+  const matters = Math.max(finalized.slot, cursor.finalized.slot) >= startSlotOf(cursor);
+  return matters && finalized.root !== cursor.finalized.root ? finalized : undefined;
+}
+
+export function isCaughtUp(feed: ChainFeed, cursor: Cursor, chain: DurableChain): boolean {
+  return cursor.block.root === chain.head.root && !newFinality(feed, cursor, chain);
+}
+
+/** The next steps from `cursor` towards `chain`: at most `limit` blocks, and then finality. */
+export async function nextEvents(
+  feed: ChainFeed,
+  cursor: Cursor,
+  chain: DurableChain,
+  limit: number,
+): Promise<Step[]> {
+  const { reverted, applied } = feed.route(cursor.block, chain.head, limit);
+  const route = [...reverted, ...applied];
+  // A way that dips below the module's start ends there; its next course begins above the dip.
+  const dip = route.findIndex(({ slot }) => slot < startSlotOf(cursor));
+  const blocks = await feed.readBlocks(dip < 0 ? route : route.slice(0, dip));
+  const steps = blocks.map(({ slot, root, header, body, checkpoints }, index): Step => {
+    const isRevert = index < reverted.length;
+    const type = isRevert ? "block-reverted" : "block-applied";
+    // Copied, because posting a view would clone all the memory behind it.
+    const bytes = { header: new Uint8Array(header), body: new Uint8Array(body) };
+    const block = isRevert ? feed.ancestorAt({ slot, root }, slot - 1) : { slot, root };
+    return { event: { type, slot, root, ...bytes, ...checkpoints }, cursor: { ...cursor, block } };
+  });
+  const { block } = steps.at(-1)?.cursor ?? cursor;
+  const finalized = newFinality(feed, cursor, chain);
+  // A module hears that a block is final only once it has applied that block.
+  const isOnChain = feed.ancestorAt(chain.head, block.slot).root === block.root;
+  if (finalized && isOnChain && finalized.slot <= block.slot) {
+    steps.push({
+      event: { type: "finalized", ...finalized },
+      cursor: { ...cursor, block, finalized },
+    });
+  }
+  return steps;
+}

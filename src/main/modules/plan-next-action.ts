@@ -1,0 +1,90 @@
+import type { BlockRef } from "../../shared/bytes.js";
+import type { Cursor } from "../../shared/module-store/cursor.js";
+import type { Manifest } from "../../shared/modules/messages.js";
+import type { ChainFeed } from "../chain/chain-feed.js";
+import type { StoreThread } from "./store-thread.js";
+
+/** No way leads from a module's cursor to the head. Only other blocks can change that. */
+export class UnreachableHead extends Error {}
+
+/** What a module must do first: have blocks undone, or go on from a cursor. */
+export type NextAction = { readonly undoBlocks: number } | { readonly from: Cursor };
+
+export interface PlanDeps {
+  readonly manifest: Manifest;
+  readonly feed: ChainFeed;
+  readonly store: Pick<StoreThread, "summary" | "cursorBefore">;
+}
+
+/** Genesis is no event. */
+export const startSlotOf = (cursor: Cursor): number => cursor.startSlot ?? 1;
+
+/** Where a module with a new store stands. */
+export async function firstCursor(feed: ChainFeed, { start }: Manifest): Promise<Cursor> {
+  let startSlot = feed.anchor.slot + 1;
+  if (start === "oldest") startSlot = await feed.storedFromSlot();
+  else if (start !== "anchor") startSlot = Math.max(1, start);
+  const block = feed.ancestorAt(feed.durable().head, startSlot - 1);
+  return { block, finalized: feed.ancestorAt(block, feed.anchor.slot), startSlot };
+}
+
+/** Whether the module has applied a block that is not the head or one of its ancestors. */
+export function isOnOtherBranch(feed: ChainFeed, cursor: Cursor, head: BlockRef): boolean {
+  const { slot, root } = cursor.block;
+  return slot >= startSlotOf(cursor) && feed.ancestorAt(head, slot).root !== root;
+}
+
+/** How many blocks to undo, if the records reach back to the head's ancestry. */
+async function undoDepth({ feed, store }: PlanDeps, head: BlockRef): Promise<number | undefined> {
+  const records = store.summary.undo?.count ?? 0;
+  if (records === 0 || isOnOtherBranch(feed, await store.cursorBefore(records), head))
+    return undefined;
+  let blocks = 1;
+  while (isOnOtherBranch(feed, await store.cursorBefore(blocks), head)) blocks++;
+  // Below its start a cursor is never astray, not even one of another chain.
+  return feed.knows((await store.cursorBefore(blocks)).block) ? blocks : undefined;
+}
+
+async function planRevert(deps: PlanDeps, from: Cursor, head: BlockRef): Promise<NextAction> {
+  const { manifest, feed, store } = deps;
+  const isKnown = feed.knows(from.block);
+  if (manifest.reverts === "manual" && isKnown) return { from };
+  // An unknown block above the head may be one that a new datadir has yet to import.
+  if (manifest.reverts === "automatic" && (isKnown || from.block.slot <= head.slot)) {
+    const undoBlocks = await undoDepth(deps, head);
+    if (undoBlocks !== undefined) return { undoBlocks };
+  }
+  const cursor = `its cursor, block ${from.block.root} at slot ${from.block.slot}`;
+  throw new UnreachableHead(
+    isKnown
+      ? `a reorg left ${cursor}, and goes deeper than its ${store.summary.undo?.count ?? 0} undo records; purge its store to rebuild it`
+      : `the chain store does not know ${cursor}; import that block, or purge its store`,
+  );
+}
+
+async function planAdvance({ manifest, feed }: PlanDeps, from: Cursor): Promise<NextAction> {
+  if (from.block.slot >= feed.anchor.slot) return { from };
+  const toSlot = (await feed.storedFromSlot()) - 1;
+  if (from.block.slot >= toSlot) return { from };
+  const fromSlot = Math.max(from.block.slot + 1, startSlotOf(from));
+  if (manifest.gaps === "skip") {
+    const block = feed.ancestorAt(feed.anchor, toSlot);
+    return { from: { ...from, block, skipped: { fromSlot, toSlot } } };
+  }
+  const remedy = 'it goes on once they are backfilled, or without them given gaps = "skip"';
+  throw new UnreachableHead(`it waits for the blocks of slots ${fromSlot} to ${toSlot}; ${remedy}`);
+}
+
+/** Throws `UnreachableHead` if there is none. */
+export function planNextAction(
+  deps: PlanDeps,
+  cursor: Cursor,
+  head: BlockRef,
+): Promise<NextAction> {
+  const { feed } = deps;
+  if (isOnOtherBranch(feed, cursor, head)) return planRevert(deps, cursor, head);
+  const startSlot = startSlotOf(cursor);
+  // Below its start a module follows the head without a word.
+  const block = cursor.block.slot < startSlot ? feed.ancestorAt(head, startSlot - 1) : cursor.block;
+  return planAdvance(deps, { ...cursor, block });
+}

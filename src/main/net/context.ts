@@ -1,0 +1,26 @@
+import type { Database, SyncProgress, SyncResult } from "../../index.js";
+import type { Deferred } from "../../shared/async.js";
+import type { ClockCheck } from "./clock-check.js";
+import type { NetworkMetrics } from "./metrics.js";
+import type { NetworkThread } from "./network-thread.js";
+import type { PeerTable } from "./peer-table.js";
+
+/** What the network's code on the main thread shares. */
+export interface NetworkContext {
+  readonly db: Database;
+  readonly closing: AbortSignal;
+  /** Whether a block waits until a listed peer's Status vouches for it. */
+  readonly needsVouching: boolean;
+  readonly keepSignature: boolean;
+  readonly thread: NetworkThread;
+  readonly metrics: NetworkMetrics;
+  readonly peers: PeerTable;
+  readonly clock: ClockCheck;
+  /** `requested` starts the next sync. `progress` is of the one that runs, and `last` of the one before. */
+  readonly sync: {
+    requested: Deferred<void>;
+    backfillDueMs: number;
+    progress?: SyncProgress;
+    last?: SyncResult;
+  };
+}

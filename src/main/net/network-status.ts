@@ -1,0 +1,94 @@
+import type { SyncProgress } from "../../index.js";
+import type { NetworkContext } from "./context.js";
+
+/** Why a node cannot get on. It keeps trying. */
+export interface NetworkProblem {
+  /** For programs. */
+  readonly code:
+    | "NO_PEERS"
+    | "ANOTHER_CHAIN"
+    | "UNSUPPORTED_FORK"
+    | "FINALITY_CONFLICT"
+    | "CLOCK_OFF"
+    | "CHECKPOINT_REQUIRED"
+    | "STALLED";
+  /** For people. */
+  readonly message: string;
+}
+
+/** Where a node stands in the network. */
+export interface NetworkStatus {
+  /** Those connected, believed or not. */
+  readonly peers: number;
+  /** Of the range sync or the backfill, while one runs. */
+  readonly progress: SyncProgress | undefined;
+  /** What holds the node up, if anything does. */
+  readonly problem: NetworkProblem | undefined;
+}
+
+/** A block is on its way for part of each slot, and a Status is up to a slot old. */
+const SYNCED_WITHIN_SLOTS = 2;
+
+export function syncStatusOf({ db, peers }: NetworkContext): "idle" | "syncing" | "synced" {
+  const heads = peers.believed.flatMap(({ status, conflict }) =>
+    status && !conflict ? status.head.slot : [],
+  );
+  if (heads.length === 0) return "idle";
+  // No claim reaches past the clock.
+  const target = Math.min(Math.max(...heads), db.currentSlot());
+  return target > db.status().head.slot + SYNCED_WITHIN_SLOTS ? "syncing" : "synced";
+}
+
+function whyNoPeers({ db, peers }: NetworkContext): string | undefined {
+  const candidates = [...peers.believed, ...peers.listed];
+  const trouble = candidates.find((peer) => peer.trouble)?.trouble;
+  if (candidates.length > 0) return trouble && `no peer reachable: ${trouble}`;
+  return db.verifies
+    ? "no peer yet: with no bootnode, this node waits to be dialled"
+    : "no peer to follow: with neither a bootnode nor a verifier, this node only serves";
+}
+
+const anotherChain = (evidence: string): NetworkProblem => ({
+  code: "ANOTHER_CHAIN",
+  message: `the peers are on another chain: ${evidence}`,
+});
+
+function problemOf(context: NetworkContext): NetworkProblem | undefined {
+  const { db, clock, sync } = context;
+  const { anchor, head, finalized } = db.status();
+  const peers = context.peers.believed.filter(({ trouble }) => !trouble);
+  const [first] = peers;
+  if (!first) {
+    const message = whyNoPeers(context);
+    return message === undefined ? undefined : { code: "NO_PEERS", message };
+  }
+  if (peers.every(({ conflict }) => conflict?.isAtAnchor))
+    return anotherChain(
+      `${first.id} has another ${anchor.slot ? `block at slot ${anchor.slot}` : "genesis"}`,
+    );
+  if (peers.every(({ conflict }) => conflict?.finalized === finalized.root)) {
+    const message = `no peer has this node's finalized block, ${finalized.root} at slot ${finalized.slot}, on its chain`;
+    return { code: "FINALITY_CONFLICT", message };
+  }
+  if (clock.problem) return { code: "CLOCK_OFF", message: clock.problem };
+  if (
+    peers.every(({ status }) => status && status.head.slot > db.currentSlot() + SYNCED_WITHIN_SLOTS)
+  )
+    return anotherChain(`${first.id} has a head in the future, unless this clock is wrong`);
+  if (syncStatusOf(context) !== "syncing") return undefined;
+  if (sync.last?.outcome === "checkpoint-required") {
+    const message = `a checkpoint is needed: no peer serves the blocks after slot ${head.slot}`;
+    return { code: "CHECKPOINT_REQUIRED", message };
+  }
+  const fault = sync.last?.outcome === "stalled" ? sync.last.faults.at(-1) : undefined;
+  if (fault?.code === "UNKNOWN_PARENT_BLOCK")
+    return anotherChain(`the blocks of ${fault.peer} do not build on this node's`);
+  const code = fault?.code === "UNSUPPORTED_FORK" ? fault.code : "STALLED";
+  return fault && { code, message: `sync is stalled: ${fault.peer}: ${fault.message}` };
+}
+
+export function statusOf(context: NetworkContext): NetworkStatus {
+  const { progress } = context.sync;
+  const problem = progress?.blocksPerSecond ? undefined : problemOf(context);
+  return { peers: context.peers.connected.length, progress, problem };
+}

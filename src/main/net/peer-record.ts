@@ -1,0 +1,55 @@
+import { PeerScore, type PeerStatus, type Root } from "../../index.js";
+import { deferred } from "../../shared/async.js";
+import type { Direction } from "../../shared/net/messages.js";
+import type { PeerInfo } from "../../shared/net/peer-info.js";
+import type { Conflict } from "./finality-conflict.js";
+
+/** All that this node knows of a peer. It outlives connections, syncs and the network thread. */
+export class PeerRecord {
+  readonly id: string;
+  readonly score = new PeerScore();
+  /** The multiaddrs that it is listed at. */
+  addresses: string[] = [];
+  client = "unknown";
+  connection: { address: string; direction: Direction; atMs: number } | undefined;
+  disconnected = deferred();
+  /** Why it cannot be reached, or tells no Status. */
+  trouble: string | undefined;
+  /** The signs of a node key that is used twice: where its last connection came from, and how many it closed soon. */
+  readonly churn = { lastAddress: "", earlyCloses: 0 };
+  /** The last request for its Status. */
+  asked = { atMs: 0, isOpen: false };
+  status: PeerStatus | undefined;
+  /** When its head last changed, or a block that it sent was accepted. */
+  deliveredMs = 0;
+  /** When invalid gossip last cost it points. */
+  invalidAtMs = 0;
+  /** The last head that it reported of those that are stored here. */
+  storedHead: Root | undefined;
+  conflict: Conflict | undefined;
+
+  constructor(id: string) {
+    this.id = id;
+  }
+
+  get isListed(): boolean {
+    return this.addresses.length > 0;
+  }
+
+  get info(): PeerInfo {
+    const { id, connection, client, status, score } = this;
+    return {
+      id,
+      address: connection?.address ?? this.addresses[0] ?? null,
+      direction: connection?.direction ?? null,
+      client,
+      listed: this.isListed,
+      head: status?.head ?? null,
+      finalized: status?.finalized ?? null,
+      score: Math.round(score.value * 10) / 10 || 0,
+      lastFault:
+        this.trouble ??
+        (score.lastFault ? `${score.lastFault.code}: ${score.lastFault.message}` : null),
+    };
+  }
+}

@@ -1,0 +1,162 @@
+import { LRUCache } from "lru-cache";
+import { type Database, type PeerFault, PeerSet } from "../../index.js";
+import { deferred } from "../../shared/async.js";
+import { SLOT_MS } from "../../shared/constants.js";
+import { MAX_REMEMBERED_PEERS, MAX_STRANGERS } from "../../shared/net/limits.js";
+import type { PeerEvent } from "../../shared/net/messages.js";
+import { TokenBucket } from "../../shared/net/token-bucket.js";
+import type { Bootnode } from "./addresses.js";
+import type { NetworkMetrics } from "./metrics.js";
+import type { NetworkThread } from "./network-thread.js";
+import { PeerRecord } from "./peer-record.js";
+
+type Fault = Pick<PeerFault, "code" | "message">;
+
+/** An invalid message costs so many points, and one in so long counts: only a flood that lasts bans. */
+const INVALID_GOSSIP = { points: 0.25, everyMs: 25 };
+/** For so long after a listed peer has delivered a block or a new head, invalid gossip costs it nothing. */
+const DELIVERS_MS = 8 * SLOT_MS;
+/** Two nodes with one key displace each other at a peer each time that one redials. */
+const EARLY_CLOSE = { ms: 15_000, count: 3 };
+
+/** The record of each peer: who is listed, connected, believed and banned. */
+export class PeerTable {
+  /** The believed peers that have told a Status which fits this node's anchor. */
+  readonly forSync = new PeerSet();
+  readonly #db: Database;
+  readonly #thread: NetworkThread;
+  readonly #metrics: NetworkMetrics;
+  readonly #current = new Map<string, PeerRecord>();
+  readonly #departed = new LRUCache<string, PeerRecord>({ max: MAX_REMEMBERED_PEERS });
+  readonly #warnings = new TokenBucket({ burst: 4, perSecond: 1 / 60 });
+
+  constructor(db: Database, thread: NetworkThread, metrics: NetworkMetrics) {
+    this.#db = db;
+    this.#thread = thread;
+    this.#metrics = metrics;
+  }
+
+  /** Those that are listed or connected. */
+  get all(): PeerRecord[] {
+    return [...this.#current.values()];
+  }
+
+  get listed(): PeerRecord[] {
+    return this.all.filter(({ isListed }) => isListed);
+  }
+
+  get connected(): PeerRecord[] {
+    return this.all.filter(({ connection }) => connection);
+  }
+
+  /** The connected peers whose blocks and votes this node takes. */
+  get believed(): PeerRecord[] {
+    return this.connected.filter(({ isListed }) => isListed || this.#db.verifies);
+  }
+
+  get(id: string): PeerRecord {
+    return this.#current.get(id) ?? this.#departed.get(id) ?? new PeerRecord(id);
+  }
+
+  /** To be called when a peer's connection, listing or Status has changed. */
+  update(peer: PeerRecord): void {
+    const { id, status, score, conflict } = peer;
+    if (peer.connection || peer.isListed) this.#current.set(id, peer);
+    else if (this.#current.delete(id)) this.#departed.set(id, peer);
+    // Finality can move sideways, so a branch that parts from ours above the anchor may yet win.
+    if (!status || conflict?.isAtAnchor || !this.believed.includes(peer)) this.forSync.delete(id);
+    else
+      this.forSync.set({
+        id,
+        status,
+        score,
+        requestRange: (request, signal) =>
+          this.#thread.request(id, "blocksByRange", request, signal),
+        requestRoots: (request, signal) =>
+          this.#thread.request(id, "blocksByRoot", request, signal),
+      });
+  }
+
+  /** A peer that is no longer listed is disconnected. */
+  list(bootnodes: readonly Bootnode[]): void {
+    for (const id of new Set([...this.all, ...bootnodes].map((peer) => peer.id))) {
+      const peer = this.get(id);
+      const addresses = bootnodes.filter((it) => it.id === id).map(({ address }) => address);
+      if (peer.isListed && addresses.length === 0) this.#thread.tell((api) => api.hangUp(id));
+      this.update(Object.assign(peer, { addresses }));
+    }
+    this.#thread.setListed(bootnodes.map(({ id }) => id));
+  }
+
+  admits({ id, isListed, score }: PeerRecord): boolean {
+    const strangers = this.connected.filter((peer) => !peer.isListed && peer.id !== id);
+    return !score.isBanned && (isListed || strangers.length < MAX_STRANGERS);
+  }
+
+  note(event: PeerEvent): void {
+    const peer = this.get(event.peer);
+    if (event.type === "identified") peer.client = event.client;
+    else if (event.type === "offended") {
+      const fault: Fault = { code: "LIMIT_EXCEEDED", message: `it ${event.offence}` };
+      if (peer.isListed) peer.score.penalize(10, fault);
+      else peer.score.ban(fault);
+      this.drop(peer, event.offence);
+    } else if (event.type === "connected") this.#connect(peer, event);
+    else if (event.isGone) this.disconnect(peer, event.reason !== "local_close");
+  }
+
+  disconnect(peer: PeerRecord, isByPeer = false): void {
+    const { id, churn, connection } = peer;
+    const isEarly = isByPeer && performance.now() - (connection?.atMs ?? 0) < EARLY_CLOSE.ms;
+    churn.earlyCloses = isEarly ? churn.earlyCloses + 1 : 0;
+    if (isByPeer) peer.trouble = `${id} closed the connection or went silent`;
+    if (peer.isListed && churn.earlyCloses >= EARLY_CLOSE.count) {
+      peer.trouble = `${id} keeps closing the connection, as it would if another node used this node key`;
+      if (this.#warnings.take(1)) this.#db.logger.warn(peer.trouble);
+    }
+    peer.connection = peer.status = peer.storedHead = peer.conflict = undefined;
+    peer.disconnected.resolve();
+    this.update(peer);
+  }
+
+  /** Disconnects a peer. It is kept out for as long as its score bans it. `offence` follows "it". */
+  drop(peer: PeerRecord, offence: string): void {
+    peer.trouble = `${peer.id} was dropped: it ${offence}`;
+    this.#db.logger.warn(`dropped peer ${peer.id}: it ${offence}`);
+    this.#metrics.dropped.inc();
+    this.#thread.tell((api) => api.hangUp(peer.id));
+  }
+
+  /** Other clients forward gossip before they check it, so its sender is seldom its author. */
+  countInvalid(peer: PeerRecord, kind: string, { code, message }: Fault): void {
+    const [{ score }, nowMs] = [peer, performance.now()];
+    this.#metrics.invalid.inc({ kind });
+    if (nowMs - peer.invalidAtMs < INVALID_GOSSIP.everyMs || score.isBanned) return;
+    const delivers = peer.isListed && nowMs - peer.deliveredMs < DELIVERS_MS;
+    const fault = { code, message: `it passed on an invalid ${kind}: ${message}` };
+    peer.invalidAtMs = nowMs;
+    score.penalize(delivers ? 0 : INVALID_GOSSIP.points, fault, Number.NEGATIVE_INFINITY);
+    if (!score.isBanned) return;
+    if (!peer.isListed) score.ban(fault);
+    this.drop(peer, `kept sending invalid gossip (${code}: ${message})`);
+  }
+
+  #connect(peer: PeerRecord, { address, direction }: PeerEvent & { type: "connected" }): void {
+    const { id, connection: old, churn } = peer;
+    const isReplacing =
+      old?.direction === "inbound" && direction === "inbound" && old.address !== address;
+    if (isReplacing && churn.lastAddress === address && this.#warnings.take(1))
+      this.#db.logger.warn(
+        `two nodes use the same node key: ${id} dials from both ${old.address} and ${address}`,
+      );
+    if (isReplacing) churn.lastAddress = old.address;
+    if (!old) peer.disconnected = deferred();
+    // Handshakes that ran side by side were each told that there is room.
+    if (!this.admits(peer)) this.#thread.tell((api) => api.hangUp(id));
+    // A second connection may come from a peer that has restarted, so it is asked afresh.
+    peer.asked = { atMs: 0, isOpen: false };
+    peer.connection = { address, direction, atMs: performance.now() };
+    peer.trouble = undefined;
+    this.update(peer);
+  }
+}

@@ -1,0 +1,45 @@
+import type { BlockRef, PeerFault } from "../../index.js";
+import { abortable, deferred, ignore } from "../../shared/async.js";
+import { messageOf } from "../../shared/errors.js";
+import { pause } from "../../shared/retry.js";
+import type { NetworkContext } from "./context.js";
+import { followReportedHeads, forwardHead } from "./reported-heads.js";
+
+/** After a sync that failed and brought nothing, so that many peers' news do not repeat it. */
+const RETRY_MS = 2000;
+/** The peers that lacked old blocks a moment ago will hardly have them now. */
+const BACKFILL_RETRY_MS = 60_000;
+
+/** Returns whether all is well, or at least getting better. */
+async function syncOnce(context: NetworkContext): Promise<boolean> {
+  const { db, peers, sync, needsVouching: announcedOnly, closing: signal } = context;
+  const backfill = performance.now() >= sync.backfillDueMs;
+  if (backfill) sync.backfillDueMs = performance.now() + BACKFILL_RETRY_MS;
+  const onFault = ({ peer, invalid, code, message }: PeerFault): void => {
+    if (invalid) peers.drop(peers.get(peer), `sent an invalid range (${code}: ${message})`);
+    else db.logger.debug(`sync from ${peer}: ${code}: ${message}`);
+  };
+  const onStatus = (progress: typeof sync.progress): void => void Object.assign(sync, { progress });
+  const onProgress = async ({ root }: BlockRef): Promise<void> => {
+    if (peers.believed.some(({ status }) => status?.head.root === root))
+      await followReportedHeads(context);
+    if (root === db.status().head.root) await forwardHead(context);
+  };
+  const options = { backfill, announcedOnly, signal, onStatus, onFault, onProgress };
+  sync.last = await db.syncFrom(peers.forSync, options).finally(() => onStatus(undefined));
+  const { outcome, imported, backfilled } = sync.last;
+  if (backfilled > 0) sync.backfillDueMs = 0;
+  return outcome === "synced" || imported > 0;
+}
+
+/** Syncs by ranges whenever a peer has told its Status. That costs nothing if none is ahead. */
+export async function catchUp(context: NetworkContext): Promise<void> {
+  const { db, sync, closing } = context;
+  while (await abortable(sync.requested.promise, closing).then(() => true, ignore)) {
+    sync.requested = deferred();
+    const isWell = await syncOnce(context).catch((error: unknown) => {
+      if (!closing.aborted) db.logger.error(`cannot sync: ${messageOf(error)}`);
+    });
+    if (!isWell) await pause(RETRY_MS, closing);
+  }
+}

@@ -1,0 +1,141 @@
+import { createHash } from "node:crypto";
+import {
+  BitListType,
+  ByteListType,
+  ByteVectorType,
+  ContainerType,
+  ListCompositeType,
+  type Type,
+  UintBigintType,
+} from "@chainsafe/ssz";
+import { asBuffer, type Root, toHex } from "../../shared/bytes.js";
+import { FORK_VERSION } from "../../shared/constants.js";
+import { messageOf, VerityError } from "../../shared/errors.js";
+import {
+  AttestationData,
+  BlockBody,
+  BlockHeader,
+  Checkpoint,
+  MultiMessageAggregate,
+  State,
+  StateDiff,
+} from "../../shared/ssz/containers.js";
+import type { Backend } from "../backend/backend.js";
+import { type Metadata, metadataDefaults, metadataValues, tables } from "./schema.js";
+import { corruption, missingRow, TableReader } from "./table-reader.js";
+import { Batch } from "./write-batch.js";
+
+/** Format 2 may hold a pointer where format 1 holds a proof, and reads all of format 1 as it lies. */
+const SCHEMA_VERSION = 2;
+const READABLE_VERSIONS = [1, SCHEMA_VERSION];
+
+/** The order is part of the format. */
+const STORED_TYPES = {
+  BlockHeader,
+  BlockBody,
+  MultiMessageAggregate,
+  State,
+  StateDiff,
+  Checkpoint,
+  AttestationData,
+};
+
+/** What ties a database to one chain and one storage format. */
+export interface Identity {
+  /** The version of the tables and their keys. */
+  readonly schemaVersion: number;
+  /** The root of the genesis state. */
+  readonly chainFingerprint: Root;
+  /** The protocol's fork. */
+  readonly forkVersion: number;
+  /** A hash of the shapes of all stored SSZ types. */
+  readonly sszSchemaDigest: Root;
+}
+
+/** Spelled out here, so that a new release of the SSZ library cannot change the digest. */
+function shapeOf(type: Type<unknown>): string {
+  if (type instanceof UintBigintType) return `uint${8 * type.byteLength}`;
+  if (type instanceof ByteVectorType) return `Bytes${type.lengthBytes}`;
+  if (type instanceof ByteListType) return `ByteList[${type.limitBytes}]`;
+  if (type instanceof BitListType) return `Bitlist[${type.limitBits}]`;
+  if (type instanceof ListCompositeType) return `List[${shapeOf(type.elementType)},${type.limit}]`;
+  if (!(type instanceof ContainerType)) throw new Error(`no manifest form for ${type.typeName}`);
+  const fields = Object.entries<Type<unknown>>(type.fields);
+  return `{${fields.map(([name, field]) => `${name}:${shapeOf(field)}`).join(",")}}`;
+}
+
+function storedTypeManifest(schemaVersion: number): string {
+  const lines = Object.entries(STORED_TYPES).map(([name, type]) => `${name}=${shapeOf(type)}\n`);
+  return `verity-db stored types v${schemaVersion}\n${lines.join("")}`;
+}
+
+export function identityOf(chainFingerprint: Root, schemaVersion = SCHEMA_VERSION): Identity {
+  return {
+    schemaVersion,
+    chainFingerprint,
+    forkVersion: FORK_VERSION,
+    sszSchemaDigest: toHex(createHash("sha256").update(storedTypeManifest(schemaVersion)).digest()),
+  };
+}
+
+export function putIdentity(batch: Batch, identity: Identity): void {
+  batch.putMetadata("schema_version", identity.schemaVersion);
+  batch.putMetadata("chain_fingerprint", identity.chainFingerprint);
+  batch.putMetadata("fork_version", identity.forkVersion);
+  batch.putMetadata("ssz_schema_digest", identity.sszSchemaDigest);
+}
+
+/** All of `metadata`, if the database has a format that this release reads and, where given, this chain. */
+export async function readMetadata(
+  reader: TableReader,
+  chainFingerprint?: Root,
+): Promise<Metadata> {
+  const rows = new Map(await reader.all(tables.metadata));
+  const read = <Name extends keyof Metadata>(name: Name): Metadata[Name] => {
+    const bytes = rows.get(name);
+    const absent = metadataDefaults[name];
+    if (!bytes && absent !== undefined) return absent;
+    if (!bytes) throw missingRow(tables.metadata, name);
+    try {
+      return metadataValues[name].decode(asBuffer(bytes));
+    } catch (error) {
+      throw corruption(tables.metadata, name, messageOf(error));
+    }
+  };
+  const expect = (name: keyof Metadata, expected: number | Root, meaning: string): void => {
+    const found = read(name);
+    if (found === expected) return;
+    const message = `the database ${meaning}: metadata[${name}] is ${found}, not ${expected}`;
+    throw new VerityError("IDENTITY_MISMATCH", message);
+  };
+  // The version comes first: in another format, any other row may look like damage.
+  const version = read("schema_version");
+  if (!READABLE_VERSIONS.includes(version))
+    expect("schema_version", SCHEMA_VERSION, "has another storage format");
+  const identity = identityOf(chainFingerprint ?? read("chain_fingerprint"), version);
+  expect("fork_version", identity.forkVersion, "belongs to another fork");
+  expect("ssz_schema_digest", identity.sszSchemaDigest, "stores other SSZ types");
+  expect("chain_fingerprint", identity.chainFingerprint, "belongs to another chain");
+
+  for (const name of rows.keys()) {
+    if (!Object.hasOwn(metadataValues, name))
+      throw corruption(tables.metadata, name, "unknown key");
+  }
+  const names = Object.keys(metadataValues) as (keyof Metadata)[];
+  return Object.fromEntries(names.map((name) => [name, read(name)])) as unknown as Metadata;
+}
+
+export async function readIdentity(reader: TableReader): Promise<Identity> {
+  const metadata = await readMetadata(reader);
+  return identityOf(metadata.chain_fingerprint, metadata.schema_version);
+}
+
+/** Marks a database as of this release's format, durably, before anything of that format goes in. */
+export async function upgradeFormat(backend: Backend): Promise<void> {
+  const { schemaVersion, chainFingerprint } = await readIdentity(new TableReader(backend));
+  if (schemaVersion === SCHEMA_VERSION) return;
+  const batch = new Batch();
+  putIdentity(batch, identityOf(chainFingerprint));
+  await backend.write(batch.operations);
+  await backend.sync();
+}

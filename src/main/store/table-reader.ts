@@ -1,0 +1,108 @@
+import { toHex } from "../../shared/bytes.js";
+import { messageOf, present, VerityError } from "../../shared/errors.js";
+import type { ByteReader, KeyRange, ScatterTarget } from "../backend/backend.js";
+import { scatter } from "../backend/scatter-read.js";
+import type { Table } from "./schema.js";
+
+export function corruption<Key, Value>(
+  table: Table<Key, Value>,
+  key: Key,
+  problem: string,
+): VerityError {
+  return new VerityError(
+    "DATABASE_CORRUPT",
+    `${table.name}[${table.key.describe(key)}]: ${problem}`,
+    { table: table.name, key: toHex(table.key.encode(key)) },
+  );
+}
+
+export function missingRow<Key, Value>(table: Table<Key, Value>, key: Key): VerityError {
+  return corruption(table, key, "the row is missing");
+}
+
+function decodeValue<Key, Value>(table: Table<Key, Value>, key: Key, bytes: Buffer): Value {
+  try {
+    return table.value.decode(bytes);
+  } catch (error) {
+    throw corruption(table, key, messageOf(error));
+  }
+}
+
+function decodeKey<Key, Value>(table: Table<Key, Value>, bytes: Buffer): Key {
+  try {
+    return table.key.decode(bytes);
+  } catch (error) {
+    throw new VerityError(
+      "DATABASE_CORRUPT",
+      `${table.name}[${toHex(bytes)}]: ${messageOf(error)}`,
+      { table: table.name, key: toHex(bytes) },
+    );
+  }
+}
+
+/** Typed rows. One that does not decode is corruption, with its table and key. */
+export class TableReader {
+  readonly #bytes: ByteReader;
+
+  constructor(bytes: ByteReader) {
+    this.#bytes = bytes;
+  }
+
+  async getMany<Key, Value>(
+    table: Table<Key, Value>,
+    keys: readonly Key[],
+  ): Promise<(Value | undefined)[]> {
+    const rows = await this.#bytes.get(table.name, keys.map(table.key.encode));
+    return keys.map((key, at) => {
+      const bytes = rows[at];
+      return bytes && decodeValue(table, key, bytes);
+    });
+  }
+
+  async get<Key, Value>(table: Table<Key, Value>, key: Key): Promise<Value | undefined> {
+    return (await this.getMany(table, [key]))[0];
+  }
+
+  /** As `ByteReader.scatter`. The values are not decoded, so the caller must check their form. */
+  scatter<Key, Value>(
+    table: Table<Key, Value>,
+    keys: readonly Key[],
+    target: ScatterTarget,
+  ): Promise<void> {
+    return scatter(this.#bytes, table.name, keys.map(table.key.encode), target);
+  }
+
+  /** For rows that the schema says must exist. */
+  async requireMany<Key, Value>(table: Table<Key, Value>, keys: readonly Key[]): Promise<Value[]> {
+    const values = await this.getMany(table, keys);
+    return keys.map((key, at) => {
+      const value = values[at];
+      if (value === undefined) throw missingRow(table, key);
+      return value;
+    });
+  }
+
+  async require<Key, Value>(table: Table<Key, Value>, key: Key): Promise<Value> {
+    return present((await this.requireMany(table, [key]))[0], "the row");
+  }
+
+  /** Pages of rows, in key order. */
+  async *scan<Key, Value>(
+    table: Table<Key, Value>,
+    range?: KeyRange,
+  ): AsyncGenerator<[Key, Value][]> {
+    for await (const page of this.#bytes.scan(table.name, range)) {
+      yield page.map((row) => {
+        const key = decodeKey(table, row.key);
+        return [key, decodeValue(table, key, row.value)];
+      });
+    }
+  }
+
+  /** For tables that are small whatever the chain's length. */
+  async all<Key, Value>(table: Table<Key, Value>): Promise<[Key, Value][]> {
+    const rows: [Key, Value][] = [];
+    for await (const page of this.scan(table)) rows.push(...page);
+    return rows;
+  }
+}

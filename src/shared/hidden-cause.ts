@@ -1,7 +1,0 @@
-/** What an editor or a web page may leave in a file, unseen, that YAML does not take for blanks. */
-export function hiddenCause(text: string): string | undefined {
-  if (/\r(?!\n)/.test(text))
-    return "lines end in a carriage return alone; save the file with LF or CRLF line endings";
-  const line = text.split("\n").findIndex((line) => /^[^#]*[\u00a0\u2007\u202f]/.test(line));
-  return line < 0 ? undefined : `line ${line + 1} has a no-break space; use ordinary spaces`;
-}

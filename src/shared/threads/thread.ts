@@ -1,0 +1,54 @@
+import { createRequire } from "node:module";
+import { MessageChannel, Worker, type WorkerOptions } from "node:worker_threads";
+import { type Remote, wrap } from "comlink";
+import { VerityError } from "../errors.js";
+import { describeFailure } from "../modules/describe-failure.js";
+import { endpointOf } from "./rpc.js";
+
+/** A worker behind Comlink, whose calls fail when it dies instead of waiting for ever. */
+export class Thread<Api> {
+  readonly worker: Worker;
+  readonly #api: Remote<Api>;
+  readonly #pendingCalls = new Set<(reason: unknown) => void>();
+  readonly #life = new AbortController();
+
+  constructor(file: string, options: WorkerOptions = {}) {
+    // A channel of its own, so that module code that uses `parentPort` cannot disturb it.
+    const { port1, port2 } = new MessageChannel();
+    this.worker = new Worker(createRequire(import.meta.url).resolve(`#workers/${file}`), {
+      ...options,
+      execArgv: [],
+      workerData: { port: port2, data: options.workerData },
+      transferList: [port2, ...(options.transferList ?? [])],
+    });
+    this.#api = wrap<Api>(endpointOf(port1));
+    this.worker.on("error", (error) => this.#markEnded(describeFailure(error)));
+    this.worker.on("exit", (status) => this.#markEnded(`its thread exited with status ${status}`));
+  }
+
+  /** Aborts, with the cause, when the thread ends. */
+  get ended(): AbortSignal {
+    return this.#life.signal;
+  }
+
+  call<T>(request: (api: Remote<Api>) => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.ended.throwIfAborted();
+      this.#pendingCalls.add(reject);
+      request(this.#api)
+        .then(resolve, reject)
+        .finally(() => this.#pendingCalls.delete(reject));
+    });
+  }
+
+  async end(cause = "its thread was stopped"): Promise<void> {
+    this.#markEnded(cause);
+    await this.worker.terminate();
+  }
+
+  #markEnded(cause: string): void {
+    this.#life.abort(new VerityError("WORKER_FAILED", cause));
+    for (const reject of this.#pendingCalls) reject(this.ended.reason);
+    this.#pendingCalls.clear();
+  }
+}

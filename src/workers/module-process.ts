@@ -1,0 +1,80 @@
+// The process that runs one module's code. It holds no lock or LMDB handle, so it may be killed at
+// any moment. A thread would not do: V8's heap limit and its aborts belong to the whole process.
+import { setImmediate } from "node:timers/promises";
+import { expose } from "comlink";
+import { ignore } from "../shared/async.js";
+import { MIB } from "../shared/constants.js";
+import { packChanges } from "../shared/module-store/undo-record.js";
+import { type Changes, WriteBuffer } from "../shared/module-store/write-buffer.js";
+import { describeFailure } from "../shared/modules/describe-failure.js";
+import type { Call, CallWrites, Manifest, ModuleProcessApi } from "../shared/modules/messages.js";
+import { processEndpoint } from "../shared/threads/rpc.js";
+import { closeInheritedStores } from "./module-process/close-inherited-files.js";
+import { loadScript } from "./module-process/load-javascript.js";
+import { loadComponent } from "./module-process/load-wasm-component.js";
+import type { LoadedModule } from "./module-process/loaded-module.js";
+import { tell } from "./module-process/pipe-client.js";
+import { limitResidentMemory, startWatchdog } from "./module-process/start-watchdog.js";
+import { StoreReader } from "./module-process/store-reads.js";
+
+/** A longer batch saves fsyncs; a shorter one loses less work to a crash, and holds less memory. */
+const MAX_BATCH_MS = 250;
+const MAX_BATCH_BYTES = 16 * MIB;
+
+const committed = new StoreReader();
+let manifest: Manifest;
+let guest: LoadedModule;
+
+async function load(given: Manifest, genesisTime: number): Promise<void> {
+  manifest = given;
+  const isComponent = manifest.entry.endsWith(".wasm");
+  // What jco needs to transpile a component is not the module's doing.
+  if (!isComponent) limitResidentMemory(manifest.maxMemoryMb);
+  try {
+    guest = await (isComponent ? loadComponent : loadScript)(manifest, genesisTime);
+  } catch (error) {
+    throw new Error(describeFailure(error));
+  }
+  if (isComponent) limitResidentMemory(manifest.maxMemoryMb);
+  await setImmediate();
+}
+
+async function run(calls: readonly Call[], usedBytes: number): Promise<CallWrites> {
+  const buffer = new WriteBuffer(committed, usedBytes, manifest.maxStateBytes);
+  const deadline = performance.now() + MAX_BATCH_MS;
+  const replaced: Uint8Array[] = [];
+  let completed = 0;
+  let failure: CallWrites["failure"];
+  try {
+    for (const call of calls) {
+      tell({ type: "calling", call: completed });
+      const old: Changes | undefined = manifest.reverts === "automatic" ? new Map() : undefined;
+      await buffer.transact((store) => guest(call, store), old);
+      if (old) replaced.push(packChanges(old));
+      completed++;
+      if (performance.now() > deadline || buffer.weightBytes > MAX_BATCH_BYTES) break;
+    }
+  } catch (error) {
+    failure = { call: completed, cause: describeFailure(error) };
+  }
+  // Work that the module did not await could hold up the answer, so it too runs on the clock.
+  await setImmediate();
+  tell({ type: "returning" });
+  committed.remember(buffer.changes);
+  return { completed, failure, changes: buffer.changes, replaced };
+}
+
+closeInheritedStores();
+startWatchdog();
+process.on("uncaughtException", (error) => {
+  tell({ type: "dying", cause: describeFailure(error) });
+  process.exit(1);
+});
+// A service manager signals every process of a unit, but it is for the node to stop its modules.
+process.on("SIGTERM", ignore);
+
+const api: ModuleProcessApi = { load, run, forgetReads: () => committed.forget() };
+expose(
+  api,
+  processEndpoint(process, (message) => process.send?.(message)),
+);

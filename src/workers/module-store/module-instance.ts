@@ -1,0 +1,75 @@
+import { messageOf, present } from "../../shared/errors.js";
+import type { StoreWriter } from "../../shared/module-store/store-writer.js";
+import {
+  type CallWrites,
+  type Manifest,
+  type ModuleInstanceApi,
+  type ModuleServices,
+  outcomeOf,
+} from "../../shared/modules/messages.js";
+import type { Question } from "../../shared/modules/pipe-protocol.js";
+import { ModuleProcess } from "./spawn-module-process.js";
+
+/** Covers transpiling a large component on a busy machine. */
+const LOAD_TIMEOUT_MS = 60_000;
+
+const NO_WRITES = { changes: new Map(), replaced: [] };
+
+/** Starts a module's process, answers its reads, and holds its writes until they are committed. */
+export function startInstance(
+  manifest: Manifest,
+  writer: StoreWriter,
+  services: ModuleServices,
+): ModuleInstanceApi {
+  function answer(
+    question: Question,
+  ): ReturnType<ModuleServices["state"]> | Uint8Array | undefined {
+    if (question.type === "get") return writer.file.get(question.key);
+    if (question.type === "state") return services.state(question.block);
+    if (question.type === "validators") return services.validators();
+    return Buffer.from(JSON.stringify(writer.file.listKeys(question.prefix, question)));
+  }
+
+  const child = new ModuleProcess(manifest, { answer, log: (...line) => services.log(...line) });
+  let held: Pick<CallWrites, "changes" | "replaced"> = NO_WRITES;
+  return {
+    load: (genesisTime) => child.within(LOAD_TIMEOUT_MS, (api) => api.load(manifest, genesisTime)),
+    async run(calls) {
+      const { usedBytes } = writer.file.summary();
+      try {
+        const { changes, replaced, ...results } = await child.within<CallWrites>(
+          manifest.callTimeoutMs,
+          (api) => api.run(calls, usedBytes),
+        );
+        held = { changes, replaced };
+        return results;
+      } catch (error) {
+        // A process that dies takes the writes of its whole batch with it.
+        return { completed: 0, failure: { call: child.call, cause: messageOf(error) } };
+      }
+    },
+    commit: (cursor, marks) =>
+      outcomeOf(() =>
+        writer.enqueue((file) => {
+          const { changes, replaced } = held;
+          held = NO_WRITES;
+          const undo = marks?.map((mark, call) => ({
+            ...mark,
+            replaced: present(replaced[call], "what a call replaced"),
+          }));
+          file.commit(changes, { cursor }, undo);
+          return file.summary();
+        }),
+      ),
+    undo: (blocks) =>
+      outcomeOf(async () => {
+        await child.within(manifest.callTimeoutMs, (api) => api.forgetReads());
+        return writer.enqueue((file) => ({
+          undidInit: file.undo(blocks),
+          summary: file.summary(),
+        }));
+      }),
+    death: () => child.death,
+    end: () => child.end("its process was stopped"),
+  };
+}

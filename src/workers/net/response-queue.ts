@@ -1,0 +1,64 @@
+import { deferred } from "../../shared/async.js";
+import {
+  MAX_OPEN_REQUESTS,
+  RESPONSE_LIMITS,
+  STALLED_RESPONSE_MS,
+} from "../../shared/net/limits.js";
+import type { Connections } from "./connections.js";
+
+export interface OpenResponse {
+  readonly peer: string;
+  /** When it began, or its peer last took a write. */
+  progressMs: number;
+}
+
+/** Shares the room for answers among peers. The next to start is of the peer that has fewest in progress. */
+export class ResponseQueue {
+  readonly #peers: Pick<Connections, "listed" | "hangUp">;
+  readonly #running = new Set<OpenResponse>();
+  /** QUIC bounds each peer's streams, and so these. */
+  readonly #waiting = new Map<OpenResponse, () => void>();
+
+  constructor(peers: Pick<Connections, "listed" | "hangUp">) {
+    this.#peers = peers;
+    setInterval(() => this.#makeRoom(), STALLED_RESPONSE_MS / 8).unref();
+  }
+
+  async run(peer: string, send: (answer: OpenResponse) => Promise<void>): Promise<void> {
+    const [answer, turn] = [{ peer, progressMs: 0 }, deferred()];
+    this.#waiting.set(answer, turn.resolve);
+    this.#startWaiting();
+    await turn.promise;
+    try {
+      await send(answer);
+    } finally {
+      this.#running.delete(answer);
+      this.#startWaiting();
+    }
+  }
+
+  #countOf({ peer }: OpenResponse): number {
+    return [...this.#running].filter((other) => other.peer === peer).length;
+  }
+
+  #startWaiting(): void {
+    for (let count = 0; count < MAX_OPEN_REQUESTS; count++) {
+      for (const [answer, start] of this.#waiting) {
+        const room = RESPONSE_LIMITS[this.#peers.listed.has(answer.peer) ? "listed" : "stranger"];
+        if (this.#running.size >= (count ? room.further : room.first)) continue;
+        if (this.#countOf(answer) !== count) continue;
+        this.#waiting.delete(answer);
+        this.#running.add(Object.assign(answer, { progressMs: performance.now() }));
+        start();
+      }
+    }
+  }
+
+  /** A write cannot be cancelled, so only the end of its connection frees its room. */
+  #makeRoom(): void {
+    if ([...this.#waiting.keys()].every((answer) => this.#countOf(answer) > 0)) return;
+    for (const { peer, progressMs } of this.#running)
+      if (!this.#peers.listed.has(peer) && performance.now() - progressMs > STALLED_RESPONSE_MS)
+        this.#peers.hangUp(peer);
+  }
+}

@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Connection, Libp2p, Stream } from "@libp2p/interface";
+import { deferred } from "../../shared/async.js";
+import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
+import {
+  COST_PER_REQUEST_BYTE,
+  MAX_REQUEST_BYTES,
+  MIN_PIECE_COST_BYTES,
+} from "../../shared/net/limits.js";
+import type { NetworkHost, RequestKind } from "../../shared/net/messages.js";
+import { transferCopy } from "../../shared/net/transfer-copy.js";
+import { ChunkScanner } from "../../shared/wire/chunk-scanner.js";
+import { RESPONSE_CODES } from "../../shared/wire/chunks.js";
+import { PROTOCOL_IDS } from "../../shared/wire/requests.js";
+import type { Connections } from "./connections.js";
+import { type OpenResponse, ResponseQueue } from "./response-queue.js";
+import { sendSharedBytes } from "./send-shared-bytes.js";
+
+/** Longer than the responder's own limit, whose error chunk says more than a reset does. */
+const STREAM_LIFE_MS = RESPONSE_TIMEOUT_MS + 5000;
+/** Some clients open Status with no request at all, and wait. */
+const EMPTY_STATUS_WAIT_MS = 1000;
+
+interface Request {
+  readonly bytes: Uint8Array;
+  /** Unpacked, or 0 if it is malformed. */
+  readonly payloadBytes: number;
+}
+
+/** Resolves as soon as the request is whole or malformed, for not every client closes its side. */
+function readRequest(stream: Stream, kind: RequestKind, onExcess: () => void): Promise<Request> {
+  const buffer = Buffer.allocUnsafeSlow(MAX_REQUEST_BYTES);
+  const scanner = new ChunkScanner(MAX_REQUEST_BYTES, "request");
+  const request = deferred<Request>();
+  let sizeBytes = 0;
+  let payloadBytes = 0;
+  const finish = (): void =>
+    request.resolve({ bytes: buffer.subarray(0, sizeBytes), payloadBytes });
+  const finishAtEnd = (): void => {
+    if (stream.remoteWriteStatus === "closed" && stream.readBufferLength === 0) finish();
+  };
+  stream.addEventListener("message", ({ data }) => {
+    if (sizeBytes + data.byteLength > buffer.length) return onExcess();
+    buffer.set(data.subarray(), sizeBytes);
+    sizeBytes += data.byteLength;
+    try {
+      const chunk = scanner.scan(buffer, sizeBytes);
+      payloadBytes = chunk?.payloadBytes ?? 0;
+      if (chunk) finish();
+      else finishAtEnd();
+    } catch {
+      // The responder finds the same fault, and tells the peer.
+      finish();
+    }
+  });
+  stream.addEventListener("remoteCloseWrite", finishAtEnd);
+  stream.addEventListener("close", finish);
+  finishAtEnd();
+  if (kind === "status") void sleep(EMPTY_STATUS_WAIT_MS).then(() => sizeBytes === 0 && finish());
+  return request.promise;
+}
+
+/** Passes each request to the main thread, and sends its answer as fast as the peer reads. */
+export async function serveRequests(
+  node: Libp2p,
+  peers: Connections,
+  host: NetworkHost,
+): Promise<void> {
+  const queue = new ResponseQueue(peers);
+  let lastId = 0;
+
+  async function handle(kind: RequestKind, stream: Stream, connection: Connection): Promise<void> {
+    if (stream.status !== "open") return;
+    const peer = peers.of(connection.remotePeer.toString());
+    const timer = setTimeout(() => stream.abort(new Error("it took too long")), STREAM_LIFE_MS);
+    stream.addEventListener("close", () => clearTimeout(timer));
+    const request = await readRequest(stream, kind, () =>
+      peers.drop(peer, `sent a request of over ${MAX_REQUEST_BYTES} bytes`),
+    );
+    await peers.pace(peer, request.payloadBytes * COST_PER_REQUEST_BYTE);
+    const send = async (answer: Partial<OpenResponse>): Promise<void> => {
+      if (stream.status !== "open") return;
+      const id = ++lastId;
+      await host.respond(id, kind, transferCopy(request.bytes));
+      try {
+        for (let piece = await host.nextPiece(id); piece; piece = await host.nextPiece(id)) {
+          const isMalformed = piece[0] === RESPONSE_CODES.INVALID_REQUEST;
+          if (isMalformed && !peer.rateLimits.malformedRequests.take(1))
+            peers.drop(peer, "kept sending malformed requests");
+          await peers.pace(peer, Math.max(piece.length, MIN_PIECE_COST_BYTES));
+          await sendSharedBytes(stream, connection, piece, () => {
+            answer.progressMs = performance.now();
+          });
+        }
+      } finally {
+        await host.closeAnswer(id);
+      }
+    };
+    // Status costs next to nothing, and a peer that gets none may take this node for dead.
+    await (kind === "status" ? send({}) : queue.run(peer.id, send));
+    await stream.close();
+  }
+
+  for (const kind of Object.keys(PROTOCOL_IDS) as RequestKind[])
+    await node.handle(PROTOCOL_IDS[kind], (stream, connection) => handle(kind, stream, connection));
+}

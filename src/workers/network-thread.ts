@@ -1,0 +1,60 @@
+// Owns the sockets. Receiving costs more CPU than all of the engine's own work on a block.
+import { type MessagePort, workerData } from "node:worker_threads";
+import { expose } from "comlink";
+import type { DirectSource } from "../shared/byte-source.js";
+import { messageOf, present } from "../shared/errors.js";
+import { nativeError } from "../shared/load-native.js";
+import type { NetworkThreadApi } from "../shared/net/messages.js";
+import { endpointOf } from "../shared/threads/rpc.js";
+import { Connections } from "./net/connections.js";
+import { Gossip } from "./net/gossip.js";
+import type { Node } from "./net/libp2p-node.js";
+import { sendRequest } from "./net/send-request.js";
+
+const responses = new Map<number, DirectSource>();
+let node: Node;
+let peers: Connections;
+let gossip: Gossip;
+
+const api: NetworkThreadApi = {
+  async start(config, listed, host) {
+    // The transport resets streams without awaiting the result, which fails if the peer is gone.
+    process.on("unhandledRejection", (error) => void host.debug(messageOf(error)));
+    peers = new Connections(config, host);
+    peers.listed = new Set(listed);
+    // A connection that is left open outlives a crash of this thread, and holds on to the port.
+    process.on("exit", () => peers.close());
+    const { createNode } = await import("./net/libp2p-node.js").catch((error: unknown) => {
+      throw nativeError("@chainsafe/libp2p-quic", error);
+    });
+    node = await createNode(config, peers, host);
+    peers.watch(node);
+    gossip = new Gossip(node, peers, config, host);
+    const { serveRequests } = await import("./net/serve-requests.js");
+    await serveRequests(node, peers, host);
+    await node.start();
+    gossip.subscribe();
+    return { peerId: node.peerId.toString(), addresses: node.getMultiaddrs().map(String) };
+  },
+  request: async (id, peer, kind, request) =>
+    void responses.set(id, sendRequest(peers, peer, kind, request)),
+  readResponse: async (id, target) => present(responses.get(id), "the response").readInto(target),
+  async closeResponse(id) {
+    responses.get(id)?.close();
+    responses.delete(id);
+  },
+  publish: (kind, subnet, ssz) => gossip.publish(kind, subnet, ssz),
+  forward: async (block) => gossip.forward(block),
+  async setListed(ids) {
+    peers.listed = new Set(ids);
+  },
+  dial: async (address) => void (await node.services.dial(address)),
+  hangUp: async (peer) => peers.hangUp(peer),
+  meshPeers: async () => gossip.meshPeers(),
+  async stop() {
+    peers.close();
+    await node.stop();
+  },
+};
+
+expose(api, endpointOf((workerData as { port: MessagePort }).port));
