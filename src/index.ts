@@ -6,7 +6,7 @@
 
 export type { RocksDbTuning } from "./main/backend/rocksdb/options.js";
 export type { ChainStatus } from "./main/chain/chain-status.js";
-export type { ChainEvents } from "./main/chain/events.js";
+export type { ChainEvents, GossipKind } from "./main/chain/events.js";
 export { type BlockId, parseBlockId } from "./main/chain/reads/block-id.js";
 export type {
   StoredBlock,
@@ -16,7 +16,8 @@ export type {
 export type { ChainReader, ChainView } from "./main/chain/reads/committed-chain.js";
 export type { WeightedBlock } from "./main/chain/reads/fork-choice-weights.js";
 export type { BlockOutcome } from "./main/chain/writes/checked-block.js";
-export * from "./main/duties/public.js";
+export type { BlockProposal } from "./main/duties/build-block.js";
+export type { TrialResult } from "./main/duties/duties.js";
 export type { Database } from "./main/engine/database.js";
 export { exportWatermarks } from "./main/engine/export-watermarks.js";
 export { openDatabase } from "./main/engine/open-database.js";
@@ -26,9 +27,11 @@ export { type Genesis, readGenesis, type ValidatorKeys } from "./main/genesis/ge
 export type {
   CheckpointFiles,
   CheckpointUrl,
-  CheckpointUrls,
 } from "./main/genesis/load-checkpoint.js";
-export * from "./main/gossip/public.js";
+export { decodeResponse, identifyBlock } from "./main/gossip/decode-response.js";
+export type { GossipOptions } from "./main/gossip/gossip.js";
+export type { BlockResult } from "./main/gossip/gossip-blocks.js";
+export type { GossipVerdict } from "./main/gossip/verdict.js";
 export { readResponseFile } from "./main/ingest/file-source.js";
 export type {
   ImportFailure,
@@ -40,17 +43,39 @@ export type { BackupResult } from "./main/maintenance/backup.js";
 export type { ExportOptions, ExportResult } from "./main/maintenance/export.js";
 export type { MaintenanceOptions, MaintenanceProgress } from "./main/maintenance/progress.js";
 export type { VerifyResult } from "./main/maintenance/verify.js";
-export * from "./main/modules/public.js";
+export { openModuleStores } from "./main/modules/datadir-stores.js";
+export type { ModuleView } from "./main/modules/module-view.js";
+export type { ModuleStatus, StoredModule, StoreStatus } from "./main/modules/status.js";
+export type { ModuleStores, Modules } from "./main/modules/types.js";
 export type { RequestHandlers, Responder } from "./main/serve/responder.js";
-export * from "./main/signing/public.js";
+export type { SigningGuard } from "./main/signing/signing-guard.js";
+export {
+  parseWatermarks,
+  type Watermark,
+  type WatermarkExport,
+} from "./main/signing/watermark-file.js";
 export { hasWriter } from "./main/store/datadir-lock.js";
 export type { Identity } from "./main/store/format-and-chain-identity.js";
 export type { SigningRole } from "./main/store/key-codecs.js";
-export * from "./main/sync/public.js";
+export { PeerScore } from "./main/sync/peer-score.js";
+export { PeerSet, type SyncPeer } from "./main/sync/peer-set.js";
+export type { PeerFault, SyncOptions, SyncProgress, SyncResult } from "./main/sync/types.js";
 export type { Logger } from "./main/telemetry/logger.js";
 export type { ByteSource, DirectSource } from "./shared/byte-source.js";
 export type { BlockRef, Root } from "./shared/bytes.js";
+export { fromHex, parseRoot, toHex, ZERO_ROOT } from "./shared/bytes.js";
 export type { Clock } from "./shared/clock.js";
+export {
+  HISTORICAL_ROOTS_LIMIT,
+  INTERVAL_MS,
+  INTERVALS_PER_SLOT,
+  MAX_ATTESTATIONS_DATA,
+  MAX_PAYLOAD_BYTES,
+  MAX_PROOF_BYTES,
+  MAX_REQUEST_BLOCKS,
+  MIN_SLOTS_FOR_BLOCK_REQUESTS,
+  VALIDATOR_REGISTRY_LIMIT,
+} from "./shared/constants.js";
 export {
   type DatabaseErrorCode,
   type ErrorCode,
@@ -59,6 +84,9 @@ export {
   type RejectionReason,
   VerityError,
 } from "./shared/errors.js";
+export type { SlotRange } from "./shared/module-store/cursor.js";
+export type { KeyPage } from "./shared/module-store/local-store.js";
+export type { EntryPage, ModuleEntry } from "./shared/module-store/snapshot.js";
 export type { Compaction } from "./shared/module-store/store-writer.js";
 export type { SignedClaim, VerificationRequest, Verifier } from "./shared/tasks/verify.js";
 export type { BlockDraft } from "./shared/transition/draft-block.js";

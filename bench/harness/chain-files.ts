@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { syncFile } from "../../src/main/files/sync.js";
 import { formatGenesis } from "../../src/main/genesis/genesis-file.js";
+import { syncFile } from "../../src/shared/fsync.js";
 import type { Context } from "./measure.js";
 import { fullSizeChain, piecesOf, take } from "./workload.js";
 

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { RocksDbTuning } from "../../src/main/backend/rocksdb/options.js";
+import type { RocksDbSettings } from "../../src/main/backend/rocksdb/options.js";
 import { MIB } from "../../src/shared/constants.js";
 import { importLap, withEngine } from "../harness/engine.js";
 import { type Context, inFolder, type Measure, ratio } from "../harness/measure.js";
@@ -17,10 +17,9 @@ import { RowMaker } from "../reference/rows.js";
 
 /** The best of `--only rocksdb-sweep`. It pays nothing for a quick restart or for low memory. */
 const BEST_BLOCKS_PER_BATCH = 80;
-const BEST_TUNING: Partial<RocksDbTuning> = {
+const BEST_TUNING: Partial<RocksDbSettings> = {
   logBytes: 2 ** 40,
-  proofMemtableCount: 3,
-  proofMemtableBytes: 128 * MIB,
+  bulkMemtables: { bytes: 128 * MIB, count: 3 },
   blobFiles: true,
 };
 
@@ -41,7 +40,7 @@ export function rocksDbAlone(
   { anchorState }: Workload,
   blocks: Iterable<Buffer>,
   blocksPerBatch = BEST_BLOCKS_PER_BATCH,
-): (tuning?: Partial<RocksDbTuning>) => Contestant {
+): (tuning?: Partial<RocksDbSettings>) => Contestant {
   const groups = [...groupsOf(new RowMaker(anchorState), blocks, blocksPerBatch)];
   return (tuning) => () =>
     inFolder(context, (folder) =>

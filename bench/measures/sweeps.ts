@@ -15,7 +15,7 @@ export const rocksDbSweep: Measure = async (context) => {
     const tuned = rocksDbAlone(context, workload, blocks, batch);
     for (const memtable of [16, 64, 128]) {
       const name = `${batch} a batch, ${memtable} MiB memtables`;
-      contestants[name] = tuned({ proofMemtableBytes: memtable * MIB });
+      contestants[name] = tuned({ bulkMemtables: { bytes: memtable * MIB, count: 2 } });
     }
     contestants[`${batch} a batch, no blob files`] = tuned({ blobFiles: false });
   }

@@ -35,6 +35,10 @@ export function abortable<T>(promise: Promise<T>, signal: AbortSignal): Promise<
   });
 }
 
+/** Rejects with the reason of `signal` once it aborts. */
+export const untilAborted = (signal: AbortSignal): Promise<never> =>
+  abortable(new Promise(ignore), signal);
+
 /** Aborts `controller` along with any of `signals`, until the returned function is called. */
 export function linkAbort(
   controller: AbortController,
@@ -50,35 +54,6 @@ export function linkAbort(
   return () => {
     for (const stop of unlink) stop();
   };
-}
-
-/** Work in progress, with a bound on how much there is and a way to wait for it to end. */
-export class InFlight {
-  readonly #promises = new Set<Promise<unknown>>();
-  readonly #what: string;
-  readonly #limit: number;
-
-  constructor(what: string, limit = Number.POSITIVE_INFINITY) {
-    this.#what = what;
-    this.#limit = limit;
-  }
-
-  async run<T>(work: () => Promise<T>): Promise<T> {
-    if (this.#promises.size >= this.#limit) {
-      throw new VerityError("BUSY", `${this.#limit} ${this.#what} are in progress already`);
-    }
-    const promise = work();
-    this.#promises.add(promise);
-    try {
-      return await promise;
-    } finally {
-      this.#promises.delete(promise);
-    }
-  }
-
-  async drain(): Promise<void> {
-    while (this.#promises.size > 0) await Promise.allSettled(this.#promises);
-  }
 }
 
 /** Runs a job, such as an fsync, one at a time. A run under way may have missed what a caller did, so callers share the next. */

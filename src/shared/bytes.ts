@@ -25,8 +25,12 @@ export function toHex(bytes: Uint8Array): `0x${string}` {
   return `0x${asBuffer(bytes).toString("hex")}`;
 }
 
-export function fromHex(hex: `0x${string}`): Buffer {
-  return Buffer.from(hex.slice(2), "hex");
+/** The bytes of `0x` hex, such as a root. Anything else throws `INVALID_ARGUMENT`. */
+export function fromHex(hex: string): Buffer {
+  // `Buffer.from` alone would stop silently at the first character that is not a digit.
+  if (hex.length % 2 === 0 && /^0x[0-9a-f]*$/i.test(hex)) return Buffer.from(hex.slice(2), "hex");
+  const message = `${JSON.stringify(hex.slice(0, 80))} is not 0x and pairs of hex digits`;
+  throw new VerityError("INVALID_ARGUMENT", message);
 }
 
 export function readRoot(bytes: Buffer, at: number): Root {

@@ -26,6 +26,8 @@ export const RESPONSE_TIMEOUT_MS = 10_000;
 export const MAX_LAG_SLOTS = 4;
 
 export const FORK_VERSION = 4;
+/** Names the fork in gossip topics. */
+export const FORK_DIGEST = "12345678";
 
 export const MIB = 2 ** 20;
 /** Node fires a longer timer at once. */

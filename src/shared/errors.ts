@@ -115,6 +115,17 @@ export class VerityError extends Error {
   }
 }
 
+/** A `VerityError` as plain data, because its class and fields do not survive a message to another thread. */
+export type SerializedError = ErrorDetails & Pick<VerityError, "code" | "message">;
+
+export function serializeError({ name: _, message, ...fields }: VerityError): SerializedError {
+  return { ...fields, message };
+}
+
+export function deserializeError({ code, message, ...details }: SerializedError): VerityError {
+  return new VerityError(code, message, details);
+}
+
 /** The same error with more details. Those that it has are kept, as they are the more exact. */
 export function withDetails(error: VerityError, details: ErrorDetails): VerityError {
   const { name: _, code, ...own } = error;
@@ -144,6 +155,13 @@ export function isRejection(error: unknown): error is VerityError {
 export function hasCode(error: unknown, code: string): boolean {
   return typeof error === "object" && error !== null && "code" in error && error.code === code;
 }
+
+/** For `catch`: turns an error with this code into `undefined`, and throws any other. */
+export const ignoreCode =
+  (code: string) =>
+  (error: unknown): undefined => {
+    if (!hasCode(error, code)) throw error;
+  };
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

@@ -1,22 +1,48 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ignore } from "./async.js";
-import { BACKOFF_MS } from "./net/limits.js";
+import { abortError, ignore } from "./async.js";
+import type { ErrorCode } from "./errors.js";
+import { hasCode } from "./errors.js";
+
+/** Gives the milliseconds to wait after this many failures in a row. */
+export type Backoff = (failures: number) => number;
+
+export const exponentialBackoff =
+  (firstMs: number, longestMs: number): Backoff =>
+  (failures) =>
+    Math.min(firstMs * 2 ** (failures - 1), longestMs);
 
 /** Waits, or returns early once `signal` aborts. */
-export function pause(ms: number, signal: AbortSignal): Promise<void> {
-  return sleep(ms, undefined, { signal }).catch(ignore);
+export const pause = (ms: number, signal?: AbortSignal): Promise<void> =>
+  sleep(ms, undefined, { signal }).catch(ignore);
+
+export interface RetryOptions {
+  /** Without one, the next attempt starts at once. */
+  readonly backoff?: Backoff;
+  readonly signal?: AbortSignal;
+  shouldRetry(error: unknown, failures: number): boolean | Promise<boolean>;
 }
 
-/** Runs `attempt` again each time it ends, after a wait that doubles while it keeps ending soon. */
-export async function repeatWithBackoff(
-  attempt: () => Promise<void>,
-  signal: AbortSignal,
-): Promise<void> {
-  for (let waitMs = BACKOFF_MS.first; !signal.aborted; ) {
-    const startedMs = performance.now();
-    await attempt();
-    if (performance.now() - startedMs > BACKOFF_MS.longest) waitMs = BACKOFF_MS.first;
-    await pause(waitMs, signal);
-    waitMs = Math.min(2 * waitMs, BACKOFF_MS.longest);
+/** Repeats `attempt` until it succeeds. Throws its last error, or the reason of `signal`. */
+export async function retry<T>(
+  attempt: (failures: number, resetFailures: () => void) => T | Promise<T>,
+  { backoff, signal, shouldRetry }: RetryOptions,
+): Promise<T> {
+  for (let failures = 0; ; ) {
+    if (signal?.aborted) throw abortError(signal);
+    try {
+      return await attempt(failures, () => {
+        failures = 0;
+      });
+    } catch (error) {
+      if (signal?.aborted || !(await shouldRetry(error, ++failures))) throw error;
+      const waitMs = backoff?.(failures);
+      if (waitMs) await pause(waitMs, signal);
+    }
   }
 }
+
+/** A `shouldRetry` that allows up to `attempts` attempts while they fail with this code. */
+export const onCode =
+  (code: ErrorCode, attempts: number): RetryOptions["shouldRetry"] =>
+  (error, failures) =>
+    hasCode(error, code) && failures < attempts;

@@ -1,11 +1,8 @@
-// Owns the sockets. Receiving costs more CPU than all of the engine's own work on a block.
-import { type MessagePort, workerData } from "node:worker_threads";
-import { expose } from "comlink";
 import type { DirectSource } from "../shared/byte-source.js";
-import { messageOf, present } from "../shared/errors.js";
+import { messageOf, present, VerityError } from "../shared/errors.js";
 import { nativeError } from "../shared/load-native.js";
 import type { NetworkThreadApi } from "../shared/net/messages.js";
-import { endpointOf } from "../shared/threads/rpc.js";
+import { exposeToParent } from "../shared/threads/rpc.js";
 import { Connections } from "./net/connections.js";
 import { Gossip } from "./net/gossip.js";
 import type { Node } from "./net/libp2p-node.js";
@@ -32,7 +29,12 @@ const api: NetworkThreadApi = {
     gossip = new Gossip(node, peers, config, host);
     const { serveRequests } = await import("./net/serve-requests.js");
     await serveRequests(node, peers, host);
-    await node.start();
+    await Promise.resolve(node.start()).catch((error: unknown) => {
+      // libp2p puts the system's reason in the middle of a page of advice.
+      const reason = /^.*: (.*\(os error \d+\))/m.exec(messageOf(error))?.[1];
+      if (!reason) throw error;
+      throw new VerityError("LISTEN_FAILED", `cannot listen on ${config.listen}: ${reason}`);
+    });
     gossip.subscribe();
     return { peerId: node.peerId.toString(), addresses: node.getMultiaddrs().map(String) };
   },
@@ -57,4 +59,4 @@ const api: NetworkThreadApi = {
   },
 };
 
-expose(api, endpointOf((workerData as { port: MessagePort }).port));
+exposeToParent(api);

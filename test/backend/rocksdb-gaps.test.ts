@@ -3,11 +3,11 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync 
 import { basename, join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { LogSync } from "../../src/main/backend/rocksdb/wal-fsync.js";
-import { syncDirectory, syncFile } from "../../src/main/files/sync.js";
+import { syncDirectory, syncFile } from "../../src/shared/fsync.js";
 import { copyOfFolder, fileDigests, scratchFolder } from "../support/files.js";
 import { FAMILIES, hex, MEMTABLE_BYTES, openRocksDb, put, rowsOf } from "./support.js";
 
-vi.mock("../../src/main/files/sync.js", { spy: true });
+vi.mock("../../src/shared/fsync.js", { spy: true });
 
 const corrupt = { code: "DATABASE_CORRUPT" };
 

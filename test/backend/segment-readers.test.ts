@@ -3,14 +3,18 @@ import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { DEFAULT_ROCKSDB_TUNING } from "../../src/main/backend/rocksdb/options.js";
 import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb-backend.js";
-import { createChainStore, openChainReader, openChainStore } from "../../src/main/store/datadir.js";
+import {
+  createChainStore,
+  DEFAULT_STORE_TUNING,
+  openChainReader,
+  openChainStore,
+} from "../../src/main/store/datadir.js";
 import { tables } from "../../src/main/store/schema.js";
 import { scratchFolder } from "../support/files.js";
 
 const family = tables.proofs.name;
-const tuning = { ...DEFAULT_ROCKSDB_TUNING, segmentBytes: 1 };
+const tuning = { ...DEFAULT_STORE_TUNING, segmentBytes: 1 };
 
 test("expiry is a change, however many reads meet it, and a loss is corruption", async () => {
   const datadir = scratchFolder();

@@ -21,7 +21,10 @@ export async function openRocksDb(
   mode: OpenMode,
   families: readonly FamilySpec[] = FAMILIES,
 ): Promise<Backend> {
-  const sizes = { proofMemtableBytes: MEMTABLE_BYTES, smallMemtableBytes: MEMTABLE_BYTES };
+  const sizes = {
+    bulkMemtables: { bytes: MEMTABLE_BYTES, count: 2 },
+    smallMemtableBytes: MEMTABLE_BYTES,
+  };
   const backend = await RocksDbBackend.open(folder, families, mode, {
     ...DEFAULT_ROCKSDB_TUNING,
     ...sizes,

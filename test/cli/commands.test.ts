@@ -2,10 +2,9 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import type { Command } from "commander";
 import { expect, test } from "vitest";
-import { DEFAULT_ROCKSDB_TUNING } from "../../src/main/backend/rocksdb/options.js";
 import { drawTree } from "../../src/main/cli/draw-tree.js";
 import { createProgram } from "../../src/main/cli/program.js";
-import { openChainStore } from "../../src/main/store/datadir.js";
+import { DEFAULT_STORE_TUNING, openChainStore } from "../../src/main/store/datadir.js";
 import { tables } from "../../src/main/store/schema.js";
 import { Batch } from "../../src/main/store/write-batch.js";
 import { cli, cliJson } from "../support/cli.js";
@@ -21,7 +20,7 @@ async function expectFailure(status: number, code: string, ...args: string[]) {
 async function damage(datadir: string, change: (batch: Batch) => void) {
   const batch = new Batch();
   change(batch);
-  const backend = await openChainStore(datadir, "read-write", DEFAULT_ROCKSDB_TUNING);
+  const backend = await openChainStore(datadir, "read-write", DEFAULT_STORE_TUNING);
   await backend.write(batch.operations);
   await backend.close();
 }

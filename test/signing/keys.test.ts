@@ -126,7 +126,7 @@ test("only a watermark past the current slot is ahead of the clock", async () =>
   const { signing } = await open(registry([1, 2]));
   await signing.reserve(0, "attestation", 10);
   await signing.reserve(0, "proposal", 11);
-  expect(signing.notBehindClock().map(({ slot }) => slot)).toEqual([10, 11]);
+  expect(signing.export().watermarks.map(({ slot }) => slot)).toEqual([10, 11]);
   expect(signing.aheadOfClock()).toEqual([{ validator: 0, role: "proposal", slot: 11 }]);
 });
 

@@ -5,8 +5,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Worker } from "node:worker_threads";
 import { expect, onTestFinished, test } from "vitest";
-import { DEFAULT_ROCKSDB_TUNING } from "../../src/main/backend/rocksdb/options.js";
-import { openChainStore } from "../../src/main/store/datadir.js";
+import { DEFAULT_STORE_TUNING, openChainStore } from "../../src/main/store/datadir.js";
 import { lockDatadir } from "../../src/main/store/datadir-lock.js";
 import { smallChain } from "../support/chains.js";
 import { runNode } from "../support/cli.js";
@@ -26,7 +25,7 @@ const asDatabase = (datadir: string) =>
 /** The same with RocksDB's lock alone, as release 0.1.0 does. */
 const asBareStore = (datadir: string) =>
   `import(${built("main/store/datadir.js")}).then(({ openChainStore }) =>
-    openChainStore(${JSON.stringify(datadir)}, "read-write", ${JSON.stringify(DEFAULT_ROCKSDB_TUNING)}))`;
+    openChainStore(${JSON.stringify(datadir)}, "read-write", ${JSON.stringify(DEFAULT_STORE_TUNING)}))`;
 
 async function tryInProcess(opening: string): Promise<string> {
   const source = `${opening}.then((db) => db.close()).then(() => "opened", (e) => e.code).then(console.log)`;
@@ -106,7 +105,7 @@ test.each([
 test("being refused does not end a RocksDB lock of this process", async () => {
   const { datadir, other } = await closedDatadir();
   symlinkSync(datadir, other);
-  const store = await openChainStore(other, "read-write", DEFAULT_ROCKSDB_TUNING);
+  const store = await openChainStore(other, "read-write", DEFAULT_STORE_TUNING);
   for (const _ of [1, 2]) await expect(open({ datadir })).rejects.toMatchObject(locked);
   expect(await tryInProcess(asBareStore(datadir))).toBe(locked.code);
   await store.close();

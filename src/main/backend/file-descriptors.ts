@@ -2,8 +2,8 @@
 // the disk, so a writer falls back on descriptors that it has put by, and then waits for it to pass.
 import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
-import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../shared/errors.js";
+import { retry } from "../../shared/retry.js";
 
 const RETRY_MS = 20;
 const MAX_WAIT_MS = 60_000;
@@ -18,8 +18,10 @@ let writers = 0;
 export const isEmfile = (error: unknown): boolean =>
   /EMFILE|ENFILE|Too many open files/.test(messageOf(error));
 
-function closeAll(descriptors: number[]): void {
-  for (const descriptor of descriptors.splice(0)) closeSync(descriptor);
+/** Empties the list, and returns how many it closed. */
+function closeAll(descriptors: number[]): number {
+  for (const descriptor of descriptors) closeSync(descriptor);
+  return descriptors.splice(0).length;
 }
 
 function take(count: number): number[] {
@@ -57,17 +59,11 @@ export function reserveDescriptors(): () => void {
 }
 
 /** Repeats `attempt` while it fails for want of a descriptor. */
-export async function retryOnEmfile<T>(attempt: () => T | Promise<T>): Promise<T> {
+export function retryOnEmfile<T>(attempt: () => T | Promise<T>): Promise<T> {
   const giveUpMs = performance.now() + MAX_WAIT_MS;
-  for (;;) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (!isEmfile(error) || performance.now() > giveUpMs) throw error;
-      if (reserve.length > 0) closeAll(reserve);
-      else await sleep(RETRY_MS);
-    }
-  }
+  const useReserveOrWait = (): number => (closeAll(reserve) > 0 ? 0 : RETRY_MS);
+  const shouldRetry = (error: unknown): boolean => isEmfile(error) && performance.now() < giveUpMs;
+  return retry(attempt, { backoff: useReserveOrWait, shouldRetry });
 }
 
 /** Waiting before a write is much cheaper than reopening RocksDB after one that failed. */

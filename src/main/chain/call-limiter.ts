@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
-import { InFlight, linkAbort } from "../../shared/async.js";
+import { linkAbort } from "../../shared/async.js";
 import { VerityError } from "../../shared/errors.js";
+import { InFlight } from "../../shared/in-flight.js";
 
 /** One kind of call. One past its bound is refused as `BUSY`. */
 export interface CallLimit {

@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync, realpathSync, type Stats, statSync }
 import { homedir } from "node:os";
 import { basename, dirname, join, sep } from "node:path";
 import type { Command } from "commander";
-import { type ErrorCode, hasCode, VerityError } from "../../shared/errors.js";
+import { type ErrorCode, ignoreCode, VerityError } from "../../shared/errors.js";
 import { reasonOf } from "../files/describe-file-error.js";
 import { isStandardOutput } from "./write-output.js";
 
@@ -39,8 +39,7 @@ function entryAt(path: string): Stats | undefined {
     return statSync(path);
   } catch (error) {
     // `throwIfNoEntry` would also pass over a file in the middle of the path.
-    if (!hasCode(error, "ENOENT")) throw error;
-    return undefined;
+    return ignoreCode("ENOENT")(error);
   }
 }
 

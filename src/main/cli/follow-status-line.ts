@@ -1,5 +1,5 @@
 import type { Database, SyncProgress } from "../../index.js";
-import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../shared/constants.js";
+import { INTERVAL_MS, SLOT_MS } from "../../shared/constants.js";
 import { pause } from "../../shared/retry.js";
 import type { Network } from "../net/network.js";
 import type { NetworkProblem } from "../net/network-status.js";
@@ -52,13 +52,12 @@ export async function* statusLines(
   network: Network,
   signal: AbortSignal,
 ): AsyncGenerator<string> {
-  const slotMs = INTERVALS_PER_SLOT * INTERVAL_MS;
   const firstMs = db.genesisTime * 1000 + REPORT_INTERVAL * INTERVAL_MS;
   for (let reported = Number.NEGATIVE_INFINITY; ; ) {
     // A timer may fire a moment early, and a clock may be set back.
-    const now = Math.floor((Date.now() - firstMs) / slotMs);
+    const now = Math.floor((Date.now() - firstMs) / SLOT_MS);
     const next = now + 1 === reported ? now + 2 : now + 1;
-    await pause(firstMs + next * slotMs - Date.now(), signal);
+    await pause(firstMs + next * SLOT_MS - Date.now(), signal);
     if (signal.aborted) return;
     db.checkHealth();
     reported = next;

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { type Database, type OpenOptions, openDatabase } from "../../index.js";
-import { hasCode } from "../../shared/errors.js";
+import { onCode, retry } from "../../shared/retry.js";
 import { stderrLogger } from "./format-report.js";
 
 export interface DatabaseFlags {
@@ -56,14 +56,8 @@ export async function withWriter<T>(
 }
 
 /** Starts a read again when a running writer's compaction overtakes it. */
-export async function retryIfChanged<T>(read: () => Promise<T>): Promise<T> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await read();
-    } catch (error) {
-      if (!hasCode(error, "DATABASE_CHANGED") || attempt === READ_ATTEMPTS) throw error;
-    }
-  }
+export function retryIfChanged<T>(read: () => Promise<T>): Promise<T> {
+  return retry(read, { shouldRetry: onCode("DATABASE_CHANGED", READ_ATTEMPTS) });
 }
 
 /** Opens the database read-only, runs `use`, and closes it. */

@@ -1,5 +1,7 @@
 import { createRequire } from "node:module";
 import type * as Bars from "cli-progress";
+import type { MaintenanceOptions } from "../../index.js";
+import { withInterrupt } from "./interrupt.js";
 
 /** A bar on standard error, drawn only on a terminal. */
 export class ProgressBar {
@@ -37,4 +39,17 @@ export class ProgressBar {
   stop(): void {
     this.#bar?.stop();
   }
+}
+
+const PERCENT = 100;
+
+/** Runs a long task with a progress bar, until it ends or Ctrl-C stops it. */
+export function withProgressBar<T>(task: (options: MaintenanceOptions) => Promise<T>): Promise<T> {
+  return withInterrupt((signal) => {
+    const bar = new ProgressBar(PERCENT);
+    return task({
+      signal,
+      onProgress: ({ step, done, total }) => bar.update((PERCENT * done) / total, step),
+    }).finally(() => bar.stop());
+  });
 }

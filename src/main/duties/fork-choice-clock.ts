@@ -1,7 +1,7 @@
-import type { Histogram } from "prom-client";
 import { type ChainClock, slotOf } from "../../shared/clock.js";
 import { INTERVALS_PER_SLOT } from "../../shared/constants.js";
 import { requireInteger } from "../../shared/errors.js";
+import type { Histogram } from "../../shared/metric-registry.js";
 import type { EventBus } from "../chain/events.js";
 import type { ChainWriter } from "../chain/writes/chain-writer.js";
 import type { ForkChoice } from "../fork-choice/fork-choice.js";

@@ -1,4 +1,4 @@
-import type { Counter, Histogram } from "prom-client";
+import type { Counter, Histogram } from "../../shared/metric-registry.js";
 import type { Metrics } from "../telemetry/metrics.js";
 
 export interface DutyMetrics {

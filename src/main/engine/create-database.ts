@@ -1,3 +1,4 @@
+import { messageOf } from "../../shared/errors.js";
 import { createDuties } from "../duties/duties.js";
 import { createGossip } from "../gossip/gossip.js";
 import { Ingest } from "../ingest/ingest.js";
@@ -20,7 +21,8 @@ async function close(
   readOnly: boolean,
 ): Promise<void> {
   const { calls, writer, committed, pool, backend, logger } = components;
-  await Promise.allSettled([calls.close(), modules.close()]);
+  const warn = (error: unknown): void => logger.warn(`cannot stop a module: ${messageOf(error)}`);
+  await Promise.all([calls.close(), modules.close().catch(warn)]);
   try {
     // A writer that has stopped has told its callers so already.
     if (!readOnly && !writer.hasStopped) await writer.sync();
@@ -33,78 +35,32 @@ async function close(
   logger.debug(`closed at slot ${committed.latest.status.head.slot}`);
 }
 
-/** Hands each feature the parts and the settings that it uses, and joins their calls. */
+/** Builds each feature from the components and the settings, and joins their calls. */
 export function createDatabase(
   components: Components,
   storage: Storage,
   settings: Settings,
 ): Database {
-  const { chainInfo, forkChoice, proofs, states, postStateOf, pools, committed, feed, writer } =
-    components;
-  const { backend, calls, clock, pool, buffers, slabs, blockSlabs, events, metrics, logger } =
-    components;
-  const { observedSigners, syncActivity } = components;
-  const { datadir, readOnly, tuning, serveAllProofs, allowVolatileSigning, trustWatermarks } =
-    settings;
-  const { slabBytes, slabBlocks, slabCount, batchBytes, waitingPool } = tuning;
-  /** What it takes to change the chain, and to say so. */
-  const changing = { calls, clock, chainInfo, forkChoice, writer, events, metrics, logger };
-
-  const ingest = new Ingest({
-    ...changing,
-    ...{ proofs, states, postStateOf, committed, pool, buffers, slabs, blockSlabs },
-    ...{ slabBytes, slabBlocks, slabCount, batchBytes },
-  });
-  const modules = new ModuleHost({ datadir, readOnly, feed, chainInfo, logger });
+  const { chainInfo, committed, writer, calls, pool, events, metrics, logger } = components;
+  const deps = { ...settings, ...settings.tuning, ...components, lock: storage.lock };
+  const ingest = new Ingest(deps);
+  const modules = new ModuleHost(deps);
   const imports = calls.limit("imports", MAX_IMPORTS);
   let closed: Promise<void> | undefined;
   return {
     ...committed.reader,
-    ...createGossip({ ...changing, ingest, pool, pools, observedSigners, waitingPool }),
-    ...createDuties({ ...changing, committed, pools, postStateOf, syncActivity, readOnly }),
-    ...createSync({
-      calls,
-      clock,
-      forkChoice,
-      proofs,
-      committed,
-      ingest,
-      buffers,
-      events,
-      syncActivity,
-    }),
-    ...createMaintenance({
-      calls,
-      chainInfo,
-      backend,
-      committed,
-      writer,
-      pool,
-      buffers,
-      datadir,
-      readOnly,
-      tuning,
-    }),
+    ...createGossip({ ...deps, ingest }),
+    ...createDuties(deps),
+    ...createSync({ ...deps, ingest }),
+    ...createMaintenance(deps),
     identity: storage.identity,
     genesisTime: chainInfo.genesisTime,
     validatorCount: chainInfo.validatorCount,
     attestationCommitteeCount: storage.attestationCommitteeCount,
     verifies: pool.verifies,
     logger,
-    serve: createResponder({ clock, committed, pool, buffers, logger, serveAllProofs }),
-    signing: createSigningGuard(
-      {
-        calls,
-        clock,
-        chainInfo,
-        backend,
-        lock: storage.lock,
-        observedSigners,
-        allowVolatileSigning,
-        trustWatermarks,
-      },
-      storage.watermarks,
-    ),
+    serve: createResponder(deps),
+    signing: createSigningGuard(deps, storage.watermarks),
     modules,
     importResponse: (source, options = {}) =>
       imports.write(() => ingest.importResponse(source, options)),
@@ -114,9 +70,9 @@ export function createDatabase(
       calls.closing.throwIfAborted();
       writer.requireRunning();
     },
-    metrics: () => metrics.registry.metrics(),
+    metrics: () => metrics.render(),
     close: () => {
-      closed ??= close(components, modules, storage, readOnly);
+      closed ??= close(components, modules, storage, settings.readOnly);
       return closed;
     },
   };

@@ -1,18 +1,15 @@
 import { type Root, toHex } from "../../shared/bytes.js";
-import { hasCode, VerityError } from "../../shared/errors.js";
+import { hasCode, ignoreCode, VerityError } from "../../shared/errors.js";
 import { splitState } from "../../shared/ssz/state-bytes.js";
-import { DEFAULT_ROCKSDB_TUNING } from "../backend/rocksdb/options.js";
 import { genesisAnchor, genesisAnchorOf } from "../genesis/anchor.js";
 import type { Genesis } from "../genesis/genesis-file.js";
 import { readWatermarks, type WatermarkExport } from "../signing/watermark-file.js";
 import { WatermarkTable } from "../signing/watermark-table.js";
-import { readChainStore } from "../store/datadir.js";
+import { DEFAULT_STORE_TUNING, readChainStore } from "../store/datadir.js";
 import { tables } from "../store/schema.js";
 import type { TableReader } from "../store/table-reader.js";
 
-function passOverDamage(error: unknown): undefined {
-  if (!hasCode(error, "DATABASE_CORRUPT")) throw error;
-}
+const ignoreDamage = ignoreCode("DATABASE_CORRUPT");
 
 async function readFingerprint(reader: TableReader): Promise<Root> {
   return toHex(await reader.require(tables.metadata, "chain_fingerprint"));
@@ -28,7 +25,7 @@ async function givenRegistry(reader: TableReader, genesis: Genesis): Promise<Uin
 
 /** Every state has the same registry. A wrong key is worse than none, so it must fit the chain. */
 async function storedRegistry(reader: TableReader): Promise<Uint8Array | undefined> {
-  const fingerprint = await readFingerprint(reader).catch(passOverDamage);
+  const fingerprint = await readFingerprint(reader).catch(ignoreDamage);
   for await (const page of reader.scan(tables.snapshots)) {
     for (const [, snapshot] of page) {
       const state = splitState(snapshot);
@@ -52,14 +49,14 @@ export async function exportWatermarks(
   const read = async (reader: TableReader): Promise<WatermarkExport> => {
     const registry = genesis
       ? await givenRegistry(reader, genesis)
-      : await storedRegistry(reader).catch(passOverDamage);
+      : await storedRegistry(reader).catch(ignoreDamage);
     return new WatermarkTable(registry ?? new Uint8Array(), await readWatermarks(reader)).export();
   };
   try {
-    return await readChainStore(datadir, DEFAULT_ROCKSDB_TUNING, read);
+    return await readChainStore(datadir, DEFAULT_STORE_TUNING, read);
   } catch (error) {
     if (!onLogDamage || !hasCode(error, "DATABASE_CORRUPT")) throw error;
-    const salvaged = await readChainStore(datadir, DEFAULT_ROCKSDB_TUNING, read, { salvage: true });
+    const salvaged = await readChainStore(datadir, DEFAULT_STORE_TUNING, read, { salvage: true });
     onLogDamage(error as VerityError);
     return salvaged;
   }

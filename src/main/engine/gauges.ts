@@ -33,9 +33,14 @@ export function registerGauges(db: Database, { metrics, pools, slabs }: Componen
   metrics.gauge(
     "verity_module_lag_slots",
     "Slots from each module's cursor to the durable head",
-    () => Object.fromEntries(db.modules.list().map(({ name, lagSlots }) => [name, lagSlots])),
+    () => db.modules.list().map(({ name, lagSlots }) => [[name], lagSlots]),
     "module",
   );
   metrics.gauge("verity_slabs_in_use", "Slabs that imports hold", () => slabs.inUse);
-  metrics.gauge("verity_table_size_bytes", "Estimated size of each table", db.tableSizes, "table");
+  metrics.gauge(
+    "verity_table_size_bytes",
+    "Estimated size of each table",
+    async () => Object.entries(await db.tableSizes()).map(([name, bytes]) => [[name], bytes]),
+    "table",
+  );
 }

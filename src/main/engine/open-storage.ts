@@ -104,7 +104,7 @@ async function openOnDisk(
   genesis: Anchor | undefined,
   options: Settings,
 ): Promise<Storage> {
-  const { tuning } = options;
+  const { tuning, logger } = options;
   const mayCreate = genesis && !options.readOnly && options.create !== "never";
   if (
     options.create === "always" ||
@@ -124,7 +124,7 @@ async function openOnDisk(
     const reader = await openChainStore(datadir, "read-only", tuning);
     const checked = await load(reader, genesis?.stateRoot);
     await reader.close();
-    const backend = await openChainStore(lock.datadir, "read-write", tuning, { lock });
+    const backend = await openChainStore(lock.datadir, "read-write", tuning, { lock, logger });
     return await closeOnFailure(backend, makeWritable({ ...checked, lock }, backend));
   } catch (error) {
     await lock.release();

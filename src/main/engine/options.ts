@@ -3,7 +3,6 @@ import { pathToFileURL } from "node:url";
 import type { Clock } from "../../shared/clock.js";
 import { MAX_TIMER_MS, MIB } from "../../shared/constants.js";
 import { requireInteger, VerityError } from "../../shared/errors.js";
-import { DEFAULT_ROCKSDB_TUNING } from "../backend/rocksdb/options.js";
 import { checkKeepProofs } from "../chain/proof-retention.js";
 import {
   DEFAULT_AGGREGATE_POOL,
@@ -11,9 +10,9 @@ import {
   type PoolLimit,
 } from "../fork-choice/vote-pools.js";
 import type { Genesis } from "../genesis/genesis-file.js";
-import type { CheckpointFiles, CheckpointUrl, CheckpointUrls } from "../genesis/load-checkpoint.js";
+import type { CheckpointFiles, CheckpointUrl } from "../genesis/load-checkpoint.js";
 import { DEFAULT_WAITING_POOL } from "../gossip/validate-orphan.js";
-import { DEFAULT_SEGMENT_TUNING, type StoreTuning } from "../store/datadir.js";
+import { DEFAULT_STORE_TUNING, type StoreTuning } from "../store/datadir.js";
 import type { Logger } from "../telemetry/logger.js";
 
 /** Sizes and bounds. None changes what is stored or when it is durable. */
@@ -64,7 +63,7 @@ export interface OpenOptions {
    */
   readonly create?: "always" | "never";
   /** Where a new database starts, in place of genesis. An existing one ignores it. */
-  readonly checkpoint?: CheckpointFiles | CheckpointUrl | CheckpointUrls;
+  readonly checkpoint?: CheckpointFiles | CheckpointUrl;
   /**
    * The path or URL of a module that exports a `Verifier` as `verify`, loaded in every worker; or
    * `"none"`, which accepts any proof or signature unchecked.
@@ -113,9 +112,8 @@ export interface Settings extends OpenOptions {
   readonly tuning: Tuning;
 }
 
-const DEFAULT_TUNING: Required<Tuning> = {
-  ...DEFAULT_SEGMENT_TUNING,
-  ...DEFAULT_ROCKSDB_TUNING,
+const DEFAULT_TUNING: Tuning = {
+  ...DEFAULT_STORE_TUNING,
   slabBytes: 8 * MIB,
   slabBlocks: 256,
   slabCount: 4,
@@ -137,8 +135,7 @@ const RANGES = {
   batchBytes: [1, 1024 * MIB],
   stateCacheBytes: [1, 2 ** 40],
   taskTimeoutMs: [1, MAX_TIMER_MS],
-  proofMemtableBytes: [MIB / 16, 1024 * MIB],
-  proofMemtableCount: [2, 16],
+
   segmentBytes: [1, 1024 * MIB],
   logBytes: [MIB, 2 ** 40],
   smallMemtableBytes: [MIB / 16, 1024 * MIB],
@@ -148,7 +145,7 @@ function resolveTuning(overrides: Partial<Tuning> = {}): Tuning {
   const given = Object.entries(overrides).filter(([, value]) => value !== undefined);
   const unknown = given.find(([name]) => !(name in DEFAULT_TUNING));
   if (unknown) throw new VerityError("INVALID_ARGUMENT", `there is no tuning named ${unknown[0]}`);
-  const tuning: Required<Tuning> = { ...DEFAULT_TUNING, ...Object.fromEntries(given) };
+  const tuning: Tuning = { ...DEFAULT_TUNING, ...Object.fromEntries(given) };
   for (const [name, [min, max]] of Object.entries(RANGES))
     requireInteger(name, tuning[name as keyof typeof RANGES], min, max);
   for (const name of ["signaturePool", "aggregatePool", "waitingPool"] as const) {

@@ -1,10 +1,9 @@
 import { createRequire } from "node:module";
 import { toHex } from "../../shared/bytes.js";
 import {
-  INTERVAL_MS,
-  INTERVALS_PER_SLOT,
   MIB,
   PUBLIC_KEY_BYTES,
+  SLOT_MS,
   VALIDATOR_REGISTRY_LIMIT,
 } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
@@ -33,8 +32,6 @@ export interface Genesis {
 const MAX_GENESIS_BYTES = 4 * MIB;
 /** Past this, a time in seconds would lie after the year 5000: it is one in milliseconds. */
 const MAX_GENESIS_TIME = 10 ** 11;
-
-const SLOT_MS = INTERVAL_MS * INTERVALS_PER_SLOT;
 
 type Mapping = Record<string, unknown>;
 

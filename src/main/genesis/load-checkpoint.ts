@@ -1,8 +1,7 @@
-import { setTimeout } from "node:timers/promises";
-import { ignore } from "../../shared/async.js";
 import { MIB } from "../../shared/constants.js";
 import { requireInteger, VerityError } from "../../shared/errors.js";
 import type { ChainConstants } from "../../shared/merkle/roots.js";
+import { exponentialBackoff, onCode, retry } from "../../shared/retry.js";
 import { MAX_BLOCK_BYTES } from "../../shared/tasks/block-record.js";
 import { readFileLimited } from "../files/read-limited.js";
 import { type Anchor, checkpointAnchor } from "./anchor.js";
@@ -20,19 +19,13 @@ export interface CheckpointFiles {
 export interface CheckpointUrl {
   /**
    * The server's base URL, or that of its `/lean/v0/states/finalized`. A user and password are sent
-   * as Basic authentication.
+   * as Basic authentication. Of a list of up to 16, the first to give a good checkpoint is used.
    */
-  readonly url: string;
+  readonly url: string | readonly string[];
   /** How long a server may stay silent; a download may take twenty times this. Default 15 s. */
   readonly timeoutMs?: number;
   /** How often a server is tried while it is down, busy or silent. Default 5. */
   readonly attempts?: number;
-}
-
-/** Several such nodes. */
-export interface CheckpointUrls extends Omit<CheckpointUrl, "url"> {
-  /** Up to 16, of which the first to give a good checkpoint is used. */
-  readonly url: readonly string[];
 }
 
 /** A state with a full history, registry and tallies takes under 10 MiB. */
@@ -40,8 +33,8 @@ const MAX_STATE_BYTES = 16 * MIB;
 const MAX_URLS = 16;
 const SILENCE_MS = 15_000;
 const ATTEMPTS = 5;
-const FIRST_WAIT_MS = 500;
 const LONGEST_WAIT_MS = 30_000;
+const BACKOFF = exponentialBackoff(500, LONGEST_WAIT_MS);
 /** Finality moves every four seconds at most, so a few tries find a pair that belongs together. */
 const PAIR_ATTEMPTS = 5;
 
@@ -51,7 +44,7 @@ async function anchorFrom(
   signal?: AbortSignal,
 ): Promise<Anchor> {
   const place = server.placeOf(STATE_ROUTE);
-  for (let attempt = 1; ; attempt++) {
+  const download = async (): Promise<Anchor> => {
     const block = await server.download(BLOCK_ROUTE, MAX_BLOCK_BYTES, signal);
     const state = await server.download(STATE_ROUTE, MAX_STATE_BYTES, signal);
     if (!state) throw new VerityError("SOURCE_FAILED", `${place} is not served (404 or the like)`);
@@ -59,16 +52,16 @@ async function anchorFrom(
       return checkpointAnchor(chain, state, block);
     } catch (error) {
       if (!(error instanceof VerityError)) throw error;
-      if (error.code !== "ANCHOR_STATE_ROOT_MISMATCH" || attempt === PAIR_ATTEMPTS)
-        throw new VerityError(error.code, `${place}: ${error.message}`);
+      throw new VerityError(error.code, `${place}: ${error.message}`);
     }
-  }
+  };
+  return retry(download, { shouldRetry: onCode("ANCHOR_STATE_ROOT_MISMATCH", PAIR_ATTEMPTS) });
 }
 
 /** Tries each server in turn, and after a wait those again whose failure may pass. */
 async function fetchAnchor(
   chain: ChainConstants,
-  source: CheckpointUrl | CheckpointUrls,
+  source: CheckpointUrl,
   signal?: AbortSignal,
 ): Promise<Anchor> {
   const silenceMs = requireInteger("timeoutMs", source.timeoutMs ?? SILENCE_MS, 1, 3_600_000);
@@ -77,22 +70,28 @@ async function fetchAnchor(
   requireInteger("the number of checkpoint URLs", urls.length, 1, MAX_URLS);
   const failures = new Map<CheckpointClient, VerityError>();
   let servers = urls.map((url) => new CheckpointClient(url, silenceMs));
-  for (let attempt = 1; ; attempt++) {
-    let waitMs = FIRST_WAIT_MS * 2 ** (attempt - 1);
+  let retryAfterMs = 0;
+  const tryEachServer = async (): Promise<Anchor> => {
+    retryAfterMs = 0;
     for (const server of servers) {
       try {
         return await anchorFrom(server, chain, signal);
       } catch (error) {
         if (signal?.aborted || !(error instanceof VerityError)) throw error;
         failures.set(server, error);
-        if (error instanceof TemporaryError) waitMs = Math.max(waitMs, error.retryAfterMs);
+        if (error instanceof TemporaryError)
+          retryAfterMs = Math.max(retryAfterMs, error.retryAfterMs);
       }
     }
     servers = servers.filter((server) => failures.get(server) instanceof TemporaryError);
-    if (servers.length === 0 || attempt === attempts) throw summaryOf([...failures.values()]);
-    // After an abort, the next download reports it.
-    await setTimeout(Math.min(waitMs, LONGEST_WAIT_MS), undefined, { signal }).catch(ignore);
-  }
+    throw summaryOf([...failures.values()]);
+  };
+  return retry(tryEachServer, {
+    signal,
+    backoff: (count) => Math.max(BACKOFF(count), Math.min(retryAfterMs, LONGEST_WAIT_MS)),
+    shouldRetry: (error, count) =>
+      error instanceof VerityError && servers.length > 0 && count < attempts,
+  });
 }
 
 function summaryOf(failures: readonly VerityError[]): VerityError {
@@ -112,7 +111,7 @@ async function bytesOf(source: string | Uint8Array, limitBytes: number): Promise
 
 export async function loadCheckpoint(
   chain: ChainConstants,
-  source: CheckpointFiles | CheckpointUrl | CheckpointUrls,
+  source: CheckpointFiles | CheckpointUrl,
   signal?: AbortSignal,
 ): Promise<Anchor> {
   if ("url" in source) return fetchAnchor(chain, source, signal);

@@ -1,6 +1,6 @@
 import { ignore } from "../../shared/async.js";
 import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
-import { VerityError, withDetails } from "../../shared/errors.js";
+import { messageOf, VerityError, withDetails } from "../../shared/errors.js";
 import { type DecodedBlock, decodeBlock } from "../../shared/tasks/block-record.js";
 import { unknownParent } from "../../shared/transition/validate-block.js";
 import type { CallLimit } from "../chain/call-limiter.js";
@@ -108,7 +108,7 @@ export class GossipBlocks {
   }
 
   async #wait(block: DecodedBlock, source: string | undefined): Promise<void> {
-    const { ingest, pool, calls, verifications } = this.#deps;
+    const { ingest, pool, calls, verifications, logger } = this.#deps;
     const id = messageId("block", block.ssz);
     const prove = async (priority: Priority): Promise<void> => {
       if (await pool.run("verifyBlock", proofTask(block), priority, calls.closing)) return;
@@ -131,7 +131,11 @@ export class GossipBlocks {
         await resume().then(() => this.waiting.release(block.root));
     };
     if (this.waiting.has(id) && !verifications.hasPassed(id))
-      this.#copies.write(takeCopy).catch(ignore);
+      this.#copies
+        .write(takeCopy)
+        .catch((error: unknown) =>
+          logger.debug(`dropped a copy of a waiting block: ${messageOf(error)}`),
+        );
     await this.waiting.add({
       ...refOf(block),
       id,

@@ -5,7 +5,8 @@ import type { Modules, ModuleView, StoredModule } from "../../index.js";
 import { ignore } from "../../shared/async.js";
 import { hasCode, messageOf, requireInteger, VerityError } from "../../shared/errors.js";
 import { showValue, VALUE_FORMATS } from "../../shared/module-store/value-formats.js";
-import { limitInFlight, type NodeEnv } from "./response-limit.js";
+import type { NodeEnv } from "./response-limit.js";
+import { limitInFlight } from "./response-limit.js";
 
 /** Together these two stay under the library's limit on views. */
 const MAX_RESPONSES = 8;

@@ -1,13 +1,14 @@
 import { Hono } from "hono";
-import { Gauge, Registry } from "prom-client";
 import type { Database } from "../../index.js";
 import {
+  FORK_DIGEST,
   HISTORICAL_ROOTS_LIMIT,
   INTERVAL_MS,
   INTERVALS_PER_SLOT,
   MAX_LAG_SLOTS,
+  SLOT_MS,
 } from "../../shared/constants.js";
-import { FORK_DIGEST } from "../../shared/fork-digest.js";
+import { METRICS_CONTENT_TYPE, MetricRegistry } from "../../shared/metric-registry.js";
 import { PACKAGE } from "../../shared/package.js";
 import type { HttpNetwork, HttpOptions } from "./options.js";
 
@@ -16,28 +17,23 @@ type SyncStatus = ReturnType<HttpNetwork["syncStatus"]>;
 const SYNC_STATUSES: readonly SyncStatus[] = ["idle", "syncing", "synced"];
 
 const SPEC = {
-  MILLISECONDS_PER_SLOT: INTERVALS_PER_SLOT * INTERVAL_MS,
+  MILLISECONDS_PER_SLOT: SLOT_MS,
   INTERVALS_PER_SLOT,
   MILLISECONDS_PER_INTERVAL: INTERVAL_MS,
   HISTORICAL_ROOTS_LIMIT,
   FORK_DIGEST,
 };
 
-function syncStatusMetric(current: SyncStatus): Promise<string> {
-  const registry = new Registry();
-  const gauge = new Gauge({
-    name: "lean_node_sync_status",
-    help: "1 for the status that the node is in",
-    labelNames: ["status"],
-    registers: [registry],
-  });
-  for (const status of SYNC_STATUSES) gauge.set({ status }, Number(status === current));
-  return registry.metrics();
-}
-
 /** The routes that tell of the node, as opposed to its chain. */
 export function createNodeRoutes(db: Database, { network }: HttpOptions): Hono {
   const syncStatus = (): SyncStatus => network?.syncStatus() ?? "idle";
+  const metrics = new MetricRegistry();
+  metrics.gauge(
+    "lean_node_sync_status",
+    "1 for the status that the node is in",
+    () => SYNC_STATUSES.map((status) => [[status], Number(status === syncStatus())]),
+    "status",
+  );
   return new Hono()
     .get("/lean/v0/node/syncing", (c) => {
       const { head, finalized } = db.status();
@@ -66,8 +62,8 @@ export function createNodeRoutes(db: Database, { network }: HttpOptions): Hono {
     )
     .get("/lean/v0/config/spec", (c) => c.json(SPEC))
     .get("/metrics", async (c) => {
-      const parts = [db.metrics(), syncStatusMetric(syncStatus()), network?.metrics()];
+      const parts = [db.metrics(), metrics.render(), network?.metrics()];
       const text = (await Promise.all(parts)).join("");
-      return c.body(text, 200, { "Content-Type": Registry.PROMETHEUS_CONTENT_TYPE });
+      return c.body(text, 200, { "Content-Type": METRICS_CONTENT_TYPE });
     });
 }

@@ -1,7 +1,7 @@
 import type { HttpBindings } from "@hono/node-server";
 import type { MiddlewareHandler } from "hono";
 import { deferred } from "../../shared/async.js";
-import { VerityError } from "../../shared/errors.js";
+import { InFlight } from "../../shared/in-flight.js";
 
 /** Behind `limitInFlight`, `ended` resolves once the response is sent or its client is gone. */
 export type NodeEnv = { Bindings: HttpBindings; Variables: { ended: Promise<void> } };
@@ -16,11 +16,10 @@ export function limitInFlight(
   limit: number,
   lasting: "finite" | "endless" = "finite",
 ): MiddlewareHandler<NodeEnv> {
-  let count = 0;
+  const responses = new InFlight(what, limit);
   return async (c, next) => {
     const { incoming, outgoing } = c.env;
-    if (count >= limit) throw new VerityError("BUSY", `${limit} ${what} are in progress already`);
-    count++;
+    const release = responses.acquire();
     const { socket } = incoming;
     const ended = deferred();
     const drop = (): void => void socket.destroy();
@@ -37,7 +36,7 @@ export function limitInFlight(
       void ended.promise.then(() => {
         socket.off("close", ended.resolve);
         clearTimeout(deadline);
-        count--;
+        release();
       });
     }
   };

@@ -10,7 +10,8 @@ import { sendJson } from "./large-json.js";
 import { createModuleRoutes } from "./module-routes.js";
 import { createNodeRoutes } from "./node-routes.js";
 import type { HttpOptions } from "./options.js";
-import { limitInFlight, type NodeEnv } from "./response-limit.js";
+import type { NodeEnv } from "./response-limit.js";
+import { limitInFlight } from "./response-limit.js";
 import { sendContainer } from "./ssz-response.js";
 
 /** A state takes up to 10 MB, twice that as JSON, and a turn of a worker that ingest also needs. */

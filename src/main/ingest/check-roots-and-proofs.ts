@@ -1,5 +1,5 @@
 import { ignore } from "../../shared/async.js";
-import { asVerityError, VerityError } from "../../shared/errors.js";
+import { asVerityError, deserializeError, VerityError } from "../../shared/errors.js";
 import type { DecodedBlock } from "../../shared/tasks/block-record.js";
 import { packPostStates } from "../../shared/tasks/check-roots.js";
 import type { CheckRootsTask, TaskFailure, VerifyBlockTask } from "../../shared/tasks/messages.js";
@@ -51,7 +51,7 @@ export async function checkRootsAndProofs(
       if (proof && !(await proof)) throw invalidProof();
       if (staged.kind === "rejected") throw staged.error;
       if (wrongRoot && staged === extensions[wrongRoot.index])
-        throw new VerityError(wrongRoot.code, wrongRoot.message);
+        throw deserializeError(wrongRoot.error);
       passed.push(staged as CheckedBlock);
     }
     return { passed };

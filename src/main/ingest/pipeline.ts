@@ -1,10 +1,17 @@
 import { setMaxListeners } from "node:events";
 import { setImmediate } from "node:timers/promises";
 import { pMapIterable } from "p-map";
-import { abortError, InFlight, ignore, linkAbort } from "../../shared/async.js";
+import { abortError, ignore, linkAbort } from "../../shared/async.js";
 import { type BlockRef, refOf } from "../../shared/bytes.js";
 import { MIB } from "../../shared/constants.js";
-import { asVerityError, isDatabaseError, present, VerityError } from "../../shared/errors.js";
+import {
+  asVerityError,
+  deserializeError,
+  isDatabaseError,
+  present,
+  VerityError,
+} from "../../shared/errors.js";
+import { InFlight } from "../../shared/in-flight.js";
 import { readRecord } from "../../shared/tasks/block-record.js";
 import { packDecodeTask } from "../../shared/tasks/decode.js";
 import type { TaskInput, TaskKind, TaskResult } from "../../shared/tasks/messages.js";
@@ -154,7 +161,7 @@ export class Pipeline {
     };
     try {
       const failure = await this.#task("decode", packDecodeTask(slab, chunks));
-      return failure ? cut(failure.index, new VerityError(failure.code, failure.message)) : filled;
+      return failure ? cut(failure.index, deserializeError(failure.error)) : filled;
     } catch (error) {
       return cut(0, asVerityError(error, "WORKER_FAILED", "cannot decode"));
     } finally {

@@ -89,7 +89,8 @@ async function checkPage(
     return { header: present(rows[at], "a block").header, frontier: frontierAt(node), diff };
   });
   const wrong = await pool.run("checkRoots", packPostStates(states), "background");
-  if (wrong) throw corruption(tables.diffs, present(roots[wrong.index], "a root"), wrong.message);
+  if (wrong)
+    throw corruption(tables.diffs, present(roots[wrong.index], "a root"), wrong.error.message);
   for (const node of page.filter(hasSnapshot))
     await rebuildState(reader, node, (task) => pool.run("hashState", task, "background"));
 }

@@ -22,7 +22,7 @@ export interface VerifyResult {
   /** Whether a verifier passed every proof. Without one, only their encoding is checked. */
   readonly proofsVerified: boolean;
   /** The names of the module stores that were checked. */
-  readonly modules?: readonly string[];
+  readonly modules: readonly string[];
 }
 
 export interface VerifyDeps {

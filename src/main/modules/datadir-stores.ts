@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import pLimit from "p-limit";
 import { abortError, ignore } from "../../shared/async.js";
 import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
+import { InFlight } from "../../shared/in-flight.js";
 import { backUp } from "../../shared/module-store/backup.js";
 import { requireIntact } from "../../shared/module-store/check-integrity.js";
 import {
@@ -33,6 +34,7 @@ export class DatadirStores implements ModuleStores {
   readonly #directory: string;
   readonly #loaded: (name: string) => LoadedStore | undefined;
   readonly #views = new Set<Promise<ModuleView>>();
+  readonly #viewLimit = new InFlight("views of module stores", MAX_VIEWS);
   readonly #checks = pLimit(1);
   /** By path, how each file looked when it was last found intact. */
   readonly #intact = new Map<string, string>();
@@ -67,10 +69,8 @@ export class DatadirStores implements ModuleStores {
   }
 
   async openView(name: string): Promise<ModuleView> {
-    if (this.#views.size >= MAX_VIEWS) {
-      throw new VerityError("BUSY", `${MAX_VIEWS} views of module stores are open already`);
-    }
-    const forget = (): void => void this.#views.delete(view);
+    const release = this.#viewLimit.acquire();
+    const forget = (): void => void (this.#views.delete(view) && release());
     const view = this.#snapshot(name).then((snapshot) => viewOf(name, snapshot, forget));
     this.#views.add(view);
     view.catch(forget);
@@ -99,7 +99,7 @@ export class DatadirStores implements ModuleStores {
     if (this.#loaded(name)) {
       throw new VerityError("DATABASE_LOCKED", `module ${name} is loaded; remove it first`);
     }
-    purgeStore(this.#directory, name);
+    await purgeStore(this.#directory, name);
   }
 
   async #snapshot(name: string): Promise<SnapshotReader> {

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import pLimit from "p-limit";
 import { ignore } from "../../shared/async.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
+import { InFlight } from "../../shared/in-flight.js";
 import type { Compaction } from "../../shared/module-store/store-writer.js";
 import type { Manifest, ModuleServices } from "../../shared/modules/messages.js";
 import type { ChainFeed } from "../chain/chain-feed.js";
@@ -45,6 +46,7 @@ const openStore = async (path: string, services: ModuleServices): Promise<StoreT
 export class ModuleHost implements Modules {
   readonly #loaded = new Map<string, RunningModule>();
   readonly #queue = pLimit(1);
+  readonly #operations = new InFlight("module operations", MAX_QUEUED_OPERATIONS);
   readonly #datadirStores: DatadirStores | undefined;
   /** The new version that a reload is trying. */
   #candidate: EventDelivery | undefined;
@@ -187,8 +189,7 @@ export class ModuleHost implements Modules {
 
   async #enqueue<T>(work: () => Promise<T>): Promise<T> {
     this.#requireOpen();
-    if (this.#queue.pendingCount < MAX_QUEUED_OPERATIONS) return this.#queue(work);
-    throw new VerityError("BUSY", `${MAX_QUEUED_OPERATIONS} module operations are waiting`);
+    return this.#operations.run(() => this.#queue(work));
   }
 
   #requireOpen(): void {

@@ -1,13 +1,14 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { type Deferred, deferred, ignore } from "../../shared/async.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
+import { InFlight } from "../../shared/in-flight.js";
+import { exponentialBackoff, pause, retry } from "../../shared/retry.js";
+import { supervise } from "../../shared/supervise.js";
 import type { DurableChain } from "../chain/chain-feed.js";
 import type { EventDelivery } from "./event-delivery.js";
 import { UnreachableHead } from "./plan-next-action.js";
 import type { ModuleStatus } from "./status.js";
 
-const FIRST_BACKOFF_MS = 100;
-const MAX_BACKOFF_MS = 30_000;
+const BACKOFF = exponentialBackoff(100, 30_000);
 /** Backfill moves no pointer that the feed announces, so a module that lacks blocks looks again. */
 const LOOK_AGAIN_MS = 1000;
 const MAX_WAITERS = 1024;
@@ -17,10 +18,10 @@ export class ModuleSupervisor {
   readonly delivery: EventDelivery;
   #state: ModuleStatus["state"] = "starting";
   #error: string | undefined;
-  #failures = 0;
   /** Set while the module has nothing to do. */
   #idleAt: DurableChain | undefined;
   readonly #waiters: Deferred<void>[] = [];
+  readonly #waiterLimit = new InFlight("waits for this module", MAX_WAITERS);
   #lookNow = ignore;
   #finalError: VerityError | undefined;
   readonly #name: string;
@@ -29,7 +30,11 @@ export class ModuleSupervisor {
   constructor(delivery: EventDelivery) {
     this.delivery = delivery;
     this.#name = delivery.deps.manifest.name;
-    this.#finished = this.#supervise();
+    this.#finished = supervise((markHealthy) => this.#run(markHealthy), {
+      backoff: BACKOFF,
+      signal: delivery.stopped,
+      shouldRetry: (error, failures) => this.#onFailure(messageOf(error), failures),
+    });
   }
 
   status(): ModuleStatus {
@@ -51,13 +56,12 @@ export class ModuleSupervisor {
   async caughtUp(): Promise<void> {
     if (this.#finalError) throw this.#finalError;
     if (this.#idleAt === this.delivery.deps.feed.durable()) return;
-    if (this.#waiters.length >= MAX_WAITERS) {
-      throw new VerityError("BUSY", `${MAX_WAITERS} callers wait for module ${this.#name}`);
-    }
-    const waiter = deferred();
-    this.#waiters.push(waiter);
-    this.#lookNow();
-    await waiter.promise;
+    await this.#waiterLimit.run(() => {
+      const waiter = deferred();
+      this.#waiters.push(waiter);
+      this.#lookNow();
+      return waiter.promise;
+    });
   }
 
   /** Abandons a running call, but lets a commit finish. */
@@ -68,26 +72,29 @@ export class ModuleSupervisor {
     this.#failWaiters(new VerityError("CLOSED", `module ${this.#name} was stopped`));
   }
 
-  async #supervise(): Promise<void> {
-    const { stopped: signal, deps } = this.delivery;
-    while (!signal.aborted) {
-      const failure: unknown = await this.#runInstance().catch((error: unknown) => error);
-      await this.delivery.stopInstance();
-      if (signal.aborted) return;
-      if (failure instanceof UnreachableHead) continue;
-      this.#error = messageOf(failure);
-      if (++this.#failures >= deps.manifest.maxFailures) {
-        return this.#failWaiters(await this.#park(this.#error));
-      }
+  /** A cursor that cannot reach the head is not a failure of the module, so it does not count as one. */
+  #run(markHealthy: () => void): Promise<never> {
+    const { delivery } = this;
+    return retry(() => this.#runInstance(markHealthy).finally(() => delivery.stopInstance()), {
+      signal: delivery.stopped,
+      shouldRetry: (error) => error instanceof UnreachableHead,
+    });
+  }
+
+  /** Returns whether the module is restarted. Otherwise it is parked. */
+  async #onFailure(cause: string, failures: number): Promise<boolean> {
+    const { manifest, logger } = this.delivery.deps;
+    this.#error = cause;
+    if (failures >= manifest.maxFailures) this.#failWaiters(await this.#park(cause));
+    else {
       this.#state = "restarting";
-      const backoffMs = Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (this.#failures - 1));
-      deps.logger.warn(`module ${this.#name} restarts in ${backoffMs} ms: ${this.#error}`);
-      await sleep(backoffMs, undefined, { signal }).catch(ignore);
+      logger.warn(`module ${this.#name} restarts in ${BACKOFF(failures)} ms: ${cause}`);
     }
+    return failures < manifest.maxFailures;
   }
 
   /** One life of the module's process, which ends only by throwing. */
-  async #runInstance(): Promise<never> {
+  async #runInstance(markHealthy: () => void): Promise<never> {
     const { delivery } = this;
     // First, so that init does not migrate the store of another chain.
     await this.#waitUntilReachable();
@@ -95,7 +102,7 @@ export class ModuleSupervisor {
     await delivery.init(instance);
     this.#state = "running";
     const onProgress = (): void => {
-      this.#failures = 0;
+      markHealthy();
       this.#error = undefined;
     };
     for (;;) {
@@ -139,7 +146,7 @@ export class ModuleSupervisor {
   async #pause(): Promise<void> {
     const look = new AbortController();
     this.#lookNow = () => look.abort();
-    await sleep(LOOK_AGAIN_MS, undefined, { signal: look.signal }).catch(ignore);
+    await pause(LOOK_AGAIN_MS, look.signal);
   }
 
   /** The only place that waits on the feed, so a busy or parked module asks for no fsync. */

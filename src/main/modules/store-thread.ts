@@ -1,19 +1,16 @@
 import { proxy, type Remote, releaseProxy } from "comlink";
-import { messageOf } from "../../shared/errors.js";
+import { asVerityError, messageOf } from "../../shared/errors.js";
 import type { Cursor } from "../../shared/module-store/cursor.js";
 import type { StoreSummary } from "../../shared/module-store/lmdb-file.js";
 import type { SnapshotReader } from "../../shared/module-store/snapshot.js";
 import type { Compaction } from "../../shared/module-store/store-writer.js";
-import {
-  type Call,
-  type CallResults,
-  type Manifest,
-  type ModuleServices,
-  type Outcome,
-  type StoreThreadApi,
-  type UndoMarks,
-  type Undone,
-  unwrap,
+import type {
+  Call,
+  CallResults,
+  Manifest,
+  ModuleServices,
+  StoreThreadApi,
+  UndoMarks,
 } from "../../shared/modules/messages.js";
 import { Thread } from "../../shared/threads/thread.js";
 
@@ -39,7 +36,7 @@ export class StoreThread {
   static async open(path: string, services: ModuleServices): Promise<StoreThread> {
     const store = new StoreThread();
     try {
-      store.summary = await store.#ask<StoreSummary>((api) => api.open(path, proxy(services)));
+      store.summary = await store.#call((api) => api.open(path, proxy(services)));
       return store;
     } catch (error) {
       await store.#thread.end();
@@ -60,10 +57,10 @@ export class StoreThread {
       load: (genesisTime) => thread.call(() => instance.load(genesisTime)),
       run: (calls) => thread.call(() => instance.run(calls)),
       commit: async (cursor, marks) => {
-        this.summary = await this.#ask<StoreSummary>(() => instance.commit(cursor, marks));
+        this.summary = await this.#call(() => instance.commit(cursor, marks));
       },
       undo: async (blocks) => {
-        const { summary, undidInit } = await this.#ask<Undone>(() => instance.undo(blocks));
+        const { summary, undidInit } = await this.#call(() => instance.undo(blocks));
         this.summary = summary;
         return undidInit;
       },
@@ -73,11 +70,11 @@ export class StoreThread {
 
   /** Where the module stood before its last `blocks` blocks. */
   cursorBefore(blocks: number): Promise<Cursor> {
-    return this.#ask<Cursor>((api) => api.cursorBefore(blocks));
+    return this.#call((api) => api.cursorBefore(blocks));
   }
 
   async noteError(error: string): Promise<void> {
-    this.summary = await this.#ask<StoreSummary>((api) => api.noteError(error));
+    this.summary = await this.#call((api) => api.noteError(error));
   }
 
   async snapshot(): Promise<SnapshotReader> {
@@ -93,11 +90,11 @@ export class StoreThread {
   }
 
   backup(destination: string): Promise<void> {
-    return this.#ask<void>((api) => api.backup(destination));
+    return this.#call((api) => api.backup(destination));
   }
 
   compact(): Promise<Compaction> {
-    return this.#ask<Compaction>((api) => api.compact());
+    return this.#call((api) => api.compact());
   }
 
   async close(): Promise<void> {
@@ -108,7 +105,10 @@ export class StoreThread {
     }
   }
 
-  async #ask<T>(request: (api: Remote<StoreThreadApi>) => Promise<Outcome<T>>): Promise<T> {
-    return unwrap(await this.#thread.call(request));
+  /** LMDB's errors have none of our codes, so they become `IO_ERROR`. */
+  #call<T>(request: (api: Remote<StoreThreadApi>) => Promise<T>): Promise<T> {
+    return this.#thread.call(request).catch((error: unknown) => {
+      throw asVerityError(error, "IO_ERROR", "the module's store failed");
+    });
   }
 }

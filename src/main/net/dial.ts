@@ -1,7 +1,9 @@
 import { lookup } from "node:dns/promises";
 import { abortable, ignore } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
-import { pause, repeatWithBackoff } from "../../shared/retry.js";
+import { RESTART } from "../../shared/net/limits.js";
+import { pause } from "../../shared/retry.js";
+import { supervise } from "../../shared/supervise.js";
 import type { NetworkContext } from "./context.js";
 import type { PeerRecord } from "./peer-record.js";
 
@@ -51,8 +53,10 @@ export function keepConnected(
   peer: PeerRecord,
   signal: AbortSignal,
 ): Promise<void> {
-  return repeatWithBackoff(async () => {
+  const connectOnce = async (): Promise<never> => {
     if (!peer.connection && !peer.score.isBanned) await dial(context, peer, signal);
-    if (peer.connection) await abortable(peer.disconnected.promise, signal).catch(ignore);
-  }, signal);
+    if (peer.connection) await abortable(peer.disconnected.promise, signal);
+    throw new Error(peer.trouble);
+  };
+  return supervise(connectOnce, { ...RESTART, signal, shouldRetry: () => true });
 }

@@ -1,9 +1,9 @@
-import { once } from "node:events";
 import { proxy, type Remote } from "comlink";
 import type { Logger } from "../../index.js";
-import { abortable, ignore } from "../../shared/async.js";
+import { abortable, ignore, untilAborted } from "../../shared/async.js";
 import { type DirectSource, withPieces } from "../../shared/byte-source.js";
-import { messageOf, VerityError } from "../../shared/errors.js";
+import { asVerityError, messageOf, VerityError } from "../../shared/errors.js";
+import { RESTART } from "../../shared/net/limits.js";
 import type {
   NetworkHost,
   NetworkThreadApi,
@@ -12,7 +12,7 @@ import type {
   RequestKind,
 } from "../../shared/net/messages.js";
 import { transferCopy } from "../../shared/net/transfer-copy.js";
-import { repeatWithBackoff } from "../../shared/retry.js";
+import { supervise } from "../../shared/supervise.js";
 import { Thread } from "../../shared/threads/thread.js";
 
 /** What the rest of the node does for the network thread. */
@@ -48,10 +48,11 @@ export class NetworkThread {
     // Peers know this node by its port, also if that was picked for it.
     const port = /\/udp\/\d+/.exec(identity.addresses[0] ?? "")?.[0] ?? "/udp/0";
     const again = { ...config, listen: config.listen.replace("/udp/0/", `${port}/`) };
-    this.#supervising = repeatWithBackoff(
-      () => this.#supervise(again, listener),
-      this.#closing.signal,
-    );
+    this.#supervising = supervise(() => this.#run(again, listener), {
+      ...RESTART,
+      signal: this.#closing.signal,
+      shouldRetry: (error) => this.#onDeath(error, listener),
+    });
     return identity;
   }
 
@@ -89,7 +90,9 @@ export class NetworkThread {
 
   /** For a call that is moot once the thread is gone. */
   tell(request: (api: Remote<NetworkThreadApi>) => Promise<unknown>): void {
-    this.call(request).catch(ignore);
+    this.call(request).catch((error: unknown) =>
+      this.#logger.debug(`network: ${messageOf(error)}`),
+    );
   }
 
   setListed(peers: readonly string[]): void {
@@ -137,25 +140,22 @@ export class NetworkThread {
     } catch (error) {
       this.#thread = undefined;
       await stop(thread);
-      throw startFailure(error, config.listen);
+      throw asVerityError(error, "WORKER_FAILED", "cannot start the network");
     }
   }
 
-  /** Returns once the thread has died or failed to start, or the link is closing. */
-  async #supervise(config: NodeConfig, listener: ThreadListener): Promise<void> {
-    const { signal } = this.#closing;
-    try {
-      if (!this.#thread) await this.#spawn(config, listener);
-      const { ended } = this.#running();
-      if (!ended.aborted) await once(ended, "abort", { signal });
-      ended.throwIfAborted();
-    } catch (error) {
-      if (signal.aborted) return;
-      this.#logger.error(`the network thread failed, and is restarted: ${messageOf(error)}`);
-      await this.#thread?.end();
-      this.#thread = undefined;
-      listener.lost();
-    }
+  /** Fails once the thread has died or failed to start, or the network is closing. */
+  async #run(config: NodeConfig, listener: ThreadListener): Promise<never> {
+    if (!this.#thread) await this.#spawn(config, listener);
+    return abortable(untilAborted(this.#running().ended), this.#closing.signal);
+  }
+
+  async #onDeath(error: unknown, listener: ThreadListener): Promise<boolean> {
+    this.#logger.error(`the network thread failed, and is restarted: ${messageOf(error)}`);
+    await this.#thread?.end();
+    this.#thread = undefined;
+    listener.lost();
+    return true;
   }
 }
 
@@ -163,14 +163,4 @@ async function stop(thread: Thread<NetworkThreadApi>): Promise<void> {
   const stopped = thread.call((api) => api.stop());
   await abortable(stopped, AbortSignal.timeout(STOP_TIMEOUT_MS)).catch(ignore);
   await thread.end();
-}
-
-/** An error loses its code between threads, and libp2p buries the system's reason in advice. */
-function startFailure(error: unknown, listen: string): VerityError {
-  const message = messageOf(error);
-  if (message.startsWith("cannot load ")) return new VerityError("UNSUPPORTED_PLATFORM", message);
-  const reason = /^.*: (.*\(os error \d+\))/m.exec(message)?.[1];
-  return reason
-    ? new VerityError("LISTEN_FAILED", `cannot listen on ${listen}: ${reason}`)
-    : new VerityError("WORKER_FAILED", `cannot start the network: ${message}`);
 }

@@ -18,7 +18,7 @@ import { statusOf, syncStatusOf } from "./network-status.js";
 import { NetworkThread, type ThreadListener } from "./network-thread.js";
 import { type NetworkOptions, parseBootnodes, resolveNetworkOptions } from "./options.js";
 import { PeerTable } from "./peer-table.js";
-import { catchUp } from "./sync-loop.js";
+import { runSyncLoop } from "./sync-loop.js";
 
 const UNVERIFIED_NOTICE =
   "With no verifier, proofs are not checked: this node takes blocks and votes only from its " +
@@ -73,13 +73,15 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
   const { keepSignatures: keepSignature = true, trustGossip } = options;
   const config = await resolveNetworkOptions(options, db.attestationCommitteeCount);
   db.checkHealth();
-  const [thread, metrics] = [new NetworkThread(logger), new NetworkMetrics(config.subnets)];
-  const stop = new AbortController();
-  const [peers, clock, closing] = [
-    new PeerTable(db, thread, metrics),
+  const [thread, clock, stop] = [
+    new NetworkThread(logger),
     new ClockCheck(db),
-    stop.signal,
+    new AbortController(),
   ];
+  // A thread that is being restarted has no mesh.
+  const mesh = (): Promise<string[]> => thread.call((api) => api.meshPeers()).catch(() => []);
+  const metrics: NetworkMetrics = new NetworkMetrics(config.subnets, () => peers.connected, mesh);
+  const [peers, closing] = [new PeerTable(db, thread, metrics), stop.signal];
   const sync: NetworkContext["sync"] = { requested: deferred(), backfillDueMs: 0 };
   const needsVouching = !verifies && !trustGossip;
   const context = {
@@ -116,7 +118,7 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
   const unlisten = db.on("dropped", ({ kind, source, verdict, error }) => {
     if (verdict === "reject" && source) peers.countInvalid(peers.get(source), kind, error);
   });
-  const syncing = catchUp(context);
+  const syncing = runSyncLoop(context);
   const leave = (): void => stop.abort(new VerityError("CLOSED", "the network is closed"));
   // Without its database a node has nothing to offer, and would keep the process alive.
   const closed = pollEachSlot(context, gossip).then(async () => {
@@ -141,9 +143,7 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
       await db.submitAttestation(ssz, { keepSignature });
       return publish("attestation", ssz, Number(asBuffer(ssz).readBigUInt64LE()) % config.subnets);
     },
-    // A thread that is being restarted has no mesh.
-    metrics: async () =>
-      metrics.render(peers.connected, await thread.call((api) => api.meshPeers()).catch(() => [])),
+    metrics: () => metrics.render(),
     close() {
       leave();
       return closed;

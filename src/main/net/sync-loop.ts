@@ -10,7 +10,7 @@ const RETRY_MS = 2000;
 /** The peers that lacked old blocks a moment ago will hardly have them now. */
 const BACKFILL_RETRY_MS = 60_000;
 
-/** Returns whether all is well, or at least getting better. */
+/** Returns whether the sync caught up, or at least imported a block. */
 async function syncOnce(context: NetworkContext): Promise<boolean> {
   const { db, peers, sync, needsVouching: announcedOnly, closing: signal } = context;
   const backfill = performance.now() >= sync.backfillDueMs;
@@ -33,7 +33,7 @@ async function syncOnce(context: NetworkContext): Promise<boolean> {
 }
 
 /** Syncs by ranges whenever a peer has told its Status. That costs nothing if none is ahead. */
-export async function catchUp(context: NetworkContext): Promise<void> {
+export async function runSyncLoop(context: NetworkContext): Promise<void> {
   const { db, sync, closing } = context;
   while (await abortable(sync.requested.promise, closing).then(() => true, ignore)) {
     sync.requested = deferred();

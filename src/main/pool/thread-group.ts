@@ -6,6 +6,7 @@ import { MAX_TIMER_MS } from "../../shared/constants.js";
 import { asVerityError, VerityError } from "../../shared/errors.js";
 import type { TaskKind, TaskReply, TaskRequest, WorkerSetup } from "../../shared/tasks/messages.js";
 import { createTaskRunner, type TaskRunner } from "../../shared/tasks/runner.js";
+import { terminateOnceLoaded } from "../../shared/threads/terminate.js";
 
 export interface ThreadGroupOptions {
   readonly setup: WorkerSetup;
@@ -29,8 +30,7 @@ export class ThreadGroup {
   #piscina: Piscina | undefined;
   /** Until it resolves, a worker that was given up on may still touch its slab. */
   #stopping: Promise<unknown> = Promise.resolve();
-  /** Until it resolves, a thread may still be loading the engine's code. */
-  #loaded: Promise<unknown> = Promise.resolve();
+  #terminate: (() => Promise<unknown>) | undefined;
   #hasAnswered = false;
   #isClosed = false;
 
@@ -87,14 +87,13 @@ export class ThreadGroup {
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    // Ending a thread while it evaluates its modules can abort the process on Node 24.
-    await this.#loaded;
+
     await this.#stop();
   }
 
   #stop(): Promise<unknown> {
-    const stopped = Promise.allSettled([this.#stopping, this.#piscina?.destroy()]);
-    this.#piscina = undefined;
+    const stopped = Promise.allSettled([this.#stopping, this.#terminate?.()]);
+    this.#piscina = this.#terminate = undefined;
     this.#hasAnswered = false;
     this.#stopping = stopped.then(() => undefined);
     return this.#stopping;
@@ -120,11 +119,11 @@ export class ThreadGroup {
     // A worker that dies while idle has no task to fail; the next task starts fresh ones.
     piscina.on("error", () => piscina === this.#piscina && void this.#stop());
     this.#piscina = piscina;
-    // A task goes to an idle thread first, so each gets one of these. A lone one has its caller's.
-    const pings = Array.from({ length: threads > 1 ? threads : 0 }, () =>
+    // Piscina gives a task to an idle thread first, so each thread gets one of these.
+    const starts = Array.from({ length: threads }, () =>
       piscina.run({ kind: "start", input: null }),
     );
-    this.#loaded = Promise.allSettled(pings);
+    this.#terminate = terminateOnceLoaded(Promise.allSettled(starts), () => piscina.destroy());
     return piscina;
   }
 }

@@ -1,4 +1,4 @@
-import { VerityError } from "../../shared/errors.js";
+import { deserializeError } from "../../shared/errors.js";
 import type {
   TaskInput,
   TaskKind,
@@ -99,7 +99,7 @@ export class WorkerPool {
   }
 
   #unwrap<Kind extends TaskKind>(kind: Kind, reply: TaskReply<Kind>): TaskResult<Kind> {
-    if ("error" in reply) throw new VerityError(reply.error.code, reply.error.message);
+    if ("error" in reply) throw deserializeError(reply.error);
     const stage = STAGES[kind];
     if (stage) this.#metrics.addStageTime(stage, reply.elapsedMs);
     return reply.result;

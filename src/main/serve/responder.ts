@@ -6,6 +6,7 @@ import {
   RESPONSE_TIMEOUT_MS,
 } from "../../shared/constants.js";
 import { hasCode, isDatabaseError, messageOf, VerityError } from "../../shared/errors.js";
+import { InFlight } from "../../shared/in-flight.js";
 import { BlocksByRangeRequest, BlocksByRootRequest, Status } from "../../shared/ssz/containers.js";
 import { decodeSsz, type SszCodec } from "../../shared/ssz/decode.js";
 import {
@@ -70,7 +71,7 @@ function parseRequest<T>(type: SszCodec<T>, request: Uint8Array): T {
 export function createResponder(deps: ResponderDeps): Responder {
   const { clock, committed, logger, serveAllProofs } = deps;
   const windowStart = (): number => Math.max(0, clock.slot() - MIN_SLOTS_FOR_BLOCK_REQUESTS);
-  let responses = 0;
+  const responses = new InFlight("responses", MAX_RESPONSES);
 
   async function* withErrorChunk(
     respond: () => AsyncIterable<Uint8Array> | Uint8Array[],
@@ -94,19 +95,18 @@ export function createResponder(deps: ResponderDeps): Responder {
     select: (commit: CommitSnapshot) => Promise<BlockRef[]>,
     { isShared, standsInForAnchors = false }: { isShared: boolean; standsInForAnchors?: boolean },
   ): AsyncGenerator<Uint8Array> {
-    if (responses >= MAX_RESPONSES) throw new VerityError("BUSY", "too many responses in progress");
-    const view = committed.openView();
-    responses++;
+    const release = responses.acquire();
     const over = new AbortController();
+    let view: ReturnType<CommittedChain["openView"]> | undefined;
     const end = (): void => {
-      if (over.signal.aborted) return;
-      responses--;
+      release();
       over.abort(TIMED_OUT);
-      view.close();
+      view?.close();
     };
     const timer = setTimeout(end, RESPONSE_TIMEOUT_MS).unref();
     const read = async <T>(reading: (commit: CommitSnapshot) => Promise<T>): Promise<T> => {
       over.signal.throwIfAborted();
+      view ??= committed.openView();
       return committed.read(reading, view.commit());
     };
     const readPage = (blocks: readonly BlockRef[]): Promise<ChunkPage> =>

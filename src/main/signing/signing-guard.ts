@@ -24,8 +24,6 @@ export interface SigningGuard {
    * signing with the key: stop. A refusal spends nothing, but a claim whose write fails is spent.
    */
   reserve(validator: number, role: SigningRole, slot: number): Promise<void>;
-  /** The watermarks that the clock has not passed, those of the current slot included. */
-  notBehindClock(): Watermark[];
   /** The watermarks past the current slot. At start-up, any means that time has gone back. */
   aheadOfClock(): Watermark[];
   /** All watermarks, with their public keys, to follow those keys to another datadir. */
@@ -61,8 +59,8 @@ export function createSigningGuard(deps: GuardDeps, rows: readonly WatermarkRow[
   const tooFar = (slot: number): string =>
     `slot ${slot} is over ${HORIZON_SLOTS} slots ahead of the clock, which is at slot ${clock.slot()}`;
 
-  function marksFrom(firstSlot: number): Watermark[] {
-    const found = marks.export().watermarks.filter(({ slot }) => slot >= firstSlot);
+  function aheadOfClock(): Watermark[] {
+    const found = marks.export().watermarks.filter(({ slot }) => slot > clock.slot());
     return found.map(({ validator, role, slot }) => ({ validator, role, slot }));
   }
 
@@ -144,8 +142,7 @@ export function createSigningGuard(deps: GuardDeps, rows: readonly WatermarkRow[
 
   return {
     reserve: (validator, role, slot) => writing(() => reserve(validator, role, slot)),
-    notBehindClock: () => marksFrom(clock.slot()),
-    aheadOfClock: () => marksFrom(clock.slot() + 1),
+    aheadOfClock,
     export: () => marks.export(),
     import: (exported) => writing(() => importMarks(exported)),
   };

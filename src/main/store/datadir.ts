@@ -4,16 +4,24 @@ import pLimit from "p-limit";
 import { closeOnFailure, ignore } from "../../shared/async.js";
 import { MIB } from "../../shared/constants.js";
 import { asVerityError, hasCode, VerityError } from "../../shared/errors.js";
+import { syncDirectory } from "../../shared/fsync.js";
+import { onCode, retry } from "../../shared/retry.js";
 import type { Backend } from "../backend/backend.js";
 import { ReopeningBackend } from "../backend/reopening-backend.js";
-import { isReadOnly, type OpenMode, type RocksDbTuning } from "../backend/rocksdb/options.js";
+import type { RocksDbSettings } from "../backend/rocksdb/options.js";
+import {
+  DEFAULT_ROCKSDB_TUNING,
+  isReadOnly,
+  type OpenMode,
+  type RocksDbTuning,
+} from "../backend/rocksdb/options.js";
 import { changedError } from "../backend/rocksdb/pinned-directory.js";
 import { RocksDbBackend } from "../backend/rocksdb/rocksdb-backend.js";
 import { SEGMENT_FAMILY } from "../backend/value-log/encoding.js";
 import { segmentFolder } from "../backend/value-log/segment-files.js";
 import { SegmentIndex } from "../backend/value-log/segment-index.js";
 import { ValueLog } from "../backend/value-log/value-log.js";
-import { syncDirectory } from "../files/sync.js";
+import type { Logger } from "../telemetry/logger.js";
 import type { DatadirLock } from "./datadir-lock.js";
 import { FAMILIES, tables } from "./schema.js";
 import { TableReader } from "./table-reader.js";
@@ -24,12 +32,22 @@ export interface StoreTuning extends RocksDbTuning {
    * A segment of proofs takes no further batch once it holds this much. Larger ones mean fewer
    * files, but expire later. Default 64 MiB.
    */
-  readonly segmentBytes?: number;
+  readonly segmentBytes: number;
   /** Whether proofs bypass the page cache on their way to disk, where they can. Default true. */
-  readonly directIo?: boolean;
+  readonly directIo: boolean;
 }
 
-export const DEFAULT_SEGMENT_TUNING = { segmentBytes: 64 * MIB, directIo: true };
+export const DEFAULT_STORE_TUNING: StoreTuning = {
+  ...DEFAULT_ROCKSDB_TUNING,
+  segmentBytes: 64 * MIB,
+  directIo: true,
+};
+
+interface WriterOptions {
+  readonly lock?: DatadirLock;
+  /** Told of failures in the background, which lose no data. */
+  readonly logger?: Logger;
+}
 
 const CHAIN_FOLDER = "chain";
 const SEGMENT_FOLDER = "proofs";
@@ -88,21 +106,15 @@ export async function requireEmptyDatadir(datadir: string): Promise<void> {
   throw new VerityError("DATABASE_EXISTS", `${datadir} ${reason}`);
 }
 
-function openRocksDb(folder: string, mode: OpenMode, tuning: StoreTuning): Promise<Backend> {
+function openRocksDb(folder: string, mode: OpenMode, tuning: RocksDbSettings): Promise<Backend> {
   return RocksDbBackend.open(folder, [...FAMILIES, SEGMENT_FAMILY], mode, tuning);
 }
 
 /** Beside a busy writer it takes several tries, and only then a temporary folder. */
-async function retryReadOnlyOpen<T>(
-  open: (mode: "read-only" | "pinned") => Promise<T>,
-): Promise<T> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await open(attempt > 1 && CAN_PIN ? "pinned" : "read-only");
-    } catch (error) {
-      if (!hasCode(error, "DATABASE_CHANGED") || attempt === READER_ATTEMPTS) throw error;
-    }
-  }
+function retryReadOnlyOpen<T>(open: (mode: "read-only" | "pinned") => Promise<T>): Promise<T> {
+  return retry((failures) => open(failures > 0 && CAN_PIN ? "pinned" : "read-only"), {
+    shouldRetry: onCode("DATABASE_CHANGED", READER_ATTEMPTS),
+  });
 }
 
 /**
@@ -128,10 +140,10 @@ async function openFolder(
   folder: string,
   mode: OpenMode,
   tuning: StoreTuning,
-  lock?: DatadirLock,
+  { lock, logger }: WriterOptions = {},
 ): Promise<ValueLog> {
-  const { segmentBytes, directIo } = { ...DEFAULT_SEGMENT_TUNING, ...tuning };
-  const open = (): Promise<Backend> => openRocksDb(folder, mode, tuning);
+  const { segmentBytes, directIo } = tuning;
+  const open = (): Promise<Backend> => openRocksDb(folder, mode, { ...tuning, logger });
   const rocksDb = lock
     ? new ReopeningBackend(await lock.open(open), () => lock.open(open))
     : await open();
@@ -139,6 +151,7 @@ async function openFolder(
     family: tables.proofs.name,
     files: segmentFolder(join(folder, SEGMENT_FOLDER), directIo),
     segmentBytes,
+    logger,
     requireCurrent: isReadOnly(mode) ? expiryCheck(folder, tuning) : undefined,
   });
   return closeOnFailure(rocksDb, opening);
@@ -151,16 +164,16 @@ export async function requireDatabase(datadir: string): Promise<void> {
   throw new VerityError("DATABASE_NOT_FOUND", `${datadir} holds no database${hint}`);
 }
 
-/** A writer gives its `lock`. With `tablesOnly`, a lost segment is noticed only when it is read. */
+/** With `tablesOnly`, a lost segment is noticed only when it is read. */
 export async function openChainStore(
   datadir: string,
   mode: Exclude<OpenMode, "create">,
   tuning: StoreTuning,
-  { tablesOnly = false, lock }: { tablesOnly?: boolean; lock?: DatadirLock } = {},
+  { tablesOnly = false, ...writer }: WriterOptions & { tablesOnly?: boolean } = {},
 ): Promise<ValueLog> {
   await requireDatabase(datadir);
   try {
-    const store = await openFolder(resolve(datadir, CHAIN_FOLDER), mode, tuning, lock);
+    const store = await openFolder(resolve(datadir, CHAIN_FOLDER), mode, tuning, writer);
     if (!tablesOnly) await closeOnFailure(store, store.checkSegments());
     return store;
   } catch (error) {

@@ -1,4 +1,5 @@
 import type { BlockRef } from "../../shared/bytes.js";
+import { exponentialBackoff } from "../../shared/retry.js";
 import { AncestorSearch } from "./ancestor-search.js";
 import type { PeerScore } from "./peer-score.js";
 import type { SyncPeer } from "./peer-set.js";
@@ -7,7 +8,7 @@ import type { Failure } from "./types.js";
 /** The points that a failed request costs, and that a late or a wrong answer does. */
 export const PENALTY = { failed: 5, late: 10, wrong: 10 };
 export const MAX_FAILED_PASSES = 3;
-const REST_MS = { first: 100, longest: 3200 };
+const BACKOFF = exponentialBackoff(100, 3200);
 
 /** A caller's peer, for the length of one sync. What outlives the sync is in its score. */
 export class PeerSyncState {
@@ -42,7 +43,6 @@ export class PeerSyncState {
   /** It then rests, twice as long for each failed request that its score is down by. */
   penalize(points: number, failure: Failure, nowMs: number): void {
     this.score.penalize(points, failure);
-    const restMs = REST_MS.first * 2 ** (-this.score.value / PENALTY.failed - 1);
-    this.restsUntilMs = nowMs + Math.min(restMs, REST_MS.longest);
+    this.restsUntilMs = nowMs + BACKOFF(-this.score.value / PENALTY.failed);
   }
 }

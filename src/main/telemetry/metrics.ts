@@ -1,16 +1,10 @@
+import { exponentialBuckets, MetricRegistry } from "../../shared/metric-registry.js";
 import { PACKAGE } from "../../shared/package.js";
-import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "./prometheus.js";
 
 export type PipelineStage = "decode" | "transition" | "check" | "verify" | "write";
 
-type Sample = number | Readonly<Record<string, number>>;
-
-const SECONDS = exponentialBuckets(0.000_025, 4, 10);
-
-/** One database's Prometheus metrics. Names that clients share start with `lean_`. */
-export class Metrics {
-  readonly registry = new Registry();
-
+/** The metrics of one database. Each feature adds its own to them. */
+export class Metrics extends MetricRegistry {
   readonly reorgs = this.counter("lean_fork_choice_reorgs_total", "Reorgs of the head");
   readonly validVotes = this.counter("lean_attestations_valid_total", "Gossip votes accepted");
   readonly invalidVotes = this.counter("lean_attestations_invalid_total", "Gossip votes refused");
@@ -45,29 +39,33 @@ export class Metrics {
     "Blocks in a write batch that has any",
     exponentialBuckets(1, 2, 12),
   );
-  readonly fsyncSeconds = this.histogram("verity_fsync_seconds", "Time a commit waits for fsync");
+  readonly fsyncSeconds = this.histogram(
+    "verity_fsync_seconds",
+    "Time a commit waits for fsync",
+    exponentialBuckets(0.000_025, 4, 10),
+  );
 
-  readonly #stageSeconds = new Counter({
-    name: "verity_pipeline_stage_seconds_total",
-    help: "Time spent in each pipeline stage, summed over threads",
-    labelNames: ["stage"],
-    registers: [this.registry],
-  });
-
-  readonly #finalizations = new Counter({
-    name: "lean_finalizations_total",
-    help: "Advances of the finalized checkpoint, and its moves in a reorg that were no advance",
-    labelNames: ["result"],
-    registers: [this.registry],
-  });
+  readonly #stageSeconds = this.counter(
+    "verity_pipeline_stage_seconds_total",
+    "Time spent in each pipeline stage, summed over threads",
+    "stage",
+  );
+  readonly #finalizations = this.counter(
+    "lean_finalizations_total",
+    "Advances of the finalized checkpoint, and its moves in a reorg that were no advance",
+    "result",
+  );
 
   constructor() {
-    new Gauge({
-      name: "lean_node_info",
-      help: "The client, by which dashboards find the node",
-      labelNames: ["name", "version"],
-      registers: [this.registry],
-    }).set({ name: PACKAGE.name, version: PACKAGE.version }, 1);
+    super();
+    const client = [[[PACKAGE.name, PACKAGE.version], 1]] as const;
+    this.gauge(
+      "lean_node_info",
+      "The client, by which dashboards find the node",
+      () => client,
+      "name",
+      "version",
+    );
     const startedSeconds = Math.floor(Date.now() / 1000);
     this.gauge("lean_node_start_time_seconds", "When the database opened", () => startedSeconds);
     for (const result of ["success", "error"]) this.#finalizations.inc({ result }, 0);
@@ -100,29 +98,5 @@ export class Metrics {
     this.#blocks.inc(blocks);
     this.#bytes.inc(bytes);
     this.#batchBlocks.observe(blocks);
-  }
-
-  /** A gauge that is read at each scrape. With a `label`, `read` gives a value for each. */
-  gauge(name: string, help: string, read: () => Sample | Promise<Sample>, label?: string): void {
-    new Gauge({
-      name,
-      help,
-      labelNames: label === undefined ? [] : [label],
-      registers: [this.registry],
-      async collect(): Promise<void> {
-        const sample = await read();
-        this.reset();
-        if (typeof sample === "number") this.set(sample);
-        else for (const [key, value] of Object.entries(sample)) this.labels(key).set(value);
-      },
-    });
-  }
-
-  counter(name: string, help: string): Counter {
-    return new Counter({ name, help, registers: [this.registry] });
-  }
-
-  histogram(name: string, help: string, buckets = SECONDS): Histogram {
-    return new Histogram({ name, help, buckets, registers: [this.registry] });
   }
 }

@@ -1,8 +1,8 @@
 import { closeSync, mkdirSync, openSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { VerityError } from "../errors.js";
 import { loadNative } from "../load-native.js";
+import { onCode, retry } from "../retry.js";
 
 export type Unlock = () => void;
 
@@ -43,13 +43,11 @@ export function lockAsWriter(path: string): Unlock {
 }
 
 /** Keeps the file from being replaced or deleted. The writer goes on committing. */
-export async function lockAsReader(path: string): Promise<Unlock> {
-  for (let attempt = 0; attempt < READER_ATTEMPTS; attempt++) {
-    const unlock = tryToLock(path, "readers", true);
-    if (unlock) return unlock;
-    await sleep(READER_RETRY_MS);
-  }
-  return refuse(path, "it is being replaced");
+export function lockAsReader(path: string): Promise<Unlock> {
+  return retry(() => tryToLock(path, "readers", true) ?? refuse(path, "it is being replaced"), {
+    backoff: () => READER_RETRY_MS,
+    shouldRetry: onCode("DATABASE_LOCKED", READER_ATTEMPTS),
+  });
 }
 
 export function withoutReaders(path: string, work: () => void): void {

@@ -1,9 +1,10 @@
 import { asVerityError } from "../errors.js";
+import { syncDirectory } from "../fsync.js";
 import { requireIntact } from "./check-integrity.js";
-import { removeLmdbFile, syncFolder } from "./files.js";
 import { LmdbFile } from "./lmdb-file.js";
 import { lockAsReader, lockAsWriter, withoutReaders } from "./locks.js";
 import { draftPath, existingStorePath } from "./paths.js";
+import { removeLmdbFile } from "./replace-file.js";
 import { Snapshot } from "./snapshot.js";
 import { type Compaction, StoreWriter } from "./store-writer.js";
 
@@ -67,12 +68,12 @@ export async function compactStore(directory: string, name: string): Promise<Com
   }
 }
 
-export function purgeStore(directory: string, name: string): void {
+export async function purgeStore(directory: string, name: string): Promise<void> {
   const path = existingStorePath(directory, name);
   const unlock = lockAsWriter(path);
   try {
     withoutReaders(path, () => [draftPath(path), path].forEach(removeLmdbFile));
-    syncFolder(directory);
+    await syncDirectory(directory);
   } catch (error) {
     throw asVerityError(error, "IO_ERROR", `cannot purge ${path}`);
   } finally {

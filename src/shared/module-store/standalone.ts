@@ -60,5 +60,5 @@ export async function openModuleStore(options: ModuleStoreOptions): Promise<Modu
 /** Deletes a module's store for good, damaged or not. Refuses one that is in use. */
 export async function purgeModuleStore(directory: string, name: string): Promise<void> {
   const { purgeStore } = await import("./maintenance.js");
-  purgeStore(directory, name);
+  await purgeStore(directory, name);
 }

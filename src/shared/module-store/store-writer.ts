@@ -2,12 +2,14 @@ import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import pLimit from "p-limit";
 import { asVerityError, VerityError } from "../errors.js";
+import { syncDirectory } from "../fsync.js";
+import { InFlight } from "../in-flight.js";
 import { backUp } from "./backup.js";
 import { requireIntact } from "./check-integrity.js";
-import { publish, removeLmdbFile, syncFolder } from "./files.js";
 import { LmdbFile } from "./lmdb-file.js";
 import { lockAsReader, lockAsWriter, type Unlock, withoutReaders } from "./locks.js";
 import { draftPath, storeExists } from "./paths.js";
+import { removeLmdbFile, writeLmdbFile } from "./replace-file.js";
 import { Snapshot } from "./snapshot.js";
 
 const MAX_QUEUED_OPERATIONS = 1024;
@@ -21,16 +23,15 @@ export interface Compaction {
 }
 
 // LMDB takes an empty file for a new store, so a file gets its name only once it is whole.
-function create(path: string): void {
-  const draft = draftPath(path);
-  new LmdbFile(draft, true).close();
-  publish(draft, path);
-  syncFolder(dirname(dirname(path)));
+async function create(path: string): Promise<void> {
+  await writeLmdbFile(path, (draft) => new LmdbFile(draft, true).close());
+  await syncDirectory(dirname(dirname(path)));
 }
 
 /** The one holder of a store's write lock. Its operations run one at a time. */
 export class StoreWriter {
   readonly #queue = pLimit(1);
+  readonly #operations = new InFlight("operations on this store", MAX_QUEUED_OPERATIONS);
   readonly #snapshots = new Set<Snapshot>();
   #closing: Promise<void> | undefined;
   readonly #path: string;
@@ -49,7 +50,7 @@ export class StoreWriter {
       unlock = lockAsWriter(path);
       removeLmdbFile(draftPath(path));
       if (storeExists(path)) await requireIntact(path);
-      else create(path);
+      else await create(path);
       return new StoreWriter(path, new LmdbFile(path), unlock);
     } catch (error) {
       unlock?.();
@@ -59,10 +60,7 @@ export class StoreWriter {
 
   async enqueue<T>(work: (file: LmdbFile) => T | Promise<T>): Promise<T> {
     this.#requireOpen();
-    if (this.#queue.pendingCount >= MAX_QUEUED_OPERATIONS) {
-      throw new VerityError("BUSY", `${MAX_QUEUED_OPERATIONS} operations wait for ${this.#path}`);
-    }
-    return this.#queue(() => work(this.file));
+    return this.#operations.run(() => this.#queue(() => work(this.file)));
   }
 
   /** Compaction is refused until it closes, which it does with the writer at the latest. */
@@ -86,14 +84,11 @@ export class StoreWriter {
   compact(): Promise<Compaction> {
     return this.enqueue(async (file) => {
       const beforeBytes = statSync(this.#path).size;
-      const draft = draftPath(this.#path);
-      try {
-        await file.copyTo(draft);
-        withoutReaders(this.#path, () => this.#replaceWith(draft));
-      } catch (error) {
-        removeLmdbFile(draft);
+      await writeLmdbFile(this.#path, (draft) => file.copyTo(draft), {
+        whileClosed: (rename) => withoutReaders(this.#path, () => this.#reopenAfter(rename)),
+      }).catch((error: unknown) => {
         throw asVerityError(error, "IO_ERROR", `cannot compact ${this.#path}`);
-      }
+      });
       return { beforeBytes, afterBytes: statSync(this.#path).size };
     });
   }
@@ -111,10 +106,10 @@ export class StoreWriter {
     if (this.#closing) throw new VerityError("CLOSED", `the module store ${this.#path} is closed`);
   }
 
-  #replaceWith(draft: string): void {
+  #reopenAfter(rename: () => void): void {
     this.file.close();
     try {
-      publish(draft, this.#path);
+      rename();
     } finally {
       this.file = new LmdbFile(this.#path);
     }

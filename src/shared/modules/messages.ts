@@ -1,6 +1,5 @@
 import type { ProxyMarked } from "comlink";
 import type { BlockRef, Root } from "../bytes.js";
-import { type ErrorCode, messageOf, VerityError } from "../errors.js";
 import type { Cursor } from "../module-store/cursor.js";
 import type { StoreSummary } from "../module-store/lmdb-file.js";
 import type { Snapshot } from "../module-store/snapshot.js";
@@ -73,37 +72,20 @@ export interface Undone {
 export interface ModuleInstanceApi {
   load(genesisTime: number): Promise<void>;
   run(calls: readonly Call[]): Promise<CallResults>;
-  commit(cursor: Cursor, marks: UndoMarks | undefined): Promise<Outcome<StoreSummary>>;
-  undo(blocks: number): Promise<Outcome<Undone>>;
+  commit(cursor: Cursor, marks: UndoMarks | undefined): Promise<StoreSummary>;
+  undo(blocks: number): Promise<Undone>;
   /** Resolves, with the cause, once the process has gone. */
   death(): Promise<string>;
   end(): Promise<void>;
 }
 
-/** A result whose error keeps its code, which Comlink would drop. */
-export type Outcome<T> = { value: T } | { code: ErrorCode; message: string };
-
 export interface StoreThreadApi {
-  open(path: string, services: ModuleServices): Promise<Outcome<StoreSummary>>;
+  open(path: string, services: ModuleServices): Promise<StoreSummary>;
   spawn(manifest: Manifest): ModuleInstanceApi & ProxyMarked;
-  cursorBefore(blocks: number): Promise<Outcome<Cursor>>;
-  noteError(error: string): Promise<Outcome<StoreSummary>>;
+  cursorBefore(blocks: number): Promise<Cursor>;
+  noteError(error: string): Promise<StoreSummary>;
   snapshot(): Promise<Snapshot & ProxyMarked>;
-  backup(destination: string): Promise<Outcome<void>>;
-  compact(): Promise<Outcome<Compaction>>;
+  backup(destination: string): Promise<void>;
+  compact(): Promise<Compaction>;
   close(): Promise<void>;
-}
-
-export async function outcomeOf<T>(work: () => T | Promise<T>): Promise<Outcome<T>> {
-  try {
-    return { value: await work() };
-  } catch (error) {
-    const code = error instanceof VerityError ? error.code : "IO_ERROR";
-    return { code, message: messageOf(error) };
-  }
-}
-
-export function unwrap<T>(outcome: Outcome<T>): T {
-  if ("value" in outcome) return outcome.value;
-  throw new VerityError(outcome.code, outcome.message);
 }

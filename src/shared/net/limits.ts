@@ -1,5 +1,6 @@
 // Every bound of the network. docs/network.md states them.
 import { MIB } from "../constants.js";
+import { exponentialBackoff } from "../retry.js";
 import type { Rate } from "./token-bucket.js";
 
 export const KIB = 1024;
@@ -65,5 +66,5 @@ export function gossipByteRate(validators: number, subnets: number): Rate {
 
 /** Peers that have left, and whose scores are kept. */
 export const MAX_REMEMBERED_PEERS = 4096;
-/** Before a redial, or a restart of the thread. It doubles with each failure. */
-export const BACKOFF_MS = { first: 500, longest: 12_000 };
+/** How a lost connection is dialled again, and a dead network thread restarted. */
+export const RESTART = { backoff: exponentialBackoff(500, 12_000), healthyAfterMs: 12_000 };

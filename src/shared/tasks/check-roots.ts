@@ -1,4 +1,5 @@
 import { asBuffer, ROOT_BYTES, readRoot, readUint64 } from "../bytes.js";
+import { serializeError } from "../errors.js";
 import { merkle } from "../merkle/batch.js";
 import { FRONTIER_BYTES, type Frontier } from "../merkle/frontier.js";
 import { type ChainConstants, postStateNode } from "../merkle/roots.js";
@@ -56,9 +57,8 @@ export function checkRoots(
   for (const [index, at] of starts.entries()) {
     const computed = readRoot(roots, index * ROOT_BYTES);
     const claimed = readRoot(packed, at + HEADER.stateRoot);
-    if (computed === claimed) continue;
-    const { code, message } = stateRootMismatch(computed, claimed);
-    return { index, code, message };
+    if (computed !== claimed)
+      return { index, error: serializeError(stateRootMismatch(computed, claimed)) };
   }
   return undefined;
 }

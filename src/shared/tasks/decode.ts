@@ -1,4 +1,4 @@
-import { VerityError } from "../errors.js";
+import { serializeError, VerityError } from "../errors.js";
 import type { ChunkExtent } from "../wire/chunk-scanner.js";
 import { decodeFrames } from "../wire/frames.js";
 import {
@@ -49,7 +49,7 @@ export function decode(task: DecodeTask): TaskFailure | undefined {
     }
   } catch (error) {
     if (!(error instanceof VerityError)) throw error;
-    failure = { index: records.length, code: error.code, message: error.message };
+    failure = { index: records.length, error: serializeError(error) };
   }
   hashRecords(slab, records);
   return failure;

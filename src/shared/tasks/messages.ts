@@ -1,5 +1,5 @@
 import type { Root } from "../bytes.js";
-import type { ErrorCode } from "../errors.js";
+import type { SerializedError } from "../errors.js";
 import type { Frontier } from "../merkle/frontier.js";
 import type { ChainConstants } from "../merkle/roots.js";
 
@@ -9,12 +9,10 @@ export interface WorkerSetup {
   readonly verifierUrl: string | undefined;
 }
 
-/** An error as data, since a class does not survive the trip between threads. */
+/** The first block of a task that failed. */
 export interface TaskFailure {
-  /** The position, within the task, of the block that failed. */
   readonly index: number;
-  readonly code: ErrorCode;
-  readonly message: string;
+  readonly error: SerializedError;
 }
 
 /** Frames become `SignedBlock`s and their roots in the slab. */
@@ -99,7 +97,7 @@ export interface TaskRequest<Kind extends TaskKind = TaskKind> {
 
 export type TaskReply<Kind extends TaskKind = TaskKind> =
   | { readonly result: TaskResult<Kind>; readonly elapsedMs: number }
-  | { readonly error: Omit<TaskFailure, "index"> };
+  | { readonly error: SerializedError };
 
 /** The memory that crosses with a reply, where a copy would cost too much. */
 export function movedMemory(reply: TaskReply): ArrayBuffer[] {

@@ -1,4 +1,4 @@
-import { present, VerityError } from "../errors.js";
+import { present, serializeError, VerityError } from "../errors.js";
 import { checkRoots } from "./check-roots.js";
 import { decode } from "./decode.js";
 import { frameBlocks } from "./frame-blocks.js";
@@ -48,7 +48,7 @@ export function createTaskRunner({ constants, verifierUrl }: WorkerSetup): TaskR
       return { result, elapsedMs: performance.now() - startedMs };
     } catch (error) {
       if (!(error instanceof VerityError)) throw error;
-      return { error: { code: error.code, message: error.message } };
+      return { error: serializeError(error) };
     }
   };
 }

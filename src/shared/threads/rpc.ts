@@ -1,10 +1,32 @@
 import type { EventEmitter } from "node:events";
-import type { MessagePort } from "node:worker_threads";
-import type { Endpoint } from "comlink";
+import { type MessagePort, parentPort, workerData } from "node:worker_threads";
+import { type Endpoint, expose, type TransferHandler, transferHandlers } from "comlink";
+import { deserializeError, type SerializedError, serializeError, VerityError } from "../errors.js";
 
-/** Node's ports are event targets already; only their declared types differ from Comlink's. */
-export function endpointOf(port: MessagePort): Endpoint {
-  return port as unknown as Endpoint;
+// Comlink would send a thrown error without its code, so this adds ours to what it sends.
+type ThrowHandler = TransferHandler<{ value: unknown }, { verityError?: SerializedError }>;
+const comlinks = transferHandlers.get("throw") as ThrowHandler;
+const withCode: ThrowHandler = {
+  canHandle: comlinks.canHandle,
+  serialize(thrown) {
+    const [message, transfers] = comlinks.serialize(thrown);
+    if (thrown.value instanceof VerityError) message.verityError = serializeError(thrown.value);
+    return [message, transfers];
+  },
+  deserialize(message) {
+    if (message.verityError) throw deserializeError(message.verityError);
+    return comlinks.deserialize(message);
+  },
+};
+transferHandlers.set("throw", withCode);
+
+/** Node's ports work as Comlink's endpoints; only their declared types differ. */
+export const endpointOf = (port: MessagePort): Endpoint => port as unknown as Endpoint;
+
+/** Lets the `Thread` that started this worker call `api`, and tells it that the worker has loaded. */
+export function exposeToParent(api: object): void {
+  expose(api, endpointOf(workerData));
+  parentPort?.postMessage("loaded");
 }
 
 /** The channel between a process and its child, from either side, for as long as both live. */

@@ -1,34 +1,39 @@
+import { once } from "node:events";
 import { createRequire } from "node:module";
 import { MessageChannel, Worker, type WorkerOptions } from "node:worker_threads";
 import { type Remote, wrap } from "comlink";
 import { VerityError } from "../errors.js";
 import { describeFailure } from "../modules/describe-failure.js";
 import { endpointOf } from "./rpc.js";
+import { terminateOnceLoaded } from "./terminate.js";
 
 /** A worker behind Comlink, whose calls fail when it dies instead of waiting for ever. */
 export class Thread<Api> {
   readonly worker: Worker;
   readonly #api: Remote<Api>;
   readonly #pendingCalls = new Set<(reason: unknown) => void>();
-  readonly #life = new AbortController();
+  readonly #ended = new AbortController();
+  readonly #terminate: () => Promise<unknown>;
 
   constructor(file: string, options: WorkerOptions = {}) {
-    // A channel of its own, so that module code that uses `parentPort` cannot disturb it.
+    // Calls have their own channel, because `parentPort` carries the message that the thread has loaded.
     const { port1, port2 } = new MessageChannel();
     this.worker = new Worker(createRequire(import.meta.url).resolve(`#workers/${file}`), {
       ...options,
       execArgv: [],
-      workerData: { port: port2, data: options.workerData },
-      transferList: [port2, ...(options.transferList ?? [])],
+      workerData: port2,
+      transferList: [port2],
     });
     this.#api = wrap<Api>(endpointOf(port1));
     this.worker.on("error", (error) => this.#markEnded(describeFailure(error)));
     this.worker.on("exit", (status) => this.#markEnded(`its thread exited with status ${status}`));
+    const loaded = Promise.race([once(this.worker, "message"), once(this.worker, "exit")]);
+    this.#terminate = terminateOnceLoaded(loaded, () => this.worker.terminate());
   }
 
   /** Aborts, with the cause, when the thread ends. */
   get ended(): AbortSignal {
-    return this.#life.signal;
+    return this.#ended.signal;
   }
 
   call<T>(request: (api: Remote<Api>) => Promise<T>): Promise<T> {
@@ -43,11 +48,11 @@ export class Thread<Api> {
 
   async end(cause = "its thread was stopped"): Promise<void> {
     this.#markEnded(cause);
-    await this.worker.terminate();
+    await this.#terminate();
   }
 
   #markEnded(cause: string): void {
-    this.#life.abort(new VerityError("WORKER_FAILED", cause));
+    this.#ended.abort(new VerityError("WORKER_FAILED", cause));
     for (const reject of this.#pendingCalls) reject(this.ended.reason);
     this.#pendingCalls.clear();
   }

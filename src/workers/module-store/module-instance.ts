@@ -1,11 +1,10 @@
 import { messageOf, present } from "../../shared/errors.js";
 import type { StoreWriter } from "../../shared/module-store/store-writer.js";
-import {
-  type CallWrites,
-  type Manifest,
-  type ModuleInstanceApi,
-  type ModuleServices,
-  outcomeOf,
+import type {
+  CallWrites,
+  Manifest,
+  ModuleInstanceApi,
+  ModuleServices,
 } from "../../shared/modules/messages.js";
 import type { Question } from "../../shared/modules/pipe-protocol.js";
 import { ModuleProcess } from "./spawn-module-process.js";
@@ -49,26 +48,23 @@ export function startInstance(
       }
     },
     commit: (cursor, marks) =>
-      outcomeOf(() =>
-        writer.enqueue((file) => {
-          const { changes, replaced } = held;
-          held = NO_WRITES;
-          const undo = marks?.map((mark, call) => ({
-            ...mark,
-            replaced: present(replaced[call], "what a call replaced"),
-          }));
-          file.commit(changes, { cursor }, undo);
-          return file.summary();
-        }),
-      ),
-    undo: (blocks) =>
-      outcomeOf(async () => {
-        await child.within(manifest.callTimeoutMs, (api) => api.forgetReads());
-        return writer.enqueue((file) => ({
-          undidInit: file.undo(blocks),
-          summary: file.summary(),
+      writer.enqueue((file) => {
+        const { changes, replaced } = held;
+        held = NO_WRITES;
+        const undo = marks?.map((mark, call) => ({
+          ...mark,
+          replaced: present(replaced[call], "what a call replaced"),
         }));
+        file.commit(changes, { cursor }, undo);
+        return file.summary();
       }),
+    async undo(blocks) {
+      await child.within(manifest.callTimeoutMs, (api) => api.forgetReads());
+      return writer.enqueue((file) => ({
+        undidInit: file.undo(blocks),
+        summary: file.summary(),
+      }));
+    },
     death: () => child.death,
     end: () => child.end("its process was stopped"),
   };

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { FORK_DIGEST } from "../../shared/fork-digest.js";
+import { FORK_DIGEST } from "../../shared/constants.js";
 import type { MessageKind } from "../../shared/net/messages.js";
 import { decodeGossip } from "../../shared/wire/snappy.js";
 

@@ -1,11 +1,11 @@
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { ignore } from "../../../shared/async.js";
 import { MIB } from "../../../shared/constants.js";
-import { VerityError } from "../../../shared/errors.js";
+import { causeOf, messageOf, VerityError } from "../../../shared/errors.js";
 import type { Operation } from "../backend.js";
 import { hasDescriptors } from "../file-descriptors.js";
 import { RocksDB } from "./binding.js";
+import type { RocksDbSettings } from "./options.js";
 
 /** What the log holds of an operation beyond its key and value. */
 const LOG_ENTRY_BYTES = 6;
@@ -39,20 +39,24 @@ export async function compact(family: RocksDB): Promise<void> {
 export class Compactor {
   readonly #families: readonly RocksDB[];
   readonly #logBytes: number;
+  readonly #warn: (error: unknown) => void;
   /** Since the families were last flushed. */
   #writtenBytes = 0;
   #flushing: Promise<void> | undefined;
   #merging: Promise<void> | undefined;
 
-  constructor(families: readonly RocksDB[], logBytes: number) {
+  constructor(families: readonly RocksDB[], { logBytes, logger }: RocksDbSettings) {
     this.#families = families;
     this.#logBytes = logBytes;
+    this.#warn = (error) =>
+      logger?.warn(`RocksDB could not flush or compact: ${messageOf(causeOf(error))}`);
   }
 
   /** Each open sets RocksDB's text log aside, and flushes whatever little the last writer left. */
   async afterOpen(directory: string): Promise<void> {
-    const old = (await readdir(directory)).filter((name) => name.startsWith("LOG.old.")).sort();
-    for (const name of old.slice(0, -1)) await rm(join(directory, name)).catch(ignore);
+    const names = (await readdir(directory).catch(this.#warn)) ?? [];
+    const old = names.filter((name) => name.startsWith("LOG.old.")).sort();
+    for (const name of old.slice(0, -1)) await rm(join(directory, name)).catch(this.#warn);
     this.#startMerge();
   }
 
@@ -81,12 +85,12 @@ export class Compactor {
   async #flush(): Promise<void> {
     if (hasDescriptors(MIN_FREE_DESCRIPTORS)) this.#writtenBytes = 0;
     for (const family of this.#families)
-      if (hasDescriptors(MIN_FREE_DESCRIPTORS)) await family.flush().catch(ignore);
+      if (hasDescriptors(MIN_FREE_DESCRIPTORS)) await family.flush().catch(this.#warn);
   }
 
   #startMerge(): void {
     this.#merging ??= this.#merge()
-      .catch(ignore)
+      .catch(this.#warn)
       .finally(() => {
         this.#merging = undefined;
       });

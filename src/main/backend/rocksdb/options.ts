@@ -1,4 +1,5 @@
 import { MIB } from "../../../shared/constants.js";
+import type { Logger } from "../../telemetry/logger.js";
 import type { FamilySpec } from "../backend.js";
 import { RocksDB } from "./binding.js";
 
@@ -16,17 +17,7 @@ const MAX_OPEN_FILES = 384;
 /** RocksDB settings. None changes what is stored or when it is durable. */
 export interface RocksDbTuning {
   /**
-   * The size of a memtable of `block_proofs`, which holds pointers and the proofs under 4 KiB.
-   * Default 32 MiB, which `logBytes` usually keeps it from reaching.
-   */
-  readonly proofMemtableBytes: number;
-  /**
-   * How many memtables of proofs may exist: one being filled, and the rest being flushed. More ride
-   * out a slow flush, at the cost of their memory. Default 2.
-   */
-  readonly proofMemtableCount: number;
-  /**
-   * The size of a memtable of any other table. Larger ones help a chain of tiny proofs, at the
+   * The size of a memtable of any table but `block_proofs`. Larger ones help a chain of tiny proofs, at the
    * cost of up to 36 times their size in memory. Default 1 MiB.
    */
   readonly smallMemtableBytes: number;
@@ -47,19 +38,25 @@ export interface RocksDbTuning {
   readonly blockCache: boolean;
 }
 
+export interface RocksDbSettings extends RocksDbTuning {
+  /** Larger ones help only a benchmark's baseline, which keeps its proofs inside RocksDB. */
+  readonly bulkMemtables?: { readonly bytes: number; readonly count: number };
+  /** Told when a flush or a compaction fails. */
+  readonly logger?: Logger;
+}
+
 export const DEFAULT_ROCKSDB_TUNING: RocksDbTuning = {
-  proofMemtableBytes: 32 * MIB,
-  proofMemtableCount: 2,
   smallMemtableBytes: MIB,
   logBytes: 8 * MIB,
   blobFiles: true,
   blockCache: true,
 };
 
-function columnFamily({ name, workload }: FamilySpec, tuning: RocksDbTuning): object {
+function columnFamily({ name, workload }: FamilySpec, tuning: RocksDbSettings): object {
+  const { bytes, count } = tuning.bulkMemtables ?? { bytes: 32 * MIB, count: 2 };
   return new RocksDB.ColumnFamily(name, {
-    writeBufferSize: workload === "bulk" ? tuning.proofMemtableBytes : tuning.smallMemtableBytes,
-    maxWriteBufferNumber: workload === "bulk" ? tuning.proofMemtableCount : 3,
+    writeBufferSize: workload === "bulk" ? bytes : tuning.smallMemtableBytes,
+    maxWriteBufferNumber: workload === "bulk" ? count : 3,
     enableBlobFiles: tuning.blobFiles && workload !== "small",
     minBlobSize: 4096,
     blobFileSize: 256 * MIB,
@@ -73,7 +70,7 @@ function columnFamily({ name, workload }: FamilySpec, tuning: RocksDbTuning): ob
 export function rocksDbOptions(
   families: readonly FamilySpec[],
   mode: OpenMode,
-  tuning: RocksDbTuning,
+  tuning: RocksDbSettings,
   fileCount: number,
 ): object {
   const modes = RocksDB.constants.walRecoveryMode;

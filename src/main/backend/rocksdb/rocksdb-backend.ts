@@ -3,12 +3,13 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { RowStream } from "rocksdb-native";
 import { closeOnFailure, ignore } from "../../../shared/async.js";
+import { toHex } from "../../../shared/bytes.js";
 import { causeOf, hasCode, messageOf, present, VerityError } from "../../../shared/errors.js";
 import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "../backend.js";
 import { descriptorsForWrite, reserveDescriptors } from "../file-descriptors.js";
 import { RocksDB } from "./binding.js";
 import { Compactor, compact, sumOfProperties } from "./flush-and-compact.js";
-import { isReadOnly, type OpenMode, type RocksDbTuning, rocksDbOptions } from "./options.js";
+import { isReadOnly, type OpenMode, type RocksDbSettings, rocksDbOptions } from "./options.js";
 import { changedError, PinnedDirectory } from "./pinned-directory.js";
 import { checkLogs, cutLogs } from "./wal-check.js";
 import { listLogs, manifestStamp } from "./wal-files.js";
@@ -63,7 +64,7 @@ export class RocksDbBackend implements Backend {
     db: RocksDB,
     directory: string,
     families: readonly FamilySpec[],
-    { logBytes }: RocksDbTuning,
+    tuning: RocksDbSettings,
     stamp?: string,
     pinned?: PinnedDirectory,
   ) {
@@ -75,7 +76,7 @@ export class RocksDbBackend implements Backend {
     this.#logSyncs = new LogSync(directory);
     this.#compactor = new Compactor(
       [...this.#families.values()].map(({ session }) => session),
-      logBytes,
+      tuning,
     );
     this.#stamp = stamp;
     this.#pinned = pinned;
@@ -85,7 +86,7 @@ export class RocksDbBackend implements Backend {
     directory: string,
     families: readonly FamilySpec[],
     mode: OpenMode,
-    tuning: RocksDbTuning,
+    tuning: RocksDbSettings,
   ): Promise<RocksDbBackend> {
     if (mode !== "create" && !existsSync(join(directory, "CURRENT"))) {
       throw new VerityError("DATABASE_CORRUPT", `${directory} has lost its CURRENT file`);
@@ -116,7 +117,7 @@ export class RocksDbBackend implements Backend {
     backend.#releaseReserve = reserveDescriptors();
     // From here on there is a record of how far the log is synced.
     await closeOnFailure(backend, backend.sync());
-    await backend.#compactor.afterOpen(directory).catch(ignore);
+    await backend.#compactor.afterOpen(directory);
     return backend;
   }
 
@@ -202,10 +203,7 @@ export class RocksDbBackend implements Backend {
       const failed = (await Promise.allSettled(values)).findIndex(
         ({ status }) => status === "rejected",
       );
-      throw await this.#readError(
-        error,
-        `${family} 0x${Buffer.from(keys[failed] ?? []).toString("hex")}`,
-      );
+      throw await this.#readError(error, `${family} ${toHex(keys[failed] ?? Buffer.of())}`);
     }
   }
 

@@ -2,9 +2,9 @@
 // wherever it lies, while damage to what was synced is corruption.
 import { readFile, truncate } from "node:fs/promises";
 import { join } from "node:path";
-import { hasCode, VerityError } from "../../../shared/errors.js";
+import { ignoreCode, VerityError } from "../../../shared/errors.js";
+import { syncFile } from "../../../shared/fsync.js";
 import { readVarint } from "../../../shared/wire/varint.js";
-import { syncFile } from "../../files/sync.js";
 import { type LogPosition, listLogs, logName, manifestName, type TornTails } from "./wal-files.js";
 import { readSyncedPosition } from "./wal-fsync.js";
 import { type RecordsFound, walkRecords } from "./wal-records.js";
@@ -28,15 +28,9 @@ const corruption = (path: string, problem: string): VerityError =>
   new VerityError("DATABASE_CORRUPT", `${path}: ${problem}`);
 
 /** A running writer may have retired the file. If it was needed, the open says so. */
-function walkIfPresent(
-  path: string,
-  onEntry: (start: Buffer) => void,
-): Promise<RecordsFound | undefined> {
-  return walkRecords(path, onEntry).catch((error: unknown) => {
-    if (hasCode(error, "ENOENT")) return undefined;
-    throw error;
-  });
-}
+const walkIfPresent = (
+  ...args: Parameters<typeof walkRecords>
+): Promise<RecordsFound | undefined> => walkRecords(...args).catch(ignoreCode("ENOENT"));
 
 /** Nothing if there is no manifest to read, which RocksDB then reports. */
 async function readManifest(directory: string): Promise<ManifestFacts | undefined> {

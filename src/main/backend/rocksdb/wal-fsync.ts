@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { ignore, SharedRun } from "../../../shared/async.js";
 import { readUint64, writeUint64 } from "../../../shared/bytes.js";
 import { crc32c } from "../../../shared/crc.js";
-import { hasCode } from "../../../shared/errors.js";
-import { syncDirectory, syncFile } from "../../files/sync.js";
+import { ignoreCode } from "../../../shared/errors.js";
+import { syncDirectory, syncFile } from "../../../shared/fsync.js";
 import { retryOnEmfile } from "../file-descriptors.js";
 import { type LogPosition, listLogs, logName } from "./wal-files.js";
 
@@ -16,9 +16,7 @@ const SYNCED_FILE_BYTES = 20;
 
 /** Nothing if the file is missing, as after an earlier release, or unreadable. */
 export async function readSyncedPosition(directory: string): Promise<LogPosition | undefined> {
-  const bytes = await readFile(join(directory, SYNCED_FILE)).catch((error: unknown) => {
-    if (!hasCode(error, "ENOENT")) throw error;
-  });
+  const bytes = await readFile(join(directory, SYNCED_FILE)).catch(ignoreCode("ENOENT"));
   if (bytes?.length !== SYNCED_FILE_BYTES) return undefined;
   if (crc32c(bytes.subarray(0, CRC_AT)) !== bytes.readUInt32LE(CRC_AT)) return undefined;
   return { log: readUint64(bytes, 0), bytes: readUint64(bytes, 8) };
@@ -76,10 +74,8 @@ export class LogSync {
   }
 
   #syncLog(log: number): Promise<void> {
-    return syncFile(join(this.#directory, logName(log))).catch((error: unknown) => {
-      // RocksDB deletes a log only once its rows are in synced table files.
-      if (!hasCode(error, "ENOENT")) throw error;
-    });
+    // RocksDB deletes a log only once its rows are in synced table files.
+    return syncFile(join(this.#directory, logName(log))).catch(ignoreCode("ENOENT"));
   }
 
   async #syncLogs(): Promise<void> {

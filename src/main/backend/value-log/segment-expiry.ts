@@ -1,4 +1,6 @@
-import { InFlight, ignore } from "../../../shared/async.js";
+import { messageOf } from "../../../shared/errors.js";
+import { InFlight } from "../../../shared/in-flight.js";
+import type { Logger } from "../../telemetry/logger.js";
 import type { ByteReader, KeyRange } from "../backend.js";
 import { decodePointer, isPointer } from "./encoding.js";
 import type { SegmentFiles } from "./segment-files.js";
@@ -23,13 +25,18 @@ export async function isPointedAt(
  * the database that may point into it.
  */
 export class RetiredSegments {
-  readonly #files: SegmentFiles;
+  readonly #remove: (segment: number) => Promise<void>;
   readonly #retired = new Map<number, { readonly deadFrom: number; readonly sizeBytes: number }>();
   readonly #readers = new Set<{ readonly version: number }>();
   readonly #removals = new InFlight("removals");
 
-  constructor(files: SegmentFiles) {
-    this.#files = files;
+  constructor(files: SegmentFiles, logger?: Logger) {
+    this.#remove = (segment) =>
+      files
+        .remove(segment)
+        .catch((error: unknown) =>
+          logger?.warn(`an expired segment stays until the next open: ${messageOf(error)}`),
+        );
   }
 
   sizeOf(segment: number): number {
@@ -59,8 +66,7 @@ export class RetiredSegments {
     for (const [segment, { deadFrom }] of this.#retired) {
       if ([...this.#readers].some(({ version }) => version < deadFrom)) continue;
       this.#retired.delete(segment);
-      // A file that cannot be removed now is garbage, which the next open removes.
-      this.#removals.run(() => this.#files.remove(segment)).catch(ignore);
+      void this.#removals.run(() => this.#remove(segment));
     }
   }
 }

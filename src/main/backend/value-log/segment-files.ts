@@ -3,8 +3,8 @@ import { type FileHandle, mkdir, open, readdir, rm, stat } from "node:fs/promise
 import { dirname, join } from "node:path";
 import pLimit from "p-limit";
 import { isInAlignedMemory } from "../../../shared/aligned-memory.js";
-import { hasCode } from "../../../shared/errors.js";
-import { syncDirectory } from "../../files/sync.js";
+import { ignoreCode } from "../../../shared/errors.js";
+import { syncDirectory } from "../../../shared/fsync.js";
 import { retryOnEmfile } from "../file-descriptors.js";
 import { SegmentChangeDetector } from "./segment-change-detector.js";
 
@@ -72,9 +72,8 @@ async function writeAll(
 }
 
 /** EINVAL is how a file system refuses direct I/O, be it at the open or at a write. */
-function unlessRefused(error: unknown): undefined {
-  if (!hasCode(error, "EINVAL")) throw error;
-}
+const unlessRefused = ignoreCode("EINVAL");
+const unlessMissing = ignoreCode("ENOENT");
 
 function segmentFile(buffered: FileHandle, direct: FileHandle | undefined): SegmentFile {
   let isRefused = false;
@@ -102,9 +101,7 @@ export function segmentFolder(folder: string, directIo: boolean): SegmentFiles {
   const openFile = (segment: number, flags: number): Promise<FileHandle> =>
     retryOnEmfile(() => open(pathOf(segment), flags));
   const reads = pLimit(MAX_READS);
-  const unlessMissing = (error: unknown): undefined => {
-    if (!hasCode(error, "ENOENT")) throw error;
-  };
+
   let isFolderDurable = false;
   const watch = new SegmentChangeDetector(folder, pathOf);
   return {

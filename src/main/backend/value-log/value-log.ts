@@ -3,6 +3,7 @@ import { ignore } from "../../../shared/async.js";
 import { copyOf } from "../../../shared/bytes.js";
 import { crc32c } from "../../../shared/crc.js";
 import { asVerityError, present, VerityError } from "../../../shared/errors.js";
+import type { Logger } from "../../telemetry/logger.js";
 import type { Backend, ByteReader, KeyRange, Operation, Put, Row, Snapshot } from "../backend.js";
 import { scatter } from "../scatter-read.js";
 import { belongsInSegment, encodePointer } from "./encoding.js";
@@ -19,6 +20,7 @@ export interface ValueLogOptions {
   readonly files: SegmentFiles;
   /** A segment takes no further batch once it holds this much. */
   readonly segmentBytes: number;
+  readonly logger?: Logger;
   /** For a reader beside a writer: throws `DATABASE_CHANGED` if the segment has been removed since. */
   readonly requireCurrent?: (segment: number) => Promise<void>;
 }
@@ -66,7 +68,7 @@ export class ValueLog implements Backend {
     this.#options = options;
     this.#index = index;
     this.#appender = new SegmentAppender(files, segmentBytes, index.newest);
-    this.#retired = new RetiredSegments(files);
+    this.#retired = new RetiredSegments(files, options.logger);
     const committedBytes = (segment: number): number =>
       index.records.get(segment)?.committedBytes ?? this.#retired.sizeOf(segment);
     this.#reader = new SegmentReader({ family, files, committedBytes, requireCurrent });

@@ -1,6 +1,6 @@
-import { InFlight } from "../../../shared/async.js";
 import type { BlockRef } from "../../../shared/bytes.js";
 import { requireInteger, VerityError } from "../../../shared/errors.js";
+import { InFlight } from "../../../shared/in-flight.js";
 import type { ChainStatus } from "../chain-status.js";
 import { type BlockId, BlockIdResolver } from "./block-id.js";
 import {
@@ -49,6 +49,7 @@ export class CommittedChain {
   readonly #weights = new ForkChoiceWeights();
   readonly #reads = new InFlight("reads", MAX_READS);
   readonly #views = new Set<ChainView>();
+  readonly #viewLimit = new InFlight("views", MAX_VIEWS);
   #closed = false;
 
   constructor(first: CommitSnapshot, states: StateCache) {
@@ -74,8 +75,7 @@ export class CommittedChain {
   /** `commit` throws once the view is closed. */
   openView(): ChainView & { commit(): CommitSnapshot } {
     this.#requireOpen();
-    if (this.#views.size >= MAX_VIEWS)
-      throw new VerityError("BUSY", `${MAX_VIEWS} views are open already`);
+    const release = this.#viewLimit.acquire();
     const held = this.latest.hold();
     const commit = (): CommitSnapshot => {
       if (this.#views.has(view)) return held;
@@ -83,6 +83,7 @@ export class CommittedChain {
     };
     const close = (): void => {
       if (this.#views.delete(view)) held.release();
+      release();
     };
     const view = { ...this.#readerOf(commit), commit, close };
     this.#views.add(view);

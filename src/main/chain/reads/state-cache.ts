@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
-import { InFlight } from "../../../shared/async.js";
 import { copyInto, type Root } from "../../../shared/bytes.js";
+import { InFlight } from "../../../shared/in-flight.js";
 import { splitState } from "../../../shared/ssz/state-bytes.js";
 import type { HashStateTask, RebuiltState } from "../../../shared/tasks/messages.js";
 import { type PostState, readPostState } from "../../../shared/transition/post-state.js";

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { asAction, defineCommand } from "../define-command.js";
 import { formatBlock, printStderr, type Report } from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
-import { withProgressBar } from "../watched.js";
+import { withProgressBar } from "../progress-bar.js";
 
 const ROLLBACK_WARNING =
   "Restoring this copy rolls signing watermarks back. Before a validator signs from it, move the\n" +

@@ -5,7 +5,7 @@ import { blockIdText, ID_HELP, resolveSlot } from "../block-ids.js";
 import { asAction, defineCommand } from "../define-command.js";
 import { formatBytes, formatCount, type Report } from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
-import { withProgressBar } from "../watched.js";
+import { withProgressBar } from "../progress-bar.js";
 import { writeOutput } from "../write-output.js";
 
 interface ExportFlags extends DatabaseFlags {

@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import pLimit from "p-limit";
 import { type Database, type Logger, readGenesis } from "../../../index.js";
 import { hasCode, messageOf } from "../../../shared/errors.js";
+import { MetricRegistry } from "../../../shared/metric-registry.js";
 import { readBootnodes } from "../../net/bootnodes-file.js";
 import type { Network } from "../../net/network.js";
 import { readNodeKey } from "../../net/node-key.js";
@@ -51,12 +52,9 @@ const logger: Logger = {
 };
 
 /** A follower has no validator keys, which the shared dashboards ask about. */
-const KEYLESS_METRICS = Object.entries({
-  lean_validators_count: "Validators that this node runs",
-  lean_is_aggregator: "Whether this node aggregates",
-})
-  .map(([name, help]) => `\n# HELP ${name} ${help}\n# TYPE ${name} gauge\n${name} 0\n`)
-  .join("");
+const keylessMetrics = new MetricRegistry();
+keylessMetrics.gauge("lean_validators_count", "Validators that this node runs", () => 0);
+keylessMetrics.gauge("lean_is_aggregator", "Whether this node aggregates", () => 0);
 
 async function bootnodesOf({ bootnodes: file, bootnode = [] }: FollowFlags): Promise<string[]> {
   return [...(file === undefined ? [] : await readBootnodes(file)), ...bootnode];
@@ -101,7 +99,7 @@ function serveAndReport(
   const { peerId, addresses } = network;
   const forHttp = {
     ...network,
-    metrics: async () => (await network.metrics()) + KEYLESS_METRICS,
+    metrics: async () => (await network.metrics()) + (await keylessMetrics.render()),
   };
   return withHttpServer(db, flags, { network: forHttp }, async (http) => {
     const lines = [`Listening on ${http.url}`, ...addresses.map((it) => `Peers can dial ${it}`)];

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { asAction, defineCommand, wholeNumber } from "../define-command.js";
 import { formatCount, type Report } from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
-import { withProgressBar } from "../watched.js";
+import { withProgressBar } from "../progress-bar.js";
 
 interface VerifyFlags extends DatabaseFlags {
   readonly verifier: string;
@@ -19,7 +19,7 @@ async function verify(flags: VerifyFlags): Promise<Report> {
   const proofs = result.proofsVerified
     ? "Every proof verifies."
     : "No verifier: proofs were read, but not verified.";
-  const count = result.modules?.length ?? 0;
+  const count = result.modules.length;
   const stores = count > 0 ? `, nor in ${count} module store${count > 1 ? "s" : ""}` : "";
   return {
     json: { ok: true, ...result },

@@ -1,0 +1,16 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** A thread that has not loaded by then is taken to hang, as a user's verifier may. */
+const MAX_LOAD_MS = 10_000;
+
+/**
+ * Returns a function that ends a new thread, but not before it has loaded: on Node 24, ending a
+ * thread while it evaluates its modules can abort the process.
+ */
+export function terminateOnceLoaded(
+  loaded: Promise<unknown>,
+  terminate: () => Promise<unknown>,
+): () => Promise<unknown> {
+  const safe = Promise.race([Promise.allSettled([loaded]), sleep(MAX_LOAD_MS, 0, { ref: false })]);
+  return () => safe.then(terminate);
+}
