@@ -7,12 +7,17 @@ import { MIB } from "../shared/constants.js";
 import { packChanges } from "../shared/module-store/undo-record.js";
 import { type Changes, WriteBuffer } from "../shared/module-store/write-buffer.js";
 import { describeFailure } from "../shared/modules/describe-failure.js";
-import type { Call, CallWrites, Manifest, ModuleProcessApi } from "../shared/modules/messages.js";
+import type {
+  Call,
+  CallWrites,
+  LoadedModule,
+  Manifest,
+  ModuleProcessApi,
+} from "../shared/modules/messages.js";
 import { processEndpoint } from "../shared/threads/rpc.js";
 import { closeInheritedStores } from "./module-process/close-inherited-files.js";
 import { loadScript } from "./module-process/load-javascript.js";
 import { loadComponent } from "./module-process/load-wasm-component.js";
-import type { LoadedModule } from "./module-process/loaded-module.js";
 import { tell } from "./module-process/pipe-client.js";
 import { limitResidentMemory, startWatchdog } from "./module-process/start-watchdog.js";
 import { StoreReader } from "./module-process/store-reads.js";

@@ -10,13 +10,9 @@ import {
 } from "../../shared/transition/draft-block.js";
 import { encodeState } from "../../shared/transition/post-state.js";
 import { checkSigners, unknownParent } from "../../shared/transition/validate-block.js";
-import type { ChainInfo } from "../chain/chain-info.js";
-import type { PostStateOf } from "../chain/post-states.js";
+import type { Components } from "../chain/components.js";
 import { describeState, type StoredState } from "../chain/reads/blocks-and-states.js";
-import type { CommittedChain } from "../chain/reads/committed-chain.js";
 import { checkGossipVote } from "../fork-choice/validate-gossip-vote.js";
-import type { VotePools } from "../fork-choice/vote-pools.js";
-import type { Metrics } from "../telemetry/metrics.js";
 import { type BlockProposal, propose } from "./build-block.js";
 import { chainEndNotice, logChainEnd } from "./chain-end-notice.js";
 import { ForkChoiceClock, type TimeDeps } from "./fork-choice-clock.js";
@@ -68,13 +64,12 @@ export interface Duties {
   tryBlock(draft: BlockDraft): Promise<TrialResult>;
 }
 
-export interface DutyDeps extends TimeDeps, TickerDeps, RuleDeps {
+export interface DutyDeps
+  extends TimeDeps,
+    TickerDeps,
+    RuleDeps,
+    Pick<Components, "chainInfo" | "committed" | "pools" | "metrics" | "postStateOf"> {
   readonly readOnly: boolean;
-  readonly chainInfo: ChainInfo;
-  readonly committed: CommittedChain;
-  readonly pools: VotePools;
-  readonly metrics: Metrics;
-  readonly postStateOf: PostStateOf;
 }
 
 const MAX_CALLS = 8192;

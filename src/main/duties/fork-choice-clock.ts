@@ -1,19 +1,10 @@
-import { type ChainClock, slotOf } from "../../shared/clock.js";
+import { slotOf } from "../../shared/clock.js";
 import { INTERVALS_PER_SLOT } from "../../shared/constants.js";
 import { requireInteger } from "../../shared/errors.js";
 import type { Histogram } from "../../shared/metric-registry.js";
-import type { EventBus } from "../chain/events.js";
-import type { ChainWriter } from "../chain/writes/chain-writer.js";
-import type { ForkChoice } from "../fork-choice/fork-choice.js";
-import type { Logger } from "../telemetry/logger.js";
+import type { Components } from "../chain/components.js";
 
-export interface TimeDeps {
-  readonly clock: ChainClock;
-  readonly forkChoice: ForkChoice;
-  readonly writer: ChainWriter;
-  readonly events: EventBus;
-  readonly logger: Logger;
-}
+export type TimeDeps = Pick<Components, "clock" | "forkChoice" | "writer" | "events" | "logger">;
 
 /** Fork choice's time, which follows the clock and is never more than a slot ahead of it. */
 export class ForkChoiceClock {

@@ -1,19 +1,15 @@
-import type { Counter, Histogram } from "../../shared/metric-registry.js";
-import type { Metrics } from "../telemetry/metrics.js";
+import type { Counter, Histogram, MetricRegistry } from "../../shared/metric-registry.js";
 
-export interface DutyMetrics {
-  readonly tickSeconds: Histogram;
-  readonly attestationSeconds: Histogram;
-  readonly buildSeconds: Histogram;
-  readonly built: Counter;
-  readonly failedBuilds: Counter;
-  readonly payloads: Histogram;
-}
+export type DutyMetrics = Record<
+  "tickSeconds" | "attestationSeconds" | "buildSeconds" | "payloads",
+  Histogram
+> &
+  Record<"built" | "failedBuilds", Counter>;
 
 const DUTY_SECONDS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1];
 
 /** Names and buckets are those that the clients' shared dashboards read. */
-export function createDutyMetrics(metrics: Metrics): DutyMetrics {
+export function createDutyMetrics(metrics: MetricRegistry): DutyMetrics {
   return {
     tickSeconds: metrics.histogram(
       "lean_tick_interval_duration_seconds",

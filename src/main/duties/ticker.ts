@@ -1,16 +1,9 @@
 import type { ChainClock } from "../../shared/clock.js";
 import { INTERVAL_MS } from "../../shared/constants.js";
 import { messageOf } from "../../shared/errors.js";
-import type { CallLimiter } from "../chain/call-limiter.js";
-import type { ChainWriter } from "../chain/writes/chain-writer.js";
-import type { Logger } from "../telemetry/logger.js";
+import type { Components } from "../chain/components.js";
 
-export interface TickerDeps {
-  readonly calls: CallLimiter;
-  readonly clock: ChainClock;
-  readonly writer: ChainWriter;
-  readonly logger: Logger;
-}
+export type TickerDeps = Pick<Components, "calls" | "clock" | "writer" | "logger">;
 
 /** Each wait is measured from the clock anew, so it neither drifts nor sleeps through a jump. */
 function untilNextIntervalMs(clock: ChainClock): number {

@@ -1,4 +1,5 @@
 import { messageOf } from "../../shared/errors.js";
+import type { Components } from "../chain/components.js";
 import { createDuties } from "../duties/duties.js";
 import { createGossip } from "../gossip/gossip.js";
 import { Ingest } from "../ingest/ingest.js";
@@ -7,7 +8,6 @@ import { ModuleHost } from "../modules/module-host.js";
 import { createResponder } from "../serve/responder.js";
 import { createSigningGuard } from "../signing/signing-guard.js";
 import { createSync } from "../sync/sync-from.js";
-import type { Components } from "./components.js";
 import type { Database } from "./database.js";
 import type { Storage } from "./open-storage.js";
 import type { Settings } from "./options.js";

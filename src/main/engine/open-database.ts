@@ -1,6 +1,7 @@
 import { ignore } from "../../shared/async.js";
+import type { Components } from "../chain/components.js";
 import { applyRetention } from "../chain/proof-retention.js";
-import { type Components, createComponents } from "./components.js";
+import { createComponents } from "./create-components.js";
 import { createDatabase } from "./create-database.js";
 import type { Database } from "./database.js";
 import { registerGauges } from "./gauges.js";

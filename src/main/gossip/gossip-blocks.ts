@@ -4,12 +4,12 @@ import { messageOf, VerityError, withDetails } from "../../shared/errors.js";
 import { type DecodedBlock, decodeBlock } from "../../shared/tasks/block-record.js";
 import { unknownParent } from "../../shared/transition/validate-block.js";
 import type { CallLimit } from "../chain/call-limiter.js";
-import type { ChainInfo } from "../chain/chain-info.js";
+import type { Components } from "../chain/components.js";
 import type { BlockOutcome } from "../chain/writes/checked-block.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";
 import { invalidProof, proofTask } from "../ingest/check-roots-and-proofs.js";
 import type { BlockImport, Ingest } from "../ingest/ingest.js";
-import type { Priority, WorkerPool } from "../pool/worker-pool.js";
+import type { Priority } from "../pool/worker-pool.js";
 import { SenderLimit } from "./sender-limit.js";
 import { checkOrphan } from "./validate-orphan.js";
 import { accepted, type GossipVerdict, notNew, refused } from "./verdict.js";
@@ -21,10 +21,8 @@ export type BlockResult =
   | (BlockRef & { readonly status: BlockOutcome })
   | (BlockRef & { readonly status: "waiting"; readonly missingRoot: Root });
 
-export interface BlockDeps extends WaitingDeps {
-  readonly chainInfo: ChainInfo;
+export interface BlockDeps extends WaitingDeps, Pick<Components, "chainInfo" | "pool"> {
   readonly ingest: Ingest;
-  readonly pool: WorkerPool;
   readonly waitingPool: PoolLimit;
 }
 

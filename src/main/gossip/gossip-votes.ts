@@ -5,14 +5,10 @@ import { MIB, VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
 import { isDatabaseError, isRejection, VerityError, withDetails } from "../../shared/errors.js";
 import { lastSetBit } from "../../shared/ssz/bitlist.js";
 import type { VerifyVoteTask } from "../../shared/tasks/messages.js";
-import type { ChainInfo } from "../chain/chain-info.js";
-import type { ObservedSigners } from "../chain/observed-signers.js";
-import type { ChainWriter } from "../chain/writes/chain-writer.js";
+import type { Components } from "../chain/components.js";
 import { Vote } from "../fork-choice/latest-votes.js";
 import { checkGossipVote, checkVoteWithoutBlocks } from "../fork-choice/validate-gossip-vote.js";
-import type { PoolLimit, VotePools } from "../fork-choice/vote-pools.js";
-import type { WorkerPool } from "../pool/worker-pool.js";
-import type { Metrics } from "../telemetry/metrics.js";
+import type { PoolLimit } from "../fork-choice/vote-pools.js";
 import type { GossipMetrics } from "./metrics.js";
 import { accepted, type GossipVerdict, notNew, refused } from "./verdict.js";
 import { REMEMBERED_MESSAGES } from "./verification-cache.js";
@@ -29,13 +25,9 @@ const WAITING_AGGREGATES: PoolLimit = { entries: 256, bytes: 32 * MIB };
 /** A whole registry may vote for one late block. */
 const WAITING_ATTESTATIONS: PoolLimit = { entries: VALIDATOR_REGISTRY_LIMIT, bytes: 16 * MIB };
 
-export interface VoteDeps extends WaitingDeps {
-  readonly chainInfo: ChainInfo;
-  readonly pools: VotePools;
-  readonly observedSigners: ObservedSigners;
-  readonly pool: WorkerPool;
-  readonly writer: ChainWriter;
-  readonly metrics: Metrics;
+export interface VoteDeps
+  extends WaitingDeps,
+    Pick<Components, "chainInfo" | "pools" | "observedSigners" | "pool" | "writer" | "metrics"> {
   readonly gossipMetrics: GossipMetrics;
 }
 

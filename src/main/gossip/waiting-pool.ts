@@ -1,12 +1,10 @@
 import { ignore } from "../../shared/async.js";
 import type { Root } from "../../shared/bytes.js";
-import type { ChainClock } from "../../shared/clock.js";
 import { asVerityError, isDatabaseError, isRejection, VerityError } from "../../shared/errors.js";
-import type { CallLimit, CallLimiter } from "../chain/call-limiter.js";
-import type { EventBus, GossipKind } from "../chain/events.js";
-import type { ForkChoice } from "../fork-choice/fork-choice.js";
+import type { CallLimit } from "../chain/call-limiter.js";
+import type { Components } from "../chain/components.js";
+import type { GossipKind } from "../chain/events.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";
-import type { Logger } from "../telemetry/logger.js";
 import { verdictFor } from "./verdict.js";
 import type { VerificationCache } from "./verification-cache.js";
 import { chooseEvicted, type PoolEntry } from "./waiting-pool-eviction.js";
@@ -35,12 +33,8 @@ interface Entry extends WaitingMessage {
   resumed?: Promise<void>;
 }
 
-export interface WaitingDeps {
-  readonly calls: CallLimiter;
-  readonly clock: ChainClock;
-  readonly forkChoice: ForkChoice;
-  readonly events: EventBus;
-  readonly logger: Logger;
+export interface WaitingDeps
+  extends Pick<Components, "calls" | "clock" | "forkChoice" | "events" | "logger"> {
   readonly verifications: VerificationCache;
 }
 

@@ -1,9 +1,7 @@
 import { asDirectSource, type ByteSource } from "../../shared/byte-source.js";
 import { MIB } from "../../shared/constants.js";
 import { exactSlot } from "../../shared/errors.js";
-import type { CommittedChain } from "../chain/reads/committed-chain.js";
-import type { BufferPool } from "../pool/buffer-pool.js";
-import type { Logger } from "../telemetry/logger.js";
+import type { Components } from "../chain/components.js";
 import { fillSlabs, type SlabShape } from "./fill-slabs.js";
 import type { ImportStop } from "./filled-slab.js";
 import type { ImportFailure, ImportOptions, ImportResult } from "./import-result.js";
@@ -18,11 +16,9 @@ import {
 
 export type { BlockImport };
 
-export interface IngestDeps extends SingleBlockDeps, SlabShape {
-  readonly buffers: BufferPool;
-  readonly committed: CommittedChain;
-  readonly logger: Logger;
-}
+export type IngestDeps = SingleBlockDeps &
+  SlabShape &
+  Pick<Components, "buffers" | "committed" | "logger">;
 
 /** Larger reads take fewer trips to the thread pool, and smaller ones less memory. */
 const READ_BYTES = 2 * MIB;

@@ -15,26 +15,18 @@ import { InFlight } from "../../shared/in-flight.js";
 import { readRecord } from "../../shared/tasks/block-record.js";
 import { packDecodeTask } from "../../shared/tasks/decode.js";
 import type { TaskInput, TaskKind, TaskResult } from "../../shared/tasks/messages.js";
-import type { CallLimiter } from "../chain/call-limiter.js";
-import type { EventBus } from "../chain/events.js";
-import type { ChainWriter } from "../chain/writes/chain-writer.js";
+import type { Components } from "../chain/components.js";
 import type { Commit } from "../chain/writes/commit-queue.js";
-import type { SlabPool } from "../pool/slab-pool.js";
-import type { Priority, WorkerPool } from "../pool/worker-pool.js";
-import type { Metrics } from "../telemetry/metrics.js";
+import type { Priority } from "../pool/worker-pool.js";
 import { type CheckResult, checkRootsAndProofs } from "./check-roots-and-proofs.js";
 import type { FilledSlab, ImportStop, SlabAllocator } from "./filled-slab.js";
 import { type ImportOptions, type ImportProgress, NO_PROGRESS } from "./import-result.js";
 import type { ReceivedChunk } from "./response-reader.js";
 import { type StagedBlock, type TransitionDeps, TransitionStage } from "./transition-stage.js";
 
-export interface PipelineDeps extends TransitionDeps {
-  readonly calls: CallLimiter;
-  readonly pool: WorkerPool;
-  readonly writer: ChainWriter;
-  readonly events: EventBus;
-  readonly metrics: Metrics;
-  readonly slabs: SlabPool;
+export interface PipelineDeps
+  extends TransitionDeps,
+    Pick<Components, "calls" | "pool" | "writer" | "events" | "metrics" | "slabs"> {
   readonly slabCount: number;
   readonly batchBytes: number;
 }

@@ -1,17 +1,12 @@
 import { ROOT_BYTES, type Root } from "../../shared/bytes.js";
-import type { ChainClock } from "../../shared/clock.js";
 import { isRejection, type VerityError } from "../../shared/errors.js";
 import { proofOf } from "../../shared/ssz/block-bytes.js";
 import type { DecodedBlock } from "../../shared/tasks/block-record.js";
 import { applyBlock } from "../../shared/transition/apply-block.js";
 import { encodeDiff, type PostState } from "../../shared/transition/post-state.js";
 import { checkSigners, checkSlot, unknownParent } from "../../shared/transition/validate-block.js";
-import type { ChainInfo } from "../chain/chain-info.js";
-import type { PostStateOf } from "../chain/post-states.js";
-import type { StateCache } from "../chain/reads/state-cache.js";
-import type { StoredProofRange } from "../chain/stored-proof-range.js";
+import type { Components } from "../chain/components.js";
 import type { Extension, Stateless } from "../chain/writes/checked-block.js";
-import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import { isSnapshotDue } from "../store/schema.js";
 
 /** The transition refused it, but a bad proof comes first in the protocol's order. */
@@ -24,14 +19,10 @@ export interface RejectedBlock {
 /** A block that has passed all but the checks of its proof and its state root. */
 export type StagedBlock = Extension | Stateless | RejectedBlock;
 
-export interface TransitionDeps {
-  readonly clock: ChainClock;
-  readonly chainInfo: ChainInfo;
-  readonly forkChoice: ForkChoice;
-  readonly proofs: StoredProofRange;
-  readonly states: StateCache;
-  readonly postStateOf: PostStateOf;
-}
+export type TransitionDeps = Pick<
+  Components,
+  "clock" | "chainInfo" | "forkChoice" | "proofs" | "states" | "postStateOf"
+>;
 
 /** Stage 3, the only serial one: each block gets its post-state before its parent's is checked. */
 export class TransitionStage {

@@ -2,9 +2,8 @@ import { rm } from "node:fs/promises";
 import type { BlockRef } from "../../shared/bytes.js";
 import { modulesDirectory } from "../../shared/module-store/paths.js";
 import type { Backend } from "../backend/backend.js";
-import type { ChainInfo } from "../chain/chain-info.js";
+import type { Components } from "../chain/components.js";
 import { loadChain } from "../chain/load-chain.js";
-import type { CommittedChain } from "../chain/reads/committed-chain.js";
 import { copyModuleStores } from "../modules/datadir-stores.js";
 import { createChainStore, readChainStore, type StoreTuning } from "../store/datadir.js";
 import { upgradeFormat } from "../store/format-and-chain-identity.js";
@@ -23,10 +22,7 @@ export interface BackupResult {
   readonly watermarks: number;
 }
 
-export interface BackupSource {
-  readonly backend: Backend;
-  readonly chainInfo: ChainInfo;
-  readonly committed: CommittedChain;
+export interface BackupSource extends Pick<Components, "backend" | "chainInfo" | "committed"> {
   readonly datadir?: string;
   readonly readOnly: boolean;
   readonly tuning: StoreTuning;

@@ -1,6 +1,5 @@
-import type { CallLimiter } from "../chain/call-limiter.js";
+import type { Components } from "../chain/components.js";
 import { checkKeepProofs } from "../chain/proof-retention.js";
-import type { ChainWriter } from "../chain/writes/chain-writer.js";
 import type { ChunkDeps } from "../serve/block-chunks.js";
 import { FAMILIES, tables } from "../store/schema.js";
 import { type BackupResult, type BackupSource, backUp } from "./backup.js";
@@ -41,10 +40,7 @@ export interface Maintenance {
   tableSizes(): Promise<Record<string, number>>;
 }
 
-export interface MaintenanceDeps extends BackupSource, ChunkDeps {
-  readonly calls: CallLimiter;
-  readonly writer: ChainWriter;
-}
+export type MaintenanceDeps = BackupSource & ChunkDeps & Pick<Components, "calls" | "writer">;
 
 const MAX_TASKS = 16;
 const MAX_FLUSHES = 8192;

@@ -1,11 +1,10 @@
 import { type BlockRef, type Root, readRoot } from "../../shared/bytes.js";
 import { HEADER } from "../../shared/ssz/block-bytes.js";
-import type { ChainInfo } from "../chain/chain-info.js";
+import type { Components } from "../chain/components.js";
 import { loadChain } from "../chain/load-chain.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
 import { hasSnapshot } from "../chain/state-snapshots.js";
 import { verifyModuleStores } from "../modules/datadir-stores.js";
-import type { WorkerPool } from "../pool/worker-pool.js";
 import { slotBound } from "../store/key-codecs.js";
 import { type Table, tables } from "../store/schema.js";
 import { corruption, missingRow } from "../store/table-reader.js";
@@ -25,9 +24,7 @@ export interface VerifyResult {
   readonly modules: readonly string[];
 }
 
-export interface VerifyDeps {
-  readonly chainInfo: ChainInfo;
-  readonly pool: WorkerPool;
+export interface VerifyDeps extends Pick<Components, "chainInfo" | "pool"> {
   readonly datadir?: string;
 }
 

@@ -5,26 +5,21 @@ import type { StoreSummary } from "../../shared/module-store/lmdb-file.js";
 import type { SnapshotReader } from "../../shared/module-store/snapshot.js";
 import type { Compaction } from "../../shared/module-store/store-writer.js";
 import type {
-  Call,
-  CallResults,
   Manifest,
+  ModuleInstanceApi,
   ModuleServices,
   StoreThreadApi,
   UndoMarks,
 } from "../../shared/modules/messages.js";
 import { Thread } from "../../shared/threads/thread.js";
 
-/** One life of a module's code, in a process of its own. */
-export interface ModuleInstance {
-  /** Aborts, with the cause, when the process has gone. */
+/** One process that runs a module's code. */
+export interface ModuleInstance extends Omit<ModuleInstanceApi, "death" | "commit" | "undo"> {
+  /** Aborts, with the cause, when the process has exited. */
   readonly ended: AbortSignal;
-  load(genesisTime: number): Promise<void>;
-  run(calls: readonly Call[]): Promise<CallResults>;
-  /** Commits the writes of the last `run`. */
   commit(cursor: Cursor, marks: UndoMarks | undefined): Promise<void>;
-  /** Leaves the last `blocks` blocks, and tells whether that undid a run of `init`. */
+  /** Undoes the last `blocks` blocks, and returns whether that undid a run of `init`. */
   undo(blocks: number): Promise<boolean>;
-  end(): Promise<void>;
 }
 
 /** A module's store, on a thread of its own so that neither reads nor fsyncs hold up the chain. */

@@ -5,17 +5,14 @@ import { MultiMessageAggregate } from "../../shared/ssz/containers.js";
 import { placePayload, plainChunkBytes } from "../../shared/wire/plain-frames.js";
 import type { ScatterTarget } from "../backend/backend.js";
 import { copyToPieces } from "../backend/scatter-read.js";
+import type { Components } from "../chain/components.js";
 import { type BlockRows, readBlockRows } from "../chain/reads/block-rows.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
-import type { BufferPool, PooledBuffer } from "../pool/buffer-pool.js";
-import type { WorkerPool } from "../pool/worker-pool.js";
+import type { PooledBuffer } from "../pool/buffer-pool.js";
 import { tables } from "../store/schema.js";
 import { corruption, missingRow } from "../store/table-reader.js";
 
-export interface ChunkDeps {
-  readonly pool: WorkerPool;
-  readonly buffers: BufferPool;
-}
+export type ChunkDeps = Pick<Components, "pool" | "buffers">;
 
 /** Response chunks that lie end to end in shared memory. Whoever gets them must release `buffer`. */
 export interface ChunkPage {

@@ -1,5 +1,4 @@
 import { type BlockRef, toHex } from "../../shared/bytes.js";
-import type { ChainClock } from "../../shared/clock.js";
 import {
   MAX_REQUEST_BLOCKS,
   MIN_SLOTS_FOR_BLOCK_REQUESTS,
@@ -16,10 +15,10 @@ import {
   RESPONSE_CODES,
 } from "../../shared/wire/chunks.js";
 import { statusBytes } from "../../shared/wire/requests.js";
+import type { Components } from "../chain/components.js";
 import { locateRoots } from "../chain/reads/block-id.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
 import type { CommittedChain } from "../chain/reads/committed-chain.js";
-import type { Logger } from "../telemetry/logger.js";
 import { type ChunkDeps, type ChunkPage, readChunks } from "./block-chunks.js";
 import { streamBlocks } from "./block-stream.js";
 
@@ -48,10 +47,9 @@ export interface Responder extends RequestHandlers {
   mayAdvertiseRanges(): boolean;
 }
 
-export interface ResponderDeps extends ChunkDeps {
-  readonly clock: ChainClock;
-  readonly committed: CommittedChain;
-  readonly logger: Logger;
+export interface ResponderDeps
+  extends ChunkDeps,
+    Pick<Components, "clock" | "committed" | "logger"> {
   readonly serveAllProofs?: boolean;
 }
 

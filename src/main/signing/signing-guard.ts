@@ -1,7 +1,5 @@
 import { present, requireInteger, VerityError } from "../../shared/errors.js";
-import type { Backend } from "../backend/backend.js";
-import type { CallLimiter } from "../chain/call-limiter.js";
-import type { ChainInfo } from "../chain/chain-info.js";
+import type { Components } from "../chain/components.js";
 import type { DatadirLock } from "../store/datadir-lock.js";
 import { type PublicKey, SIGNING_ROLES, type SigningRole } from "../store/key-codecs.js";
 import { tables } from "../store/schema.js";
@@ -35,11 +33,8 @@ export interface SigningGuard {
   import(exported: WatermarkExport): Promise<number>;
 }
 
-export interface GuardDeps extends RuleDeps {
-  readonly backend: Backend;
+export interface GuardDeps extends RuleDeps, Pick<Components, "backend" | "calls" | "chainInfo"> {
   readonly lock?: DatadirLock;
-  readonly calls: CallLimiter;
-  readonly chainInfo: ChainInfo;
   readonly allowVolatileSigning?: boolean;
   readonly trustWatermarks?: boolean;
 }

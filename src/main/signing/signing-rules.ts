@@ -1,16 +1,10 @@
-// No datadir can show that it is the newest copy, so a watermark alone cannot protect a key. These
-// rules use the clock and the chain to cover a restore, a copy, a resync and a second node.
-import type { ChainClock } from "../../shared/clock.js";
 import { SLOT_MS } from "../../shared/constants.js";
 import { present, VerityError } from "../../shared/errors.js";
-import type { ObservedSigners } from "../chain/observed-signers.js";
+import type { Components } from "../chain/components.js";
 import { type PublicKey, SIGNING_ROLES } from "../store/key-codecs.js";
 import type { WatermarkTable } from "./watermark-table.js";
 
-export interface RuleDeps {
-  readonly clock: ChainClock;
-  readonly observedSigners: ObservedSigners;
-}
+export type RuleDeps = Pick<Components, "clock" | "observedSigners">;
 
 export class SigningRules {
   readonly #deps: RuleDeps;

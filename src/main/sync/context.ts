@@ -1,7 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { deferred } from "../../shared/async.js";
 import type { Root } from "../../shared/bytes.js";
-import type { ChainClock } from "../../shared/clock.js";
 import {
   HISTORICAL_ROOTS_LIMIT,
   MAX_REQUEST_BLOCKS,
@@ -9,27 +8,19 @@ import {
   RESPONSE_TIMEOUT_MS,
 } from "../../shared/constants.js";
 import { requireInteger } from "../../shared/errors.js";
-import type { EventBus } from "../chain/events.js";
-import type { CommittedChain } from "../chain/reads/committed-chain.js";
-import type { StoredProofRange } from "../chain/stored-proof-range.js";
-import type { SyncActivity } from "../chain/sync-activity.js";
-import type { ForkChoice } from "../fork-choice/fork-choice.js";
+import type { Components } from "../chain/components.js";
 import type { Ingest } from "../ingest/ingest.js";
-import type { BufferPool } from "../pool/buffer-pool.js";
-import type { PeerScore } from "./peer-score.js";
-import type { ScoredPeer } from "./peer-set.js";
+import type { SyncPeer } from "./peer-set.js";
+import { MAX_PEERS, PeerSet } from "./peer-set.js";
 import { MAX_FAILED_PASSES, PeerSyncState } from "./peer-sync-state.js";
 import type { Failure, PeerFault, SyncOptions } from "./types.js";
 
-export interface SyncContextDeps {
-  readonly clock: ChainClock;
-  readonly forkChoice: ForkChoice;
-  readonly proofs: StoredProofRange;
-  readonly committed: CommittedChain;
-  readonly events: EventBus;
+export interface SyncContextDeps
+  extends Pick<
+    Components,
+    "clock" | "forkChoice" | "proofs" | "committed" | "events" | "buffers" | "syncActivity"
+  > {
   readonly ingest: Ingest;
-  readonly buffers: BufferPool;
-  readonly syncActivity: SyncActivity;
 }
 
 /** How far a peer's clock may be ahead of ours. */
@@ -50,24 +41,25 @@ export class SyncContext {
   /** As of the last `wait`. It leaves out `heldUpMs`, the delays of our own thread, which are no peer's fault. */
   nowMs = performance.now();
   heldUpMs = 0;
-  readonly #listPeers: () => ScoredPeer[];
-  #peers = new Map<PeerScore, PeerSyncState>();
+  readonly #sources: readonly SyncPeer[] | PeerSet;
+  #peers = new Map<object, PeerSyncState>();
   #woken = deferred();
 
   constructor(
     deps: SyncContextDeps,
-    listPeers: () => ScoredPeer[],
+    peers: readonly SyncPeer[] | PeerSet,
     options: SyncOptions,
     signal: AbortSignal,
   ) {
     const { rangeSlots = 1, timeoutMs = RESPONSE_TIMEOUT_MS, aheadBytes = 128 * MIB } = options;
+    requireInteger("the number of peers", [...peers].length, 0, MAX_PEERS);
     requireInteger("rangeSlots", rangeSlots, 1, MAX_REQUEST_BLOCKS);
     requireInteger("timeoutMs", timeoutMs, 1, 3_600_000);
     requireInteger("aheadBytes", aheadBytes, MIB);
     this.deps = deps;
     this.options = { ...options, signal, timeoutMs, aheadBytes };
-    this.#listPeers = listPeers;
-    this.#followPeers();
+    this.#sources = peers instanceof PeerSet ? peers : [...peers];
+    this.#updatePeers();
   }
 
   /** Those that may be asked. */
@@ -117,7 +109,7 @@ export class SyncContext {
     this.#woken = deferred();
     this.heldUpMs += Math.max(0, performance.now() - this.heldUpMs - this.nowMs - 4 * TICK_MS);
     this.nowMs = performance.now() - this.heldUpMs;
-    this.#followPeers();
+    this.#updatePeers();
   }
 
   wake(): void {
@@ -152,18 +144,19 @@ export class SyncContext {
     this.report(peer, failure, true);
   }
 
-  #followPeers(): void {
+  #updatePeers(): void {
     const before = this.#peers;
     this.#peers = new Map();
-    for (const { peer: source, score } of this.#listPeers()) {
-      const known = before.get(score);
+    for (const source of this.#sources) {
+      const score = "scoreOf" in this.#sources ? this.#sources.scoreOf(source.id) : source.score;
+      const known = before.get(score ?? source);
       const peer = Object.assign(known ?? new PeerSyncState(source, score), { source });
       if (!known) peer.isOut = this.faults.some((it) => it.invalid && it.peer === source.id);
       // Its head has come, if only by gossip, so the next gets its own tries.
       if (peer.failedPasses.forward > 0 && this.holds(peer.head.root))
         peer.failedPasses.forward = 0;
-      this.#peers.set(score, peer);
+      this.#peers.set(score ?? source, peer);
     }
-    for (const [score, peer] of before) peer.isOut ||= !this.#peers.has(score);
+    for (const [key, peer] of before) peer.isOut ||= !this.#peers.has(key);
   }
 }

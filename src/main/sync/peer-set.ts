@@ -1,4 +1,4 @@
-import { present, requireInteger } from "../../shared/errors.js";
+import { requireInteger } from "../../shared/errors.js";
 import type { PeerStatus } from "../../shared/wire/requests.js";
 import { PeerScore } from "./peer-score.js";
 
@@ -22,16 +22,11 @@ export interface SyncPeer {
   readonly requestRoots?: SyncPeer["requestRange"];
 }
 
-export interface ScoredPeer {
-  readonly peer: SyncPeer;
-  readonly score: PeerScore;
-}
-
-const MAX_PEERS = 256;
+export const MAX_PEERS = 256;
 
 /** Peers that may join, leave and change their Status while a sync runs. At most 256. */
 export class PeerSet implements Iterable<SyncPeer> {
-  readonly #entries = new Map<string, ScoredPeer>();
+  readonly #entries = new Map<string, { peer: SyncPeer; score: PeerScore }>();
 
   /** Adds a peer, or replaces the one with its `id`: that is how a new Status is told. */
   set(peer: SyncPeer): void {
@@ -54,14 +49,4 @@ export class PeerSet implements Iterable<SyncPeer> {
   *[Symbol.iterator](): IterableIterator<SyncPeer> {
     for (const { peer } of this.#entries.values()) yield peer;
   }
-}
-
-/** Returns what lists the peers as they are at that moment. An array may repeat an id. */
-export function listerOf(peers: readonly SyncPeer[] | PeerSet): () => ScoredPeer[] {
-  if (peers instanceof PeerSet)
-    return () =>
-      [...peers].map((peer) => ({ peer, score: present(peers.scoreOf(peer.id), "a score") }));
-  const list = [...peers].map((peer) => ({ peer, score: peer.score ?? new PeerScore() }));
-  requireInteger("the number of peers", list.length, 0, MAX_PEERS);
-  return () => list;
 }

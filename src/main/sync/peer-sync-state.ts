@@ -1,7 +1,7 @@
 import type { BlockRef } from "../../shared/bytes.js";
 import { exponentialBackoff } from "../../shared/retry.js";
 import { AncestorSearch } from "./ancestor-search.js";
-import type { PeerScore } from "./peer-score.js";
+import { PeerScore } from "./peer-score.js";
 import type { SyncPeer } from "./peer-set.js";
 import type { Failure } from "./types.js";
 
@@ -27,7 +27,7 @@ export class PeerSyncState {
   /** It has left, or is not to be asked again. */
   isOut = false;
 
-  constructor(source: SyncPeer, score: PeerScore) {
+  constructor(source: SyncPeer, score = new PeerScore()) {
     this.source = source;
     this.score = score;
   }

@@ -1,6 +1,6 @@
 import type { CallLimiter } from "../chain/call-limiter.js";
 import { SyncContext, type SyncContextDeps } from "./context.js";
-import { listerOf, type PeerSet, type SyncPeer } from "./peer-set.js";
+import type { PeerSet, SyncPeer } from "./peer-set.js";
 import { RangeSync } from "./range-sync.js";
 import type { SyncOptions, SyncResult } from "./types.js";
 
@@ -23,7 +23,7 @@ export function createSync(deps: SyncDeps): Sync {
     syncFrom: (peers, options = {}) =>
       limit.write(() =>
         calls.stoppable(options.signal, (signal) =>
-          new RangeSync(new SyncContext(deps, listerOf(peers), options, signal)).run(),
+          new RangeSync(new SyncContext(deps, peers, options, signal)).run(),
         ),
       ),
   };

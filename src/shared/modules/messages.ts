@@ -2,6 +2,7 @@ import type { ProxyMarked } from "comlink";
 import type { BlockRef, Root } from "../bytes.js";
 import type { Cursor } from "../module-store/cursor.js";
 import type { StoreSummary } from "../module-store/lmdb-file.js";
+import type { LocalStore } from "../module-store/local-store.js";
 import type { Snapshot } from "../module-store/snapshot.js";
 import type { Compaction } from "../module-store/store-writer.js";
 import type { UndoEntry } from "../module-store/undo-record.js";
@@ -32,6 +33,9 @@ export interface EncodedBlockEvent extends BlockRef, Pick<ModuleBlock, "justifie
 export type EncodedEvent = EncodedBlockEvent | (BlockRef & { readonly type: "finalized" });
 
 export type Call = EncodedEvent | (BlockRef & { readonly type: "init" });
+
+/** A module that is loaded, from JavaScript or WebAssembly. */
+export type LoadedModule = (call: Call, store: LocalStore) => unknown;
 
 /** The first `completed` calls succeeded, and their writes wait to be committed. */
 export interface CallResults {
@@ -72,6 +76,7 @@ export interface Undone {
 export interface ModuleInstanceApi {
   load(genesisTime: number): Promise<void>;
   run(calls: readonly Call[]): Promise<CallResults>;
+  /** Commits the writes of the last `run`. */
   commit(cursor: Cursor, marks: UndoMarks | undefined): Promise<StoreSummary>;
   undo(blocks: number): Promise<Undone>;
   /** Resolves, with the cause, once the process has gone. */

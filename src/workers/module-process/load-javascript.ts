@@ -3,11 +3,10 @@ import { pathToFileURL } from "node:url";
 import { asBuffer, type Root } from "../../shared/bytes.js";
 import { hasCode, messageOf } from "../../shared/errors.js";
 import type { ModuleChain, ModuleEvent, ModuleHandlers } from "../../shared/modules/events.js";
-import type { EncodedEvent, Manifest } from "../../shared/modules/messages.js";
+import type { EncodedEvent, LoadedModule, Manifest } from "../../shared/modules/messages.js";
 import { readHeader } from "../../shared/ssz/block-bytes.js";
 import { BlockBody, State } from "../../shared/ssz/containers.js";
 import { readState, readValidators } from "./chain-reads.js";
-import type { LoadedModule } from "./loaded-module.js";
 import { resolveOwnPackage } from "./resolve-package.js";
 
 function decode(event: EncodedEvent): ModuleEvent {

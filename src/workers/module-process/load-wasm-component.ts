@@ -5,10 +5,9 @@ import {
   storeError,
 } from "../../shared/module-store/host-error.js";
 import type { LocalStore } from "../../shared/module-store/local-store.js";
-import type { EncodedEvent, Manifest } from "../../shared/modules/messages.js";
+import type { EncodedEvent, LoadedModule, Manifest } from "../../shared/modules/messages.js";
 import { BlockHeader, State } from "../../shared/ssz/containers.js";
 import { readState, readValidators } from "./chain-reads.js";
-import type { LoadedModule } from "./loaded-module.js";
 import { instantiateComponent } from "./transpile-wasm.js";
 
 interface WitEvent {

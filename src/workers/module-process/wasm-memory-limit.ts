@@ -1,14 +1,11 @@
 import { MIB } from "../../shared/constants.js";
+import { encodeVarint } from "../../shared/wire/varint.js";
 
 const PREAMBLE_BYTES = 8;
 const MEMORY_SECTION = 5;
 const PAGE_BYTES = 2 ** 16;
 const MAX_PAGES = 2 ** 16;
 const HAS_MAXIMUM = 1;
-
-function leb128(value: number): number[] {
-  return value < 0x80 ? [value] : [(value & 0x7f) | 0x80, ...leb128(value >>> 7)];
-}
 
 /**
  * Writes a maximum into each memory that a core module defines, so that `memory.grow` fails beyond
@@ -26,7 +23,7 @@ export function withMemoryLimit(core: Uint8Array, maxMemoryMb: number): Uint8Arr
     const minimum = readNumber();
     const maximum = Math.min(limitPages, flags & HAS_MAXIMUM ? readNumber() : limitPages);
     if (minimum > maximum) throw new Error("its initial memory is larger than max_memory_mb");
-    return [flags | HAS_MAXIMUM, ...leb128(minimum), ...leb128(maximum)];
+    return [flags | HAS_MAXIMUM, ...encodeVarint(minimum), ...encodeVarint(maximum)];
   };
   while (at < core.length) {
     const start = at;
@@ -34,8 +31,8 @@ export function withMemoryLimit(core: Uint8Array, maxMemoryMb: number): Uint8Arr
     const sectionBytes = readNumber();
     if (section === MEMORY_SECTION) {
       const memories = Array.from({ length: readNumber() }, readLimitedMemory);
-      const content = [...leb128(memories.length), ...memories.flat()];
-      const limited = Uint8Array.from([section, ...leb128(content.length), ...content]);
+      const content = [...encodeVarint(memories.length), ...memories.flat()];
+      const limited = Uint8Array.from([section, ...encodeVarint(content.length), ...content]);
       return Buffer.concat([core.subarray(0, start), limited, core.subarray(at)]);
     }
     at += sectionBytes;

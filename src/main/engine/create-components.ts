@@ -1,16 +1,15 @@
 import { allocateAligned } from "../../shared/aligned-memory.js";
-import { type ChainClock, chainClock } from "../../shared/clock.js";
+import { chainClock } from "../../shared/clock.js";
 import { SLOT_MS } from "../../shared/constants.js";
 import { VerityError } from "../../shared/errors.js";
 import { MAX_BLOCK_BYTES, recordBytes } from "../../shared/tasks/block-record.js";
-import type { Backend } from "../backend/backend.js";
 import { CallLimiter } from "../chain/call-limiter.js";
 import { statusOf } from "../chain/chain-status.js";
+import type { Components } from "../chain/components.js";
 import { DurableFeed } from "../chain/durable-chain-feed.js";
 import { EventBus } from "../chain/events.js";
-import type { LoadedChain } from "../chain/load-chain.js";
 import { ObservedSigners } from "../chain/observed-signers.js";
-import { type PostStateOf, postStates } from "../chain/post-states.js";
+import { postStates } from "../chain/post-states.js";
 import { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
 import { CommittedChain } from "../chain/reads/committed-chain.js";
 import { StateCache } from "../chain/reads/state-cache.js";
@@ -21,35 +20,9 @@ import { slabSize } from "../ingest/fill-slabs.js";
 import { BufferPool } from "../pool/buffer-pool.js";
 import { SlabPool } from "../pool/slab-pool.js";
 import { WorkerPool } from "../pool/worker-pool.js";
-import type { Logger } from "../telemetry/logger.js";
 import { Metrics } from "../telemetry/metrics.js";
 import type { Storage } from "./open-storage.js";
 import type { Settings } from "./options.js";
-
-/**
- * The parts that the features are made from. Only this folder sees them all: a feature declares the
- * few that it uses. `forkChoice` runs ahead of the disk; `committed` is what readers see.
- */
-export interface Components extends Omit<LoadedChain, "headState"> {
-  readonly backend: Backend;
-  readonly logger: Logger;
-  readonly metrics: Metrics;
-  readonly clock: ChainClock;
-  readonly pool: WorkerPool;
-  readonly buffers: BufferPool;
-  readonly slabs: SlabPool;
-  readonly blockSlabs: SlabPool;
-  readonly states: StateCache;
-  readonly pools: VotePools;
-  readonly observedSigners: ObservedSigners;
-  readonly syncActivity: SyncActivity;
-  readonly events: EventBus;
-  readonly committed: CommittedChain;
-  readonly feed: DurableFeed;
-  readonly writer: ChainWriter;
-  readonly postStateOf: PostStateOf;
-  readonly calls: CallLimiter;
-}
 
 /** How many single blocks go through the pipeline side by side. */
 const BLOCK_SLABS = 16;
