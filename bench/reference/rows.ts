@@ -1,6 +1,6 @@
 import type { Operation } from "../../src/main/backend/backend.js";
 import { isSnapshotDue, tables } from "../../src/main/store/schema.js";
-import { Batch } from "../../src/main/store/write-batch.js";
+import { WriteBatch } from "../../src/main/store/write-batch.js";
 import { asBuffer, toHex } from "../../src/shared/bytes.js";
 import {
   Block,
@@ -36,7 +36,7 @@ function diffOf({ state, header }: ReferenceBlock): Buffer {
 /** Checks blocks with the reference chain, and gathers the rows that the schema asks for. */
 export class RowMaker {
   readonly chain: ReferenceChain;
-  #batch = new Batch();
+  #batch = new WriteBatch();
   #owesSync = false;
   #writtenHead: ReferenceBlock;
   readonly #writtenVotes: Votes = [];
@@ -92,7 +92,7 @@ export class RowMaker {
     batch.putMetadata("latest_finalized", finalized);
 
     const group = { operations: batch.operations, owesSync: this.#owesSync };
-    this.#batch = new Batch();
+    this.#batch = new WriteBatch();
     this.#owesSync = false;
     this.#writtenHead = head;
     return group;

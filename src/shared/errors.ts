@@ -42,15 +42,18 @@ export type RejectionReason = (typeof REJECTION_REASONS)[number];
 /** What a peer's error chunk can say. */
 export type PeerErrorCode = "INVALID_REQUEST" | "SERVER_ERROR" | "RESOURCE_UNAVAILABLE";
 
+export const DATABASE_ERRORS = [
+  "DATABASE_CHANGED",
+  "DATABASE_CORRUPT",
+  "DATABASE_EXISTS",
+  "DATABASE_LOCKED",
+  "DATABASE_NOT_FOUND",
+  "IDENTITY_MISMATCH",
+  "IO_ERROR",
+] as const;
+
 /** Why a database was refused or has stopped. */
-export type DatabaseErrorCode =
-  | "DATABASE_CHANGED"
-  | "DATABASE_CORRUPT"
-  | "DATABASE_EXISTS"
-  | "DATABASE_LOCKED"
-  | "DATABASE_NOT_FOUND"
-  | "IDENTITY_MISMATCH"
-  | "IO_ERROR";
+export type DatabaseErrorCode = (typeof DATABASE_ERRORS)[number];
 
 /** Every code that a {@link VerityError} can carry. */
 export type ErrorCode =
@@ -133,18 +136,8 @@ export function withDetails(error: VerityError, details: ErrorDetails): VerityEr
   return new VerityError(code, error.message, { ...details, ...own, ...cause });
 }
 
-const DATABASE_ERRORS: Record<DatabaseErrorCode, true> = {
-  DATABASE_CHANGED: true,
-  DATABASE_CORRUPT: true,
-  DATABASE_EXISTS: true,
-  DATABASE_LOCKED: true,
-  DATABASE_NOT_FOUND: true,
-  IDENTITY_MISMATCH: true,
-  IO_ERROR: true,
-};
-
 export function isDatabaseError(error: unknown): boolean {
-  return error instanceof VerityError && error.code in DATABASE_ERRORS;
+  return error instanceof VerityError && DATABASE_ERRORS.some((code) => code === error.code);
 }
 
 /** Whether the input was at fault, by the protocol's rules. */
@@ -176,6 +169,21 @@ export function causeOf(error: unknown): unknown {
 export function asVerityError(error: unknown, code: ErrorCode, context: string): VerityError {
   if (error instanceof VerityError) return error;
   return new VerityError(code, `${context}: ${messageOf(error)}`, { cause: error });
+}
+
+/** `shownKey` is how the message shows the key, by default as hex. */
+export function corruptRow(
+  table: string,
+  key: Uint8Array,
+  problem: string,
+  shownKey?: string,
+): VerityError {
+  const place = { table, key: `0x${Buffer.from(key).toString("hex")}` as const };
+  return new VerityError(
+    "DATABASE_CORRUPT",
+    `${table}[${shownKey ?? place.key}]: ${problem}`,
+    place,
+  );
 }
 
 export function decodeError(message: string): VerityError {

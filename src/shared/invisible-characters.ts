@@ -1,4 +1,4 @@
-/** What an editor or a web page may leave in a file, unseen, that YAML does not take for blanks. */
+/** Describes an invisible character that makes a configuration file fail to parse, if there is one. */
 export function findInvisibleCharacter(text: string): string | undefined {
   if (/\r(?!\n)/.test(text))
     return "lines end in a carriage return alone; save the file with LF or CRLF line endings";

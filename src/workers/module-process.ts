@@ -18,7 +18,7 @@ import { processEndpoint } from "../shared/threads/rpc.js";
 import { closeInheritedStores } from "./module-process/close-inherited-files.js";
 import { loadScript } from "./module-process/load-javascript.js";
 import { loadComponent } from "./module-process/load-wasm-component.js";
-import { tell } from "./module-process/pipe-client.js";
+import { sendMessage } from "./module-process/pipe-client.js";
 import { limitResidentMemory, startWatchdog } from "./module-process/start-watchdog.js";
 import { StoreReader } from "./module-process/store-reads.js";
 
@@ -52,7 +52,7 @@ async function run(calls: readonly Call[], usedBytes: number): Promise<CallWrite
   let failure: CallWrites["failure"];
   try {
     for (const call of calls) {
-      tell({ type: "calling", call: completed });
+      sendMessage({ type: "calling", call: completed });
       const old: Changes | undefined = manifest.reverts === "automatic" ? new Map() : undefined;
       await buffer.transact((store) => guest(call, store), old);
       if (old) replaced.push(packChanges(old));
@@ -62,9 +62,9 @@ async function run(calls: readonly Call[], usedBytes: number): Promise<CallWrite
   } catch (error) {
     failure = { call: completed, cause: describeFailure(error) };
   }
-  // Work that the module did not await could hold up the answer, so it too runs on the clock.
+  // Work that the module did not await could delay the reply, so it counts against the time limit.
   await setImmediate();
-  tell({ type: "returning" });
+  sendMessage({ type: "returning" });
   committed.remember(buffer.changes);
   return { completed, failure, changes: buffer.changes, replaced };
 }
@@ -72,7 +72,7 @@ async function run(calls: readonly Call[], usedBytes: number): Promise<CallWrite
 closeInheritedStores();
 startWatchdog();
 process.on("uncaughtException", (error) => {
-  tell({ type: "dying", cause: describeFailure(error) });
+  sendMessage({ type: "dying", cause: describeFailure(error) });
   process.exit(1);
 });
 // A service manager signals every process of a unit, but it is for the node to stop its modules.

@@ -4,14 +4,14 @@ import { nativeError } from "../shared/load-native.js";
 import type { NetworkThreadApi } from "../shared/net/messages.js";
 import { exposeToParent } from "../shared/threads/rpc.js";
 import { Connections } from "./net/connections.js";
-import { Gossip } from "./net/gossip.js";
+import { GossipService } from "./net/gossip.js";
 import type { Node } from "./net/libp2p-node.js";
 import { sendRequest } from "./net/send-request.js";
 
 const responses = new Map<number, DirectSource>();
 let node: Node;
 let peers: Connections;
-let gossip: Gossip;
+let gossip: GossipService;
 
 const api: NetworkThreadApi = {
   async start(config, listed, host) {
@@ -26,7 +26,7 @@ const api: NetworkThreadApi = {
     });
     node = await createNode(config, peers, host);
     peers.watch(node);
-    gossip = new Gossip(node, peers, config, host);
+    gossip = new GossipService(node, peers, config, host);
     const { serveRequests } = await import("./net/serve-requests.js");
     await serveRequests(node, peers, host);
     await Promise.resolve(node.start()).catch((error: unknown) => {

@@ -12,7 +12,7 @@ test("a group that fails frees no buffer while the one before is being written",
     prepare: vi.fn().mockResolvedValueOnce(undefined).mockRejectedValue(new Error("no space")),
     write: () => writing.promise,
   });
-  const group = { operations: [put("a", "01", "01")], owesSync: false, publish: vi.fn() };
+  const group = { operations: [put("a", "01", "01")], needsSync: false, publish: vi.fn() };
   const queue = new CommitQueue(backend, new Metrics(), () => group, stopped.resolve);
   await queue.request().sealed;
   const { written } = queue.request();

@@ -4,7 +4,7 @@ import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
 import type { BuiltBlock } from "../../src/main/generate/block-builder.js";
 import { FAMILIES, tables } from "../../src/main/store/schema.js";
 import { TableReader } from "../../src/main/store/table-reader.js";
-import { Batch } from "../../src/main/store/write-batch.js";
+import { WriteBatch } from "../../src/main/store/write-batch.js";
 import { asBuffer, fromHex, refOf } from "../../src/shared/bytes.js";
 import { smallChain } from "../support/chains.js";
 import { backendOf, importAll, open, responseOf } from "../support/engine.js";
@@ -30,8 +30,8 @@ async function expectStates(db: Database, blocks: readonly BuiltBlock[]) {
   await db.verify();
 }
 
-async function change(db: Database, edit: (batch: Batch) => void) {
-  const batch = new Batch();
+async function change(db: Database, edit: (batch: WriteBatch) => void) {
+  const batch = new WriteBatch();
   edit(batch);
   await backendOf(db).write(batch.operations);
   await db.flush();

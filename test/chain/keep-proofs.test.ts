@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { Database, OpenOptions } from "../../src/index.js";
 import { tables } from "../../src/main/store/schema.js";
-import { Batch } from "../../src/main/store/write-batch.js";
+import { WriteBatch } from "../../src/main/store/write-batch.js";
 import { smallChain } from "../support/chains.js";
 import { backendOf, importAll, open, responseOf } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
@@ -94,7 +94,7 @@ test("an archive that has lost its choice is refused, not pruned", async () => {
   const reopen = reopener();
   const db = await reopen({ keepProofs: "all" });
   await importAll(db, [responseOf(blocks)]);
-  const batch = new Batch();
+  const batch = new WriteBatch();
   batch.delete(tables.metadata, "keep_proofs");
   await backendOf(db).write(batch.operations);
   await expect(reopen()).rejects.toThrow(/metadata\[keep_proofs\]/);

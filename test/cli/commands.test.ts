@@ -6,7 +6,7 @@ import { drawTree } from "../../src/main/cli/draw-tree.js";
 import { createProgram } from "../../src/main/cli/program.js";
 import { DEFAULT_STORE_TUNING, openChainStore } from "../../src/main/store/datadir.js";
 import { tables } from "../../src/main/store/schema.js";
-import { Batch } from "../../src/main/store/write-batch.js";
+import { WriteBatch } from "../../src/main/store/write-batch.js";
 import { cli, cliJson } from "../support/cli.js";
 import { open, responseOf } from "../support/engine.js";
 import { importedChain, start } from "./support.js";
@@ -17,8 +17,8 @@ async function expectFailure(status: number, code: string, ...args: string[]) {
   return result.json.error;
 }
 
-async function damage(datadir: string, change: (batch: Batch) => void) {
-  const batch = new Batch();
+async function damage(datadir: string, change: (batch: WriteBatch) => void) {
+  const batch = new WriteBatch();
   change(batch);
   const backend = await openChainStore(datadir, "read-write", DEFAULT_STORE_TUNING);
   await backend.write(batch.operations);

@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { tables } from "../../src/main/store/schema.js";
-import { Batch } from "../../src/main/store/write-batch.js";
+import { WriteBatch } from "../../src/main/store/write-batch.js";
 import { deferred } from "../../src/shared/async.js";
 import { toHex } from "../../src/shared/bytes.js";
 import { Block, SignedBlock } from "../../src/ssz.js";
@@ -82,7 +82,7 @@ test("each kind of failure has its status", async () => {
     expect((await get(path)).status, path).toBe(status);
   expect((await get("health", { method: "POST" })).status).toBe(405);
 
-  const damage = new Batch();
+  const damage = new WriteBatch();
   damage.delete(tables.proofs, (await db.getHeader(5))!);
   await backendOf(db).write(damage.operations);
   await db.prune();

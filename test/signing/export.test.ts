@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { exportWatermarks } from "../../src/index.js";
 import { tables } from "../../src/main/store/schema.js";
-import { Batch } from "../../src/main/store/write-batch.js";
+import { WriteBatch } from "../../src/main/store/write-batch.js";
 import { toHex } from "../../src/shared/bytes.js";
 import { smallChain } from "../support/chains.js";
 import { cliJson } from "../support/cli.js";
@@ -29,8 +29,8 @@ async function signedDatadir() {
 
 test("a damaged datadir exports its keys, from a genesis if its registry is lost", async () => {
   const { db, datadir } = await signedDatadir();
-  async function damage(change: (batch: Batch) => void) {
-    const batch = new Batch();
+  async function damage(change: (batch: WriteBatch) => void) {
+    const batch = new WriteBatch();
     change(batch);
     await backendOf(db).write(batch.operations);
   }

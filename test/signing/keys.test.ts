@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { ValidatorKeys, WatermarkExport } from "../../src/index.js";
 import { tables } from "../../src/main/store/schema.js";
-import { Batch } from "../../src/main/store/write-batch.js";
+import { WriteBatch } from "../../src/main/store/write-batch.js";
 import { toHex } from "../../src/shared/bytes.js";
 import { clockAt, smallChain } from "../support/chains.js";
 import { backendOf, open } from "../support/engine.js";
@@ -83,7 +83,7 @@ test("a file without keys goes by index, and only within the registry", async ()
 test("stored rows of one key merge, and one outside the registry is passed on", async () => {
   const options = registry([1, 1]);
   const first = await open(options);
-  const batch = new Batch();
+  const batch = new WriteBatch();
   batch.put(tables.watermarks, { validator: 0, role: "attestation" }, 3);
   batch.put(tables.watermarks, { validator: 0, role: "proposal" }, 8);
   batch.put(tables.watermarks, { validator: 50, role: "proposal" }, 4);

@@ -42,7 +42,7 @@ export interface ScatterTarget {
   checksums(): Promise<readonly (number | undefined)[]>;
 }
 
-/** What is returned belongs to the caller. Damage is an error, never an absent value. */
+/** Reads bytes, which then belong to the caller. Damaged data is an error, never an absent value. */
 export interface ByteReader {
   get(family: string, keys: readonly Uint8Array[]): Promise<(Buffer | undefined)[]>;
   /** Rows in ascending order of their keys' bytes, in pages that are never empty. */
@@ -54,19 +54,19 @@ export interface ByteReader {
   scatter?(family: string, keys: readonly Uint8Array[], target: ScatterTarget): Promise<void>;
 }
 
-/** The data as of one moment. */
+/** A read-only view that later writes do not change. */
 export interface Snapshot extends ByteReader {
   release(): void;
 }
 
-/** A store of bytes in named families. Nothing above it knows which kind it has. */
+/** A key-value store of bytes, in named column families. */
 export interface Backend extends ByteReader {
   /** Whether what is synced outlives the process. */
   readonly persistent: boolean;
   /**
-   * Does the slow part of a coming `write` of this very array, and shows nothing of it to readers.
-   * It takes no place in the order of writes, so others overtake it meanwhile. It may call
-   * `onCopied`, and from then on reads none of the values that lie in shared memory.
+   * Does the slow part of a later `write` of this same array, invisibly to readers and without
+   * delaying other writes. It may call `onCopied` once it no longer reads the values in shared
+   * memory.
    */
   prepare?(operations: readonly Operation[], onCopied?: () => void): Promise<void>;
   /**
@@ -77,7 +77,7 @@ export interface Backend extends ByteReader {
   /** Makes every write that has resolved survive a power cut. Later writes may run meanwhile. */
   sync(): Promise<void>;
   snapshot(): Snapshot;
-  /** An estimate. */
+  /** An estimate of the bytes that the family takes. */
   sizeBytes(family: string): Promise<number>;
   /** Returns the space of deleted rows. */
   compact(family: string): Promise<void>;

@@ -1,5 +1,5 @@
-// A burst of connections can take a process's last file descriptor for a moment. That is no fault of
-// the disk, so a writer falls back on descriptors that it has put by, and then waits for it to pass.
+// A burst of connections can use up the process's file descriptors for a moment, so a writer keeps
+// a few in reserve and retries.
 import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
 import { messageOf } from "../../shared/errors.js";
@@ -49,7 +49,7 @@ function refill(): void {
     reserve.push(...take(RESERVE_DESCRIPTORS));
 }
 
-/** Keeps some descriptors by until the returned function is called, once. */
+/** Reserves some file descriptors until the returned function is called. */
 export function reserveDescriptors(): () => void {
   writers++;
   refill();
@@ -58,7 +58,7 @@ export function reserveDescriptors(): () => void {
   };
 }
 
-/** Repeats `attempt` while it fails for want of a descriptor. */
+/** Repeats `attempt` while it fails because no file descriptor is free. */
 export function retryOnEmfile<T>(attempt: () => T | Promise<T>): Promise<T> {
   const giveUpMs = performance.now() + MAX_WAIT_MS;
   const useReserveOrWait = (): number => (closeAll(reserve) > 0 ? 0 : RETRY_MS);

@@ -3,7 +3,7 @@ import { linkAbort } from "../../shared/async.js";
 import { VerityError } from "../../shared/errors.js";
 import { InFlight } from "../../shared/in-flight.js";
 
-/** One kind of call. One past its bound is refused as `BUSY`. */
+/** The limit on one kind of call, past which a call is refused with `BUSY`. */
 export interface CallLimit {
   /** Refused once the database is closing. */
   call<T>(work: () => Promise<T>): Promise<T>;
@@ -11,7 +11,7 @@ export interface CallLimit {
   write<T>(work: () => Promise<T>): Promise<T>;
 }
 
-/** Every call into an open database passes here, so that it is bounded and `close` can wait for it. */
+/** Limits the calls into an open database, and lets `close` wait for them. */
 export class CallLimiter {
   readonly #closing = new AbortController();
   readonly #limits: InFlight[] = [];
@@ -19,7 +19,7 @@ export class CallLimiter {
 
   constructor(requireWritable: () => void) {
     this.#requireWritable = requireWritable;
-    // The lanes bound its listeners.
+    // The call limits bound the number of listeners.
     setMaxListeners(0, this.#closing.signal);
   }
 

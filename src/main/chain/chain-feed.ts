@@ -1,5 +1,5 @@
 import type { BlockRef, Root } from "../../shared/bytes.js";
-import type { Checkpoints } from "../fork-choice/block-tree.js";
+import type { Checkpoints } from "../../shared/ssz/state-bytes.js";
 
 /** The chain as of the last fsync. */
 export interface DurableChain {
@@ -29,8 +29,8 @@ export interface ChainFeed {
   /** The same object until the durable head or finalized checkpoint changes. */
   durable(): DurableChain;
   /**
-   * Resolves once `durable()` is no longer `seen`, or `signal` aborts. While anyone waits, commits
-   * that owe no fsync get one.
+   * Resolves once `durable()` is no longer `seen`, or `signal` aborts. While anyone waits, every
+   * commit that moves the head is synced.
    */
   waitForChange(seen: DurableChain, signal: AbortSignal): Promise<void>;
   /** Makes all that is committed durable. */

@@ -7,11 +7,11 @@ import { History } from "../../shared/transition/history.js";
 import { type Anchor, genesisAnchorOf } from "../genesis/anchor.js";
 import { type Identity, identityOf, putIdentity } from "../store/format-and-chain-identity.js";
 import { tables } from "../store/schema.js";
-import { Batch } from "../store/write-batch.js";
+import { WriteBatch } from "../store/write-batch.js";
 import { putStatus } from "./chain-status.js";
 import { gaplessFrom } from "./stored-proof-range.js";
 
-/** What is fixed for the life of a database. */
+/** The facts about a chain that never change while its database exists. */
 export interface ChainInfo {
   readonly identity: Identity;
   readonly constants: ChainConstants;
@@ -34,19 +34,19 @@ export function chainInfoOf(constants: ChainConstants, anchorState: Uint8Array):
   };
 }
 
-/** Genesis has no proof and is never sent, so history that reaches it takes it from the origin. */
-export function putGenesisBlock(batch: Batch, { genesis, anchorHistory }: ChainInfo): void {
+/** Peers never send the genesis block, so it is written from the genesis state when backfill reaches it. */
+export function putGenesisBlock(batch: WriteBatch, { genesis, anchorHistory }: ChainInfo): void {
   if (!genesis.body || anchorHistory.rootAt(0) !== genesis.root) return;
   batch.put(tables.headers, genesis.root, genesis.header);
   batch.put(tables.bodies, genesis.root, genesis.body);
   batch.put(tables.canonical, 0, genesis.root);
 }
 
-/** Every row of a new database. The anchor is all four pointers, whatever its state says. */
-export function anchorBatch(anchor: Anchor): Batch {
+/** The rows of a new database, with the anchor as head, justified, finalized and safe target. */
+export function anchorBatch(anchor: Anchor): WriteBatch {
   const { root, slot, header, body, signed } = anchor;
   const chainInfo = chainInfoOf(anchor.constants, anchor.state);
-  const batch = new Batch();
+  const batch = new WriteBatch();
   putIdentity(batch, chainInfo.identity);
   batch.put(tables.headers, root, header);
   if (body) batch.put(tables.bodies, root, body);

@@ -1,6 +1,6 @@
 import { type BlockRef, refOf } from "../../shared/bytes.js";
 import type { Pointers } from "../fork-choice/fork-choice.js";
-import type { Batch } from "../store/write-batch.js";
+import type { WriteBatch } from "../store/write-batch.js";
 
 /** Where the chain stands, as of a commit. */
 export interface ChainStatus {
@@ -43,7 +43,7 @@ export function statusOf(
 type Moving = Omit<ChainStatus, "anchor" | "keepProofs">;
 
 /** Writes the metadata that differs from `before`, or all of it. */
-export function putStatus(batch: Batch, status: Moving, before?: Moving): void {
+export function putStatus(batch: WriteBatch, status: Moving, before?: Moving): void {
   const { head, justified, finalized, safeTarget, servedFromSlot, interval } = status;
   if (head.root !== before?.head.root) batch.putMetadata("head", head.root);
   if (justified.root !== before?.justified.root) batch.putMetadata("latest_justified", justified);

@@ -1,14 +1,8 @@
 import { abortable, type Deferred, deferred, ignore } from "../../shared/async.js";
 import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
-import { readCheckpoint } from "../../shared/ssz/block-bytes.js";
-import {
-  type DiffFields,
-  type StateFields,
-  splitDiff,
-  splitState,
-} from "../../shared/ssz/state-bytes.js";
-import type { Checkpoints } from "../fork-choice/block-tree.js";
+import type { Checkpoints } from "../../shared/ssz/state-bytes.js";
+import { readCheckpoints, splitDiff, splitState } from "../../shared/ssz/state-bytes.js";
 import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import { tables } from "../store/schema.js";
 import { missingRow, type TableReader } from "../store/table-reader.js";
@@ -17,13 +11,6 @@ import { readBlockRows } from "./reads/block-rows.js";
 import type { CommittedChain } from "./reads/committed-chain.js";
 
 const SLOTS_PER_SEARCH = 256;
-
-function checkpointsOf({
-  latestJustified,
-  latestFinalized,
-}: DiffFields | StateFields): Checkpoints {
-  return { justified: readCheckpoint(latestJustified), finalized: readCheckpoint(latestFinalized) };
-}
 
 export class DurableFeed implements ChainFeed {
   readonly anchor: BlockRef;
@@ -112,9 +99,8 @@ export class DurableFeed implements ChainFeed {
         const roots = blocks.map(({ root }) => root);
         const bodies = await commit.reader.getMany(tables.bodies, roots);
         const missing = blocks.findLast((_, at) => !bodies[at]);
-        if (missing && missing.slot >= commit.status.servedFromSlot) {
+        if (missing && missing.slot >= commit.status.servedFromSlot)
           throw missingRow(tables.bodies, missing.root);
-        }
         this.#storedFromSlot = Math.min(
           this.#storedFromSlot,
           missing ? missing.slot + 1 : fromSlot,
@@ -148,11 +134,11 @@ export class DurableFeed implements ChainFeed {
     const roots = blocks.filter(({ slot }) => slot > this.anchor.slot).map(({ root }) => root);
     const diffs = await reader.requireMany(tables.diffs, roots);
     const found = new Map(
-      roots.map((root, at) => [root, checkpointsOf(splitDiff(present(diffs[at], "a diff")))]),
+      roots.map((root, at) => [root, readCheckpoints(splitDiff(present(diffs[at], "a diff")))]),
     );
     const { root } = this.anchor;
     if (blocks.some((block) => block.root === root)) {
-      found.set(root, checkpointsOf(splitState(await reader.require(tables.snapshots, root))));
+      found.set(root, readCheckpoints(splitState(await reader.require(tables.snapshots, root))));
     }
     return found;
   }

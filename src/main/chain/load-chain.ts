@@ -3,8 +3,8 @@ import { firstIntervalOf } from "../../shared/clock.js";
 import { present, VerityError } from "../../shared/errors.js";
 import { constantsOf } from "../../shared/merkle/roots.js";
 import { pagesOf } from "../../shared/paginate.js";
-import { ATTESTATION_DATA, readCheckpoint } from "../../shared/ssz/block-bytes.js";
-import { splitDiff, splitState } from "../../shared/ssz/state-bytes.js";
+import { ATTESTATION_DATA } from "../../shared/ssz/block-bytes.js";
+import { readCheckpoints, splitDiff, splitState } from "../../shared/ssz/state-bytes.js";
 import { hashState } from "../../shared/tasks/hash-state.js";
 import { type PostState, readPostState } from "../../shared/transition/post-state.js";
 import { type BlockNode, BlockTree } from "../fork-choice/block-tree.js";
@@ -43,7 +43,7 @@ async function loadTree(reader: TableReader): Promise<BlockTree> {
         tree = new BlockTree(block);
         continue;
       }
-      // A search of the tree costs more than the rest of a row's work, so there is seldom one.
+      // The parent is usually the previous row, which saves a slow lookup in the tree.
       const parent = last?.root === parentRoot ? last : tree.get(parentRoot);
       if (!parent || parent.slot >= block.slot)
         throw corruption(tables.parents, block, `its parent, ${parentRoot}, has no row before it`);
@@ -65,9 +65,8 @@ async function loadChainInfo(
   anchor: BlockNode,
   metadata: Metadata,
 ): Promise<ChainInfo> {
-  if (await reader.get(tables.diffs, anchor.root)) {
+  if (await reader.get(tables.diffs, anchor.root))
     throw corruption(tables.parents, anchor, "the first row is not the anchor's, which is missing");
-  }
   const { snapshot } = await nearestSnapshot(reader, anchor);
   const fields = splitState(snapshot);
   const constants = constantsOf(fields);
@@ -81,10 +80,7 @@ async function loadChainInfo(
       `the anchor belongs to ${chainInfo.identity.chainFingerprint}`,
     );
   }
-  anchor.checkpoints = {
-    justified: readCheckpoint(fields.latestJustified),
-    finalized: readCheckpoint(fields.latestFinalized),
-  };
+  anchor.checkpoints = readCheckpoints(fields);
   return chainInfo;
 }
 
@@ -101,11 +97,7 @@ async function loadLeaves(
       page.map(({ root }) => root),
     );
     page.forEach((leaf, at) => {
-      const diff = splitDiff(present(diffs[at], "a diff"));
-      leaf.checkpoints = {
-        justified: readCheckpoint(diff.latestJustified),
-        finalized: readCheckpoint(diff.latestFinalized),
-      };
+      leaf.checkpoints = readCheckpoints(splitDiff(present(diffs[at], "a diff")));
       if (leaf.checkpoints.justified.slot <= justified.slot) return;
       throw disagreement(
         "latest_justified",
@@ -150,9 +142,8 @@ function restoreForkChoice(
     return node;
   };
   const { latest_justified: justified, latest_finalized: finalized } = metadata;
-  if (metadata.last_processed_interval < firstIntervalOf(tree.anchor.slot)) {
+  if (metadata.last_processed_interval < firstIntervalOf(tree.anchor.slot))
     throw disagreement("last_processed_interval", "it lies before the anchor");
-  }
   return new ForkChoice(tree, validatorCount, {
     head: stored("head", metadata.head),
     justified: stored("latest_justified", justified.root, justified.slot),
@@ -163,7 +154,10 @@ function restoreForkChoice(
   });
 }
 
-/** A restriction explains the stored head, and ends with the process that set it. */
+/**
+ * Recomputes the head with the `restrictHead` that was in force when it was stored, and then drops
+ * that restriction.
+ */
 function checkHead(forkChoice: ForkChoice, { head_start: start }: Metadata): void {
   const { head, finalized } = forkChoice;
   forkChoice.headRestriction = [start];
@@ -246,7 +240,8 @@ export async function loadChain(
   const backfilled = await checkCanonicalIndex(reader, forkChoice, chainInfo, servedFromSlot);
   const proofs = new StoredProofRange(tree, chainInfo.anchorHistory, metadata, backfilled);
   checkRetention(proofs, forkChoice, backfilled);
-  // Tables flush apart, so a lost stretch of log shows first in the newest block's rows.
+  // Tables are flushed separately, so lost log records show first as missing rows of the newest
+  // block.
   if (head.parent) await readBlockRows(reader, [head]);
   await readProofs(reader, [head], servedFromSlot);
   return {

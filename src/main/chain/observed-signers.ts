@@ -20,7 +20,7 @@ export class ObservedSigners {
     };
   }
 
-  /** -1 if there is none. */
+  /** The latest slot that this key was seen to sign, or -1. */
   slotOf({ validator, role }: KeyPlace): number {
     return this.#seen[role].slot[validator] ?? -1;
   }

@@ -3,7 +3,7 @@ import type { Backend } from "../backend/backend.js";
 import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import { type KeepProofs, PROOF_RETENTION_SLOTS, tables } from "../store/schema.js";
 import { corruption } from "../store/table-reader.js";
-import { Batch } from "../store/write-batch.js";
+import { WriteBatch } from "../store/write-batch.js";
 import type { StoredProofRange } from "./stored-proof-range.js";
 
 interface Store {
@@ -33,7 +33,7 @@ export async function applyRetention(
     throw new VerityError("INVALID_ARGUMENT", message);
   }
   proofs.keepProofs = keep;
-  const batch = new Batch();
+  const batch = new WriteBatch();
   batch.putMetadata("keep_proofs", keep);
   await backend.write(batch.operations);
   await backend.sync();

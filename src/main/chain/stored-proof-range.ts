@@ -17,7 +17,7 @@ export function gaplessFrom(
   return from <= 1 ? 0 : from;
 }
 
-/** Which proofs are held: backfill widens the window downwards, and pruning narrows it. */
+/** Tracks which blocks have stored proofs: backfill lowers the first slot, and pruning raises it. */
 export class StoredProofRange {
   servedFromSlot: number;
   keepProofs: KeepProofs;

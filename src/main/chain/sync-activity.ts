@@ -13,7 +13,7 @@ export class SyncActivity {
     this.#clock = clock;
   }
 
-  /** Only imported blocks count, so a peer's bare claim never does. */
+  /** Whether a sync has moved the head lately. A peer's Status alone does not count. */
   get isCatchingUp(): boolean {
     const slot = this.#clock.slot();
     return [...this.#movedAtSlot.values()].some((moved) => slot - moved <= MAX_IDLE_SLOTS);

@@ -93,7 +93,7 @@ const WRITERS = ["export", "backup"];
 function prepare(value: unknown, placeholder: string, name: string, isOutput: boolean): unknown {
   if (Array.isArray(value)) return value.map((each) => prepare(each, placeholder, name, isOutput));
   if (typeof value !== "string" || !(placeholder in KINDS)) return value;
-  // As an unset variable gives it. It would mean the current folder.
+  // An unset shell variable gives an empty path, which would mean the current folder.
   if (value === "") throw new VerityError("INVALID_ARGUMENT", `${name} must not be empty`);
   const path = expandHome(value);
   const kind = KINDS[isOutput && placeholder === "FILE" ? "OUTPUT" : placeholder];

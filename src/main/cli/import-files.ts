@@ -96,7 +96,7 @@ export async function importFiles(
   );
   const { path, sizeBytes } = present(inputs[at], "the failed file");
   const byteOffset = failure.byteOffset - (starts[at] ?? 0);
-  // A file that is cut short has run on into the next. Alone, its end gives the true reason.
+  // A truncated file runs into the next one, so it is imported again alone to get the real error.
   const mayHaveRunOn = failure.code === "DECODE_ERROR" && sizeBytes && at < starts.length - 1;
   const alone = mayHaveRunOn
     ? await db.importResponse(

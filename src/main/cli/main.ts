@@ -2,7 +2,8 @@
 import { ignore } from "../../shared/async.js";
 import { run } from "./program.js";
 
-// Each write to standard output answers for itself, and a log that is lost must stop nothing.
+// Each write to standard output handles its own error, and a failed log write must not stop the
+// command.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", ignore);
 
 process.exitCode = await run(process.argv.slice(2));

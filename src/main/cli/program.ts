@@ -34,7 +34,7 @@ const COMMANDS: readonly [string[], () => Promise<(program: Command) => void>][]
 
 const VERSION_FLAGS = ["-V", "--version"];
 
-/** With the command `wanted` alone, with none to tell the version, and otherwise with all. */
+/** Loads only the command `wanted`: none for `--version`, and all of them for any other word. */
 export async function createProgram(wanted = ""): Promise<Command> {
   const program = new Command("verity-db")
     .description(PACKAGE.description)

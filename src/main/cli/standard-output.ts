@@ -32,7 +32,7 @@ export function writeData(piece: string | Uint8Array): Promise<void> {
   return write(piece);
 }
 
-/** Writes a report, which `flush` then answers for. */
+/** Writes a report. `flush` throws if the write failed. */
 export function print(text: string): void {
   const written = write(text).catch(ignore);
   printed = printed.then(() => written);

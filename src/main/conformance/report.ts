@@ -32,7 +32,7 @@ const MAX_REASON_LENGTH = 1000;
 
 const noCounts = (): Counts => ({ passed: 0, failed: 0, skipped: 0 });
 
-export class Tally {
+export class ReportBuilder {
   readonly #total = noCounts();
   readonly #formats = new Map<string, Counts>();
   readonly #skips = new Map<string, SkipRule>();

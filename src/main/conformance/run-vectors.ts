@@ -10,7 +10,7 @@ import { checkSlotClock } from "./formats/slot-clock.js";
 import { checkSsz } from "./formats/ssz.js";
 import { checkStateTransition } from "./formats/state-transition.js";
 import { checkSync } from "./formats/sync.js";
-import { type ConformanceReport, type Outcome, Tally } from "./report.js";
+import { type ConformanceReport, type Outcome, ReportBuilder } from "./report.js";
 import { MAX_ENTRY_BYTES, readTarball, type TarballEntry } from "./tarball.js";
 import { formatOf, isVectorFile, parseVectorFile } from "./vector-file.js";
 
@@ -47,26 +47,26 @@ export async function runVector(vector: unknown): Promise<{ format: string; outc
   }
 }
 
-async function runFile({ path, bytes }: TarballEntry, tally: Tally): Promise<void> {
+async function runFile({ path, bytes }: TarballEntry, report: ReportBuilder): Promise<void> {
   let vectors: [string, unknown][];
   try {
     if (!bytes) throw new Error(`the file is larger than ${MAX_ENTRY_BYTES / MIB} MiB`);
     vectors = parseVectorFile(bytes);
   } catch (error) {
-    tally.add({ format: UNKNOWN_FORMAT, file: path, id: path }, failureOf(error));
+    report.add({ format: UNKNOWN_FORMAT, file: path, id: path }, failureOf(error));
     return;
   }
   for (const [id, vector] of vectors) {
     const { format, outcome } = await runVector(vector);
-    tally.add({ format, file: path, id }, outcome);
+    report.add({ format, file: path, id }, outcome);
   }
 }
 
 /** Runs every vector of a leanSpec fixture tarball, a file at a time. */
 export async function runConformance(tarball: string): Promise<ConformanceReport> {
-  const tally = new Tally();
-  for await (const entry of readTarball(tarball, isVectorFile)) await runFile(entry, tally);
-  const report = tally.report();
+  const builder = new ReportBuilder();
+  for await (const entry of readTarball(tarball, isVectorFile)) await runFile(entry, builder);
+  const report = builder.report();
   if (report.passed + report.failed + report.skipped > 0) return report;
   throw new VerityError("NOT_FOUND", `${tarball} holds no vectors under fixtures/consensus/`);
 }

@@ -10,14 +10,17 @@ import type { VectorChain } from "./vector-chain.js";
 
 const AGGREGATION_INTERVAL = 2;
 
-/** Stands in for the aggregator that filled the vectors: a database whose clock is its store's time. */
+/**
+ * A database that acts as the aggregating node that produced the vectors, with a clock that the
+ * vector sets.
+ */
 export class VectorNode {
-  /** From then on the filler's pending pool is one that only its prover could rebuild. */
+  /** Once true, only a real prover could reproduce the vector's pending votes. */
   aggregatedOverPendingVotes = false;
   #engine: OpenEngine;
   readonly #options: OpenOptions;
   readonly #time: { interval: number };
-  /** A restart empties the database's signature pool, which the filler's never was. */
+  /** Signatures kept across a restart, which empties the database's pool. */
   #carriedOver: SignatureGroup[] = [];
 
   private constructor(engine: OpenEngine, options: OpenOptions, time: { interval: number }) {

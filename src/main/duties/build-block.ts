@@ -23,7 +23,7 @@ export interface BlockProposal {
   readonly claims: readonly SignedClaim[];
 }
 
-/** Builds on `parent`. Nothing here reads or copies the part of a state that grows with the chain. */
+/** Builds a block on `parent`, in time that does not grow with the chain. */
 export function propose(
   constants: ChainConstants,
   parent: PostState,
@@ -45,7 +45,7 @@ export function propose(
     block: { ...draft, stateRoot: fromHex(stateRoot) },
     root,
     aggregates: picks.map(({ aggregates }) => aggregates),
-    // A prover that takes the keys' memory to another thread must not take the registry's.
+    // The keys are copied, because a prover may transfer their memory to another thread.
     claims: blockClaims(new Uint8Array(constants.validators), { ...prepared, header, root }),
   };
 }

@@ -20,7 +20,7 @@ import { createDutyMetrics } from "./metrics.js";
 import { type RuleDeps, ShouldRunDuties } from "./should-run-duties.js";
 import { startTicker, type TickerDeps } from "./ticker.js";
 
-/** What a block would come to, had it been imported. */
+/** The result that a block would have if it were imported. */
 export interface TrialResult {
   /** The draft with its state root filled in: the block to sign. */
   readonly block: Block;

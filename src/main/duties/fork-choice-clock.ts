@@ -25,7 +25,7 @@ export class ForkChoiceClock {
     requireInteger("the interval, which may be a slot ahead of the clock,", interval, 0, latest);
     const committed = this.advance(interval, hasProposal);
     const last = this.#announced;
-    // A proposer may have run ahead, but an interval whose slot is over is no news.
+    // No event is sent for an interval that is more than a slot behind fork choice.
     const isNews =
       interval > (last?.interval ?? -1) && interval >= forkChoice.interval - INTERVALS_PER_SLOT;
     if (isNews) {
@@ -42,7 +42,10 @@ export class ForkChoiceClock {
     return this.#deps.writer.tick(interval, hasProposal);
   }
 
-  /** Left ahead of the clock, fork choice would accept no vote until the clock had caught up. */
+  /**
+   * Rewinds fork choice after the clock was set back, or it would accept no vote until the clock
+   * caught up.
+   */
   #followClockBack(): void {
     const { clock, forkChoice, logger } = this.#deps;
     const now = clock.interval();

@@ -40,7 +40,7 @@ const blockOf = ({ slot, root }: Checkpoint): BlockRef => ({
   root: toHex(root),
 });
 
-/** By ascending root, which breaks ties. */
+/** Groups the aggregates by vote, in order of root, which breaks ties. */
 function candidatesOf(known: readonly SignedAggregatedAttestation[]): Candidate[] {
   const byRoot = new Map<Root, Candidate>();
   for (const aggregate of known) {

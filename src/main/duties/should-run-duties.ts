@@ -19,7 +19,7 @@ export class ShouldRunDuties {
 
   constructor(deps: RuleDeps) {
     this.#deps = deps;
-    // The rule has a memory, which must not depend on how often it is asked.
+    // The rule has hysteresis, so it is updated at each tick and not only when it is asked.
     deps.events.on("tick", () => this.#update());
   }
 

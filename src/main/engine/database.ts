@@ -49,6 +49,6 @@ export interface Database extends ChainReader, Gossip, Duties, Sync, Maintenance
   checkHealth(): void;
   /** The metrics, in Prometheus's text format. */
   metrics(): Promise<string>;
-  /** Stops imports after the commit in hand, syncs, and releases all threads and files. */
+  /** Stops imports after the current commit, syncs, and releases all threads and files. */
   close(): Promise<void>;
 }

@@ -36,10 +36,10 @@ async function storedRegistry(reader: TableReader): Promise<Uint8Array | undefin
 }
 
 /**
- * The signing watermarks of a datadir, even of one that is refused as damaged. With a `genesis`,
- * a datadir of another chain is refused. Without one, they lack their public keys if the damage
- * has reached the registry. A damaged log may have lost the newest, so it throws, unless
- * `onLogDamage` is there to hear of it.
+ * The signing watermarks of a datadir, even of one that is refused as damaged. With a `genesis`, a
+ * datadir of another chain is refused. Without one, they lack their public keys if the damage has
+ * reached the registry. A damaged log may have lost the newest, so it throws, unless `onLogDamage`
+ * is given.
  */
 export async function exportWatermarks(
   datadir: string,

@@ -27,7 +27,7 @@ import { FAMILIES, tables } from "../store/schema.js";
 import { TableReader } from "../store/table-reader.js";
 import type { Settings } from "./options.js";
 
-/** For tests; no part of the package's interface. */
+/** Lets tests replace the backend. */
 export interface StorageHooks {
   /** With `inMemory`, used in place of a new one, and reopened if it holds a database. */
   readonly backend?: Backend;

@@ -11,7 +11,6 @@ import {
 } from "../fork-choice/vote-pools.js";
 import type { Genesis } from "../genesis/genesis-file.js";
 import type { CheckpointFiles, CheckpointUrl } from "../genesis/load-checkpoint.js";
-import { DEFAULT_WAITING_POOL } from "../gossip/validate-orphan.js";
 import { DEFAULT_STORE_TUNING, type StoreTuning } from "../store/datadir.js";
 import type { Logger } from "../telemetry/logger.js";
 
@@ -27,7 +26,7 @@ export interface Tuning extends StoreTuning {
    * hold the main thread longer at a time. Default 256.
    */
   readonly slabBlocks: number;
-  /** Slabs in flight. More ride out a slow write, at the cost of their memory. Default 4. */
+  /** Slabs in flight. More absorb a slow write, at the cost of their memory. Default 4. */
   readonly slabCount: number;
   /**
    * A write batch takes no further slab once it holds this much. Larger batches share an fsync
@@ -122,7 +121,7 @@ const DEFAULT_TUNING: Tuning = {
   taskTimeoutMs: 60_000,
   signaturePool: DEFAULT_SIGNATURE_POOL,
   aggregatePool: DEFAULT_AGGREGATE_POOL,
-  waitingPool: DEFAULT_WAITING_POOL,
+  waitingPool: { entries: 256, bytes: 32 * MIB },
 };
 
 const MAX_WORKERS = 64;

@@ -13,9 +13,8 @@ export async function readLimited(
   let sizeBytes = 0;
   for await (const piece of source) {
     sizeBytes += piece.length;
-    if (sizeBytes > limitBytes) {
+    if (sizeBytes > limitBytes)
       throw new VerityError("LIMIT_EXCEEDED", `${what} is over the limit of ${limitBytes} bytes`);
-    }
     // A source may use its buffer again.
     pieces.push(copyOf(piece));
   }

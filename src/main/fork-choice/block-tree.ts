@@ -1,11 +1,6 @@
 import type { BlockRef, Root } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
-
-/** What fork choice needs from a block's post-state. */
-export interface Checkpoints {
-  readonly justified: BlockRef;
-  readonly finalized: BlockRef;
-}
+import type { Checkpoints } from "../../shared/ssz/state-bytes.js";
 
 /** A block with a state. Its place in the tree never changes, so a view may read it at any time. */
 export class BlockNode implements BlockRef {
@@ -18,7 +13,7 @@ export class BlockNode implements BlockRef {
   /** A far ancestor, spaced so that any other is reached in a logarithmic number of steps. */
   readonly jump: BlockNode;
   largestChild: BlockNode | undefined;
-  /** Shared by a run of blocks, each the largest child of the last: where an unweighted walk ends. */
+  /** Shared by a path of largest-root children; `leaf` is the head if no vote lies on the path. */
   defaultPath: { leaf: BlockNode };
   /** Kept on leaves alone, since only a leaf can be the head. */
   checkpoints: Checkpoints | undefined;
@@ -93,6 +88,10 @@ export class BlockTree {
 
   get(root: Root): BlockNode | undefined {
     return this.#nodes.get(root);
+  }
+
+  has(root: Root): boolean {
+    return this.#nodes.has(root);
   }
 
   /** For a root that is known to be stored. */

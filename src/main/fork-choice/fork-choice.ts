@@ -4,10 +4,11 @@ import { INTERVALS_PER_SLOT } from "../../shared/constants.js";
 import { present } from "../../shared/errors.js";
 import type { VotePoints } from "../../shared/ssz/attestation-data.js";
 import { ATTESTATION_DATA, readCheckpoint } from "../../shared/ssz/block-bytes.js";
+import type { Checkpoints } from "../../shared/ssz/state-bytes.js";
 import type { BlockContent } from "../../shared/transition/apply-block.js";
 import { supermajority } from "../../shared/transition/attestations.js";
 import { isJustifiable } from "../../shared/transition/justifiable.js";
-import type { BlockNode, BlockTree, Checkpoints } from "./block-tree.js";
+import type { BlockNode, BlockTree } from "./block-tree.js";
 import { LatestVotes, Vote } from "./latest-votes.js";
 import { chooseHead, followVotes } from "./lmd-ghost.js";
 
@@ -140,7 +141,7 @@ export class ForkChoice implements Pointers {
     return { head, source, target: target.slot < source.slot ? source : target };
   }
 
-  /** A block that is an ancestor of another in the restriction allows no branch of its own. */
+  /** The block to start the head search from, if the voted head is outside `headRestriction`. */
   #startInsteadOf(voted: BlockNode): BlockNode | undefined {
     if (this.headRestriction.length === 0) return undefined;
     const blocks = this.headRestriction

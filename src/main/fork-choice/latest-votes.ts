@@ -12,7 +12,7 @@ export class Vote {
   readonly head: BlockNode;
   #root: Root | undefined;
 
-  /** Keeps `data`, which must not lie in a slab. */
+  /** `data` is kept, so it must not be a view of a slab. */
   constructor(data: Buffer, head: BlockNode) {
     this.data = data;
     this.slot = readUint64(data, ATTESTATION_DATA.slot);

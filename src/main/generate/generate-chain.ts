@@ -74,9 +74,8 @@ function settingsOf(options: GenerateOptions): Settings {
       requireInteger("the start of a stall", from, 0, HISTORICAL_ROOTS_LIMIT),
       HISTORICAL_ROOTS_LIMIT,
     );
-  if (![missedSlotRate, forkRate].every((rate) => rate >= 0 && rate <= 1)) {
+  if (![missedSlotRate, forkRate].every((rate) => rate >= 0 && rate <= 1))
     throw new VerityError("INVALID_ARGUMENT", "a rate must lie between 0 and 1");
-  }
   return { slots, validators, proofBytes, seed, genesisTime, missedSlotRate, forkRate, stalls };
 }
 

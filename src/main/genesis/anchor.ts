@@ -115,20 +115,16 @@ function decodePart<T>(what: string, decode: () => T): T {
 /** What every post-state satisfies, and the transition and the store rely on. */
 function checkShape(fields: StateFields): void {
   const slot = readUint64(fields.slot, 0);
-  if (readUint64(fields.latestBlockHeader, HEADER.slot) !== slot) {
+  if (readUint64(fields.latestBlockHeader, HEADER.slot) !== slot)
     throw invalid("has moved past its latest block; use that block's post-state");
-  }
-  if (fields.historicalBlockHashes.length !== slot * ROOT_BYTES) {
+  if (fields.historicalBlockHashes.length !== slot * ROOT_BYTES)
     throw invalid("has a history whose length is not its slot");
-  }
   const justified = readCheckpoint(fields.latestJustified);
-  if (justified.slot > slot || readCheckpoint(fields.latestFinalized).slot > justified.slot) {
+  if (justified.slot > slot || readCheckpoint(fields.latestFinalized).slot > justified.slot)
     throw invalid("has its checkpoints out of order");
-  }
   const tallyBits = (fields.justificationsRoots.length / ROOT_BYTES) * countValidators(fields);
-  if (bitCount(fields.justificationsValidators) !== tallyBits) {
+  if (bitCount(fields.justificationsValidators) !== tallyBits)
     throw invalid("has tallies that do not match their roots");
-  }
 }
 
 /** Checks a checkpoint `State`, and its `SignedBlock` if there is one, against the chain. */

@@ -13,9 +13,9 @@ const DOWNLOAD_TO_SILENCE_RATIO = 20;
 const NO_SUCH_ROUTE = [404, 405, 501];
 const TRY_AGAIN = [408, 425, 429];
 
-/** A failure that may pass. */
+/** A failure after which the server is tried again. */
 export class TemporaryError extends VerityError {
-  /** What the server asked for. */
+  /** From the server's `Retry-After` header. */
   retryAfterMs = 0;
 }
 

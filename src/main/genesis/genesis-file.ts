@@ -80,9 +80,8 @@ function readYaml(text: string): unknown {
 }
 
 export function checkGenesis({ genesisTime, validators }: Genesis): void {
-  if (!Number.isInteger(genesisTime) || genesisTime < 0 || genesisTime > MAX_GENESIS_TIME) {
+  if (!Number.isInteger(genesisTime) || genesisTime < 0 || genesisTime > MAX_GENESIS_TIME)
     throw invalid(`the genesis time, ${genesisTime}, is not a time in whole Unix seconds`);
-  }
   if (validators.length < 1 || validators.length > VALIDATOR_REGISTRY_LIMIT) {
     throw invalid(
       `a chain has 1 to ${VALIDATOR_REGISTRY_LIMIT} validators, not ${validators.length}`,
@@ -125,9 +124,8 @@ export function parseGenesis(text: string): Genesis {
 function genesisOf(config: unknown): Genesis {
   if (!isMapping(config)) throw invalid("expected the keys GENESIS_TIME and GENESIS_VALIDATORS");
   const time = field(config, "the file", "GENESIS_TIME");
-  if (typeof time !== "string" || !/^\d+$/.test(time.trim())) {
+  if (typeof time !== "string" || !/^\d+$/.test(time.trim()))
     throw invalid(`GENESIS_TIME is ${JSON.stringify(time)}; write Unix seconds, in digits alone`);
-  }
   const entries = field(config, "the file", "GENESIS_VALIDATORS", "genesis_validators");
   if (!Array.isArray(entries)) throw invalid("GENESIS_VALIDATORS is not a list");
   const genesis = { genesisTime: Number(time), validators: entries.map(readKeys) };

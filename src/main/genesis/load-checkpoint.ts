@@ -58,7 +58,7 @@ async function anchorFrom(
   return retry(download, { shouldRetry: onCode("ANCHOR_STATE_ROOT_MISMATCH", PAIR_ATTEMPTS) });
 }
 
-/** Tries each server in turn, and after a wait those again whose failure may pass. */
+/** Tries each server in turn, and retries those whose failure is temporary. */
 async function fetchAnchor(
   chain: ChainConstants,
   source: CheckpointUrl,

@@ -2,16 +2,17 @@ import { ignore } from "../../shared/async.js";
 import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
 import { messageOf, VerityError, withDetails } from "../../shared/errors.js";
 import { type DecodedBlock, decodeBlock } from "../../shared/tasks/block-record.js";
-import { unknownParent } from "../../shared/transition/validate-block.js";
+import { checkOrphan, unknownParent } from "../../shared/transition/validate-block.js";
 import type { CallLimit } from "../chain/call-limiter.js";
 import type { Components } from "../chain/components.js";
 import type { BlockOutcome } from "../chain/writes/checked-block.js";
+import type { BlockTree } from "../fork-choice/block-tree.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";
 import { invalidProof, proofTask } from "../ingest/check-roots-and-proofs.js";
-import type { BlockImport, Ingest } from "../ingest/ingest.js";
-import type { Priority } from "../pool/worker-pool.js";
+import type { Ingest } from "../ingest/ingest.js";
+import type { BlockImport } from "../ingest/single-blocks.js";
+import type { Priority } from "../pool/priority-semaphore.js";
 import { SenderLimit } from "./sender-limit.js";
-import { checkOrphan } from "./validate-orphan.js";
 import { accepted, type GossipVerdict, notNew, refused } from "./verdict.js";
 import { messageId } from "./verification-cache.js";
 import { type WaitingDeps, type WaitingMessage, WaitingPool } from "./waiting-pool.js";
@@ -26,18 +27,20 @@ export interface BlockDeps extends WaitingDeps, Pick<Components, "chainInfo" | "
   readonly waitingPool: PoolLimit;
 }
 
-/** An older reorg is history that an import replays, and no news. */
+/** A reorg older than this is logged only at debug level, since an import replays many. */
 const RECENT_SLOTS = 32;
 
 /** Single blocks, and those that wait for their parents. */
 export class GossipBlocks {
   readonly waiting: WaitingPool;
   readonly #deps: BlockDeps;
+  readonly #tree: BlockTree;
   readonly #copies: CallLimit;
   readonly #senders = new SenderLimit();
 
   constructor(deps: BlockDeps) {
     this.#deps = deps;
+    this.#tree = deps.forkChoice.tree;
     this.#copies = deps.calls.limit("copies of waiting blocks", 32);
     this.waiting = new WaitingPool("block", deps.waitingPool, deps);
     deps.ingest.afterResponse(() => this.waiting.releaseReady());
@@ -55,7 +58,7 @@ export class GossipBlocks {
     const result = await (waits ? this.#importOrWait(ssz) : this.#deps.ingest.importBlock(ssz));
     if (result.status === "waiting") return result;
     this.#report(result);
-    if (this.#isStored(result.root)) await this.waiting.release(result.root);
+    if (this.#tree.has(result.root)) await this.waiting.release(result.root);
     return result;
   }
 
@@ -65,7 +68,7 @@ export class GossipBlocks {
     if (result.status === "waiting")
       return refused(unknownParent(result.missingRoot), result.missingRoot);
     this.#report(result);
-    if (this.#isStored(result.root)) this.waiting.release(result.root).catch(ignore);
+    if (this.#tree.has(result.root)) this.waiting.release(result.root).catch(ignore);
     return result.status === "imported" ? accepted() : notNew();
   }
 
@@ -74,7 +77,7 @@ export class GossipBlocks {
     const parents = this.waiting.parents();
     let missing = root;
     for (let older = parents.get(missing); older; older = parents.get(missing)) {
-      if (this.#isStored(older)) break;
+      if (this.#tree.has(older)) break;
       missing = older;
     }
     return missing;
@@ -86,7 +89,7 @@ export class GossipBlocks {
       ingest.importBlock(ssz, (borrowed, error) => this.#keepOrphan(borrowed, error)),
     );
     if ("status" in result) return result;
-    // One that the pool cannot hold still tells gossip what to fetch.
+    // A block that is too large for the pool still reports its missing ancestor.
     if (this.waiting.canHold(ssz.length)) await this.#wait(result, source);
     const missingRoot = this.oldestMissing(result.parentRoot);
     return { ...refOf(result), status: "waiting", missingRoot };
@@ -118,14 +121,14 @@ export class GossipBlocks {
       await this.#senders.run(source, () => verifications.once(id, () => prove(priority)));
     };
     const resume = async (): Promise<void> => {
-      if (this.#isStored(block.root)) return;
+      if (this.#tree.has(block.root)) return;
       await verify();
       this.#report(await ingest.importBlock(block.ssz, undefined, { isProven: true }));
     };
-    // The first sender's turns may be taken by blocks that hang, so a copy uses its own sender's.
+    // A copy is verified under its own sender's limit, because the first sender's blocks may hang.
     const takeCopy = async (): Promise<void> => {
       await verify();
-      if (this.#isStored(block.parentRoot))
+      if (this.#tree.has(block.parentRoot))
         await resume().then(() => this.waiting.release(block.root));
     };
     if (this.waiting.has(id) && !verifications.hasPassed(id))
@@ -144,10 +147,6 @@ export class GossipBlocks {
       verify,
       resume,
     });
-  }
-
-  #isStored(root: Root): boolean {
-    return this.#deps.forkChoice.tree.get(root) !== undefined;
   }
 
   #report({ status, slot, root }: BlockImport): void {

@@ -58,14 +58,14 @@ export class GossipVotes {
     });
   }
 
-  /** Throws why the vote is not taken in. It never waits for a block. */
+  /** Throws if the vote is refused. It never waits for a block. */
   async submit(kind: VoteKind, ssz: Uint8Array, keepSignature: boolean): Promise<void> {
     await this.#countInvalid(() =>
       this.#take(decodeVote(kind, ssz), { keepSignature, repeats: true }),
     );
   }
 
-  /** Throws why the vote is refused, unless it is no more than early or a duplicate. */
+  /** Throws if the vote is invalid. One whose block is missing waits for it. */
   receive(
     kind: VoteKind,
     ssz: Uint8Array,

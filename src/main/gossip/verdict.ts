@@ -19,7 +19,7 @@ export interface GossipVerdict {
 export const accepted = (): GossipVerdict => ({ verdict: "accept" });
 export const notNew = (): GossipVerdict => ({ verdict: "ignore", message: "it is not new" });
 
-/** An honest sender meets these when its blocks, its clock or its finality differ from ours. */
+/** An honest sender can cause these errors, if its blocks, clock or finality differ from ours. */
 const POSSIBLY_HONEST_ERRORS: ReadonlySet<ErrorCode> = new Set<ErrorCode>([
   "ATTESTATION_TOO_FAR_IN_FUTURE",
   "BLOCK_TOO_FAR_IN_FUTURE",

@@ -1,6 +1,6 @@
 import type { PoolLimit } from "../fork-choice/vote-pools.js";
 
-/** What decides whether a waiting message keeps its place in a full pool. */
+/** The fields by which a message is chosen for eviction. */
 export interface PoolEntry {
   readonly source: string | undefined;
   /** The proposer, or a voter. */
@@ -23,8 +23,8 @@ function sharesBy<Key>(
 }
 
 /**
- * Whoever floods the pool pays for it. The doubtful go first, then those of the source and of the
- * signer that hold the most, and of these the newest. `pooled` come oldest first.
+ * Picks the message to drop from a full pool: unverified ones first, then those of the source and
+ * signer that hold the most, then the newest. `pooled` is oldest first.
  */
 export function chooseEvicted<T extends PoolEntry>(
   pooled: readonly T[],

@@ -4,12 +4,13 @@ import { asVerityError, isDatabaseError, isRejection, VerityError } from "../../
 import type { CallLimit } from "../chain/call-limiter.js";
 import type { Components } from "../chain/components.js";
 import type { GossipKind } from "../chain/events.js";
+import type { BlockTree } from "../fork-choice/block-tree.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";
 import { verdictFor } from "./verdict.js";
 import type { VerificationCache } from "./verification-cache.js";
 import { chooseEvicted, type PoolEntry } from "./waiting-pool-eviction.js";
 
-/** Long enough to fetch a poolful of ancestors, one request at a time. */
+/** Long enough to fetch a full pool of ancestors, one request at a time. */
 const MAX_WAIT_SLOTS = 64;
 
 /** A message that has passed every check which needs neither the verifier nor `missingRoot`. */
@@ -20,8 +21,8 @@ export interface WaitingMessage extends PoolEntry {
   readonly root?: Root;
   readonly missingRoot: Root;
   /**
-   * Throws unless its proof holds. The registry is fixed, so that needs no block. What may be
-   * `amidFlood` must not hold up the blocks whose parents are here.
+   * Throws unless its proof holds. The registry is fixed, so that needs no block. With `amidFlood`
+   * it gets a lower priority than blocks whose parents are stored.
    */
   verify(options?: { readonly amidFlood: boolean }): Promise<void>;
   /** Takes the message in, now that its block is stored. */
@@ -43,6 +44,7 @@ export class WaitingPool {
   readonly #kind: GossipKind;
   readonly #limit: PoolLimit;
   readonly #deps: WaitingDeps;
+  readonly #tree: BlockTree;
   readonly #resuming: CallLimit;
   /** By id, oldest first. */
   readonly #entries = new Map<string, Entry>();
@@ -55,6 +57,7 @@ export class WaitingPool {
     this.#kind = kind;
     this.#limit = limit;
     this.#deps = deps;
+    this.#tree = deps.forkChoice.tree;
     this.#resuming = deps.calls.limit(`waiting ${kind}s`, Number.POSITIVE_INFINITY);
     deps.events.on("tick", () => this.#expire());
   }
@@ -80,10 +83,10 @@ export class WaitingPool {
   /** The blocks that its messages wait for. */
   awaitedRoots(): Root[] {
     this.#expire();
-    return [...this.#byMissingRoot.keys()].filter((root) => !this.#isStored(root));
+    return [...this.#byMissingRoot.keys()].filter((root) => !this.#tree.has(root));
   }
 
-  /** A message must prove itself before it displaces another, so a forged one never does. */
+  /** Adds a message. If the pool is full it is verified first, so a forged message never evicts another. */
   async add(message: WaitingMessage): Promise<void> {
     if (!this.#hasRoomFor(message)) this.#expire();
     if (!this.#hasRoomFor(message) && !this.#holds(message))
@@ -101,7 +104,7 @@ export class WaitingPool {
     this.#sizeBytes += entry.sizeBytes;
     this.#unverified.add(entry);
     if (!this.#isVerifying) void this.#verifyOneByOne();
-    if (this.#isStored(missingRoot)) this.release(missingRoot).catch(ignore);
+    if (this.#tree.has(missingRoot)) this.release(missingRoot).catch(ignore);
   }
 
   /** Resumes what waits for `root`, and resolves once all of that is in or dropped. */
@@ -114,12 +117,12 @@ export class WaitingPool {
   /** Resumes what waits for any stored block. It does not wait for what has resumed already. */
   async releaseReady(): Promise<void> {
     const ready = [...this.#entries.values()].filter(
-      ({ resumed, missingRoot }) => !resumed && this.#isStored(missingRoot),
+      ({ resumed, missingRoot }) => !resumed && this.#tree.has(missingRoot),
     );
     await Promise.all(ready.map(({ missingRoot }) => this.release(missingRoot)));
   }
 
-  /** One at a time, so that a poolful of junk, or one that hangs, takes a single worker. */
+  /** Verifies one message at a time, so that invalid or hanging messages occupy only one worker. */
   async #verifyOneByOne(): Promise<void> {
     this.#isVerifying = true;
     for (const entry of this.#unverified) {
@@ -145,10 +148,6 @@ export class WaitingPool {
     if (entry.root) await this.release(entry.root);
   }
 
-  #isStored(root: Root): boolean {
-    return this.#deps.forkChoice.tree.get(root) !== undefined;
-  }
-
   /** Until one copy of a block is proven, others may wait too: the first could be forged. */
   #holds({ id, root }: WaitingMessage): boolean {
     if (this.#entries.has(id)) return true;
@@ -167,8 +166,8 @@ export class WaitingPool {
     const copies = new Map<Root, number>();
     for (const { root } of [...entries, added])
       if (root) copies.set(root, (copies.get(root) ?? 0) + 1);
-    // A chain gives way from its tip, so the part nearest to the stored blocks stays whole. It needs
-    // only one copy of each block, or forged copies of a parent would outlast its real child.
+    // A block that another waits for is never evicted, so a waiting chain loses its newest block
+    // first. Extra copies of a block may be forged, and are evictable.
     const isNeededParent = (root: Root): boolean =>
       this.#byMissingRoot.has(root) && copies.get(root) === 1;
     const evicted = chooseEvicted(

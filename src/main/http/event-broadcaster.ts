@@ -11,7 +11,7 @@ export interface StreamEvent {
   text(): Promise<string>;
 }
 
-/** The database's events as notices. It listens only while someone does. */
+/** Turns the database's events into stream events, and subscribes only while there is a client. */
 export class EventBroadcaster {
   readonly #db: Database;
   readonly #listeners = new Set<(event: StreamEvent) => void>();

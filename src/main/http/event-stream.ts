@@ -6,7 +6,7 @@ import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
 import { EventBroadcaster, type StreamEvent, TOPICS } from "./event-broadcaster.js";
 import type { NodeEnv } from "./response-limit.js";
 
-/** Several commits of a fast import. Clients share the notices, so a place costs one pointer. */
+/** Enough for several commits of a fast import. Clients share the events, so each costs one pointer. */
 const MAX_WAITING_EVENTS = 4096;
 const EVENTS_PER_WRITE = 64;
 /** Well within the silence after which this server, or a proxy, drops a connection. */

@@ -21,7 +21,7 @@ export async function gather(texts: Iterable<string>): Promise<Buffer[]> {
   return [...pieces, Buffer.from(pending)];
 }
 
-/** A socket would take megabytes at a stretch, and many may be waiting for the same answer. */
+/** Yields to the event loop between pieces, so that sending to many clients does not block it. */
 async function* oneEachTurn(pieces: readonly Buffer[]): AsyncGenerator<Buffer> {
   for (const piece of pieces) {
     yield piece;

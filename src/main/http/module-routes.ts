@@ -55,7 +55,7 @@ function statusOf(modules: Modules, stored: Omit<StoredModule, "fileBytes">): ob
   };
 }
 
-/** A parked module's store may be behind, or on a branch that lost. */
+/** Tells the client how current the store is, since a parked module may be behind or on another branch. */
 function placeOf({ status }: ModuleView): object {
   return { cursor: status.cursor, has_error: status.error !== undefined };
 }

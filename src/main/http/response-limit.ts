@@ -26,7 +26,7 @@ export function limitInFlight(
     const deadline =
       lasting === "finite" ? setTimeout(drop, RESPONSE_DEADLINE_MS).unref() : undefined;
     outgoing.setTimeout(SILENCE_MS, drop).once("close", ended.resolve);
-    // A pipelined response that still waits for its turn hears nothing when the socket goes.
+    // A pipelined response that has not started gets no `close` event, so the socket's is used too.
     socket.once("close", ended.resolve);
     if (socket.destroyed) ended.resolve();
     c.set("ended", ended.promise);

@@ -25,7 +25,7 @@ export function proofTask({ slab, recordAt }: DecodedBlock): VerifyBlockTask {
 export const invalidProof = (): VerityError =>
   new VerityError("INVALID_BLOCK_PROOF", "the block's proof does not verify");
 
-/** Stage 4: roots and proofs are checked all at once, and judged in the protocol's order. */
+/** Checks state roots and proofs in parallel, and reports failures in the protocol's order. */
 export async function checkRootsAndProofs(
   blocks: readonly StagedBlock[],
   { checkRoots, verifyBlock }: Checkers,
@@ -40,7 +40,7 @@ export async function checkRootsAndProofs(
   const proofs = blocks.map(({ kind, block }) =>
     kind === "known" || kind === "expired" ? undefined : verifyBlock?.(proofTask(block)),
   );
-  // The first failure ends the waiting, and leaves the others without a listener.
+  // After the first failure the other results are not awaited, so their rejections are ignored.
   for (const proof of proofs) proof?.catch(ignore);
 
   const passed: CheckedBlock[] = [];

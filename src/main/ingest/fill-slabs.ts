@@ -5,7 +5,7 @@ import type { FilledSlab, ImportStop, PlacedChunk, SlabAllocator } from "./fille
 import type { ChunkSource, ReceivedChunk } from "./response-reader.js";
 
 export interface SlabShape {
-  /** A slab is handed on once it holds this many bytes or this many blocks. */
+  /** A slab is full once it holds this many bytes or this many blocks. */
   readonly slabBytes: number;
   readonly slabBlocks: number;
 }
@@ -13,9 +13,9 @@ export interface SlabShape {
 export const slabSize = ({ slabBytes }: SlabShape): number =>
   slabBytes + recordBytes(MAX_BLOCK_BYTES);
 
-/** Blocks go on in a slab that is not full once their source has been silent for this long. */
+/** A slab that is not full is decoded once its source has been silent for this long. */
 const IDLE_MS = 20;
-/** Or once the first of them has waited this long, so that a trickle holds none up. */
+/** It is also decoded once its first block has waited this long. */
 const MAX_WAIT_MS = 100;
 
 /** The chunks that have come for the next slab, each with its place there. */
@@ -61,8 +61,8 @@ class NextSlab {
 }
 
 /**
- * Stage 1: groups the chunks of a response by slab. It takes a slab only for chunks that have come,
- * so a slow source holds none. It ends with a stop, or none.
+ * Groups the chunks of a response into slabs. It takes a slab only for chunks that have arrived, so
+ * a slow source holds none.
  */
 export async function* fillSlabs(
   source: ChunkSource,
@@ -74,7 +74,7 @@ export async function* fillSlabs(
   let wake: (arrived: boolean) => void = ignore;
   signal.addEventListener("abort", () => wake(false), { once: true });
 
-  /** False if the chunks in hand are due first. */
+  /** Returns false if the chunks that have arrived should be decoded first. */
   async function arrives(next: Promise<unknown>): Promise<boolean> {
     let timer: NodeJS.Timeout | undefined;
     const arrived = await new Promise<boolean>((resolve) => {

@@ -29,11 +29,11 @@ export interface FilledSlab {
   readonly stop?: ImportStop;
 }
 
-/** What the pipeline lends to the stage that makes its parcels. */
+/** How `fillSlabs` gets slabs from the pipeline. */
 export interface SlabAllocator {
   /** Aborts when the import has ended, after which its slabs may belong to another. */
   readonly signal: AbortSignal;
-  /** The pipeline returns the slab to the pool once the parcel in it is written. */
+  /** The pipeline returns the slab to the pool once its blocks are written. */
   takeSlab(): Promise<Buffer>;
   /** Keeps the chunk's buffer until the chunk is unpacked, or the import has ended. */
   retain(chunk: ReceivedChunk): void;

@@ -41,7 +41,7 @@ export interface ImportResult extends ImportProgress {
 
 /** How to watch and stop an import. */
 export interface ImportOptions {
-  /** Ends the import after the commit in hand, with the failure `ABORTED`. */
+  /** Ends the import after the current commit, with the failure `ABORTED`. */
   readonly signal?: AbortSignal;
   /** Called after each commit. */
   readonly onProgress?: (progress: ImportProgress) => void;

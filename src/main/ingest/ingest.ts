@@ -14,8 +14,6 @@ import {
   SingleBlocks,
 } from "./single-blocks.js";
 
-export type { BlockImport };
-
 export type IngestDeps = SingleBlockDeps &
   SlabShape &
   Pick<Components, "buffers" | "committed" | "logger">;
@@ -33,7 +31,7 @@ function failureOf({ error, byteOffset, block }: ImportStop): ImportFailure {
   };
 }
 
-/** The way into the chain for blocks, be they a response or a single one. */
+/** Imports blocks, from a response or one at a time. */
 export class Ingest {
   readonly #deps: IngestDeps;
   readonly #singles: SingleBlocks;

@@ -17,7 +17,7 @@ import { packDecodeTask } from "../../shared/tasks/decode.js";
 import type { TaskInput, TaskKind, TaskResult } from "../../shared/tasks/messages.js";
 import type { Components } from "../chain/components.js";
 import type { Commit } from "../chain/writes/commit-queue.js";
-import type { Priority } from "../pool/worker-pool.js";
+import type { Priority } from "../pool/priority-semaphore.js";
 import { type CheckResult, checkRootsAndProofs } from "./check-roots-and-proofs.js";
 import type { FilledSlab, ImportStop, SlabAllocator } from "./filled-slab.js";
 import { type ImportOptions, type ImportProgress, NO_PROGRESS } from "./import-result.js";
@@ -44,14 +44,17 @@ export interface PipelineResult {
   readonly stop: ImportStop | undefined;
 }
 
-/** The first blocks of a parcel, or all of them, staged. */
+/** The blocks of one slab, or the first of them, after their state transition. */
 interface StagedBatch extends FilledSlab {
   readonly blocks: readonly StagedBlock[];
-  /** No later run uses the slab. */
+  /** No later batch uses the slab. */
   readonly endsSlab: boolean;
 }
 
-/** Diffs and snapshots lie outside the slabs and can dwarf their blocks, so a run bounds them. */
+/**
+ * Diffs and snapshots lie outside the slabs and can dwarf their blocks, so each batch has a limit
+ * on them.
+ */
 const MAX_RUN_STATE_BYTES = 2 * MIB;
 
 /** Each holds the buffers that its chunks came in, so this bounds an import's share of those. */
@@ -59,7 +62,10 @@ const MAX_UNDECODED_SLABS = 2;
 
 const ENDED = new VerityError("ABORTED", "the import has ended");
 
-/** One import. Each stage runs ahead of the next, and a stop travels in order behind its blocks. */
+/**
+ * One import. Its stages run concurrently, and a failure is reported after the blocks before it are
+ * committed.
+ */
 export class Pipeline {
   readonly #deps: PipelineDeps;
   readonly #options: PipelineOptions;
@@ -80,7 +86,7 @@ export class Pipeline {
     setMaxListeners(0, this.#ended.signal);
   }
 
-  /** A database at fault is no property of the input, and is thrown. */
+  /** A failure of the input is returned as `stop`, and a failure of the database is thrown. */
   async run(
     fillSlabs: (allocator: SlabAllocator) => AsyncIterable<FilledSlab> | Iterable<FilledSlab>,
   ): Promise<PipelineResult> {
@@ -143,7 +149,7 @@ export class Pipeline {
     );
   }
 
-  /** Stage 2, on the workers. The parcel comes back cut short at its first bad chunk. */
+  /** Decodes a slab on a worker. The result ends before the first bad chunk. */
   async #decode(filled: FilledSlab): Promise<FilledSlab> {
     const { slab, chunks } = filled;
     if (chunks.length === 0) return filled;
@@ -164,7 +170,7 @@ export class Pipeline {
   async *#transition(slabs: AsyncIterable<FilledSlab>): AsyncGenerator<StagedBatch> {
     for await (let filled of slabs) {
       for (;;) {
-        // Parcels that are ready together would otherwise hold up gossip together.
+        // Yields between slabs, so that gossip is not delayed by several in a row.
         await setImmediate();
         const run = await this.#work.run(() => this.#stageRun(filled));
         yield run;
@@ -175,7 +181,7 @@ export class Pipeline {
     }
   }
 
-  /** Stages as much of the parcel as one run may hold. */
+  /** Runs the transition on as many of the slab's blocks as one batch may hold. */
   async #stageRun({ slab, chunks, stop }: FilledSlab): Promise<StagedBatch> {
     const { metrics } = this.#deps;
     const startedMs = performance.now();
@@ -226,7 +232,10 @@ export class Pipeline {
     return { ...run, ...verdict };
   }
 
-  /** Stage 5. It waits for no commit, so runs gather in the open group while the last is written. */
+  /**
+   * Gives checked blocks to the writer without waiting for commits, so that several batches share a
+   * write.
+   */
   async #commitAll(
     runs: AsyncIterable<StagedBatch & CheckResult>,
   ): Promise<ImportStop | undefined> {

@@ -8,7 +8,7 @@ import { Pipeline, type PipelineDeps, type PipelineResult } from "./pipeline.js"
 
 export type BlockImport = BlockRef & { readonly status: BlockOutcome };
 
-/** Decides what becomes of a block whose parent is unknown. Its bytes are lent for the call. */
+/** Decides what becomes of a block whose parent is unknown. Its bytes are valid only during the call. */
 export type OnOrphan<Result> = (block: DecodedBlock, error: VerityError) => Result;
 
 export interface SingleBlockDeps extends PipelineDeps {
@@ -16,7 +16,7 @@ export interface SingleBlockDeps extends PipelineDeps {
   readonly blockSlabs: SlabPool;
 }
 
-/** A block on its way in. */
+/** A block that is being imported. */
 interface PendingBlock {
   readonly ssz: Uint8Array;
   /** Its root, or nothing if it has ended without one. */

@@ -24,7 +24,7 @@ export type TransitionDeps = Pick<
   "clock" | "chainInfo" | "forkChoice" | "proofs" | "states" | "postStateOf"
 >;
 
-/** Stage 3, the only serial one: each block gets its post-state before its parent's is checked. */
+/** Runs the state transition of each block in order, without waiting for the parent's root check. */
 export class TransitionStage {
   readonly #deps: TransitionDeps;
   /** The post-states of blocks that are staged but not yet with the writer. */
@@ -48,7 +48,7 @@ export class TransitionStage {
     }
     if (need === "expired") return { kind: "expired", block };
     // Nearly every new block is above all stored ones, and a large tree is slow to search.
-    const isStored = block.slot <= tree.highestSlot && tree.get(block.root) !== undefined;
+    const isStored = block.slot <= tree.highestSlot && tree.has(block.root);
     if (need === "held" || isStored || this.#staged.has(block.root))
       return { kind: "known", block };
 

@@ -9,7 +9,7 @@ import { createChainStore, readChainStore, type StoreTuning } from "../store/dat
 import { upgradeFormat } from "../store/format-and-chain-identity.js";
 import { type Table, tables } from "../store/schema.js";
 import { TableReader } from "../store/table-reader.js";
-import { Batch } from "../store/write-batch.js";
+import { WriteBatch } from "../store/write-batch.js";
 import { type MaintenanceOptions, type ReportProgress, trackProgress, workOf } from "./progress.js";
 
 /** What a backup holds. */
@@ -42,7 +42,7 @@ async function copyTable(
 ): Promise<number> {
   let rows = 0;
   for await (const page of from.scan(table)) {
-    const batch = new Batch();
+    const batch = new WriteBatch();
     for (const [key, value] of page) batch.put(table, key, value);
     await to.write(batch.operations);
     rows += page.length;

@@ -4,7 +4,7 @@ import { tables } from "../store/schema.js";
 
 /** How far a long task has come. */
 export interface MaintenanceProgress {
-  /** The table in hand, or `blocks` while whole blocks are checked. */
+  /** The current table, or `blocks` while whole blocks are checked. */
   readonly step: string;
   /** The work so far, over all steps. Only its ratio to `total` has a meaning. */
   readonly done: number;

@@ -77,7 +77,7 @@ export class DatadirStores implements ModuleStores {
     return view;
   }
 
-  /** Those of one store, or of all. */
+  /** Closes the views of one store, or of all. */
   async closeViews(name?: string): Promise<void> {
     for (const opening of [...this.#views]) {
       const view = await opening.catch(ignore);
@@ -96,9 +96,8 @@ export class DatadirStores implements ModuleStores {
   }
 
   async purge(name: string): Promise<void> {
-    if (this.#loaded(name)) {
+    if (this.#loaded(name))
       throw new VerityError("DATABASE_LOCKED", `module ${name} is loaded; remove it first`);
-    }
     await purgeStore(this.#directory, name);
   }
 

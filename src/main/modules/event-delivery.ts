@@ -21,11 +21,11 @@ export interface DeliveryDeps {
   readonly genesisTime: number;
   /** Where the module stands until its store has a cursor. */
   readonly first: Cursor;
-  /** One version's commit, or another's trial, at a time. */
+  /** Lets only one version of the module commit or run `init` at a time. */
   readonly commitLock: LimitFunction;
 }
 
-/** Takes one version of a module along the chain, in as many lives as that needs. */
+/** Delivers chain events to one version of a module, across restarts of its process. */
 export class EventDelivery {
   readonly deps: DeliveryDeps;
   readonly #stopping = new AbortController();
@@ -50,7 +50,7 @@ export class EventDelivery {
     return isCaughtUp(this.deps.feed, this.cursor, chain);
   }
 
-  /** Why no way leads from the cursor to the head, if none does. */
+  /** Why the cursor cannot reach the head, if it cannot. */
   async blocker(): Promise<UnreachableHead | undefined> {
     const { feed } = this.deps;
     const { cursor } = this;
@@ -97,7 +97,7 @@ export class EventDelivery {
     });
   }
 
-  /** Makes one commit towards `chain`. `onProgress` hears of it, even if a later call then fails. */
+  /** Makes one commit towards `chain`. `onProgress` is called for it, even if a later call then fails. */
   async advance(
     instance: ModuleInstance,
     chain: DurableChain,
@@ -117,7 +117,7 @@ export class EventDelivery {
     );
   }
 
-  /** Ends the present life, abandoning a running call. */
+  /** Stops the module's process, even during a call. */
   stopInstance(): Promise<void> {
     const instance = this.#instance;
     this.#instance = undefined;
@@ -183,7 +183,7 @@ export class EventDelivery {
     return this.deps.manifest.reverts === "automatic" ? marks : undefined;
   }
 
-  /** The version that waited for its turn may have been replaced meanwhile. */
+  /** Checks again under the lock, since this version may have been replaced while it waited. */
   readonly #locked = <T>(commit: () => Promise<T>): Promise<T> =>
     this.deps.commitLock(() => {
       this.stopped.throwIfAborted();

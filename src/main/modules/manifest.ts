@@ -73,9 +73,8 @@ async function sizeOfFile(what: string, path: string): Promise<number> {
 
 export async function readManifest(path: string): Promise<Manifest> {
   try {
-    if ((await sizeOfFile("it", path)) > MAX_MANIFEST_BYTES) {
+    if ((await sizeOfFile("it", path)) > MAX_MANIFEST_BYTES)
       throw new Error(`it is larger than ${MAX_MANIFEST_BYTES} bytes`);
-    }
     const toml = new TextDecoder("utf-8", { fatal: true }).decode(await readFile(path));
     const parsed = z.strictObject(fields).safeParse(parseToml(toml));
     if (!parsed.success) throw new Error(parsed.error.issues.map(describeIssue).join("; "));

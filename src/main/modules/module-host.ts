@@ -64,12 +64,10 @@ export class ModuleHost implements Modules {
       const stores = this.#writableStores();
       const manifest = await readManifest(manifestPath);
       const { name } = manifest;
-      if (this.#loaded.has(name)) {
+      if (this.#loaded.has(name))
         throw new VerityError("INVALID_ARGUMENT", `module ${name} is loaded already`);
-      }
-      if (this.#loaded.size >= MAX_MODULES) {
+      if (this.#loaded.size >= MAX_MODULES)
         throw new VerityError("LIMIT_EXCEEDED", `at most ${MAX_MODULES} modules can be loaded`);
-      }
       const version = await this.#versionOf(manifest);
       const own = {
         store: await openStore(stores.pathOf(name), this.#servicesFor(name)),

@@ -9,11 +9,11 @@ import { UnreachableHead } from "./plan-next-action.js";
 import type { ModuleStatus } from "./status.js";
 
 const BACKOFF = exponentialBackoff(100, 30_000);
-/** Backfill moves no pointer that the feed announces, so a module that lacks blocks looks again. */
-const LOOK_AGAIN_MS = 1000;
+/** The feed does not announce backfill, so a module that lacks blocks checks this often. */
+const RECHECK_MS = 1000;
 const MAX_WAITERS = 1024;
 
-/** Keeps one version of a module following the chain: restarts it, and at last parks it. */
+/** Runs one version of a module, restarts it when it fails, and parks it after too many failures. */
 export class ModuleSupervisor {
   readonly delivery: EventDelivery;
   #state: ModuleStatus["state"] = "starting";
@@ -22,7 +22,7 @@ export class ModuleSupervisor {
   #idleAt: DurableChain | undefined;
   readonly #waiters: Deferred<void>[] = [];
   readonly #waiterLimit = new InFlight("waits for this module", MAX_WAITERS);
-  #lookNow = ignore;
+  #checkNow = ignore;
   #finalError: VerityError | undefined;
   readonly #name: string;
   readonly #finished: Promise<void>;
@@ -52,14 +52,14 @@ export class ModuleSupervisor {
     };
   }
 
-  /** Resolves once the module is level with the durable chain as it is now, or a later one. */
+  /** Resolves once the module has caught up with the durable chain as it is now. */
   async caughtUp(): Promise<void> {
     if (this.#finalError) throw this.#finalError;
     if (this.#idleAt === this.delivery.deps.feed.durable()) return;
     await this.#waiterLimit.run(() => {
       const waiter = deferred();
       this.#waiters.push(waiter);
-      this.#lookNow();
+      this.#checkNow();
       return waiter.promise;
     });
   }
@@ -67,7 +67,7 @@ export class ModuleSupervisor {
   /** Abandons a running call, but lets a commit finish. */
   async stop(): Promise<void> {
     const stopping = this.delivery.stop();
-    this.#lookNow();
+    this.#checkNow();
     await Promise.all([stopping, this.#finished]);
     this.#failWaiters(new VerityError("CLOSED", `module ${this.#name} was stopped`));
   }
@@ -93,7 +93,7 @@ export class ModuleSupervisor {
     return failures < manifest.maxFailures;
   }
 
-  /** One life of the module's process, which ends only by throwing. */
+  /** Runs one process of the module, until that fails. */
   async #runInstance(markHealthy: () => void): Promise<never> {
     const { delivery } = this;
     // First, so that init does not migrate the store of another chain.
@@ -111,7 +111,7 @@ export class ModuleSupervisor {
       instance.ended.throwIfAborted();
       const wasBehind = !delivery.isCaughtUp(chain);
       if (wasBehind) await delivery.advance(instance, chain, onProgress);
-      // For a waiter the goal stands still, or a chain that outgrows the module would never let it go.
+      // The target is fixed while someone waits, or a fast chain could keep them waiting for ever.
       while (earlierWaiters > 0 && !delivery.isCaughtUp(chain)) {
         await delivery.advance(instance, chain, onProgress);
       }
@@ -120,14 +120,14 @@ export class ModuleSupervisor {
     }
   }
 
-  /** Keeps the module parked for as long as no way leads from its cursor to the head. */
+  /** Keeps the module parked while its cursor cannot reach the head. */
   async #waitUntilReachable(): Promise<void> {
     let parked: VerityError | undefined;
     for (;;) {
       const earlierWaiters = this.#waiters.length;
       const blocker = await this.delivery.blocker();
       if (!blocker) break;
-      // The message follows backfill down, but one line in the log is enough.
+      // The message changes as backfill proceeds, but only the first one is logged.
       if (!parked) await this.#park(blocker.message);
       this.#error = blocker.message;
       parked = this.#parkedError();
@@ -145,8 +145,8 @@ export class ModuleSupervisor {
 
   async #pause(): Promise<void> {
     const look = new AbortController();
-    this.#lookNow = () => look.abort();
-    await pause(LOOK_AGAIN_MS, look.signal);
+    this.#checkNow = () => look.abort();
+    await pause(RECHECK_MS, look.signal);
   }
 
   /** The only place that waits on the feed, so a busy or parked module asks for no fsync. */

@@ -30,7 +30,7 @@ export async function nextEvents(
 ): Promise<Step[]> {
   const { reverted, applied } = feed.route(cursor.block, chain.head, limit);
   const route = [...reverted, ...applied];
-  // A way that dips below the module's start ends there; its next course begins above the dip.
+  // A route that goes below the module's start slot ends there, and the next one is planned anew.
   const dip = route.findIndex(({ slot }) => slot < startSlotOf(cursor));
   const blocks = await feed.readBlocks(dip < 0 ? route : route.slice(0, dip));
   const steps = blocks.map(({ slot, root, header, body, checkpoints }, index): Step => {
@@ -43,7 +43,7 @@ export async function nextEvents(
   });
   const { block } = steps.at(-1)?.cursor ?? cursor;
   const finalized = newFinality(feed, cursor, chain);
-  // A module hears that a block is final only once it has applied that block.
+  // A module is told that a block is final only once it has applied that block.
   const isOnChain = feed.ancestorAt(chain.head, block.slot).root === block.root;
   if (finalized && isOnChain && finalized.slot <= block.slot) {
     steps.push({

@@ -4,10 +4,10 @@ import type { Manifest } from "../../shared/modules/messages.js";
 import type { ChainFeed } from "../chain/chain-feed.js";
 import type { StoreThread } from "./store-thread.js";
 
-/** No way leads from a module's cursor to the head. Only other blocks can change that. */
+/** The stored blocks do not lead from a module's cursor to the head. */
 export class UnreachableHead extends Error {}
 
-/** What a module must do first: have blocks undone, or go on from a cursor. */
+/** What a module does next: undo some blocks, or continue from a cursor. */
 export type NextAction = { readonly undoBlocks: number } | { readonly from: Cursor };
 
 export interface PlanDeps {
@@ -16,7 +16,7 @@ export interface PlanDeps {
   readonly store: Pick<StoreThread, "summary" | "cursorBefore">;
 }
 
-/** Genesis is no event. */
+/** The first slot that a module gets an event for. Genesis has none. */
 export const startSlotOf = (cursor: Cursor): number => cursor.startSlot ?? 1;
 
 /** Where a module with a new store stands. */
@@ -41,7 +41,8 @@ async function undoDepth({ feed, store }: PlanDeps, head: BlockRef): Promise<num
     return undefined;
   let blocks = 1;
   while (isOnOtherBranch(feed, await store.cursorBefore(blocks), head)) blocks++;
-  // Below its start a cursor is never astray, not even one of another chain.
+  // A cursor below its start slot never counts as on another branch, even if it is from another
+  // chain.
   return feed.knows((await store.cursorBefore(blocks)).block) ? blocks : undefined;
 }
 
@@ -75,7 +76,7 @@ async function planAdvance({ manifest, feed }: PlanDeps, from: Cursor): Promise<
   throw new UnreachableHead(`it waits for the blocks of slots ${fromSlot} to ${toSlot}; ${remedy}`);
 }
 
-/** Throws `UnreachableHead` if there is none. */
+/** Throws `UnreachableHead` if the cursor cannot reach the head. */
 export function planNextAction(
   deps: PlanDeps,
   cursor: Cursor,
@@ -84,7 +85,7 @@ export function planNextAction(
   const { feed } = deps;
   if (isOnOtherBranch(feed, cursor, head)) return planRevert(deps, cursor, head);
   const startSlot = startSlotOf(cursor);
-  // Below its start a module follows the head without a word.
+  // Below its start slot, a module's cursor follows the head and no events are sent.
   const block = cursor.block.slot < startSlot ? feed.ancestorAt(head, startSlot - 1) : cursor.block;
   return planAdvance(deps, { ...cursor, block });
 }

@@ -1,4 +1,5 @@
 import { proxy, type Remote, releaseProxy } from "comlink";
+import { closeOnFailure } from "../../shared/async.js";
 import { asVerityError, messageOf } from "../../shared/errors.js";
 import type { Cursor } from "../../shared/module-store/cursor.js";
 import type { StoreSummary } from "../../shared/module-store/lmdb-file.js";
@@ -30,13 +31,9 @@ export class StoreThread {
 
   static async open(path: string, services: ModuleServices): Promise<StoreThread> {
     const store = new StoreThread();
-    try {
-      store.summary = await store.#call((api) => api.open(path, proxy(services)));
-      return store;
-    } catch (error) {
-      await store.#thread.end();
-      throw error;
-    }
+    const opening = store.#call((api) => api.open(path, proxy(services)));
+    store.summary = await closeOnFailure({ close: () => store.#thread.end() }, opening);
+    return store;
   }
 
   async spawn(manifest: Manifest): Promise<ModuleInstance> {

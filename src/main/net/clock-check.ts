@@ -3,7 +3,7 @@ import type { BlockRef, Database, Root } from "../../index.js";
 import { INTERVAL_MS, SLOT_MS } from "../../shared/constants.js";
 
 const SAMPLES = 3;
-/** A verdict is dropped if no block has confirmed it for this long. */
+/** The warning is dropped if no block has confirmed it for this long. */
 const LASTS_MS = 16 * SLOT_MS;
 
 /** Compares the clock with the times at which blocks arrive. Anyone can gossip, so a block counts once a Status names it. */

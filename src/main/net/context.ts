@@ -16,7 +16,10 @@ export interface NetworkContext {
   readonly metrics: NetworkMetrics;
   readonly peers: PeerTable;
   readonly clock: ClockCheck;
-  /** `requested` starts the next sync. `progress` is of the one that runs, and `last` of the one before. */
+  /**
+   * Resolving `requested` starts the next sync. `progress` is of the running one, and `last` of the
+   * one before.
+   */
   readonly sync: {
     requested: Deferred<void>;
     backfillDueMs: number;

@@ -40,7 +40,7 @@ async function dial(
         metrics.connections.inc({ direction: "outbound", result: isTimeout ? "timeout" : "error" });
         const hint = /certificate/i.test(reason) ? HIGH_S_HINT : "";
         if (!peer.connection)
-          peer.trouble = `${address}: ${isTimeout ? "no answer" : reason}${hint}`;
+          peer.lastError = `${address}: ${isTimeout ? "no answer" : reason}${hint}`;
         throw error;
       }),
   );
@@ -56,7 +56,7 @@ export function keepConnected(
   const connectOnce = async (): Promise<never> => {
     if (!peer.connection && !peer.score.isBanned) await dial(context, peer, signal);
     if (peer.connection) await abortable(peer.disconnected.promise, signal);
-    throw new Error(peer.trouble);
+    throw new Error(peer.lastError);
   };
   return supervise(connectOnce, { ...RESTART, signal, shouldRetry: () => true });
 }

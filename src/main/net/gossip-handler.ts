@@ -26,7 +26,7 @@ const STATUS_WAITS_MS = [0, 100, 100, 100, 150, 150, 200, 400, 800];
 
 interface Delivered extends UnvouchedBlock {
   readonly peer: PeerRecord;
-  /** Whether its caller still waits, and so will pass it on. */
+  /** Whether gossipsub still waits for the verdict, and will forward the block if it is accepted. */
   isAwaited: boolean;
   isAccepted?: Promise<boolean>;
 }
@@ -39,7 +39,7 @@ function blockIn(ssz: Uint8Array): ReturnType<typeof identifyBlock> | undefined 
   }
 }
 
-/** Hands peers' messages to the database, and fetches by root the blocks that they depend on. */
+/** Passes gossip to the database, and fetches by root the blocks that it depends on. */
 export class GossipHandler {
   readonly #context: NetworkContext;
   readonly #asked = new LRUCache<string, true>({ max: 4096, ttl: ASK_AGAIN_MS });
@@ -81,7 +81,7 @@ export class GossipHandler {
 
   /** Asks another peer for each block that is still missing. */
   retry(): void {
-    const sources = this.#context.peers.believed.filter(({ conflict }) => !conflict);
+    const sources = this.#context.peers.trusted.filter(({ conflict }) => !conflict);
     for (const root of this.#context.db.missingRoots()) {
       const isOpen = [...this.#fetching].some((fetch) => fetch.root === root);
       if (!isOpen) sources.some((peer) => this.#fetch(root, peer));
@@ -139,7 +139,7 @@ export class GossipHandler {
       const block = blockIn(ssz);
       if (block?.root !== root) {
         const offence = `sent a block that ${block ? "was not asked for" : "does not decode"}`;
-        peers.note({ type: "offended", peer: peer.id, offence });
+        peers.record({ type: "offended", peer: peer.id, offence });
         break;
       }
       // An empty proof is an honest peer's way to say that it holds none.

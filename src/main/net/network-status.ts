@@ -18,7 +18,7 @@ export interface NetworkProblem {
 
 /** Where a node stands in the network. */
 export interface NetworkStatus {
-  /** Those connected, believed or not. */
+  /** The number of connected peers, listed or not. */
   readonly peers: number;
   /** Of the range sync or the backfill, while one runs. */
   readonly progress: SyncProgress | undefined;
@@ -30,7 +30,7 @@ export interface NetworkStatus {
 const SYNCED_WITHIN_SLOTS = 2;
 
 export function syncStatusOf({ db, peers }: NetworkContext): "idle" | "syncing" | "synced" {
-  const heads = peers.believed.flatMap(({ status, conflict }) =>
+  const heads = peers.trusted.flatMap(({ status, conflict }) =>
     status && !conflict ? status.head.slot : [],
   );
   if (heads.length === 0) return "idle";
@@ -40,9 +40,9 @@ export function syncStatusOf({ db, peers }: NetworkContext): "idle" | "syncing" 
 }
 
 function whyNoPeers({ db, peers }: NetworkContext): string | undefined {
-  const candidates = [...peers.believed, ...peers.listed];
-  const trouble = candidates.find((peer) => peer.trouble)?.trouble;
-  if (candidates.length > 0) return trouble && `no peer reachable: ${trouble}`;
+  const candidates = [...peers.trusted, ...peers.listed];
+  const lastError = candidates.find((peer) => peer.lastError)?.lastError;
+  if (candidates.length > 0) return lastError && `no peer reachable: ${lastError}`;
   return db.verifies
     ? "no peer yet: with no bootnode, this node waits to be dialled"
     : "no peer to follow: with neither a bootnode nor a verifier, this node only serves";
@@ -56,7 +56,7 @@ const anotherChain = (evidence: string): NetworkProblem => ({
 function problemOf(context: NetworkContext): NetworkProblem | undefined {
   const { db, clock, sync } = context;
   const { anchor, head, finalized } = db.status();
-  const peers = context.peers.believed.filter(({ trouble }) => !trouble);
+  const peers = context.peers.trusted.filter(({ lastError }) => !lastError);
   const [first] = peers;
   if (!first) {
     const message = whyNoPeers(context);
@@ -87,7 +87,7 @@ function problemOf(context: NetworkContext): NetworkProblem | undefined {
   return fault && { code, message: `sync is stalled: ${fault.peer}: ${fault.message}` };
 }
 
-export function statusOf(context: NetworkContext): NetworkStatus {
+export function networkStatusOf(context: NetworkContext): NetworkStatus {
   const { progress } = context.sync;
   const problem = progress?.blocksPerSecond ? undefined : problemOf(context);
   return { peers: context.peers.connected.length, progress, problem };

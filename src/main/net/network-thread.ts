@@ -30,7 +30,7 @@ const PIECE_BYTES = 8192;
 /** Garbage is collected early, for most of it holds the buffers of native reads. */
 const YOUNG_HEAP_MB = 8;
 
-/** The main thread's hold on the network thread, which it starts again whenever that dies. */
+/** The main thread's handle on the network thread, which is restarted whenever it dies. */
 export class NetworkThread {
   readonly #logger: Logger;
   readonly #closing = new AbortController();
@@ -88,8 +88,8 @@ export class NetworkThread {
     );
   }
 
-  /** For a call that is moot once the thread is gone. */
-  tell(request: (api: Remote<NetworkThreadApi>) => Promise<unknown>): void {
+  /** Makes a call without waiting for it. A failure is only logged. */
+  notify(request: (api: Remote<NetworkThreadApi>) => Promise<unknown>): void {
     this.call(request).catch((error: unknown) =>
       this.#logger.debug(`network: ${messageOf(error)}`),
     );
@@ -97,7 +97,7 @@ export class NetworkThread {
 
   setListed(peers: readonly string[]): void {
     this.#listed = peers;
-    this.tell((api) => api.setListed(peers));
+    this.notify((api) => api.setListed(peers));
   }
 
   async close(): Promise<void> {
@@ -122,7 +122,7 @@ export class NetworkThread {
         ?.return?.()
         .finally(() => answers.delete(id));
     };
-    // Only once the thread has exited has it stopped reading the pieces that it was lent.
+    // The thread may read the buffers of its responses until it has exited.
     thread.worker.on("exit", () => void Promise.allSettled([...answers.keys()].map(closeAnswer)));
     const host: NetworkHost = {
       ...listener,

@@ -14,8 +14,11 @@ export class PeerRecord {
   connection: { address: string; direction: Direction; atMs: number } | undefined;
   disconnected = deferred();
   /** Why it cannot be reached, or tells no Status. */
-  trouble: string | undefined;
-  /** The signs of a node key that is used twice: where its last connection came from, and how many it closed soon. */
+  lastError: string | undefined;
+  /**
+   * Evidence of a node key used twice: the peer's previous address, and how many connections it
+   * closed early.
+   */
   readonly churn = { lastAddress: "", earlyCloses: 0 };
   /** The last request for its Status. */
   asked = { atMs: 0, isOpen: false };
@@ -48,7 +51,7 @@ export class PeerRecord {
       finalized: status?.finalized ?? null,
       score: Math.round(score.value * 10) / 10 || 0,
       lastFault:
-        this.trouble ??
+        this.lastError ??
         (score.lastFault ? `${score.lastFault.code}: ${score.lastFault.message}` : null),
     };
   }

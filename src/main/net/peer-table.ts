@@ -19,9 +19,9 @@ const DELIVERS_MS = 8 * SLOT_MS;
 /** Two nodes with one key displace each other at a peer each time that one redials. */
 const EARLY_CLOSE = { ms: 15_000, count: 3 };
 
-/** The record of each peer: who is listed, connected, believed and banned. */
+/** The record of each peer: who is listed, connected, trusted and banned. */
 export class PeerTable {
-  /** The believed peers that have told a Status which fits this node's anchor. */
+  /** The trusted peers that have told a Status which fits this node's anchor. */
   readonly forSync = new PeerSet();
   readonly #db: Database;
   readonly #thread: NetworkThread;
@@ -36,7 +36,7 @@ export class PeerTable {
     this.#metrics = metrics;
   }
 
-  /** Those that are listed or connected. */
+  /** The peers that are listed or connected. */
   get all(): PeerRecord[] {
     return [...this.#current.values()];
   }
@@ -50,7 +50,7 @@ export class PeerTable {
   }
 
   /** The connected peers whose blocks and votes this node takes. */
-  get believed(): PeerRecord[] {
+  get trusted(): PeerRecord[] {
     return this.connected.filter(({ isListed }) => isListed || this.#db.verifies);
   }
 
@@ -64,7 +64,7 @@ export class PeerTable {
     if (peer.connection || peer.isListed) this.#current.set(id, peer);
     else if (this.#current.delete(id)) this.#departed.set(id, peer);
     // Finality can move sideways, so a branch that parts from ours above the anchor may yet win.
-    if (!status || conflict?.isAtAnchor || !this.believed.includes(peer)) this.forSync.delete(id);
+    if (!status || conflict?.isAtAnchor || !this.trusted.includes(peer)) this.forSync.delete(id);
     else
       this.forSync.set({
         id,
@@ -82,7 +82,7 @@ export class PeerTable {
     for (const id of new Set([...this.all, ...bootnodes].map((peer) => peer.id))) {
       const peer = this.get(id);
       const addresses = bootnodes.filter((it) => it.id === id).map(({ address }) => address);
-      if (peer.isListed && addresses.length === 0) this.#thread.tell((api) => api.hangUp(id));
+      if (peer.isListed && addresses.length === 0) this.#thread.notify((api) => api.hangUp(id));
       this.update(Object.assign(peer, { addresses }));
     }
     this.#thread.setListed(bootnodes.map(({ id }) => id));
@@ -93,7 +93,7 @@ export class PeerTable {
     return !score.isBanned && (isListed || strangers.length < MAX_STRANGERS);
   }
 
-  note(event: PeerEvent): void {
+  record(event: PeerEvent): void {
     const peer = this.get(event.peer);
     if (event.type === "identified") peer.client = event.client;
     else if (event.type === "offended") {
@@ -109,10 +109,10 @@ export class PeerTable {
     const { id, churn, connection } = peer;
     const isEarly = isByPeer && performance.now() - (connection?.atMs ?? 0) < EARLY_CLOSE.ms;
     churn.earlyCloses = isEarly ? churn.earlyCloses + 1 : 0;
-    if (isByPeer) peer.trouble = `${id} closed the connection or went silent`;
+    if (isByPeer) peer.lastError = `${id} closed the connection or went silent`;
     if (peer.isListed && churn.earlyCloses >= EARLY_CLOSE.count) {
-      peer.trouble = `${id} keeps closing the connection, as it would if another node used this node key`;
-      if (this.#warnings.take(1)) this.#db.logger.warn(peer.trouble);
+      peer.lastError = `${id} keeps closing the connection, as it would if another node used this node key`;
+      if (this.#warnings.take(1)) this.#db.logger.warn(peer.lastError);
     }
     peer.connection = peer.status = peer.storedHead = peer.conflict = undefined;
     peer.disconnected.resolve();
@@ -121,10 +121,10 @@ export class PeerTable {
 
   /** Disconnects a peer. It is kept out for as long as its score bans it. `offence` follows "it". */
   drop(peer: PeerRecord, offence: string): void {
-    peer.trouble = `${peer.id} was dropped: it ${offence}`;
+    peer.lastError = `${peer.id} was dropped: it ${offence}`;
     this.#db.logger.warn(`dropped peer ${peer.id}: it ${offence}`);
     this.#metrics.dropped.inc();
-    this.#thread.tell((api) => api.hangUp(peer.id));
+    this.#thread.notify((api) => api.hangUp(peer.id));
   }
 
   /** Other clients forward gossip before they check it, so its sender is seldom its author. */
@@ -152,11 +152,11 @@ export class PeerTable {
     if (isReplacing) churn.lastAddress = old.address;
     if (!old) peer.disconnected = deferred();
     // Handshakes that ran side by side were each told that there is room.
-    if (!this.admits(peer)) this.#thread.tell((api) => api.hangUp(id));
+    if (!this.admits(peer)) this.#thread.notify((api) => api.hangUp(id));
     // A second connection may come from a peer that has restarted, so it is asked afresh.
     peer.asked = { atMs: 0, isOpen: false };
     peer.connection = { address, direction, atMs: performance.now() };
-    peer.trouble = undefined;
+    peer.lastError = undefined;
     this.update(peer);
   }
 }

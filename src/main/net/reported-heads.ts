@@ -1,7 +1,7 @@
 import { transferCopy } from "../../shared/net/transfer-copy.js";
 import type { NetworkContext } from "./context.js";
 
-/** An older head is no news to the mesh. */
+/** A head that is older than this is not forwarded. */
 const RECENT_SLOTS = 64;
 
 /** Unverified votes may choose among the heads that listed peers report, and no other. */
@@ -11,11 +11,11 @@ export async function followReportedHeads({
   needsVouching,
 }: NetworkContext): Promise<void> {
   if (!needsVouching) return;
-  for (const peer of peers.believed) {
+  for (const peer of peers.trusted) {
     const root = peer.status?.head.root;
     if (root && root !== peer.storedHead && (await db.getHeader(root))) peer.storedHead = root;
   }
-  const roots = peers.believed.flatMap(({ storedHead }) => storedHead ?? []);
+  const roots = peers.trusted.flatMap(({ storedHead }) => storedHead ?? []);
   if (roots.length > 0) await db.restrictHead(roots);
 }
 
@@ -23,5 +23,5 @@ export async function followReportedHeads({
 export async function forwardHead({ db, thread }: NetworkContext): Promise<void> {
   const isRecent = db.currentSlot() - db.status().head.slot <= RECENT_SLOTS;
   const ssz = isRecent ? (await db.getBlock("head"))?.ssz : undefined;
-  if (ssz) thread.tell((api) => api.forward(transferCopy(ssz)));
+  if (ssz) thread.notify((api) => api.forward(transferCopy(ssz)));
 }

@@ -14,7 +14,7 @@ import { keepConnected } from "./dial.js";
 import { GossipHandler } from "./gossip-handler.js";
 import { NetworkMetrics } from "./metrics.js";
 import type { Network } from "./network.js";
-import { statusOf, syncStatusOf } from "./network-status.js";
+import { networkStatusOf, syncStatusOf } from "./network-status.js";
 import { NetworkThread, type ThreadListener } from "./network-thread.js";
 import { type NetworkOptions, parseBootnodes, resolveNetworkOptions } from "./options.js";
 import { PeerTable } from "./peer-table.js";
@@ -40,7 +40,7 @@ function listenerOf({ db, peers, metrics }: NetworkContext, gossip: GossipHandle
     async report(event) {
       db.logger.debug(`peer ${event.peer}: ${event.type}`);
       metrics.count(event);
-      peers.note(event);
+      peers.record(event);
       // A stranger is asked too: that is how it learns of this node's chain.
       if (event.type === "connected") void gossip.askStatus(peers.get(event.peer));
     },
@@ -133,7 +133,7 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
 
   return {
     ...identity,
-    status: () => statusOf(context),
+    status: () => networkStatusOf(context),
     syncStatus: () => syncStatusOf(context),
     peers: () => peers.all.map(({ info }) => info),
     setBootnodes: async (bootnodes) => list(await parseBootnodes(bootnodes)),

@@ -16,10 +16,13 @@ import { followReportedHeads } from "./reported-heads.js";
 /** However many blocks a peer delivers, it is not asked more often than this. */
 const MIN_ASK_MS = 50;
 
-/** Runs before a sync hears of a believed head, so that it does not fetch a block that is here already. */
+/**
+ * Runs before a sync learns of a trusted peer's head, so that it does not fetch a block that is
+ * here already.
+ */
 type OnHead = (head: Root) => Promise<void>;
 
-async function note(
+async function record(
   context: NetworkContext,
   peer: PeerRecord,
   status: PeerStatus,
@@ -27,7 +30,7 @@ async function note(
 ): Promise<void> {
   const { db, peers, clock, sync } = context;
   const { connection } = peer;
-  if (!peers.believed.includes(peer))
+  if (!peers.trusted.includes(peer))
     return peers.update(Object.assign(peer, connection && { status }));
   await onHead(status.head.root);
   await clock.reported(status.head.root, peer.isListed);
@@ -35,7 +38,7 @@ async function note(
   if (peer.connection !== connection) return;
   if (status.head.root !== peer.status?.head.root) peer.deliveredMs = performance.now();
   if (!peer.status) sync.backfillDueMs = 0;
-  peers.update(Object.assign(peer, { status, conflict, trouble: undefined }));
+  peers.update(Object.assign(peer, { status, conflict, lastError: undefined }));
   sync.requested.resolve();
   await followReportedHeads(context);
 }
@@ -54,11 +57,11 @@ export async function askStatus(
     const signal = AbortSignal.timeout(RESPONSE_TIMEOUT_MS);
     const response = thread.request(peer.id, "status", encodeStatusRequest(db.status()), signal);
     const bytes = await readLimited(response, 4 * KIB, "a Status");
-    await note(context, peer, decodeStatusResponse(bytes), onHead);
+    await record(context, peer, decodeStatusResponse(bytes), onHead);
   } catch (error) {
-    const trouble = `${peer.id} is connected, but tells no Status: ${messageOf(error)}`;
-    if (peer.connection && !peer.status && peer.asked === asked) peer.trouble = trouble;
-    db.logger.debug(trouble);
+    const lastError = `${peer.id} is connected, but tells no Status: ${messageOf(error)}`;
+    if (peer.connection && !peer.status && peer.asked === asked) peer.lastError = lastError;
+    db.logger.debug(lastError);
   } finally {
     asked.isOpen = false;
   }

@@ -5,7 +5,7 @@ import { pause } from "../../shared/retry.js";
 import type { NetworkContext } from "./context.js";
 import { followReportedHeads, forwardHead } from "./reported-heads.js";
 
-/** After a sync that failed and brought nothing, so that many peers' news do not repeat it. */
+/** The wait after a sync that failed and imported nothing. */
 const RETRY_MS = 2000;
 /** The peers that lacked old blocks a moment ago will hardly have them now. */
 const BACKFILL_RETRY_MS = 60_000;
@@ -21,7 +21,7 @@ async function syncOnce(context: NetworkContext): Promise<boolean> {
   };
   const onStatus = (progress: typeof sync.progress): void => void Object.assign(sync, { progress });
   const onProgress = async ({ root }: BlockRef): Promise<void> => {
-    if (peers.believed.some(({ status }) => status?.head.root === root))
+    if (peers.trusted.some(({ status }) => status?.head.root === root))
       await followReportedHeads(context);
     if (root === db.status().head.root) await forwardHead(context);
   };

@@ -16,7 +16,7 @@ export class PooledBuffer {
     if (this.#users++ <= 0) throw new Error("broken invariant: a free buffer is retained");
   }
 
-  /** No thread may use the bytes on this user's behalf any more. */
+  /** Removes a user, after which no thread may touch the bytes for it. */
   release(): void {
     if (--this.#users < 0) throw new Error("broken invariant: a free buffer is released");
     if (this.#users === 0) this.#onFree();
@@ -29,7 +29,7 @@ export class PooledBuffer {
  * would take more of it. Callers bound what they take, and so what the pool holds.
  */
 export class BufferPool {
-  /** By size. */
+  /** The free buffers, by size. */
   readonly #free = new Map<number, Buffer[]>();
 
   /** The size of the buffer that `take` gives: a power of two. */

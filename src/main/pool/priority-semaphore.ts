@@ -4,7 +4,7 @@ import { abortError, type Deferred, deferred } from "../../shared/async.js";
 const PRIORITIES = ["block", "aggregate", "vote", "background"] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
-/** A line that was passed over this often goes next, so that none starves. */
+/** A queue that was skipped this often is served next, so that none starves. */
 const MAX_PASSES = 16;
 
 interface Waiter {
@@ -17,7 +17,7 @@ class Queue {
   passes = 0;
 }
 
-/** A fixed number of turns, handed out by priority and then in the order of asking. */
+/** A semaphore whose permits go to the highest priority first, and then in order of arrival. */
 export class PrioritySemaphore {
   readonly #queues = new Map(PRIORITIES.map((priority) => [priority, new Queue()]));
   readonly #watched = new WeakSet<AbortSignal>();
@@ -27,7 +27,7 @@ export class PrioritySemaphore {
     this.#free = count;
   }
 
-  /** Throws as soon as `signal` aborts. The caller must `release` the `PrioritySemaphore` that it gets back. */
+  /** Throws as soon as `signal` aborts. The caller must call `release` on the semaphore that is returned. */
   async take(priority: Priority, signal?: AbortSignal): Promise<PrioritySemaphore> {
     if (signal?.aborted) throw abortError(signal);
     if (this.#free > 0) {
@@ -40,7 +40,7 @@ export class PrioritySemaphore {
     return permit.promise;
   }
 
-  /** Those who wait with this priority wait at `other` instead. */
+  /** Moves the waiters of this priority to another semaphore. */
   moveWaiters(priority: Priority, other: PrioritySemaphore): void {
     const waiters = this.#queues.get(priority)?.waiters;
     for (const { permit, signal } of waiters ?? [])

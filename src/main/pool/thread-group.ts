@@ -16,14 +16,14 @@ export interface ThreadGroupOptions {
   readonly taskTimeoutMs: number;
 }
 
-/** A worker's garbage dies young; a small nursery keeps the process's memory flat. */
+/** A small young generation keeps a worker's memory flat, since its garbage is short-lived. */
 const NURSERY_MB = 12;
 /** What a new worker may take to load its code, on top of its first task. */
 const START_MS = 20_000;
 /** How long a task that is no longer wanted may go on. Waiting is cheaper than a new thread. */
 const GRACE_MS = 1000;
 
-/** Threads that stand or fall together: if a task fails or hangs, the next gets new ones. */
+/** Worker threads that are all replaced when one task fails or hangs. */
 export class ThreadGroup {
   readonly #options: ThreadGroupOptions;
   readonly #inline: TaskRunner;

@@ -5,11 +5,14 @@ import { ThreadGroup, type ThreadGroupOptions } from "./thread-group.js";
 
 /** A verification that takes longer may be hung, and no longer counts as one of the `workers`. */
 const OVERDUE_MS = 1000;
-/** How many of those are set aside at a time. Each holds a thread until its time limit. */
+/**
+ * How many overdue verifications give up their permits at a time. Each keeps its thread until it
+ * times out.
+ */
 const MAX_OVERDUE = 4;
 /** How many blocks of one sender are verified at a time. */
 export const MAX_BLOCKS_PER_SENDER = 2;
-/** One more than a sender can fill. */
+/** One more thread than a single sender's blocks can occupy. */
 const SPARE_THREADS = MAX_BLOCKS_PER_SENDER + 1;
 
 /**
@@ -19,7 +22,7 @@ const SPARE_THREADS = MAX_BLOCKS_PER_SENDER + 1;
 export class VerifierPool {
   readonly count: number;
   readonly #permits: PrioritySemaphore;
-  /** For blocks while no more can be set aside, as hung votes may then hold all the other turns. */
+  /** Permits for blocks, used when hung votes may hold all the others. */
   readonly #sparePermits: PrioritySemaphore;
   readonly #groups: readonly ThreadGroup[];
   readonly #idle: ThreadGroup[];
@@ -30,7 +33,7 @@ export class VerifierPool {
     this.count = Math.max(workers, 1);
     this.#permits = new PrioritySemaphore(this.count);
     this.#sparePermits = new PrioritySemaphore(SPARE_THREADS);
-    // A crew starts its thread at its first task, so the spare ones cost nothing until then.
+    // A group starts its thread at its first task, so the spare ones cost nothing until then.
     this.#groups = Array.from(
       { length: this.count + MAX_OVERDUE + SPARE_THREADS },
       () => new ThreadGroup(each),

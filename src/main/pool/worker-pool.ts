@@ -12,8 +12,6 @@ import { type Priority, PrioritySemaphore } from "./priority-semaphore.js";
 import { ThreadGroup } from "./thread-group.js";
 import { VerifierPool } from "./verifier-pool.js";
 
-export type { Priority };
-
 export interface PoolOptions {
   readonly workers: number;
   readonly taskTimeoutMs: number;

@@ -41,7 +41,7 @@ class PageBuilder implements ScatterTarget {
   buffer: PooledBuffer | undefined;
   readonly #deps: ChunkDeps;
   readonly #blocks: readonly BlockRows[];
-  /** What becomes of a block whose proof is not stored: whether it goes out with an empty one. */
+  /** Whether a block without a stored proof is sent with an empty one. */
   readonly #standsIn: (block: BlockRef) => boolean;
   readonly #chunks: Buffer[] = [];
   #placed: Placed[] = [];

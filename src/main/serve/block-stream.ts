@@ -4,7 +4,7 @@ import { pagesOf } from "../../shared/paginate.js";
 import type { ChunkPage } from "./block-chunks.js";
 
 export interface StreamOptions {
-  /** Ends the stream, and lets go at once of the blocks that were read and not yet yielded. */
+  /** Ends the stream, and releases at once the blocks that were read and not yet yielded. */
   readonly signal?: AbortSignal;
   /**
    * Yields whole pages in shared memory, each valid until the next is asked for. Otherwise each

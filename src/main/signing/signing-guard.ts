@@ -3,8 +3,8 @@ import type { Components } from "../chain/components.js";
 import type { DatadirLock } from "../store/datadir-lock.js";
 import { type PublicKey, SIGNING_ROLES, type SigningRole } from "../store/key-codecs.js";
 import { tables } from "../store/schema.js";
-import { Batch } from "../store/write-batch.js";
-import { type RuleDeps, SigningRules } from "./signing-rules.js";
+import { WriteBatch } from "../store/write-batch.js";
+import { SigningRules, type SigningRulesDeps } from "./signing-rules.js";
 import {
   MAX_OTHER_KEYS,
   parseWatermarks,
@@ -22,7 +22,7 @@ export interface SigningGuard {
    * signing with the key: stop. A refusal spends nothing, but a claim whose write fails is spent.
    */
   reserve(validator: number, role: SigningRole, slot: number): Promise<void>;
-  /** The watermarks past the current slot. At start-up, any means that time has gone back. */
+  /** The watermarks past the current slot. A key can sign again only once the clock has passed its own. */
   aheadOfClock(): Watermark[];
   /** All watermarks, with their public keys, to follow those keys to another datadir. */
   export(): WatermarkExport;
@@ -33,7 +33,9 @@ export interface SigningGuard {
   import(exported: WatermarkExport): Promise<number>;
 }
 
-export interface GuardDeps extends RuleDeps, Pick<Components, "backend" | "calls" | "chainInfo"> {
+export interface SigningGuardDeps
+  extends SigningRulesDeps,
+    Pick<Components, "backend" | "calls" | "chainInfo"> {
   readonly lock?: DatadirLock;
   readonly allowVolatileSigning?: boolean;
   readonly trustWatermarks?: boolean;
@@ -44,7 +46,10 @@ const MAX_RESERVATIONS = 8192;
 const HORIZON_SLOTS = 2 ** 20;
 
 /** The only writer of `signing_watermarks`. It bypasses the chain's groups, and so goes first. */
-export function createSigningGuard(deps: GuardDeps, rows: readonly WatermarkRow[]): SigningGuard {
+export function createSigningGuard(
+  deps: SigningGuardDeps,
+  rows: readonly WatermarkRow[],
+): SigningGuard {
   const { backend, lock, calls, clock, chainInfo } = deps;
   const writing = calls.limit("reservations", MAX_RESERVATIONS).write;
   const marks = new WatermarkTable(chainInfo.constants.validators, rows);
@@ -64,7 +69,7 @@ export function createSigningGuard(deps: GuardDeps, rows: readonly WatermarkRow[
    * A key that does not rise is written too, in case the write that raised it has failed.
    */
   async function raise(wanted: Iterable<[PublicKey, number]>): Promise<void> {
-    const batch = new Batch();
+    const batch = new WriteBatch();
     for (const [key, slot] of wanted) {
       marks.raise(key, slot);
       batch.put(tables.watermarks, ...marks.rowOf(key));

@@ -4,17 +4,17 @@ import type { Components } from "../chain/components.js";
 import { type PublicKey, SIGNING_ROLES } from "../store/key-codecs.js";
 import type { WatermarkTable } from "./watermark-table.js";
 
-export type RuleDeps = Pick<Components, "clock" | "observedSigners">;
+export type SigningRulesDeps = Pick<Components, "clock" | "observedSigners">;
 
 export class SigningRules {
-  readonly #deps: RuleDeps;
+  readonly #deps: SigningRulesDeps;
   readonly #marks: WatermarkTable;
   /** An earlier process could have been granted any slot that begins within one of the open. */
   readonly #firstSlot: number;
   /** By validator, what showed that another node has its keys. */
   readonly #usedElsewhere = new Map<number, string>();
 
-  constructor(deps: RuleDeps, marks: WatermarkTable) {
+  constructor(deps: SigningRulesDeps, marks: WatermarkTable) {
     this.#deps = deps;
     this.#marks = marks;
     this.#firstSlot = Math.floor(deps.clock.elapsedMs() / SLOT_MS) + 2;

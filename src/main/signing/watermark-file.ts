@@ -34,7 +34,7 @@ export interface WatermarkExport {
   readonly otherKeys?: readonly { readonly publicKey: `0x${string}`; readonly slot: number }[];
 }
 
-/** A whole registry's worth. */
+/** As many keys as a full registry has. */
 export const MAX_OTHER_KEYS = SIGNING_ROLES.length * VALIDATOR_REGISTRY_LIMIT;
 
 const KEY_DIGITS = 2 * PUBLIC_KEY_BYTES;

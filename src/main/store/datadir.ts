@@ -110,7 +110,7 @@ function openRocksDb(folder: string, mode: OpenMode, tuning: RocksDbSettings): P
   return RocksDbBackend.open(folder, [...FAMILIES, SEGMENT_FAMILY], mode, tuning);
 }
 
-/** Beside a busy writer it takes several tries, and only then a temporary folder. */
+/** Retries when a running writer replaces files, from the second attempt through a pinned directory. */
 function retryReadOnlyOpen<T>(open: (mode: "read-only" | "pinned") => Promise<T>): Promise<T> {
   return retry((failures) => open(failures > 0 && CAN_PIN ? "pinned" : "read-only"), {
     shouldRetry: onCode("DATABASE_CHANGED", READER_ATTEMPTS),
@@ -118,8 +118,8 @@ function retryReadOnlyOpen<T>(open: (mode: "read-only" | "pinned") => Promise<T>
 }
 
 /**
- * A writer removes a segment's record before its file, so a new look tells expiry from loss. A look
- * is a whole open, so the reads that miss take turns, and ask the last one first.
+ * Tells an expired segment from a lost one by opening the database again, since a writer removes a
+ * segment's record before its file. The last result is reused when it is enough.
  */
 function expiryCheck(folder: string, tuning: StoreTuning): (segment: number) => Promise<void> {
   const inTurn = pLimit(1);

@@ -23,7 +23,7 @@ import {
 import type { Backend } from "../backend/backend.js";
 import { type Metadata, metadataDefaults, metadataValues, tables } from "./schema.js";
 import { corruption, missingRow, TableReader } from "./table-reader.js";
-import { Batch } from "./write-batch.js";
+import { WriteBatch } from "./write-batch.js";
 
 /** Format 2 may hold a pointer where format 1 holds a proof, and reads all of format 1 as it lies. */
 const SCHEMA_VERSION = 2;
@@ -78,7 +78,7 @@ export function identityOf(chainFingerprint: Root, schemaVersion = SCHEMA_VERSIO
   };
 }
 
-export function putIdentity(batch: Batch, identity: Identity): void {
+export function putIdentity(batch: WriteBatch, identity: Identity): void {
   batch.putMetadata("schema_version", identity.schemaVersion);
   batch.putMetadata("chain_fingerprint", identity.chainFingerprint);
   batch.putMetadata("fork_version", identity.forkVersion);
@@ -134,7 +134,7 @@ export async function readIdentity(reader: TableReader): Promise<Identity> {
 export async function upgradeFormat(backend: Backend): Promise<void> {
   const { schemaVersion, chainFingerprint } = await readIdentity(new TableReader(backend));
   if (schemaVersion === SCHEMA_VERSION) return;
-  const batch = new Batch();
+  const batch = new WriteBatch();
   putIdentity(batch, identityOf(chainFingerprint));
   await backend.write(batch.operations);
   await backend.sync();

@@ -23,7 +23,7 @@ export type SigningRole = "attestation" | "proposal";
 /** `0x` and 104 lower-case hex digits. */
 export type PublicKey = `0x${string}`;
 
-/** Where a key stands in the registry. */
+/** A key's validator index and role. */
 export interface KeyPlace {
   readonly validator: number;
   readonly role: SigningRole;
@@ -77,7 +77,7 @@ export const blockKey: KeyCodec<BlockRef> = {
 /** Sorts just below every key that starts with `slot`. */
 export const slotBound = (slot: number): Buffer => numbered(slot, 0);
 
-/** A key of the registry goes by its place there, and any other by itself. */
+/** A key in the registry is stored under its index and role, and any other under its own bytes. */
 export const signingKey: KeyCodec<KeyPlace | PublicKey> = {
   encode: (key) =>
     typeof key === "string"

@@ -1,5 +1,4 @@
-import { toHex } from "../../shared/bytes.js";
-import { messageOf, present, VerityError } from "../../shared/errors.js";
+import { corruptRow, messageOf, present, type VerityError } from "../../shared/errors.js";
 import type { ByteReader, KeyRange, ScatterTarget } from "../backend/backend.js";
 import { scatter } from "../backend/scatter-read.js";
 import type { Table } from "./schema.js";
@@ -9,11 +8,7 @@ export function corruption<Key, Value>(
   key: Key,
   problem: string,
 ): VerityError {
-  return new VerityError(
-    "DATABASE_CORRUPT",
-    `${table.name}[${table.key.describe(key)}]: ${problem}`,
-    { table: table.name, key: toHex(table.key.encode(key)) },
-  );
+  return corruptRow(table.name, table.key.encode(key), problem, table.key.describe(key));
 }
 
 export function missingRow<Key, Value>(table: Table<Key, Value>, key: Key): VerityError {
@@ -32,11 +27,7 @@ function decodeKey<Key, Value>(table: Table<Key, Value>, bytes: Buffer): Key {
   try {
     return table.key.decode(bytes);
   } catch (error) {
-    throw new VerityError(
-      "DATABASE_CORRUPT",
-      `${table.name}[${toHex(bytes)}]: ${messageOf(error)}`,
-      { table: table.name, key: toHex(bytes) },
-    );
+    throw corruptRow(table.name, bytes, messageOf(error));
   }
 }
 

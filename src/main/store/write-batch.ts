@@ -3,7 +3,7 @@ import { slotBound } from "./key-codecs.js";
 import { type Metadata, metadataValues, type Table, tables } from "./schema.js";
 
 /** Rows on their way into one atomic write. Values are not copied. */
-export class Batch {
+export class WriteBatch {
   readonly operations: Operation[] = [];
 
   /** `crc` is the CRC-32C of the encoded value, if that is at hand. */

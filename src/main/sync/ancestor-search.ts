@@ -1,7 +1,7 @@
 import type { Failure } from "./types.js";
 
 const FIRST_STEP_SLOTS = 8;
-/** So many empty slots above the anchor, before a block that does not connect, are no accident. */
+/** After this many empty slots above the anchor, an unconnected block means that the peer has pruned. */
 const LEFT_OUT_SLOTS = 8;
 
 /**

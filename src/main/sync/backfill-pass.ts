@@ -57,7 +57,7 @@ export class BackfillPass extends Pass {
     );
   }
 
-  /** Below `from` if there is none. */
+  /** The highest slot of the range whose block is wanted, or one below `from`. */
   #highestWanted({ from, to }: SlotRange, isAskedFor?: (root: Root) => boolean): number {
     for (let slot = to - 1; ; slot--) {
       const root = this.#wantedAt(slot);

@@ -29,13 +29,13 @@ export class Batch implements SlotRange {
   /** The only peer that may be asked, if there is one. */
   readonly pinnedTo: PeerSyncState | undefined;
   peer: PeerSyncState | undefined;
-  /** Those that have come, and have not been looked at yet. */
+  /** The blocks that have arrived and are not yet processed. */
   readonly blocks: Download[] = [];
-  /** What has come in all. */
+  /** Totals of the blocks that have arrived. */
   readonly received: { count: number; bytes: number; last?: Download } = { count: 0, bytes: 0 };
   readonly request = new AbortController();
   startedMs = 0;
-  heardMs = 0;
+  lastDataMs = 0;
   /** The size of the buffers that its answer is read into. */
   bufferBytes = 0;
 

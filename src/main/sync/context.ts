@@ -38,9 +38,9 @@ export class SyncContext {
   heldBytes = 0;
   /** A moving average of the blocks that arrive. The first guess makes a batch of 32 slots. */
   blockBytes = (3 * MIB) / 32;
-  /** As of the last `wait`. It leaves out `heldUpMs`, the delays of our own thread, which are no peer's fault. */
+  /** As of the last `wait`. It leaves out `blockedMs`, the delays of our own thread, which are no peer's fault. */
   nowMs = performance.now();
-  heldUpMs = 0;
+  blockedMs = 0;
   readonly #sources: readonly SyncPeer[] | PeerSet;
   #peers = new Map<object, PeerSyncState>();
   #woken = deferred();
@@ -62,7 +62,7 @@ export class SyncContext {
     this.#updatePeers();
   }
 
-  /** Those that may be asked. */
+  /** The peers that may be sent requests. */
   get peers(): PeerSyncState[] {
     return [...this.#peers.values()].filter((peer) => peer.isUsable);
   }
@@ -73,7 +73,10 @@ export class SyncContext {
     return this.peers.filter(({ head }) => head.slot >= lowest && this.holds(head.root));
   }
 
-  /** The peers whose heads are still to be tried for. A node that has caught up tries each once. */
+  /**
+   * The peers whose heads are missing and that have attempts left. A node that has caught up allows
+   * one each.
+   */
   get due(): PeerSyncState[] {
     const isCaughtUp = this.isNearClock && this.supporters.some(({ hasSent }) => hasSent);
     const tries = isCaughtUp ? 1 : MAX_FAILED_PASSES;
@@ -85,7 +88,7 @@ export class SyncContext {
   }
 
   holds(root: Root): boolean {
-    return this.deps.forkChoice.tree.get(root) !== undefined;
+    return this.deps.forkChoice.tree.has(root);
   }
 
   /** The slot after the last that is worth asking this peer for. */
@@ -99,7 +102,7 @@ export class SyncContext {
     return head.slot > this.deps.forkChoice.finalized.slot && !this.holds(head.root);
   }
 
-  /** Resolves after `wake`, or a moment later. The time and the peers are then up to date. */
+  /** Resolves after `wake` or one tick, with the time and the peers updated. */
   async wait(): Promise<void> {
     const timer = setTimeout(this.#woken.resolve, TICK_MS);
     await this.#woken.promise;
@@ -107,8 +110,8 @@ export class SyncContext {
     // Events that come together are answered by one step.
     await setImmediate();
     this.#woken = deferred();
-    this.heldUpMs += Math.max(0, performance.now() - this.heldUpMs - this.nowMs - 4 * TICK_MS);
-    this.nowMs = performance.now() - this.heldUpMs;
+    this.blockedMs += Math.max(0, performance.now() - this.blockedMs - this.nowMs - 4 * TICK_MS);
+    this.nowMs = performance.now() - this.blockedMs;
     this.#updatePeers();
   }
 
@@ -132,7 +135,7 @@ export class SyncContext {
       fault.peer === id && (fault.invalid || (!invalid && fault.code === code));
     if (this.faults.some(isTold)) return;
     const fault = { peer: id, code, message, slot, invalid };
-    // Peers may come and go without end; those caught lying are what a caller needs most.
+    // The list is bounded, with extra room for invalid data, which matters most to a caller.
     if (this.faults.length < (invalid ? 2 : 1) * MAX_FAULTS) this.faults.push(fault);
     if (this.options.onFault) this.deps.events.notify("fault", this.options.onFault, fault);
   }
@@ -152,7 +155,7 @@ export class SyncContext {
       const known = before.get(score ?? source);
       const peer = Object.assign(known ?? new PeerSyncState(source, score), { source });
       if (!known) peer.isOut = this.faults.some((it) => it.invalid && it.peer === source.id);
-      // Its head has come, if only by gossip, so the next gets its own tries.
+      // Its head is now stored, perhaps from gossip, so its failures are forgotten.
       if (peer.failedPasses.forward > 0 && this.holds(peer.head.root))
         peer.failedPasses.forward = 0;
       this.#peers.set(score ?? source, peer);

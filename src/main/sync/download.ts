@@ -47,7 +47,7 @@ function withoutProof(chunk: ReceivedChunk): Buffer {
   );
 }
 
-/** Reads a response as fast as it comes, so that a slow import never runs out the server's time. */
+/** Reads a response as fast as it arrives, so that a slow import does not make the server time out. */
 export async function download(
   peer: SyncPeer,
   batch: Batch,
@@ -76,7 +76,7 @@ export async function download(
       if (fault) throw fault;
       return take(minBytes);
     },
-    // A stream that was dropped reads no differently, so a cut proves no lie.
+    // A dropped connection also looks like this, so the peer is not treated as lying.
     cutShortCode: "SOURCE_FAILED",
   });
   signal.addEventListener("abort", () => reader.close());

@@ -9,7 +9,7 @@ import { UnannouncedBlocks } from "./unannounced-blocks.js";
 
 /** A peer is on another branch after so many blocks in a row that do not connect; in a search, sooner. */
 const MAX_UNCONNECTED = { usual: 32, inSearch: 4 };
-/** How many ancestors of a block are asked for by root. Only memory bounds those of a leader's. */
+/** How many ancestors of a block are requested by root, unless it is from the pass's leader. */
 const MAX_LOOKUPS = 8;
 
 /** Follows a branch upwards from a slot, for as far as any peer has it. */
@@ -93,8 +93,8 @@ export class ForwardPass extends Pass {
     if (batch.to < this.sync.endOf(peer) || !this.#lacksHeadOf(peer)) return;
     if (this.#askByRoot(peer, peer.head.root, batch.to)) return;
     const message = "the peer did not send the head that it announced";
-    if (this.#unconnected.has(peer)) this.#leaveOnOtherBranch(peer);
-    else this.#failWrongly(peer, { code: "NOT_FOUND", message });
+    if (this.#unconnected.has(peer)) this.#excludeAsOtherBranch(peer);
+    else this.#penalizeAndFail(peer, { code: "NOT_FOUND", message });
   }
 
   get #isSearching(): boolean {
@@ -179,16 +179,16 @@ export class ForwardPass extends Pass {
     const slots = [...(this.#unconnected.get(peer) ?? []), slot];
     this.#unconnected.set(peer, slots);
     if (slots.length >= MAX_UNCONNECTED[this.#isSearching ? "inSearch" : "usual"])
-      this.#leaveOnOtherBranch(peer);
+      this.#excludeAsOtherBranch(peer);
   }
 
-  #leaveOnOtherBranch(peer: PeerSyncState): void {
+  #excludeAsOtherBranch(peer: PeerSyncState): void {
     const [slot = this.#start] = this.#unconnected.get(peer) ?? [];
     const { connected, passedOver } = this.#counts;
     // A lower start cannot help a leader most of whose blocks connected.
     if (this.#leader && !this.hasImported && connected > passedOver) {
       const message = `the peer did not send the parent of its block of slot ${slot}`;
-      this.#failWrongly(peer, { code: "UNKNOWN_PARENT_BLOCK", message, slot });
+      this.#penalizeAndFail(peer, { code: "UNKNOWN_PARENT_BLOCK", message, slot });
     } else {
       if (connected === 0) peer.search.missed(this.#start, slot);
       else if (this.#leader) peer.search.missed(this.#start, this.#start);
@@ -196,7 +196,7 @@ export class ForwardPass extends Pass {
     }
   }
 
-  #failWrongly(peer: PeerSyncState, failure: Failure): void {
+  #penalizeAndFail(peer: PeerSyncState, failure: Failure): void {
     this.sync.penalize(peer, PENALTY.wrong, failure);
     this.fail(peer, failure);
   }

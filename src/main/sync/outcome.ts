@@ -5,8 +5,11 @@ import type { SyncResult } from "./types.js";
 
 const isPruned = ({ failure }: PeerSyncState): boolean => failure?.code === "RESOURCE_UNAVAILABLE";
 
-/** A Status is a claim. It counts as far as the peer has backed it, and against those of the others. */
-export function outcomeOf(sync: SyncContext): Exclude<SyncResult["outcome"], "aborted"> {
+/**
+ * Decides how a sync ended. A peer that claims a higher head is believed only if it has sent
+ * blocks, or if no peer confirms our head.
+ */
+export function syncOutcome(sync: SyncContext): Exclude<SyncResult["outcome"], "aborted"> {
   const [headSlot, clockSlot] = [sync.deps.forkChoice.head.slot, sync.deps.clock.slot()];
   const windowSlot = clockSlot - MIN_SLOTS_FOR_BLOCK_REQUESTS;
   const { peers } = sync;
@@ -23,7 +26,8 @@ export function outcomeOf(sync: SyncContext): Exclude<SyncResult["outcome"], "ab
   if (ahead.length === 0)
     return peers.some((peer) => !sync.wantsHeadOf(peer)) ? "synced" : "stalled";
 
-  // Within the window peers must serve what we need, so there one that agrees with us is believed.
+  // Peers must serve the last 3,600 slots, so within them a refusal counts for nothing if another
+  // peer confirms our head.
   const pruned = supporters > 0 && headSlot >= windowSlot ? 0 : ahead.filter(isPruned).length;
   const mayRecover = ahead.some((peer) => !isPruned(peer) && (peer.hasSent || pruned === 1));
   if (pruned > supporters && !mayRecover) return "checkpoint-required";

@@ -4,14 +4,14 @@ import { Importer } from "./importer.js";
 import { MAX_FAILED_PASSES, type PeerSyncState } from "./peer-sync-state.js";
 import type { Failure, SyncProgress } from "./types.js";
 
-/** A peer that has left the pass returns with the first commit after this. */
+/** An excluded peer is used again at the first commit after this long. */
 const EXCLUDED_MS = 30_000;
 
 /** One run over a stretch of slots: batches download side by side, and are imported in order. */
 export abstract class Pass {
   readonly phase: SyncProgress["phase"];
   readonly importer: Importer;
-  /** In the order of their import. */
+  /** The batches, in the order in which they are imported. */
   batches: Batch[];
   protected readonly sync: SyncContext;
   protected readonly excludedAtMs = new Map<PeerSyncState, number>();
@@ -38,7 +38,7 @@ export abstract class Pass {
   /** The first batch has no block left, and is off the queue. */
   protected abstract finished(peer: PeerSyncState, batch: Batch): void;
 
-  /** Of `aheadBytes`, what is set aside and not yet in use. */
+  /** The part of `aheadBytes` that is reserved and not yet in use. */
   get reservedBytes(): number {
     return 0;
   }
@@ -78,7 +78,7 @@ export abstract class Pass {
     this.batches.splice(this.batches.indexOf(batch), 1, ...batch.end(isEmptyAnswer));
   }
 
-  /** Does without the peer. What it has sent or was asked is queued for others. */
+  /** Stops using the peer in this pass, and queues its batches for other peers. */
   exclude(peer: PeerSyncState): void {
     this.excludedAtMs.set(peer, this.sync.nowMs);
     this.batches = this.batches.flatMap((batch) => {
@@ -88,7 +88,7 @@ export abstract class Pass {
     });
   }
 
-  /** The same, and the pass counts as one that failed with this peer. */
+  /** Excludes the peer, and counts the pass as failed for it. */
   fail(peer: PeerSyncState, failure: Failure): void {
     peer.failure = failure;
     peer.failedPasses[this.phase]++;

@@ -2,7 +2,7 @@ import type { PeerFault } from "./types.js";
 
 const HIGHEST = 10;
 const LOWEST = -100;
-/** Faults that an honest peer may have take it no lower, and so never ban it. */
+/** Faults that an honest peer can have do not lower the score past this, so they never ban it. */
 const LOWEST_IF_HONEST = -40;
 const BANNED_BELOW = -50;
 const HALF_LIFE_MS = 120_000;

@@ -10,19 +10,19 @@ export const PENALTY = { failed: 5, late: 10, wrong: 10 };
 export const MAX_FAILED_PASSES = 3;
 const BACKOFF = exponentialBackoff(100, 3200);
 
-/** A caller's peer, for the length of one sync. What outlives the sync is in its score. */
+/** What one sync knows of a peer. Only the score outlives the sync. */
 export class PeerSyncState {
   source: SyncPeer;
   readonly score: PeerScore;
   readonly search = new AncestorSearch();
-  /** Of its answers. Each late one doubles how long it is then avoided, and how long it is waited for. */
+  /** How fast the peer answers. Each late answer doubles how long it is avoided and waited for. */
   readonly speed = { answerMs: 0, bytesPerMs: 0, lateCount: 0 };
-  /** Since its last block that was imported. */
+  /** The passes that failed since a block of this peer was last imported. */
   readonly failedPasses = { forward: 0, backfill: 0 };
-  /** Why the last of those failed. */
+  /** Why its last pass failed. */
   failure: Failure | undefined;
-  restsUntilMs = 0;
-  /** It has sent a block, of whatever worth. */
+  backoffUntilMs = 0;
+  /** Whether the peer has sent any block, valid or not. */
   hasSent = false;
   /** It has left, or is not to be asked again. */
   isOut = false;
@@ -40,9 +40,9 @@ export class PeerSyncState {
     return !this.isOut && !this.score.isBanned;
   }
 
-  /** It then rests, twice as long for each failed request that its score is down by. */
+  /** Lowers the score, and backs off twice as long for each failed request that it is below zero. */
   penalize(points: number, failure: Failure, nowMs: number): void {
     this.score.penalize(points, failure);
-    this.restsUntilMs = nowMs + BACKOFF(-this.score.value / PENALTY.failed);
+    this.backoffUntilMs = nowMs + BACKOFF(-this.score.value / PENALTY.failed);
   }
 }

@@ -9,7 +9,7 @@ const WINDOW_MS = 10_000;
 export class ProgressMeter {
   readonly #sync: SyncContext;
   #phase: SyncProgress["phase"] = "forward";
-  /** Those of this phase, oldest first. */
+  /** The samples of this phase, oldest first. */
   #samples: { readonly atMs: number; readonly slot: number; readonly blocks: number }[] = [];
 
   constructor(sync: SyncContext) {

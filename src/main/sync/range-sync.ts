@@ -3,7 +3,7 @@ import { BackfillPass } from "./backfill-pass.js";
 import type { SyncContext } from "./context.js";
 import { ForwardPass } from "./forward-pass.js";
 import type { FailedBlock } from "./importer.js";
-import { outcomeOf } from "./outcome.js";
+import { syncOutcome } from "./outcome.js";
 import type { Pass } from "./pass.js";
 import { MAX_FAILED_PASSES, PENALTY } from "./peer-sync-state.js";
 import { ProgressMeter } from "./progress-meter.js";
@@ -39,7 +39,7 @@ export class RangeSync {
     this.#meter.report();
     if (!options.signal.aborted) this.#throwOwnFailure();
     const { head, servedFromSlot } = deps.committed.latest.status;
-    const outcome = options.signal.aborted ? "aborted" : outcomeOf(sync);
+    const outcome = options.signal.aborted ? "aborted" : syncOutcome(sync);
     return { outcome, head, ...stored, servedFromSlot, faults };
   }
 
@@ -54,7 +54,7 @@ export class RangeSync {
       const range = { from: proofs.floor, to: proofs.servedFromSlot };
       return this.#runPass(new BackfillPass(sync, "backfill", range));
     }
-    const leader = due.find(({ restsUntilMs }) => restsUntilMs <= sync.nowMs);
+    const leader = due.find(({ backoffUntilMs }) => backoffUntilMs <= sync.nowMs);
     const floor = forkChoice.tree.anchor.slot + 1;
     const start = leader?.search.nextStart(floor, forkChoice.head.slot + 1, sync.endOf(leader));
     if (start !== undefined) await this.#runPass(new ForwardPass(sync, start, leader));
@@ -82,14 +82,14 @@ export class RangeSync {
     } finally {
       const stop = await pass.end();
       if (pass.hasImported) this.#crashes = 0;
-      if (stop && !sync.options.signal.aborted) this.#judge(pass, stop);
+      if (stop && !sync.options.signal.aborted) this.#onImportFailure(pass, stop);
     }
     requests.check();
     return steps > 0;
   }
 
   /** An import has stopped at a block. */
-  #judge(pass: Pass, stop: FailedBlock): void {
+  #onImportFailure(pass: Pass, stop: FailedBlock): void {
     const { peer, block, failure } = stop;
     // An empty proof is how a peer says that it holds none.
     const lacksProof = failure.code === "INVALID_BLOCK_PROOF" && !block.hasProof;

@@ -13,8 +13,11 @@ const FAILING_SCORE = -22;
 
 /** Sends the requests of a pass, and scores their answers. */
 export class Requests {
-  /** Peers caught at a download. Their earlier blocks are still being imported, and may be worse. */
-  readonly #caught = new Map<PeerSyncState, Failure>();
+  /**
+   * Peers that sent a malformed response. They are banned once their earlier blocks are imported,
+   * which may show a worse fault.
+   */
+  readonly #toBan = new Map<PeerSyncState, Failure>();
   readonly #sync: SyncContext;
   readonly #pass: Pass;
   #error: unknown;
@@ -35,8 +38,8 @@ export class Requests {
 
   send(peer: PeerSyncState, batch: Batch): void {
     const sync = this.#sync;
-    const { nowMs, heldUpMs } = sync;
-    Object.assign(batch, { state: "downloading", peer, startedMs: nowMs, heardMs: nowMs });
+    const { nowMs, blockedMs } = sync;
+    Object.assign(batch, { state: "downloading", peer, startedMs: nowMs, lastDataMs: nowMs });
     download(peer.source, batch, {
       take: (minBytes) => this.#take(batch, BufferPool.sizeFor(minBytes)),
       received: (block) => this.#received(peer, batch, block),
@@ -46,14 +49,17 @@ export class Requests {
         if (!(error instanceof VerityError) && error !== NOT_WANTED) this.#error ??= error;
         // A server ends an answer that is not read in time.
         const isOurs =
-          !(error instanceof VerityError) || sync.heldUpMs - heldUpMs > RESPONSE_TIMEOUT_MS / 2;
+          !(error instanceof VerityError) || sync.blockedMs - blockedMs > RESPONSE_TIMEOUT_MS / 2;
         if (!isOurs) this.#ended(peer, batch, error);
         else if (batch.state === "downloading") this.#pass.endRequest(batch);
       },
     );
   }
 
-  /** Ends the requests that are out of time or whose peer has left, and bans the peers that were caught. */
+  /**
+   * Ends the requests that are out of time or whose peer has left, and bans the peers that sent
+   * malformed data.
+   */
   check(): void {
     if (this.#error) throw this.#error;
     const { nowMs, options } = this.#sync;
@@ -64,9 +70,9 @@ export class Requests {
       else if (nowMs - batch.startedMs >= options.timeoutMs)
         this.#ended(batch.peer, batch, { code: "TIMEOUT", message });
     }
-    for (const [peer, failure] of this.#caught) {
+    for (const [peer, failure] of this.#toBan) {
       if ([...this.#pass.importer.pending.values()].some((sent) => sent.peer === peer)) continue;
-      this.#caught.delete(peer);
+      this.#toBan.delete(peer);
       this.#sync.ban(peer, failure);
     }
   }
@@ -87,7 +93,7 @@ export class Requests {
   #received(peer: PeerSyncState, batch: Batch, block: Download): void {
     const sync = this.#sync;
     batch.add(block);
-    batch.heardMs = sync.nowMs;
+    batch.lastDataMs = sync.nowMs;
     peer.hasSent = true;
     if (batch.received.count === 1) peer.score.reward(1);
     sync.blockBytes += (block.chunk.end - block.chunk.start - sync.blockBytes) / 8;
@@ -112,7 +118,7 @@ export class Requests {
       sync.report(peer, failure);
     } else if (["DECODE_ERROR", "BLOCK_OUTSIDE_REQUEST", "UNSUPPORTED_FORK"].includes(code)) {
       if (code === "UNSUPPORTED_FORK") sync.penalize(peer, PENALTY.wrong, failure);
-      else this.#caught.set(peer, failure);
+      else this.#toBan.set(peer, failure);
       // The blocks before the fault stand.
       peer.isOut = true;
     } else if (isEmpty || code === "TIMEOUT") {

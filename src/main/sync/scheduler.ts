@@ -12,7 +12,7 @@ const MAX_BATCHES = 1024;
 const BATCH = { bytes: 3 * MIB, maxShare: 3 / 32 };
 /** A request costs both ends as much CPU as many blocks do, so a fast peer gets this long's worth. */
 const FAST_BATCH_MS = 250;
-/** Of `aheadBytes`, as blocks may be larger than expected. */
+/** The share of `aheadBytes` that requests are planned for, since blocks may be larger than expected. */
 const PLANNED_SHARE = 3 / 4;
 /** A request is late after twice as long as an idle peer takes, and never sooner than this. */
 const MIN_LATE_MS = 500;
@@ -47,7 +47,7 @@ function available(
   });
   const best = Math.max(...rated.map(({ rank }) => rank));
   return rated
-    .filter(({ rank, peer }) => rank === best && peer.restsUntilMs <= nowMs)
+    .filter(({ rank, peer }) => rank === best && peer.backoffUntilMs <= nowMs)
     .filter(({ score, load }) => load < (score > 0 ? 2 : 1))
     .sort((a, b) => a.load - b.load || b.score - a.score)
     .map(({ peer }) => peer);
@@ -55,7 +55,7 @@ function available(
 
 /** A late request ends if an idle peer can take it over, or a silent one if another peer waits for a pass. */
 function endIfLate(sync: SyncContext, pass: Pass, batch: Batch): void {
-  const { peer, startedMs, heardMs } = batch;
+  const { peer, startedMs, lastDataMs } = batch;
   if (!peer || batch.state !== "downloading" || sync.nowMs - startedMs < MIN_LATE_MS) return;
   const isLate = (sinceMs: number, usualMs: number): boolean =>
     sync.nowMs - sinceMs > Math.max(MIN_LATE_MS, 2 * usualMs) * 2 ** peer.speed.lateCount;
@@ -66,13 +66,13 @@ function endIfLate(sync: SyncContext, pass: Pass, batch: Batch): void {
     // One that has yet to answer is no better than one that is sending.
     return answerMs
       ? isLate(startedMs, answerMs)
-      : isLate(heardMs, peer.speed.answerMs || MIN_LATE_MS);
+      : isLate(lastDataMs, peer.speed.answerMs || MIN_LATE_MS);
   });
-  const holdsUpOthers =
+  const blocksOthers =
     batch === pass.batches[0] &&
-    isLate(heardMs, MIN_LATE_MS) &&
+    isLate(lastDataMs, MIN_LATE_MS) &&
     sync.due.some((other) => other !== peer && !others.includes(other));
-  if (!replacement && !holdsUpOthers) return;
+  if (!replacement && !blocksOthers) return;
   const message = `no whole answer came within ${Math.round(sync.nowMs - startedMs)} ms, so another peer was asked`;
   peer.speed.lateCount++;
   peer.penalize(PENALTY.late, { code: "TIMEOUT", message }, sync.nowMs);

@@ -20,7 +20,7 @@ export interface SyncOptions {
   readonly timeoutMs?: number;
   /** The memory for blocks that are downloaded and not yet committed, 1 MiB or more. Default 128 MiB. */
   readonly aheadBytes?: number;
-  /** Ends the sync after the commit in hand. */
+  /** Ends the sync after the current commit. */
   readonly signal?: AbortSignal;
   /** Called after each commit, with the last block in it. */
   readonly onProgress?: (block: BlockRef) => void;

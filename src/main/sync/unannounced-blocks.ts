@@ -3,7 +3,7 @@ import type { SentBlock } from "./importer.js";
 
 /** Blocks that connect, and wait for a descendant to be the head that a peer announces. */
 export class UnannouncedBlocks {
-  /** Of the buffers that they lie in. The first block in each counts for all of it. */
+  /** The size of the buffers that hold the blocks. Each is counted with its first block. */
   bytes = 0;
   /** Parents come before their children. */
   readonly held = new Map<Root, SentBlock & { readonly bytes: number; hasChild: boolean }>();

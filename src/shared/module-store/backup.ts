@@ -9,9 +9,8 @@ import { writeLmdbFile } from "./replace-file.js";
 /** Copies one committed snapshot, while the writer goes on. */
 export async function backUp(file: LmdbFile, destination: string): Promise<void> {
   const taken = [destination, readerTablePath(destination)].find((path) => existsSync(path));
-  if (taken !== undefined) {
+  if (taken !== undefined)
     throw new VerityError("INVALID_ARGUMENT", `${taken} exists; a backup overwrites nothing`);
-  }
   const draft = draftPath(`${resolve(destination)}.${randomUUID()}`);
   await writeLmdbFile(destination, (path) => file.copyTo(path), { draft }).catch(
     (error: unknown) => {

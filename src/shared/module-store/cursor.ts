@@ -12,7 +12,7 @@ export interface SlotRange {
 export interface Cursor {
   readonly block: BlockRef;
   readonly finalized: BlockRef;
-  /** The module hears of no block below this slot. Stores of version 0.1 do not say. */
+  /** The module gets no event for a block below this slot. Stores of version 0.1 lack it. */
   readonly startSlot?: number;
   /** The last gap in the stored blocks that it went across. */
   readonly skipped?: SlotRange;

@@ -11,9 +11,8 @@ const LONE_SURROGATE = /\p{Surrogate}/u;
 
 function checkText(what: "key" | "prefix" | "page's start", text: string, minBytes: number): void {
   // UTF-8 has no form for a lone surrogate, so two such keys would be stored as one.
-  if (typeof text !== "string" || LONE_SURROGATE.test(text)) {
+  if (typeof text !== "string" || LONE_SURROGATE.test(text))
     throw storeError("invalidKey", `a ${what} must be a string of well-formed Unicode`);
-  }
   const bytes = Buffer.byteLength(text);
   if (bytes < minBytes || bytes > MAX_KEY_BYTES) {
     const expected = `${minBytes} to ${MAX_KEY_BYTES} bytes of UTF-8`;

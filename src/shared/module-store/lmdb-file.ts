@@ -133,9 +133,8 @@ export class LmdbFile implements CommittedState {
       usedBytes += key.length + value.length;
       checksum ^= entryChecksum(key, value);
     }
-    if (usedBytes !== summary.usedBytes || checksum !== summary.checksum) {
+    if (usedBytes !== summary.usedBytes || checksum !== summary.checksum)
       throw new Error("its entries do not match their checksum");
-    }
     new UndoLog(this.#host, summary.undo).verify();
     this.#root.transactionSync(() => {
       this.#putSummary(summary);

@@ -5,7 +5,7 @@ import { LmdbFile } from "./lmdb-file.js";
 import { lockAsReader, lockAsWriter, withoutReaders } from "./locks.js";
 import { draftPath, existingStorePath } from "./paths.js";
 import { removeLmdbFile } from "./replace-file.js";
-import { Snapshot } from "./snapshot.js";
+import { StoreSnapshot } from "./snapshot.js";
 import { type Compaction, StoreWriter } from "./store-writer.js";
 
 interface OpenStore {
@@ -53,9 +53,9 @@ export async function openSnapshot(
   directory: string,
   name: string,
   check: typeof requireIntact,
-): Promise<Snapshot> {
+): Promise<StoreSnapshot> {
   const { file, close } = await openToRead(directory, name, check);
-  return new Snapshot(file, close);
+  return new StoreSnapshot(file, close);
 }
 
 /** Refuses a store that is in use. */

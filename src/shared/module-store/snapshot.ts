@@ -23,7 +23,7 @@ export interface EntryPage {
 }
 
 /** One commit of a store, whatever its writer does meanwhile. */
-export class Snapshot {
+export class StoreSnapshot {
   readonly #file: LmdbFile;
   readonly #onClose: () => void;
   #transaction: Transaction | undefined;
@@ -74,7 +74,7 @@ export class Snapshot {
 
 /** A snapshot on this thread or another. */
 export type SnapshotReader = {
-  [Name in keyof Snapshot]: (
-    ...args: Parameters<Snapshot[Name]>
-  ) => ReturnType<Snapshot[Name]> | Promise<ReturnType<Snapshot[Name]>>;
+  [Name in keyof StoreSnapshot]: (
+    ...args: Parameters<StoreSnapshot[Name]>
+  ) => ReturnType<StoreSnapshot[Name]> | Promise<ReturnType<StoreSnapshot[Name]>>;
 };

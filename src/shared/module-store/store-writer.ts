@@ -10,7 +10,7 @@ import { LmdbFile } from "./lmdb-file.js";
 import { lockAsReader, lockAsWriter, type Unlock, withoutReaders } from "./locks.js";
 import { draftPath, storeExists } from "./paths.js";
 import { removeLmdbFile, writeLmdbFile } from "./replace-file.js";
-import { Snapshot } from "./snapshot.js";
+import { StoreSnapshot } from "./snapshot.js";
 
 const MAX_QUEUED_OPERATIONS = 1024;
 
@@ -32,7 +32,7 @@ async function create(path: string): Promise<void> {
 export class StoreWriter {
   readonly #queue = pLimit(1);
   readonly #operations = new InFlight("operations on this store", MAX_QUEUED_OPERATIONS);
-  readonly #snapshots = new Set<Snapshot>();
+  readonly #snapshots = new Set<StoreSnapshot>();
   #closing: Promise<void> | undefined;
   readonly #path: string;
   file: LmdbFile;
@@ -64,11 +64,11 @@ export class StoreWriter {
   }
 
   /** Compaction is refused until it closes, which it does with the writer at the latest. */
-  async snapshot(): Promise<Snapshot> {
+  async snapshot(): Promise<StoreSnapshot> {
     const unlock = await lockAsReader(this.#path);
     if (this.#closing) unlock();
     this.#requireOpen();
-    const snapshot: Snapshot = new Snapshot(this.file, () => {
+    const snapshot: StoreSnapshot = new StoreSnapshot(this.file, () => {
       this.#snapshots.delete(snapshot);
       unlock();
     });

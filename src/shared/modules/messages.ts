@@ -3,7 +3,7 @@ import type { BlockRef, Root } from "../bytes.js";
 import type { Cursor } from "../module-store/cursor.js";
 import type { StoreSummary } from "../module-store/lmdb-file.js";
 import type { LocalStore } from "../module-store/local-store.js";
-import type { Snapshot } from "../module-store/snapshot.js";
+import type { StoreSnapshot } from "../module-store/snapshot.js";
 import type { Compaction } from "../module-store/store-writer.js";
 import type { UndoEntry } from "../module-store/undo-record.js";
 import type { Changes } from "../module-store/write-buffer.js";
@@ -72,7 +72,7 @@ export interface Undone {
   readonly undidInit: boolean;
 }
 
-/** One life of a module's code, as its store's thread offers it to the main thread. */
+/** One process of a module, as its store's thread offers it to the main thread. */
 export interface ModuleInstanceApi {
   load(genesisTime: number): Promise<void>;
   run(calls: readonly Call[]): Promise<CallResults>;
@@ -89,7 +89,7 @@ export interface StoreThreadApi {
   spawn(manifest: Manifest): ModuleInstanceApi & ProxyMarked;
   cursorBefore(blocks: number): Promise<Cursor>;
   noteError(error: string): Promise<StoreSummary>;
-  snapshot(): Promise<Snapshot & ProxyMarked>;
+  snapshot(): Promise<StoreSnapshot & ProxyMarked>;
   backup(destination: string): Promise<void>;
   compact(): Promise<Compaction>;
   close(): Promise<void>;

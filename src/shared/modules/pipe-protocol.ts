@@ -8,7 +8,7 @@ export const PIPE_DESCRIPTOR = 4;
 export const ANSWER_HEADER_BYTES = 5;
 export const ANSWER = { value: 0, absent: 1, error: 2 } as const;
 
-export type Question =
+export type ReadRequest =
   | { readonly type: "get"; readonly key: string }
   | {
       readonly type: "keys";
@@ -20,7 +20,7 @@ export type Question =
   | { readonly type: "validators" };
 
 /** These get no answer. They outlive a process that dies in its next instruction. */
-export type Notice =
+export type Notification =
   | { readonly type: "calling"; readonly call: number }
   | { readonly type: "returning" }
   | { readonly type: "dying"; readonly cause: string };

@@ -8,9 +8,9 @@ export const KIB = 1024;
 export const MAX_BOOTNODES = 128;
 /** Peers that were not listed. They never take the place of one that was. */
 export const MAX_STRANGERS = 64;
-/** From one IP address, which on a devnet is that of every node. */
+/** New connections from one IP address, which all the nodes of a devnet may share. */
 export const CONNECTIONS_PER_SECOND = 20;
-/** Open at once on a connection, of those that the peer opens. */
+/** The streams that a peer may have open on one connection. */
 export const MAX_STREAMS = 32;
 
 /** What QUIC lets a peer send before it is read. Over 100 ms of round trip, that is 20 MB/s. */
@@ -21,7 +21,7 @@ export const STREAM_BUFFER_BYTES = MIB;
 
 /** The largest honest request, for 1,024 roots, takes 33 KiB. */
 export const MAX_REQUEST_BYTES = 64 * KIB;
-/** Of one peer's requests for blocks, so many are answered at a time. The rest wait. */
+/** How many of one peer's block requests are answered at a time. The others wait. */
 export const MAX_OPEN_REQUESTS = 8;
 /**
  * How many answers may be in progress, to all peers, for one more to start: a peer's first, and a
@@ -40,7 +40,7 @@ export const STREAM_COST_BYTES = 2 * MIB;
 /** Looking a block up is work even if little is sent. A request for 1,024 counts as 16 MiB by either. */
 export const COST_PER_REQUEST_BYTE = 512;
 export const MIN_PIECE_COST_BYTES = 256 * KIB;
-/** A peer that waits for its answers never owes this much, so one that does is dropped. */
+/** A peer whose requests would have to wait this long is flooding, and is dropped. */
 export const MAX_RESPONSE_DEBT_MS = 2000;
 export const MALFORMED_REQUEST_RATE: Rate = { burst: 8, perSecond: 1 };
 
@@ -49,7 +49,7 @@ export const MAX_PACKED_GOSSIP_BYTES = 12_234_442;
 export const GOSSIP_QUEUE_BYTES = 16 * MIB;
 /** Without a verifier: blocks that no listed peer has reported as its own yet. */
 export const UNVOUCHED_BLOCKS = { entries: 256, bytes: 32 * MIB, slots: 64 };
-/** Waiting to be sent to one peer. */
+/** The gossip that may wait to be sent to one peer. */
 export const GOSSIP_OUTBOX_BYTES = 16 * MIB;
 
 /** An honest peer relays a vote for each validator in a slot of 4 s, and a few other messages. */

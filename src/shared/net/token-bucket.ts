@@ -3,7 +3,7 @@ export interface Rate {
   readonly perSecond: number;
 }
 
-/** A token bucket that may be overdrawn. */
+/** A token bucket whose balance may go below zero. */
 export class TokenBucket {
   readonly #rate: Rate;
   readonly #nowMs: () => number;
@@ -17,7 +17,7 @@ export class TokenBucket {
     this.#countedAtMs = nowMs();
   }
 
-  /** Returns how long the debt takes to pay off, in milliseconds: 0 within the allowance. */
+  /** Returns how long the debt takes to pay off, in milliseconds: 0 if there is no debt. */
   spend(amount: number): number {
     const { burst, perSecond } = this.#rate;
     const nowMs = this.#nowMs();

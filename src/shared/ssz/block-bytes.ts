@@ -93,9 +93,8 @@ export function joinSignedBlock(header: Buffer, body: Uint8Array, aggregate: Uin
 /** The proof inside a `MultiMessageAggregate`. */
 export function proofOf(aggregate: Buffer): Buffer {
   expectOffset(aggregate, 0, OFFSET_BYTES, "proof");
-  if (aggregate.length - OFFSET_BYTES > MAX_PROOF_BYTES) {
+  if (aggregate.length - OFFSET_BYTES > MAX_PROOF_BYTES)
     throw decodeError(`a proof is longer than ${MAX_PROOF_BYTES} bytes`);
-  }
   return aggregate.subarray(OFFSET_BYTES);
 }
 
@@ -105,9 +104,8 @@ export function readAttestations(body: Buffer): AttestationBytes[] {
   if (listBytes === 0) return [];
   const count = listBytes < OFFSET_BYTES ? 0 : body.readUInt32LE(OFFSET_BYTES) / OFFSET_BYTES;
   const limit = Math.min(VALIDATOR_REGISTRY_LIMIT, listBytes / OFFSET_BYTES);
-  if (!Number.isInteger(count) || count < 1 || count > limit) {
+  if (!Number.isInteger(count) || count < 1 || count > limit)
     throw decodeError("wrong SSZ offset of the first attestation");
-  }
   const attestations: AttestationBytes[] = [];
   let start = OFFSET_BYTES * (count + 1);
   for (let next = 1; next <= count; next++) {

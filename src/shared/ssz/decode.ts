@@ -13,9 +13,8 @@ export interface SszCodec<T> {
 
 /** Decodes the one canonical encoding of a value, and refuses anything else as `DECODE_ERROR`. */
 export function decodeSsz<T>(type: SszCodec<T>, bytes: Uint8Array): T {
-  if (bytes.length > type.maxSize) {
+  if (bytes.length > type.maxSize)
     throw decodeError(`${bytes.length} bytes of SSZ, where at most ${type.maxSize} fit`);
-  }
   try {
     const value = type.deserialize(bytes);
     if (sameBytes(type.serialize(value), bytes)) return value;

@@ -1,7 +1,9 @@
+import type { BlockRef } from "../bytes.js";
 import { ROOT_BYTES } from "../bytes.js";
 import { HISTORICAL_ROOTS_LIMIT, VALIDATOR_REGISTRY_LIMIT } from "../constants.js";
 import { decodeError } from "../errors.js";
 import { checkBitlist } from "./bitlist.js";
+import { readCheckpoint } from "./block-bytes.js";
 import { State, StateDiff } from "./containers.js";
 import { Layout, type Pieces } from "./layout.js";
 
@@ -50,4 +52,15 @@ export function splitDiff(bytes: Uint8Array): DiffFields {
 /** The result has its memory to itself, so it can be moved to another thread. */
 export function joinState(fields: Pieces<StateField>): Buffer {
   return stateLayout.join(fields, Buffer.allocUnsafeSlow);
+}
+
+/** What fork choice needs from a block's post-state. */
+export interface Checkpoints {
+  readonly justified: BlockRef;
+  readonly finalized: BlockRef;
+}
+
+export function readCheckpoints(fields: DiffFields | StateFields): Checkpoints {
+  const { latestJustified, latestFinalized } = fields;
+  return { justified: readCheckpoint(latestJustified), finalized: readCheckpoint(latestFinalized) };
 }

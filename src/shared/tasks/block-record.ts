@@ -108,9 +108,8 @@ export function readRecord(slab: Buffer, recordAt: number): DecodedBlock {
 
 /** Makes one `SignedBlock` the first record of `slab`. */
 export function placeRecord(slab: Buffer, ssz: Uint8Array): void {
-  if (ssz.length > MAX_BLOCK_BYTES) {
+  if (ssz.length > MAX_BLOCK_BYTES)
     throw decodeError(`a block of ${ssz.length} bytes is over the limit of ${MAX_BLOCK_BYTES}`);
-  }
   startRecord(slab, 0, ssz.length);
   copyInto(slab, PAYLOAD_AT, ssz);
 }

@@ -18,7 +18,7 @@ export interface SignedClaim {
   readonly slot: bigint;
 }
 
-/** What a verifier is asked. Its bytes are lent for the call: neither change nor keep them. */
+/** What a verifier is asked. Its bytes are valid only during the call: neither change nor keep them. */
 export interface VerificationRequest {
   /** `attestation` has one key and a raw signature as its `proof`. */
   readonly kind: "block" | "aggregate" | "attestation";

@@ -22,8 +22,27 @@ export function countDistinctData(attestations: readonly AttestationBytes[]): nu
 export const exactProposer = ({ header }: BlockContent): bigint =>
   header.readBigUInt64LE(HEADER.proposerIndex);
 
+export function checkProposer(block: BlockContent, validatorCount: number): void {
+  const proposer = block.slot % validatorCount;
+  if (block.proposerIndex === proposer) return;
+  const message = `the proposer is ${proposer}, not ${exactProposer(block)}`;
+  throw new VerityError("WRONG_PROPOSER", message);
+}
+
+export function checkHistoryLength(slots: number): void {
+  if (slots > HISTORICAL_ROOTS_LIMIT)
+    throw new VerityError("HISTORY_FULL", `this fork ends at slot ${HISTORICAL_ROOTS_LIMIT}`);
+}
+
+export function checkAttestationCount({ attestations }: BlockContent): void {
+  if (attestations.length <= MAX_ATTESTATIONS_DATA) return;
+  if (countDistinctData(attestations) <= MAX_ATTESTATIONS_DATA) return;
+  const message = `a block holds at most ${MAX_ATTESTATIONS_DATA} distinct votes`;
+  throw new VerityError("TOO_MANY_ATTESTATION_DATA", message);
+}
+
 function checkHeader(parent: PostState, block: BlockContent): void {
-  const { slot, proposerIndex, parentRoot } = block;
+  const { slot, parentRoot } = block;
   if (slot <= parent.slot) {
     const message = `the block's slot is not above its parent's, ${parent.slot}`;
     throw new VerityError("BLOCK_SLOT_NOT_IN_FUTURE", message);
@@ -32,16 +51,9 @@ function checkHeader(parent: PostState, block: BlockContent): void {
     const message = `the block's slot is not above the latest header's, ${parent.block.slot}`;
     throw new VerityError("BLOCK_OLDER_THAN_LATEST_HEADER", message);
   }
-  if (parent.validatorCount === 0) {
+  if (parent.validatorCount === 0)
     throw new VerityError("EMPTY_VALIDATOR_REGISTRY", "there is no validator to propose");
-  }
-  const proposer = slot % parent.validatorCount;
-  if (proposerIndex !== proposer) {
-    throw new VerityError(
-      "WRONG_PROPOSER",
-      `the proposer is ${proposer}, not ${exactProposer(block)}`,
-    );
-  }
+  checkProposer(block, parent.validatorCount);
   if (parentRoot !== parent.block.root) {
     const message = `the parent is ${parent.block.root}, not ${parentRoot}`;
     throw new VerityError("PARENT_ROOT_MISMATCH", message);
@@ -49,8 +61,8 @@ function checkHeader(parent: PostState, block: BlockContent): void {
 }
 
 /**
- * The state transition, up to its last step. It takes the block's root on trust and so hashes no
- * state; the caller owes the check of `state_root`, which is free to run on another thread.
+ * The state transition without its last step. The caller must check `state_root`, which it can do
+ * on another thread.
  */
 export function applyBlock(parent: PostState, block: BlockContent): PostState {
   const { slot, attestations } = block;
@@ -58,9 +70,7 @@ export function applyBlock(parent: PostState, block: BlockContent): PostState {
   checkHeader(parent, block);
 
   const emptySlots = slot - parent.block.slot - 1;
-  if (parent.history.length + 1 + emptySlots > HISTORICAL_ROOTS_LIMIT) {
-    throw new VerityError("HISTORY_FULL", `this fork ends at slot ${HISTORICAL_ROOTS_LIMIT}`);
-  }
+  checkHistoryLength(parent.history.length + 1 + emptySlots);
   const history = parent.history.extend(block.parentRoot, emptySlots);
 
   // The genesis state cannot name its own block, so the first block fills that in.
@@ -73,11 +83,7 @@ export function applyBlock(parent: PostState, block: BlockContent): PostState {
     tallies: parent.tallies,
   };
 
-  const mayBeTooMany = attestations.length > MAX_ATTESTATIONS_DATA;
-  if (mayBeTooMany && countDistinctData(attestations) > MAX_ATTESTATIONS_DATA) {
-    const message = `a block holds at most ${MAX_ATTESTATIONS_DATA} distinct votes`;
-    throw new VerityError("TOO_MANY_ATTESTATION_DATA", message);
-  }
+  checkAttestationCount(block);
   for (const attestation of attestations) {
     state = applyAttestation(state, history, validatorCount, attestation);
   }

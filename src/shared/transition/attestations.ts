@@ -24,9 +24,8 @@ export function checkVoters(
 ): void {
   const last = lastSetBit(voters);
   if (last < 0) throw new VerityError("EMPTY_AGGREGATION_BITS", "an attestation has no voter");
-  if (last >= validatorCount) {
+  if (last >= validatorCount)
     throw new VerityError(unknownVoter, `voter ${last} is not among ${validatorCount} validators`);
-  }
 }
 
 export function supermajority(validatorCount: number): number {

@@ -28,7 +28,7 @@ interface NetworkThread extends BlockRef {
 
 const pageOf = (slot: number): number => Math.floor(slot / PAGE_SLOTS);
 
-/** The settled pages that are full, and one more: the rest of them, the links, and zeros. */
+/** The history's bytes: its full pages, and one page with everything after them. */
 function fillPage(
   { slots, pages }: Settled,
   newest: NetworkThread | undefined,

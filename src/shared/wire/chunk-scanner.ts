@@ -64,9 +64,8 @@ export class ChunkScanner {
     while (this.#missingBytes > 0 || this.#at === this.#framesStart) {
       if (this.#at + FRAME_HEADER_BYTES > available) return undefined;
       const size = frameSize(bytes, this.#at, this.#at === this.#framesStart);
-      if (this.#at + size - this.#start > MAX_CHUNK_WIRE_BYTES) {
+      if (this.#at + size - this.#start > MAX_CHUNK_WIRE_BYTES)
         throw decodeError(`a chunk takes more than ${MAX_CHUNK_WIRE_BYTES} bytes on the wire`);
-      }
       if (this.#at + size > available) return undefined;
       this.#missingBytes -= frameContentSize(bytes, this.#at, size);
       if (this.#missingBytes < 0) throw decodeError("a chunk is longer than it declares");

@@ -46,7 +46,7 @@ export function payloadOf(bytes: Buffer, extent: ChunkExtent): Buffer {
   return payload;
 }
 
-/** The first `length` bytes of a payload or more, if it has so many. A look, which may check no CRC. */
+/** At least the first `length` bytes of a payload, if it has so many. Their CRC may not be checked. */
 export function payloadStart(bytes: Buffer, extent: ChunkExtent, length: number): Buffer {
   let end = extent.framesStart;
   let payloadBytes = 0;

@@ -32,9 +32,8 @@ export function frameSize(bytes: Buffer, at: number, isFirst: boolean): number {
     throw decodeError("the Snappy stream identifier is missing");
   } else if (type === PLAIN || type === COMPRESSED) {
     if (size < CONTENT_AT) throw decodeError("a frame is too short for its checksum");
-    if (size - CONTENT_AT > (type === PLAIN ? MAX_FRAME_CONTENT_BYTES : MAX_COMPRESSED_BYTES)) {
+    if (size - CONTENT_AT > (type === PLAIN ? MAX_FRAME_CONTENT_BYTES : MAX_COMPRESSED_BYTES))
       throw decodeError(`a frame holds more than ${MAX_FRAME_CONTENT_BYTES} bytes`);
-    }
   } else if (type < FIRST_SKIPPABLE) {
     throw decodeError(`frame type ${type} is reserved`);
   }
@@ -53,9 +52,8 @@ export function frameContentSize(bytes: Buffer, at: number, size: number): numbe
     }
     case IDENTIFIER:
       for (let byte = FRAME_HEADER_BYTES; byte < size; byte++) {
-        if (bytes[at + byte] !== IDENTIFIER_FRAME[byte]) {
+        if (bytes[at + byte] !== IDENTIFIER_FRAME[byte])
           throw decodeError("wrong Snappy stream identifier");
-        }
       }
       return 0;
     default:
@@ -74,9 +72,8 @@ export function decodeFrames(frames: Buffer, payload: Buffer): number {
       const stored = frames.subarray(at + CONTENT_AT, end);
       const content = type === PLAIN ? stored : uncompress(stored);
       const crc = crc32c(content);
-      if (mask(crc) !== frames.readUInt32LE(at + FRAME_HEADER_BYTES)) {
+      if (mask(crc) !== frames.readUInt32LE(at + FRAME_HEADER_BYTES))
         throw decodeError("a frame fails its CRC");
-      }
       copyInto(payload, written, content);
       written += content.length;
       payloadCrc = joinCrcs(payloadCrc, crc, content.length);

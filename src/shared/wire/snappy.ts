@@ -40,8 +40,7 @@ export function encodeGossip(payload: Uint8Array): Uint8Array {
 /** The SSZ bytes of a gossip message, at most 10 MiB. Throws `DECODE_ERROR`. */
 export function decodeGossip(message: Uint8Array): Uint8Array {
   const length = declaredLength(message);
-  if (length > MAX_PAYLOAD_BYTES) {
+  if (length > MAX_PAYLOAD_BYTES)
     throw decodeError(`a message declares ${length} bytes; the limit is ${MAX_PAYLOAD_BYTES}`);
-  }
   return uncompress(message);
 }

@@ -1,20 +1,24 @@
 import type { Root } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import { HostError } from "../../shared/module-store/host-error.js";
-import { ask } from "./pipe-client.js";
+import { requestSync } from "./pipe-client.js";
 
 const readFailed = (message: string): HostError =>
   new HostError({ domain: "chain", kind: "internal", code: 1, message });
 
 let last: { readonly block: Root; readonly ssz: Uint8Array | undefined } | undefined;
 
-/** A block's post-state as SSZ. The last is kept, since the time to fetch one is off the clock. */
+/**
+ * A block's post-state as SSZ. The last one is cached, because fetching does not count against the
+ * time limit.
+ */
 export function readState(block: Root): Uint8Array | undefined {
-  if (last?.block !== block) last = { block, ssz: ask({ type: "state", block }, readFailed) };
+  if (last?.block !== block)
+    last = { block, ssz: requestSync({ type: "state", block }, readFailed) };
   return last.ssz;
 }
 
 /** The registry as SSZ. */
 export function readValidators(): Uint8Array {
-  return present(ask({ type: "validators" }, readFailed), "the registry");
+  return present(requestSync({ type: "validators" }, readFailed), "the registry");
 }

@@ -64,9 +64,8 @@ export async function loadScript(
     throw explain(error, entry);
   });
   const handlers: ModuleHandlers | undefined = exported.onEvent ? exported : exported.default;
-  if (typeof handlers?.onEvent !== "function") {
+  if (typeof handlers?.onEvent !== "function")
     throw new Error(`${entry} exports no function named onEvent`);
-  }
   return (call, store) => {
     const chain = chainAt(call.root, genesisTime);
     if (call.type === "init") return handlers.init?.(config, store, chain);

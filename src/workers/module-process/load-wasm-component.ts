@@ -75,9 +75,8 @@ export async function loadComponent(
       validators: () => callHost(() => State.fields.validators.deserialize(readValidators())),
     },
   })) as ComponentExports;
-  if (typeof component.init !== "function" || typeof component.onEvent !== "function") {
+  if (typeof component.init !== "function" || typeof component.onEvent !== "function")
     throw new Error(`${manifest.entry} must export init and on-event`);
-  }
   const config = Object.entries(manifest.config).map(([key, value]): [string, string] => [
     key,
     configText(value),

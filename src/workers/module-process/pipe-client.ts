@@ -3,15 +3,15 @@ import type { HostError } from "../../shared/module-store/host-error.js";
 import {
   ANSWER,
   ANSWER_HEADER_BYTES,
-  type Notice,
+  type Notification,
   PIPE_DESCRIPTOR,
-  type Question,
+  type ReadRequest,
 } from "../../shared/modules/pipe-protocol.js";
 
 /** Most answers arrive in one read of this size. */
 const inbox = Buffer.allocUnsafeSlow(2 ** 16);
 
-export function tell(message: Notice | Question): void {
+export function sendMessage(message: Notification | ReadRequest): void {
   writeFileSync(PIPE_DESCRIPTOR, `${JSON.stringify(message)}\n`);
 }
 
@@ -28,8 +28,11 @@ function fill(target: Buffer, held: number, needed: number): number {
 }
 
 /** Blocks until the store's thread answers. */
-export function ask(question: Question, fail: (message: string) => HostError): Buffer | undefined {
-  tell(question);
+export function requestSync(
+  request: ReadRequest,
+  fail: (message: string) => HostError,
+): Buffer | undefined {
+  sendMessage(request);
   const held = fill(inbox, 0, ANSWER_HEADER_BYTES);
   const kind = inbox.readUInt8(4);
   if (kind === ANSWER.absent) return undefined;

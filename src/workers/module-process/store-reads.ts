@@ -3,12 +3,12 @@ import { MIB } from "../../shared/constants.js";
 import { type HostError, storeError } from "../../shared/module-store/host-error.js";
 import type { KeyPage } from "../../shared/module-store/local-store.js";
 import type { Changes, CommittedState } from "../../shared/module-store/write-buffer.js";
-import { ask } from "./pipe-client.js";
+import { requestSync } from "./pipe-client.js";
 
 const CACHE_BYTES = 4 * MIB;
 const CACHE_ENTRY_OVERHEAD_BYTES = 256;
 /** A long list grows here, under the module's memory limit, and not in the node. */
-const KEYS_PER_QUESTION = 4096;
+const KEYS_PER_REQUEST = 4096;
 
 const readFailed = (message: string): HostError => storeError("readFailed", message);
 
@@ -23,7 +23,7 @@ export class StoreReader implements CommittedState {
   get(key: string): Uint8Array | undefined {
     const cached = this.#cache.get(key);
     if (cached) return cached.value;
-    const value = ask({ type: "get", key }, readFailed);
+    const value = requestSync({ type: "get", key }, readFailed);
     this.#cache.set(key, { value });
     return value;
   }
@@ -33,8 +33,10 @@ export class StoreReader implements CommittedState {
     const wanted = page.limit ?? Number.POSITIVE_INFINITY;
     for (;;) {
       const after = keys.at(-1) ?? page.after ?? "";
-      const limit = Math.min(KEYS_PER_QUESTION, wanted - keys.length);
-      const more = JSON.parse(String(ask({ type: "keys", prefix, after, limit }, readFailed)));
+      const limit = Math.min(KEYS_PER_REQUEST, wanted - keys.length);
+      const more = JSON.parse(
+        String(requestSync({ type: "keys", prefix, after, limit }, readFailed)),
+      );
       keys.push(...more);
       if (more.length < limit || keys.length === wanted) return keys;
     }

@@ -28,9 +28,8 @@ export async function instantiateComponent(
     wasiShim: false,
   });
   const unknown = transpiled.imports.filter((name) => !Object.hasOwn(imports, name));
-  if (unknown.length > 0) {
+  if (unknown.length > 0)
     throw new Error(`${entry} imports ${unknown.join(", ")}, which the host does not provide`);
-  }
   const file = (name: string): Uint8Array => present(transpiled.files[name], name);
   const source = Buffer.from(file("guest.js")).toString("base64");
   const bindings = await import(`data:text/javascript;base64,${source}`);

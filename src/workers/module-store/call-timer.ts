@@ -33,7 +33,7 @@ export class CallTimer {
     this.#timer = undefined;
   }
 
-  /** The check follows a round of input, or a busy thread would take unread news for a time-out. */
+  /** The check runs after pending input is read, or a busy thread would report a false time-out. */
   #checkIn(delayMs: number): void {
     this.#timer = setTimeout(() => setImmediate(() => this.#check()), delayMs);
   }

@@ -6,7 +6,7 @@ import type {
   ModuleInstanceApi,
   ModuleServices,
 } from "../../shared/modules/messages.js";
-import type { Question } from "../../shared/modules/pipe-protocol.js";
+import type { ReadRequest } from "../../shared/modules/pipe-protocol.js";
 import { ModuleProcess } from "./spawn-module-process.js";
 
 /** Covers transpiling a large component on a busy machine. */
@@ -21,12 +21,12 @@ export function startInstance(
   services: ModuleServices,
 ): ModuleInstanceApi {
   function answer(
-    question: Question,
+    request: ReadRequest,
   ): ReturnType<ModuleServices["state"]> | Uint8Array | undefined {
-    if (question.type === "get") return writer.file.get(question.key);
-    if (question.type === "state") return services.state(question.block);
-    if (question.type === "validators") return services.validators();
-    return Buffer.from(JSON.stringify(writer.file.listKeys(question.prefix, question)));
+    if (request.type === "get") return writer.file.get(request.key);
+    if (request.type === "state") return services.state(request.block);
+    if (request.type === "validators") return services.validators();
+    return Buffer.from(JSON.stringify(writer.file.listKeys(request.prefix, request)));
   }
 
   const child = new ModuleProcess(manifest, { answer, log: (...line) => services.log(...line) });

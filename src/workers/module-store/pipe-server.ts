@@ -4,14 +4,14 @@ import { messageOf } from "../../shared/errors.js";
 import {
   ANSWER,
   ANSWER_HEADER_BYTES,
-  type Notice,
-  type Question,
+  type Notification,
+  type ReadRequest,
 } from "../../shared/modules/pipe-protocol.js";
 
 type Answer = Uint8Array | undefined;
-export type Answerer = (question: Question) => Answer | Promise<Answer>;
+export type ReadHandler = (request: ReadRequest) => Answer | Promise<Answer>;
 
-const isNotice = (message: Notice | Question): message is Notice =>
+const isNotification = (message: Notification | ReadRequest): message is Notification =>
   ["calling", "returning", "dying"].includes(message.type);
 
 function frame(kind: number, bytes: Uint8Array = Buffer.alloc(0)): Buffer {
@@ -21,12 +21,16 @@ function frame(kind: number, bytes: Uint8Array = Buffer.alloc(0)): Buffer {
   return Buffer.concat([header, bytes]);
 }
 
-/** The store thread's end of the line to a module's process. */
-export function servePipe(line: Duplex, hear: (notice: Notice) => void, answer: Answerer): void {
+/** The store thread's end of the pipe to a module's process. */
+export function servePipe(
+  line: Duplex,
+  onNotification: (notification: Notification) => void,
+  answer: ReadHandler,
+): void {
   async function handle(text: string): Promise<void> {
     try {
-      const message: Notice | Question = JSON.parse(text);
-      if (isNotice(message)) return hear(message);
+      const message: Notification | ReadRequest = JSON.parse(text);
+      if (isNotification(message)) return onNotification(message);
       const bytes = await answer(message);
       line.write(frame(bytes ? ANSWER.value : ANSWER.absent, bytes));
     } catch (error) {
@@ -41,6 +45,6 @@ export function servePipe(line: Duplex, hear: (notice: Notice) => void, answer: 
     unfinished = lines.pop() ?? "";
     for (const whole of lines) void handle(whole);
   });
-  // A process that dies breaks its line, and its death says why.
+  // The pipe fails when the process dies, and that is reported by its exit.
   line.on("error", ignore);
 }

@@ -4,21 +4,25 @@ import { type Remote, wrap } from "comlink";
 import { abortable, deferred, ignore } from "../../shared/async.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import type { Manifest, ModuleProcessApi, ModuleServices } from "../../shared/modules/messages.js";
-import { type Notice, OUT_OF_MEMORY, PIPE_DESCRIPTOR } from "../../shared/modules/pipe-protocol.js";
+import {
+  type Notification,
+  OUT_OF_MEMORY,
+  PIPE_DESCRIPTOR,
+} from "../../shared/modules/pipe-protocol.js";
 import { processEndpoint } from "../../shared/threads/rpc.js";
 import { CallTimer } from "./call-timer.js";
-import { type Answerer, servePipe } from "./pipe-server.js";
+import { type ReadHandler, servePipe } from "./pipe-server.js";
 
 /** For handing over a batch's writes, which is not the module's time. */
 const RETURN_TIMEOUT_MS = 60_000;
-/** For last words, in case a child of the module's keeps the pipes open. */
+/** How long to wait for a process's last output, in case its own child keeps the pipes open. */
 const LAST_OUTPUT_MS = 1000;
 
 /** In NODE_OPTIONS, some of these would win over the module's own limit. */
 const HEAP_FLAGS = /--max[-_](old[-_]space|semi[-_]space|heap)[-_]size\S*(\s+\d+)?/g;
 
 interface ProcessHost extends Pick<ModuleServices, "log"> {
-  readonly answer: Answerer;
+  readonly answer: ReadHandler;
 }
 
 /** A process for a module's code, under its time and memory limits. */
@@ -61,11 +65,11 @@ export class ModuleProcess {
     relay(child.stderr, "warn").catch(ignore);
     servePipe(
       child.stdio[PIPE_DESCRIPTOR] as Duplex,
-      (notice) => this.#hear(notice),
-      (question) => {
-        const answer = host.answer(question);
+      (notification) => this.#onNotification(notification),
+      (request) => {
+        const answer = host.answer(request);
         // A state waits for a worker behind the chain's own tasks.
-        if (question.type === "state") this.#timer?.pauseFor(Promise.resolve(answer));
+        if (request.type === "state") this.#timer?.pauseFor(Promise.resolve(answer));
         return answer;
       },
     );
@@ -91,11 +95,11 @@ export class ModuleProcess {
     await this.death;
   }
 
-  #hear(notice: Notice): void {
-    if (notice.type === "dying") this.#cause ??= notice.cause;
-    else if (notice.type === "returning") this.#timer?.restart(RETURN_TIMEOUT_MS);
+  #onNotification(notification: Notification): void {
+    if (notification.type === "dying") this.#cause ??= notification.cause;
+    else if (notification.type === "returning") this.#timer?.restart(RETURN_TIMEOUT_MS);
     else {
-      this.call = notice.call;
+      this.call = notification.call;
       this.#timer?.restart();
     }
   }

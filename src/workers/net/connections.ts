@@ -13,11 +13,11 @@ export interface ConnectedPeer {
     "responseBytes" | "malformedRequests" | "gossipBytes" | "gossipMessages",
     TokenBucket
   >;
-  /** Since its last whole frame of gossip. */
+  /** The reads from its gossip stream since the last whole frame. */
   gossipReads: number;
 }
 
-/** As long as a handshake may take. */
+/** Two connections that open within this time are taken for simultaneous dials. */
 const CROSSED_DIALS_MS = 5000;
 
 export function hangUp(connection: Connection): void {

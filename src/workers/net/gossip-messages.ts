@@ -15,7 +15,7 @@ export function topicOf(kind: MessageKind, subnet = 0): string {
   return `/leanconsensus/${FORK_DIGEST}/${name[kind]}/ssz_snappy`;
 }
 
-/** A message is unpacked for its id, and again needed if that turns out to be new. */
+/** Keeps the bytes that were decompressed for a message's id, since validation needs them again. */
 const unpacked = new WeakMap<Packed, Uint8Array | undefined>();
 
 /** The SSZ in a message, or `undefined` if it does not unpack. */

@@ -11,7 +11,7 @@ import { messageId, topicOf, unpack } from "./gossip-messages.js";
 import type { Router } from "./gossip-router.js";
 import type { Node } from "./libp2p-node.js";
 
-/** What is tiny still costs something, so a bound on bytes is one on numbers too. */
+/** A tiny message counts as this many bytes, so that the limits on bytes also limit the count. */
 const LEAST_FRAME_BYTES = KIB;
 const LEAST_QUEUED_BYTES = 4 * KIB;
 /** Each is kept until its frame is whole. The largest frame takes some 10,000 packets. */
@@ -19,8 +19,8 @@ const MAX_READS_PER_FRAME = 16_384;
 /** How the length prefix of a frame is refused. Any other error is the stream's end. */
 const FRAMING_ERROR = /^Invalid(Data|Message)Length/;
 
-/** Screens what peers gossip, has the database judge it, and passes on what it accepts. */
-export class Gossip {
+/** Filters peers' gossip, has the database validate it, and forwards what that accepts. */
+export class GossipService {
   readonly #router: Router;
   readonly #peers: Connections;
   readonly #host: NetworkHost;
@@ -45,9 +45,9 @@ export class Gossip {
 
     router.allowedTopics = new Set(this.#kinds.keys());
     router.pipePeerReadStream = (source, frames) => this.#read(source, frames);
-    router.addEventListener("gossipsub:message", ({ detail }) => void this.#judge(detail));
-    // Left to itself it waits for identify, which not every client has, and stays on the first
-    // connection even after that has closed.
+    router.addEventListener("gossipsub:message", ({ detail }) => void this.#validate(detail));
+    // Gossipsub would wait for identify, which some clients lack, and would keep using a closed
+    // connection.
     const attach = ({ detail: { remotePeer } }: CustomEvent<{ remotePeer: PeerId }>): void => {
       const connection = node.getConnections(remotePeer).findLast((it) => it.status === "open");
       if (connection) router.onPeerConnected(remotePeer, connection);
@@ -56,7 +56,7 @@ export class Gossip {
     node.addEventListener("connection:open", attach);
     node.addEventListener("connection:close", attach);
     node.use((stream, connection, next) => {
-      if (router.protocols.includes(stream.protocol)) this.#bound(stream, connection);
+      if (router.protocols.includes(stream.protocol)) this.#limitStream(stream, connection);
       next(stream, connection);
     });
   }
@@ -79,8 +79,8 @@ export class Gossip {
     return [...this.#kinds.keys()].flatMap((topic) => this.#router.getMeshPeers(topic));
   }
 
-  /** Bounds what lies in a gossip stream, where no frame has been counted for it yet. */
-  #bound(stream: Stream, { remotePeer, streams }: Connection): void {
+  /** Limits the bytes that a gossip stream buffers before they form a whole frame. */
+  #limitStream(stream: Stream, { remotePeer, streams }: Connection): void {
     const peer = this.#peers.of(remotePeer.toString());
     stream.addEventListener("close", ({ error }) => {
       if (error?.name === "StreamBufferError")
@@ -105,7 +105,7 @@ export class Gossip {
       for await (const frame of frames) {
         peer.gossipReads = 0;
         const rpc = this.#decode(peer, frame.subarray());
-        if (rpc) await this.#screen(source, peer, rpc);
+        if (rpc) await this.#filter(source, peer, rpc);
       }
     } catch (error) {
       if (error instanceof Error && FRAMING_ERROR.test(error.name))
@@ -113,7 +113,10 @@ export class Gossip {
     }
   }
 
-  /** A listed peer may only be passing a flood on, so it loses the votes over its allowance and not its connection. */
+  /**
+   * A listed peer may only be passing a flood on, so it loses the votes over its rate limit and not
+   * its connection.
+   */
   #decode(peer: ConnectedPeer, frame: Uint8Array): RPC | undefined {
     try {
       const rpc = this.#router.decodeRpc(frame);
@@ -130,18 +133,18 @@ export class Gossip {
   }
 
   /**
-   * Gossipsub takes only the first copy of a message. So one that will not be judged must never
-   * reach it, or the copy from a better source would be lost as well.
+   * Drops unwanted messages before gossipsub marks them as seen, or a later copy from a trusted
+   * peer would be ignored.
    */
-  async #screen(source: PeerId, peer: ConnectedPeer, rpc: RPC): Promise<void> {
+  async #filter(source: PeerId, peer: ConnectedPeer, rpc: RPC): Promise<void> {
     const { subscriptions, control, messages } = rpc;
     const isListed = this.#peers.listed.has(peer.id);
-    const isBelieved = isListed || this.#verifies;
-    if (control && !isBelieved) control.ihave = [];
+    const isTrusted = isListed || this.#verifies;
+    if (control && !isTrusted) control.ihave = [];
     await this.#router
       .handleReceivedRpc(source, { subscriptions, control, messages: [] })
       .catch((error: unknown) => this.#host.debug(messageOf(error)));
-    if (!isBelieved) return;
+    if (!isTrusted) return;
     const roomBytes = isListed ? GOSSIP_QUEUE_BYTES : GOSSIP_QUEUE_BYTES / 2;
     for (const message of messages) {
       const kind = this.#kinds.get(message.topic);
@@ -150,10 +153,10 @@ export class Gossip {
     }
   }
 
-  async #judge({ msg, msgId, propagationSource }: GossipsubMessage): Promise<void> {
+  async #validate({ msg, msgId, propagationSource }: GossipsubMessage): Promise<void> {
     const source = propagationSource.toString();
     const kind = present(this.#kinds.get(msg.topic), "the kind of a topic");
-    // What does not unpack is invalid as no bytes are, and may have been passed on unchecked too.
+    // A message that does not decompress is passed on as empty, and so is counted as invalid.
     const ssz = unpack(msg) ?? new Uint8Array();
     const costBytes = Math.max(ssz.length, LEAST_QUEUED_BYTES);
     let result = TopicValidatorResult.Ignore;

@@ -1,4 +1,4 @@
-// All that libp2p needs of Node 22.
+// libp2p needs `Promise.withResolvers`, which Node 20 lacks.
 import { deferred } from "../../shared/async.js";
 
 if (!("withResolvers" in Promise)) Object.assign(Promise, { withResolvers: deferred });

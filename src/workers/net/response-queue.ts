@@ -12,7 +12,7 @@ export interface OpenResponse {
   progressMs: number;
 }
 
-/** Shares the room for answers among peers. The next to start is of the peer that has fewest in progress. */
+/** Limits the responses in progress, and starts next that of the peer with the fewest. */
 export class ResponseQueue {
   readonly #peers: Pick<Connections, "listed" | "hangUp">;
   readonly #running = new Set<OpenResponse>();

@@ -8,7 +8,7 @@ import { type Connections, hangUp } from "./connections.js";
 import { StreamReader } from "./stream-reader.js";
 
 /** QUIC may go on acknowledging for a program that no longer takes streams. */
-const DEAF_AFTER_MS = RESPONSE_TIMEOUT_MS - 1000;
+const OPEN_STREAM_TIMEOUT_MS = RESPONSE_TIMEOUT_MS - 1000;
 /** Made once, since every response ends with it and an error takes a stack trace. */
 const NOT_WANTED = new Error("the response is no longer wanted");
 
@@ -24,10 +24,10 @@ export function sendRequest(
   const open = async (): Promise<StreamReader> => {
     // An older connection may be one that a restart of the peer has left behind.
     const connection = present(peers.of(id).connections.at(-1), "a connection");
-    const deaf = setTimeout(() => hangUp(connection), DEAF_AFTER_MS);
+    const timeout = setTimeout(() => hangUp(connection), OPEN_STREAM_TIMEOUT_MS);
     const stream = await connection
       .newStream(PROTOCOL_IDS[kind], { signal })
-      .finally(() => clearTimeout(deaf));
+      .finally(() => clearTimeout(timeout));
     if (signal.aborted) stream.abort(NOT_WANTED);
     signal.addEventListener("abort", () => stream.abort(NOT_WANTED));
     const reader = new StreamReader(stream);

@@ -96,7 +96,7 @@ export async function serveRequests(
         await host.closeAnswer(id);
       }
     };
-    // Status costs next to nothing, and a peer that gets none may take this node for dead.
+    // Status skips the queue, because it is cheap and a peer that gets none may disconnect.
     await (kind === "status" ? send({}) : queue.run(peer.id, send));
     await stream.close();
   }

@@ -35,12 +35,12 @@ export async function compact(family: RocksDB): Promise<void> {
   await family.compact({ bottommostLevelCompaction });
 }
 
-/** Keeps a writer's log short and its files few. If any of it fails, nothing is lost. */
+/** Flushes and compacts in the background, to keep the log short and the table files few. */
 export class Compactor {
   readonly #families: readonly RocksDB[];
   readonly #logBytes: number;
   readonly #warn: (error: unknown) => void;
-  /** Since the families were last flushed. */
+  /** The bytes logged since the families were last flushed. */
   #writtenBytes = 0;
   #flushing: Promise<void> | undefined;
   #merging: Promise<void> | undefined;
@@ -52,7 +52,7 @@ export class Compactor {
       logger?.warn(`RocksDB could not flush or compact: ${messageOf(causeOf(error))}`);
   }
 
-  /** Each open sets RocksDB's text log aside, and flushes whatever little the last writer left. */
+  /** Deletes RocksDB's old text logs, and merges the small table files that each open adds. */
   async afterOpen(directory: string): Promise<void> {
     const names = (await readdir(directory).catch(this.#warn)) ?? [];
     const old = names.filter((name) => name.startsWith("LOG.old.")).sort();
@@ -60,12 +60,12 @@ export class Compactor {
     this.#startMerge();
   }
 
-  /** Writes that outrun a flush wait for it, or the log would have no bound. */
+  /** A write waits for a running flush once the log is full, which bounds the log's size. */
   async beforeWrite(): Promise<void> {
     if (this.#writtenBytes >= this.#logBytes) await this.#flushing;
   }
 
-  /** A log file stays until every family in it has flushed, which the quiet ones seldom would. */
+  /** Flushes all families together, because a log file is kept until each family in it has flushed. */
   afterWrite(operations: readonly Operation[]): void {
     for (const operation of operations) this.#writtenBytes += logBytesOf(operation);
     if (this.#writtenBytes < this.#logBytes) return;
@@ -75,7 +75,7 @@ export class Compactor {
     });
   }
 
-  /** After a clean close nothing lives only in the log, which people take for a file to delete. */
+  /** Flushes, so that no data is lost if someone deletes the `.log` files of a closed database. */
   async beforeClose(mayWrite: boolean): Promise<void> {
     await this.#flushing;
     await this.#merging;
@@ -96,7 +96,7 @@ export class Compactor {
       });
   }
 
-  /** RocksDB leaves files that overlap no other as they are, however small, and ascending keys make such. */
+  /** RocksDB never merges files whose keys do not overlap, and ascending keys make many such small files. */
   async #merge(): Promise<void> {
     for (const family of this.#families) {
       const files = await sumOfProperties(

@@ -4,8 +4,8 @@ import type { FamilySpec } from "../backend.js";
 import { RocksDB } from "./binding.js";
 
 /**
- * `pinned` is read-only too, by way of a temporary folder that outlasts a busy writer's deletions.
- * So is `salvage`, which passes over damage in the log, and so may show parts of several commits.
+ * `pinned` is read-only, through a temporary folder that keeps the logs that a writer deletes.
+ * `salvage` is read-only and skips damage in the log, so it may show parts of several commits.
  */
 export type OpenMode = "create" | "read-write" | "read-only" | "pinned" | "salvage";
 
@@ -80,7 +80,8 @@ export function rocksDbOptions(
       .filter(({ name }) => name !== "default")
       .map((family) => columnFamily(family, tuning)),
     readOnly: isReadOnly(mode),
-    // Left on, these turn a directory that lost its CURRENT file into an empty database.
+    // If these were always on, a directory that lost its CURRENT file would open as an empty
+    // database.
     createIfMissing: mode === "create",
     createMissingColumnFamilies: mode === "create",
     // The default would silently drop everything after a damaged record.

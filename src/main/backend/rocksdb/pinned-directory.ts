@@ -22,7 +22,7 @@ export function changedError(directory: string): VerityError {
   return new VerityError("DATABASE_CHANGED", message);
 }
 
-/** A temporary stand-in for a RocksDB directory, whose logs no writer can take away. */
+/** A temporary copy of a RocksDB directory, made of links, whose logs a writer cannot delete. */
 export class PinnedDirectory {
   readonly path: string;
   readonly #logs: FileHandle[] = [];

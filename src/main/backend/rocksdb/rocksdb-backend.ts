@@ -88,9 +88,8 @@ export class RocksDbBackend implements Backend {
     mode: OpenMode,
     tuning: RocksDbSettings,
   ): Promise<RocksDbBackend> {
-    if (mode !== "create" && !existsSync(join(directory, "CURRENT"))) {
+    if (mode !== "create" && !existsSync(join(directory, "CURRENT")))
       throw new VerityError("DATABASE_CORRUPT", `${directory} has lost its CURRENT file`);
-    }
     const cut = mode === "create" || mode === "salvage" ? undefined : await checkLogs(directory);
     if (cut && mode === "read-write") await cutLogs(directory, cut);
     const stamp = isReadOnly(mode) ? await manifestStamp(directory).catch(() => "") : undefined;

@@ -1,5 +1,5 @@
-// A power cut may leave any mix of the pages that were never synced. So damage there is a torn tail,
-// wherever it lies, while damage to what was synced is corruption.
+// A power cut may lose any pages that were never synced, so damage past the synced position is cut
+// off, and damage before it is corruption.
 import { readFile, truncate } from "node:fs/promises";
 import { join } from "node:path";
 import { ignoreCode, VerityError } from "../../../shared/errors.js";
@@ -27,7 +27,7 @@ interface ManifestFacts {
 const corruption = (path: string, problem: string): VerityError =>
   new VerityError("DATABASE_CORRUPT", `${path}: ${problem}`);
 
-/** A running writer may have retired the file. If it was needed, the open says so. */
+/** A running writer may have deleted the file; if it was needed, RocksDB's open fails. */
 const walkIfPresent = (
   ...args: Parameters<typeof walkRecords>
 ): Promise<RecordsFound | undefined> => walkRecords(...args).catch(ignoreCode("ENOENT"));
@@ -130,7 +130,7 @@ async function findTornLog(
       );
     if (damage && log < syncedBelow) throw corruption(pathOf(log), damage);
     if (damage) return { log, bytes };
-    // A log without a batch leaves the question of a gap to the next.
+    // An empty log cannot show a gap, so the next log is compared with the previous one.
     if (first !== undefined || !before) before = { log, bytes, hasTail, next };
   }
   return undefined;

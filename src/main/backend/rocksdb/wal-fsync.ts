@@ -81,7 +81,7 @@ export class LogSync {
   async #syncLogs(): Promise<void> {
     const directory = this.#directory;
     const known = this.#known;
-    // Mostly there is no newer log, so the known one does not wait for the listing.
+    // There is usually no newer log, so the known one is synced while the folder is listed.
     const listing = listLogs(directory);
     listing.catch(ignore);
     if (known) await this.#syncLog(known.log);
@@ -90,7 +90,7 @@ export class LogSync {
     if (newest === undefined) throw new Error("the write-ahead log has disappeared");
     if (newest === known?.log) return writeSyncedPosition(directory, known);
     const end = this.#endOf(newest);
-    // The known one again, for the last time: a write may have gone to it since its sync began.
+    // The known log is synced again, because a write may have reached it since its sync began.
     for (const log of logs) if (log >= (known?.log ?? 0)) await this.#syncLog(log);
     await syncDirectory(directory);
     writeSyncedPosition(directory, end);

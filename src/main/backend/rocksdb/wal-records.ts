@@ -43,7 +43,7 @@ class RecordWalk implements RecordsFound {
   #blockAt = 0;
   /** Where zeros began in place of a header. A crash can leave them, but only up to the end. */
   #zerosAt: number | undefined;
-  /** Of an entry whose last record has yet to come. */
+  /** The first bytes of an entry whose last record has not been read. */
   #entryStart: Buffer | undefined;
 
   constructor(onEntry: (start: Buffer) => void) {

@@ -2,7 +2,7 @@ import { ignore, SharedRun } from "../../../shared/async.js";
 import type { PageLayout } from "./page-layout.js";
 import type { SegmentFile, SegmentFiles } from "./segment-files.js";
 
-/** Room that was taken in a segment. */
+/** The range of a segment that one append writes. */
 export interface Extent {
   readonly segment: number;
   readonly at: number;
@@ -16,7 +16,7 @@ export interface Extent {
 interface OpenSegment {
   readonly number: number;
   readonly file: Promise<SegmentFile>;
-  /** One at a time, for of two fsyncs together only one hears of a failure. */
+  /** Syncs run one at a time, because only one of two concurrent fsyncs would report a failure. */
   readonly syncs: SharedRun;
   end: number;
   /** Every append so far has ended, one way or the other. */
@@ -38,7 +38,7 @@ export class SegmentAppender {
     this.#newest = newest;
   }
 
-  /** Goes on in the newest segment, so that restarts make no more of them. */
+  /** Continues the newest segment, so that a restart does not create a new file. */
   resume(committedBytes: number): void {
     this.#start(committedBytes);
   }

@@ -10,7 +10,7 @@ interface Writable {
   write(at: number, buffers: readonly Uint8Array[]): Promise<void>;
 }
 
-/** A write to a deleted file still succeeds, so the writer has to look for itself. */
+/** Detects a segment file that was deleted, replaced or truncated, since writes to it would still succeed. */
 export class SegmentChangeDetector {
   readonly #folder: string;
   readonly #pathOf: (segment: number) => string;
@@ -33,7 +33,7 @@ export class SegmentChangeDetector {
     this.#known.delete(segment);
   }
 
-  /** Returns what guards the file's writes: one past a cut would hide it behind a hole. */
+  /** Returns a wrapper that checks the file before each write, which could otherwise hide a truncation. */
   open(segment: number, stats: Stats): <File extends Writable>(file: File) => File {
     const known = this.add(segment, stats);
     this.#newestOpen = segment;

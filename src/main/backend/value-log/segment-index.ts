@@ -1,5 +1,5 @@
-import { copyOf, toHex } from "../../../shared/bytes.js";
-import { VerityError } from "../../../shared/errors.js";
+import { copyOf } from "../../../shared/bytes.js";
+import { corruptRow } from "../../../shared/errors.js";
 import type { ByteReader, Operation } from "../backend.js";
 import {
   decodeRecord,
@@ -25,7 +25,7 @@ export class SegmentIndex {
         if (key.equals(HIGHEST_REMOVED_KEY) && value.length === key.length)
           index.#highestRemoved = value.readUInt32BE();
         else if (record) index.records.set(key.readUInt32BE(), record);
-        else throw malformed(key);
+        else throw corruptRow(family, key, "the record of a segment is malformed");
       }
     }
     return index;
@@ -61,10 +61,4 @@ export class SegmentIndex {
       { type: "put", family, key: HIGHEST_REMOVED_KEY, value: segmentKey(this.#highestRemoved) },
     ];
   }
-}
-
-function malformed(key: Buffer): VerityError {
-  const place = { table: family, key: toHex(key) };
-  const message = `${place.table}[${place.key}]: the record of a segment is malformed`;
-  return new VerityError("DATABASE_CORRUPT", message, place);
 }

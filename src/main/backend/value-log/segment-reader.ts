@@ -1,6 +1,11 @@
-import { toHex } from "../../../shared/bytes.js";
 import { crc32c } from "../../../shared/crc.js";
-import { asVerityError, hasCode, present, VerityError } from "../../../shared/errors.js";
+import {
+  asVerityError,
+  corruptRow,
+  hasCode,
+  present,
+  type VerityError,
+} from "../../../shared/errors.js";
 import type { ScatterTarget } from "../backend.js";
 import { copyToPieces } from "../scatter-read.js";
 import { decodePointer, isPointer, type Pointer } from "./encoding.js";
@@ -123,7 +128,6 @@ export class SegmentReader {
   }
 
   #damage(key: Uint8Array, problem: string): VerityError {
-    const place = { table: this.#deps.family, key: toHex(key) };
-    return new VerityError("DATABASE_CORRUPT", `${place.table}[${place.key}]: ${problem}`, place);
+    return corruptRow(this.#deps.family, key, problem);
   }
 }

@@ -99,7 +99,7 @@ export class ValueLog implements Backend {
   }
 
   /**
-   * Removes what a crash left that nothing points at, and goes on in the newest segment. Only for a
+   * Removes what a crash left that nothing points at, and continues the newest segment. Only for a
    * writer that holds the lock and has validated the database, before its first write.
    */
   async recover(): Promise<void> {
@@ -208,7 +208,7 @@ export class ValueLog implements Backend {
     return [...operations, this.#index.extend(segment, end, keys)];
   }
 
-  /** Segments go whole, and nothing is rewritten: first the record, then a sync, then the file. */
+  /** Deletes each segment that nothing points to: first its record, then a sync, then its file. */
   async #expire(): Promise<void> {
     const { records } = this.#index;
     // Between two writes, for a record is ahead of its pointers while their batch is written.

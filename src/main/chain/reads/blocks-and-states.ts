@@ -1,13 +1,7 @@
 import { type BlockRef, copyOf, type Root, readRoot } from "../../../shared/bytes.js";
-import {
-  HEADER,
-  joinSignedBlock,
-  proofOf,
-  readCheckpoint,
-  readHeader,
-} from "../../../shared/ssz/block-bytes.js";
+import { HEADER, joinSignedBlock, proofOf, readHeader } from "../../../shared/ssz/block-bytes.js";
 import { BlockBody } from "../../../shared/ssz/containers.js";
-import { countValidators, splitState } from "../../../shared/ssz/state-bytes.js";
+import { countValidators, readCheckpoints, splitState } from "../../../shared/ssz/state-bytes.js";
 import { tables } from "../../store/schema.js";
 import { missingRow } from "../../store/table-reader.js";
 import { checkBodies, readHeaderRow, readProofs } from "./block-rows.js";
@@ -103,8 +97,7 @@ export function describeState(ssz: Uint8Array, block: BlockRef, root: Root): Sto
     slot: block.slot,
     root,
     blockRoot: block.root,
-    justified: readCheckpoint(fields.latestJustified),
-    finalized: readCheckpoint(fields.latestFinalized),
+    ...readCheckpoints(fields),
     validatorCount: countValidators(fields),
     ssz,
   };

@@ -6,7 +6,7 @@ import { tables } from "../../store/schema.js";
 import { corruption, missingRow, TableReader } from "../../store/table-reader.js";
 import type { ChainStatus } from "../chain-status.js";
 
-/** The chain as of one commit. It holds a snapshot until the last of its users lets go. */
+/** The chain as of one commit. It holds a backend snapshot until its last user releases it. */
 export class CommitSnapshot {
   readonly status: ChainStatus;
   readonly reader: TableReader;
@@ -40,7 +40,7 @@ export class CommitSnapshot {
     if (--this.#users === 0) this.#snapshot.release();
   }
 
-  /** Holds this moment while `read` runs. */
+  /** Keeps this snapshot open while `read` runs. */
   async during<T>(read: (commit: CommitSnapshot) => Promise<T>): Promise<T> {
     try {
       return await read(this.hold());
@@ -49,7 +49,7 @@ export class CommitSnapshot {
     }
   }
 
-  /** The tree runs ahead of the commits; this hides the blocks that came later. */
+  /** Finds a block in the tree, unless it was added after this commit. */
   node(root: Root): BlockNode | undefined {
     const node = this.#tree.get(root);
     return node && node.ordinal < this.blockCount ? node : undefined;
@@ -81,7 +81,10 @@ export class CommitSnapshot {
     return slot >= this.status.anchor.slot || (slot > 0 && slot >= this.status.servedFromSlot);
   }
 
-  /** The stored canonical blocks of these slots. The tree tells a lost row from an empty slot. */
+  /**
+   * The stored canonical blocks of these slots. A row that the tree expects and that is missing is
+   * corruption.
+   */
   async canonicalBlocks(from: number, to: number): Promise<BlockRef[]> {
     const expected = this.ancestry(from, to);
     const roots = await this.reader.getMany(

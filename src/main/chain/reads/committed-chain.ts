@@ -40,7 +40,7 @@ export interface ChainView extends ChainReader {
 const MAX_READS = 4096;
 const MAX_VIEWS = 256;
 
-/** The newest commit, and all reading of it and of the commits that views hold on to. */
+/** Serves all reads, from the newest commit or from the commit that a view holds. */
 export class CommittedChain {
   latest: CommitSnapshot;
   readonly reader: ChainReader;

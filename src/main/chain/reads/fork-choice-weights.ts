@@ -21,7 +21,7 @@ export interface WeightedBlock extends BlockRef {
 
 const HEADERS_PER_READ = 1024;
 
-/** By ordinal. `nodes` has parents before their children. */
+/** Each block's weight, indexed by ordinal. `nodes` lists parents before their children. */
 async function countVotes(
   commit: CommitSnapshot,
   nodes: readonly BlockNode[],
@@ -58,8 +58,8 @@ async function weighTree(commit: CommitSnapshot, fromSlot: number): Promise<Weig
 }
 
 /**
- * In a long stall the tree has a block for each slot since finality. So it is weighed for one
- * caller at a time and in short steps, and callers who ask the same share the work.
+ * Computes fork-choice weights in short steps, one request at a time, because a stall makes the
+ * tree large. Equal requests share the result.
  */
 export class ForkChoiceWeights {
   readonly #oneAtATime = pLimit(1);

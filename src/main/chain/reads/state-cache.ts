@@ -7,7 +7,8 @@ import type { HashStateTask, RebuiltState } from "../../../shared/tasks/messages
 import { type PostState, readPostState } from "../../../shared/transition/post-state.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { BufferPool } from "../../pool/buffer-pool.js";
-import type { Priority, WorkerPool } from "../../pool/worker-pool.js";
+import type { Priority } from "../../pool/priority-semaphore.js";
+import type { WorkerPool } from "../../pool/worker-pool.js";
 import type { TableReader } from "../../store/table-reader.js";
 import { rebuildState } from "./rebuild-state.js";
 
@@ -30,7 +31,7 @@ export class StateCache {
   readonly #buffers: BufferPool;
   readonly #rebuilt: LRUCache<Root, RebuiltState>;
   readonly #parents: LRUCache<Root, PostState>;
-  /** The last one added stays whatever the bound, or a tiny cache would rebuild for every block. */
+  /** The newest state is kept even if the cache is too small for it, or every block would need a rebuild. */
   #newest: PostState | undefined;
   /** Readers rebuild one state at a time, so that they cannot starve ingest of workers. */
   readonly #oneAtATime = pLimit(1);
@@ -48,7 +49,7 @@ export class StateCache {
     this.#parents = new LRUCache({ max: MAX_PARENT_STATES, maxSize, sizeCalculation: weigh });
   }
 
-  /** The bytes are the cache's own. */
+  /** The result belongs to the cache, and must not be changed. */
   async stateBytes(reader: TableReader, node: BlockNode): Promise<Uint8Array> {
     const state =
       this.#rebuilt.get(node.root) ??
@@ -62,7 +63,10 @@ export class StateCache {
     return this.#newest?.block.root === root ? this.#newest : this.#parents.get(root);
   }
 
-  /** Waits for no reader. The children of one block share a rebuild, but not a past failure. */
+  /**
+   * Rebuilds a post-state for an import, ahead of any reader. Concurrent calls for one block share
+   * the rebuild.
+   */
   loadPostState(reader: TableReader, node: BlockNode): Promise<PostState> {
     const loading =
       this.#loading.get(node) ??

@@ -5,7 +5,7 @@ import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { Vote } from "../../fork-choice/latest-votes.js";
 import type { VotePools } from "../../fork-choice/vote-pools.js";
 import { type KeepProofs, tables } from "../../store/schema.js";
-import { Batch } from "../../store/write-batch.js";
+import { WriteBatch } from "../../store/write-batch.js";
 import type { Logger } from "../../telemetry/logger.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import { putGenesisBlock } from "../chain-info.js";
@@ -29,16 +29,16 @@ export interface WriterDeps extends Omit<LoadedChain, "headState"> {
   readonly events: EventBus;
   readonly metrics: Metrics;
   readonly logger: Logger;
-  /** Whether a commit that owes no fsync should get one. */
+  /** Whether to fsync a commit that does not move finality. */
   wantsSync(): boolean;
   publish(commit: CommitSnapshot, synced: boolean): void;
 }
 
 /** The changes since the last group was sealed. */
 class OpenGroup {
-  readonly batch = new Batch();
+  readonly batch = new WriteBatch();
   readonly events: ChainEvent[] = [];
-  owesSync = false;
+  needsSync = false;
   blocks = 0;
   blockBytes = 0;
   stateBytes = 0;
@@ -139,13 +139,13 @@ export class ChainWriter {
       if (keepProofs === undefined) return;
       this.#deps.proofs.keepProofs = keepProofs;
       this.#open.batch.putMetadata("keep_proofs", keepProofs);
-      this.#open.owesSync = true;
+      this.#open.needsSync = true;
     });
   }
 
   async sync(): Promise<void> {
     await this.#commit(() => {
-      this.#open.owesSync = true;
+      this.#open.needsSync = true;
     });
   }
 
@@ -220,7 +220,7 @@ export class ChainWriter {
     if (finalized !== oldFinalized) {
       events.push({ name: "finalized", detail: refOf(finalized) });
       metrics.countFinalization(oldFinalized.slot, finalized.slot);
-      this.#open.owesSync = true;
+      this.#open.needsSync = true;
     }
     const cutoff = proofs.cutoff(forkChoice);
     proofs.pruneBelow(cutoff);
@@ -238,17 +238,17 @@ export class ChainWriter {
     putStatus(group.batch, status, this.#sealed);
     this.#putHeadStart(group.batch);
     const cutoff = this.#pruner.addTombstone(group.batch);
-    const owesSync =
-      group.owesSync || (status.head.root !== this.#sealed.head.root && this.#deps.wantsSync());
+    const needsSync =
+      group.needsSync || (status.head.root !== this.#sealed.head.root && this.#deps.wantsSync());
     this.#open = new OpenGroup();
     this.#sealed = status;
     return {
       operations: group.batch.operations,
-      owesSync,
+      needsSync,
       publish: (snapshot) => {
         this.#deps.publish(
           new CommitSnapshot(snapshot, status, tree, blockCount, chainInfo.anchorHistory),
-          owesSync,
+          needsSync,
         );
         metrics.countBatch(group.blocks, group.blockBytes);
         for (const event of group.events) events.emit(event);
@@ -257,7 +257,7 @@ export class ChainWriter {
     };
   }
 
-  #putHeadStart(batch: Batch): void {
+  #putHeadStart(batch: WriteBatch): void {
     const { headStart } = this.#deps.forkChoice;
     if (headStart === this.#sealedHeadStart) return;
     this.#sealedHeadStart = headStart;

@@ -19,7 +19,7 @@ export interface Stateless {
 
 declare const checked: unique symbol;
 
-/** Only the check stage makes these, so a block cannot reach the writer around it. */
+/** Only the check stage creates this type, so an unchecked block cannot reach the writer. */
 export type CheckedBlock = (Extension | Stateless) & { readonly [checked]: true };
 
 /** What became of a valid block. `expired` lies below both the anchor and the pruning cutoff. */

@@ -3,10 +3,10 @@ import { asVerityError, type VerityError } from "../../../shared/errors.js";
 import type { Backend, Operation, Snapshot } from "../../backend/backend.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 
-/** All the changes that were waiting when there was room for another group. */
+/** The changes that are written to the backend as one batch. */
 export interface WriteGroup {
   readonly operations: readonly Operation[];
-  readonly owesSync: boolean;
+  readonly needsSync: boolean;
   /** Takes over a snapshot from just after the write. Groups are published in order. */
   publish(snapshot: Snapshot): void;
 }
@@ -18,7 +18,7 @@ export interface Commit {
   readonly copied: Promise<void>;
   /** The backend has the group's batch. */
   readonly written: Promise<void>;
-  /** The group is visible, after the fsync that it or an earlier one owed. */
+  /** Readers see the group, after any fsync that it or an earlier group needed. */
   readonly committed: Promise<void>;
 }
 
@@ -65,7 +65,10 @@ export class CommitQueue {
     this.#onFailure = onFailure;
   }
 
-  /** The commit of the next group to be sealed. Unless two are yet to be copied, that is at once. */
+  /**
+   * Returns the commit of the open group, which is sealed at once unless two groups are still being
+   * copied.
+   */
   request(): Commit {
     if (!this.#open) {
       const pending: PendingCommit = {
@@ -111,7 +114,7 @@ export class CommitQueue {
     pending.copied.resolve();
     pending.written.resolve();
     try {
-      if (group.owesSync) await this.#sync();
+      if (group.needsSync) await this.#sync();
       await previous.committed;
     } catch (error) {
       snapshot.release();
@@ -127,7 +130,7 @@ export class CommitQueue {
     stopTimer();
   }
 
-  /** Memory is now ahead of the disk for good, so the queue never runs again. */
+  /** After a failed commit memory no longer matches the disk, so the queue stops for good. */
   #fail(
     { sealed, copied, written, committed }: PendingCommit,
     previous: Commit,

@@ -1,7 +1,7 @@
 import { messageOf } from "../../../shared/errors.js";
 import type { Backend } from "../../backend/backend.js";
 import { tables } from "../../store/schema.js";
-import type { Batch } from "../../store/write-batch.js";
+import type { WriteBatch } from "../../store/write-batch.js";
 import type { Logger } from "../../telemetry/logger.js";
 
 /** A tombstone frees nothing until compaction meets it; this many slots are about 200 MB. */
@@ -21,7 +21,7 @@ export class ProofPruner {
     this.#backend = backend;
     this.#logger = logger;
     this.#cutoff = this.#deletedBelow = cutoff;
-    // A process that restarts often must still come to compact.
+    // Rounded down, so that a process that restarts often still reaches a compaction.
     this.#compactedBelow = cutoff - (cutoff % SLOTS_PER_COMPACTION);
   }
 
@@ -35,7 +35,7 @@ export class ProofPruner {
   }
 
   /** Goes last in its batch, so that it also covers the proofs put there. Returns the cutoff. */
-  addTombstone(batch: Batch): number {
+  addTombstone(batch: WriteBatch): number {
     if (this.#cutoff > this.#deletedBelow) batch.deleteProofs(this.#deletedBelow, this.#cutoff);
     this.#deletedBelow = this.#cutoff;
     return this.#cutoff;

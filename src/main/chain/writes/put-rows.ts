@@ -2,17 +2,17 @@ import type { DecodedBlock } from "../../../shared/tasks/block-record.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { ForkChoice } from "../../fork-choice/fork-choice.js";
 import { tables } from "../../store/schema.js";
-import type { Batch } from "../../store/write-batch.js";
+import type { WriteBatch } from "../../store/write-batch.js";
 import type { Extension } from "./checked-block.js";
 
-function putBlock(batch: Batch, block: DecodedBlock, withProof: boolean): void {
+function putBlock(batch: WriteBatch, block: DecodedBlock, withProof: boolean): void {
   batch.put(tables.headers, block.root, block.header);
   batch.put(tables.bodies, block.root, block.body);
   if (withProof) batch.put(tables.proofs, block, block.aggregate, block.aggregateCrc);
 }
 
 export function putExtension(
-  batch: Batch,
+  batch: WriteBatch,
   { block, diff }: Extension,
   snapshot: Buffer | undefined,
   withProof: boolean,
@@ -24,20 +24,24 @@ export function putExtension(
   batch.put(tables.parents, block, block.parentRoot);
 }
 
-export function putBackfilled(batch: Batch, block: DecodedBlock): void {
+export function putBackfilled(batch: WriteBatch, block: DecodedBlock): void {
   putBlock(batch, block, true);
   batch.put(tables.canonical, block.slot, block.root);
 }
 
 /** Deletes the slots that leave the canonical chain, then puts those that join it. */
-export function putCanonicalChanges(batch: Batch, oldHead: BlockNode, newHead: BlockNode): void {
+export function putCanonicalChanges(
+  batch: WriteBatch,
+  oldHead: BlockNode,
+  newHead: BlockNode,
+): void {
   const fork = oldHead.commonAncestor(newHead);
   for (const { slot } of oldHead.lineageAbove(fork.slot)) batch.delete(tables.canonical, slot);
   for (const { slot, root } of newHead.lineageAbove(fork.slot).reverse())
     batch.put(tables.canonical, slot, root);
 }
 
-export function putVoteChanges(batch: Batch, { known, pending }: ForkChoice): void {
+export function putVoteChanges(batch: WriteBatch, { known, pending }: ForkChoice): void {
   for (const [votes, table] of [
     [known, tables.knownVotes],
     [pending, tables.pendingVotes],

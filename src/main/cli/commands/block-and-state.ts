@@ -24,18 +24,8 @@ async function saveSsz(path: string, ssz: Uint8Array, summary: object): Promise<
 async function block(id: string, flags: InspectFlags): Promise<Report> {
   const found = await withReader(flags, async (db) => db.getBlock(await resolveBlockId(db, id)));
   if (!found) throw new VerityError("NOT_FOUND", `no block is stored for ${id}`);
-  const {
-    slot,
-    root,
-    parentRoot,
-    stateRoot,
-    bodyRoot,
-    proposerIndex,
-    canonical,
-    body,
-    proof,
-    ssz,
-  } = found;
+  const { slot, root, parentRoot, stateRoot, bodyRoot, proposerIndex } = found;
+  const { canonical, body, proof, ssz } = found;
   const header = { slot, root, parentRoot, stateRoot, bodyRoot, proposerIndex };
   const votes = body ? votesOf(body) : [];
   const json = {

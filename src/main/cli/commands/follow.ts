@@ -43,7 +43,7 @@ interface FollowFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
 
 const KEY_FILE = "node.key";
 
-/** The line of each slot tells the chain's news, so of ordinary events only modules' are shown. */
+/** `follow` prints its own line for each slot, so of the info messages only those of modules are shown. */
 const logger: Logger = {
   ...stderrLogger,
   info(message) {

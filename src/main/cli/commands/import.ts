@@ -114,7 +114,7 @@ async function importPaths(paths: string[], flags: ImportFlags): Promise<Report>
         const [failure] = [...refused, ...(await awaitModules(db, signal))];
         if (failure === undefined) return imported;
         const { code, message } = asVerityError(failure, "MODULE_FAILED", "a module failed");
-        // The log has told a person why already.
+        // The reason has been logged already.
         const text = `a module failed, but the import did not.\n${imported.text}`;
         throw new CommandError(code, flags.json ? message : text, {}, Object(imported.json));
       },

@@ -58,7 +58,10 @@ function findLost(earlier: WatermarkExport, later: WatermarkExport): Entry | und
   );
 }
 
-/** With `export` typed for `import`, the file may be the only record of what the keys have signed. */
+/**
+ * Refuses to overwrite a file that may be the only record of what keys have signed, as when
+ * `export` is typed for `import`.
+ */
 async function requireReplaceable(file: string, exported: WatermarkExport): Promise<void> {
   if (isStandardOutput(file) || (await isStreamPath(file))) return;
   try {
