@@ -83,7 +83,7 @@ export class SharedRun {
 
 /** The result of `work`. If that fails, `resource` is closed first. */
 export async function closeOnFailure<T>(
-  resource: { close(): Promise<void> },
+  resource: { close(): unknown },
   work: Promise<T>,
 ): Promise<T> {
   try {

@@ -41,10 +41,7 @@ export function writeRoot(bytes: Buffer, at: number, root: Root): void {
   bytes.write(root.slice(2), at, ROOT_BYTES, "hex");
 }
 
-/**
- * Rounds above 2^53. That keeps every comparison with a real slot right; where the exact value is
- * hashed or stored, the bytes are used instead.
- */
+/** Rounds above 2^53, so use the bytes where the exact value is hashed or stored. */
 export function readUint64(bytes: Buffer, at: number): number {
   return bytes.readUInt32LE(at) + bytes.readUInt32LE(at + 4) * 2 ** 32;
 }
@@ -63,10 +60,7 @@ export function uint64Bytes(value: number): Buffer {
 /** Below this, the call into native code costs more than it saves. */
 const NATIVE_COPY_MIN_BYTES = 512;
 
-/**
- * Copies between ranges that do not overlap. On shared memory V8's `set` and `copy` move a byte at
- * a time unless both sides are aligned alike, whereas `fill` is a plain memcpy.
- */
+/** Copies with `fill`, a plain memcpy, since `set` moves unaligned shared memory a byte at a time. */
 export function copyInto(target: Buffer, at: number, source: Uint8Array): void {
   if (source.length < NATIVE_COPY_MIN_BYTES) target.set(source, at);
   else target.fill(source, at, at + source.length);
@@ -86,6 +80,8 @@ export function sameBytes(a: Uint8Array, b: Uint8Array): boolean {
 export function refOf({ slot, root }: BlockRef): BlockRef {
   return { slot, root };
 }
+
+export const rootsOf = (blocks: readonly BlockRef[]): Root[] => blocks.map(({ root }) => root);
 
 /** Checks a root that a caller typed, and brings it to lower case. */
 export function parseRoot(text: string): Root {

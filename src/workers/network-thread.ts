@@ -1,3 +1,4 @@
+// The network has its own thread, because receiving a block costs more CPU than importing it.
 import type { DirectSource } from "../shared/byte-source.js";
 import { messageOf, present, VerityError } from "../shared/errors.js";
 import { nativeError } from "../shared/load-native.js";

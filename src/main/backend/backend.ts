@@ -47,10 +47,7 @@ export interface ByteReader {
   get(family: string, keys: readonly Uint8Array[]): Promise<(Buffer | undefined)[]>;
   /** Rows in ascending order of their keys' bytes, in pages that are never empty. */
   scan(family: string, range?: KeyRange): AsyncIterable<Row[]>;
-  /**
-   * As `get`, but reads each value straight into the caller's memory, and no longer writes there
-   * once it has settled. Only a reader that saves a copy by it has this; `scatter.ts` serves for all.
-   */
+  /** Like `get`, but reads straight into the caller's memory. `scatter-read.ts` has the fallback. */
   scatter?(family: string, keys: readonly Uint8Array[], target: ScatterTarget): Promise<void>;
 }
 

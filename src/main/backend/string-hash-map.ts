@@ -13,10 +13,7 @@ function hashOf(key: string): number {
   return hash ^ (hash >>> 13);
 }
 
-/**
- * A hash table that keeps its keys' hashes side by side. To add a key, a `Map` follows pointers to
- * other keys, and those cache misses make a block dearer as the chain grows.
- */
+/** A map of strings whose cost stays flat as it grows, where a `Map` suffers cache misses. */
 export class StringHashMap<Value> {
   /** Pairs of a hash and its entry's position plus one, probed in order. At most half are taken. */
   #places = new Int32Array(2 * MIN_PLACES);

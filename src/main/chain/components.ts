@@ -1,5 +1,7 @@
 import type { ChainClock } from "../../shared/clock.js";
+import type { PostState } from "../../shared/transition/post-state.js";
 import type { Backend } from "../backend/backend.js";
+import type { BlockNode } from "../fork-choice/block-tree.js";
 import type { VotePools } from "../fork-choice/vote-pools.js";
 import type { BufferPool } from "../pool/buffer-pool.js";
 import type { SlabPool } from "../pool/slab-pool.js";
@@ -11,7 +13,6 @@ import type { DurableFeed } from "./durable-chain-feed.js";
 import type { EventBus } from "./events.js";
 import type { LoadedChain } from "./load-chain.js";
 import type { ObservedSigners } from "./observed-signers.js";
-import type { PostStateOf } from "./post-states.js";
 import type { CommittedChain } from "./reads/committed-chain.js";
 import type { StateCache } from "./reads/state-cache.js";
 import type { SyncActivity } from "./sync-activity.js";
@@ -37,6 +38,7 @@ export interface Components extends Omit<LoadedChain, "headState"> {
   readonly committed: CommittedChain;
   readonly feed: DurableFeed;
   readonly writer: ChainWriter;
-  readonly postStateOf: PostStateOf;
+  /** The state after any block of the tree, committed or not. */
+  postStateOf(node: BlockNode): Promise<PostState>;
   readonly calls: CallLimiter;
 }

@@ -1,5 +1,5 @@
 import { abortable, type Deferred, deferred, ignore } from "../../shared/async.js";
-import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
+import { type BlockRef, type Root, refOf, rootsOf } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import type { Checkpoints } from "../../shared/ssz/state-bytes.js";
 import { readCheckpoints, splitDiff, splitState } from "../../shared/ssz/state-bytes.js";
@@ -96,7 +96,7 @@ export class DurableFeed implements ChainFeed {
       while (this.#storedFromSlot > 1) {
         const fromSlot = Math.max(1, this.#storedFromSlot - SLOTS_PER_SEARCH);
         const blocks = commit.ancestry(fromSlot, this.#storedFromSlot - 1);
-        const roots = blocks.map(({ root }) => root);
+        const roots = rootsOf(blocks);
         const bodies = await commit.reader.getMany(tables.bodies, roots);
         const missing = blocks.findLast((_, at) => !bodies[at]);
         if (missing && missing.slot >= commit.status.servedFromSlot)

@@ -1,4 +1,4 @@
-import { type BlockRef, type Root, readRoot, ZERO_ROOT } from "../../shared/bytes.js";
+import { type BlockRef, type Root, readRoot, rootsOf, ZERO_ROOT } from "../../shared/bytes.js";
 import { firstIntervalOf } from "../../shared/clock.js";
 import { present, VerityError } from "../../shared/errors.js";
 import { constantsOf } from "../../shared/merkle/roots.js";
@@ -92,10 +92,7 @@ async function loadLeaves(
 ): Promise<void> {
   const leaves = [...tree.nodes()].filter((node) => node.parent && !node.largestChild);
   for (const page of pagesOf(leaves, LEAVES_PER_READ)) {
-    const diffs = await reader.requireMany(
-      tables.diffs,
-      page.map(({ root }) => root),
-    );
+    const diffs = await reader.requireMany(tables.diffs, rootsOf(page));
     page.forEach((leaf, at) => {
       leaf.checkpoints = readCheckpoints(splitDiff(present(diffs[at], "a diff")));
       if (leaf.checkpoints.justified.slot <= justified.slot) return;
@@ -154,10 +151,7 @@ function restoreForkChoice(
   });
 }
 
-/**
- * Recomputes the head with the `restrictHead` that was in force when it was stored, and then drops
- * that restriction.
- */
+/** Recomputes the head under the `restrictHead` that was in force when it was stored. */
 function checkHead(forkChoice: ForkChoice, { head_start: start }: Metadata): void {
   const { head, finalized } = forkChoice;
   forkChoice.headRestriction = [start];

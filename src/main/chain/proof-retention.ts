@@ -39,10 +39,7 @@ export async function applyRetention(
   await backend.sync();
 }
 
-/**
- * No block below the cutoff is served. If one is, the choice to keep it has been lost, and to go
- * on would delete an archive.
- */
+/** Refuses a database whose `keep_proofs` row was lost, since pruning would delete an archive. */
 export function checkRetention(
   proofs: StoredProofRange,
   forkChoice: ForkChoice,

@@ -25,10 +25,7 @@ function collect(entry: ReadEntry, keep: boolean, done: (entry: TarballEntry) =>
   });
 }
 
-/**
- * The wanted files of a tarball, gzipped or not, in its order. It reads on only when asked for the
- * next one. A damaged or incomplete archive is `DECODE_ERROR`.
- */
+/** Yields the wanted files of a tarball, gzipped or not. A damaged archive is `DECODE_ERROR`. */
 export async function* readTarball(
   file: string,
   isWanted: (path: string) => boolean,

@@ -10,10 +10,7 @@ import type { VectorChain } from "./vector-chain.js";
 
 const AGGREGATION_INTERVAL = 2;
 
-/**
- * A database that acts as the aggregating node that produced the vectors, with a clock that the
- * vector sets.
- */
+/** A database that acts as the aggregator that produced the vectors, on the vector's clock. */
 export class VectorNode {
   /** Once true, only a real prover could reproduce the vector's pending votes. */
   aggregatedOverPendingVotes = false;

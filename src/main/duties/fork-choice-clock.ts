@@ -42,10 +42,7 @@ export class ForkChoiceClock {
     return this.#deps.writer.tick(interval, hasProposal);
   }
 
-  /**
-   * Rewinds fork choice after the clock was set back, or it would accept no vote until the clock
-   * caught up.
-   */
+  /** Rewinds fork choice after the clock was set back, or it would accept no votes. */
   #followClockBack(): void {
     const { clock, forkChoice, logger } = this.#deps;
     const now = clock.interval();

@@ -78,10 +78,7 @@ function isEligible(state: PostState, { source, target, head }: Candidate): bool
   );
 }
 
-/**
- * Numbers that put the better candidate first when compared in order, the higher winning. A vote
- * that finalizes goes before one that justifies, and that before the rest. One that adds no voter has none.
- */
+/** The sort key of a vote that adds voters: finalizing ranks above justifying, and that above the rest. */
 function rankOf(
   state: PostState,
   { data, source, target, voters }: Candidate,
@@ -124,10 +121,7 @@ function cover({ data, aggregates }: Candidate): PickedVote {
   return { attestation: { aggregationBits, data }, aggregates: taken };
 }
 
-/**
- * The votes that a proposer puts in its block, the best first. `stateAfter` applies a block with the
- * given votes on trial, since each pick changes what the others are worth.
- */
+/** Picks a block's votes greedily. `stateAfter` gives the state after the picks so far. */
 export function selectVotes(
   known: readonly SignedAggregatedAttestation[],
   stateAfter: (picks: readonly PickedVote[]) => PostState,

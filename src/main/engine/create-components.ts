@@ -9,7 +9,6 @@ import type { Components } from "../chain/components.js";
 import { DurableFeed } from "../chain/durable-chain-feed.js";
 import { EventBus } from "../chain/events.js";
 import { ObservedSigners } from "../chain/observed-signers.js";
-import { postStates } from "../chain/post-states.js";
 import { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
 import { CommittedChain } from "../chain/reads/committed-chain.js";
 import { StateCache } from "../chain/reads/state-cache.js";
@@ -20,6 +19,7 @@ import { slabSize } from "../ingest/fill-slabs.js";
 import { BufferPool } from "../pool/buffer-pool.js";
 import { SlabPool } from "../pool/slab-pool.js";
 import { WorkerPool } from "../pool/worker-pool.js";
+import { TableReader } from "../store/table-reader.js";
 import { Metrics } from "../telemetry/metrics.js";
 import type { Storage } from "./open-storage.js";
 import type { Settings } from "./options.js";
@@ -77,7 +77,9 @@ export function createComponents({ backend, loaded }: Storage, settings: Setting
     committed,
     feed,
     writer,
-    postStateOf: postStates(backend, states, writer),
+    postStateOf: async (node) =>
+      states.cachedPostState(node.root) ??
+      writer.last.written.then(() => states.loadPostState(new TableReader(backend), node)),
     calls: new CallLimiter(() => {
       if (settings.readOnly) throw new VerityError("READ_ONLY", "the database is open read-only");
       writer.requireRunning();

@@ -12,11 +12,8 @@ export function registerGauges(db: Database, { metrics, pools, slabs }: Componen
     ["finalized", "finalized"],
   ] as const;
   for (const [name, pointer] of slotGauges) {
-    metrics.gauge(
-      `lean_${name}_slot`,
-      `Slot of the ${name.replace("_", " ")} block`,
-      () => db.status()[pointer].slot,
-    );
+    const help = `Slot of the ${name.replace("_", " ")} block`;
+    metrics.gauge(`lean_${name}_slot`, help, () => db.status()[pointer].slot);
   }
   metrics.gauge("lean_current_slot", "Slot by the clock", () => db.currentSlot());
   metrics.gauge("lean_gossip_signatures", "Pooled raw signatures", () => pools.sizes.signatures);

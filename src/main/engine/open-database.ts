@@ -1,4 +1,4 @@
-import { ignore } from "../../shared/async.js";
+import { closeOnFailure, ignore } from "../../shared/async.js";
 import type { Components } from "../chain/components.js";
 import { applyRetention } from "../chain/proof-retention.js";
 import { createComponents } from "./create-components.js";
@@ -20,22 +20,15 @@ export async function openEngine(
 ): Promise<OpenEngine> {
   const settings = resolveSettings(options);
   const storage = await openStorage(settings, hooks);
-  try {
-    if (!settings.readOnly) await applyRetention(storage, settings.keepProofs);
-  } catch (error) {
-    await storage.backend.close().finally(storage.lock?.release);
-    throw error;
-  }
+  const close = (): unknown => storage.backend.close().finally(storage.lock?.release);
+  if (!settings.readOnly)
+    await closeOnFailure({ close }, applyRetention(storage, settings.keepProofs));
   const components = createComponents(storage, settings);
   const db = createDatabase(components, storage, settings);
   registerGauges(db, components);
   if (settings.readOnly) return { db, components };
-  try {
-    await Promise.all([components.pool.start(), db.tick()]);
-  } catch (error) {
-    await db.close().catch(ignore);
-    throw error;
-  }
+  const starting = Promise.all([components.pool.start(), db.tick()]);
+  await closeOnFailure({ close: () => db.close().catch(ignore) }, starting);
   const { head, finalized } = db.status();
   const name = settings.datadir ?? "a database in memory";
   db.logger.info(`opened ${name} at slot ${head.slot}, with slot ${finalized.slot} finalized`);

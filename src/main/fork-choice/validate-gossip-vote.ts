@@ -61,22 +61,18 @@ export function checkGossipVote(
   checkSlot("target", target, "TARGET_SLOT_MISMATCH");
   checkSlot("head", head, "HEAD_SLOT_MISMATCH");
 
+  const refuseDescent = (
+    point: Point,
+    code: RejectionReason,
+    child: Point,
+    parent: string,
+  ): never => refuse(data, point, code, `${child} does not descend from ${parent}`);
   if (!target.descendsFrom(source))
-    refuse(
-      data,
-      "source",
-      "SOURCE_NOT_ANCESTOR_OF_TARGET",
-      "target does not descend from its source",
-    );
+    refuseDescent("source", "SOURCE_NOT_ANCESTOR_OF_TARGET", "target", "its source");
   if (!head.descendsFrom(target))
-    refuse(data, "target", "TARGET_NOT_ANCESTOR_OF_HEAD", "head does not descend from its target");
+    refuseDescent("target", "TARGET_NOT_ANCESTOR_OF_HEAD", "head", "its target");
   if (!head.descendsFrom(finalized))
-    refuse(
-      data,
-      "head",
-      "HEAD_NOT_DESCENDANT_OF_FINALIZED",
-      "head does not descend from the finalized block",
-    );
+    refuseDescent("head", "HEAD_NOT_DESCENDANT_OF_FINALIZED", "head", "the finalized block");
   checkTime(data, currentInterval);
   return head;
 }

@@ -58,22 +58,18 @@ function settingsOf(options: GenerateOptions): Settings {
     validators = 64,
     proofBytes,
     seed = 1,
-    genesisTime = DEFAULT_GENESIS_TIME,
     missedSlotRate = 0,
     forkRate = 0,
-    stalls = [],
   } = options;
+  const { genesisTime = DEFAULT_GENESIS_TIME, stalls = [] } = options;
   requireInteger("slots", slots, 1, HISTORICAL_ROOTS_LIMIT);
   requireInteger("validators", validators, 1, VALIDATOR_REGISTRY_LIMIT);
   requireInteger("proofBytes", proofBytes ?? 0, 0, MAX_PROOF_BYTES);
   requireInteger("seed", seed);
-  for (const { from, to } of stalls)
-    requireInteger(
-      "the end of a stall",
-      to,
-      requireInteger("the start of a stall", from, 0, HISTORICAL_ROOTS_LIMIT),
-      HISTORICAL_ROOTS_LIMIT,
-    );
+  for (const { from, to } of stalls) {
+    requireInteger("the start of a stall", from, 0, HISTORICAL_ROOTS_LIMIT);
+    requireInteger("the end of a stall", to, from, HISTORICAL_ROOTS_LIMIT);
+  }
   if (![missedSlotRate, forkRate].every((rate) => rate >= 0 && rate <= 1))
     throw new VerityError("INVALID_ARGUMENT", "a rate must lie between 0 and 1");
   return { slots, validators, proofBytes, seed, genesisTime, missedSlotRate, forkRate, stalls };

@@ -38,10 +38,9 @@ export class CheckpointClient {
   constructor(url: string, silenceMs: number) {
     const base = URL.canParse(url) ? new URL(url) : undefined;
     if (!base || !isHttp(base)) {
-      throw new VerityError(
-        "INVALID_ARGUMENT",
-        "a checkpoint URL must start with http:// or https://, with any / ? # or % in its password percent-encoded",
-      );
+      const message =
+        "a checkpoint URL must start with http:// or https://, with any / ? # or % in its password percent-encoded";
+      throw new VerityError("INVALID_ARGUMENT", message);
     }
     this.#base = base;
     this.#silenceMs = silenceMs;

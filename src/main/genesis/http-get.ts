@@ -50,10 +50,7 @@ function getOnce(url: URL, signal: AbortSignal): Promise<IncomingMessage> {
   });
 }
 
-/**
- * The response to a GET, after redirects. A user and password in `url` go to its own origin alone.
- * The connections last until `signal` aborts.
- */
+/** Follows redirects, sending credentials only to the first origin. `signal` closes the sockets. */
 export async function httpGet(url: URL, signal: AbortSignal): Promise<IncomingMessage> {
   for (let next = url, redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     signal.throwIfAborted();

@@ -2,32 +2,28 @@ import type { Counter, Histogram } from "../../shared/metric-registry.js";
 import type { GossipKind } from "../chain/events.js";
 import type { Metrics } from "../telemetry/metrics.js";
 
-interface VerificationMetrics {
-  readonly valid: Counter;
-  readonly invalid: Counter;
-  readonly seconds: Histogram;
-}
+type VerificationMetrics = { valid: Counter; invalid: Counter; seconds: Histogram };
 
 export interface GossipMetrics {
-  readonly sizeBytes: Readonly<Record<GossipKind, Histogram>>;
+  readonly sizeBytes: Record<GossipKind, Histogram>;
   readonly validationSeconds: Histogram;
-  readonly verification: Readonly<Record<"aggregate" | "attestation", VerificationMetrics>>;
+  readonly verification: Record<"aggregate" | "attestation", VerificationMetrics>;
 }
 
+const AGGREGATE_SECONDS = [0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 4];
 const VOTE_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 1];
 
 /** Names and buckets are those that the clients' shared dashboards read. */
 export function createGossipMetrics(metrics: Metrics): GossipMetrics {
   const size = (name: string, buckets: number[]): Histogram =>
     metrics.histogram(`lean_gossip_${name}_size_bytes`, `SSZ bytes of each ${name}`, buckets);
-  const outcomes = (name: string): Omit<VerificationMetrics, "seconds"> => ({
-    valid: metrics.counter(
-      `lean_pq_sig_${name}_signatures_valid_total`,
-      `Gossiped ${name} signatures that the verifier passed`,
-    ),
-    invalid: metrics.counter(
-      `lean_pq_sig_${name}_signatures_invalid_total`,
-      `Gossiped ${name} signatures that the verifier refused`,
+  const verification = (name: string, timed: string, buckets: number[]): VerificationMetrics => ({
+    valid: metrics.counter(`lean_pq_sig_${name}_signatures_valid_total`, "Signatures that passed"),
+    invalid: metrics.counter(`lean_pq_sig_${name}_signatures_invalid_total`, "Signatures refused"),
+    seconds: metrics.histogram(
+      `lean_pq_sig_${timed}_verification_time_seconds`,
+      "Time to verify one message, with its wait for a worker",
+      buckets,
     ),
   });
   return {
@@ -42,22 +38,8 @@ export function createGossipMetrics(metrics: Metrics): GossipMetrics {
       VOTE_SECONDS,
     ),
     verification: {
-      aggregate: {
-        ...outcomes("aggregated"),
-        seconds: metrics.histogram(
-          "lean_pq_sig_aggregated_signatures_verification_time_seconds",
-          "Time to verify an aggregate, with its wait for a worker",
-          [0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 4],
-        ),
-      },
-      attestation: {
-        ...outcomes("attestation"),
-        seconds: metrics.histogram(
-          "lean_pq_sig_attestation_verification_time_seconds",
-          "Time to verify a single attestation, with its wait for a worker",
-          VOTE_SECONDS,
-        ),
-      },
+      aggregate: verification("aggregated", "aggregated_signatures", AGGREGATE_SECONDS),
+      attestation: verification("attestation", "attestation", VOTE_SECONDS),
     },
   };
 }

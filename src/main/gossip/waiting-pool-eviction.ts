@@ -22,10 +22,7 @@ function sharesBy<Key>(
   return (entry) => shares.get(keyOf(entry)) ?? 0;
 }
 
-/**
- * Picks the message to drop from a full pool: unverified ones first, then those of the source and
- * signer that hold the most, then the newest. `pooled` is oldest first.
- */
+/** Picks the message to evict: unverified first, then by its source's and signer's share, then newest. */
 export function chooseEvicted<T extends PoolEntry>(
   pooled: readonly T[],
   limit: PoolLimit,

@@ -26,10 +26,7 @@ async function describe(db: Database): Promise<Buffer[]> {
   );
 }
 
-/**
- * The body of the fork-choice route, which in a long stall has a node for each slot of it. One is
- * made at a time, and serves every request that came before it was begun.
- */
+/** Builds one fork-choice response at a time, which all waiting requests share, as it can be large. */
 export function shareForkChoice(db: Database): () => Promise<Buffer[]> {
   const inTurn = pLimit(1);
   let next: Promise<Buffer[]> | undefined;

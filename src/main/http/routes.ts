@@ -1,3 +1,5 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { Database } from "../../index.js";
@@ -53,7 +55,7 @@ function sendError(db: Database, c: Context, error: unknown): Response {
   return c.json({ error: { code: code ?? "INTERNAL_ERROR", message: "see the node's log" } }, 500);
 }
 
-export function createRoutes(db: Database, options: HttpOptions): Hono<NodeEnv> {
+function createRoutes(db: Database, options: HttpOptions): Hono<NodeEnv> {
   const states = limitInFlight("responses with a state", MAX_STATE_RESPONSES);
   const others = limitInFlight("responses", MAX_OTHER_RESPONSES);
   const streams = limitInFlight("event streams", MAX_EVENT_STREAMS, "endless");
@@ -94,4 +96,12 @@ export function createRoutes(db: Database, options: HttpOptions): Hono<NodeEnv> 
       ),
     )
     .onError((error, c) => sendError(db, c, error));
+}
+
+/** A request listener. It answers every request, failures included, and never rejects. */
+export type HttpHandler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+
+/** The routes under `/lean/v0/`, and `/metrics`. They only read; any other path is a 404. */
+export function createHttpHandler(db: Database, options: HttpOptions = {}): HttpHandler {
+  return getRequestListener(createRoutes(db, options).fetch, { overrideGlobalObjects: false });
 }

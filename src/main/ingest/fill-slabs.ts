@@ -60,10 +60,7 @@ class NextSlab {
   }
 }
 
-/**
- * Groups the chunks of a response into slabs. It takes a slab only for chunks that have arrived, so
- * a slow source holds none.
- */
+/** Groups a response's chunks into slabs, taking a slab only for chunks that have arrived. */
 export async function* fillSlabs(
   source: ChunkSource,
   shape: SlabShape,

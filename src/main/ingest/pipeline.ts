@@ -51,10 +51,7 @@ interface StagedBatch extends FilledSlab {
   readonly endsSlab: boolean;
 }
 
-/**
- * Diffs and snapshots lie outside the slabs and can dwarf their blocks, so each batch has a limit
- * on them.
- */
+/** Limits the diffs and snapshots of one batch, which can be far larger than its blocks. */
 const MAX_RUN_STATE_BYTES = 2 * MIB;
 
 /** Each holds the buffers that its chunks came in, so this bounds an import's share of those. */
@@ -62,10 +59,7 @@ const MAX_UNDECODED_SLABS = 2;
 
 const ENDED = new VerityError("ABORTED", "the import has ended");
 
-/**
- * One import. Its stages run concurrently, and a failure is reported after the blocks before it are
- * committed.
- */
+/** One import, whose stages overlap. Blocks before a failure are committed, and none after it. */
 export class Pipeline {
   readonly #deps: PipelineDeps;
   readonly #options: PipelineOptions;
@@ -232,10 +226,7 @@ export class Pipeline {
     return { ...run, ...verdict };
   }
 
-  /**
-   * Gives checked blocks to the writer without waiting for commits, so that several batches share a
-   * write.
-   */
+  /** Does not wait for each commit, so that several batches share one write. */
   async #commitAll(
     runs: AsyncIterable<StagedBatch & CheckResult>,
   ): Promise<ImportStop | undefined> {

@@ -30,10 +30,7 @@ export interface ResponseReaderOptions {
 
 const newScanner = (): ChunkScanner => new ChunkScanner(MAX_BLOCK_BYTES, "response");
 
-/**
- * Reads a response of blocks into shared buffers, and finds its chunks there. After the chunks
- * before it, a fault throws `DECODE_ERROR`, and an error chunk the peer's own code.
- */
+/** Reads a response into shared buffers. A fault throws after the chunks before it are returned. */
 export class ResponseReader implements ChunkSource {
   readonly #source: DirectSource;
   readonly #options: ResponseReaderOptions;

@@ -26,10 +26,7 @@ interface PendingBlock {
 
 const OUTCOMES: readonly BlockOutcome[] = ["imported", "backfilled", "known", "expired"];
 
-/**
- * Runs each single block through the pipeline, as a short import with priority. They go side by
- * side, so a block waits for nothing but its own parent or an identical copy.
- */
+/** Imports single blocks concurrently and with priority. Each waits only for its parent or a copy. */
 export class SingleBlocks {
   readonly #deps: SingleBlockDeps;
   readonly #pending = new Set<PendingBlock>();

@@ -1,4 +1,4 @@
-import { type BlockRef, fromHex, type Root, readRoot } from "../../shared/bytes.js";
+import { type BlockRef, fromHex, type Root, readRoot, rootsOf } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import { extendFrontier, type Frontier } from "../../shared/merkle/frontier.js";
 import { pagesOf } from "../../shared/paginate.js";
@@ -78,7 +78,7 @@ async function checkPage(
   page: readonly BlockNode[],
   frontierAt: (node: BlockNode) => Frontier,
 ): Promise<void> {
-  const roots: Root[] = page.map(({ root }) => root);
+  const roots: Root[] = rootsOf(page);
   const rows = await readBlockRows(reader, page);
   await checkIndexes(reader, rows);
   const diffs = await reader.requireMany(tables.diffs, roots);

@@ -117,10 +117,7 @@ export class DatadirStores implements ModuleStores {
   }
 }
 
-/**
- * Copies one committed snapshot of each module store into another datadir, and returns their names.
- * Copy the chain afterwards, from a view opened afterwards, so that it holds every cursor's block.
- */
+/** Copies each module store. Copy the chain afterwards, so that it has every cursor's block. */
 export async function copyModuleStores(datadir: string, toDatadir: string): Promise<string[]> {
   const source = new DatadirStores(datadir);
   const copy = new DatadirStores(toDatadir);

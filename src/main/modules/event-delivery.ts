@@ -83,10 +83,7 @@ export class EventDelivery {
     return this.#init(instance, this.#locked);
   }
 
-  /**
-   * Loads and initialises this version while `old` goes on, and stops that one only if both work.
-   * The old one's commits wait during `init`, so that `init` sees the store that it will change.
-   */
+  /** Loads this version and runs its `init` with commits paused, and stops `old` only if both work. */
   async takeOver(old: EventDelivery): Promise<void> {
     const instance = await this.load();
     await this.deps.commitLock(async () => {

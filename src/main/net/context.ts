@@ -16,10 +16,7 @@ export interface NetworkContext {
   readonly metrics: NetworkMetrics;
   readonly peers: PeerTable;
   readonly clock: ClockCheck;
-  /**
-   * Resolving `requested` starts the next sync. `progress` is of the running one, and `last` of the
-   * one before.
-   */
+  /** Resolving `requested` starts the next sync, and `last` is the result of the previous one. */
   readonly sync: {
     requested: Deferred<void>;
     backfillDueMs: number;

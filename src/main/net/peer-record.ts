@@ -15,10 +15,7 @@ export class PeerRecord {
   disconnected = deferred();
   /** Why it cannot be reached, or tells no Status. */
   lastError: string | undefined;
-  /**
-   * Evidence of a node key used twice: the peer's previous address, and how many connections it
-   * closed early.
-   */
+  /** Signs of a node key used twice: the previous address, and the connections closed early. */
   readonly churn = { lastAddress: "", earlyCloses: 0 };
   /** The last request for its Status. */
   asked = { atMs: 0, isOpen: false };

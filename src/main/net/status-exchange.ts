@@ -16,10 +16,7 @@ import { followReportedHeads } from "./reported-heads.js";
 /** However many blocks a peer delivers, it is not asked more often than this. */
 const MIN_ASK_MS = 50;
 
-/**
- * Runs before a sync learns of a trusted peer's head, so that it does not fetch a block that is
- * here already.
- */
+/** Runs before a sync learns of a head, so that it does not fetch a block that gossip brought. */
 type OnHead = (head: Root) => Promise<void>;
 
 async function record(

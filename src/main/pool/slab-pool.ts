@@ -1,9 +1,6 @@
 import { PrioritySemaphore } from "./priority-semaphore.js";
 
-/**
- * Shared memory that is allocated once and used again and again. A slab is sized for the largest
- * input allowed; the system backs only the pages that are touched. Waiting here is the backpressure.
- */
+/** A fixed number of reused slabs. Waiting for one is what slows a source that is too fast. */
 export class SlabPool {
   inUse = 0;
   readonly #permits: PrioritySemaphore;

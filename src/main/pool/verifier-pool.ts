@@ -5,20 +5,14 @@ import { ThreadGroup, type ThreadGroupOptions } from "./thread-group.js";
 
 /** A verification that takes longer may be hung, and no longer counts as one of the `workers`. */
 const OVERDUE_MS = 1000;
-/**
- * How many overdue verifications give up their permits at a time. Each keeps its thread until it
- * times out.
- */
+/** How many overdue verifications may give up their permits and wait for their time-out. */
 const MAX_OVERDUE = 4;
 /** How many blocks of one sender are verified at a time. */
 export const MAX_BLOCKS_PER_SENDER = 2;
 /** One more thread than a single sender's blocks can occupy. */
 const SPARE_THREADS = MAX_BLOCKS_PER_SENDER + 1;
 
-/**
- * Runs the embedding program's verifier. That may hang or crash, so each call has a thread to
- * itself, whose loss costs no other message.
- */
+/** Runs each call of the user's verifier on its own thread, so a hang or crash costs one message. */
 export class VerifierPool {
   readonly count: number;
   readonly #permits: PrioritySemaphore;

@@ -29,10 +29,7 @@ const STAGES: Partial<Record<TaskKind, PipelineStage>> = {
   verifyVote: "verify",
 };
 
-/**
- * Runs tasks on Piscina workers or, with none, on this thread. A verifier has threads of its own, so
- * the engine's short tasks never wait behind its long ones. Callers bound what they queue.
- */
+/** Runs tasks on Piscina workers, or inline if there are none. Callers bound what they queue. */
 export class WorkerPool {
   readonly verifies: boolean;
   readonly #metrics: Metrics;

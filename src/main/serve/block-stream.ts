@@ -6,10 +6,7 @@ import type { ChunkPage } from "./block-chunks.js";
 export interface StreamOptions {
   /** Ends the stream, and releases at once the blocks that were read and not yet yielded. */
   readonly signal?: AbortSignal;
-  /**
-   * Yields whole pages in shared memory, each valid until the next is asked for. Otherwise each
-   * piece is one chunk, in a buffer that the caller owns.
-   */
+  /** Yields shared pages, each valid until the next, in place of chunks that the caller owns. */
   readonly isShared?: boolean;
 }
 

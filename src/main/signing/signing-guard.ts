@@ -86,10 +86,9 @@ export function createSigningGuard(
     if (!SIGNING_ROLES.includes(role))
       throw new VerityError("INVALID_ARGUMENT", `role must be ${SIGNING_ROLES.join(" or ")}`);
     if (!backend.persistent && !deps.allowVolatileSigning) {
-      throw new VerityError(
-        "INVALID_ARGUMENT",
-        "in memory, watermarks die with the process; set allowVolatileSigning to accept that",
-      );
+      const message =
+        "in memory, watermarks die with the process; set allowVolatileSigning to accept that";
+      throw new VerityError("INVALID_ARGUMENT", message);
     }
     const key = present(marks.keyAt({ validator, role }), "the validator's key");
     rules?.requireUnusedElsewhere(key);

@@ -1,6 +1,5 @@
 import { toHex } from "../../shared/bytes.js";
-import { PUBLIC_KEY_BYTES } from "../../shared/constants.js";
-import { VALIDATOR_BYTES } from "../../shared/ssz/state-bytes.js";
+import { keyOf } from "../../shared/ssz/state-bytes.js";
 import { type KeyPlace, type PublicKey, SIGNING_ROLES } from "../store/key-codecs.js";
 import type { Watermark, WatermarkExport, WatermarkRow } from "./watermark-file.js";
 
@@ -32,9 +31,8 @@ export class WatermarkTable {
   }
 
   keyAt({ validator, role }: KeyPlace): PublicKey | undefined {
-    const at = validator * VALIDATOR_BYTES + SIGNING_ROLES.indexOf(role) * PUBLIC_KEY_BYTES;
-    if (at >= this.#registry.length) return undefined;
-    return toHex(this.#registry.subarray(at, at + PUBLIC_KEY_BYTES));
+    const key = keyOf(this.#registry, validator, role);
+    return key.length > 0 ? toHex(key) : undefined;
   }
 
   placesOf(key: PublicKey): readonly KeyPlace[] {

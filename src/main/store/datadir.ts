@@ -117,10 +117,7 @@ function retryReadOnlyOpen<T>(open: (mode: "read-only" | "pinned") => Promise<T>
   });
 }
 
-/**
- * Tells an expired segment from a lost one by opening the database again, since a writer removes a
- * segment's record before its file. The last result is reused when it is enough.
- */
+/** Reopens the database to tell an expired segment, whose record is gone too, from a lost one. */
 function expiryCheck(folder: string, tuning: StoreTuning): (segment: number) => Promise<void> {
   const inTurn = pLimit(1);
   let lastSeen: SegmentIndex | undefined;

@@ -4,10 +4,7 @@ const FIRST_STEP_SLOTS = 8;
 /** After this many empty slots above the anchor, an unconnected block means that the peer has pruned. */
 const LEFT_OUT_SLOTS = 8;
 
-/**
- * Finds the slot from which a peer's blocks connect to stored ones. It steps back twice as far each
- * time, and halves what is left once the peer has refused a slot.
- */
+/** Finds where a peer's chain joins ours by doubling steps back, and by halving after a refusal. */
 export class AncestorSearch {
   /** The peer does not serve the slots below this. */
   lowestServed = 0;

@@ -4,10 +4,7 @@ import { Pass } from "./pass.js";
 import type { PeerSyncState } from "./peer-sync-state.js";
 import type { Failure } from "./types.js";
 
-/**
- * Fetches the blocks below the anchor, the newest batch first so that each lowers `servedFromSlot`.
- * The anchor's history names every block, so one that is left out or on a side branch is seen at once.
- */
+/** Fetches the blocks that the anchor's history names, newest first so that `servedFromSlot` falls. */
 export class BackfillPass extends Pass {
   override advance(): boolean {
     super.advance();
@@ -50,11 +47,8 @@ export class BackfillPass extends Pass {
     peer.search.refused(slot, failure);
     if (slot <= peer.head.slot) this.sync.report(peer, failure);
     const lower = batches.findIndex(({ to }) => to <= batch.from);
-    batches.splice(
-      lower < 0 ? batches.length : lower,
-      0,
-      new Batch({ from: batch.from, to: slot + 1 }),
-    );
+    const rest = new Batch({ from: batch.from, to: slot + 1 });
+    batches.splice(lower < 0 ? batches.length : lower, 0, rest);
   }
 
   /** The highest slot of the range whose block is wanted, or one below `from`. */

@@ -68,11 +68,8 @@ export class Batch implements SlotRange {
     this.state = "downloaded";
     this.request.abort(NOT_WANTED);
     if (isEmptyAnswer || (last && (this.root || last.slot + 1 === this.to))) return [this];
-    const rest = new Batch(
-      { from: last ? last.slot + 1 : this.from, to: this.to },
-      this.pinnedTo,
-      this.root,
-    );
+    const from = last ? last.slot + 1 : this.from;
+    const rest = new Batch({ from, to: this.to }, this.pinnedTo, this.root);
     this.to = rest.from;
     return last ? [this, rest] : [rest];
   }

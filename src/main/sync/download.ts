@@ -41,10 +41,8 @@ function withoutProof(chunk: ReceivedChunk): Buffer {
   const start = payloadStart(chunk.buffer.bytes, chunk, 2 * OFFSET_BYTES);
   const length =
     start.length < 2 * OFFSET_BYTES ? 0 : start.readUInt32LE(OFFSET_BYTES) + OFFSET_BYTES;
-  return (start.length < length ? payloadStart(chunk.buffer.bytes, chunk, length) : start).subarray(
-    0,
-    length,
-  );
+  const whole = start.length < length ? payloadStart(chunk.buffer.bytes, chunk, length) : start;
+  return whole.subarray(0, length);
 }
 
 /** Reads a response as fast as it arrives, so that a slow import does not make the server time out. */

@@ -5,10 +5,7 @@ import type { SyncResult } from "./types.js";
 
 const isPruned = ({ failure }: PeerSyncState): boolean => failure?.code === "RESOURCE_UNAVAILABLE";
 
-/**
- * Decides how a sync ended. A peer that claims a higher head is believed only if it has sent
- * blocks, or if no peer confirms our head.
- */
+/** A higher head is believed only from a peer that sent blocks, or if no peer confirms ours. */
 export function syncOutcome(sync: SyncContext): Exclude<SyncResult["outcome"], "aborted"> {
   const [headSlot, clockSlot] = [sync.deps.forkChoice.head.slot, sync.deps.clock.slot()];
   const windowSlot = clockSlot - MIN_SLOTS_FOR_BLOCK_REQUESTS;

@@ -27,10 +27,9 @@ export class ProgressMeter {
     if (!options.onStatus || (pass && last && atMs - last.atMs < REPORT_MS)) return;
     const { head, servedFromSlot } = deps.committed.latest.status;
     const heads = this.#sync.due.map((peer) => Math.min(peer.head.slot, deps.clock.slot() + 1));
-    const [slot, targetSlot] =
-      phase === "forward"
-        ? [head.slot, Math.max(head.slot, ...heads)]
-        : [servedFromSlot, Math.min(servedFromSlot, deps.proofs.floor > 1 ? deps.proofs.floor : 0)];
+    const lowestWanted = Math.min(servedFromSlot, deps.proofs.floor > 1 ? deps.proofs.floor : 0);
+    const slot = phase === "forward" ? head.slot : servedFromSlot;
+    const targetSlot = phase === "forward" ? Math.max(slot, ...heads) : lowestWanted;
     const now = { atMs, slot, blocks: stored.imported + stored.backfilled };
     const [then = now] = samples;
     [this.#phase, this.#samples] = [phase, [...samples, now]];

@@ -13,10 +13,7 @@ const FAILING_SCORE = -22;
 
 /** Sends the requests of a pass, and scores their answers. */
 export class Requests {
-  /**
-   * Peers that sent a malformed response. They are banned once their earlier blocks are imported,
-   * which may show a worse fault.
-   */
+  /** Peers to ban once their earlier blocks are imported, since those may show a worse fault. */
   readonly #toBan = new Map<PeerSyncState, Failure>();
   readonly #sync: SyncContext;
   readonly #pass: Pass;
@@ -56,10 +53,7 @@ export class Requests {
     );
   }
 
-  /**
-   * Ends the requests that are out of time or whose peer has left, and bans the peers that sent
-   * malformed data.
-   */
+  /** Ends requests that timed out or whose peer left, and carries out pending bans. */
   check(): void {
     if (this.#error) throw this.#error;
     const { nowMs, options } = this.#sync;

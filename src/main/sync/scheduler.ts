@@ -28,10 +28,7 @@ export function batchSlots(
   return options.rangeSlots ?? Math.min(Math.ceil(bytes / blockBytes), MAX_BATCH_SLOTS);
 }
 
-/**
- * Those that can take a request now, the best first. A peer has one request at a time until its
- * score is above 0, and then two. What the importer needs next goes to such a peer, if there is one.
- */
+/** The peers that can take a request now, best first. A positive score allows two at a time. */
 function available(
   { nowMs }: SyncContext,
   peers: PeerSyncState[],

@@ -3,10 +3,7 @@ import { HISTORICAL_ROOTS_LIMIT } from "../constants.js";
 import { heightFor, type MerkleBatch, type MerkleNode } from "./batch.js";
 import { hashPair, subtreeRoot, zeroRoot } from "./subtree.js";
 
-/**
- * All that the root of an append-only history needs: for each set bit of its length, the root of
- * the full subtree of that height. Entries at the other heights mean nothing.
- */
+/** For each set bit of a history's length, the root of the full subtree of that height. */
 export type Frontier = Uint8Array;
 
 const HEIGHT = heightFor(HISTORICAL_ROOTS_LIMIT);

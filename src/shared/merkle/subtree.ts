@@ -29,10 +29,7 @@ const PIECE_HEIGHT = 12;
 const PIECE_BYTES = ROOT_BYTES << PIECE_HEIGHT;
 const scratch = [Buffer.alloc(PIECE_BYTES), Buffer.alloc(PIECE_BYTES)] as const;
 
-/**
- * The root of `bytes` padded with zeros to 2^height chunks, hashed a level at a time. The result
- * is valid until the next call.
- */
+/** The root of `bytes` padded to 2^height chunks. The result is valid until the next call. */
 export function subtreeRoot(bytes: Uint8Array, height: number, leafHeight = 0): Buffer {
   if (bytes.length > PIECE_BYTES) {
     const pieceRoots = Buffer.allocUnsafe(Math.ceil(bytes.length / PIECE_BYTES) * ROOT_BYTES);

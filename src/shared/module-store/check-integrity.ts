@@ -15,10 +15,7 @@ const STATUSES_OF_DAMAGE = new Set<unknown>([
   3,
 ]);
 
-/**
- * LMDB trusts its file, and meets a missing or garbled page with a signal that ends the process.
- * So a child process reads the whole file first.
- */
+/** Checks the file in a child process, because LMDB crashes its process on a damaged page. */
 export function requireIntact(path: string): Promise<void> {
   const check = createRequire(import.meta.url).resolve("#workers/module-store-check.js");
   return new Promise((resolve, reject) => {

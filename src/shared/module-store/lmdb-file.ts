@@ -91,10 +91,7 @@ export class LmdbFile implements CommittedState {
     return keys;
   }
 
-  /**
-   * Durable when it returns. Without `progress`, the stored one stays. Without `undo`, the records
-   * go, as they could no longer lead back from here.
-   */
+  /** Commits durably. Without `progress` the stored one stays, and without `undo` the log is cleared. */
   commit(changes: Changes, progress?: Progress, undo?: readonly UndoEntry[]): void {
     this.#transact((before, log) => {
       if (!undo) log.clear();

@@ -6,10 +6,7 @@ export function removeLmdbFile(path: string): void {
   for (const file of [readerTablePath(path), path]) rmSync(file, { force: true });
 }
 
-/**
- * Writes an LMDB file atomically. `whileClosed` runs the rename, during which the old file must not
- * be open, because Windows cannot replace a mapped file.
- */
+/** Writes a store atomically. `whileClosed` wraps the rename, which needs the old file closed. */
 export function writeLmdbFile(
   path: string,
   write: (draft: string) => unknown,

@@ -19,10 +19,7 @@ function sortedAsUtf8(keys: Iterable<string>, after: string): string[] {
     .map(String);
 }
 
-/**
- * Transactions in memory, one at a time, over committed state. Module code never holds an LMDB
- * transaction, so it can be stopped at any point and leave nothing behind.
- */
+/** Buffers transactions in memory, so that killing a module never leaves one open in LMDB. */
 export class WriteBuffer {
   /** Roughly what the writes so far weigh, with the values that they replaced. */
   weightBytes = 0;

@@ -23,10 +23,7 @@ export const STREAM_BUFFER_BYTES = MIB;
 export const MAX_REQUEST_BYTES = 64 * KIB;
 /** How many of one peer's block requests are answered at a time. The others wait. */
 export const MAX_OPEN_REQUESTS = 8;
-/**
- * How many answers may be in progress, to all peers, for one more to start: a peer's first, and a
- * further one. So there is always room for listed peers, and a few peers cannot take all the rest.
- */
+/** A peer's first or further response starts only below this total, which keeps room for others. */
 export const RESPONSE_LIMITS = {
   listed: { first: 32, further: 28 },
   stranger: { first: 24, further: 12 },

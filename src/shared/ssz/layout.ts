@@ -5,10 +5,7 @@ export const OFFSET_BYTES = 4;
 
 export type Pieces<Name extends string> = Record<Name, Uint8Array | readonly Uint8Array[]>;
 
-/**
- * Takes a container's bytes apart into the bytes of its fields, and puts them together, without
- * decoding any. A state's history is megabytes of roots that nothing here needs as objects.
- */
+/** Splits and joins a container's fields as bytes, so that large ones are never decoded. */
 export class Layout<Name extends string> {
   readonly #fields: readonly { name: Name; size: number | null }[];
   readonly #fixedBytes: number;

@@ -1,6 +1,10 @@
 import type { BlockRef } from "../bytes.js";
 import { ROOT_BYTES } from "../bytes.js";
-import { HISTORICAL_ROOTS_LIMIT, VALIDATOR_REGISTRY_LIMIT } from "../constants.js";
+import {
+  HISTORICAL_ROOTS_LIMIT,
+  PUBLIC_KEY_BYTES,
+  VALIDATOR_REGISTRY_LIMIT,
+} from "../constants.js";
 import { decodeError } from "../errors.js";
 import { checkBitlist } from "./bitlist.js";
 import { readCheckpoint } from "./block-bytes.js";
@@ -63,4 +67,14 @@ export interface Checkpoints {
 export function readCheckpoints(fields: DiffFields | StateFields): Checkpoints {
   const { latestJustified, latestFinalized } = fields;
   return { justified: readCheckpoint(latestJustified), finalized: readCheckpoint(latestFinalized) };
+}
+
+/** A validator's public key within a state's `validators`. It is empty if there is no such index. */
+export function keyOf(
+  registry: Uint8Array,
+  index: number,
+  role: "attestation" | "proposal",
+): Uint8Array {
+  const at = index * VALIDATOR_BYTES + (role === "proposal" ? PUBLIC_KEY_BYTES : 0);
+  return registry.subarray(at, at + PUBLIC_KEY_BYTES);
 }

@@ -43,10 +43,7 @@ export function recordPayload(slab: Buffer, at: number): Buffer {
   return slab.subarray(at + PAYLOAD_AT, at + PAYLOAD_AT + slab.readUInt32LE(at));
 }
 
-/**
- * Reads the SSZ of a record, which throws if it is malformed. `hashRecords` takes the result. With
- * the CRC of the whole SSZ, that of the proof takes no pass over it.
- */
+/** Parses a record's SSZ for `hashRecords`, and derives the proof's CRC from that of the whole. */
 export function parseRecord(slab: Buffer, at: number, payloadCrc?: number): ParsedRecord {
   const payload = recordPayload(slab, at);
   const { prefix, body, aggregate } = splitSignedBlock(payload);

@@ -1,10 +1,9 @@
 import { asBuffer, fromHex } from "../bytes.js";
-import { PUBLIC_KEY_BYTES } from "../constants.js";
 import { messageOf, VerityError } from "../errors.js";
 import { attestationDataRoot } from "../merkle/roots.js";
 import { setBitIndexes } from "../ssz/bitlist.js";
 import { ATTESTATION_DATA, type AttestationBytes, HEADER, proofOf } from "../ssz/block-bytes.js";
-import { VALIDATOR_BYTES } from "../ssz/state-bytes.js";
+import { keyOf } from "../ssz/state-bytes.js";
 import { type DecodedBlock, readRecord } from "./block-record.js";
 import type { VerifyBlockTask, VerifyVoteTask } from "./messages.js";
 
@@ -51,18 +50,9 @@ async function ask(verifier: Verifier, request: VerificationRequest): Promise<bo
   throw new VerityError("VERIFIER_FAILED", `the verifier returned ${typeof answer}, not a boolean`);
 }
 
-function publicKey(
-  validators: Uint8Array,
-  index: number,
-  role: "attestation" | "proposal",
-): Uint8Array {
-  const at = index * VALIDATOR_BYTES + (role === "proposal" ? PUBLIC_KEY_BYTES : 0);
-  return validators.subarray(at, at + PUBLIC_KEY_BYTES);
-}
-
 function voteClaim(validators: Uint8Array, { voters, data }: AttestationBytes): SignedClaim {
   return {
-    publicKeys: setBitIndexes(voters).map((index) => publicKey(validators, index, "attestation")),
+    publicKeys: setBitIndexes(voters).map((index) => keyOf(validators, index, "attestation")),
     message: fromHex(attestationDataRoot(data)),
     slot: data.readBigUInt64LE(ATTESTATION_DATA.slot),
   };
@@ -74,7 +64,7 @@ export function blockClaims(
   block: Pick<DecodedBlock, "root" | "header" | "proposerIndex" | "attestations">,
 ): SignedClaim[] {
   const proposal: SignedClaim = {
-    publicKeys: [publicKey(validators, block.proposerIndex, "proposal")],
+    publicKeys: [keyOf(validators, block.proposerIndex, "proposal")],
     message: fromHex(block.root),
     slot: block.header.readBigUInt64LE(HEADER.slot),
   };

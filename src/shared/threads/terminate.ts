@@ -3,10 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 /** A thread that has not loaded by then is taken to hang, as a user's verifier may. */
 const MAX_LOAD_MS = 10_000;
 
-/**
- * Returns a function that ends a new thread, but not before it has loaded: on Node 24, ending a
- * thread while it evaluates its modules can abort the process.
- */
+/** Delays `terminate` until the thread has loaded, since ending it sooner can abort Node 24. */
 export function terminateOnceLoaded(
   loaded: Promise<unknown>,
   terminate: () => Promise<unknown>,

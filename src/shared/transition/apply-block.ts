@@ -60,10 +60,7 @@ function checkHeader(parent: PostState, block: BlockContent): void {
   }
 }
 
-/**
- * The state transition without its last step. The caller must check `state_root`, which it can do
- * on another thread.
- */
+/** The state transition without the check of `state_root`, which the caller must make. */
 export function applyBlock(parent: PostState, block: BlockContent): PostState {
   const { slot, attestations } = block;
   const { validatorCount } = parent;

@@ -42,10 +42,7 @@ function fillPage(
   return [...pages.slice(0, pageOf(slots)), page];
 }
 
-/**
- * A state's `historical_block_hashes`, immutable: pages of bytes, and links to the blocks since.
- * States on all branches share both, so a block copies one page at most, however far it jumps.
- */
+/** An immutable `historical_block_hashes`, whose pages are shared by the states of all branches. */
 export class History {
   readonly length: number;
   readonly frontier: Frontier;

@@ -74,10 +74,7 @@ export function readPostState(
 /** Where the fields of a `StateDiff` lie. Its three lists have their offsets there. */
 const DIFF = { base: 0, slot: 32, justified: 40, finalized: 80, offsets: 120, lists: 132 };
 
-/**
- * The `StateDiff` of `state`, whose block is a child of `parentRoot`. It is written in place, as
- * this runs on the main thread for every block.
- */
+/** Encodes the `StateDiff` of a state by hand, since this runs on the main thread for every block. */
 export function encodeDiff(state: PostState, parentRoot: Root): Buffer {
   const { justifiedSlots, tallies, validatorCount } = state;
   const rootsAt = DIFF.lists + justifiedSlots.length;

@@ -20,10 +20,7 @@ export interface ChunkExtent {
   readonly end: number;
 }
 
-/**
- * Finds where chunks end from their frame headers alone. It resumes where it stopped, so the bytes
- * may arrive in any split, and it refuses a declared length before anything is allocated.
- */
+/** Finds chunk boundaries from frame headers, in bytes that may arrive in pieces of any size. */
 export class ChunkScanner {
   readonly #maxPayloadBytes: number;
   readonly #hasCode: boolean;

@@ -8,10 +8,7 @@ const readFailed = (message: string): HostError =>
 
 let last: { readonly block: Root; readonly ssz: Uint8Array | undefined } | undefined;
 
-/**
- * A block's post-state as SSZ. The last one is cached, because fetching does not count against the
- * time limit.
- */
+/** A block's post-state as SSZ, cached because fetching it is outside the call's time limit. */
 export function readState(block: Root): Uint8Array | undefined {
   if (last?.block !== block)
     last = { block, ssz: requestSync({ type: "state", block }, readFailed) };

@@ -12,10 +12,7 @@ function isStore(descriptor: number): boolean {
   return start.includes(LMDB_MAGIC);
 }
 
-/**
- * Except on Windows, LMDB leaves its files open in a child process. Held here, one that is purged or
- * compacted would keep its disk space.
- */
+/** Closes inherited LMDB files, which would keep the disk space of a purged or compacted store. */
 export function closeInheritedStores(): void {
   if (process.platform === "win32") return;
   for (const descriptor of readdirSync("/dev/fd").map(Number).filter(isStore))

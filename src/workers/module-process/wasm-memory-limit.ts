@@ -7,10 +7,7 @@ const PAGE_BYTES = 2 ** 16;
 const MAX_PAGES = 2 ** 16;
 const HAS_MAXIMUM = 1;
 
-/**
- * Writes a maximum into each memory that a core module defines, so that `memory.grow` fails beyond
- * it. V8's limit covers only the JavaScript heap.
- */
+/** Sets a maximum on each memory of a core module, since V8's limit covers only JavaScript's heap. */
 export function withMemoryLimit(core: Uint8Array, maxMemoryMb: number): Uint8Array {
   const limitPages = Math.min(MAX_PAGES, (maxMemoryMb * MIB) / PAGE_BYTES);
   let at = PREAMBLE_BYTES;

@@ -113,10 +113,7 @@ export class GossipService {
     }
   }
 
-  /**
-   * A listed peer may only be passing a flood on, so it loses the votes over its rate limit and not
-   * its connection.
-   */
+  /** Over its rate limit a listed peer loses only its votes, since it may be forwarding a flood. */
   #decode(peer: ConnectedPeer, frame: Uint8Array): RPC | undefined {
     try {
       const rpc = this.#router.decodeRpc(frame);
@@ -132,10 +129,7 @@ export class GossipService {
     return undefined;
   }
 
-  /**
-   * Drops unwanted messages before gossipsub marks them as seen, or a later copy from a trusted
-   * peer would be ignored.
-   */
+  /** Drops messages before gossipsub marks them seen, so that a trusted peer's copy still counts. */
   async #filter(source: PeerId, peer: ConnectedPeer, rpc: RPC): Promise<void> {
     const { subscriptions, control, messages } = rpc;
     const isListed = this.#peers.listed.has(peer.id);

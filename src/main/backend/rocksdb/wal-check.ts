@@ -80,10 +80,7 @@ async function walkLog(
   return found && { ...found, ...sequences };
 }
 
-/**
- * Throws if the synced part of the log or the manifest is damaged. If the rest is, returns where each must
- * be cut off before RocksDB may see it. Without a record of the last sync, all counts as synced but a torn end.
- */
+/** Throws if the synced part of a log or the manifest is damaged, and else says where to cut them. */
 export async function checkLogs(directory: string): Promise<TornTails | undefined> {
   // First, so that a running writer cannot have synced more than is then found.
   const synced = await readSyncedPosition(directory);

@@ -36,10 +36,7 @@ function writeSyncedPosition(directory: string, position: LogPosition): void {
   }
 }
 
-/**
- * The fsync that the binding lacks. A write has reached the kernel when it resolves, so syncing
- * the log files from outside makes it durable. Each sync then notes how far it reached.
- */
+/** Syncs RocksDB's log files, which the binding cannot do, and records how far they are synced. */
 export class LogSync {
   readonly #directory: string;
   readonly #syncs = new SharedRun(() => retryOnEmfile(() => this.#syncLogs()));

@@ -1,9 +1,6 @@
 import type { FamilySpec } from "../backend.js";
 
-/**
- * Where the records of the segments are kept. It is RocksDB's own default family, which every
- * database has, so that format 1 needs no new one.
- */
+/** Segment records live in RocksDB's default family, so that format 1 needs no new family. */
 export const SEGMENT_FAMILY: FamilySpec = { name: "default", workload: "small" };
 
 /** The first byte of a pointer. A value that starts with it goes to a segment however small it is. */

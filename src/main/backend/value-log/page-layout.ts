@@ -15,10 +15,7 @@ export interface PageLayout {
 
 const PADDING = Buffer.alloc(PAGE_BYTES);
 
-/**
- * Copies nothing. A value in aligned memory goes out with the pages around it, and neighbours share
- * theirs, so the proofs of a slab are one buffer. Any other value is padded to a page.
- */
+/** Lays values out in whole pages without copying. Neighbours in aligned memory become one buffer. */
 export function layOutInPages(values: readonly Uint8Array[]): PageLayout {
   const buffers: Uint8Array[] = [];
   const offsets: number[] = [];

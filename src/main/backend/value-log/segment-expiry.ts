@@ -20,10 +20,7 @@ export async function isPointedAt(
   return false;
 }
 
-/**
- * Segments whose records are gone. A file stays until no snapshot or read is left from a version of
- * the database that may point into it.
- */
+/** Deletes the file of an expired segment once no snapshot or read can still point into it. */
 export class RetiredSegments {
   readonly #remove: (segment: number) => Promise<void>;
   readonly #retired = new Map<number, { readonly deadFrom: number; readonly sizeBytes: number }>();

@@ -37,10 +37,7 @@ const SEGMENT_NAME = /^\d{8,10}\.segment$/;
 /** Each read has a descriptor to itself, so this bounds them whatever the number of segments. */
 const MAX_READS = 8;
 
-/**
- * Repeats a read or a write until all is moved or the file ends. One call takes only so many buffers,
- * and a write that is cut short names its reason only when it is tried again.
- */
+/** Repeats a vectored read or write, which may stop short, until it is done or the file ends. */
 async function moveAll(
   buffers: readonly Uint8Array[],
   move: (rest: Uint8Array[], doneBytes: number) => Promise<number>,

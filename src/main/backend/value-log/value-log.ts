@@ -98,10 +98,7 @@ export class ValueLog implements Backend {
     }
   }
 
-  /**
-   * Removes what a crash left that nothing points at, and continues the newest segment. Only for a
-   * writer that holds the lock and has validated the database, before its first write.
-   */
+  /** Removes what a crash left unreferenced. Call it under the lock, before the first write. */
   async recover(): Promise<void> {
     const { files, family } = this.#options;
     const { records, newest } = this.#index;

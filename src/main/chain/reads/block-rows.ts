@@ -1,4 +1,4 @@
-import { type BlockRef, ROOT_BYTES, type Root, readRoot } from "../../../shared/bytes.js";
+import { type BlockRef, ROOT_BYTES, type Root, readRoot, rootsOf } from "../../../shared/bytes.js";
 import { present } from "../../../shared/errors.js";
 import { merkle } from "../../../shared/merkle/batch.js";
 import { bodyNode, headerNode } from "../../../shared/merkle/roots.js";
@@ -45,7 +45,7 @@ export async function readBlockRows(
   reader: TableReader,
   blocks: readonly BlockRef[],
 ): Promise<BlockRows[]> {
-  const roots = blocks.map(({ root }) => root);
+  const roots = rootsOf(blocks);
   const [headers, bodies] = await Promise.all([
     readHeaders(reader, roots),
     reader.requireMany(tables.bodies, roots),

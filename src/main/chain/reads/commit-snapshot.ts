@@ -81,10 +81,7 @@ export class CommitSnapshot {
     return slot >= this.status.anchor.slot || (slot > 0 && slot >= this.status.servedFromSlot);
   }
 
-  /**
-   * The stored canonical blocks of these slots. A row that the tree expects and that is missing is
-   * corruption.
-   */
+  /** The stored canonical blocks of these slots. A missing row throws. */
   async canonicalBlocks(from: number, to: number): Promise<BlockRef[]> {
     const expected = this.ancestry(from, to);
     const roots = await this.reader.getMany(

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import pLimit from "p-limit";
-import { type BlockRef, type Root, readRoot } from "../../../shared/bytes.js";
+import { type BlockRef, type Root, readRoot, rootsOf } from "../../../shared/bytes.js";
 import { present } from "../../../shared/errors.js";
 import { pagesOf } from "../../../shared/paginate.js";
 import { ATTESTATION_DATA, readHeader } from "../../../shared/ssz/block-bytes.js";
@@ -44,10 +44,7 @@ async function weighTree(commit: CommitSnapshot, fromSlot: number): Promise<Weig
   const blocks: WeightedBlock[] = [];
   for (const page of pagesOf(nodes, HEADERS_PER_READ)) {
     await setImmediate();
-    const headers = await readHeaders(
-      commit.reader,
-      page.map(({ root }) => root),
-    );
+    const headers = await readHeaders(commit.reader, rootsOf(page));
     page.forEach(({ slot, root, ordinal }, at) => {
       const { parentRoot, proposerIndex } = readHeader(present(headers[at], "a header"));
       const weight = slot > commit.status.finalized.slot ? (weights[ordinal] ?? 0) : 0;
@@ -57,10 +54,7 @@ async function weighTree(commit: CommitSnapshot, fromSlot: number): Promise<Weig
   return blocks;
 }
 
-/**
- * Computes fork-choice weights in short steps, one request at a time, because a stall makes the
- * tree large. Equal requests share the result.
- */
+/** Computes weights in short steps and shares equal requests, since a stall makes the tree large. */
 export class ForkChoiceWeights {
   readonly #oneAtATime = pLimit(1);
   readonly #underWay = new WeakMap<CommitSnapshot, Map<number, Promise<WeightedBlock[]>>>();

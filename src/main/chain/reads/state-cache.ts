@@ -63,10 +63,7 @@ export class StateCache {
     return this.#newest?.block.root === root ? this.#newest : this.#parents.get(root);
   }
 
-  /**
-   * Rebuilds a post-state for an import, ahead of any reader. Concurrent calls for one block share
-   * the rebuild.
-   */
+  /** Rebuilds a post-state for an import, ahead of readers. Calls for one block share the work. */
   loadPostState(reader: TableReader, node: BlockNode): Promise<PostState> {
     const loading =
       this.#loading.get(node) ??

@@ -44,10 +44,7 @@ class OpenGroup {
   stateBytes = 0;
 }
 
-/**
- * The only way to change the chain. A change takes effect in memory at once, in the order of the
- * calls, and joins the open group; so a group has the effect of its changes made one by one.
- */
+/** Applies each change to the chain in memory at once, and commits changes in groups. */
 export class ChainWriter {
   readonly #deps: WriterDeps;
   readonly #queue: CommitQueue;

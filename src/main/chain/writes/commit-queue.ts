@@ -22,29 +22,23 @@ export interface Commit {
   readonly committed: Promise<void>;
 }
 
-interface PendingCommit {
-  readonly sealed: Deferred<void>;
-  readonly copied: Deferred<void>;
-  readonly written: Deferred<void>;
-  readonly committed: Deferred<void>;
-}
+type PendingCommit = Record<keyof Commit, Deferred<void>>;
+
+const eachStep = <T>(make: (step: keyof Commit) => T): Record<keyof Commit, T> => ({
+  sealed: make("sealed"),
+  copied: make("copied"),
+  written: make("written"),
+  committed: make("committed"),
+});
 
 /** How far writes may run ahead of a slow fsync. More hides its jitter; fewer keeps gossip prompt. */
 const MAX_UNPUBLISHED_GROUPS = 4;
 
-/**
- * The steps of successive groups overlap: the write of the proofs, their sync, the batch, and the
- * sync of the log. So the disk always has the next write waiting.
- */
+/** Commits groups in order, overlapping their writes and syncs so that the disk stays busy. */
 export class CommitQueue {
   failure: VerityError | undefined;
   /** The newest group's commit. */
-  last: Commit = {
-    sealed: Promise.resolve(),
-    copied: Promise.resolve(),
-    written: Promise.resolve(),
-    committed: Promise.resolve(),
-  };
+  last: Commit = eachStep(() => Promise.resolve());
   readonly #backend: Backend;
   readonly #metrics: Metrics;
   readonly #seal: () => WriteGroup;
@@ -71,21 +65,11 @@ export class CommitQueue {
    */
   request(): Commit {
     if (!this.#open) {
-      const pending: PendingCommit = {
-        sealed: deferred(),
-        copied: deferred(),
-        written: deferred(),
-        committed: deferred(),
-      };
+      const pending = eachStep(() => deferred());
       const [previous, room] = [this.last, this.#beforeLast.copied];
       this.#beforeLast = previous;
       this.#open = pending;
-      this.last = {
-        sealed: pending.sealed.promise,
-        copied: pending.copied.promise,
-        written: pending.written.promise,
-        committed: pending.committed.promise,
-      };
+      this.last = eachStep((step) => pending[step].promise);
       this.#commit(pending, previous, room).catch((error: unknown) =>
         this.#fail(pending, previous, error),
       );

@@ -37,10 +37,8 @@ async function block(id: string, flags: InspectFlags): Promise<Report> {
   };
   if (flags.out !== undefined) {
     if (ssz) return saveSsz(flags.out, ssz, json);
-    throw new VerityError(
-      "NOT_FOUND",
-      `the block at slot ${slot} has no proof here, so there is no SignedBlock to write`,
-    );
+    const message = `the block at slot ${slot} has no proof here, so there is no SignedBlock to write`;
+    throw new VerityError("NOT_FOUND", message);
   }
   const text = formatFields({
     slot,

@@ -31,10 +31,8 @@ export function onEvent(event, store, chain) {
 export async function newModule(folder: string): Promise<Report> {
   const name = basename(resolve(folder));
   if (!MODULE_NAME.test(name)) {
-    throw new VerityError(
-      "INVALID_ARGUMENT",
-      `the name ${JSON.stringify(name)} ${MODULE_NAME_RULE}`,
-    );
+    const message = `the name ${JSON.stringify(name)} ${MODULE_NAME_RULE}`;
+    throw new VerityError("INVALID_ARGUMENT", message);
   }
   await mkdir(dirname(resolve(folder)), { recursive: true });
   await mkdir(folder).catch((error: unknown) => {

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { Database } from "../../../index.js";
+import { rootsOf } from "../../../shared/bytes.js";
 import { blockIdText, ID_HELP, resolveSlot } from "../block-ids.js";
 import { asAction, defineCommand } from "../define-command.js";
 import { drawTree } from "../draw-tree.js";
@@ -16,8 +17,8 @@ async function tree(db: Database, fromId: string | undefined): Promise<Report> {
   const nodes = await db.getForkChoiceTree(from);
   const canonical = await db.getCanonicalBlocks(from ?? finalized.slot, head.slot);
   const pointers = Object.entries({ head, "safe target": safeTarget, justified, finalized });
-  const drawn = new Set(nodes.map(({ root }) => root));
-  const trunk = new Set(canonical.map(({ root }) => root));
+  const drawn = new Set(rootsOf(nodes));
+  const trunk = new Set(rootsOf(canonical));
   const lines = drawTree(nodes, trunk, (block) => {
     const names = pointers.filter(([, { root }]) => root === block.root).map(([name]) => name);
     const marks = names.length > 0 ? `  ← ${names.join(", ")}` : "";

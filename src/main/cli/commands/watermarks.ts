@@ -58,10 +58,7 @@ function findLost(earlier: WatermarkExport, later: WatermarkExport): Entry | und
   );
 }
 
-/**
- * Refuses to overwrite a file that may be the only record of what keys have signed, as when
- * `export` is typed for `import`.
- */
+/** Refuses to overwrite what may be the only record of signed slots, as after a mistyped `import`. */
 async function requireReplaceable(file: string, exported: WatermarkExport): Promise<void> {
   if (isStandardOutput(file) || (await isStreamPath(file))) return;
   try {

@@ -10,7 +10,7 @@ import { SignedBlock, State } from "../../../shared/ssz/containers.js";
 import { decodeSsz } from "../../../shared/ssz/decode.js";
 import type { Database } from "../../engine/database.js";
 import { generateChain } from "../../generate/generate-chain.js";
-import { createHttpHandler } from "../../http/handler.js";
+import { createHttpHandler } from "../../http/routes.js";
 import { expectEqual, type Verdict } from "../assertions.js";
 import { hexBytes } from "../json-values.js";
 import { signedBlockOf } from "../vector-chain.js";
@@ -36,10 +36,7 @@ const LOOPBACK = "127.0.0.1";
 /** An anchor with an empty proof has no block to serve. */
 const STAND_IN_PROOF = Uint8Array.of(0);
 
-/**
- * A vector gives no keys, so its roots cannot be reproduced. Each is replaced by the order of its
- * first appearance, which keeps apart those that differ and together those that agree.
- */
+/** Replaces each root by the order of its first appearance, since a vector's keys are not known. */
 function withNumberedRoots(json: unknown, roots = new Map<string, number>()): unknown {
   if (Array.isArray(json)) return json.map((item) => withNumberedRoots(item, roots));
   if (typeof json === "object" && json !== null) {
