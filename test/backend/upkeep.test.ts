@@ -2,7 +2,8 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { RocksDB } from "../../src/main/backend/rocksdb/binding.js";
 import { DEFAULT_ROCKSDB_TUNING } from "../../src/main/backend/rocksdb/options.js";
 import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb-backend.js";
 import { projectRoot, scratchFolder } from "../support/files.js";
@@ -60,4 +61,15 @@ test("without file descriptors a compaction is refused, and blocks and claims go
     encoding: "utf8",
   });
   expect(stdout + stderr).toBe("BUSY 7\n");
+});
+
+test("a flush that fails is logged, and loses nothing", async () => {
+  const [folder, logger] = [scratchFolder(), { warn: vi.fn() }];
+  const tuning = { ...DEFAULT_ROCKSDB_TUNING, logger };
+  const backend = await RocksDbBackend.open(folder, FAMILIES, "create", tuning);
+  await backend.write([put("a", "01", "01")]);
+  const flush = vi.spyOn(RocksDB.prototype, "flush").mockRejectedValue(new Error("no space"));
+  await backend.close().finally(() => flush.mockRestore());
+  expect(logger.warn).toHaveBeenCalledWith(expect.stringContaining("no space"));
+  expect(await rowsOf(await openRocksDb(folder, "read-only"), "a")).toHaveLength(1);
 });

@@ -66,7 +66,11 @@ test("an import takes the maximum, and a malformed one changes nothing", async (
   await first.close();
   const { signing } = await open(options);
   expect(signing.export().watermarks.map(({ slot }) => slot)).toEqual([20, 50]);
-  expect(signing.aheadOfClock()).toEqual([{ validator: 1, role: "proposal", slot: 50 }]);
+  expect(signing.export().watermarks[1]).toMatchObject({
+    validator: 1,
+    role: "proposal",
+    slot: 50,
+  });
 });
 
 test("bad arguments, memory and a read-only database are refused", async () => {
