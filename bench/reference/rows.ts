@@ -1,5 +1,6 @@
 import type { Operation } from "../../src/main/backend/backend.js";
-import { isSnapshotDue, tables } from "../../src/main/store/schema.js";
+import { isSnapshotDue } from "../../src/main/chain/state-snapshots.js";
+import { tables } from "../../src/main/store/schema.js";
 import { WriteBatch } from "../../src/main/store/write-batch.js";
 import { asBuffer, toHex } from "../../src/shared/bytes.js";
 import {

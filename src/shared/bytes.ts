@@ -60,7 +60,7 @@ export function uint64Bytes(value: number): Buffer {
 /** Below this, the call into native code costs more than it saves. */
 const NATIVE_COPY_MIN_BYTES = 512;
 
-/** Copies with `fill`, a plain memcpy, since `set` moves unaligned shared memory a byte at a time. */
+/** Copies ranges that do not overlap with `fill`, since `set` is slow on unaligned shared memory. */
 export function copyInto(target: Buffer, at: number, source: Uint8Array): void {
   if (source.length < NATIVE_COPY_MIN_BYTES) target.set(source, at);
   else target.fill(source, at, at + source.length);

@@ -171,21 +171,6 @@ export function asVerityError(error: unknown, code: ErrorCode, context: string):
   return new VerityError(code, `${context}: ${messageOf(error)}`, { cause: error });
 }
 
-/** `shownKey` is how the message shows the key, by default as hex. */
-export function corruptRow(
-  table: string,
-  key: Uint8Array,
-  problem: string,
-  shownKey?: string,
-): VerityError {
-  const place = { table, key: `0x${Buffer.from(key).toString("hex")}` as const };
-  return new VerityError(
-    "DATABASE_CORRUPT",
-    `${table}[${shownKey ?? place.key}]: ${problem}`,
-    place,
-  );
-}
-
 export function decodeError(message: string): VerityError {
   return new VerityError("DECODE_ERROR", message);
 }

@@ -1,4 +1,3 @@
-import { ignore } from "./async.js";
 import { MAX_TIMER_MS } from "./constants.js";
 import { type RetryOptions, retry } from "./retry.js";
 
@@ -7,15 +6,21 @@ interface SuperviseOptions extends Required<RetryOptions> {
   readonly healthyAfterMs?: number;
 }
 
-/** Restarts a thread, process or connection each time that `run` fails. Never rejects. */
-export function supervise(
+/** Restarts a thread, process or connection whenever `run` fails, until `shouldRetry` or `signal` says to stop. */
+export async function supervise(
   run: (markHealthy: () => void) => Promise<never>,
-  { healthyAfterMs = MAX_TIMER_MS, ...options }: SuperviseOptions,
+  { healthyAfterMs = MAX_TIMER_MS, backoff, signal, shouldRetry }: SuperviseOptions,
 ): Promise<void> {
   const runOnce = (_: number, markHealthy: () => void): Promise<never> => {
     const timer = setTimeout(markHealthy, healthyAfterMs).unref();
     return run(markHealthy).finally(() => clearTimeout(timer));
   };
-  // Each error has been given to `shouldRetry`, unless it came from stopping.
-  return retry(runOnce, options).catch(ignore);
+  let hasGivenUp = false;
+  const decide: typeof shouldRetry = async (...failure) => {
+    hasGivenUp = !(await shouldRetry(...failure));
+    return !hasGivenUp;
+  };
+  await retry(runOnce, { backoff, signal, shouldRetry: decide }).catch((error: unknown) => {
+    if (!hasGivenUp && !signal.aborted) throw error;
+  });
 }

@@ -1,3 +1,4 @@
+// Owns a module's LMDB file. It runs none of the module's code, so it never has to be killed mid-write.
 import { proxy } from "comlink";
 import { StoreWriter } from "../shared/module-store/store-writer.js";
 import type { ModuleServices, StoreThreadApi } from "../shared/modules/messages.js";

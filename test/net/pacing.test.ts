@@ -111,7 +111,7 @@ test("a peer is slowed once it is in debt, and dropped only if it does not wait"
   const allowed = { responseBytes: new TokenBucket(RESPONSE_RATE, () => 0) };
   const peer: any = { allowed, connections: [{ status: "open", abort() {} }] };
   let served = 0;
-  const request = () => void peers.pace(peer, STREAM_COST_BYTES).then(() => served++);
+  const request = () => void peers.throttle(peer, STREAM_COST_BYTES).then(() => served++);
   const burst = RESPONSE_RATE.burst / STREAM_COST_BYTES;
   const owed = (RESPONSE_RATE.perSecond * MAX_RESPONSE_DEBT_MS) / 1000 / STREAM_COST_BYTES;
   for (let count = 0; count < burst + owed; count++) request();

@@ -56,3 +56,12 @@ test("a limit refuses with BUSY, and a second release frees no second place", as
   await calls.drain();
   expect(calls.count).toBe(0);
 });
+
+test("a supervisor's own failure is thrown", async () => {
+  const options = { backoff: () => 1, signal: new AbortController().signal };
+  const supervising = supervise(() => fail("WORKER_FAILED"), {
+    ...options,
+    shouldRetry: () => fail("IO_ERROR"),
+  });
+  await expect(supervising).rejects.toMatchObject({ code: "IO_ERROR" });
+});

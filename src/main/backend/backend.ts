@@ -1,3 +1,6 @@
+import { toHex } from "../../shared/bytes.js";
+import { VerityError } from "../../shared/errors.js";
+
 /** Keys from `from` up to, but not including, `to`. A missing end is open. */
 export interface KeyRange {
   readonly from?: Uint8Array;
@@ -47,7 +50,7 @@ export interface ByteReader {
   get(family: string, keys: readonly Uint8Array[]): Promise<(Buffer | undefined)[]>;
   /** Rows in ascending order of their keys' bytes, in pages that are never empty. */
   scan(family: string, range?: KeyRange): AsyncIterable<Row[]>;
-  /** Like `get`, but reads straight into the caller's memory. `scatter-read.ts` has the fallback. */
+  /** Like `get`, but reads straight into the caller's memory, and never writes there after it settles. */
   scatter?(family: string, keys: readonly Uint8Array[], target: ScatterTarget): Promise<void>;
 }
 
@@ -79,4 +82,19 @@ export interface Backend extends ByteReader {
   /** Returns the space of deleted rows. */
   compact(family: string): Promise<void>;
   close(): Promise<void>;
+}
+
+/** `shownKey` is how the message shows the key, by default as hex. */
+export function corruptRow(
+  table: string,
+  key: Uint8Array,
+  problem: string,
+  shownKey?: string,
+): VerityError {
+  const place = { table, key: toHex(key) };
+  return new VerityError(
+    "DATABASE_CORRUPT",
+    `${table}[${shownKey ?? place.key}]: ${problem}`,
+    place,
+  );
 }

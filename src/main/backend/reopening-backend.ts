@@ -11,7 +11,7 @@ interface HeldSnapshot {
   inner: Snapshot | undefined;
   /** How many writes came before it. */
   readonly writes: number;
-  /** The families that had changed before the last reopen, which `inner` shows too new. */
+  /** Families written between this snapshot and the last reopen, so `inner` has newer data for them. */
   lost: readonly string[];
 }
 
@@ -59,7 +59,8 @@ export class ReopeningBackend implements Backend {
     const ready = this.#ready;
     await this.#whenOpen((inner) => inner.sync()).catch(async (error: unknown) => {
       if (!isEmfile(error)) throw error;
-      // It may be the failure of a write, which then reopens the backend.
+      // The error may come from a failed write that reopens the backend, so wait for the write
+      // queue.
       await this.#writeQueue(ignore);
       if (ready === this.#ready) throw error;
       await this.sync();

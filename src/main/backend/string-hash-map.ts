@@ -8,7 +8,7 @@ const SEED = randomInt(2 ** 31);
 function hashOf(key: string): number {
   let hash = SEED;
   for (let at = 0; at < key.length; at++) hash = Math.imul(hash ^ key.charCodeAt(at), FNV_PRIME);
-  // The low bits choose the place, and so far they depend on low bits alone.
+  // Mixes the high bits into the low bits, because only the low bits select the bucket.
   hash = Math.imul(hash ^ (hash >>> 16), 0x85eb_ca6b);
   return hash ^ (hash >>> 13);
 }

@@ -40,10 +40,10 @@ export function statusOf(
   });
 }
 
-type Moving = Omit<ChainStatus, "anchor" | "keepProofs">;
+type MutableStatus = Omit<ChainStatus, "anchor" | "keepProofs">;
 
 /** Writes the metadata that differs from `before`, or all of it. */
-export function putStatus(batch: WriteBatch, status: Moving, before?: Moving): void {
+export function putStatus(batch: WriteBatch, status: MutableStatus, before?: MutableStatus): void {
   const { head, justified, finalized, safeTarget, servedFromSlot, interval } = status;
   if (head.root !== before?.head.root) batch.putMetadata("head", head.root);
   if (justified.root !== before?.justified.root) batch.putMetadata("latest_justified", justified);

@@ -90,7 +90,7 @@ export class DurableFeed implements ChainFeed {
     return { reverted: reverted.map(refOf), applied: applied.reverse().map(refOf) };
   }
 
-  /** Pruning takes only proofs, so this never rises, and each search goes on from the last. */
+  /** Pruning deletes only proofs, so this slot never rises and each search resumes from the last. */
   storedFromSlot(): Promise<number> {
     return this.#committed.read(async (commit) => {
       while (this.#storedFromSlot > 1) {

@@ -2,9 +2,16 @@ import { type BlockRef, fromHex, ROOT_BYTES, readRoot } from "../../shared/bytes
 import type { ChainConstants } from "../../shared/merkle/roots.js";
 import { encodeState } from "../../shared/transition/post-state.js";
 import type { BlockNode } from "../fork-choice/block-tree.js";
-import { isSnapshotDue, tables } from "../store/schema.js";
+import { tables } from "../store/schema.js";
 import { corruption, type TableReader } from "../store/table-reader.js";
-import type { Extension } from "./writes/checked-block.js";
+import type { BlockWithState } from "./writes/checked-block.js";
+
+const SNAPSHOT_SLOTS = 1024;
+
+/** A block gets a snapshot if the edge from its parent crosses a 1,024-slot boundary. */
+export function isSnapshotDue(parentSlot: number, slot: number): boolean {
+  return Math.floor(parentSlot / SNAPSHOT_SLOTS) < Math.floor(slot / SNAPSHOT_SLOTS);
+}
 
 /** Whether the block has a row in `state_snapshots`. */
 export function hasSnapshot({ parent, slot }: BlockNode): boolean {
@@ -18,7 +25,7 @@ export function hasSnapshot({ parent, slot }: BlockNode): boolean {
  */
 export function snapshotRow(
   constants: ChainConstants,
-  { block, state: { history }, diff, snapshotBytes }: Extension,
+  { block, state: { history }, diff, snapshotBytes }: BlockWithState,
   finalized: BlockRef,
 ): Buffer | undefined {
   if (snapshotBytes === 0) return undefined;

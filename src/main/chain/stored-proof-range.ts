@@ -6,7 +6,7 @@ import { type KeepProofs, type Metadata, PROOF_RETENTION_SLOTS } from "../store/
 /** `expired` lies below the pruning cutoff; `foreign` is not in the anchor's history. */
 export type BackfillNeed = "wanted" | "held" | "expired" | "foreign";
 
-/** The lowest slot of the run that ends below `slot` and has no block without its proof. */
+/** The lowest slot from which every block below `slot` has its proof. */
 export function gaplessFrom(
   slot: number,
   history: History,
@@ -39,7 +39,7 @@ export class StoredProofRange {
     this.#tree = tree;
     this.#history = anchorHistory.extend(anchor.root, 0);
     this.#held = new Uint8Array(anchor.slot + 1);
-    // Under an earlier and shorter `keepProofs`, a block below both of these may have lost its proof.
+    // A block below both slots may have been pruned under an earlier, shorter `keepProofs`.
     const unprunedFrom = Math.min(servedFromSlot, tree.highestSlot - PROOF_RETENTION_SLOTS);
     for (const slot of backfilledSlots) if (slot >= unprunedFrom) this.#held[slot] = 1;
     if (servedFromSlot <= anchor.slot) this.#held[anchor.slot] = 1;

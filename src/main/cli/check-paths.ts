@@ -76,7 +76,7 @@ function checkVerifier(path: string): void {
   if (path !== "none" && !path.startsWith("file:")) checkInput(path);
 }
 
-/** By the placeholder in a command's help. Whatever reads a FILE or a PATH does so before any work. */
+/** Path checks by help placeholder; FILE and PATH need none, as they are read before any work. */
 const KINDS: Readonly<Record<string, readonly [Check, ErrorCode, string] | undefined>> = {
   DIR: [checkFolder, "IO_ERROR", "cannot use"],
   MANIFEST: [checkManifest, "INVALID_MANIFEST", "cannot read"],

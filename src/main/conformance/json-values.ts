@@ -8,6 +8,7 @@ import {
   type Type,
 } from "@chainsafe/ssz";
 import { z } from "zod";
+import { fromHex } from "../../shared/bytes.js";
 
 // How vectors spell SSZ values: camel-case fields, hex bytes, and each list inside `{ data }`.
 
@@ -15,7 +16,7 @@ export const hexBytes = z
   .string()
   .refine((text) => text.startsWith("0x") && text.length % 2 === 0, "expected 0x and whole bytes")
   .refine((text) => !/[^0-9a-f]/i.test(text.slice(2)), "expected hex digits")
-  .transform((text) => Buffer.from(text.slice(2), "hex"));
+  .transform(fromHex);
 
 export const uint64 = z
   .union([z.int(), z.string().regex(/^\d{1,20}$/)])

@@ -17,7 +17,7 @@ import { type BlockProposal, propose } from "./build-block.js";
 import { chainEndNotice, logChainEnd } from "./chain-end-notice.js";
 import { ForkChoiceClock, type TimeDeps } from "./fork-choice-clock.js";
 import { createDutyMetrics } from "./metrics.js";
-import { type RuleDeps, ShouldRunDuties } from "./should-run-duties.js";
+import { type ShouldRunDeps, ShouldRunDuties } from "./should-run-duties.js";
 import { startTicker, type TickerDeps } from "./ticker.js";
 
 /** The result that a block would have if it were imported. */
@@ -67,7 +67,7 @@ export interface Duties {
 export interface DutyDeps
   extends TimeDeps,
     TickerDeps,
-    RuleDeps,
+    ShouldRunDeps,
     Pick<Components, "chainInfo" | "committed" | "pools" | "metrics" | "postStateOf"> {
   readonly readOnly: boolean;
 }

@@ -26,14 +26,14 @@ export class ForkChoiceClock {
     const committed = this.advance(interval, hasProposal);
     const last = this.#announced;
     // No event is sent for an interval that is more than a slot behind fork choice.
-    const isNews =
+    const isNewInterval =
       interval > (last?.interval ?? -1) && interval >= forkChoice.interval - INTERVALS_PER_SLOT;
-    if (isNews) {
+    if (isNewInterval) {
       this.#announced = { interval, atMs: performance.now() };
       if (last) this.#tickSeconds.observe((this.#announced.atMs - last.atMs) / 1000);
     }
     await committed;
-    if (isNews) events.emit({ name: "tick", detail: { slot: slotOf(interval), interval } });
+    if (isNewInterval) events.emit({ name: "tick", detail: { slot: slotOf(interval), interval } });
   }
 
   /** Takes effect at once, and resolves when that is committed. */

@@ -7,17 +7,17 @@ const RESUME_AT_LAG = 2;
 /** If even the newest block lags by more, the whole network has stalled, and needs its validators. */
 const STALLED_ABOVE_LAG = 8;
 
-export interface RuleDeps extends Omit<TimeDeps, "writer"> {
+export interface ShouldRunDeps extends Omit<TimeDeps, "writer"> {
   readonly syncActivity: SyncActivity;
 }
 
 /** Whether the node should propose and attest. */
 export class ShouldRunDuties {
-  readonly #deps: RuleDeps;
+  readonly #deps: ShouldRunDeps;
   #runs = true;
   #lastAnswer = true;
 
-  constructor(deps: RuleDeps) {
+  constructor(deps: ShouldRunDeps) {
     this.#deps = deps;
     // The rule has hysteresis, so it is updated at each tick and not only when it is asked.
     deps.events.on("tick", () => this.#update());

@@ -1,4 +1,5 @@
-import { closeOnFailure, ignore } from "../../shared/async.js";
+import { closeOnFailure } from "../../shared/async.js";
+import { messageOf } from "../../shared/errors.js";
 import type { Components } from "../chain/components.js";
 import { applyRetention } from "../chain/proof-retention.js";
 import { createComponents } from "./create-components.js";
@@ -28,7 +29,8 @@ export async function openEngine(
   registerGauges(db, components);
   if (settings.readOnly) return { db, components };
   const starting = Promise.all([components.pool.start(), db.tick()]);
-  await closeOnFailure({ close: () => db.close().catch(ignore) }, starting);
+  const warn = (error: unknown): void => db.logger.warn(`cannot close: ${messageOf(error)}`);
+  await closeOnFailure({ close: () => db.close().catch(warn) }, starting);
   const { head, finalized } = db.status();
   const name = settings.datadir ?? "a database in memory";
   db.logger.info(`opened ${name} at slot ${head.slot}, with slot ${finalized.slot} finalized`);

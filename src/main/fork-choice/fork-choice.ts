@@ -14,7 +14,7 @@ import { chooseHead, followVotes } from "./lmd-ghost.js";
 
 const SAFE_TARGET_INTERVAL = 3;
 const ACCEPT_VOTES_INTERVAL = 4;
-/** How far a validator's target may lie behind the head on account of the safe target. */
+/** The most blocks that an attestation target steps back from the head towards the safe target. */
 const TARGET_LOOKBACK_BLOCKS = 3;
 
 export interface Pointers {
@@ -38,7 +38,7 @@ export class ForkChoice implements Pointers {
   interval: number;
   /** The head descends from one of these, of those that are stored and descend from `justified`. */
   headRestriction: readonly Root[] = [];
-  /** The one of those that the walk to the head started from, if the votes lead elsewhere. */
+  /** The `headRestriction` block that the head search started from, if the votes led elsewhere. */
   headStart: BlockNode | undefined;
 
   constructor(tree: BlockTree, validatorCount: number, pointers: Pointers) {

@@ -3,7 +3,7 @@ import { attestationDataRoot } from "../../shared/merkle/roots.js";
 import { type Bitlist, bitCount, hasBit } from "../../shared/ssz/bitlist.js";
 import { ATTESTATION_DATA } from "../../shared/ssz/block-bytes.js";
 import type { BlockNode } from "./block-tree.js";
-import type { Support } from "./lmd-ghost.js";
+import type { HeadVotes } from "./lmd-ghost.js";
 
 /** One `AttestationData`, shared by all the validators who voted for it. */
 export class Vote {
@@ -32,7 +32,7 @@ export class Vote {
 }
 
 /** A vote, and how many validators of one map hold it. */
-interface CountedVote extends Support {
+interface CountedVote extends HeadVotes {
   readonly vote: Vote;
   weight: number;
 }
@@ -50,7 +50,7 @@ export class LatestVotes {
     this.#stored = [...this.#current];
   }
 
-  get support(): readonly Support[] {
+  get support(): readonly HeadVotes[] {
     return this.#counted;
   }
 

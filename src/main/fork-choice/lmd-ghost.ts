@@ -1,7 +1,7 @@
 import type { BlockNode } from "./block-tree.js";
 
 /** How many votes have `head` as their head. */
-export interface Support {
+export interface HeadVotes {
   readonly head: BlockNode;
   readonly weight: number;
 }
@@ -9,17 +9,17 @@ export interface Support {
 interface Branch {
   readonly child: BlockNode;
   weight: number;
-  readonly votes: Support[];
+  readonly votes: HeadVotes[];
 }
 
-const totalWeight = (votes: readonly Support[]): number =>
+const totalWeight = (votes: readonly HeadVotes[]): number =>
   votes.reduce((sum, { weight }) => sum + weight, 0);
 
 function groupBy(
-  votes: readonly Support[],
-  keyOf: (vote: Support) => BlockNode,
-): Map<BlockNode, Support[]> {
-  const groups = new Map<BlockNode, Support[]>();
+  votes: readonly HeadVotes[],
+  keyOf: (vote: HeadVotes) => BlockNode,
+): Map<BlockNode, HeadVotes[]> {
+  const groups = new Map<BlockNode, HeadVotes[]>();
   for (const vote of votes) {
     const key = keyOf(vote);
     const group = groups.get(key);
@@ -29,7 +29,7 @@ function groupBy(
   return groups;
 }
 
-function heaviestBranch(fork: BlockNode, onward: Branch, leaving: readonly Support[]): Branch {
+function heaviestBranch(fork: BlockNode, onward: Branch, leaving: readonly HeadVotes[]): Branch {
   let best = onward;
   const aside = leaving.filter(({ head }) => head !== fork);
   for (const [child, votes] of groupBy(aside, ({ head }) => head.atDepth(fork.depth + 1))) {
@@ -50,7 +50,7 @@ function heaviestBranch(fork: BlockNode, onward: Branch, leaving: readonly Suppo
  */
 export function followVotes(
   start: BlockNode,
-  support: readonly Support[],
+  support: readonly HeadVotes[],
   minWeight: number,
 ): BlockNode {
   let at = start;
@@ -79,6 +79,6 @@ export function followVotes(
 }
 
 /** Past the last vote all children weigh nothing, and the larger root leads to the leaf. */
-export function chooseHead(justified: BlockNode, support: readonly Support[]): BlockNode {
+export function chooseHead(justified: BlockNode, support: readonly HeadVotes[]): BlockNode {
   return followVotes(justified, support, 1).defaultPath.leaf;
 }

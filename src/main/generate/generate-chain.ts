@@ -122,7 +122,7 @@ function* blocksOf(genesis: Genesis, settings: Settings): Generator<GeneratedBlo
   let tip = builder.genesisState;
   let isOrphan = false;
   for (let slot = 1; slot <= settings.slots; slot++) {
-    // Settling a fork takes a rival block, and one more to carry the votes for it.
+    // Resolving a fork needs a competing block, and one more block that carries the votes for it.
     const firstForcedSlot = settings.slots - (isOrphan ? 1 : 0);
     if (random.fraction() < settings.missedSlotRate && slot < firstForcedSlot) continue;
     isOrphan = random.fraction() < settings.forkRate && slot < settings.slots - 1;

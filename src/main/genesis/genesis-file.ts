@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { toHex } from "../../shared/bytes.js";
+import { fromHex, toHex } from "../../shared/bytes.js";
 import {
   MIB,
   PUBLIC_KEY_BYTES,
@@ -60,7 +60,7 @@ function readKeys(entry: unknown, index: number): ValidatorKeys {
     const text = field(entry, place, `${role}_pubkey`, `${role}_public_key`);
     const digits = typeof text === "string" ? text.trim().replace(/^0x/i, "") : "";
     if (digits.length === 2 * PUBLIC_KEY_BYTES && /^[0-9a-f]*$/i.test(digits))
-      return Buffer.from(digits, "hex");
+      return fromHex(`0x${digits}`);
     throw invalid(`the ${role} key of ${place} is not ${2 * PUBLIC_KEY_BYTES} hex digits`);
   };
   return { attestationPublicKey: key("attestation"), proposalPublicKey: key("proposal") };

@@ -116,7 +116,7 @@ export class GossipBlocks {
       throw withDetails(invalidProof(), refOf(block));
     };
     const verify: WaitingMessage["verify"] = async (options) => {
-      const priority = options?.amidFlood ? "aggregate" : "block";
+      const priority = options?.lowPriority ? "aggregate" : "block";
       if (verifications.hasPassed(id)) return;
       await this.#senders.run(source, () => verifications.once(id, () => prove(priority)));
     };

@@ -31,9 +31,9 @@ export interface VoteDeps
   readonly gossipMetrics: GossipMetrics;
 }
 
-interface Handling {
+interface VoteOptions {
   readonly keepSignature: boolean;
-  /** Whether a message that was taken in before is pooled and counted once more. */
+  /** Whether a duplicate message is pooled and counted again. */
   readonly repeats: boolean;
 }
 
@@ -84,7 +84,7 @@ export class GossipVotes {
   }
 
   /** An aggregate's voters join the pending votes. A single attestation changes no vote map. */
-  #take(message: VoteMessage, { keepSignature, repeats }: Handling): Promise<boolean> {
+  #take(message: VoteMessage, { keepSignature, repeats }: VoteOptions): Promise<boolean> {
     const { forkChoice, clock, chainInfo, pools, writer, metrics, gossipMetrics } = this.#deps;
     const stopTimer = gossipMetrics.validationSeconds.startTimer();
     return this.#withVoteDetails(message, async () => {
@@ -148,7 +148,7 @@ export class GossipVotes {
       signer: lastSetBit(statement.voters),
       verify: async () => {
         await this.#withVoteDetails(message, () => this.#verify(message, statement));
-        // A node that is behind sees another node's use of its keys only in votes that wait.
+        // Waiting votes are recorded too, or a lagging node would miss another node using its keys.
         this.#deps.observedSigners.addVote({
           data: asBuffer(statement.data),
           voters: statement.voters,

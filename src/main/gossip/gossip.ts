@@ -101,15 +101,15 @@ export function createGossip(given: GossipDeps): Gossip {
       const message = 'give the kind, "block", "aggregate" or "attestation", and then bytes';
       throw new VerityError("INVALID_ARGUMENT", message);
     }
-    const judged = await admit(kind, ssz, () =>
+    const result = await admit(kind, ssz, () =>
       kind === "block"
         ? blocks.receive(ssz, source)
         : votes.receive(kind, ssz, source, keepSignature),
     ).catch(verdictOnError);
-    const { verdict, code, message, missingRoot } = judged;
+    const { verdict, code, message, missingRoot } = result;
     const from = source === undefined ? "" : ` from ${JSON.stringify(source)}`;
     if (code) logger.debug(`${verdict} the ${kind}${from}: ${message}`);
-    return missingRoot ? { ...judged, missingRoot: blocks.oldestMissing(missingRoot) } : judged;
+    return missingRoot ? { ...result, missingRoot: blocks.oldestMissing(missingRoot) } : result;
   }
 
   function missingRoots(): Root[] {

@@ -18,8 +18,11 @@ export function createGossipMetrics(metrics: Metrics): GossipMetrics {
   const size = (name: string, buckets: number[]): Histogram =>
     metrics.histogram(`lean_gossip_${name}_size_bytes`, `SSZ bytes of each ${name}`, buckets);
   const verification = (name: string, timed: string, buckets: number[]): VerificationMetrics => ({
-    valid: metrics.counter(`lean_pq_sig_${name}_signatures_valid_total`, "Signatures that passed"),
-    invalid: metrics.counter(`lean_pq_sig_${name}_signatures_invalid_total`, "Signatures refused"),
+    valid: metrics.counter(`lean_pq_sig_${name}_signatures_valid_total`, `Valid ${name} votes`),
+    invalid: metrics.counter(
+      `lean_pq_sig_${name}_signatures_invalid_total`,
+      `Invalid ${name} votes`,
+    ),
     seconds: metrics.histogram(
       `lean_pq_sig_${timed}_verification_time_seconds`,
       "Time to verify one message, with its wait for a worker",

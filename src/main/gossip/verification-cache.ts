@@ -27,7 +27,7 @@ export class VerificationCache {
     });
   }
 
-  /** Without a verifier, every message has. */
+  /** Whether the message passed verification, which is always true without a verifier. */
   hasPassed(id: string): boolean {
     return !this.#verifies || this.#passed.has(id);
   }

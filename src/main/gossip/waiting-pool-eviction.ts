@@ -8,7 +8,7 @@ export interface PoolEntry {
   readonly sizeBytes: number;
 }
 
-/** How much of the pool each key holds, by whichever of its two limits that is more. */
+/** Each key's share of the pool, counting each entry by the larger of its count and byte shares. */
 function sharesBy<Key>(
   pooled: readonly PoolEntry[],
   { entries, bytes }: PoolLimit,
@@ -22,7 +22,7 @@ function sharesBy<Key>(
   return (entry) => shares.get(keyOf(entry)) ?? 0;
 }
 
-/** Picks the message to evict: unverified first, then by its source's and signer's share, then newest. */
+/** Evicts unverified or stale messages first, then by source's and signer's share, then the last listed. */
 export function chooseEvicted<T extends PoolEntry>(
   pooled: readonly T[],
   limit: PoolLimit,

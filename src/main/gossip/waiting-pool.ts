@@ -1,6 +1,12 @@
 import { ignore } from "../../shared/async.js";
 import type { Root } from "../../shared/bytes.js";
-import { asVerityError, isDatabaseError, isRejection, VerityError } from "../../shared/errors.js";
+import {
+  asVerityError,
+  isDatabaseError,
+  isRejection,
+  messageOf,
+  VerityError,
+} from "../../shared/errors.js";
 import type { CallLimit } from "../chain/call-limiter.js";
 import type { Components } from "../chain/components.js";
 import type { GossipKind } from "../chain/events.js";
@@ -21,10 +27,10 @@ export interface WaitingMessage extends PoolEntry {
   readonly root?: Root;
   readonly missingRoot: Root;
   /**
-   * Throws unless its proof holds. The registry is fixed, so that needs no block. With `amidFlood`
+   * Throws unless its proof holds. The registry is fixed, so that needs no block. With `lowPriority`
    * it gets a lower priority than blocks whose parents are stored.
    */
-  verify(options?: { readonly amidFlood: boolean }): Promise<void>;
+  verify(options?: { readonly lowPriority: boolean }): Promise<void>;
   /** Takes the message in, now that its block is stored. */
   resume(): Promise<void>;
 }
@@ -90,7 +96,7 @@ export class WaitingPool {
   async add(message: WaitingMessage): Promise<void> {
     if (!this.#hasRoomFor(message)) this.#expire();
     if (!this.#hasRoomFor(message) && !this.#holds(message))
-      await message.verify({ amidFlood: true });
+      await message.verify({ lowPriority: true });
     if (this.#holds(message)) return;
     while (!this.#hasRoomFor(message)) this.#evictFor(message);
 
@@ -128,14 +134,15 @@ export class WaitingPool {
     for (const entry of this.#unverified) {
       this.#unverified.delete(entry);
       // A verifier that breaks says nothing of the message, which is verified again when it resumes.
-      await entry
-        .verify()
-        .catch((error: unknown) => isRejection(error) && this.#drop(entry, error));
+      await entry.verify().catch((error: unknown) => {
+        if (isRejection(error)) this.#drop(entry, error);
+        else this.#deps.logger.debug(`cannot verify a waiting ${this.#kind}: ${messageOf(error)}`);
+      });
     }
     this.#isVerifying = false;
   }
 
-  /** Only a fault of the database is thrown: the caller's own block is stored by now. */
+  /** Throws only database errors, since the caller's block is stored even if this message fails. */
   async #resume(entry: Entry): Promise<void> {
     try {
       await this.#resuming.write(entry.resume);

@@ -38,7 +38,8 @@ export class EventBroadcaster {
       db.on("block", (block) => {
         this.#send("block", block);
         const latest = db.status().justified;
-        // Only a block moves it, and the status is already that after the block's whole commit.
+        // Only a block changes the justified checkpoint, and the status already reflects its
+        // commit.
         if (latest.root === justified.root) return;
         justified = latest;
         queueMicrotask(() => this.#send("justified_checkpoint", latest));

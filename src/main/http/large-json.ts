@@ -22,7 +22,7 @@ export async function gather(texts: Iterable<string>): Promise<Buffer[]> {
 }
 
 /** Yields to the event loop between pieces, so that sending to many clients does not block it. */
-async function* oneEachTurn(pieces: readonly Buffer[]): AsyncGenerator<Buffer> {
+async function* yieldBetweenPieces(pieces: readonly Buffer[]): AsyncGenerator<Buffer> {
   for (const piece of pieces) {
     yield piece;
     await setImmediate();
@@ -33,5 +33,5 @@ async function* oneEachTurn(pieces: readonly Buffer[]): AsyncGenerator<Buffer> {
 export function sendJson(c: Context, pieces: readonly Buffer[]): Response {
   const sizeBytes = pieces.reduce((sum, { length }) => sum + length, 0);
   const headers = { "Content-Type": JSON_TYPE, "Content-Length": String(sizeBytes) };
-  return c.body(ReadableStream.from(oneEachTurn(pieces)), 200, headers);
+  return c.body(ReadableStream.from(yieldBetweenPieces(pieces)), 200, headers);
 }

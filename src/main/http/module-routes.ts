@@ -37,7 +37,7 @@ function entryOf(c: Context, key: string, bytes: Uint8Array): object {
   }
 }
 
-/** Errors hold stacks and name the node's files, so only their presence is told. */
+/** Errors contain stacks and file paths, so the response says only whether there is one. */
 function statusOf(modules: Modules, stored: Omit<StoredModule, "fileBytes">): object {
   const loaded = modules.list().find(({ name }) => name === stored.name);
   return {

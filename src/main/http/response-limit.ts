@@ -14,7 +14,7 @@ const SILENCE_MS = 30_000;
 export function limitInFlight(
   what: string,
   limit: number,
-  lasting: "finite" | "endless" = "finite",
+  duration: "finite" | "endless" = "finite",
 ): MiddlewareHandler<NodeEnv> {
   const responses = new InFlight(what, limit);
   return async (c, next) => {
@@ -24,7 +24,7 @@ export function limitInFlight(
     const ended = deferred();
     const drop = (): void => void socket.destroy();
     const deadline =
-      lasting === "finite" ? setTimeout(drop, RESPONSE_DEADLINE_MS).unref() : undefined;
+      duration === "finite" ? setTimeout(drop, RESPONSE_DEADLINE_MS).unref() : undefined;
     outgoing.setTimeout(SILENCE_MS, drop).once("close", ended.resolve);
     // A pipelined response that has not started gets no `close` event, so the socket's is used too.
     socket.once("close", ended.resolve);

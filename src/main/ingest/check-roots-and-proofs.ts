@@ -6,7 +6,7 @@ import type { CheckRootsTask, TaskFailure, VerifyBlockTask } from "../../shared/
 import type { CheckedBlock } from "../chain/writes/checked-block.js";
 import type { StagedBlock } from "./transition-stage.js";
 
-export interface Checkers {
+export interface CheckDeps {
   checkRoots(task: CheckRootsTask): Promise<TaskFailure | undefined>;
   /** Absent without a verifier. */
   verifyBlock: ((task: VerifyBlockTask) => Promise<boolean>) | undefined;
@@ -28,7 +28,7 @@ export const invalidProof = (): VerityError =>
 /** Checks state roots and proofs in parallel, and reports failures in the protocol's order. */
 export async function checkRootsAndProofs(
   blocks: readonly StagedBlock[],
-  { checkRoots, verifyBlock }: Checkers,
+  { checkRoots, verifyBlock }: CheckDeps,
 ): Promise<CheckResult> {
   const extensions = blocks.filter((staged) => staged.kind === "extension");
   const parts = extensions.map(({ block, state, diff }) => ({

@@ -166,7 +166,7 @@ export class Pipeline {
       for (;;) {
         // Yields between slabs, so that gossip is not delayed by several in a row.
         await setImmediate();
-        const run = await this.#work.run(() => this.#stageRun(filled));
+        const run = await this.#work.run(() => this.#stageBatch(filled));
         yield run;
         if (run.stop) return;
         if (run.chunks.length === filled.chunks.length) break;
@@ -176,7 +176,7 @@ export class Pipeline {
   }
 
   /** Runs the transition on as many of the slab's blocks as one batch may hold. */
-  async #stageRun({ slab, chunks, stop }: FilledSlab): Promise<StagedBatch> {
+  async #stageBatch({ slab, chunks, stop }: FilledSlab): Promise<StagedBatch> {
     const { metrics } = this.#deps;
     const startedMs = performance.now();
     const blocks: StagedBlock[] = [];

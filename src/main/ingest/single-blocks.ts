@@ -44,7 +44,7 @@ export class SingleBlocks {
     const pending: PendingBlock = { ssz, decoded: deferred(), finished: deferred() };
     this.#pending.add(pending);
     try {
-      // A copy shares the first one's failure, and after its success costs only a decoding.
+      // A duplicate fails with the first copy's error, or is only decoded if the first succeeded.
       const duplicate = earlier.find(
         (other) => other.ssz.length === ssz.length && sameBytes(other.ssz, ssz),
       );

@@ -6,8 +6,8 @@ import { applyBlock } from "../../shared/transition/apply-block.js";
 import { encodeDiff, type PostState } from "../../shared/transition/post-state.js";
 import { checkSigners, checkSlot, unknownParent } from "../../shared/transition/validate-block.js";
 import type { Components } from "../chain/components.js";
-import type { Extension, Stateless } from "../chain/writes/checked-block.js";
-import { isSnapshotDue } from "../store/schema.js";
+import { isSnapshotDue } from "../chain/state-snapshots.js";
+import type { BlockWithoutState, BlockWithState } from "../chain/writes/checked-block.js";
 
 /** The transition refused it, but a bad proof comes first in the protocol's order. */
 export interface RejectedBlock {
@@ -17,7 +17,7 @@ export interface RejectedBlock {
 }
 
 /** A block that has passed all but the checks of its proof and its state root. */
-export type StagedBlock = Extension | Stateless | RejectedBlock;
+export type StagedBlock = BlockWithState | BlockWithoutState | RejectedBlock;
 
 export type TransitionDeps = Pick<
   Components,

@@ -58,7 +58,7 @@ export async function backUp(
   options: MaintenanceOptions,
 ): Promise<BackupResult> {
   const advance = trackProgress(workOf(committed.latest), options);
-  // A read-only open stays in the past, where the modules of a running writer are ahead of it.
+  // A read-only database shows an old commit, which a running writer's modules may have passed.
   const reopen = readOnly && datadir;
   const readChain = <T>(read: (reader: TableReader) => Promise<T>): Promise<T> =>
     reopen ? readChainStore(reopen, tuning, read) : committed.read(({ reader }) => read(reader));

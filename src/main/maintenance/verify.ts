@@ -29,10 +29,10 @@ export interface VerifyDeps extends Pick<Components, "chainInfo" | "pool"> {
 }
 
 type Tables = typeof tables;
-type Belongs<T> =
+type RowPredicate<T> =
   T extends Table<infer Key, infer Value> ? (key: Key, value: Value) => boolean : never;
 /** For each table, whether a row has a place in it. A table added to the schema must be added here. */
-type RowRules = { readonly [Name in Exclude<keyof Tables, "proofs">]: Belongs<Tables[Name]> };
+type RowRules = { readonly [Name in Exclude<keyof Tables, "proofs">]: RowPredicate<Tables[Name]> };
 
 function rowRules({ loaded }: VerifyContext, blocks: ReadonlyMap<Root, BlockRef>): RowRules {
   const { tree } = loaded.forkChoice;
@@ -65,7 +65,7 @@ async function countRows(context: VerifyContext, rules: RowRules): Promise<Recor
   const rows: Record<string, number> = {};
   for (const [name, rule] of Object.entries(rules)) {
     const table = tables[name as keyof RowRules] as Table<unknown, unknown>;
-    const belongs = rule as Belongs<typeof table>;
+    const belongs = rule as RowPredicate<typeof table>;
     let count = 0;
     for await (const page of context.reader.scan(table)) {
       const orphan = page.find(([key, value]) => !belongs(key, value));

@@ -111,13 +111,13 @@ export class DatadirStores implements ModuleStores {
   /** A check reads the whole file, which is too much for every page of one that has not changed. */
   async #check(path: string): Promise<void> {
     const { ino, size, ctimeNs } = statSync(path, { bigint: true });
-    const look = `${ino} ${size} ${ctimeNs}`;
-    if (this.#intact.get(path) !== look) await requireIntact(path);
-    this.#intact.set(path, look);
+    const stamp = `${ino} ${size} ${ctimeNs}`;
+    if (this.#intact.get(path) !== stamp) await requireIntact(path);
+    this.#intact.set(path, stamp);
   }
 }
 
-/** Copies each module store. Copy the chain afterwards, so that it has every cursor's block. */
+/** Copies each module store. The chain must be copied from a later commit, to hold their cursors. */
 export async function copyModuleStores(datadir: string, toDatadir: string): Promise<string[]> {
   const source = new DatadirStores(datadir);
   const copy = new DatadirStores(toDatadir);

@@ -58,7 +58,7 @@ function parseToml(toml: string): unknown {
   }
 }
 
-/** Its error is the `cause` by which a caller tells a wrong path from wrong contents. */
+/** The file error is kept as `cause`, so callers can tell a wrong path from invalid contents. */
 async function sizeOfFile(what: string, path: string): Promise<number> {
   try {
     const stats = await stat(path);

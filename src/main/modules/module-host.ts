@@ -46,7 +46,7 @@ const openStore = async (path: string, services: ModuleServices): Promise<StoreT
 export class ModuleHost implements Modules {
   readonly #loaded = new Map<string, RunningModule>();
   readonly #queue = pLimit(1);
-  readonly #operations = new InFlight("module operations", MAX_QUEUED_OPERATIONS);
+  readonly #operations = new InFlight("module operations", 1 + MAX_QUEUED_OPERATIONS);
   readonly #datadirStores: DatadirStores | undefined;
   /** The new version that a reload is trying. */
   #candidate: EventDelivery | undefined;

@@ -21,7 +21,7 @@ export class ModuleSupervisor {
   /** Set while the module has nothing to do. */
   #idleAt: DurableChain | undefined;
   readonly #waiters: Deferred<void>[] = [];
-  readonly #waiterLimit = new InFlight("waits for this module", MAX_WAITERS);
+  readonly #waiterLimit: InFlight;
   #checkNow = ignore;
   #finalError: VerityError | undefined;
   readonly #name: string;
@@ -30,6 +30,7 @@ export class ModuleSupervisor {
   constructor(delivery: EventDelivery) {
     this.delivery = delivery;
     this.#name = delivery.deps.manifest.name;
+    this.#waiterLimit = new InFlight(`waits for module ${this.#name}`, MAX_WAITERS);
     this.#finished = supervise((markHealthy) => this.#run(markHealthy), {
       backoff: BACKOFF,
       signal: delivery.stopped,
@@ -144,9 +145,9 @@ export class ModuleSupervisor {
   }
 
   async #pause(): Promise<void> {
-    const look = new AbortController();
-    this.#checkNow = () => look.abort();
-    await pause(RECHECK_MS, look.signal);
+    const wake = new AbortController();
+    this.#checkNow = () => wake.abort();
+    await pause(RECHECK_MS, wake.signal);
   }
 
   /** The only place that waits on the feed, so a busy or parked module asks for no fsync. */

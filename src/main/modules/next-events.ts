@@ -10,7 +10,7 @@ export interface Step {
   readonly cursor: Cursor;
 }
 
-/** The finalized checkpoint, if it is not the module's and is not a move below its start. */
+/** The finalized checkpoint to report, unless the module has it or it is below the start slot. */
 function newFinality(feed: ChainFeed, cursor: Cursor, chain: DurableChain): BlockRef | undefined {
   const finalized = refOf(chain.finalized.slot > feed.anchor.slot ? chain.finalized : feed.anchor);
   const matters = Math.max(finalized.slot, cursor.finalized.slot) >= startSlotOf(cursor);
@@ -31,8 +31,8 @@ export async function nextEvents(
   const { reverted, applied } = feed.route(cursor.block, chain.head, limit);
   const route = [...reverted, ...applied];
   // A route that goes below the module's start slot ends there, and the next one is planned anew.
-  const dip = route.findIndex(({ slot }) => slot < startSlotOf(cursor));
-  const blocks = await feed.readBlocks(dip < 0 ? route : route.slice(0, dip));
+  const belowStart = route.findIndex(({ slot }) => slot < startSlotOf(cursor));
+  const blocks = await feed.readBlocks(belowStart < 0 ? route : route.slice(0, belowStart));
   const steps = blocks.map(({ slot, root, header, body, checkpoints }, index): Step => {
     const isRevert = index < reverted.length;
     const type = isRevert ? "block-reverted" : "block-applied";

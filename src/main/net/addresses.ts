@@ -14,7 +14,7 @@ const LISTEN_FORM = "/ip4/IP/udp/PORT/quic-v1";
 const BOOTNODE_FORM = `${LISTEN_FORM}/p2p/ID`;
 
 /** Runs `parse` on what a person typed, and names that in any failure. */
-function naming<T>(what: string, text: string, parse: (text: string) => T): T {
+function parseNamed<T>(what: string, text: string, parse: (text: string) => T): T {
   try {
     return parse(text.trim());
   } catch (error) {
@@ -70,7 +70,7 @@ function idOf(text: string): string {
 
 /** A multiaddr or an ENR. `what` says where it was typed. */
 export function parseBootnode(typed: string, what = "the bootnode"): Bootnode {
-  return naming(what, typed, (text) => {
+  return parseNamed(what, typed, (text) => {
     const isRecord = text.startsWith("enr:");
     if (!isRecord && !text.startsWith("/"))
       throw new Error(`neither an ENR, which starts with enr:, nor a multiaddr, ${BOOTNODE_FORM}`);
@@ -82,7 +82,7 @@ export function parseBootnode(typed: string, what = "the bootnode"): Bootnode {
 }
 
 export function parseListenAddress(typed: string): string {
-  return naming("the address to listen on", typed, (text) =>
+  return parseNamed("the address to listen on", typed, (text) =>
     parseQuic(text, LISTEN_FORM).toString(),
   );
 }

@@ -36,7 +36,7 @@ export class ClockCheck {
     if (!this.#delaysMs.has(root)) this.#delaysMs.set(root, delayMs);
   }
 
-  /** A block of another chain is never stored. Nor is one that is far early, so there a listed peer's word counts. */
+  /** Counts only stored blocks, or, for one too early to store, a listed peer's report of it. */
   async reported(root: Root, isListed: boolean): Promise<void> {
     const isStored = this.#delaysMs.has(root) && (await this.#db.getHeader(root));
     const [delayMs = Number.NaN, known] = [this.#delaysMs.get(root), this.problem];

@@ -7,7 +7,7 @@ import { supervise } from "../../shared/supervise.js";
 import type { NetworkContext } from "./context.js";
 import type { PeerRecord } from "./peer-record.js";
 
-/** Between the starts of a peer's dials. Of two that succeed, both sides then keep the same, later one. */
+/** The delay between dials to one peer, so that both sides keep the same (later) connection. */
 const STAGGER_MS = 250;
 const HIGH_S_HINT =
   "; a certificate whose signature has a high S is refused, and leanSpec's node may make one";
@@ -22,7 +22,7 @@ async function resolved(address: string): Promise<string[]> {
 
 /** Tries all of a peer's addresses side by side. */
 async function dial(
-  { thread, metrics }: NetworkContext,
+  { db, thread, metrics }: NetworkContext,
   peer: PeerRecord,
   signal: AbortSignal,
 ): Promise<void> {
@@ -36,6 +36,7 @@ async function dial(
       .then((found) => Promise.any(found.map(dialOne)))
       .catch((error: unknown) => {
         const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+        db.logger.debug(`cannot dial ${address}: ${reason}`);
         const isTimeout = /timed? ?out/i.test(reason);
         metrics.connections.inc({ direction: "outbound", result: isTimeout ? "timeout" : "error" });
         const hint = /certificate/i.test(reason) ? HIGH_S_HINT : "";

@@ -16,7 +16,7 @@ export async function findConflict(
 ): Promise<Conflict | undefined> {
   const { anchor, finalized } = db.status();
   const conflict = { head: head.root, finalized: finalized.root };
-  // Status names no chain, but what both sides take as final is normally the same block.
+  // A Status has no chain id, so the finalized blocks are compared to detect another chain.
   const isShared =
     theirs.root !== ZERO_ROOT && theirs.slot >= anchor.slot && theirs.slot <= finalized.slot;
   if (isShared && (await db.getHeader(theirs.slot))?.root !== theirs.root)

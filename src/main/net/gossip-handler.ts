@@ -100,8 +100,8 @@ export class GossipHandler {
 
   async #submit(peer: PeerRecord, kind: MessageKind, ssz: Uint8Array): Promise<boolean> {
     const { db, peers, keepSignature } = this.#context;
-    const judged = await db.receiveGossip(kind, ssz, { source: peer.id, keepSignature });
-    const { verdict, code, message = "", missingRoot } = judged;
+    const result = await db.receiveGossip(kind, ssz, { source: peer.id, keepSignature });
+    const { verdict, code, message = "", missingRoot } = result;
     if (verdict === "reject" && code) peers.countInvalid(peer, kind, { code, message });
     if (verdict === "accept" && kind === "block") peer.deliveredMs = performance.now();
     // Whoever sent the message has the block, or will soon.

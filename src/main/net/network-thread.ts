@@ -38,6 +38,7 @@ export class NetworkThread {
   #supervising: Promise<void> | undefined;
   #listed: readonly string[] = [];
   #lastResponse = 0;
+  readonly #logDebug = (what: unknown): void => this.#logger.debug(`network: ${messageOf(what)}`);
 
   constructor(logger: Logger) {
     this.#logger = logger;
@@ -90,9 +91,7 @@ export class NetworkThread {
 
   /** Makes a call without waiting for it. A failure is only logged. */
   notify(request: (api: Remote<NetworkThreadApi>) => Promise<unknown>): void {
-    this.call(request).catch((error: unknown) =>
-      this.#logger.debug(`network: ${messageOf(error)}`),
-    );
+    this.call(request).catch(this.#logDebug);
   }
 
   setListed(peers: readonly string[]): void {
@@ -103,7 +102,7 @@ export class NetworkThread {
   async close(): Promise<void> {
     this.#closing.abort();
     await this.#supervising;
-    if (this.#thread) await stop(this.#thread);
+    if (this.#thread) await this.#stop(this.#thread);
   }
 
   #running(): Thread<NetworkThreadApi> {
@@ -131,7 +130,7 @@ export class NetworkThread {
       nextPiece: async (id) => (await answers.get(id)?.next())?.value,
       closeAnswer,
       report: async (event) => void (thread.ended.aborted || listener.report(event)),
-      debug: async (message) => this.#logger.debug(`network: ${message}`),
+      debug: async (message) => this.#logDebug(message),
     };
     // Peers may connect, and be asked for their Status, before `start` has returned.
     this.#thread = thread;
@@ -139,7 +138,7 @@ export class NetworkThread {
       return await thread.call((api) => api.start(config, this.#listed, proxy(host)));
     } catch (error) {
       this.#thread = undefined;
-      await stop(thread);
+      await this.#stop(thread);
       throw asVerityError(error, "WORKER_FAILED", "cannot start the network");
     }
   }
@@ -157,10 +156,10 @@ export class NetworkThread {
     listener.lost();
     return true;
   }
-}
 
-async function stop(thread: Thread<NetworkThreadApi>): Promise<void> {
-  const stopped = thread.call((api) => api.stop());
-  await abortable(stopped, AbortSignal.timeout(STOP_TIMEOUT_MS)).catch(ignore);
-  await thread.end();
+  async #stop(thread: Thread<NetworkThreadApi>): Promise<void> {
+    const stopped = thread.call((api) => api.stop());
+    await abortable(stopped, AbortSignal.timeout(STOP_TIMEOUT_MS)).catch(this.#logDebug);
+    await thread.end();
+  }
 }

@@ -1,5 +1,6 @@
 import { createECDH, randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
+import { fromHex, toHex } from "../../shared/bytes.js";
 import { VerityError } from "../../shared/errors.js";
 import { readFileLimited } from "../files/read-limited.js";
 import { createSecretFile } from "../files/write-whole.js";
@@ -31,11 +32,11 @@ export async function readNodeKey(
   } = {},
 ): Promise<Uint8Array> {
   if (options.create && !existsSync(path))
-    await createSecretFile(path, `${Buffer.from(randomNodeKey()).toString("hex")}\n`);
+    await createSecretFile(path, `${toHex(randomNodeKey()).slice(2)}\n`);
   const bytes = await readFileLimited(path, MAX_KEY_FILE_BYTES, "INVALID_ARGUMENT");
   const [, digits] = /^(?:0x)?([\da-f]{64})$/i.exec(new TextDecoder().decode(bytes).trim()) ?? [];
   // What the file holds is a secret, so no message shows it.
   if (!digits)
     throw new VerityError("INVALID_ARGUMENT", `${path} must hold 64 hex digits, as UTF-8 text`);
-  return checkNodeKey(Buffer.from(digits, "hex"), `the key in ${path}`);
+  return checkNodeKey(fromHex(`0x${digits}`), `the key in ${path}`);
 }

@@ -12,7 +12,7 @@ import { PeerRecord } from "./peer-record.js";
 
 type Fault = Pick<PeerFault, "code" | "message">;
 
-/** An invalid message costs so many points, and one in so long counts: only a flood that lasts bans. */
+/** The penalty for invalid gossip, charged once per interval so that only a long flood bans. */
 const INVALID_GOSSIP = { points: 0.25, everyMs: 25 };
 /** For so long after a listed peer has delivered a block or a new head, invalid gossip costs it nothing. */
 const DELIVERS_MS = 8 * SLOT_MS;
@@ -151,7 +151,7 @@ export class PeerTable {
       );
     if (isReplacing) churn.lastAddress = old.address;
     if (!old) peer.disconnected = deferred();
-    // Handshakes that ran side by side were each told that there is room.
+    // Concurrent handshakes may all have been admitted, so the peer limit is checked again.
     if (!this.admits(peer)) this.#thread.notify((api) => api.hangUp(id));
     // A second connection may come from a peer that has restarted, so it is asked afresh.
     peer.asked = { atMs: 0, isOpen: false };

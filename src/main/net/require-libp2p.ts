@@ -24,7 +24,7 @@ export function requireNetworkPackages(): void {
   const peers: Record<string, string> = require("verity-db/package.json").peerDependencies;
   const needed = Object.entries(peers).filter(([name]) => NETWORK_PACKAGE.test(name));
   if (needed.every(([name]) => isInstalled(name))) return;
-  // No shell alters a tilde in the middle of a word, as some do a caret.
+  // The version range uses `~`, because some shells treat `^` specially.
   const packages = needed.map(([name, range]) => `${name}@${range.replace("^", "~")}`).join(" ");
   throw new VerityError(
     "NOT_FOUND",

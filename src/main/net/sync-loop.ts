@@ -1,7 +1,7 @@
 import type { BlockRef, PeerFault } from "../../index.js";
-import { abortable, deferred, ignore } from "../../shared/async.js";
+import { abortable, deferred } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
-import { pause } from "../../shared/retry.js";
+import { supervise } from "../../shared/supervise.js";
 import type { NetworkContext } from "./context.js";
 import { followReportedHeads, forwardHead } from "./reported-heads.js";
 
@@ -32,14 +32,18 @@ async function syncOnce(context: NetworkContext): Promise<boolean> {
   return outcome === "synced" || imported > 0;
 }
 
-/** Syncs by ranges whenever a peer has told its Status. That costs nothing if none is ahead. */
-export async function runSyncLoop(context: NetworkContext): Promise<void> {
-  const { db, sync, closing } = context;
-  while (await abortable(sync.requested.promise, closing).then(() => true, ignore)) {
-    sync.requested = deferred();
-    const isWell = await syncOnce(context).catch((error: unknown) => {
-      if (!closing.aborted) db.logger.error(`cannot sync: ${messageOf(error)}`);
-    });
-    if (!isWell) await pause(RETRY_MS, closing);
-  }
+/** Syncs whenever a peer has sent its Status, which costs nothing if no peer is ahead. */
+export function runSyncLoop(context: NetworkContext): Promise<void> {
+  const { db, sync, closing: signal } = context;
+  const logError = (error: unknown): void => {
+    if (!signal.aborted) db.logger.error(`cannot sync: ${messageOf(error)}`);
+  };
+  const syncUntilStalled = async (): Promise<never> => {
+    do {
+      await abortable(sync.requested.promise, signal);
+      sync.requested = deferred();
+    } while (await syncOnce(context).catch(logError));
+    throw new Error("the sync made no progress");
+  };
+  return supervise(syncUntilStalled, { backoff: () => RETRY_MS, signal, shouldRetry: () => true });
 }

@@ -17,7 +17,7 @@ export interface ThreadGroupOptions {
 }
 
 /** A small young generation keeps a worker's memory flat, since its garbage is short-lived. */
-const NURSERY_MB = 12;
+const YOUNG_HEAP_MB = 12;
 /** What a new worker may take to load its code, on top of its first task. */
 const START_MS = 20_000;
 /** How long a task that is no longer wanted may go on. Waiting is cheaper than a new thread. */
@@ -111,7 +111,7 @@ export class ThreadGroup {
       minThreads: threads,
       maxThreads: threads,
       concurrentTasksPerWorker: tasksPerThread,
-      resourceLimits: { maxYoungGenerationSizeMb: NURSERY_MB },
+      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
       // Blocking between tasks would freeze a verifier's timers and promises.
       atomics: setup.verifierUrl === undefined ? "sync" : "disabled",
       recordTiming: false,

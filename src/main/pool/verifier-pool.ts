@@ -40,14 +40,14 @@ export class VerifierPool {
     priority: Priority,
     signal?: AbortSignal,
   ): Promise<TaskReply<Kind>> {
-    const isJammed = this.#overdue >= MAX_OVERDUE;
-    const queue = priority === "block" && isJammed ? this.#sparePermits : this.#permits;
+    const isAtOverdueLimit = this.#overdue >= MAX_OVERDUE;
+    const queue = priority === "block" && isAtOverdueLimit ? this.#sparePermits : this.#permits;
     const permits = await queue.take(priority, signal);
     const group = present(this.#idle.pop(), "an idle verifier");
-    let isSetAside = false;
-    const setAside = (): void => {
-      if (isSetAside || this.#overdue >= MAX_OVERDUE) return;
-      isSetAside = true;
+    let isOverdue = false;
+    const markOverdue = (): void => {
+      if (isOverdue || this.#overdue >= MAX_OVERDUE) return;
+      isOverdue = true;
       if (++this.#overdue === MAX_OVERDUE) this.#permits.moveWaiters("block", this.#sparePermits);
       permits.release();
     };
@@ -56,7 +56,7 @@ export class VerifierPool {
       // Loading the verifier may take long, and is no sign of a hang.
       if (request.kind !== "start") {
         if (!group.isWarm) await group.run({ kind: "start", input: null }, signal);
-        watch = setInterval(setAside, OVERDUE_MS);
+        watch = setInterval(markOverdue, OVERDUE_MS);
       }
       return await group.run(request, signal);
     } finally {
@@ -64,7 +64,7 @@ export class VerifierPool {
       // One that has the verifier loaded is the first to be used again.
       if (group.isWarm) this.#idle.push(group);
       else this.#idle.unshift(group);
-      if (isSetAside) this.#overdue--;
+      if (isOverdue) this.#overdue--;
       else permits.release();
     }
   }

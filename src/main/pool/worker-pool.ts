@@ -72,7 +72,7 @@ export class WorkerPool {
     const reply =
       STAGES[kind] === "verify"
         ? this.#verifiers.run(request, priority, signal)
-        : this.#runOwn(request, priority, signal);
+        : this.#runEngineTask(request, priority, signal);
     return this.#unwrap(kind, await reply);
   }
 
@@ -80,7 +80,7 @@ export class WorkerPool {
     await Promise.all([this.#group.close(), this.#verifiers.close()]);
   }
 
-  async #runOwn<Kind extends TaskKind>(
+  async #runEngineTask<Kind extends TaskKind>(
     request: TaskRequest<Kind>,
     priority: Priority,
     signal?: AbortSignal,

@@ -27,7 +27,7 @@ interface Placed {
   readonly index: number;
   readonly start: Buffer;
   readonly proofBytes: number;
-  readonly isStandIn: boolean;
+  readonly hasEmptyProof: boolean;
   pieces: readonly Buffer[];
 }
 
@@ -42,28 +42,28 @@ class PageBuilder implements ScatterTarget {
   readonly #deps: ChunkDeps;
   readonly #blocks: readonly BlockRows[];
   /** Whether a block without a stored proof is sent with an empty one. */
-  readonly #standsIn: (block: BlockRef) => boolean;
+  readonly #allowsEmptyProof: (block: BlockRef) => boolean;
   readonly #chunks: Buffer[] = [];
   #placed: Placed[] = [];
 
   constructor(
     deps: ChunkDeps,
     blocks: readonly BlockRows[],
-    standsIn: (block: BlockRef) => boolean,
+    allowsEmptyProof: (block: BlockRef) => boolean,
   ) {
     this.#deps = deps;
     this.#blocks = blocks;
-    this.#standsIn = standsIn;
+    this.#allowsEmptyProof = allowsEmptyProof;
   }
 
   place(lengths: readonly (number | undefined)[]): (readonly Buffer[] | undefined)[] {
     this.#placed = this.#blocks.flatMap((block, index) => {
-      const isStandIn = lengths[index] === undefined;
-      if (isStandIn && !this.#standsIn(block)) return [];
+      const hasEmptyProof = lengths[index] === undefined;
+      if (hasEmptyProof && !this.#allowsEmptyProof(block)) return [];
       const proofBytes = lengths[index] ?? EMPTY_PROOF.length;
       if (proofBytes > MultiMessageAggregate.maxSize) throw malformedProof(block);
       const start = signedBlockStart(block.header, block.body);
-      return { block, index, start, proofBytes, isStandIn, pieces: [] };
+      return { block, index, start, proofBytes, hasEmptyProof, pieces: [] };
     });
     const sizeOf = ({ start, proofBytes }: Placed): number =>
       plainChunkBytes(start.length + proofBytes);
@@ -75,7 +75,7 @@ class PageBuilder implements ScatterTarget {
     for (const placed of this.#placed) {
       const chunk = this.buffer.bytes.subarray(at, at + sizeOf(placed));
       placed.pieces = placePayload(chunk, placed.start.length + placed.proofBytes, placed.start);
-      if (placed.isStandIn) copyToPieces(EMPTY_PROOF, placed.pieces);
+      if (placed.hasEmptyProof) copyToPieces(EMPTY_PROOF, placed.pieces);
       else targets[placed.index] = placed.pieces;
       this.#chunks.push(chunk);
       at += chunk.length;
@@ -124,14 +124,14 @@ export async function readChunks(
   deps: ChunkDeps,
   commit: CommitSnapshot,
   wanted: readonly BlockRef[],
-  standsInForAnchors: boolean,
+  allowEmptyProof: boolean,
 ): Promise<ChunkPage> {
   const { reader, status } = commit;
   const blocks = await readBlockRows(reader, await withBodies(commit, wanted));
   const page = new PageBuilder(deps, blocks, (block) => {
     if (block.slot > 0 && block.slot >= status.servedFromSlot)
       throw missingRow(tables.proofs, block);
-    return standsInForAnchors && (block.slot === 0 || block.root === status.anchor.root);
+    return allowEmptyProof && (block.slot === 0 || block.root === status.anchor.root);
   });
   try {
     await reader.scatter(tables.proofs, blocks, page);

@@ -6,7 +6,7 @@ import type { ChunkPage } from "./block-chunks.js";
 export interface StreamOptions {
   /** Ends the stream, and releases at once the blocks that were read and not yet yielded. */
   readonly signal?: AbortSignal;
-  /** Yields shared pages, each valid until the next, in place of chunks that the caller owns. */
+  /** Yields shared pages, each valid until the next is asked for, and not copies of chunks. */
   readonly isShared?: boolean;
 }
 

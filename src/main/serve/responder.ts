@@ -81,17 +81,17 @@ export function createResponder(deps: ResponderDeps): Responder {
         if (hasCode(error, code)) return yield encodeErrorChunk(code, messageOf(error));
       }
       // Paths and keys are for the operator, not for the peer.
-      const isPassing = error instanceof VerityError && !isDatabaseError(error);
-      if (!isPassing) logger.error(`cannot answer a peer: ${messageOf(error)}`);
-      yield encodeErrorChunk("SERVER_ERROR", isPassing ? error.message : "storage failure");
-      if (!isPassing) throw error;
+      const isTransient = error instanceof VerityError && !isDatabaseError(error);
+      if (!isTransient) logger.error(`cannot answer a peer: ${messageOf(error)}`);
+      yield encodeErrorChunk("SERVER_ERROR", isTransient ? error.message : "storage failure");
+      if (!isTransient) throw error;
     }
   }
 
   /** One view serves the whole response. A timer releases it, for a stalled reader never would. */
   async function* serveBlocks(
     select: (commit: CommitSnapshot) => Promise<BlockRef[]>,
-    { isShared, standsInForAnchors = false }: { isShared: boolean; standsInForAnchors?: boolean },
+    { isShared, allowEmptyProof = false }: { isShared: boolean; allowEmptyProof?: boolean },
   ): AsyncGenerator<Uint8Array> {
     const release = responses.acquire();
     const over = new AbortController();
@@ -108,7 +108,7 @@ export function createResponder(deps: ResponderDeps): Responder {
       return committed.read(reading, view.commit());
     };
     const readPage = (blocks: readonly BlockRef[]): Promise<ChunkPage> =>
-      read((commit) => readChunks(deps, commit, blocks, standsInForAnchors));
+      read((commit) => readChunks(deps, commit, blocks, allowEmptyProof));
     try {
       yield* streamBlocks(readPage, await read(select), { signal: over.signal, isShared });
     } finally {
@@ -144,7 +144,7 @@ export function createResponder(deps: ResponderDeps): Responder {
         const roots = parseRequest(BlocksByRootRequest, request).roots.map(toHex);
         return serveBlocks((commit) => locateRoots(commit, roots), {
           isShared,
-          standsInForAnchors: true,
+          allowEmptyProof: true,
         });
       }),
   });

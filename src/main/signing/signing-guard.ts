@@ -45,7 +45,7 @@ const MAX_RESERVATIONS = 8192;
 /** 48 days: four times the slots that a chain's history holds, and far short of a Unix time. */
 const HORIZON_SLOTS = 2 ** 20;
 
-/** The only writer of `signing_watermarks`. It bypasses the chain's groups, and so goes first. */
+/** The only writer of `signing_watermarks`. It skips the commit queue, so that signing is prompt. */
 export function createSigningGuard(
   deps: SigningGuardDeps,
   rows: readonly WatermarkRow[],
@@ -97,7 +97,7 @@ export function createSigningGuard(
       throw new VerityError("SLOT_ALREADY_SIGNED", message, { slot });
     }
     if (!isWithinHorizon(slot)) throw new VerityError("INVALID_ARGUMENT", tooFar(slot), { slot });
-    rules?.requireTimely(slot);
+    rules?.requireSignableSlot(slot);
     await raise([[key, slot]]);
   }
 

@@ -1,3 +1,4 @@
+// A restored or copied datadir may have old watermarks, so these rules also use the clock and the chain.
 import { SLOT_MS } from "../../shared/constants.js";
 import { present, VerityError } from "../../shared/errors.js";
 import type { Components } from "../chain/components.js";
@@ -9,7 +10,7 @@ export type SigningRulesDeps = Pick<Components, "clock" | "observedSigners">;
 export class SigningRules {
   readonly #deps: SigningRulesDeps;
   readonly #marks: WatermarkTable;
-  /** An earlier process could have been granted any slot that begins within one of the open. */
+  /** The first slot to sign: an earlier process may have reserved up to one slot past the open. */
   readonly #firstSlot: number;
   /** By validator, what showed that another node has its keys. */
   readonly #usedElsewhere = new Map<number, string>();
@@ -30,7 +31,7 @@ export class SigningRules {
     }
   }
 
-  /** What is found is remembered, so call this before a watermark rises by other means than signing. */
+  /** Records use of the keys by another node; call it before an import raises a watermark. */
   noteUseElsewhere(validator: number): string | undefined {
     for (const role of SIGNING_ROLES) {
       const slot = this.#deps.observedSigners.slotOf({ validator, role });
@@ -44,7 +45,7 @@ export class SigningRules {
     return this.#usedElsewhere.get(validator);
   }
 
-  requireTimely(slot: number): void {
+  requireSignableSlot(slot: number): void {
     const { clock } = this.#deps;
     if (slot * SLOT_MS - clock.elapsedMs() > SLOT_MS) {
       const now = clock.elapsedMs() < 0 ? "before genesis" : `at slot ${clock.slot()}`;

@@ -11,7 +11,7 @@ import { loadNative } from "../../shared/load-native.js";
 
 const { tryLock } = loadNative<typeof import("fs-native-extensions")>("fs-native-extensions");
 
-/** There RocksDB opens LOCK unshared, which is all that is needed, and a lock would bar readers. */
+/** On Windows RocksDB opens LOCK exclusively, which suffices, and our lock would block readers. */
 const IS_WINDOWS = process.platform === "win32";
 
 /** The right to write to a datadir. */
@@ -26,7 +26,7 @@ export interface DatadirLock {
   release(): Promise<void>;
 }
 
-/** By inode. Closing one would end the RocksDB lock that refused it, if this process has that. */
+/** Descriptors kept open, by inode, since closing one would release this process's RocksDB lock. */
 const refusedDescriptors = new Map<string, number>();
 
 const inodeOf = ({ dev, ino }: BigIntStats): string => `${dev}:${ino}`;
@@ -134,7 +134,7 @@ export async function lockDatadir(datadir: string): Promise<DatadirLock> {
       hasOpened = true;
       if (IS_WINDOWS) return store;
       try {
-        // Ends RocksDB's lock, which would refuse the one that takes its place.
+        // Releases RocksDB's lock, which would otherwise block our own lock on the same file.
         closeSync(openSync(lockPath, "r"));
         takeAll();
         return store;

@@ -25,7 +25,7 @@ import { type Metadata, metadataDefaults, metadataValues, tables } from "./schem
 import { corruption, missingRow, TableReader } from "./table-reader.js";
 import { WriteBatch } from "./write-batch.js";
 
-/** Format 2 may hold a pointer where format 1 holds a proof, and reads all of format 1 as it lies. */
+/** Format 2 can store a segment pointer in place of a proof, and reads format 1 data unchanged. */
 const SCHEMA_VERSION = 2;
 const READABLE_VERSIONS = [1, SCHEMA_VERSION];
 

@@ -152,10 +152,3 @@ export const metadataDefaults: Partial<Metadata> = {
   keep_proofs: PROOF_RETENTION_SLOTS,
   head_start: ZERO_ROOT,
 };
-
-const SNAPSHOT_SLOTS = 1024;
-
-/** A block gets a snapshot if the edge from its parent crosses a 1,024-slot boundary. */
-export function isSnapshotDue(parentSlot: number, slot: number): boolean {
-  return Math.floor(parentSlot / SNAPSHOT_SLOTS) < Math.floor(slot / SNAPSHOT_SLOTS);
-}

@@ -1,5 +1,6 @@
-import { corruptRow, messageOf, present, type VerityError } from "../../shared/errors.js";
+import { messageOf, present, type VerityError } from "../../shared/errors.js";
 import type { ByteReader, KeyRange, ScatterTarget } from "../backend/backend.js";
+import { corruptRow } from "../backend/backend.js";
 import { scatter } from "../backend/scatter-read.js";
 import type { Table } from "./schema.js";
 

@@ -68,7 +68,7 @@ export class SyncContext {
   }
 
   /** The peers that announce our head. Some announce genesis whatever they hold. */
-  get supporters(): PeerSyncState[] {
+  get peersAtOurHead(): PeerSyncState[] {
     const lowest = Math.max(1, this.deps.forkChoice.head.slot);
     return this.peers.filter(({ head }) => head.slot >= lowest && this.holds(head.root));
   }
@@ -78,7 +78,7 @@ export class SyncContext {
    * one each.
    */
   get due(): PeerSyncState[] {
-    const isCaughtUp = this.isNearClock && this.supporters.some(({ hasSent }) => hasSent);
+    const isCaughtUp = this.isNearClock && this.peersAtOurHead.some(({ hasSent }) => hasSent);
     const tries = isCaughtUp ? 1 : MAX_FAILED_PASSES;
     return this.peers.filter((peer) => peer.failedPasses.forward < tries && this.wantsHeadOf(peer));
   }
@@ -102,7 +102,7 @@ export class SyncContext {
     return head.slot > this.deps.forkChoice.finalized.slot && !this.holds(head.root);
   }
 
-  /** Resolves after `wake` or one tick, with the time and the peers updated. */
+  /** Resolves after `wake` or `TICK_MS`, with the time and the peers updated. */
   async wait(): Promise<void> {
     const timer = setTimeout(this.#woken.resolve, TICK_MS);
     await this.#woken.promise;
@@ -142,7 +142,7 @@ export class SyncContext {
 
   /** For what no honest peer would send. */
   ban(peer: PeerSyncState, failure: Failure): void {
-    peer.isOut = true;
+    peer.isDropped = true;
     peer.score.ban(failure);
     this.report(peer, failure, true);
   }
@@ -154,12 +154,12 @@ export class SyncContext {
       const score = "scoreOf" in this.#sources ? this.#sources.scoreOf(source.id) : source.score;
       const known = before.get(score ?? source);
       const peer = Object.assign(known ?? new PeerSyncState(source, score), { source });
-      if (!known) peer.isOut = this.faults.some((it) => it.invalid && it.peer === source.id);
+      if (!known) peer.isDropped = this.faults.some((it) => it.invalid && it.peer === source.id);
       // Its head is now stored, perhaps from gossip, so its failures are forgotten.
       if (peer.failedPasses.forward > 0 && this.holds(peer.head.root))
         peer.failedPasses.forward = 0;
       this.#peers.set(score ?? source, peer);
     }
-    for (const [key, peer] of before) peer.isOut ||= !this.#peers.has(key);
+    for (const [key, peer] of before) peer.isDropped ||= !this.#peers.has(key);
   }
 }

@@ -185,7 +185,7 @@ export class ForwardPass extends Pass {
   #excludeAsOtherBranch(peer: PeerSyncState): void {
     const [slot = this.#start] = this.#unconnected.get(peer) ?? [];
     const { connected, passedOver } = this.#counts;
-    // A lower start cannot help a leader most of whose blocks connected.
+    // If most of the leader's blocks connected, restarting from a lower slot cannot help.
     if (this.#leader && !this.hasImported && connected > passedOver) {
       const message = `the peer did not send the parent of its block of slot ${slot}`;
       this.#penalizeAndFail(peer, { code: "UNKNOWN_PARENT_BLOCK", message, slot });

@@ -5,19 +5,19 @@ import type { SyncResult } from "./types.js";
 
 const isPruned = ({ failure }: PeerSyncState): boolean => failure?.code === "RESOURCE_UNAVAILABLE";
 
-/** A higher head is believed only from a peer that sent blocks, or if no peer confirms ours. */
+/** Decides from the peers' heads and failures how a sync ended. */
 export function syncOutcome(sync: SyncContext): Exclude<SyncResult["outcome"], "aborted"> {
   const [headSlot, clockSlot] = [sync.deps.forkChoice.head.slot, sync.deps.clock.slot()];
   const windowSlot = clockSlot - MIN_SLOTS_FOR_BLOCK_REQUESTS;
   const { peers } = sync;
-  const supporters = sync.supporters.length;
+  const peersAtOurHead = sync.peersAtOurHead.length;
 
   const isCredible = (peer: PeerSyncState): boolean => {
     const { head, failure, hasSent } = peer;
     if (head.slot <= headSlot || head.slot > clockSlot + CLOCK_MARGIN_SLOTS) return false;
     if (failure?.code === "NOT_FOUND" || failure?.code === "UNKNOWN_PARENT_BLOCK") return false;
     // An honest peer refuses its own head only if that is too old to be served.
-    return hasSent || (supporters === 0 && (!isPruned(peer) || head.slot < windowSlot));
+    return hasSent || (peersAtOurHead === 0 && (!isPruned(peer) || head.slot < windowSlot));
   };
   const ahead = peers.filter((peer) => sync.wantsHeadOf(peer) && isCredible(peer));
   if (ahead.length === 0)
@@ -25,8 +25,8 @@ export function syncOutcome(sync: SyncContext): Exclude<SyncResult["outcome"], "
 
   // Peers must serve the last 3,600 slots, so within them a refusal counts for nothing if another
   // peer confirms our head.
-  const pruned = supporters > 0 && headSlot >= windowSlot ? 0 : ahead.filter(isPruned).length;
+  const pruned = peersAtOurHead > 0 && headSlot >= windowSlot ? 0 : ahead.filter(isPruned).length;
   const mayRecover = ahead.some((peer) => !isPruned(peer) && (peer.hasSent || pruned === 1));
-  if (pruned > supporters && !mayRecover) return "checkpoint-required";
-  return supporters >= ahead.length + Math.sign(pruned) ? "synced" : "stalled";
+  if (pruned > peersAtOurHead && !mayRecover) return "checkpoint-required";
+  return peersAtOurHead >= ahead.length + Math.sign(pruned) ? "synced" : "stalled";
 }

@@ -25,7 +25,7 @@ export class PeerSyncState {
   /** Whether the peer has sent any block, valid or not. */
   hasSent = false;
   /** It has left, or is not to be asked again. */
-  isOut = false;
+  isDropped = false;
 
   constructor(source: SyncPeer, score = new PeerScore()) {
     this.source = source;
@@ -37,10 +37,10 @@ export class PeerSyncState {
   }
 
   get isUsable(): boolean {
-    return !this.isOut && !this.score.isBanned;
+    return !this.isDropped && !this.score.isBanned;
   }
 
-  /** Lowers the score, and backs off twice as long for each failed request that it is below zero. */
+  /** Lowers the score, and backs off for a time that doubles with every 5 points below zero. */
   penalize(points: number, failure: Failure, nowMs: number): void {
     this.score.penalize(points, failure);
     this.backoffUntilMs = nowMs + BACKOFF(-this.score.value / PENALTY.failed);

@@ -100,7 +100,7 @@ export class RangeSync {
     else if (++this.#crashes >= MAX_CRASHES) {
       // It may be this copy of the block that the verifier cannot take, so another peer's is tried.
       this.#crash = stop;
-      peer.isOut = true;
+      peer.isDropped = true;
     }
   }
 
@@ -109,7 +109,7 @@ export class RangeSync {
     const sync = this.#sync;
     const { failure, peer, block } = this.#crash;
     const isHeadBacked =
-      sync.supporters.length > 0 && (sync.stored.imported > 0 || sync.isNearClock);
+      sync.peersAtOurHead.length > 0 && (sync.stored.imported > 0 || sync.isNearClock);
     const isWanted =
       block.slot <= sync.deps.forkChoice.tree.anchor.slot
         ? sync.deps.proofs.wantedRootAt(block.slot) !== undefined

@@ -74,7 +74,7 @@ export class Requests {
   #take(batch: Batch, bytes: number): PooledBuffer {
     const sync = this.#sync;
     if (!this.hasRoom(batch, bytes)) {
-      // A request is made only if one of its usual buffers fits, so one that needs more would be repeated.
+      // Raises the block size estimate, or the request would be repeated with too little memory.
       if (bytes > batch.bufferBytes) sync.blockBytes = Math.max(sync.blockBytes, bytes);
       throw NOT_WANTED;
     }
@@ -114,7 +114,7 @@ export class Requests {
       if (code === "UNSUPPORTED_FORK") sync.penalize(peer, PENALTY.wrong, failure);
       else this.#toBan.set(peer, failure);
       // The blocks before the fault stand.
-      peer.isOut = true;
+      peer.isDropped = true;
     } else if (isEmpty || code === "TIMEOUT") {
       sync.penalize(peer, code === "TIMEOUT" ? PENALTY.late : PENALTY.failed, failure);
       if (isEmpty && (code === "TIMEOUT" || peer.score.value < FAILING_SCORE))

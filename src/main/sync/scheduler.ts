@@ -60,7 +60,7 @@ function endIfLate(sync: SyncContext, pass: Pass, batch: Batch): void {
   const replacement = available(sync, others, []).find((other) => {
     const { answerMs } = other.speed;
     if (pass.requests.some((open) => open.peer === other)) return false;
-    // One that has yet to answer is no better than one that is sending.
+    // A peer that has never answered does not replace one that is already sending.
     return answerMs
       ? isLate(startedMs, answerMs)
       : isLate(lastDataMs, peer.speed.answerMs || MIN_LATE_MS);

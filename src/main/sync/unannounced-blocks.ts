@@ -27,7 +27,7 @@ export class UnannouncedBlocks {
     return chain.reverse();
   }
 
-  /** Removes the oldest block. It is dropped if later ones pass it by, and otherwise returned. */
+  /** Removes the oldest block, and returns it unless the later blocks are on another branch. */
   takeOldest(): SentBlock[] {
     const [oldest] = this.held.values();
     if (!oldest) return [];

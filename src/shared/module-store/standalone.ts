@@ -43,7 +43,7 @@ export async function openModuleStore(options: ModuleStoreOptions): Promise<Modu
       writer.enqueue(async (file) => {
         const { usedBytes, undo } = file.summary();
         const buffer = new WriteBuffer(file, usedBytes, quota);
-        // An edit to the store of a module with automatic undo is undone with its last block.
+        // With automatic undo, this edit is reverted along with the module's last block.
         const replaced: Changes | undefined = undo && new Map();
         const result = await buffer.transact(work, replaced);
         const entries = replaced && [{ replaced: packChanges(replaced) }];

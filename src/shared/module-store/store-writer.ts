@@ -31,7 +31,7 @@ async function create(path: string): Promise<void> {
 /** The one holder of a store's write lock. Its operations run one at a time. */
 export class StoreWriter {
   readonly #queue = pLimit(1);
-  readonly #operations = new InFlight("operations on this store", MAX_QUEUED_OPERATIONS);
+  readonly #operations: InFlight;
   readonly #snapshots = new Set<StoreSnapshot>();
   #closing: Promise<void> | undefined;
   readonly #path: string;
@@ -40,6 +40,7 @@ export class StoreWriter {
 
   private constructor(path: string, file: LmdbFile, unlock: Unlock) {
     this.#path = path;
+    this.#operations = new InFlight(`operations on ${path}`, 1 + MAX_QUEUED_OPERATIONS);
     this.file = file;
     this.#unlock = unlock;
   }

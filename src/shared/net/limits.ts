@@ -23,7 +23,7 @@ export const STREAM_BUFFER_BYTES = MIB;
 export const MAX_REQUEST_BYTES = 64 * KIB;
 /** How many of one peer's block requests are answered at a time. The others wait. */
 export const MAX_OPEN_REQUESTS = 8;
-/** A peer's first or further response starts only below this total, which keeps room for others. */
+/** A response starts only while fewer than this are in progress, so others always have room. */
 export const RESPONSE_LIMITS = {
   listed: { first: 32, further: 28 },
   stranger: { first: 24, further: 12 },
@@ -34,7 +34,7 @@ export const STALLED_RESPONSE_MS = 2000;
 export const RESPONSE_RATE: Rate = { burst: 512 * MIB, perSecond: 512 * MIB };
 /** What each stream that a peer opens counts as, whatever its protocol: 256 a second use up the rate. */
 export const STREAM_COST_BYTES = 2 * MIB;
-/** Looking a block up is work even if little is sent. A request for 1,024 counts as 16 MiB by either. */
+/** Lookups are charged even if little is sent, so a request for 1,024 blocks costs 16 MiB. */
 export const COST_PER_REQUEST_BYTE = 512;
 export const MIN_PIECE_COST_BYTES = 256 * KIB;
 /** A peer whose requests would have to wait this long is flooding, and is dropped. */

@@ -4,18 +4,21 @@ import { type Endpoint, expose, type TransferHandler, transferHandlers } from "c
 import { deserializeError, type SerializedError, serializeError, VerityError } from "../errors.js";
 
 // Comlink would send a thrown error without its code, so this adds ours to what it sends.
-type ThrowHandler = TransferHandler<{ value: unknown }, { verityError?: SerializedError }>;
-const comlinks = transferHandlers.get("throw") as ThrowHandler;
+type ThrowHandler = TransferHandler<
+  { value: unknown },
+  { verityError?: SerializedError; value: Error }
+>;
+const defaultHandler = transferHandlers.get("throw") as ThrowHandler;
 const withCode: ThrowHandler = {
-  canHandle: comlinks.canHandle,
+  canHandle: defaultHandler.canHandle,
   serialize(thrown) {
-    const [message, transfers] = comlinks.serialize(thrown);
+    const [message, transfers] = defaultHandler.serialize(thrown);
     if (thrown.value instanceof VerityError) message.verityError = serializeError(thrown.value);
     return [message, transfers];
   },
   deserialize(message) {
-    if (message.verityError) throw deserializeError(message.verityError);
-    return comlinks.deserialize(message);
+    if (!message.verityError) return defaultHandler.deserialize(message);
+    throw Object.assign(deserializeError(message.verityError), { stack: message.value.stack });
   },
 };
 transferHandlers.set("throw", withCode);

@@ -1,8 +1,7 @@
-import { once, setMaxListeners } from "node:events";
+import { once } from "node:events";
 import { createRequire } from "node:module";
 import { MessageChannel, Worker, type WorkerOptions } from "node:worker_threads";
 import { type Remote, wrap } from "comlink";
-import { abortable } from "../async.js";
 import { VerityError } from "../errors.js";
 import { describeFailure } from "../modules/describe-failure.js";
 import { endpointOf } from "./rpc.js";
@@ -13,6 +12,7 @@ export class Thread<Api> {
   readonly worker: Worker;
   readonly #api: Remote<Api>;
 
+  readonly #pendingCalls = new Set<(reason: unknown) => void>();
   readonly #ended = new AbortController();
   readonly #terminate: () => Promise<unknown>;
 
@@ -25,7 +25,7 @@ export class Thread<Api> {
       workerData: port2,
       transferList: [port2],
     });
-    setMaxListeners(0, this.ended);
+
     this.#api = wrap<Api>(endpointOf(port1));
     this.worker.on("error", (error) => this.#markEnded(describeFailure(error)));
     this.worker.on("exit", (status) => this.#markEnded(`its thread exited with status ${status}`));
@@ -38,9 +38,15 @@ export class Thread<Api> {
     return this.#ended.signal;
   }
 
-  async call<T>(request: (api: Remote<Api>) => Promise<T>): Promise<T> {
-    this.ended.throwIfAborted();
-    return abortable(request(this.#api), this.ended);
+  /** Not `abortable`, since adding a listener to a signal takes longer the more it has. */
+  call<T>(request: (api: Remote<Api>) => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.ended.throwIfAborted();
+      this.#pendingCalls.add(reject);
+      request(this.#api)
+        .then(resolve, reject)
+        .finally(() => this.#pendingCalls.delete(reject));
+    });
   }
 
   async end(cause = "its thread was stopped"): Promise<void> {
@@ -50,5 +56,7 @@ export class Thread<Api> {
 
   #markEnded(cause: string): void {
     this.#ended.abort(new VerityError("WORKER_FAILED", cause));
+    for (const reject of this.#pendingCalls) reject(this.ended.reason);
+    this.#pendingCalls.clear();
   }
 }

@@ -14,7 +14,7 @@ const PAGE_BYTES = PAGE_SLOTS * ROOT_BYTES;
 const EMPTY_PAGE = Buffer.alloc(PAGE_BYTES);
 
 /** The older part of a history, as bytes. */
-interface Settled {
+interface HistoryPages {
   readonly slots: number;
   /** All but the last are full. */
   readonly pages: readonly Buffer[];
@@ -30,7 +30,7 @@ const pageOf = (slot: number): number => Math.floor(slot / PAGE_SLOTS);
 
 /** The history's bytes: its full pages, and one page with everything after them. */
 function fillPage(
-  { slots, pages }: Settled,
+  { slots, pages }: HistoryPages,
   newest: NetworkThread | undefined,
   size: number,
 ): Buffer[] {
@@ -46,11 +46,11 @@ function fillPage(
 export class History {
   readonly length: number;
   readonly frontier: Frontier;
-  readonly #settled: Settled;
+  readonly #settled: HistoryPages;
   readonly #newest: NetworkThread | undefined;
 
   private constructor(
-    settled: Settled,
+    settled: HistoryPages,
     newest: NetworkThread | undefined,
     length: number,
     frontier: Frontier,

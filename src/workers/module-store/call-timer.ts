@@ -12,7 +12,7 @@ export class CallTimer {
     this.#limitMs = limitMs;
     this.#onOverdue = onOverdue;
     this.restart();
-    this.#checkIn(limitMs);
+    this.#scheduleCheck(limitMs);
   }
 
   restart(limitMs = this.#limitMs): void {
@@ -34,14 +34,14 @@ export class CallTimer {
   }
 
   /** The check runs after pending input is read, or a busy thread would report a false time-out. */
-  #checkIn(delayMs: number): void {
+  #scheduleCheck(delayMs: number): void {
     this.#timer = setTimeout(() => setImmediate(() => this.#check()), delayMs);
   }
 
   #check(): void {
     if (!this.#timer) return;
     const leftMs = this.#isPaused ? this.#limitMs : this.#dueMs - performance.now();
-    if (leftMs > 0) this.#checkIn(Math.min(leftMs, this.#limitMs));
+    if (leftMs > 0) this.#scheduleCheck(Math.min(leftMs, this.#limitMs));
     else this.#onOverdue();
   }
 }

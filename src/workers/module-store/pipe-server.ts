@@ -23,7 +23,7 @@ function frame(kind: number, bytes: Uint8Array = Buffer.alloc(0)): Buffer {
 
 /** The store thread's end of the pipe to a module's process. */
 export function servePipe(
-  line: Duplex,
+  pipe: Duplex,
   onNotification: (notification: Notification) => void,
   answer: ReadHandler,
 ): void {
@@ -32,19 +32,19 @@ export function servePipe(
       const message: Notification | ReadRequest = JSON.parse(text);
       if (isNotification(message)) return onNotification(message);
       const bytes = await answer(message);
-      line.write(frame(bytes ? ANSWER.value : ANSWER.absent, bytes));
+      pipe.write(frame(bytes ? ANSWER.value : ANSWER.absent, bytes));
     } catch (error) {
-      line.write(frame(ANSWER.error, Buffer.from(messageOf(error))));
+      pipe.write(frame(ANSWER.error, Buffer.from(messageOf(error))));
     }
   }
 
   let unfinished = "";
   // Not `readline`, which on some versions of Node also splits at a U+2028 in a key.
-  line.setEncoding("utf8").on("data", (text: string) => {
+  pipe.setEncoding("utf8").on("data", (text: string) => {
     const lines = (unfinished + text).split("\n");
     unfinished = lines.pop() ?? "";
     for (const whole of lines) void handle(whole);
   });
   // The pipe fails when the process dies, and that is reported by its exit.
-  line.on("error", ignore);
+  pipe.on("error", ignore);
 }

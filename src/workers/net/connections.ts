@@ -54,7 +54,7 @@ export class Connections {
   }
 
   /** Charges a peer for work done on its behalf, and waits for as long as it is in debt. */
-  async pace(peer: ConnectedPeer, costBytes: number): Promise<void> {
+  async throttle(peer: ConnectedPeer, costBytes: number): Promise<void> {
     const debtMs = peer.rateLimits.responseBytes.spend(costBytes);
     if (debtMs > limits.MAX_RESPONSE_DEBT_MS) this.drop(peer, "made too many requests");
     else if (debtMs > 0) await sleep(debtMs);
@@ -70,7 +70,7 @@ export class Connections {
     node.addEventListener("peer:disconnect", ({ detail }) => void node.peerStore.delete(detail));
     node.use(async (stream, connection, next) => {
       const peer = this.of(connection.remotePeer.toString());
-      if (stream.direction === "inbound") await this.pace(peer, limits.STREAM_COST_BYTES);
+      if (stream.direction === "inbound") await this.throttle(peer, limits.STREAM_COST_BYTES);
       next(stream, connection);
     });
   }

@@ -38,7 +38,7 @@ const { readFromStream, sendReset } = wrapper;
 const wrappers = new WeakMap<NativeStream, Stream>();
 const natives = new WeakMap<Stream, NativeStream>();
 const wakers = new WeakMap<Stream, () => void>();
-/** A wrapper keeps its native stream private, but makes its first read before it yields. */
+/** The native stream is private, so it is captured from the wrapper's first, synchronous read. */
 let starting: Stream;
 
 wrapper.readFromStream = function () {

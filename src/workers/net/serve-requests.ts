@@ -77,7 +77,7 @@ export async function serveRequests(
     const request = await readRequest(stream, kind, () =>
       peers.drop(peer, `sent a request of over ${MAX_REQUEST_BYTES} bytes`),
     );
-    await peers.pace(peer, request.payloadBytes * COST_PER_REQUEST_BYTE);
+    await peers.throttle(peer, request.payloadBytes * COST_PER_REQUEST_BYTE);
     const send = async (answer: Partial<OpenResponse>): Promise<void> => {
       if (stream.status !== "open") return;
       const id = ++lastId;
@@ -87,7 +87,7 @@ export async function serveRequests(
           const isMalformed = piece[0] === RESPONSE_CODES.INVALID_REQUEST;
           if (isMalformed && !peer.rateLimits.malformedRequests.take(1))
             peers.drop(peer, "kept sending malformed requests");
-          await peers.pace(peer, Math.max(piece.length, MIN_PIECE_COST_BYTES));
+          await peers.throttle(peer, Math.max(piece.length, MIN_PIECE_COST_BYTES));
           await sendSharedBytes(stream, connection, piece, () => {
             answer.progressMs = performance.now();
           });

@@ -9,10 +9,10 @@ import type { RocksDbSettings } from "./options.js";
 
 /** What the log holds of an operation beyond its key and value. */
 const LOG_ENTRY_BYTES = 6;
-/** RocksDB must be reopened if a flush or a compaction cannot open a file, so none starts with fewer. */
+/** No flush or compaction starts with fewer free descriptors, since a failed open stops RocksDB. */
 const MIN_FREE_DESCRIPTORS = 32;
 const LEVELS = [0, 1, 2, 3, 4, 5, 6];
-/** A family is merged when it has more table files than this, and one for each so many bytes. */
+/** A family is compacted when its files exceed this count plus one per `BYTES_PER_FILE`. */
 const SPARE_FILES = 12;
 const BYTES_PER_FILE = 4 * MIB;
 
@@ -49,7 +49,7 @@ export class Compactor {
     this.#families = families;
     this.#logBytes = logBytes;
     this.#warn = (error) =>
-      logger?.warn(`RocksDB could not flush or compact: ${messageOf(causeOf(error))}`);
+      logger?.warn(`background work in RocksDB failed: ${messageOf(causeOf(error))}`);
   }
 
   /** Deletes RocksDB's old text logs, and merges the small table files that each open adds. */

@@ -60,7 +60,7 @@ function columnFamily({ name, workload }: FamilySpec, tuning: RocksDbSettings): 
     enableBlobFiles: tuning.blobFiles && workload !== "small",
     minBlobSize: 4096,
     blobFileSize: 256 * MIB,
-    // Proofs expire in the order they were written, so files die whole and nothing need be moved.
+    // Proofs expire in write order, so whole files are deleted and no data needs to be moved.
     enableBlobGarbageCollection: false,
     blockCache: tuning.blockCache && workload === "small",
     tableCacheIndexAndFilterBlocks: false,
@@ -87,7 +87,8 @@ export function rocksDbOptions(
     // The default would silently drop everything after a damaged record.
     walRecoveryMode:
       mode === "salvage" ? modes.SKIP_ANY_CORRUPTED_RECORDS : modes.TOLERATE_CORRUPTED_TAIL_RECORDS,
-    // Without a limit all table files are opened at once, so a writer's compaction takes none away.
+    // With no limit, a reader opens every table file up front, so compaction cannot delete one
+    // first.
     maxOpenFiles: isReadOnly(mode) && fileCount <= MAX_OPEN_FILES ? -1 : MAX_OPEN_FILES,
     maxFileOpeningThreads: 2,
   };

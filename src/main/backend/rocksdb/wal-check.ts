@@ -48,8 +48,8 @@ async function readManifest(directory: string): Promise<ManifestFacts | undefine
     }
   });
   if (!found?.damage) return found && facts;
-  // No log is deleted before the entry that retires it is synced, so with the oldest one nothing is lost.
-  // Until the first flush, that is the log which the open made just before the manifest.
+  // A log is deleted only after its manifest entry is synced, so nothing is lost if the oldest is
+  // here. Until the first flush, the oldest is the log numbered just below the manifest.
   const upTo = Math.max(facts.firstNeeded, Number(name.split("-")[1]));
   const hasLogs = (await listLogs(directory)).some(
     ({ number }) => number >= facts.firstNeeded && number <= upTo,
@@ -59,7 +59,7 @@ async function readManifest(directory: string): Promise<ManifestFacts | undefine
   throw corruption(join(directory, name), found.damage);
 }
 
-/** Whether some sector's part of an append, which starts at `from`, ends in zeros. */
+/** Whether the data appended at `from` ends in zeros in any sector, a sign of an unwritten one. */
 function hasUnwrittenSector(file: Buffer, from: number): boolean {
   for (let at = from, end = from; at < file.length; at = end) {
     end = Math.min(file.length, (Math.floor(at / SECTOR_BYTES) + 1) * SECTOR_BYTES);
@@ -80,7 +80,10 @@ async function walkLog(
   return found && { ...found, ...sequences };
 }
 
-/** Throws if the synced part of a log or the manifest is damaged, and else says where to cut them. */
+/**
+ * Throws if the synced part of a log or the manifest is damaged, and else says where to cut them.
+ * Without a `SYNCED` file, everything but an incomplete last record counts as synced.
+ */
 export async function checkLogs(directory: string): Promise<TornTails | undefined> {
   // First, so that a running writer cannot have synced more than is then found.
   const synced = await readSyncedPosition(directory);
@@ -113,7 +116,7 @@ async function findTornLog(
       continue;
     }
     const { wholeBytes: bytes, hasTail, damage, first, next = before?.next } = found;
-    // A writer starts no new log while the last is empty, so an empty one that is not synced has lost all.
+    // No log follows an empty one, so an empty unsynced log with a successor has lost its records.
     const isWhole = before && !before.hasTail && before.log < syncedBelow;
     const follows = before?.next === undefined ? isWhole : first === before.next;
     if (before && first !== undefined && !follows) {

@@ -19,7 +19,7 @@ export interface RecordsFound {
   readonly wholeBytes: number;
   /** Whether more follows, be it a torn entry, zeros or damage. */
   readonly hasTail: boolean;
-  /** What is wrong with that tail, unless a write that was merely cut off could have left it. */
+  /** Describes the damage in the tail, or is absent if an interrupted write explains it. */
   readonly damage: string | undefined;
 }
 

@@ -49,7 +49,7 @@ export class RetiredSegments {
     };
   }
 
-  /** No version from `deadFrom` on points into the segment, and the disk knows it. */
+  /** Call once it is durable that no version from `deadFrom` on points into the segment. */
   add(segment: number, sizeBytes: number, deadFrom: number): void {
     this.#retired.set(segment, { deadFrom, sizeBytes });
     this.#removeUnread();

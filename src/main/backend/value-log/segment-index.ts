@@ -1,6 +1,6 @@
 import { copyOf } from "../../../shared/bytes.js";
-import { corruptRow } from "../../../shared/errors.js";
 import type { ByteReader, Operation } from "../backend.js";
+import { corruptRow } from "../backend.js";
 import {
   decodeRecord,
   encodeRecord,
@@ -53,7 +53,7 @@ export class SegmentIndex {
     return { type: "put", family, key: segmentKey(segment), value: encodeRecord(record) };
   }
 
-  /** The record stays in `records`, for the reads that go on until these are synced. */
+  /** The record stays in `records` so that reads still work until these operations are synced. */
   removal(segment: number): Operation[] {
     this.#highestRemoved = Math.max(this.#highestRemoved, segment);
     return [

@@ -98,14 +98,14 @@ export class ValueLog implements Backend {
     }
   }
 
-  /** Removes what a crash left unreferenced. Call it under the lock, before the first write. */
+  /** Removes what a crash left unreferenced. Call it once, after locking and validating the database. */
   async recover(): Promise<void> {
     const { files, family } = this.#options;
     const { records, newest } = this.#index;
     for (const [segment, length] of await files.list()) {
       const committedBytes = records.get(segment)?.committedBytes;
       if (length === committedBytes) continue;
-      // The commit that makes it garbage may be one that a killed writer never synced.
+      // Sync first, because a killed writer may not have synced the commit that freed this data.
       await this.#inner.sync();
       if (committedBytes !== undefined) await (await files.open(segment, committedBytes)).close();
       else if (segment > newest || !(await isPointedAt(this.#inner, family, segment)))
@@ -129,7 +129,7 @@ export class ValueLog implements Backend {
     await this.#writeQueue(async () => {
       try {
         await prepared?.durable.catch((error: unknown) => this.#fail(error));
-        this.#requireSound();
+        this.#requireHealthy();
         await this.#inner.write(prepared ? this.#withRecord(prepared) : operations);
         if (operations.some(({ family }) => family === this.#options.family)) this.#version++;
       } finally {
@@ -139,17 +139,17 @@ export class ValueLog implements Backend {
   }
 
   async sync(): Promise<void> {
-    this.#requireSound();
+    this.#requireHealthy();
     await this.#inner.sync();
   }
 
   snapshot(): Snapshot {
     const snapshot = this.#inner.snapshot();
     const version = this.#version;
-    const unhold = this.#retired.hold(version);
+    const releaseVersion = this.#retired.hold(version);
     const release = (): void => {
       snapshot.release();
-      unhold();
+      releaseVersion();
     };
     return { ...this.#readerOver(snapshot, () => version), release };
   }
@@ -208,12 +208,12 @@ export class ValueLog implements Backend {
   /** Deletes each segment that nothing points to: first its record, then a sync, then its file. */
   async #expire(): Promise<void> {
     const { records } = this.#index;
-    // Between two writes, for a record is ahead of its pointers while their batch is written.
+    // Runs between writes, because during one a segment's record is updated before its pointers.
     for (const [segment, record] of await this.#writeQueue(() => [...records])) {
       const range = { from: record.firstKey, to: Buffer.concat([record.lastKey, Buffer.of(0)]) };
       if (await isPointedAt(this.#inner, this.#options.family, segment, range)) continue;
       await this.#writeQueue(async () => {
-        // The search ran beside the writes, which may have added to the segment or be about to.
+        // Check again, because writes during the search may have used this segment or be about to.
         const isAwaited = [...this.#prepared.values()].some((batch) => batch.segment === segment);
         if (this.#failure || isAwaited || records.get(segment) !== record) return;
         await this.#appender.finish(segment);
@@ -227,7 +227,7 @@ export class ValueLog implements Backend {
   }
 
   /** Nothing more is acknowledged once a segment has been lost under this writer. */
-  #requireSound(): void {
+  #requireHealthy(): void {
     if (this.#failure) throw this.#failure;
     try {
       this.#options.files.requireUnchanged();
@@ -250,21 +250,21 @@ export class ValueLog implements Backend {
       keys: readonly Uint8Array[],
       read: (rows: StoredRow[]) => Promise<T>,
     ): Promise<T> => {
-      const unhold = hold();
+      const releaseVersion = hold();
       return stored
         .get(own, keys)
         .then((values) => read(keys.map((key, at) => ({ key, value: values[at] }))))
-        .finally(unhold);
+        .finally(releaseVersion);
     };
     async function* scanOwn(range: KeyRange | undefined): AsyncGenerator<Row[]> {
-      const unhold = hold();
+      const releaseVersion = hold();
       try {
         for await (const page of stored.scan(own, range)) {
           const values = await reader.resolve(page);
           yield page.map(({ key }, at) => ({ key, value: present(values[at], "a value") }));
         }
       } finally {
-        unhold();
+        releaseVersion();
       }
     }
     return {

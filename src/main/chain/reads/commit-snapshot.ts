@@ -81,7 +81,7 @@ export class CommitSnapshot {
     return slot >= this.status.anchor.slot || (slot > 0 && slot >= this.status.servedFromSlot);
   }
 
-  /** The stored canonical blocks of these slots. A missing row throws. */
+  /** The stored canonical blocks of these slots. A missing row that must exist is corruption. */
   async canonicalBlocks(from: number, to: number): Promise<BlockRef[]> {
     const expected = this.ancestry(from, to);
     const roots = await this.reader.getMany(

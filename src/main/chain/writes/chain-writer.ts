@@ -16,7 +16,7 @@ import type { ObservedSigners } from "../observed-signers.js";
 import { CommitSnapshot } from "../reads/commit-snapshot.js";
 import type { StateCache } from "../reads/state-cache.js";
 import { snapshotRow } from "../state-snapshots.js";
-import type { BlockOutcome, CheckedBlock, Extension } from "./checked-block.js";
+import type { BlockOutcome, BlockWithState, CheckedBlock } from "./checked-block.js";
 import { type Commit, CommitQueue, type WriteGroup } from "./commit-queue.js";
 import { ProofPruner } from "./proof-pruner.js";
 import { putBackfilled, putCanonicalChanges, putExtension, putVoteChanges } from "./put-rows.js";
@@ -29,7 +29,7 @@ export interface WriterDeps extends Omit<LoadedChain, "headState"> {
   readonly events: EventBus;
   readonly metrics: Metrics;
   readonly logger: Logger;
-  /** Whether to fsync a commit that does not move finality. */
+  /** Whether to fsync a commit that moves the head but not finality. */
   wantsSync(): boolean;
   publish(commit: CommitSnapshot, synced: boolean): void;
 }
@@ -180,12 +180,12 @@ export class ChainWriter {
     return checked.kind === "extension" ? "imported" : "backfilled";
   }
 
-  #extend(extension: Extension): void {
+  #extend(extension: BlockWithState): void {
     const { forkChoice, proofs, pools, states, chainInfo, metrics } = this.#deps;
     const { block, state } = extension;
     const { head, finalized } = forkChoice;
     const snapshot = snapshotRow(chainInfo.constants, extension, finalized);
-    // A late branch below the pruned slots would leave proofs that no tombstone covers.
+    // Proofs below the pruned slots are not written, because no later pruning would delete them.
     putExtension(this.#open.batch, extension, snapshot, block.slot >= proofs.servedFromSlot);
     this.#open.stateBytes += extension.diff.length + (snapshot?.length ?? 0);
     forkChoice.addBlock(block, state);

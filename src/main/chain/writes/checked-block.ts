@@ -2,7 +2,7 @@ import type { DecodedBlock } from "../../../shared/tasks/block-record.js";
 import type { PostState } from "../../../shared/transition/post-state.js";
 
 /** A block on top of a stored or staged one, with the rows of its post-state. */
-export interface Extension {
+export interface BlockWithState {
   readonly kind: "extension";
   readonly block: DecodedBlock;
   readonly state: PostState;
@@ -12,7 +12,7 @@ export interface Extension {
 }
 
 /** `backfill` is in the anchor's history; `known` and `expired` are not to be written. */
-export interface Stateless {
+export interface BlockWithoutState {
   readonly kind: "backfill" | "known" | "expired";
   readonly block: DecodedBlock;
 }
@@ -20,7 +20,7 @@ export interface Stateless {
 declare const checked: unique symbol;
 
 /** Only the check stage creates this type, so an unchecked block cannot reach the writer. */
-export type CheckedBlock = (Extension | Stateless) & { readonly [checked]: true };
+export type CheckedBlock = (BlockWithState | BlockWithoutState) & { readonly [checked]: true };
 
 /** What became of a valid block. `expired` lies below both the anchor and the pruning cutoff. */
 export type BlockOutcome = "imported" | "backfilled" | "known" | "expired";

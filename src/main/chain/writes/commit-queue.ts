@@ -14,7 +14,7 @@ export interface WriteGroup {
 export interface Commit {
   /** The group takes no more changes. */
   readonly sealed: Promise<void>;
-  /** Once it has settled, the shared memory of this group and of all before it is free again. */
+  /** Settles when the shared memory of this group and of all earlier groups can be reused. */
   readonly copied: Promise<void>;
   /** The backend has the group's batch. */
   readonly written: Promise<void>;

@@ -3,7 +3,7 @@ import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { ForkChoice } from "../../fork-choice/fork-choice.js";
 import { tables } from "../../store/schema.js";
 import type { WriteBatch } from "../../store/write-batch.js";
-import type { Extension } from "./checked-block.js";
+import type { BlockWithState } from "./checked-block.js";
 
 function putBlock(batch: WriteBatch, block: DecodedBlock, withProof: boolean): void {
   batch.put(tables.headers, block.root, block.header);
@@ -13,7 +13,7 @@ function putBlock(batch: WriteBatch, block: DecodedBlock, withProof: boolean): v
 
 export function putExtension(
   batch: WriteBatch,
-  { block, diff }: Extension,
+  { block, diff }: BlockWithState,
   snapshot: Buffer | undefined,
   withProof: boolean,
 ): void {

@@ -20,7 +20,7 @@ function csvOf(rows: readonly Row[]): string {
   ]);
   return stringify(cells, {
     record_delimiter: "windows",
-    // It quotes only the whole delimiter, but either half ends a row for a reader.
+    // The library quotes only a full CRLF, but CSV readers also end a row at a lone CR or LF.
     quoted_match: /[\r\n]/,
     // A spreadsheet would run text that starts like a formula. A negative number is none.
     escape_formulas: true,

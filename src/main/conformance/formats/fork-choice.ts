@@ -79,7 +79,7 @@ async function perform(node: VectorNode, step: Step): Promise<unknown> {
   }
 }
 
-/** Returns whether the safe target differs, where the stand-in is allowed that. */
+/** Returns whether the safe target differs, which is allowed only when a real prover is needed. */
 async function compare(node: VectorNode, { storeSnapshot, checks }: Step): Promise<boolean> {
   const { interval, head, justified, finalized, safeTarget } = node.db.status();
   expectEqual("the time", interval, storeSnapshot.time);

@@ -23,7 +23,7 @@ function decodeVarint(bytes: Buffer): { value: bigint; end: number } {
   return varint;
 }
 
-/** The engine meets frames only behind their length, so that is measured and put in front. */
+/** The engine reads only length-prefixed frames, so the length is computed and prepended. */
 function decodeBareFrames(frames: Buffer): Buffer {
   let length = 0;
   for (let at = 0, size = 0; at + FRAME_HEADER_BYTES <= frames.length; at += size) {
