@@ -1,12 +1,11 @@
-import { setImmediate } from "node:timers/promises";
-import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import { BitArray } from "@chainsafe/ssz";
-import { expect } from "vitest";
+import { expect, it } from "vitest";
 import type { Database } from "../../src/main/engine/database.js";
 import { DEFAULT_SIGNATURE_POOL } from "../../src/main/fork-choice/vote-pools.js";
 import { generateChain } from "../../src/main/generate/generate-chain.js";
 import type { Random } from "../../src/main/generate/random.js";
+import { BufferPool } from "../../src/main/pool/buffer-pool.js";
+import { allocateAligned } from "../../src/shared/aligned-memory.js";
 import { MIB } from "../../src/shared/constants.js";
 import { HEADER } from "../../src/shared/ssz/block-bytes.js";
 import { SignedAggregatedAttestation, SignedAttestation } from "../../src/shared/ssz/containers.js";
@@ -14,21 +13,9 @@ import { decodeResponse } from "../../src/shared/wire/chunks.js";
 import { encodeBlocksByRangeRequest } from "../../src/shared/wire/requests.js";
 import { importAll } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
+import { watchMemory } from "../support/memory.js";
 import { check, scaled } from "./support/cases.js";
 import { withDatabase } from "./support/database.js";
-
-setFlagsFromString("--expose-gc");
-const collectGarbage: () => void = runInNewContext("gc");
-
-/** What is still reachable, which unlike the resident size does not depend on the allocator. */
-async function liveBytes(): Promise<number> {
-  for (let pass = 0; pass < 3; pass++) {
-    collectGarbage();
-    await setImmediate();
-  }
-  const { heapUsed, external } = process.memoryUsage();
-  return heapUsed + external;
-}
 
 const PROOF_BYTES = 190_000;
 const chain = generateChain({ slots: 100, proofBytes: PROOF_BYTES });
@@ -52,11 +39,12 @@ function checkFlood(
 ) {
   check(`a flood of ${name} leaves memory flat`, plan, (random) =>
     withDatabase({ genesis, tuning }, async (db) => {
+      const measure = watchMemory();
       let count = 0;
       while (count < filling) await send(db, random, count++);
-      const before = await liveBytes();
+      const before = await measure();
       while (count < filling * scaled(2, 4)) await send(db, random, count++);
-      expect((await liveBytes()) - before).toBeLessThan(8 * MIB);
+      expect((await measure()).total - before.total).toBeLessThan(8 * MIB);
       expect(held(db)).toBeGreaterThan(filling / 4);
       return count;
     }),
@@ -104,25 +92,48 @@ checkFlood(
   (db) => db.missingRoots().length,
 );
 
+/** Two hundred readers each take one chunk of the whole chain, and read no further. */
+async function stallReaders(db: Database) {
+  const request = encodeBlocksByRangeRequest(1, 100);
+  const readers = Array.from({ length: 200 }, () =>
+    db.serve.blocksByRange(request)[Symbol.asyncIterator](),
+  );
+  const firstChunks = await Promise.all(readers.map((reader) => reader.next()));
+  const codes = firstChunks.flatMap(({ value }) =>
+    [...decodeResponse(value)].map(({ code }) => code),
+  );
+  expect(codes.filter((code) => code === 0)).toHaveLength(32);
+  return readers;
+}
+
+/** Each reader that is served holds three pages of 4 MiB. The range has seven. */
+const PAGES_BYTES = 32 * 3 * 4 * MIB;
+
 check("stalled readers of a range hold a few blocks each", { ...plan, unit: "readers" }, () =>
   withDatabase({ genesis, datadir: scratchFolder(), serveAllProofs: true }, async (db) => {
     await importAll(db, chain.response());
-    const before = await liveBytes();
-    const request = encodeBlocksByRangeRequest(1, 100);
-    const readers = Array.from({ length: 200 }, () =>
-      db.serve.blocksByRange(request)[Symbol.asyncIterator](),
-    );
-    const firstChunks = await Promise.all(readers.map((reader) => reader.next()));
-    const codes = firstChunks.flatMap(({ value }) =>
-      [...decodeResponse(value)].map(({ code }) => code),
-    );
-    expect(codes.filter((code) => code === 0)).toHaveLength(32);
-    // Four pages of eight blocks and the chunk in hand, with slack. The range has a hundred.
-    expect((await liveBytes()) - before).toBeLessThan(32 * 40 * PROOF_BYTES);
-    for (const reader of readers) await reader.return?.();
-    await expect
-      .poll(async () => (await liveBytes()) - before, { timeout: 60_000 })
-      .toBeLessThan(8 * MIB);
-    return readers.length;
+    const measure = watchMemory();
+    const before = await measure();
+    const unsharedGrowth = async () => (await measure()).unshared - before.unshared;
+    let count = 0;
+    // The pool keeps the pages of the first round, and the second must make do with them.
+    for (let round = 0; round < 2; round++) {
+      const readers = await stallReaders(db);
+      // The chunk in hand, with slack. The range has a hundred.
+      expect(await unsharedGrowth()).toBeLessThan(32 * 40 * PROOF_BYTES);
+      for (const reader of readers) await reader.return?.();
+      await expect.poll(unsharedGrowth, { timeout: 60_000 }).toBeLessThan(8 * MIB);
+      expect((await measure()).sharedMade).toBeLessThanOrEqual(PAGES_BYTES);
+      count += readers.length;
+    }
+    return count;
   }),
 );
+
+it("the measure sees both kinds of shared memory, for as long as they are held", async () => {
+  const measure = watchMemory();
+  const held = [new BufferPool().take(16 * MIB), allocateAligned(32 * MIB)];
+  expect((await measure()).shared).toBe(48 * MIB);
+  held.length = 0;
+  expect(await measure()).toMatchObject({ shared: 0, sharedMade: 48 * MIB });
+});
