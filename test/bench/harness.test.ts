@@ -15,7 +15,8 @@ import { SignedBlock } from "../../src/ssz.js";
 import { generateChain, writeChain } from "../../src/testing.js";
 import { runNode } from "../support/cli.js";
 import { backendOf, dumpTables, importAll, open } from "../support/engine.js";
-import { hasSharedData, projectRoot, scratchFolder, sharedPath } from "../support/files.js";
+import { projectRoot, scratchFolder, sharedPath } from "../support/files.js";
+import { needsSharedData } from "../support/needs.js";
 
 async function bench(...args: string[]) {
   const { status, stdout, stderr } = await runNode([
@@ -122,7 +123,7 @@ test("real proofs in the vectors become the payloads", async () => {
   expect(payloads.map((payload) => proof.equals(payload))).toEqual([true, true, true]);
 });
 
-test.skipIf(!hasSharedData)("the harness replays the chains of leanSpec's vectors", async () => {
+test("the harness replays the chains of leanSpec's vectors", needsSharedData, async () => {
   const [replay] = await bench(
     "--fixtures",
     sharedPath("vectors/leanspec-fixtures.tar.gz"),

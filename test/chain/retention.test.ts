@@ -11,14 +11,15 @@ import {
   responseOf,
   sharedChain,
 } from "../support/engine.js";
-import { hasSharedData, scratchFolder, sha256 } from "../support/files.js";
+import { scratchFolder, sha256 } from "../support/files.js";
+import { needsSharedData } from "../support/needs.js";
 
 async function provedSlots(db: Database): Promise<number[]> {
   const { block_proofs = {} } = await dumpTables(backendOf(db));
   return Object.keys(block_proofs).map((key) => Number.parseInt(key.slice(0, 16), 16));
 }
 
-test.skipIf(!hasSharedData)("the sparse chain keeps a day of proofs and every state", async () => {
+test("the sparse chain keeps a day of proofs and every state", needsSharedData, async () => {
   const sparse = sharedChain("sparse");
   const datadir = scratchFolder();
   const first = await open({ datadir, genesis: sparse.genesis });

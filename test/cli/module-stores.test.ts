@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { openDatabase, openModuleStores } from "../../src/index.js";
 import { cliPath } from "../support/cli.js";
-import { hasSharedData, scratchFolder, sharedPath } from "../support/files.js";
+import { scratchFolder, sharedPath } from "../support/files.js";
 import { INDEXER, writeModule } from "../support/modules.js";
+import { needsSharedData } from "../support/needs.js";
 
 const RANGES = sharedPath("chains/full-size/ranges");
 
@@ -22,7 +23,7 @@ function newDatadir() {
 
 const failure = (status: number, code: string) => ({ status, json: { error: { code } } });
 
-describe.skipIf(!hasSharedData)("the module commands", () => {
+describe("the module commands", needsSharedData, () => {
   it("run a module, read its store, and refuse to change one that is in use", async () => {
     const { datadir, verity } = newDatadir();
     const { head } = verity("import", RANGES).json;

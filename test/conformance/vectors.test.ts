@@ -5,7 +5,8 @@ import { runVector } from "../../src/main/conformance/run-vectors.js";
 import { readTarball } from "../../src/main/conformance/tarball.js";
 import { formatOf, isVectorFile, parseVectorFile } from "../../src/main/conformance/vector-file.js";
 import { cliJson } from "../support/cli.js";
-import { hasSharedData, scratchFolder, sharedPath } from "../support/files.js";
+import { scratchFolder, sharedPath } from "../support/files.js";
+import { needsSharedData } from "../support/needs.js";
 
 const tarball = sharedPath("vectors", "leanspec-fixtures.tar.gz");
 
@@ -19,7 +20,7 @@ function changed(value: unknown) {
   return String(value).replace(/.$/, (last) => (last === "0" ? "1" : "0"));
 }
 
-describe.skipIf(!hasSharedData)("leanSpec's vectors", () => {
+describe("leanSpec's vectors", needsSharedData, () => {
   beforeAll(async () => {
     for await (const { bytes } of readTarball(tarball, isVectorFile))
       vectors.push(...parseVectorFile(bytes as Buffer));

@@ -5,7 +5,8 @@ import { type Database, readGenesis, readResponseFile } from "../../src/index.js
 import { tables } from "../../src/main/store/schema.js";
 import { TableReader } from "../../src/main/store/table-reader.js";
 import { backendOf, importAll, open, sharedChain } from "../support/engine.js";
-import { hasSharedData, scratchFolder, sha256 } from "../support/files.js";
+import { scratchFolder, sha256 } from "../support/files.js";
+import { needsSharedData } from "../support/needs.js";
 
 async function snapshotSlots(db: Database) {
   const rows = await new TableReader(backendOf(db)).all(tables.snapshots);
@@ -13,66 +14,63 @@ async function snapshotSlots(db: Database) {
   return headers.map((header) => header!.slot).sort((a, b) => a - b);
 }
 
-describe.skipIf(!hasSharedData).each([0, 1, 2])(
-  "chains with known answers, %i workers",
-  (workers) => {
-    test.each(["full-size", "steady", "sparse", "wide"])("%s", async (name) => {
-      const { genesis, expected, importInto } = sharedChain(name);
-      const datadir = scratchFolder();
-      const writer = await open({ datadir, genesis, workers });
-      await importInto(writer);
-      await writer.close();
+describe.each([0, 1, 2])("chains with known answers, %i workers", needsSharedData, (workers) => {
+  test.each(["full-size", "steady", "sparse", "wide"])("%s", async (name) => {
+    const { genesis, expected, importInto } = sharedChain(name);
+    const datadir = scratchFolder();
+    const writer = await open({ datadir, genesis, workers });
+    await importInto(writer);
+    await writer.close();
 
-      const db = await open({ datadir, workers });
-      const { head, justified, finalized } = expected;
-      expect(db.status()).toMatchObject({ head, justified, finalized });
-      expect(db.identity.chainFingerprint).toBe(expected.genesisStateRoot);
-      expect((await db.getBlock("genesis"))?.root).toBe(expected.genesisBlockRoot);
-      expect(await db.getCanonicalBlocks(1, head.slot)).toHaveLength(expected.blocks);
-      expect(await snapshotSlots(db)).toEqual(expected.snapshotSlots);
-      for (const [slot, digest] of Object.entries(expected.stateSszSha256)) {
-        expect(sha256((await db.getState(Number(slot)))!.ssz), `slot ${slot}`).toBe(digest);
-      }
-    });
+    const db = await open({ datadir, workers });
+    const { head, justified, finalized } = expected;
+    expect(db.status()).toMatchObject({ head, justified, finalized });
+    expect(db.identity.chainFingerprint).toBe(expected.genesisStateRoot);
+    expect((await db.getBlock("genesis"))?.root).toBe(expected.genesisBlockRoot);
+    expect(await db.getCanonicalBlocks(1, head.slot)).toHaveLength(expected.blocks);
+    expect(await snapshotSlots(db)).toEqual(expected.snapshotSlots);
+    for (const [slot, digest] of Object.entries(expected.stateSszSha256)) {
+      expect(sha256((await db.getState(Number(slot)))!.ssz), `slot ${slot}`).toBe(digest);
+    }
+  });
 
-    test.each([false, true])("fork, reopened between files: %s", async (reopens) => {
-      const { genesis, expected, folder } = sharedChain("fork");
-      const options = { datadir: scratchFolder(), genesis, workers };
-      let db = await open(options);
-      for (const {
-        file,
-        head,
-        justified,
-        finalized,
-        canonicalAboveTrunk,
-        tip,
-      } of expected.afterEachFile) {
-        await importAll(db, readResponseFile(join(folder, "ranges", file)));
-        if (reopens) db = await db.close().then(() => open(options));
-        expect(db.status(), file).toMatchObject({ head, justified, finalized });
-        const index = await new TableReader(backendOf(db)).all(tables.canonical);
-        const aboveTrunk = index.filter(([slot]) => slot > expected.trunkSlot);
-        expect(aboveTrunk.map(([slot, root]) => ({ slot, root }))).toEqual(canonicalAboveTrunk);
-        expect(sha256((await db.getState(tip.root))!.ssz)).toBe(tip.stateSszSha256);
-      }
-    });
+  test.each([false, true])("fork, reopened between files: %s", async (reopens) => {
+    const { genesis, expected, folder } = sharedChain("fork");
+    const options = { datadir: scratchFolder(), genesis, workers };
+    let db = await open(options);
+    for (const {
+      file,
+      head,
+      justified,
+      finalized,
+      canonicalAboveTrunk,
+      tip,
+    } of expected.afterEachFile) {
+      await importAll(db, readResponseFile(join(folder, "ranges", file)));
+      if (reopens) db = await db.close().then(() => open(options));
+      expect(db.status(), file).toMatchObject({ head, justified, finalized });
+      const index = await new TableReader(backendOf(db)).all(tables.canonical);
+      const aboveTrunk = index.filter(([slot]) => slot > expected.trunkSlot);
+      expect(aboveTrunk.map(([slot, root]) => ({ slot, root }))).toEqual(canonicalAboveTrunk);
+      expect(sha256((await db.getState(tip.root))!.ssz)).toBe(tip.stateSszSha256);
+    }
+  });
 
-    test("edge cases", async () => {
-      const { genesis, expected, folder } = sharedChain("edge");
-      for (const [name, { reason, head }] of Object.entries<any>(expected)) {
-        const db = await open({ datadir: scratchFolder(), genesis, workers });
-        const result = await db.importResponse(
-          readResponseFile(join(folder, "cases", `${name}.ssz_snappy`)),
-        );
-        expect([name, result.failure?.code ?? null, result.head]).toEqual([name, reason, head]);
-        expect(await db.getForkChoiceTree(1)).toHaveLength(result.imported);
-        await db.close();
-      }
-    });
-  },
-);
+  test("edge cases", async () => {
+    const { genesis, expected, folder } = sharedChain("edge");
+    for (const [name, { reason, head }] of Object.entries<any>(expected)) {
+      const db = await open({ datadir: scratchFolder(), genesis, workers });
+      const result = await db.importResponse(
+        readResponseFile(join(folder, "cases", `${name}.ssz_snappy`)),
+      );
+      expect([name, result.failure?.code ?? null, result.head]).toEqual([name, reason, head]);
+      expect(await db.getForkChoiceTree(1)).toHaveLength(result.imported);
+      await db.close();
+    }
+  });
+});
 
-test.skipIf(!hasSharedData)("every spelling of a genesis file gives the same chain", async () => {
+test("every spelling of a genesis file gives the same chain", needsSharedData, async () => {
   const { genesis, folder } = sharedChain("edge");
   const spellings = readdirSync(join(folder, "genesis-spellings"));
   expect(spellings).not.toHaveLength(0);

@@ -7,8 +7,9 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import type { BlockRef, Database } from "../../src/index.js";
 import { open } from "../support/engine.js";
-import { hasSharedData, projectRoot, scratchFolder, sharedPath } from "../support/files.js";
+import { projectRoot, scratchFolder, sharedPath } from "../support/files.js";
 import { dump, INDEXER, writeModule } from "../support/modules.js";
+import { needsSharedData } from "../support/needs.js";
 
 interface Stage {
   file: string;
@@ -59,7 +60,7 @@ const NODE = `
   await db.modules.caughtUp();
   await db.close();`;
 
-describe.skipIf(!hasSharedData)("the participation indexer on the fork chain", () => {
+describe("the participation indexer on the fork chain", needsSharedData, () => {
   it("ends the same live through both reorgs as added afterwards", async () => {
     const datadir = scratchFolder();
     const db = await open({ datadir, genesis, workers: 1 });
@@ -123,7 +124,7 @@ describe.skipIf(!hasSharedData)("the participation indexer on the fork chain", (
   );
 });
 
-describe.skipIf(!hasSharedData)("db.modules", () => {
+describe("db.modules", needsSharedData, () => {
   it("reports lag, stops with the database, and needs a writable datadir", async () => {
     const datadir = scratchFolder();
     const db = await open({ datadir, genesis, workers: 1 });

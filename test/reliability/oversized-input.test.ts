@@ -14,8 +14,9 @@ import { encodeVarint } from "../../src/shared/wire/varint.js";
 import { cliPath } from "../support/cli.js";
 import { open } from "../support/engine.js";
 import { projectRoot, scratchFolder } from "../support/files.js";
+import { needsTool } from "../support/needs.js";
 import { scaled } from "./support/cases.js";
-import { canRun, writeGenesis } from "./support/child-node.js";
+import { writeGenesis } from "./support/child-node.js";
 
 const { genesis } = generateChain({ slots: 1, validators: 4 });
 const IDENTIFIER = encodeChunk(0, Buffer.alloc(0)).subarray(2);
@@ -67,8 +68,9 @@ function hugeFile(sizeBytes = HUGE_BYTES, start: Uint8Array = Buffer.alloc(0)): 
   return path;
 }
 
-describe.skipIf(!canRun("prlimit", MEMORY_CAP, "true"))(
+describe(
   "an oversized file is refused within 1 GiB of memory",
+  needsTool("prlimit", MEMORY_CAP, "true"),
   () => {
     const init = (...args: string[]) => [
       "init",

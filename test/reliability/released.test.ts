@@ -8,8 +8,9 @@ import { type Database, encodeBlocksByRangeRequest, readResponseFile } from "../
 import { MAX_REQUEST_BLOCKS } from "../../src/shared/constants.js";
 import { decodeResponse } from "../../src/shared/wire/chunks.js";
 import { collect, importAll } from "../support/engine.js";
-import { hasSharedData, scratchFolder, sha256, sharedPath } from "../support/files.js";
+import { scratchFolder, sha256, sharedPath } from "../support/files.js";
 import { dump } from "../support/modules.js";
+import { needsSharedData } from "../support/needs.js";
 import { withDatabase } from "./support/database.js";
 import { chainDigests } from "./support/datadir.js";
 
@@ -77,7 +78,7 @@ async function expectReading(db: Database, expected: any) {
   expect(found).toMatchObject(fields);
 }
 
-describe.skipIf(!hasSharedData).each(RELEASES)("what release %s wrote", (release, names) => {
+describe.each(RELEASES)("what release %s wrote", needsSharedData, (release, names) => {
   const source = sharedPath("released", release);
   const readExpected = () => JSON.parse(readFileSync(join(source, "expected.json"), "utf8"));
 

@@ -4,13 +4,14 @@ import { expect } from "vitest";
 import type { Random } from "../../src/main/generate/random.js";
 import { scratchFolder } from "../support/files.js";
 import { INDEXER, writeModule } from "../support/modules.js";
+import { needsTool } from "../support/needs.js";
 import { check, scaled } from "./support/cases.js";
-import { ChildNode, canRun, valuesOf } from "./support/child-node.js";
+import { ChildNode, valuesOf } from "./support/child-node.js";
 import { chainFiles, SEGMENT } from "./support/datadir.js";
 
-const hasPrlimit = canRun("prlimit", "--nofile=1024", "true");
+const needsPrlimit = needsTool("prlimit", "--nofile=1024", "true");
 const OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"] as const;
-const canMount = canRun(
+const needsMount = needsTool(
   ...OWN_MOUNTS,
   "sh",
   "-c",
@@ -58,7 +59,7 @@ async function expectCleanStop(
 
 check(
   "a full disk stops the writer, and the database resumes with room",
-  { quick: 3, soak: 8, skip: !canMount },
+  { quick: 3, soak: 8, needs: needsMount },
   (random, index) => {
     const [disk, kept] = [scratchFolder(), scratchFolder()];
     // RocksDB reserves 4 MiB for its manifest if it can, and then a little more is too little.
@@ -69,7 +70,7 @@ check(
 
 check(
   "a disk too full for a new database is refused, and left empty",
-  { quick: 1, soak: 8, skip: !canMount },
+  { quick: 1, soak: 8, needs: needsMount },
   async (random) => {
     const [disk, kept] = [scratchFolder(), scratchFolder()];
     const mustFail = ["sh", "-c", '! "$@"', "sh"];
@@ -91,7 +92,7 @@ const HOARDER = `export function onEvent({ block }, store) {
 
 check(
   "a full disk under a module parks it alone, and it resumes with room",
-  { quick: 1, soak: 8, skip: !canMount },
+  { quick: 1, soak: 8, needs: needsMount },
   async (random) => {
     const node = new ChildNode({ slots: 120, proofBytes: 100, seed: random.integer(0, 2 ** 31) });
     const manifest = writeModule(scratchFolder(), "hoarder", HOARDER, "max_failures = 2");
@@ -119,7 +120,7 @@ check(
 
 check(
   "a file size limit stops the writer, and the database resumes without it",
-  { quick: 3, soak: 8, skip: !hasPrlimit },
+  { quick: 3, soak: 8, needs: needsPrlimit },
   (random, index) =>
     expectCleanStop(
       random,
@@ -131,7 +132,7 @@ check(
 
 check(
   "a node works, and restarts, within a limit on open files",
-  { quick: 1, soak: 1, skip: !hasPrlimit },
+  { quick: 1, soak: 1, needs: needsPrlimit },
   async (random) => {
     // Every proof fills a segment.
     const slots = scaled(700, 1300);

@@ -3,11 +3,12 @@ import { expect } from "vitest";
 import { decodePointer, type Pointer } from "../../src/main/backend/value-log/encoding.js";
 import { signingKey } from "../../src/main/store/key-codecs.js";
 import { uint64Bytes } from "../../src/shared/bytes.js";
+import { needsTool } from "../support/needs.js";
 import { check } from "./support/cases.js";
-import { ChildNode, canRun, type Report } from "./support/child-node.js";
+import { ChildNode, type Report } from "./support/child-node.js";
 import { type Call, isSyncedBetween, trace } from "./support/trace.js";
 
-const skip = !canRun("strace", "-f", "true");
+const needs = needsTool("strace", "-f", "true");
 
 /** Whether a write to the log holds the row that a report stands on, or a later one of its key. */
 function holdsRow(data: Buffer, { event, value }: Report): boolean {
@@ -32,7 +33,7 @@ function expectSyncedFirst(calls: readonly Call[], report: Report, reported: Cal
 
 check(
   "the log is synced after the write and before finality or a reservation is announced",
-  { quick: 1, soak: 4, unit: "traced acknowledgements", skip },
+  { quick: 1, soak: 4, unit: "traced acknowledgements", needs },
   async (random, index) => {
     const node = new ChildNode({ slots: 60, proofBytes: 100, seed: random.integer(0, 2 ** 31) });
     const tuning = { slabBlocks: 1 + index, slabCount: 1 };
@@ -82,7 +83,7 @@ function expectDurableFirst(calls: readonly Call[], pointer: Pointer, logged: Ca
 
 check(
   "a proof and the name of its segment are synced before its pointer is written to the log",
-  { quick: 2, soak: 4, unit: "traced pointers", skip },
+  { quick: 2, soak: 4, unit: "traced pointers", needs },
   async (random, index) => {
     const slots = 40;
     const node = new ChildNode({

@@ -2,8 +2,8 @@ import { spawnSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { needsTool } from "../support/needs.js";
 import { check, scaled } from "./support/cases.js";
-import { canRun } from "./support/child-node.js";
 import { withDatabase } from "./support/database.js";
 import { unpack } from "./support/formats.js";
 
@@ -31,7 +31,7 @@ check(
     quick: 1,
     soak: CHANGING_CALLS.length,
     unit: "kills in an upgrade",
-    skip: !canRun("strace", "-f", "true"),
+    needs: needsTool("strace", "-f", "true"),
   },
   async (random, index) => {
     const versions = new Set<number>();

@@ -1,13 +1,5 @@
 import { createHash } from "node:crypto";
-import {
-  cpSync,
-  existsSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-} from "node:fs";
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -15,12 +7,8 @@ import { onTestFinished } from "vitest";
 
 export const projectRoot = fileURLToPath(new URL("../..", import.meta.url));
 
-/** Whether to run the tests that need a tool or data. Under `CI` they run without, and so fail. */
-export const mayRun = (isAvailable: boolean) => isAvailable || Boolean(process.env.CI);
-
-/** A path in the external test data. Tests that use it are skipped unless `hasSharedData`. */
+/** A path in the external test data. Tests that use it take the options `needsSharedData`. */
 export const sharedPath = (...parts: string[]) => join(projectRoot, "..", "shared", ...parts);
-export const hasSharedData = mayRun(existsSync(sharedPath("chains")));
 
 /** An empty folder that lives as long as the running test. */
 export function scratchFolder(): string {

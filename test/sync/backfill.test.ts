@@ -10,13 +10,14 @@ import {
   withWrongStateRoot,
 } from "../support/chains.js";
 import { importAll, open, responseOf, sharedChain } from "../support/engine.js";
-import { hasSharedData, scratchFolder, sha256 } from "../support/files.js";
+import { scratchFolder, sha256 } from "../support/files.js";
+import { needsSharedData } from "../support/needs.js";
 
 const chain = smallChain({ slots: 100 });
 const { genesis } = chain;
 const checkpointAt = async (slot: number) => checkpointOf(await chain.engine(), slot);
 
-describe.skipIf(!hasSharedData)("from the known checkpoint", () => {
+describe("from the known checkpoint", needsSharedData, () => {
   test.each(["with its block", "as a state alone"])(
     "%s, an engine catches up, backfills and serves another from genesis",
     async (form) => {

@@ -3,12 +3,13 @@ import pMap from "p-map";
 import { it } from "vitest";
 import { Random } from "../../../src/main/generate/random.js";
 import { messageOf } from "../../../src/shared/errors.js";
+import type { Needs } from "../../support/needs.js";
 
 /** Set by `npm run soak`. */
 const isSoak = process.env.MODE === "soak";
 export const scaled = (quick: number, soak: number) => (isSoak ? soak : quick);
 
-/** Fixed in `npm test`, so that a change of result means a change of code. */
+/** Fixed outside the soak, so that a change of result means a change of code. */
 const seed = process.env.VERITY_SEED ?? String(isSoak ? randomInt(2 ** 32) : 1);
 const onlyCase = process.env.VERITY_CASE;
 const TIMEOUT_MS = scaled(600_000, 3_600_000);
@@ -18,16 +19,17 @@ interface Plan {
   readonly soak: number;
   /** What a case returns the count of. */
   readonly unit?: string;
-  readonly skip?: boolean;
+  readonly needs?: Needs;
+  readonly tags?: "long";
   /** Cases that run at once. */
   readonly concurrency?: number;
 }
 
 /** A test of many cases, each with random numbers of its own so that it replays alone. */
 export function check(name: string, plan: Plan, run: (random: Random, index: number) => unknown) {
-  const { quick, soak, unit = "cases", skip = false, concurrency = 1 } = plan;
+  const { quick, soak, unit = "cases", needs, tags = [], concurrency = 1 } = plan;
   const indexes = onlyCase ? [Number(onlyCase)] : Array(scaled(quick, soak)).keys();
-  it.skipIf(skip)(name, { timeout: TIMEOUT_MS }, async () => {
+  it(name, { ...needs, tags, timeout: TIMEOUT_MS }, async () => {
     let count = 0;
     const runCase = async (index: number) => {
       try {

@@ -1,4 +1,4 @@
-import { spawn, spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -10,16 +10,12 @@ import type { OpenOptions } from "../../../src/main/engine/options.js";
 import { type GenerateOptions, generateChain } from "../../../src/main/generate/generate-chain.js";
 import { formatGenesis, type Genesis } from "../../../src/main/genesis/genesis-file.js";
 import { backendOf, dumpTables, importAll } from "../../support/engine.js";
-import { mayRun, projectRoot, scratchFolder } from "../../support/files.js";
+import { projectRoot, scratchFolder } from "../../support/files.js";
 import { dump } from "../../support/modules.js";
 import { withDatabase } from "./database.js";
 import { segmentBytes } from "./datadir.js";
 
 const SCRIPT = join(projectRoot, "test/reliability/support/node.mjs");
-
-/** Whether a system tool is there and may do this. */
-export const canRun = (tool: string, ...args: string[]) =>
-  mayRun(spawnSync(tool, args).status === 0);
 
 export function writeGenesis(genesis: Genesis): string {
   const path = join(scratchFolder(), "config.yaml");
