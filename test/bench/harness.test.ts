@@ -98,7 +98,7 @@ test("the harness runs on a chain folder, and draws its chart", async () => {
   expect(readFileSync(chart, "utf8")).toContain("RocksDB alone");
 });
 
-test("another checkout races through its API and its command line", async () => {
+test("another checkout races through its API and its command line", { tags: "long" }, async () => {
   const rows = ["rate", "serve", "live", "command", "reopen"];
   const results = await bench("--against", projectRoot, "--only", ...rows);
   const verdicts = results
@@ -123,7 +123,10 @@ test("real proofs in the vectors become the payloads", async () => {
   expect(payloads.map((payload) => proof.equals(payload))).toEqual([true, true, true]);
 });
 
-test("the harness replays the chains of leanSpec's vectors", needsSharedData, async () => {
+test("the harness replays the chains of leanSpec's vectors", {
+  ...needsSharedData,
+  tags: "long",
+}, async () => {
   const [replay] = await bench(
     "--fixtures",
     sharedPath("vectors/leanspec-fixtures.tar.gz"),

@@ -10,7 +10,9 @@ import { open } from "../support/engine.js";
 import { listen } from "../support/http.js";
 import { importedChain, start } from "./support.js";
 
-test("init against serve gives a working datadir, from the first URL that serves", async () => {
+test("init against serve gives a working datadir, from the first URL that serves", {
+  tags: "long",
+}, async () => {
   const { datadir, genesis, response, status, path } = await importedChain();
   const server = start("serve", "--datadir", datadir, "--port", "0", "--json");
   const { url, host } = JSON.parse((await once(createInterface(server.child.stdout), "line"))[0]);

@@ -61,7 +61,9 @@ test("generate, import, export and import again give the same bytes", async () =
   expect(heads).toEqual([{ slot: 12, root: expect.any(String) }, heads[0]]);
 });
 
-test("beside a writer, reading commands work and writing ones are refused", async () => {
+test("beside a writer, reading commands work and writing ones are refused", {
+  tags: "long",
+}, async () => {
   const { chain, datadir, status, response, path } = await importedChain({ forkRate: 0.2 });
   const writer = await open({ datadir });
   const read = async (...args: string[]) => (await cliJson(...args, "--datadir", datadir)).json;
@@ -80,7 +82,7 @@ test("beside a writer, reading commands work and writing ones are refused", asyn
     expect((await cliJson(job, "--datadir", path("copy"))).json.servedFromSlot).toBe(0);
 });
 
-test("failures have their exit statuses", async () => {
+test("failures have their exit statuses", { tags: "long" }, async () => {
   const { datadir, genesis, path } = await importedChain();
   const other = await importedChain({ seed: 2, slots: 1 });
   const at = ["--datadir", datadir];
@@ -110,7 +112,9 @@ test("failures have their exit statuses", async () => {
   expect(existsSync(path("none"))).toBe(false);
 });
 
-test("verify names the damaged row, and watermarks leave a refused datadir", async () => {
+test("verify names the damaged row, and watermarks leave a refused datadir", {
+  tags: "long",
+}, async () => {
   const { chain, datadir, genesis, path } = await importedChain();
   const { root } = [...chain.blocks()][4]!;
   await damage(datadir, (batch) => batch.delete(tables.diffs, root));
@@ -131,7 +135,7 @@ test("verify names the damaged row, and watermarks leave a refused datadir", asy
     ).toBe(raised);
 });
 
-test("Ctrl-C keeps what was committed, and importing again resumes", async () => {
+test("Ctrl-C keeps what was committed, and importing again resumes", { tags: "long" }, async () => {
   const { chain, genesis, response, path } = await importedChain();
   const at = ["--datadir", path("new")];
   await cli("init", "--genesis", genesis, ...at);
@@ -150,7 +154,9 @@ test("Ctrl-C keeps what was committed, and importing again resumes", async () =>
   });
 });
 
-test("status says why the safe target lags after an import, until a tick moves it", async () => {
+test("status says why the safe target lags after an import, until a tick moves it", {
+  tags: "long",
+}, async () => {
   const { datadir } = await importedChain();
   const status = async () => (await cli("status", "--datadir", datadir)).stdout;
   expect(await status()).toMatch(/safe target +slot 0 .*next tick/);

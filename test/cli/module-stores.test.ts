@@ -24,7 +24,9 @@ function newDatadir() {
 const failure = (status: number, code: string) => ({ status, json: { error: { code } } });
 
 describe("the module commands", needsSharedData, () => {
-  it("run a module, read its store, and refuse to change one that is in use", async () => {
+  it("run a module, read its store, and refuse to change one that is in use", {
+    tags: "long",
+  }, async () => {
     const { datadir, verity } = newDatadir();
     const { head } = verity("import", RANGES).json;
     expect(verity("module", "run", INDEXER)).toMatchObject({ status: 0, json: { cursor: head } });
@@ -63,7 +65,9 @@ describe("the module commands", needsSharedData, () => {
     await expect(openModuleStores(folder)).rejects.toMatchObject({ code: "DATABASE_NOT_FOUND" });
   });
 
-  it("let an import and its sound modules finish beside faulty ones, and then fail", () => {
+  it("let an import and its sound modules finish beside faulty ones, and then fail", {
+    tags: "long",
+  }, () => {
     const { verity } = newDatadir();
     const source = 'export function onEvent() { console.log("noise"); throw new Error("no"); }';
     const failing = writeModule(scratchFolder(), "failing", source, "max_failures = 1");

@@ -15,7 +15,9 @@ const versioned = (version: string) => `
   export const init = (_, store) => store.set("version", Buffer.from("${version}"));
   export function onEvent() {}`;
 
-test("serve runs a module, reloads it on SIGHUP, and a backup meanwhile holds its store", async () => {
+test("serve runs a module, reloads it on SIGHUP, and a backup meanwhile holds its store", {
+  tags: "long",
+}, async () => {
   const { datadir, status: chain, path } = await importedChain();
   const manifest = writeModule(path("code"), "a", versioned("1"));
   const { child, status } = start(
@@ -106,7 +108,7 @@ test("a new module runs as it is, and verify then checks its store", async () =>
   });
 });
 
-test("a dump keeps text as text, over any number of pages", async () => {
+test("a dump keeps text as text, over any number of pages", { tags: "long" }, async () => {
   const { datadir } = await importedChain({ slots: 1 });
   const store = await openModuleStore({
     directory: join(datadir, "modules"),
@@ -147,7 +149,7 @@ test("a dump keeps text as text, over any number of pages", async () => {
   });
 });
 
-test("a module that spins does not outlive a node that is killed", async () => {
+test("a module that spins does not outlive a node that is killed", { tags: "long" }, async () => {
   const { datadir, path } = await importedChain({ slots: 1 });
   const server = createServer().listen(0, "127.0.0.1");
   onTestFinished(() => void server.close());

@@ -8,6 +8,7 @@ import { save } from "../../src/main/cli/write-output.js";
 import { VerityError } from "../../src/shared/errors.js";
 import { cli, cliJson, cliPath } from "../support/cli.js";
 import { scratchFolder } from "../support/files.js";
+import { sampled } from "../support/sampled.js";
 import { importedChain, start } from "./support.js";
 
 test.each(["-", "/dev/stdout"])("--out %s carries the data alone", async (out) => {
@@ -29,7 +30,7 @@ test("an export to a closed pipe is no error, and claims no blocks", async () =>
   expect(await status).toBe(0);
 });
 
-test.runIf(process.platform === "linux").each([
+sampled([
   ["status > /dev/full", "no space left"],
   ["status --json > /dev/full", "no space left"],
   ["status --help > /dev/full", "no space left"],
@@ -67,7 +68,7 @@ test("an overtaken read starts again for a file, but not for a stream", async ()
   await expect(overtakenOnce("/dev/null")).rejects.toMatchObject({ code: "OUTPUT_FAILED" });
 });
 
-test("exported watermarks never replace higher ones", async () => {
+test("exported watermarks never replace higher ones", { tags: "long" }, async () => {
   const { datadir, genesis, path } = await importedChain();
   const exportFrom = (from: string) =>
     cliJson("watermarks", "export", path("marks.json"), "--datadir", from);

@@ -7,7 +7,9 @@ import { responseOf } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import { importedChain } from "./support.js";
 
-test("a wrong kind of path is named before the database is looked for", async () => {
+test("a wrong kind of path is named before the database is looked for", {
+  tags: "long",
+}, async () => {
   const folder = scratchFolder();
   const file = join(folder, "file");
   writeFileSync(file, "");
@@ -71,7 +73,9 @@ test.each([
   expect(listed.map(({ path }) => path)).toEqual(paths(expected));
 });
 
-test("among many files, a failure has its own file, offset and reason", async () => {
+test("among many files, a failure has its own file, offset and reason", {
+  tags: "long",
+}, async () => {
   const { chain, genesis, path } = await importedChain({ slots: 9 });
   const blocks = [...chain.blocks()];
   const at = ["--datadir", path("new")];

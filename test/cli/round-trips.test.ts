@@ -6,7 +6,9 @@ import { SignedBlock } from "../../src/ssz.js";
 import { cli, cliJson, cliPath, runNode } from "../support/cli.js";
 import { importedChain, start } from "./support.js";
 
-test("import takes the blocks that block writes, as files and from a pipe", async () => {
+test("import takes the blocks that block writes, as files and from a pipe", {
+  tags: "long",
+}, async () => {
   const { datadir, genesis, path } = await importedChain({ slots: 3, proofBytes: 200_000 });
   const at = ["--datadir", path("new")];
   await cli("init", "--genesis", genesis, ...at);
@@ -17,7 +19,9 @@ test("import takes the blocks that block writes, as files and from a pipe", asyn
   expect(JSON.parse(piped.stdout).head.slot).toBe(3);
 });
 
-test("the short roots of tree, and the names of checkpoints, are ids everywhere", async () => {
+test("the short roots of tree, and the names of checkpoints, are ids everywhere", {
+  tags: "long",
+}, async () => {
   const { datadir, status, path } = await importedChain({ forkRate: 0.3 });
   const run = async (...args: string[]) => (await cliJson(...args, "--datadir", datadir)).json;
   const drawn = (await cli("tree", "--from", "genesis", "--datadir", datadir)).stdout;
@@ -73,7 +77,9 @@ test("serve takes the flags of other clients, and outlives a SIGHUP", async () =
   expect(await status).toBe(0);
 });
 
-test("--keep-proofs outlasts the commands without it, and status shows it with the disk in use", async () => {
+test("--keep-proofs outlasts the commands without it, and status shows it with the disk in use", {
+  tags: "long",
+}, async () => {
   const { datadir, response } = await importedChain({ slots: 4, proofBytes: 200_000 });
   const run = (...args: string[]) => cliJson(...args, "--datadir", datadir);
   expect((await run("import", response, "--keep-proofs", "100")).status).toBe(2);

@@ -42,7 +42,10 @@ describe("leanSpec's vectors", needsSharedData, () => {
     });
   });
 
-  test("fork choice passes on RocksDB, closed and reopened after each step", async () => {
+  test("fork choice passes on RocksDB, closed and reopened after each step", {
+    tags: "long",
+    timeout: 900_000,
+  }, async () => {
     const replay = async ([id, vector]: [string, unknown]) => {
       const verdict = await checkForkChoice(vector, scratchFolder()).catch(String);
       if (verdict !== "passed") expect(verdict, id).toEqual(await checkForkChoice(vector));
@@ -51,7 +54,7 @@ describe("leanSpec's vectors", needsSharedData, () => {
     // Several at a time, since an open mostly waits for the disk.
     const verdicts = await pMap(vectorsOf("fork_choice_test"), replay, { concurrency: 8 });
     expect(verdicts.filter((verdict) => verdict === "passed")).toHaveLength(79);
-  }, 900_000);
+  });
 
   test.each([
     ["api_endpoint_test", "expectedContentType"],

@@ -15,9 +15,10 @@ import {
   writeFileSync,
 } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
-import { expect, test } from "vitest";
+import { expect } from "vitest";
 import { cliPath } from "../support/cli.js";
 import { projectRoot, scratchFolder } from "../support/files.js";
+import { sampled } from "../support/sampled.js";
 
 const FENCE = /^```(\w*).*\n([\s\S]*?)^```$/gm;
 const FRAGMENT = /^(\/\/|#) Fragment\b/;
@@ -59,7 +60,7 @@ const pages = ["README.md", ...readdirSync(join(projectRoot, "docs")).map((name)
   .filter((page) => page.endsWith(".md") && existsSync(join(projectRoot, page)))
   .filter((page) => examplesOf(page).length > 0);
 
-test.each(pages)(
+sampled(pages)(
   "the examples of %s run",
   (page) => {
     const cwd = createProject();

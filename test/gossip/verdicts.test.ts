@@ -155,7 +155,9 @@ test("a logger hears of blocks and refusals, and need not take either", async ()
   expect(lines).toContainEqual(expect.stringContaining('reject the aggregate from "a\\nb"'));
 });
 
-test("hung blocks of one sender hold up no block of another, and take few threads", async () => {
+test("hung blocks of one sender hold up no block of another, and take few threads", {
+  tags: "long",
+}, async () => {
   const { db, calls } = await startVerifyingNode(50);
   for (let slot = 2; slot < 40; slot++)
     void db.receiveGossip("block", altered(child(g, slot), {}, proof(HANGS)), { source: "hung" });
@@ -165,7 +167,9 @@ test("hung blocks of one sender hold up no block of another, and take few thread
   expect(calls()).toHaveLength(3);
 });
 
-test("a block that already waits when hung messages take the last thread is still verified", async () => {
+test("a block that already waits when hung messages take the last thread is still verified", {
+  tags: "long",
+}, async () => {
   const { db, calls } = await startVerifyingNode(50, { workers: 1 });
   const hung = { source: "hung" };
   for (let slot = 0; slot < 3; slot++)

@@ -15,7 +15,9 @@ async function snapshotSlots(db: Database) {
 }
 
 describe.each([0, 1, 2])("chains with known answers, %i workers", needsSharedData, (workers) => {
-  test.each(["full-size", "steady", "sparse", "wide"])("%s", async (name) => {
+  const longUnless = (quickWorkers: number) => ({ tags: workers === quickWorkers ? [] : "long" });
+
+  test.each(["full-size", "steady", "sparse", "wide"])("%s", longUnless(1), async (name) => {
     const { genesis, expected, importInto } = sharedChain(name);
     const datadir = scratchFolder();
     const writer = await open({ datadir, genesis, workers });
@@ -34,7 +36,7 @@ describe.each([0, 1, 2])("chains with known answers, %i workers", needsSharedDat
     }
   });
 
-  test.each([false, true])("fork, reopened between files: %s", async (reopens) => {
+  test.each([false, true])("fork, reopened between files: %s", longUnless(1), async (reopens) => {
     const { genesis, expected, folder } = sharedChain("fork");
     const options = { datadir: scratchFolder(), genesis, workers };
     let db = await open(options);
@@ -56,7 +58,7 @@ describe.each([0, 1, 2])("chains with known answers, %i workers", needsSharedDat
     }
   });
 
-  test("edge cases", async () => {
+  test("edge cases", longUnless(0), async () => {
     const { genesis, expected, folder } = sharedChain("edge");
     for (const [name, { reason, head }] of Object.entries<any>(expected)) {
       const db = await open({ datadir: scratchFolder(), genesis, workers });

@@ -55,6 +55,7 @@ test("identical copies in flight are verified once, and a refusal names its bloc
 
 test.each([NEVER_ANSWERS, BLOCKS_ITS_THREAD])(
   "with one worker, hung messages (%i) hold up neither the real block, its child nor closing",
+  { tags: "long" },
   async (mood) => {
     const { db } = await startNode(9, {
       verifier,

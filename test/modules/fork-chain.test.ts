@@ -30,7 +30,7 @@ async function importStage(db: Database, stage: Stage): Promise<void> {
   expect((await db.importResponse(createReadStream(rangeOf(stage)))).head).toEqual(stage.head);
 }
 
-async function indexAddedAfterwards(): Promise<Record<string, string>> {
+async function buildIndexAfterwards(): Promise<Record<string, string>> {
   const datadir = scratchFolder();
   const db = await open({ datadir, genesis, workers: 1 });
   for (const stage of readStages()) await importStage(db, stage);
@@ -38,6 +38,10 @@ async function indexAddedAfterwards(): Promise<Record<string, string>> {
   await db.modules.caughtUp();
   return indexOf(datadir);
 }
+
+let reference: Record<string, string> | undefined;
+/** Built by the first test that asks for it. */
+const indexAddedAfterwards = async () => (reference ??= await buildIndexAfterwards());
 
 /** The indexer, killing its node in the nth call, or a little later to land around a commit. */
 const DOOMED_INDEXER = `
@@ -82,6 +86,7 @@ describe("the participation indexer on the fork chain", needsSharedData, () => {
 
   it.each([1, 2])(
     "ends the same when its node is killed at random (seed %i)",
+    { tags: "long", timeout: 600_000 },
     async (seed) => {
       const datadir = scratchFolder();
       const manifest = writeModule(
@@ -120,7 +125,6 @@ describe("the participation indexer on the fork chain", needsSharedData, () => {
       expect(await run(stages.at(-1)!, [-1, 0])).toBe("finished");
       expect(await indexOf(datadir)).toEqual(await indexAddedAfterwards());
     },
-    600_000,
   );
 });
 

@@ -6,6 +6,7 @@ import { checkpointOf, smallChain } from "../support/chains.js";
 import { importAll, open } from "../support/engine.js";
 import { projectRoot, scratchFolder } from "../support/files.js";
 import { dump, writeModule } from "../support/modules.js";
+import { sampled } from "../support/sampled.js";
 import { eventsOf, PATIENTLY, recorder, startHost } from "./support.js";
 
 const chain = smallChain({ slots: 20 });
@@ -92,7 +93,7 @@ describe("the chain as of a block", () => {
 });
 
 describe("a module's start", () => {
-  it.each([
+  sampled([
     ["", 13],
     ['start = "oldest"', 8],
     ["start = 9", 9],
@@ -111,6 +112,7 @@ describe("a module's start", () => {
     ["automatic", "+7f7"],
   ])(
     "holds above the head and through a reorg below it, with %s reverts",
+    { tags: "long" },
     async (reverts, events) => {
       const { host, feed, datadir, load } = startHost();
       const [one] = feed.extend([1, 2]);
@@ -127,7 +129,9 @@ describe("a module's start", () => {
 });
 
 describe("a store in a new datadir", () => {
-  it("takes no reorg from a cursor that is imported and not yet durable", async () => {
+  it("takes no reorg from a cursor that is imported and not yet durable", {
+    tags: "long",
+  }, async () => {
     const datadir = scratchFolder();
     const db = await open({ datadir, genesis });
     await moveStore(datadir, chain.response(1, 2));
@@ -138,7 +142,7 @@ describe("a store in a new datadir", () => {
     expect(await eventsOf(datadir)).toBe(applied(1, 2));
   });
 
-  it("is not undone to nothing by another chain", async () => {
+  it("is not undone to nothing by another chain", { tags: "long" }, async () => {
     const datadir = scratchFolder();
     const genesisTime = genesis.genesisTime + 1;
     const db = await smallChain({ slots: 6, genesisTime }).engine({ datadir });
@@ -164,7 +168,9 @@ describe("a store in a new datadir after a checkpoint sync", () => {
     expect(await eventsOf(datadir)).toBe(applied(1, 20));
   });
 
-  it("goes across the gap if its manifest says so, and remembers that", async () => {
+  it("goes across the gap if its manifest says so, and remembers that", {
+    tags: "long",
+  }, async () => {
     const { db, datadir } = await fromCheckpoint();
     await moveStore(datadir, chain.response(1, 5));
     await load(db, blocksOnly, 'gaps = "skip"');
@@ -173,7 +179,9 @@ describe("a store in a new datadir after a checkpoint sync", () => {
     expect(await db.modules.listStores()).toMatchObject([{ skipped: { fromSlot: 6, toSlot: 11 } }]);
   });
 
-  it("leaves a branch that lost by its undo records, and without them is parked", async () => {
+  it("leaves a branch that lost by its undo records, and without them is parked", {
+    tags: "long",
+  }, async () => {
     const forked = smallChain({ slots: 20, forkRate: 0.4 });
     const whole = await forked.engine();
     const canonical = await whole.getCanonicalBlocks(1, 20);

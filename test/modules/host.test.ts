@@ -4,6 +4,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { copyModuleStores, DatadirStores } from "../../src/main/modules/datadir-stores.js";
 import { scratchFolder } from "../support/files.js";
 import { dump, writeModule } from "../support/modules.js";
+import { sampled } from "../support/sampled.js";
 import { eventsOf, PATIENTLY, recorder, slotsUpTo, startHost } from "./support.js";
 
 describe("delivery", () => {
@@ -23,7 +24,9 @@ describe("delivery", () => {
     expect(host.list()).toMatchObject([{ cursor: one, finalized: one }]);
   });
 
-  it("unwinds a deep reorg that happened while the module was removed", async () => {
+  it("unwinds a deep reorg that happened while the module was removed", {
+    tags: "long",
+  }, async () => {
     const { host, feed, datadir, load } = startHost();
     const slots = slotsUpTo(100);
     feed.extend(slots);
@@ -51,7 +54,7 @@ describe("delivery", () => {
     expect(feed.reads).toBeLessThan(20);
   });
 
-  it("gives a module long lists and large values whole", async () => {
+  it("gives a module long lists and large values whole", { tags: "long" }, async () => {
     const { host, feed, datadir, load } = startHost();
     const source = `export function init(_, store) {
         for (let key = 10_000; key < 19_000; key++) store.set("k\\u2028" + key, new Uint8Array(0));
@@ -107,7 +110,7 @@ describe("delivery", () => {
 
 describe("a failing module", () => {
   const hostError = '{ domain: "mine", kind: "denied", code: 7, message: "no" }';
-  it.each([
+  sampled([
     ["throws", 'throw new TypeError("no")', "TypeError: no", ""],
     ["returns an error", `return new lib.HostError(${hostError})`, "no (mine, denied, code 7)", ""],
     ["passes its quota", 'store.set("k", new Uint8Array(99))', "quota", "max_state_bytes = 50"],
@@ -167,7 +170,7 @@ describe("a failing module", () => {
     expect(Number((await dump(datadir, "a")).mb)).toBeLessThan(300);
   });
 
-  it("is timed out when work that it did not await spins", async () => {
+  it("is timed out when work that it did not await spins", { tags: "long" }, async () => {
     const { host, feed, load } = startHost();
     feed.extend([1]);
     const delays = [1, 3, 5];
@@ -180,7 +183,7 @@ describe("a failing module", () => {
     for (const hops of delays) await expect(host.caughtUp(`a${hops}`)).rejects.toThrow("timed out");
   });
 
-  it("is restarted fresh, and not parked while it makes progress", async () => {
+  it("is restarted fresh, and not parked while it makes progress", { tags: "long" }, async () => {
     const { host, feed, datadir, load } = startHost();
     feed.extend(slotsUpTo(7));
     const source = `let calls = 0; ${recorder("if (++calls === 3) process.exit(1);")}`;
@@ -197,7 +200,7 @@ describe("a failing module", () => {
     expect(host.list()[0]!.error).toContain("late");
   });
 
-  it("leaves the old state whole when its migration fails", async () => {
+  it("leaves the old state whole when its migration fails", { tags: "long" }, async () => {
     const { host, feed, datadir, load } = startHost();
     feed.extend([1]);
     await load("a", recorder());
@@ -236,7 +239,7 @@ describe("a failing module", () => {
 });
 
 describe("a reload", () => {
-  it.each([
+  sampled([
     ["a syntax error", "export function onEvent( {", /SyntaxError: .*\n.*a\.mjs:2/],
     ["no handler", "", /exports no function/],
     ["a missing import", 'import "absent";', /Cannot find package 'absent'/],
@@ -257,7 +260,9 @@ describe("a reload", () => {
     expect(await eventsOf(datadir)).toBe("+1+2+3");
   });
 
-  it("to a version that could not go on from the cursor leaves the old one running", async () => {
+  it("to a version that could not go on from the cursor leaves the old one running", {
+    tags: "long",
+  }, async () => {
     const { host, feed, datadir, log, load } = startHost();
     const [one] = feed.extend([1, 2]);
     const stuck = 'if (sign === "-") { console.log("stuck"); await new Promise(() => {}); }';
@@ -270,7 +275,7 @@ describe("a reload", () => {
     expect(host.list()).toMatchObject([{ state: "running" }]);
   });
 
-  it("replaces a version that is stuck in a call", async () => {
+  it("replaces a version that is stuck in a call", { tags: "long" }, async () => {
     const { host, feed, datadir, log, load } = startHost();
     feed.extend([1]);
     await load(
@@ -303,7 +308,9 @@ describe("verity-db/module-store", () => {
 });
 
 describe("maintenance", () => {
-  it("backs up and compacts a running module, in step with its cursor", async () => {
+  it("backs up and compacts a running module, in step with its cursor", {
+    tags: "long",
+  }, async () => {
     const { host, feed, datadir, load } = startHost();
     const source =
       "export const onEvent = ({ block }, store) => lib.setJson(store, block.root, 1);";

@@ -98,7 +98,7 @@ describe("the module routes", () => {
     });
   });
 
-  it("say with the data that its module is parked", async () => {
+  it("say with the data that its module is parked", { tags: "long" }, async () => {
     const { db, advance, get } = await serving();
     expect(await get("/a/value?key=z")).toMatchObject({ has_error: false });
     await db.modules.remove("a");
@@ -109,7 +109,9 @@ describe("the module routes", () => {
       expect(await get(path), path).toMatchObject({ status: 200, has_error: true });
   });
 
-  it("refuse bad requests, and outlast walks that are never finished", async () => {
+  it("refuse bad requests, and outlast walks that are never finished", {
+    tags: "long",
+  }, async () => {
     const { get } = await serving();
     const statuses = {
       "/b": 404,

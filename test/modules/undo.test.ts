@@ -34,7 +34,9 @@ const scrambler = (fuse: string) => `
   }`;
 
 describe("automatic undo", () => {
-  it("ends equal to a late replay through random writes, deletes, reorgs and kills", async () => {
+  it("ends equal to a late replay through random writes, deletes, reorgs and kills", {
+    tags: "long",
+  }, async () => {
     const move = fc.record({
       depth: fc.nat(12),
       blocks: fc.nat(14),
@@ -127,7 +129,7 @@ describe("automatic undo", () => {
     expect(await count()).toBe(53);
   });
 
-  it("keeps 1,024 records however large they are", async () => {
+  it("keeps 1,024 records however large they are", { tags: "long" }, async () => {
     const { host, feed, datadir, load } = startHost();
     feed.extend(slotsUpTo(1100));
     await load(
@@ -139,7 +141,9 @@ describe("automatic undo", () => {
     expect(await undoOf(datadir)).toMatchObject({ count: 1024 });
   });
 
-  it("does not pretend to cover blocks that were applied without it", async () => {
+  it("does not pretend to cover blocks that were applied without it", {
+    tags: "long",
+  }, async () => {
     const { host, feed, datadir, load } = startHost();
     const [one] = feed.extend([1, 2]);
     for (const settings of [AUTOMATIC, "", AUTOMATIC]) {

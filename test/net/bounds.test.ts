@@ -31,6 +31,7 @@ const residentBytes = (pid: number) =>
 describe("the network's bounds", () => {
   it.runIf(existsSync("/proc"))(
     "leave memory flat under a flood, and the node at work",
+    { tags: "long" },
     async () => {
       const chain = testChain();
       const producer = await startProducer(chain, 39);
@@ -96,7 +97,7 @@ describe("the network's bounds", () => {
     await eventually(() => node.log.join()).toMatch(/malformed requests|too many requests/);
   });
 
-  it("answer a request that is never closed or is empty", async () => {
+  it("answer a request that is never closed or is empty", { tags: "long" }, async () => {
     const node = await startNode(testChain(), 5);
     const peer = await startRawPeer();
     const open = (protocol: string) => peer.open(node.address, protocol);
@@ -106,7 +107,7 @@ describe("the network's bounds", () => {
     expect(decodeStatusResponse(await readAll(await open(PROTOCOL_IDS.status))).head.slot).toBe(5);
   });
 
-  it("hold back the sender of a response that nobody reads", async () => {
+  it("hold back the sender of a response that nobody reads", { tags: "long" }, async () => {
     const peer = await startRawPeer();
     const piece = Buffer.alloc(MIB / 4);
     let sentBytes = 0;

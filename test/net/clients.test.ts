@@ -27,7 +27,9 @@ describe("a peer that forwards gossip unchecked", () => {
     ]);
   });
 
-  it("if a stranger, is borne for a burst, and kept out for a flood that lasts", async () => {
+  it("if a stranger, is borne for a burst, and kept out for a flood that lasts", {
+    tags: "long",
+  }, async () => {
     const node = await startNode(testChain(), 5, {}, { verifier: VERIFIER });
     const peer = await startRawPeer();
     const gossip = await peer.open(node.address, GOSSIP);
@@ -45,7 +47,7 @@ describe("a peer that forwards gossip unchecked", () => {
   });
 });
 
-describe("a peer that has only gossip once it has synced", () => {
+describe("a peer that has only gossip once it has synced", { tags: "long" }, () => {
   it.each(["by gossip", "by gossip, and is vouched for late", "by a range"])(
     "gets a block that reaches a node without a verifier %s",
     async (way) => {
@@ -64,7 +66,7 @@ describe("a peer that has only gossip once it has synced", () => {
   );
 });
 
-describe("a node names the cause", () => {
+describe("a node names the cause", { tags: "long" }, () => {
   it("of blocks of pq-devnet-4, and keeps the peer", async () => {
     const chain = testChain();
     const signatures = Buffer.alloc(4 + 2536);

@@ -41,7 +41,9 @@ describe("follow, among real processes", () => {
     expect((await cliJson("verify", "--datadir", third.datadir)).json.blocks).toBe(304);
   });
 
-  it("syncs full-size blocks from the disk of another process, and stores them exactly", async () => {
+  it("syncs full-size blocks from the disk of another process, and stores them exactly", {
+    tags: "long",
+  }, async () => {
     const chain = testChain({ slots: 300, proofBytes: 190_000 });
     const producer = await startProducer(
       chain,
@@ -57,7 +59,7 @@ describe("follow, among real processes", () => {
       expect(sha256((await db.getBlock(slot))!.ssz!)).toBe(sha256(chain.block(slot)));
   });
 
-  it("starts from a checkpoint, and backfills", async () => {
+  it("starts from a checkpoint, and backfills", { tags: "long" }, async () => {
     const chain = testChain();
     const producer = await startProducer(chain, 40);
     const server = await startFollower(chain, ["--bootnode", producer.address]);
@@ -71,7 +73,9 @@ describe("follow, among real processes", () => {
     expect(json.anchor.slot).toBeGreaterThan(30);
   });
 
-  it("says that its peer was killed, and goes on once that has restarted", async () => {
+  it("says that its peer was killed, and goes on once that has restarted", {
+    tags: "long",
+  }, async () => {
     const chain = testChain();
     const before = await startProducer(chain, 10);
     const follower = await startFollower(chain, ["--bootnode", before.address]);
@@ -86,7 +90,7 @@ describe("follow, among real processes", () => {
     await eventually(() => follower.metric(...BY_GOSSIP)).toBeGreaterThan(0);
   });
 
-  it("heals a partition through a reorg", async () => {
+  it("heals a partition through a reorg", { tags: "long" }, async () => {
     const minority = testChain({ slots: 16, stalls: [{ from: 11, to: 16 }] });
     const majority = testChain({ slots: 15 });
     expect(minority.root(10)).toBe(majority.root(10));
@@ -106,7 +110,7 @@ describe("follow, among real processes", () => {
     expect(await follower.metric("lean_fork_choice_reorgs_total")).toBeGreaterThan(0);
   });
 
-  it("fetches by root the blocks that it missed", async () => {
+  it("fetches by root the blocks that it missed", { tags: "long" }, async () => {
     // The branch is not the producer's head, so no Status names it and no range holds it.
     const branch = testChain({ slots: 13, stalls: [{ from: 11, to: 13 }] });
     const chain = testChain({ slots: 15 });
@@ -122,7 +126,9 @@ describe("follow, among real processes", () => {
     expect(await follower.metric("verity_fetched_blocks_total")).toBe(2);
   });
 
-  it("keeps one identity in its datadir, and with a verifier follows whoever dials it", async () => {
+  it("keeps one identity in its datadir, and with a verifier follows whoever dials it", {
+    tags: "long",
+  }, async () => {
     const chain = testChain();
     const before = await startFollower(chain, []);
     expect(await before.kill("SIGTERM")).toBe(0);
@@ -135,7 +141,9 @@ describe("follow, among real processes", () => {
     expect(follower.output.stderr).not.toContain("no verifier");
   });
 
-  it("says when its peers are on another chain, or it needs a checkpoint", async () => {
+  it("says when its peers are on another chain, or it needs a checkpoint", {
+    tags: "long",
+  }, async () => {
     const old = testChain({ genesisTime: 1_700_000_000 });
     const foreign = await startProducer(testChain({ seed: 2 }), 40);
     const pruned = await startProducer(old, 40);

@@ -51,7 +51,9 @@ describe("verity-db/net", () => {
     });
   });
 
-  it("without a verifier serves a stranger, takes nothing from it, and passes on the rest", async () => {
+  it("without a verifier serves a stranger, takes nothing from it, and passes on the rest", {
+    tags: "long",
+  }, async () => {
     const chain = testChain();
     const listed = await startNode(chain, 5);
     const middle = await startNode(chain, 0, { bootnodes: [listed.address] });
@@ -80,7 +82,9 @@ describe("verity-db/net", () => {
     expect(middle.db.status().head.slot).toBe(5);
   });
 
-  it("drops a peer whose ranges hold a forged proof, and syncs from another", async () => {
+  it("drops a peer whose ranges hold a forged proof, and syncs from another", {
+    tags: "long",
+  }, async () => {
     const chain = testChain();
     const forger = await startNode(chain, 0);
     const { block } = SignedBlock.deserialize(chain.block(1));
@@ -112,7 +116,9 @@ describe("verity-db/net", () => {
     await eventually(() => node.db.status().head.slot).toBe(1);
   });
 
-  it("follows a branch that wins, though it has finalized another block", async () => {
+  it("follows a branch that wins, though it has finalized another block", {
+    tags: "long",
+  }, async () => {
     const ours = testChain({ slots: 36, stalls: [{ from: 5, to: 6 }] });
     const theirs = testChain({ slots: 38, stalls: [{ from: 20, to: 36 }] });
     const peer = await startNode(theirs, 38);
@@ -141,7 +147,7 @@ describe("verity-db/net", () => {
     await eventually(() => node.log.join()).toMatch(/dropped peer .*does not decode/);
   });
 
-  it("restarts a thread that dies, at the same address", async () => {
+  it("restarts a thread that dies, at the same address", { tags: "long" }, async () => {
     const chain = testChain();
     const spawned = once(process, "worker");
     const node = await startNode(chain, 10, {}, verifying);
@@ -155,7 +161,7 @@ describe("verity-db/net", () => {
     expect((await node.db.verify()).blocks).toBe(21);
   });
 
-  it("names a port that is in use, and refuses calls once closed", async () => {
+  it("names a port that is in use, and refuses calls once closed", { tags: "long" }, async () => {
     const { db, network, address } = await startNode(testChain(), 0);
     await expect(startNetwork(db, { listen: listenOf(address) })).rejects.toThrow(
       /^cannot listen on \S+: Address already in use/,

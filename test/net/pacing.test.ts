@@ -52,7 +52,9 @@ function gateRanges({ db }: Awaited<ReturnType<typeof startNode>>) {
   return { open: gate.resolve, begun: () => begun.mock.calls.length };
 }
 
-test("a peer may make cheap requests of any kind as fast as they are answered", async () => {
+test("a peer may make cheap requests of any kind as fast as they are answered", {
+  tags: "long",
+}, async () => {
   const { chain, node, peer, ask } = await connect();
   const walk = async () => {
     for (let count = 0; count < 50; count++) {
@@ -87,7 +89,9 @@ test("requests past those that are answered at a time wait their turn", async ()
   expect(answers.flatMap(payloadsOf)).toEqual(chain.blocks(1, 20).map((ssz) => Buffer.from(ssz)));
 });
 
-test("a flood of requests for many roots is held to the rate, and all of it is answered", async () => {
+test("a flood of requests for many roots is held to the rate, and all of it is answered", {
+  tags: "long",
+}, async () => {
   const { peer, ask } = await connect();
   const request = encodeBlocksByRootRequest(Array(1024).fill(`0x${"ab".repeat(32)}`));
   const flood = async () => {

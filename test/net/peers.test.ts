@@ -18,7 +18,9 @@ async function deadAddress(id: string): Promise<string> {
 }
 
 describe("a bootnode", () => {
-  it("is reached at its new address before the dial to an old one has failed", async () => {
+  it("is reached at its new address before the dial to an old one has failed", {
+    tags: "long",
+  }, async () => {
     const chain = testChain();
     const moved = await startNode(chain, 5);
     const bootnodes = [await deadAddress(moved.network.peerId), moved.address];
@@ -27,7 +29,7 @@ describe("a bootnode", () => {
     expect(await node.metric("lean_peer_connection_events_total", "timeout")).toBe(0);
   });
 
-  it("may have a host name, also beside its IP", async () => {
+  it("may have a host name, also beside its IP", { tags: "long" }, async () => {
     const chain = testChain();
     const { address } = await startNode(chain, 5);
     const named = address.replace("ip4/127.0.0.1", "dns4/localhost");
@@ -39,6 +41,7 @@ describe("a bootnode", () => {
 
   it.skipIf(process.platform === "win32")(
     "is added and removed by SIGHUP, and a mistake changes nothing",
+    { tags: "long" },
     async () => {
       const chain = testChain();
       const peer = await startNode(chain, 5);
@@ -74,7 +77,7 @@ describe("a bootnode", () => {
   );
 });
 
-it("a ban outlives the network thread", async () => {
+it("a ban outlives the network thread", { tags: "long" }, async () => {
   const spawned = once(process, "worker");
   const node = await startNode(testChain(), 0);
   const [banned, other] = [await startRawPeer(), await startRawPeer()];

@@ -21,6 +21,7 @@ function recordOf(key: Buffer, quic: number): SignableENR {
 
 it.skipIf(process.platform === "win32")(
   "starts from a genesis folder as lean-quickstart does it",
+  { tags: "long" },
   async () => {
     const chain = testChain();
     const [ownKey, peerKey] = [Buffer.alloc(32, 1), Buffer.alloc(32, 2)];

@@ -7,7 +7,9 @@ import { followRelay } from "./relay.js";
 import { eventually, startNode, testChain } from "./support.js";
 
 describe("without a verifier", () => {
-  it("relayed blocks enter the chain only as far as the peer's Status reaches", async () => {
+  it("relayed blocks enter the chain only as far as the peer's Status reaches", {
+    tags: "long",
+  }, async () => {
     const chain = testChain();
     const { head, statuses, relay, accept } = await followRelay(chain);
     relay(...chain.blocks(3, 12));
@@ -28,7 +30,9 @@ describe("without a verifier", () => {
     await eventually(head).toBe(4);
   });
 
-  it("a range is not taken if it does not lead to the head that the peer reports", async () => {
+  it("a range is not taken if it does not lead to the head that the peer reports", {
+    tags: "long",
+  }, async () => {
     const chain = testChain();
     const forged = testChain({ stalls: [{ from: 3, to: 40 }] });
     const { node, head, accept } = await followRelay(chain, { ranges: forged });
@@ -77,6 +81,7 @@ describe("without a verifier", () => {
 
   it.each([20, 34])(
     "a node says so if its only peer, at slot %i, lacks its finalized block",
+    { tags: "long" },
     async (slots) => {
       const [ours, theirs] = [
         testChain({ slots: 30 }),
@@ -88,7 +93,7 @@ describe("without a verifier", () => {
     },
   );
 
-  it("a peer that is merely behind is no conflict", async () => {
+  it("a peer that is merely behind is no conflict", { tags: "long" }, async () => {
     const chain = testChain();
     const peer = await startNode(chain, 10);
     const { network } = await startNode(chain, 30, { bootnodes: [peer.address] });

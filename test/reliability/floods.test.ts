@@ -109,25 +109,28 @@ async function stallReaders(db: Database) {
 /** Each reader that is served holds three pages of 4 MiB. The range has seven. */
 const PAGES_BYTES = 32 * 3 * 4 * MIB;
 
-check("stalled readers of a range hold a few blocks each", { ...plan, unit: "readers" }, () =>
-  withDatabase({ genesis, datadir: scratchFolder(), serveAllProofs: true }, async (db) => {
-    await importAll(db, chain.response());
-    const measure = watchMemory();
-    const before = await measure();
-    const unsharedGrowth = async () => (await measure()).unshared - before.unshared;
-    let count = 0;
-    // The pool keeps the pages of the first round, and the second must make do with them.
-    for (let round = 0; round < 2; round++) {
-      const readers = await stallReaders(db);
-      // The chunk in hand, with slack. The range has a hundred.
-      expect(await unsharedGrowth()).toBeLessThan(32 * 40 * PROOF_BYTES);
-      for (const reader of readers) await reader.return?.();
-      await expect.poll(unsharedGrowth, { timeout: 60_000 }).toBeLessThan(8 * MIB);
-      expect((await measure()).sharedMade).toBeLessThanOrEqual(PAGES_BYTES);
-      count += readers.length;
-    }
-    return count;
-  }),
+check(
+  "stalled readers of a range hold a few blocks each",
+  { ...plan, unit: "readers", tags: "long" },
+  () =>
+    withDatabase({ genesis, datadir: scratchFolder(), serveAllProofs: true }, async (db) => {
+      await importAll(db, chain.response());
+      const measure = watchMemory();
+      const before = await measure();
+      const unsharedGrowth = async () => (await measure()).unshared - before.unshared;
+      let count = 0;
+      // The pool keeps the pages of the first round, and the second must make do with them.
+      for (let round = 0; round < 2; round++) {
+        const readers = await stallReaders(db);
+        // The chunk in hand, with slack. The range has a hundred.
+        expect(await unsharedGrowth()).toBeLessThan(32 * 40 * PROOF_BYTES);
+        for (const reader of readers) await reader.return?.();
+        await expect.poll(unsharedGrowth, { timeout: 60_000 }).toBeLessThan(8 * MIB);
+        expect((await measure()).sharedMade).toBeLessThanOrEqual(PAGES_BYTES);
+        count += readers.length;
+      }
+      return count;
+    }),
 );
 
 it("the measure sees both kinds of shared memory, for as long as they are held", async () => {

@@ -112,7 +112,7 @@ function trialOf(random: Random, index: number): Trial {
 
 check(
   "a power cut at each step of the disk loses nothing promised, and the run ends the same",
-  { quick: 1, soak: 6, unit: "power cuts" },
+  { quick: 1, soak: 6, unit: "power cuts", tags: "long" },
   async (random, index) => {
     const trial = trialOf(random, index);
     const uncut = await survive(trial, random, Number.POSITIVE_INFINITY);
@@ -128,7 +128,7 @@ check(
 
 check(
   "a module ends the same after a power cut under its chain",
-  { quick: 1, soak: 2, concurrency: 2, unit: "power cuts" },
+  { quick: 1, soak: 2, concurrency: 2, unit: "power cuts", tags: "long" },
   async (random, index) => {
     const trial = trialOf(random, index);
     const uncut = await survive(trial, random, Number.POSITIVE_INFINITY, scratchFolder());

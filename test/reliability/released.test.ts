@@ -11,6 +11,7 @@ import { collect, importAll } from "../support/engine.js";
 import { scratchFolder, sha256, sharedPath } from "../support/files.js";
 import { dump } from "../support/modules.js";
 import { needsSharedData } from "../support/needs.js";
+import { sampled } from "../support/sampled.js";
 import { withDatabase } from "./support/database.js";
 import { chainDigests } from "./support/datadir.js";
 
@@ -95,7 +96,7 @@ describe.each(RELEASES)("what release %s wrote", needsSharedData, (release, name
     expect(Object.keys(readExpected().datadirs)).toEqual(names);
   });
 
-  it.each(names)("%s reads whole, read-only, and keeps every byte", async (name) => {
+  sampled(names)("%s reads whole, read-only, and keeps every byte", async (name) => {
     const { expected, options } = await unpack(name);
     const before = chainDigests(options.datadir);
     const backup = join(scratchFolder(), "backup");
@@ -110,50 +111,54 @@ describe.each(RELEASES)("what release %s wrote", needsSharedData, (release, name
     );
   });
 
-  it.each(names)("%s carries on: its module, its votes, imports, a backup", async (name) => {
-    const { folder, expected, time, options } = await unpack(name);
-    const { reading, module, ticks, rest } = expected;
-    const backup = join(scratchFolder(), "backup");
-    const resumeModule = async (db: Database, stage: "resumed" | "afterRest") => {
-      if (!module) return;
-      await db.modules.load(join(folder, module.manifest ?? "module/resumed.toml"));
-      await db.modules.caughtUp();
-      expect(db.modules.list()).toMatchObject([{ cursor: module[stage].cursor }]);
-    };
-    const expectStore = async (datadir: string, stage: string) => {
-      if (module) expect(await dump(datadir, module.name, "hex")).toEqual(module[stage].values);
-    };
+  it.each(names)(
+    "%s carries on: its module, its votes, imports, a backup",
+    { tags: "long" },
+    async (name) => {
+      const { folder, expected, time, options } = await unpack(name);
+      const { reading, module, ticks, rest } = expected;
+      const backup = join(scratchFolder(), "backup");
+      const resumeModule = async (db: Database, stage: "resumed" | "afterRest") => {
+        if (!module) return;
+        await db.modules.load(join(folder, module.manifest ?? "module/resumed.toml"));
+        await db.modules.caughtUp();
+        expect(db.modules.list()).toMatchObject([{ cursor: module[stage].cursor }]);
+      };
+      const expectStore = async (datadir: string, stage: string) => {
+        if (module) expect(await dump(datadir, module.name, "hex")).toEqual(module[stage].values);
+      };
 
-    await expectStore(options.datadir, "stored");
-    await withDatabase(options, async (db) => {
-      await expectReading(db, reading);
-      await resumeModule(db, "resumed");
-    });
-    await expectStore(options.datadir, "resumed");
-    await withDatabase({ ...options, workers: 1 }, async (db) => {
-      for (const tick of ticks) {
-        time.nowMs = tick.clockMs;
-        await db.tick();
-        await expectReading(db, tick);
-      }
-      time.nowMs = rest.clockMs;
-      await db.tick();
-      for (const file of rest.files) {
-        const path = file.startsWith("chains/") ? sharedPath(file) : join(folder, file);
-        await importAll(db, readResponseFile(path));
-      }
-      await expectReading(db, rest);
-      await resumeModule(db, "afterRest");
-      await db.backup(backup);
-    });
-    for (const datadir of [options.datadir, backup]) {
-      await expectStore(datadir, "afterRest");
-      await withDatabase({ ...options, datadir }, async (db) => {
-        await expectReading(db, { ...rest, watermarks: reading.watermarks });
-        await db.verify();
+      await expectStore(options.datadir, "stored");
+      await withDatabase(options, async (db) => {
+        await expectReading(db, reading);
+        await resumeModule(db, "resumed");
       });
-    }
-  });
+      await expectStore(options.datadir, "resumed");
+      await withDatabase({ ...options, workers: 1 }, async (db) => {
+        for (const tick of ticks) {
+          time.nowMs = tick.clockMs;
+          await db.tick();
+          await expectReading(db, tick);
+        }
+        time.nowMs = rest.clockMs;
+        await db.tick();
+        for (const file of rest.files) {
+          const path = file.startsWith("chains/") ? sharedPath(file) : join(folder, file);
+          await importAll(db, readResponseFile(path));
+        }
+        await expectReading(db, rest);
+        await resumeModule(db, "afterRest");
+        await db.backup(backup);
+      });
+      for (const datadir of [options.datadir, backup]) {
+        await expectStore(datadir, "afterRest");
+        await withDatabase({ ...options, datadir }, async (db) => {
+          await expectReading(db, { ...rest, watermarks: reading.watermarks });
+          await db.verify();
+        });
+      }
+    },
+  );
 
   it("its watermark file imports into its backup", async () => {
     const { folder, options } = await unpack("backup");

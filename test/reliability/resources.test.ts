@@ -59,7 +59,7 @@ async function expectCleanStop(
 
 check(
   "a full disk stops the writer, and the database resumes with room",
-  { quick: 3, soak: 8, needs: needsMount },
+  { quick: 3, soak: 8, needs: needsMount, tags: "long" },
   (random, index) => {
     const [disk, kept] = [scratchFolder(), scratchFolder()];
     // RocksDB reserves 4 MiB for its manifest if it can, and then a little more is too little.
@@ -92,7 +92,7 @@ const HOARDER = `export function onEvent({ block }, store) {
 
 check(
   "a full disk under a module parks it alone, and it resumes with room",
-  { quick: 1, soak: 8, needs: needsMount },
+  { quick: 1, soak: 8, needs: needsMount, tags: "long" },
   async (random) => {
     const node = new ChildNode({ slots: 120, proofBytes: 100, seed: random.integer(0, 2 ** 31) });
     const manifest = writeModule(scratchFolder(), "hoarder", HOARDER, "max_failures = 2");
@@ -120,7 +120,7 @@ check(
 
 check(
   "a file size limit stops the writer, and the database resumes without it",
-  { quick: 3, soak: 8, needs: needsPrlimit },
+  { quick: 3, soak: 8, needs: needsPrlimit, tags: "long" },
   (random, index) =>
     expectCleanStop(
       random,
@@ -132,7 +132,7 @@ check(
 
 check(
   "a node works, and restarts, within a limit on open files",
-  { quick: 1, soak: 1, needs: needsPrlimit },
+  { quick: 1, soak: 1, needs: needsPrlimit, tags: "long" },
   async (random) => {
     // Every proof fills a segment.
     const slots = scaled(700, 1300);

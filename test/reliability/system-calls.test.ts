@@ -83,7 +83,7 @@ function expectDurableFirst(calls: readonly Call[], pointer: Pointer, logged: Ca
 
 check(
   "a proof and the name of its segment are synced before its pointer is written to the log",
-  { quick: 2, soak: 4, unit: "traced pointers", needs },
+  { quick: 2, soak: 4, unit: "traced pointers", needs, tags: "long" },
   async (random, index) => {
     const slots = 40;
     const node = new ChildNode({

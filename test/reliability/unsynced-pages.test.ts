@@ -93,7 +93,7 @@ async function expectAcknowledged(datadir: string) {
 
 check(
   "unsynced pages may be lost in any order",
-  { quick: 1, soak: 30, unit: "power cuts" },
+  { quick: 1, soak: 30, unit: "power cuts", tags: "long" },
   async (random) => {
     const { crashed, syncedBytes } = await writeAndCrash();
     for (let cut = 0; cut < CUTS_PER_CASE; cut++) {

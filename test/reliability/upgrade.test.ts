@@ -32,6 +32,7 @@ check(
     soak: CHANGING_CALLS.length,
     unit: "kills in an upgrade",
     needs: needsTool("strace", "-f", "true"),
+    tags: "long",
   },
   async (random, index) => {
     const versions = new Set<number>();

@@ -74,7 +74,7 @@ test("a second writer is refused by any path, and changes no file", async () => 
   await open({ datadir: other });
 });
 
-test("the lock outlasts a copy, a backup and the deletion of LOCK", async () => {
+test("the lock outlasts a copy, a backup and the deletion of LOCK", { tags: "long" }, async () => {
   const [datadir, other] = [scratchFolder(), scratchFolder()];
   const db = await open({ datadir, genesis });
   copyOfFolder(datadir);
