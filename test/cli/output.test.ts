@@ -3,8 +3,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
 import { expect, test, vi } from "vitest";
-import { retrying } from "../../src/main/cli/open-database.js";
-import { save } from "../../src/main/cli/write-output.js";
+import { retryIfChanged } from "../../src/main/cli/open-database.js";
+import { writeOutput } from "../../src/main/cli/write-output.js";
 import { VerityError } from "../../src/shared/errors.js";
 import { cli, cliJson, cliPath } from "../support/cli.js";
 import { scratchFolder } from "../support/files.js";
@@ -54,13 +54,13 @@ test("an empty range is reported as empty", async () => {
 
 test("an overtaken read starts again for a file, but not for a stream", async () => {
   const overtakenOnce = (path: string) => {
-    const read = vi.fn(() => save(path, pieces()));
+    const read = vi.fn(() => writeOutput(path, pieces()));
     async function* pieces() {
       yield Buffer.from("first ");
       if (read.mock.calls.length === 1) throw new VerityError("DATABASE_CHANGED", "overtaken");
       yield Buffer.from("second");
     }
-    return retrying(read);
+    return retryIfChanged(read);
   };
   const file = join(scratchFolder(), "out");
   await overtakenOnce(file);

@@ -112,8 +112,8 @@ test("a flood of requests for many roots is held to the rate, and all of it is a
 test("a peer is slowed once it is in debt, and dropped only if it does not wait", async () => {
   const report = vi.fn();
   const peers = new Connections({} as any, { report } as any);
-  const allowed = { responseBytes: new TokenBucket(RESPONSE_RATE, () => 0) };
-  const peer: any = { allowed, connections: [{ status: "open", abort() {} }] };
+  const rateLimits = { responseBytes: new TokenBucket(RESPONSE_RATE, () => 0) };
+  const peer: any = { rateLimits, connections: [{ status: "open", abort() {} }] };
   let served = 0;
   const request = () => void peers.throttle(peer, STREAM_COST_BYTES).then(() => served++);
   const burst = RESPONSE_RATE.burst / STREAM_COST_BYTES;

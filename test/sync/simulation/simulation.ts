@@ -5,8 +5,7 @@ import { PeerScore, PeerSet, type SyncOptions, type SyncResult } from "../../../
 import { NO_PROGRESS } from "../../../src/main/ingest/import-result.js";
 import { PooledBuffer } from "../../../src/main/pool/buffer-pool.js";
 import type { Batch } from "../../../src/main/sync/batch.js";
-import { Session } from "../../../src/main/sync/context.js";
-import { listerOf } from "../../../src/main/sync/peer-set.js";
+import { SyncContext } from "../../../src/main/sync/context.js";
 import { RangeSync } from "../../../src/main/sync/range-sync.js";
 import { VerityError } from "../../../src/shared/errors.js";
 import type { Peer } from "./peers.js";
@@ -68,7 +67,7 @@ export class Simulation {
     vi.stubGlobal("clearTimeout", (event: any) => Object.assign(event, { happen() {} }));
     try {
       const { signal } = new AbortController();
-      const session = new Session(this.#parts(), listerOf(this.peers), this.#options, signal);
+      const session = new SyncContext(this.#parts(), this.peers, this.#options, signal);
       let isDone = false;
       const result = new RangeSync(session).run().finally(() => (isDone = true));
       result.catch(() => {});

@@ -75,7 +75,7 @@ export class World {
       clock: { slot: () => world.clockSlot },
       committed: { latest: { status: {} } },
       forkChoice: {
-        tree: { anchor: world.anchor, get: (root: Root) => world.#stored.get(root) },
+        tree: { anchor: world.anchor, has: (root: Root) => world.#stored.has(root) },
         finalized: { slot: world.finalizedSlot },
         get head() {
           return world.#head;
