@@ -78,6 +78,12 @@ describe("the network's bounds", () => {
     older.send(encodeVarint(MIB));
     await peer.open(node.address, GOSSIP);
     await eventually(() => older.remoteWriteStatus).toBe("closed");
+    // Gossipsub alone closes only its own side, and would take the rest of the message.
+    const byte = Buffer.of(0);
+    await eventually(() => {
+      if (older.status === "open" && !older.writableNeedsDrain) older.send(byte);
+      return older.status;
+    }).not.toBe("open");
     expect(peer.isConnected()).toBe(true);
   });
 
