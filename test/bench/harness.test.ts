@@ -36,7 +36,7 @@ async function tarballOf(folder: string) {
   return file;
 }
 
-test("the references write the very rows that the engine writes", async () => {
+test("the references write the very rows that the engine writes", { tags: "long" }, async () => {
   const chain = generateChain({
     slots: 1100,
     validators: 7,

@@ -5,6 +5,7 @@ import { WriteBatch } from "../../src/main/store/write-batch.js";
 import { smallChain } from "../support/chains.js";
 import { backendOf, importAll, open, responseOf } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
+import { sampled } from "../support/sampled.js";
 import { branches, slotsFrom } from "./support.js";
 
 const { genesis } = smallChain({ slots: 1 });
@@ -40,7 +41,7 @@ function reopener(common: Partial<OpenOptions> = {}) {
   };
 }
 
-test.each([
+sampled([
   [undefined, 21_600, [false, false, true]],
   [30_000, 30_000, [false, true, true]],
   ["all", "all", [true, true, true]],
@@ -71,7 +72,9 @@ test("a shorter choice is refused by an open, and only prune deletes", async () 
   expect(db.status().servedFromSlot).toBe(headSlot - 21_600);
 });
 
-test("backfill reaches as far as proofs are kept, and fetches again what was pruned", async () => {
+test("backfill reaches as far as proofs are kept, and fetches again what was pruned", {
+  tags: "long",
+}, async () => {
   const source = await open({ genesis });
   await importAll(source, [responseOf(blocks)]);
   const checkpoint = { state: (await source.getState("head"))!.ssz };

@@ -30,7 +30,9 @@ test("a wrong kind of path is named before the database is looked for", {
     expect((await cliJson(...args)).json.error.message, args.join(" ")).toContain(cause);
 });
 
-test("~ is the home folder, and a database's own files are no place for output", async () => {
+test("~ is the home folder, and a database's own files are no place for output", {
+  tags: "long",
+}, async () => {
   const { datadir, path } = await importedChain({ slots: 2 });
   vi.stubEnv("HOME", path(""));
   onTestFinished(() => void vi.unstubAllEnvs());

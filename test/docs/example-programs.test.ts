@@ -22,7 +22,7 @@ test("the example's main loop finalizes its own chain", async () => {
   expect(output).toContain("slot 12: head 12, justified 10, finalized 9");
 });
 
-test("the loopback example brings both engines to one head", async () => {
+test("the loopback example brings both engines to one head", { tags: "long" }, async () => {
   expect(await outputOf("loopback-sync")).toMatch(
     /(head 0x\w{64} at slot 600)\nfollower: \1, synced/,
   );

@@ -3,6 +3,7 @@ import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../src/index.js";
 import { BitArray, SignedAggregatedAttestation, SignedBlock } from "../../src/ssz.js";
 import { clockAt, smallChain } from "../support/chains.js";
 import { open, responseOf } from "../support/engine.js";
+import { sampled } from "../support/sampled.js";
 
 const VALIDATORS = 6;
 const proof = Uint8Array.of(1);
@@ -36,7 +37,7 @@ async function startNetwork() {
   return { play, finalized: () => nodes[0]!.status().finalized.slot };
 }
 
-test.each([6, 12, 31, 70, 150])(
+sampled([6, 12, 31, 70, 150])(
   "finality is back within 20 slots of an outage of %i",
   async (outage) => {
     const { play, finalized } = await startNetwork();
@@ -61,7 +62,7 @@ test("duties pause while a sync brings blocks, but not for a bare claim", async 
   expect(db.shouldRunDuties()).toBe(true);
 });
 
-test.each([false, true])(
+sampled([false, true])(
   "duties pause all through a fast sync, with announcedOnly %s",
   async (announcedOnly) => {
     const chain = smallChain({ slots: 1500 });

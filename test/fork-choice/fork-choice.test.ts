@@ -6,6 +6,7 @@ import { toHex } from "../../src/shared/bytes.js";
 import { AttestationData } from "../../src/shared/ssz/containers.js";
 import { backendOf, dumpTables } from "../support/engine.js";
 import { scratchFolder, sha256 } from "../support/files.js";
+import { sampled } from "../support/sampled.js";
 import {
   a1,
   a2,
@@ -145,7 +146,7 @@ describe("ticks", () => {
     expect(db.status().safeTarget).toEqual(ref(safeTarget));
   });
 
-  test.each([10, 11, 12, 13, 14, 15])("a restart at interval %i changes no row", async (stop) => {
+  sampled([10, 11, 12, 13, 14, 15])("a restart at interval %i changes no row", async (stop) => {
     const [restarted, steady] = [
       await withPendingVote(10, MAJORITY, scratchFolder()),
       await withPendingVote(10, MAJORITY),
@@ -162,7 +163,7 @@ describe("ticks", () => {
     }
   });
 
-  test.each([10, 11, 12, 13, 14])(
+  sampled([10, 11, 12, 13, 14])(
     "ten years from interval %i end like a minute of single ticks",
     async (from) => {
       const away = await withPendingVote(from, MAJORITY, scratchFolder());

@@ -183,7 +183,9 @@ test("a block that already waits when hung messages take the last thread is stil
   });
 });
 
-test("a waiting block whose first sender's blocks hang comes in through another's copy", async () => {
+test("a waiting block whose first sender's blocks hang comes in through another's copy", {
+  tags: "long",
+}, async () => {
   const { db } = await startVerifyingNode(50, { workers: 2 });
   const orphan = db.receiveGossip("block", a2.ssz, { source: "hung" });
   for (const slot of [10, 11])

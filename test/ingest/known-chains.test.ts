@@ -15,9 +15,9 @@ async function snapshotSlots(db: Database) {
 }
 
 describe.each([0, 1, 2])("chains with known answers, %i workers", needsSharedData, (workers) => {
-  const longUnless = (quickWorkers: number) => ({ tags: workers === quickWorkers ? [] : "long" });
+  const whenToRun = { tags: workers === 1 ? [] : "long" };
 
-  test.each(["full-size", "steady", "sparse", "wide"])("%s", longUnless(1), async (name) => {
+  test.each(["full-size", "steady", "sparse", "wide"])("%s", whenToRun, async (name) => {
     const { genesis, expected, importInto } = sharedChain(name);
     const datadir = scratchFolder();
     const writer = await open({ datadir, genesis, workers });
@@ -36,7 +36,7 @@ describe.each([0, 1, 2])("chains with known answers, %i workers", needsSharedDat
     }
   });
 
-  test.each([false, true])("fork, reopened between files: %s", longUnless(1), async (reopens) => {
+  test.each([false, true])("fork, reopened between files: %s", whenToRun, async (reopens) => {
     const { genesis, expected, folder } = sharedChain("fork");
     const options = { datadir: scratchFolder(), genesis, workers };
     let db = await open(options);
@@ -58,7 +58,7 @@ describe.each([0, 1, 2])("chains with known answers, %i workers", needsSharedDat
     }
   });
 
-  test("edge cases", longUnless(0), async () => {
+  test("edge cases", { tags: "long" }, async () => {
     const { genesis, expected, folder } = sharedChain("edge");
     for (const [name, { reason, head }] of Object.entries<any>(expected)) {
       const db = await open({ datadir: scratchFolder(), genesis, workers });

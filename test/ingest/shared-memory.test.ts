@@ -11,6 +11,7 @@ import { watchBuffers } from "../support/buffers.js";
 import { clockAt, smallChain, stallingAfter, withWrongStateRoot } from "../support/chains.js";
 import { collect, importAll, open, responseOf } from "../support/engine.js";
 import { scratchFolder, sha256 } from "../support/files.js";
+import { sampled } from "../support/sampled.js";
 
 const SLOTS = 120;
 const chain = smallChain({ slots: SLOTS, proofBytes: 190_000 });
@@ -44,7 +45,7 @@ async function expectWholeChain(db: Database) {
 }
 
 describe("an import", () => {
-  test.each([0, 1])("with %i workers reads a direct source into a few buffers", async (workers) => {
+  sampled([0, 1])("with %i workers reads a direct source into a few buffers", async (workers) => {
     const { db, buffers } = await openWatched(workers);
     const source = directly(response, 777_777);
     await importAll(db, source);
@@ -129,14 +130,18 @@ describe("a sync", () => {
     };
   };
 
-  test.each([MIB, 8 * MIB])("reads direct answers within %i bytes ahead", async (aheadBytes) => {
-    const { db, buffers } = await openWatched(1);
-    const result = await db.syncFrom(["a", "b", "c"].map(directPeer), { aheadBytes });
-    expect(result).toMatchObject({ outcome: "synced", imported: SLOTS, faults: [] });
-    await expect.poll(buffers.inUse).toBe(0);
-    expect(buffers.allocatedBytes()).toBeLessThan(2 * aheadBytes + MIB);
-    await expectWholeChain(db);
-  });
+  test.each([MIB, 8 * MIB])(
+    "reads direct answers within %i bytes ahead",
+    { tags: "long" },
+    async (aheadBytes) => {
+      const { db, buffers } = await openWatched(1);
+      const result = await db.syncFrom(["a", "b", "c"].map(directPeer), { aheadBytes });
+      expect(result).toMatchObject({ outcome: "synced", imported: SLOTS, faults: [] });
+      await expect.poll(buffers.inUse).toBe(0);
+      expect(buffers.allocatedBytes()).toBeLessThan(2 * aheadBytes + MIB);
+      await expectWholeChain(db);
+    },
+  );
 
   test("counts a whole buffer for an answer of one tiny block", async () => {
     const { db, buffers } = await openWatched();

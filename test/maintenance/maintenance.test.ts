@@ -8,6 +8,7 @@ import { FAMILIES } from "../../src/main/store/schema.js";
 import { generateChain } from "../../src/testing.js";
 import { backendOf, dumpTables, importAll, open, responseOf } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
+import { sampled } from "../support/sampled.js";
 
 const chain = generateChain({
   slots: 30,
@@ -29,7 +30,7 @@ const BLOCK_TABLES = FAMILIES.map(({ name }) => name).filter(
   (name) => !/votes|watermarks|metadata/.test(name),
 );
 
-test.each(BLOCK_TABLES)("a lost, changed or stray row of %s is found", async (family) => {
+sampled(BLOCK_TABLES)("a lost, changed or stray row of %s is found", async (family) => {
   const source = backendOf(await filled());
   const rows: (Operation & { type: "put" })[] = [];
   for (const { name } of FAMILIES)

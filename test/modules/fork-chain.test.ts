@@ -65,7 +65,7 @@ const NODE = `
   await db.close();`;
 
 describe("the participation indexer on the fork chain", needsSharedData, () => {
-  it("ends the same live through both reorgs as added afterwards", async () => {
+  it("ends the same live through both reorgs as added afterwards", { tags: "long" }, async () => {
     const datadir = scratchFolder();
     const db = await open({ datadir, genesis, workers: 1 });
     await db.modules.load(INDEXER);

@@ -154,7 +154,9 @@ describe("a store in a new datadir", () => {
 });
 
 describe("a store in a new datadir after a checkpoint sync", () => {
-  it("waits until backfill reaches its cursor, and then goes on by itself", async () => {
+  it("waits until backfill reaches its cursor, and then goes on by itself", {
+    tags: "long",
+  }, async () => {
     const { db, datadir } = await fromCheckpoint(false);
     await moveStore(datadir, chain.response(1, 5));
     await load(db, blocksOnly);

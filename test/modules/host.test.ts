@@ -39,7 +39,9 @@ describe("delivery", () => {
     expect(await eventsOf(datadir)).toBe(`+${slots.join("+")}-${slots.toReversed().join("-")}+7`);
   });
 
-  it("lets a waiter go while the chain grows faster than the module reads", async () => {
+  it("lets a waiter go while the chain grows faster than the module reads", {
+    tags: "long",
+  }, async () => {
     const { host, feed, load } = startHost();
     feed.extend(slotsUpTo(100));
     const readBlocks = feed.readBlocks.bind(feed);
@@ -192,7 +194,7 @@ describe("a failing module", () => {
     expect(await eventsOf(datadir)).toBe("+1+2+3+4+5+6+7");
   });
 
-  it("is restarted when it dies between events", async () => {
+  it("is restarted when it dies between events", { tags: "long" }, async () => {
     const { host, load } = startHost();
     const init = 'export function init() { setTimeout(() => { throw new Error("late"); }, 50); }';
     await load("a", init + recorder(), "max_failures = 2");
@@ -221,7 +223,9 @@ describe("a failing module", () => {
     expect(await dump(datadir, "a")).toEqual({ v2: '"+1"' });
   });
 
-  it("stops nothing else when its code, manifest or store is faulty", async () => {
+  it("stops nothing else when its code, manifest or store is faulty", {
+    tags: "long",
+  }, async () => {
     const { host, feed, datadir, load } = startHost();
     mkdirSync(join(datadir, "modules"));
     writeFileSync(join(datadir, "modules/damaged.mdb"), "garbage");
@@ -292,7 +296,7 @@ describe("a reload", () => {
 });
 
 describe("verity-db/module-store", () => {
-  it.each([
+  sampled([
     ["a.mjs", 'import { setJson } from "verity-db/module-store"; export const onEvent ='],
     ["a.cjs", 'const { setJson } = require("verity-db/module-store"); exports.onEvent ='],
   ])("resolves for an %s that has no copy of it", async (entry, start) => {

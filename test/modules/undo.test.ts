@@ -86,7 +86,7 @@ describe("automatic undo", () => {
     expect(await eventsOf(datadir)).toBe("+1+2+4f1");
   });
 
-  it("runs init again when it undoes a migration, and only then", async () => {
+  it("runs init again when it undoes a migration, and only then", { tags: "long" }, async () => {
     const { host, feed, datadir, log, load } = startHost();
     const [one] = feed.extend([1, 2]);
     await load("a", recorder(), AUTOMATIC);
@@ -109,7 +109,9 @@ describe("automatic undo", () => {
     expect(log.join().match(/init/g)).toHaveLength(2);
   });
 
-  it("keeps bounded records outside the quota, and parks untouched when a reorg outruns them", async () => {
+  it("keeps bounded records outside the quota, and parks untouched when a reorg outruns them", {
+    tags: "long",
+  }, async () => {
     const { host, feed, datadir, load } = startHost();
     const counter =
       'export const onEvent = (e, s) => e.block && lib.setUint64(s, "n", (lib.getUint64(s, "n") ?? 0n) + 1n);';

@@ -72,7 +72,9 @@ describe("a WebAssembly component", () => {
     },
   );
 
-  it("of version 0.2.0 gets checkpoints, the chain and pages of keys", async () => {
+  it("of version 0.2.0 gets checkpoints, the chain and pages of keys", {
+    tags: "long",
+  }, async () => {
     const { host, feed, datadir } = startHost();
     const folder = scratchFolder();
     const source = readFileSync(join(projectRoot, "test/modules/chain-reader.wat"), "utf8");

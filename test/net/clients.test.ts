@@ -13,7 +13,9 @@ const junk = (count: number) => Array.from({ length: count }, () => randomBytes(
 const recentChain = () => testChain({ genesisTime: Math.floor(Date.now() / 1000) - 160 });
 
 describe("a peer that forwards gossip unchecked", () => {
-  it("if listed, keeps its connection through a flood, and the chain goes on", async () => {
+  it("if listed, keeps its connection through a flood, and the chain goes on", {
+    tags: "long",
+  }, async () => {
     const chain = testChain();
     const { node, head, relay, relayAggregate, accept } = await followRelay(chain);
     relayAggregate(...junk(3000));

@@ -98,7 +98,7 @@ describe("verity-db/net", () => {
     await eventually(() => node.db.status().head.slot).toBe(40);
   });
 
-  it("gossips with a peer that has no identify", async () => {
+  it("gossips with a peer that has no identify", { tags: "long" }, async () => {
     const chain = testChain();
     const peer = await startRawPeer();
     const topics: unknown[] = [];
@@ -128,13 +128,13 @@ describe("verity-db/net", () => {
     await eventually(() => node.network.syncStatus()).toBe("synced");
   });
 
-  it("says so when its only peer tells no Status", async () => {
+  it("says so when its only peer tells no Status", { tags: "long" }, async () => {
     const peer = await startRawPeer();
     const { network } = await startNode(testChain(), 0, { bootnodes: [peer.address] });
     await eventually(() => network.status().problem?.message ?? "").toContain("tells no Status");
   });
 
-  it("drops a peer that answers for a root with what is no block", async () => {
+  it("drops a peer that answers for a root with what is no block", { tags: "long" }, async () => {
     const chain = testChain();
     const peer = await startRawPeer();
     await peer.node.handle(PROTOCOL_IDS.blocksByRoot, async (stream) => {

@@ -159,7 +159,9 @@ test("a few strangers cannot take the room of another, nor any number that of a 
   expect([countOf("listed"), total()]).toEqual([2, 26]);
 });
 
-test("strangers that do not read give way to one that has no answer in progress", async () => {
+test("strangers that do not read give way to one that has no answer in progress", {
+  tags: "long",
+}, async () => {
   const { ask, countOf, hungUp } = stalledQueue();
   await ask("listed");
   for (let stranger = 0; stranger < 23; stranger++) await ask(String(stranger), 2);

@@ -43,7 +43,9 @@ describe("without a verifier", () => {
     expect(head()).toBe(2);
   });
 
-  it("relayed votes do not take the head off the chain that the peer reports", async () => {
+  it("relayed votes do not take the head off the chain that the peer reports", {
+    tags: "long",
+  }, async () => {
     const chain = testChain({ slots: 6, stalls: [{ from: 1, to: 6 }] });
     const other = testChain({ slots: 6, stalls: [{ from: 1, to: 6 }], missedSlotRate: 0.5 });
     const { node, relay, relayAggregate, accept } = await followRelay(chain);

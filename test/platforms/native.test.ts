@@ -58,7 +58,7 @@ test.runIf(process.platform === "linux").each([
   ["crc32", "", "", /file too short/],
   ["fs-native-extensions", "", "", /file too short/],
   ["lmdb", "GLIBC_2.34", "GLIBC_2.94", /needs glibc 2\.94 or later/],
-])("a command names why %s does not load %s", async (binary, from, to, cause) => {
+])("a command names why %s does not load %s", { tags: "long" }, async (binary, from, to, cause) => {
   const { datadir } = await importedChain({ slots: 1 });
   const manifest = join(projectRoot, "examples/participation/module.toml");
   const args = [cliPath, "module", "run", manifest, "--datadir", datadir];
@@ -76,7 +76,7 @@ test("a program can catch the cause", () => {
   expect(status).toBe(0);
 });
 
-test("follow names why QUIC does not load", async () => {
+test("follow names why QUIC does not load", { tags: "long" }, async () => {
   const { datadir } = await importedChain({ slots: 1 });
   const listen = ["--listen", "/ip4/127.0.0.1/udp/0/quic-v1", "--port", "0"];
   const { status, stderr } = runWithBroken("libp2p-quic", [

@@ -1,10 +1,11 @@
-import { expect, it } from "vitest";
+import { expect } from "vitest";
 import { dump, INDEXER } from "../support/modules.js";
+import { sampled } from "../support/sampled.js";
 import { withDatabase } from "./support/database.js";
 import { chainDigests } from "./support/datadir.js";
 import { formats, unpack } from "./support/formats.js";
 
-it.each(formats)("opens the whole datadir of %s", async (format) => {
+sampled(formats)("opens the whole datadir of %s", async (format) => {
   const { expected, datadir, options, expectWhole } = await unpack(format);
   const before = chainDigests(datadir);
   await withDatabase({ ...options, readOnly: true }, expectWhole);

@@ -136,31 +136,35 @@ it("opens with a torn log that an earlier recovery has dealt with but not delete
   expect(await readBack(datadir)).toEqual(tables);
 });
 
-check("a log torn at any byte opens with the commits before the tear", plan, async (random) => {
-  const { datadir } = await writeDatabase("log");
-  forgetSync(datadir);
-  const sizeBytes = statSync(chainFiles(datadir, LOG)[0]!).size;
-  for (let round = 0; round < DAMAGES_PER_CASE; round++) {
-    const copy = copyOfFolder(datadir);
-    const log = chainFiles(copy, LOG)[0]!;
-    const bytes = readFileSync(log);
-    const start = pick(
-      random,
-      recordStarts(log).filter((at) => BATCH_STARTS.includes(bytes[at + 6]!)),
-    );
-    const end = round % 2 === 0 ? random.integer(0, sizeBytes) : start + random.integer(0, 8);
-    truncateSync(log, round % 4 === 3 ? start : end);
-    // Some file systems record the new length before the data, which then reads as zeros.
-    if (round % 4 === 3) truncateSync(log, sizeBytes);
-    const kept = readFileSync(log);
-    const whole = [...chain.blocks()].filter(({ ssz }) =>
-      kept.includes(Buffer.from(ssz.subarray(-16))),
-    );
-    await withDatabase({ ...options, datadir: copy }, async (db) => {
-      // A block's batch goes on past its proof, so the last proof may belong to the torn one.
-      expect(db.status().head.slot).toBeGreaterThanOrEqual(whole.length - 1);
-      expect((await db.importResponse(chain.response())).head.slot).toBe(10);
-    });
-  }
-  return DAMAGES_PER_CASE;
-});
+check(
+  "a log torn at any byte opens with the commits before the tear",
+  { ...plan, tags: "long" },
+  async (random) => {
+    const { datadir } = await writeDatabase("log");
+    forgetSync(datadir);
+    const sizeBytes = statSync(chainFiles(datadir, LOG)[0]!).size;
+    for (let round = 0; round < DAMAGES_PER_CASE; round++) {
+      const copy = copyOfFolder(datadir);
+      const log = chainFiles(copy, LOG)[0]!;
+      const bytes = readFileSync(log);
+      const start = pick(
+        random,
+        recordStarts(log).filter((at) => BATCH_STARTS.includes(bytes[at + 6]!)),
+      );
+      const end = round % 2 === 0 ? random.integer(0, sizeBytes) : start + random.integer(0, 8);
+      truncateSync(log, round % 4 === 3 ? start : end);
+      // Some file systems record the new length before the data, which then reads as zeros.
+      if (round % 4 === 3) truncateSync(log, sizeBytes);
+      const kept = readFileSync(log);
+      const whole = [...chain.blocks()].filter(({ ssz }) =>
+        kept.includes(Buffer.from(ssz.subarray(-16))),
+      );
+      await withDatabase({ ...options, datadir: copy }, async (db) => {
+        // A block's batch goes on past its proof, so the last proof may belong to the torn one.
+        expect(db.status().head.slot).toBeGreaterThanOrEqual(whole.length - 1);
+        expect((await db.importResponse(chain.response())).head.slot).toBe(10);
+      });
+    }
+    return DAMAGES_PER_CASE;
+  },
+);

@@ -119,12 +119,16 @@ async function expectNeverMisread(db: Database): Promise<void> {
 }
 
 for (const [kind, alter] of Object.entries(ALTERATIONS)) {
-  check(`a segment with ${kind} is reported, and never read or served`, plan, async (random) => {
-    const { options, segments } = await writeDatabase();
-    // The open itself reads the head's proof, which is in the last.
-    alter(random, segments.slice(0, -1));
-    await withDatabase(options, expectNeverMisread);
-  });
+  check(
+    `a segment with ${kind} is reported, and never read or served`,
+    { ...plan, tags: "long" },
+    async (random) => {
+      const { options, segments } = await writeDatabase();
+      // The open itself reads the head's proof, which is in the last.
+      alter(random, segments.slice(0, -1));
+      await withDatabase(options, expectNeverMisread);
+    },
+  );
 }
 
 it("a segment lost under an open database is corruption, to a reader and to the writer", async () => {

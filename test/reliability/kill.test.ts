@@ -44,7 +44,7 @@ async function killOnce(node: ChildNode, random: Random, datadir: string, past: 
 
 check(
   "a node killed at random keeps what it acknowledged, grants no slot twice, and ends the same",
-  { quick: 1, soak: 20, concurrency: 2, unit: "kill -9 rounds" },
+  { quick: 1, soak: 20, concurrency: 2, unit: "kill -9 rounds", tags: "long" },
   async (random) => {
     const seed = random.integer(0, 2 ** 31);
     const node = new ChildNode({ slots: SLOTS, proofBytes: 20_000, forkRate: 0.15, seed });

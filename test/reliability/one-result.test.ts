@@ -47,7 +47,7 @@ async function expectOneResult(
 }
 
 const tablesOf = (db: Database) => dumpTables(backendOf(db));
-const plan = { quick: 1, soak: 8, unit: "configurations" };
+const plan = { quick: 1, soak: 8, unit: "configurations", tags: "long" } as const;
 
 check("blocks, votes and ticks give the same tables in any configuration", plan, (random) => {
   const scenario = new Scenario(random, { slots: 25, fromCheckpoint: true, prunes: true });
@@ -59,30 +59,26 @@ check("blocks, votes and ticks give the same tables in any configuration", plan,
   });
 });
 
-check(
-  "a long forked import gives the same tables however it is split",
-  { ...plan, tags: "long" },
-  (random) => {
-    const shape = {
-      slots: 1100,
-      validators: 8,
-      proofBytes: 64,
-      forkRate: 0.2,
-      missedSlotRate: 0.7,
-    };
-    const chain = generateChain({ ...shape, seed: random.integer(0, 2 ** 31) });
-    const blocks = [...chain.blocks()];
-    const clock = () => (chain.genesis.genesisTime + 4 * shape.slots) * 1000;
-    return expectOneResult(random, (options) =>
-      withDatabase({ genesis: chain.genesis, clock, ...options }, async (db) => {
-        for (let at = 0; at < blocks.length; ) {
-          const overlap = Math.min(at, random.integer(0, 3));
-          const part = blocks.slice(at - overlap, at + random.integer(1, 200));
-          await importAll(db, randomPieces(random, responseOf(part)));
-          at += part.length - overlap;
-        }
-        return tablesOf(db);
-      }),
-    );
-  },
-);
+check("a long forked import gives the same tables however it is split", plan, (random) => {
+  const shape = {
+    slots: 1100,
+    validators: 8,
+    proofBytes: 64,
+    forkRate: 0.2,
+    missedSlotRate: 0.7,
+  };
+  const chain = generateChain({ ...shape, seed: random.integer(0, 2 ** 31) });
+  const blocks = [...chain.blocks()];
+  const clock = () => (chain.genesis.genesisTime + 4 * shape.slots) * 1000;
+  return expectOneResult(random, (options) =>
+    withDatabase({ genesis: chain.genesis, clock, ...options }, async (db) => {
+      for (let at = 0; at < blocks.length; ) {
+        const overlap = Math.min(at, random.integer(0, 3));
+        const part = blocks.slice(at - overlap, at + random.integer(1, 200));
+        await importAll(db, randomPieces(random, responseOf(part)));
+        at += part.length - overlap;
+      }
+      return tablesOf(db);
+    }),
+  );
+});

@@ -85,7 +85,9 @@ describe.each(RELEASES)("what release %s wrote", needsSharedData, (release, name
 
   async function unpack(name: string) {
     const folder = scratchFolder();
-    await extract({ file: join(source, "datadirs.tar.gz"), cwd: folder });
+    const others = names.filter((other) => other !== name);
+    const filter = (path: string) => !others.includes(path.replace(/^\.\//, "").split("/")[0]!);
+    await extract({ file: join(source, "datadirs.tar.gz"), cwd: folder, filter });
     const expected = readExpected().datadirs[name];
     const time = { nowMs: expected.clockMs };
     const options = { datadir: join(folder, name), serveAllProofs: true, clock: () => time.nowMs };

@@ -24,7 +24,7 @@ const FAULTS = {
 for (const [fault, { code, taskTimeoutMs }] of Object.entries(FAULTS)) {
   check(
     `a worker that ${fault} fails its import, and the next one succeeds`,
-    { quick: 1, soak: 3 },
+    { quick: 1, soak: 3, tags: fault === "exits" ? undefined : "long" },
     async (random) => {
       const [verifier, armed] = ["verifier.mjs", "armed"].map((name) =>
         join(scratchFolder(), name),

@@ -9,6 +9,7 @@ import { smallChain } from "../support/chains.js";
 import { cliJson } from "../support/cli.js";
 import { backendOf, open } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
+import { sampled } from "../support/sampled.js";
 
 const { genesis } = smallChain({ slots: 1 });
 const keyless = { validator: 3, role: "proposal", slot: 9 };
@@ -53,7 +54,7 @@ test("a damaged datadir exports its keys, from a genesis if its registry is lost
   });
 });
 
-test.each([
+sampled([
   ["an older export", textOf([{ ...mark, slot: 8 }])],
   ["one without keys", textOf([keyless])],
   ["one with the key at another index", textOf([{ ...mark, validator: 0 }])],
@@ -64,7 +65,7 @@ test.each([
   expect(JSON.parse(readFileSync(file, "utf8")).watermarks).toEqual([mark]);
 });
 
-test.each([
+sampled([
   ["other text", "secret: keep me\n"],
   ["an empty file", ""],
   ["a file that is cut short", textOf([mark]).slice(0, -3)],

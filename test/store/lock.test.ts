@@ -11,6 +11,7 @@ import { smallChain } from "../support/chains.js";
 import { runNode } from "../support/cli.js";
 import { open } from "../support/engine.js";
 import { copyOfFolder, fileDigests, projectRoot, scratchFolder } from "../support/files.js";
+import { sampled } from "../support/sampled.js";
 
 const { genesis } = smallChain({ slots: 1 });
 const locked = { code: "DATABASE_LOCKED" };
@@ -86,7 +87,7 @@ test("the lock outlasts a copy, a backup and the deletion of LOCK", { tags: "lon
   await db.signing.reserve(0, "proposal", 1);
 });
 
-test.each([
+sampled([
   ["a killed process", holdInProcess, asDatabase],
   ["a killed process with RocksDB's lock alone", holdInProcess, asBareStore],
   ["a terminated thread", holdInThread, asDatabase],

@@ -12,13 +12,14 @@ import {
 import { importAll, open, responseOf, sharedChain } from "../support/engine.js";
 import { scratchFolder, sha256 } from "../support/files.js";
 import { needsSharedData } from "../support/needs.js";
+import { sampled } from "../support/sampled.js";
 
 const chain = smallChain({ slots: 100 });
 const { genesis } = chain;
 const checkpointAt = async (slot: number) => checkpointOf(await chain.engine(), slot);
 
 describe("from the known checkpoint", needsSharedData, () => {
-  test.each(["with its block", "as a state alone"])(
+  sampled(["with its block", "as a state alone"])(
     "%s, an engine catches up, backfills and serves another from genesis",
     async (form) => {
       const steady = sharedChain("steady");

@@ -60,7 +60,9 @@ test.each([
   expect(result.faults).toMatchObject([{ peer: "liar", code, slot, invalid: true }]);
 });
 
-test("keeps what a peer sent before it fell silent, and cancels its requests", async () => {
+test("keeps what a peer sent before it fell silent, and cancels its requests", {
+  tags: "long",
+}, async () => {
   const db = await open({ genesis });
   const signals: AbortSignal[] = [];
   const silent = chain.peer("silent", (_, { from, signal }) => {
