@@ -8,6 +8,7 @@ import { createHttpHandler } from "../../src/http.js";
 import { cliJson } from "../support/cli.js";
 import { open } from "../support/engine.js";
 import { listen } from "../support/http.js";
+import { sampled } from "../support/sampled.js";
 import { importedChain, start } from "./support.js";
 
 test("init against serve gives a working datadir, from the first URL that serves", {
@@ -51,7 +52,7 @@ const badServers: [string, string, () => RequestListener | Promise<RequestListen
   ],
 ];
 
-test.each(badServers)("a server that %s leaves no datadir", async (_, code, listener) => {
+sampled(badServers)("a server that %s leaves no datadir", async (_, code, listener) => {
   const { genesis, path } = await importedChain({ slots: 1 });
   const url = await listen(await listener());
   const result = await cliJson(
@@ -67,17 +68,14 @@ test.each(badServers)("a server that %s leaves no datadir", async (_, code, list
   expect(existsSync(path("new"))).toBe(false);
 });
 
-test.each([false, true])(
-  "a server that stalls times out (after some bytes: %s)",
-  async (begins) => {
-    const { genesis, path } = await importedChain({ slots: 1 });
-    const url = await listen((_, out) => begins && out.write("abc"));
-    const opened = open({
-      datadir: path("new"),
-      genesis,
-      checkpoint: { url, timeoutMs: 300, attempts: 1 },
-    });
-    await expect(opened).rejects.toMatchObject({ code: "TIMEOUT" });
-    expect(existsSync(path("new"))).toBe(false);
-  },
-);
+sampled([false, true])("a server that stalls times out (after some bytes: %s)", async (begins) => {
+  const { genesis, path } = await importedChain({ slots: 1 });
+  const url = await listen((_, out) => begins && out.write("abc"));
+  const opened = open({
+    datadir: path("new"),
+    genesis,
+    checkpoint: { url, timeoutMs: 300, attempts: 1 },
+  });
+  await expect(opened).rejects.toMatchObject({ code: "TIMEOUT" });
+  expect(existsSync(path("new"))).toBe(false);
+});

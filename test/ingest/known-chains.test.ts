@@ -7,6 +7,7 @@ import { TableReader } from "../../src/main/store/table-reader.js";
 import { backendOf, importAll, open, sharedChain } from "../support/engine.js";
 import { scratchFolder, sha256 } from "../support/files.js";
 import { needsSharedData } from "../support/needs.js";
+import { sampled } from "../support/sampled.js";
 
 async function snapshotSlots(db: Database) {
   const rows = await new TableReader(backendOf(db)).all(tables.snapshots);
@@ -14,10 +15,8 @@ async function snapshotSlots(db: Database) {
   return headers.map((header) => header!.slot).sort((a, b) => a - b);
 }
 
-describe.each([0, 1, 2])("chains with known answers, %i workers", needsSharedData, (workers) => {
-  const whenToRun = { tags: workers === 1 ? [] : "long" };
-
-  test.each(["full-size", "steady", "sparse", "wide"])("%s", whenToRun, async (name) => {
+function knownAnswers(workers: number) {
+  sampled(["full-size", "steady", "sparse", "wide"])("%s", async (name) => {
     const { genesis, expected, importInto } = sharedChain(name);
     const datadir = scratchFolder();
     const writer = await open({ datadir, genesis, workers });
@@ -36,7 +35,7 @@ describe.each([0, 1, 2])("chains with known answers, %i workers", needsSharedDat
     }
   });
 
-  test.each([false, true])("fork, reopened between files: %s", whenToRun, async (reopens) => {
+  sampled([false, true])("fork, reopened between files: %s", async (reopens) => {
     const { genesis, expected, folder } = sharedChain("fork");
     const options = { datadir: scratchFolder(), genesis, workers };
     let db = await open(options);
@@ -70,7 +69,11 @@ describe.each([0, 1, 2])("chains with known answers, %i workers", needsSharedDat
       await db.close();
     }
   });
-});
+}
+
+const SUITE = "chains with known answers, %i workers";
+describe.each([1])(SUITE, needsSharedData, knownAnswers);
+describe.each([0, 2])(SUITE, { ...needsSharedData, tags: "long" }, knownAnswers);
 
 test("every spelling of a genesis file gives the same chain", needsSharedData, async () => {
   const { genesis, folder } = sharedChain("edge");

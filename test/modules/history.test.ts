@@ -71,7 +71,7 @@ describe("the chain as of a block", () => {
     }
   });
 
-  it("lets the example monitor report a stall and its end", async () => {
+  it("lets the example monitor report a stall and its end", { tags: "long" }, async () => {
     const datadir = scratchFolder();
     const db = await smallChain({ slots: 90, stalls: [{ from: 10, to: 40 }] }).engine({ datadir });
     await db.modules.load(join(projectRoot, "examples/finality-monitor/module.toml"));

@@ -72,7 +72,7 @@ describe("delivery", () => {
     expect(JSON.parse((await dump(datadir, "a")).seen!)).toEqual([9000, "k\u202815000", 4_999_999]);
   });
 
-  it("keeps the cursor outside the keys and the quota", async () => {
+  it("keeps the cursor outside the keys and the quota", { tags: "long" }, async () => {
     const { host, feed, datadir, load } = startHost();
     const [head] = feed.extend([1]);
     await load("a", "export default { onEvent() {} };", "max_state_bytes = 0");
@@ -81,7 +81,7 @@ describe("delivery", () => {
     expect(await dump(datadir, "a")).toEqual({});
   });
 
-  it("parks a module whose cursor is unknown, before its init runs", async () => {
+  it("parks a module whose cursor is unknown, before its init runs", { tags: "long" }, async () => {
     const first = startHost();
     first.feed.extend([1]);
     await first.load("a", recorder());

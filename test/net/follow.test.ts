@@ -11,7 +11,9 @@ const MESH = "lean_gossip_mesh_peers";
 const BY_GOSSIP = ["verity_accepted_gossip_total", 'kind="block"'] as const;
 
 describe("follow, among real processes", () => {
-  it("catches up, stays at the head by gossip, and is itself a source for a third", async () => {
+  it("catches up, stays at the head by gossip, and is itself a source for a third", {
+    tags: "long",
+  }, async () => {
     const chain = testChain({ slots: 303, proofBytes: 20_000 });
     const first = await startProducer(chain, 300);
     const nodes = join(scratchFolder(), "nodes.yaml");
@@ -110,7 +112,7 @@ describe("follow, among real processes", () => {
     expect(await follower.metric("lean_fork_choice_reorgs_total")).toBeGreaterThan(0);
   });
 
-  it("fetches by root the blocks that it missed", { tags: "long" }, async () => {
+  it("fetches by root the blocks that it missed", async () => {
     // The branch is not the producer's head, so no Status names it and no range holds it.
     const branch = testChain({ slots: 13, stalls: [{ from: 11, to: 13 }] });
     const chain = testChain({ slots: 15 });

@@ -29,7 +29,9 @@ function runWithBroken(binary: string, args: string[], from = "", to = "") {
   return { ...result, failedLoads: readdirSync(folder).length };
 }
 
-test("without hashtree, the main thread and a worker compute the same roots", async () => {
+test("without hashtree, the main thread and a worker compute the same roots", {
+  tags: "long",
+}, async () => {
   const { genesis, response, status, path } = await importedChain({ validators: 300 });
   const at = ["--datadir", path("new"), "--json"];
   await cli("init", "--genesis", genesis, ...at);

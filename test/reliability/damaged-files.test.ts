@@ -69,7 +69,7 @@ function checkDamage(
   damage: (random: Random, path: string, round: number) => void,
   { mayBeUnused = false } = {},
 ) {
-  check(name, plan, async (random) => {
+  check(name, { ...plan, tags: file === LOG ? undefined : "long" }, async (random) => {
     const { datadir, tables } = await writeDatabase(file === LOG ? "log" : "tables");
     for (let round = 0; round < DAMAGES_PER_CASE; round++) {
       const copy = copyOfFolder(datadir);

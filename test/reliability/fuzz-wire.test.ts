@@ -115,7 +115,7 @@ check(
 
 check(
   "a mutated response stores only true blocks, and says why it stopped",
-  { quick: 100, soak: 2000, unit: "inputs" },
+  { quick: 100, soak: 2000, unit: "inputs", tags: "long" },
   (random) =>
     withDatabase({ genesis }, async (db) => {
       const victim = pick(random, blocks);

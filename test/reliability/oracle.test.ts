@@ -20,7 +20,7 @@ const canonicalRows = ({ parent, slot, root }: ReferenceBlock): unknown[] => [
 
 check(
   "random trees, votes and ticks give the heads and states of the straightforward implementation",
-  { quick: 8, soak: 200, unit: "trees" },
+  { quick: 8, soak: 200, unit: "trees", tags: "long" },
   async (random, index) => {
     const scenario = new Scenario(random, { slots: 40, fromCheckpoint: index % 3 === 0 });
     const { reference } = scenario;

@@ -15,6 +15,7 @@ import { cliPath } from "../support/cli.js";
 import { open } from "../support/engine.js";
 import { projectRoot, scratchFolder } from "../support/files.js";
 import { needsTool } from "../support/needs.js";
+import { sampled } from "../support/sampled.js";
 import { scaled } from "./support/cases.js";
 import { writeGenesis } from "./support/child-node.js";
 
@@ -79,7 +80,7 @@ describe(
       "--genesis",
       ...args,
     ];
-    it.each([
+    sampled([
       ["genesis", () => init(hugeFile())],
       ["checkpoint state", () => init(writeGenesis(genesis), "--checkpoint-state", hugeFile())],
     ])("%s", (_, args) => {

@@ -49,7 +49,7 @@ function comeAndGo(peer: Peer, simulation: Simulation, world: World, random: Ran
 
 check(
   "with one honest peer that holds the chain, sync reaches its head and marks no honest peer invalid",
-  { quick: 60, soak: 1000, unit: "networks" },
+  { quick: 60, soak: 1000, unit: "networks", tags: "long" },
   async (random) => {
     const world = new World(random);
     const simulation = simulationOf(world, random);

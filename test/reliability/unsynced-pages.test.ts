@@ -14,6 +14,7 @@ import { generateChain } from "../../src/main/generate/generate-chain.js";
 import type { Random } from "../../src/main/generate/random.js";
 import { PAGE_BYTES, pageStart } from "../../src/shared/aligned-memory.js";
 import { copyOfFolder, scratchFolder } from "../support/files.js";
+import { sampled } from "../support/sampled.js";
 import { check, pick } from "./support/cases.js";
 import { withDatabase } from "./support/database.js";
 import { chainDigests, chainFiles } from "./support/datadir.js";
@@ -142,7 +143,7 @@ it("a later log is dropped if the one before was never synced, and is lost whole
   );
 });
 
-it.each([
+sampled([
   ["its end", (entry: Buffer) => entry.fill(0, entry.length >> 1)],
   ["its first sector", (entry: Buffer, at: number) => entry.fill(0, 0, 512 - (at % 512))],
 ])(
@@ -163,7 +164,7 @@ it.each([
   },
 );
 
-it.each([
+sampled([
   ["a zeroed page", (log: string) => writeFileSync(log, readFileSync(log).fill(0, 8192, 12_288))],
   ["a cut", (log: string, syncedBytes: number) => truncateSync(log, syncedBytes - 1)],
   ["a deletion", (log: string) => rmSync(log)],

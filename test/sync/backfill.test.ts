@@ -66,7 +66,9 @@ test("only a gapless run lowers servedFromSlot, and holes survive restarts", asy
   expect(await db.getState(10)).toBeUndefined();
 });
 
-test("an anchor without a proof holds the window until its own block arrives", async () => {
+test("an anchor without a proof holds the window until its own block arrives", {
+  tags: "long",
+}, async () => {
   const block = withoutProof(chain.at(80)).ssz;
   const { state } = await checkpointAt(80);
   for (const checkpoint of [{ state }, { state, block }]) {
@@ -100,7 +102,9 @@ test("sync backfills newest first, as far as each peer reaches", async () => {
   expect(result).toMatchObject({ backfilled: 36, servedFromSlot: 0, faults: [] });
 });
 
-test("backfill asks for the rest of a short answer, and again after an outage", async () => {
+test("backfill asks for the rest of a short answer, and again after an outage", {
+  tags: "long",
+}, async () => {
   const db = await open({ genesis, checkpoint: await checkpointAt(80) });
   let refusals = 4;
   const peer = chain.peer("terse", (blocks, { from }) => [
