@@ -39,12 +39,16 @@ describe("the network's bounds", () => {
       const frame = gossipFrame(encodeGossip(randomBytes(400_000)));
       const flood = async () => {
         const stream = await (await startRawPeer()).open(follower.address, GOSSIP);
-        expect(await pour(stream, () => frame, 4096 * MIB)).toBeLessThan(4096 * MIB);
+        const sentBytes = await pour(stream, () => frame, 4096 * MIB);
+        expect(sentBytes).toBeLessThan(4096 * MIB);
+        return sentBytes;
       };
       await flood();
       const before = residentBytes(follower.pid);
-      // Each gets 64 MiB in, at the least.
-      for (let round = 0; round < 3; round++) await flood();
+      let sentBytes = 0;
+      for (let round = 0; round < 3; round++) sentBytes += await flood();
+      // Each gets some 64 MiB in. With too little, a node that kept it all would pass.
+      expect(sentBytes).toBeGreaterThan(96 * MIB);
       expect(residentBytes(follower.pid) - before).toBeLessThan(64 * MIB);
       expect(await follower.metric("verity_dropped_peers_total")).toBe(4);
       await producer.call("publish", chain.block(40));
