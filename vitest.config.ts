@@ -14,7 +14,7 @@ const isolated = readdirSync(join(import.meta.dirname, "test"), {
   .filter((path) => path.endsWith(".test.ts"))
   .filter((path) => NEEDS_OWN_PROCESS.test(readFileSync(join(import.meta.dirname, path), "utf8")));
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   plugins: [
     {
       name: "explain-skips",
@@ -36,12 +36,14 @@ export default defineConfig({
     // Each child process would parse these certificates as it starts, and no test uses TLS.
     env: { NODE_EXTRA_CA_CERTS: "" },
     projects: [
-      { extends: true, test: { name: "isolated", include: isolated } },
+      // A project does not inherit the mode, which `npm run soak` sets.
+      { extends: true, test: { name: "isolated", env: { MODE: mode }, include: isolated } },
       {
         // These files share processes, since loading the engine takes longer than most of them.
         extends: true,
         test: {
           name: "pooled",
+          env: { MODE: mode },
           include: ["test/**/*.test.ts"],
           exclude: isolated,
           isolate: false,
@@ -50,4 +52,4 @@ export default defineConfig({
       },
     ],
   },
-});
+}));
