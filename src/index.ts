@@ -28,10 +28,10 @@ export type {
   CheckpointFiles,
   CheckpointUrl,
 } from "./main/genesis/load-checkpoint.js";
-export { decodeResponse, identifyBlock } from "./main/gossip/decode-response.js";
 export type { GossipOptions } from "./main/gossip/gossip.js";
 export type { BlockResult } from "./main/gossip/gossip-blocks.js";
 export type { GossipVerdict } from "./main/gossip/verdict.js";
+export { decodeResponse, identifyBlock } from "./main/ingest/decode-block-response.js";
 export { readResponseFile } from "./main/ingest/file-source.js";
 export type {
   ImportFailure,
@@ -43,8 +43,8 @@ export type { BackupResult } from "./main/maintenance/backup.js";
 export type { ExportOptions, ExportResult } from "./main/maintenance/export.js";
 export type { MaintenanceOptions, MaintenanceProgress } from "./main/maintenance/progress.js";
 export type { VerifyResult } from "./main/maintenance/verify.js";
-export { openModuleStores } from "./main/modules/datadir-stores.js";
-export type { ModuleView } from "./main/modules/module-view.js";
+export type { ModuleView } from "./main/modules/module-store-view.js";
+export { openModuleStores } from "./main/modules/module-stores.js";
 export type { ModuleStatus, StoredModule, StoreStatus } from "./main/modules/status.js";
 export type { ModuleStores, Modules } from "./main/modules/types.js";
 export type { RequestHandlers, Responder } from "./main/serve/responder.js";
@@ -85,8 +85,8 @@ export {
   VerityError,
 } from "./shared/errors.js";
 export type { SlotRange } from "./shared/module-store/cursor.js";
-export type { KeyPage } from "./shared/module-store/local-store.js";
 export type { EntryPage, ModuleEntry } from "./shared/module-store/snapshot.js";
+export type { KeyPage } from "./shared/module-store/store-interface.js";
 export type { Compaction } from "./shared/module-store/store-writer.js";
 export type { SignedClaim, VerificationRequest, Verifier } from "./shared/tasks/verify.js";
 export type { BlockDraft } from "./shared/transition/draft-block.js";

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
+import { chainOf } from "../../src/main/conformance/chain-from-vector.js";
 import { MAX_ENTRY_BYTES, readTarball } from "../../src/main/conformance/tarball.js";
-import { chainOf } from "../../src/main/conformance/vector-chain.js";
 import { formatOf, isVectorFile, parseVectorFile } from "../../src/main/conformance/vector-file.js";
 import { genesisAnchor } from "../../src/main/genesis/anchor.js";
 import { parseGenesis } from "../../src/main/genesis/genesis-file.js";

@@ -2,7 +2,7 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { PinnedDirectory } from "../../src/main/backend/rocksdb/pinned-directory.js";
+import { PinnedDirectory } from "../../src/main/backend/rocksdb/reader-directory-copy.js";
 import { fileDigests, scratchFolder } from "../support/files.js";
 import { hex, MEMTABLE_BYTES, openRocksDb, put, rowsOf } from "./support.js";
 

@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import type { Backend, Operation } from "../../src/main/backend/backend.js";
 import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
-import { scatter } from "../../src/main/backend/scatter-read.js";
+import { scatter } from "../../src/main/backend/read-into-buffers.js";
 import { SEGMENT_FAMILY } from "../../src/main/backend/value-log/encoding.js";
 import { layOutInPages } from "../../src/main/backend/value-log/page-layout.js";
 import { allocateAligned, PAGE_BYTES } from "../../src/shared/aligned-memory.js";

@@ -8,7 +8,7 @@ import { blocksOf, mainWorkload } from "../../bench/harness/workload.js";
 import { groupsOf, writeInTurn } from "../../bench/reference/importers.js";
 import { RowMaker } from "../../bench/reference/rows.js";
 import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
-import { anchorBatch } from "../../src/main/chain/chain-info.js";
+import { anchorBatch } from "../../src/main/chain/fixed-chain-info.js";
 import { genesisAnchor } from "../../src/main/genesis/anchor.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import { SignedBlock } from "../../src/ssz.js";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { type BlockRef, type Root, readRoot, toHex, ZERO_ROOT } from "../../src/shared/bytes.js";
-import { frontierOf, historyNode } from "../../src/shared/merkle/frontier.js";
+import { frontierOf, historyNode } from "../../src/shared/merkle/incremental-root.js";
 import { rootOf } from "../../src/shared/merkle/roots.js";
 import { History } from "../../src/shared/transition/history.js";
 

@@ -4,7 +4,7 @@ import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
-import { DatadirStores } from "../../src/main/modules/datadir-stores.js";
+import { DatadirStores } from "../../src/main/modules/module-stores.js";
 import { openModuleStore } from "../../src/module-store.js";
 import { PATIENTLY } from "../modules/support.js";
 import { cli, cliJson } from "../support/cli.js";

@@ -206,7 +206,7 @@ test("the walk that skips ends where a walk of every block does", () => {
       const weights = new Map<BlockNode, number>(nodes.map((node) => [node, 0]));
       const weightOf = (node: BlockNode) => weights.get(node) ?? 0;
       for (const { head, weight } of support)
-        for (const node of head.lineageAbove(-1)) weights.set(node, weightOf(node) + weight);
+        for (const node of head.ancestorsAbove(-1)) weights.set(node, weightOf(node) + weight);
       const walk = (at: BlockNode): BlockNode => {
         const [best] = nodes
           .filter((node) => node.parent === at && weightOf(node) >= minWeight)

@@ -6,7 +6,7 @@ import { scratchFolder } from "../support/files.js";
 import { startNode } from "../support/test-node.js";
 
 /** First bytes of a proof. One that hangs or breaks the verifier is good once it is released. */
-export const [FORGED, GOOD, HANGS, BREAKS] = [0, 1, 2, 3];
+export const [FORGED, GOOD, HANGS, BREAKS, HANGS_THEN_FAILS] = [0, 1, 2, 3, 4];
 
 export const proof = (script: number, variant = 0) =>
   Uint8Array.of(script, variant & 0xff, variant >> 8);

@@ -25,6 +25,7 @@ import {
   FORGED,
   GOOD,
   HANGS,
+  HANGS_THEN_FAILS,
   patiently,
   proof,
   startVerifyingNode,
@@ -217,12 +218,12 @@ describe("a block without a parent", () => {
   });
 
   test("that is forged, a poolful of them, does not hold up a block", async () => {
-    const { db, dropped } = await startVerifyingNode(200);
-    const junk = Array.from({ length: 100 }, (_, n) => orphan(1 + n, n, FORGED));
+    const { db, dropped, release } = await startVerifyingNode(200);
+    const junk = Array.from({ length: 100 }, (_, n) => orphan(1 + n, n, HANGS_THEN_FAILS));
     await Promise.all(junk.map((ssz) => db.receiveGossip("block", ssz)));
-    const before = dropped.length;
-    await db.importBlock(a1.ssz);
-    expect(dropped.length - before).toBeLessThan(20);
+    expect(await db.importBlock(a1.ssz)).toMatchObject({ status: "imported" });
+    expect(dropped).toEqual([]);
+    release();
     await expect.poll(() => db.missingRoots(), patiently).toEqual([]);
   });
 

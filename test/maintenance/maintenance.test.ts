@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Operation } from "../../src/main/backend/backend.js";
 import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
-import { writeWhole } from "../../src/main/files/write-whole.js";
+import { writeOutputFile } from "../../src/main/files/write-output-file.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
 import { generateChain } from "../../src/testing.js";
 import { backendOf, dumpTables, importAll, open, responseOf } from "../support/engine.js";
@@ -134,7 +134,10 @@ test("a stopped backup or export leaves nothing", async () => {
   await expect(db.backup(join(folder, "a/copy"), stopping())).rejects.toMatchObject({
     code: "ABORTED",
   });
-  const exported = db.exportBlocks((chunks) => writeWhole(join(folder, "out"), chunks), stopping());
+  const exported = db.exportBlocks(
+    (chunks) => writeOutputFile(join(folder, "out"), chunks),
+    stopping(),
+  );
   await expect(exported).rejects.toMatchObject({ code: "ABORTED" });
   expect(readdirSync(folder)).toEqual([]);
 

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { copyModuleStores, DatadirStores } from "../../src/main/modules/datadir-stores.js";
+import { copyModuleStores, DatadirStores } from "../../src/main/modules/module-stores.js";
 import { scratchFolder } from "../support/files.js";
 import { dump, writeModule } from "../support/modules.js";
 import { sampled } from "../support/sampled.js";

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { verifyModuleStores } from "../../src/main/modules/datadir-stores.js";
+import { verifyModuleStores } from "../../src/main/modules/module-stores.js";
 import { readStore } from "../../src/shared/module-store/maintenance.js";
 import { scratchFolder } from "../support/files.js";
 import { dump, writeModule } from "../support/modules.js";

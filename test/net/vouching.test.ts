@@ -1,7 +1,7 @@
 // A bootnode that forwards gossip unchecked, as most clients do, and a node without a verifier.
 import { describe, expect, it } from "vitest";
 import { identifyBlock } from "../../src/index.js";
-import { UnvouchedBlocks } from "../../src/main/net/unvouched-blocks.js";
+import { UnvouchedBlocks } from "../../src/main/net/gossip-blocks-awaiting-status.js";
 import { BitArray, SignedAggregatedAttestation } from "../../src/ssz.js";
 import { followRelay } from "./relay.js";
 import { eventually, startNode, testChain } from "./support.js";

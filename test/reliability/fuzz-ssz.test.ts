@@ -6,7 +6,7 @@ import { Block, SignedBlock, State, StateDiff } from "../../src/shared/ssz/conta
 import { decodeSsz, type SszCodec } from "../../src/shared/ssz/decode.js";
 import { Layout } from "../../src/shared/ssz/layout.js";
 import { joinState, splitDiff, splitState } from "../../src/shared/ssz/state-bytes.js";
-import { decodeBlock } from "../../src/shared/tasks/block-record.js";
+import { decodeBlock } from "../../src/shared/tasks/slab-block-layout.js";
 import { check, pick } from "./support/cases.js";
 import { mutate, unlessRefused } from "./support/mutate.js";
 import { Scenario } from "./support/scenario.js";

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import type { Backend } from "../../src/main/backend/backend.js";
-import type { Components } from "../../src/main/chain/components.js";
+import type { Components } from "../../src/main/chain/database-components.js";
 import type { Database } from "../../src/main/engine/database.js";
 import { openEngine } from "../../src/main/engine/open-database.js";
 import type { StorageHooks } from "../../src/main/engine/open-storage.js";

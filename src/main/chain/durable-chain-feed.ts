@@ -83,10 +83,10 @@ export class DurableFeed implements ChainFeed {
     const start = present(latest.node(from.root), "a route's first block");
     const end = present(latest.node(to.root), "a route's last block");
     const fork = start.commonAncestor(end);
-    const reverted = start.lineageAbove(
+    const reverted = start.ancestorsAbove(
       start.atDepth(Math.max(fork.depth, start.depth - limit)).slot,
     );
-    const applied = end.atDepth(fork.depth + limit - reverted.length).lineageAbove(fork.slot);
+    const applied = end.atDepth(fork.depth + limit - reverted.length).ancestorsAbove(fork.slot);
     return { reverted: reverted.map(refOf), applied: applied.reverse().map(refOf) };
   }
 

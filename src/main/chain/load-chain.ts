@@ -13,7 +13,7 @@ import { Vote } from "../fork-choice/latest-votes.js";
 import { readMetadata } from "../store/format-and-chain-identity.js";
 import { type Metadata, PROOF_RETENTION_SLOTS, tables } from "../store/schema.js";
 import { corruption, missingRow, type TableReader } from "../store/table-reader.js";
-import { type ChainInfo, chainInfoOf } from "./chain-info.js";
+import { type ChainInfo, chainInfoOf } from "./fixed-chain-info.js";
 import { checkRetention } from "./proof-retention.js";
 import { readBlockRows, readProofs } from "./reads/block-rows.js";
 import { rebuildState } from "./reads/rebuild-state.js";
@@ -175,7 +175,7 @@ async function checkCanonicalIndex(
   chainInfo: ChainInfo,
   servedFromSlot: number,
 ): Promise<number[]> {
-  const expected = head.lineageAbove(-1);
+  const expected = head.ancestorsAbove(-1);
   const backfilled: number[] = [];
   for await (const page of reader.scan(tables.canonical)) {
     for (const [slot, root] of page) {

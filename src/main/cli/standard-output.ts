@@ -2,7 +2,7 @@ import { fstatSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { ignore } from "../../shared/async.js";
 import { hasCode } from "../../shared/errors.js";
-import { outputError } from "../files/write-whole.js";
+import { outputError } from "../files/write-output-file.js";
 
 const DESCRIPTOR = 1;
 

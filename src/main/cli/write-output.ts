@@ -1,11 +1,11 @@
 import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
-import { type Content, isStreamPath, writeWhole } from "../files/write-whole.js";
+import { type Content, isStreamPath, writeOutputFile } from "../files/write-output-file.js";
 import { writeData } from "./standard-output.js";
 
 export const isStandardOutput = (path: string): boolean => path === "-" || path === "/dev/stdout";
 
 async function send(path: string, content: Content): Promise<void> {
-  if (!isStandardOutput(path)) return writeWhole(path, content);
+  if (!isStandardOutput(path)) return writeOutputFile(path, content);
   const pieces = typeof content === "string" || content instanceof Uint8Array ? [content] : content;
   for await (const piece of pieces) await writeData(piece);
 }

@@ -9,8 +9,8 @@ import {
   prepareBlock,
 } from "../../shared/transition/draft-block.js";
 import { encodeState } from "../../shared/transition/post-state.js";
-import { checkSigners, unknownParent } from "../../shared/transition/validate-block.js";
-import type { Components } from "../chain/components.js";
+import { checkSigners, unknownParent } from "../../shared/transition/pre-transition-checks.js";
+import type { Components } from "../chain/database-components.js";
 import { describeState, type StoredState } from "../chain/reads/blocks-and-states.js";
 import { checkGossipVote } from "../fork-choice/validate-gossip-vote.js";
 import { type BlockProposal, propose } from "./build-block.js";

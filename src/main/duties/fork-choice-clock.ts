@@ -2,7 +2,7 @@ import { slotOf } from "../../shared/clock.js";
 import { INTERVALS_PER_SLOT } from "../../shared/constants.js";
 import { requireInteger } from "../../shared/errors.js";
 import type { Histogram } from "../../shared/metric-registry.js";
-import type { Components } from "../chain/components.js";
+import type { Components } from "../chain/database-components.js";
 
 export type TimeDeps = Pick<Components, "clock" | "forkChoice" | "writer" | "events" | "logger">;
 

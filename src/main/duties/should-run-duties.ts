@@ -1,5 +1,5 @@
 import { MAX_LAG_SLOTS } from "../../shared/constants.js";
-import type { SyncActivity } from "../chain/sync-activity.js";
+import type { SyncActivity } from "../chain/is-catching-up.js";
 import type { TimeDeps } from "./fork-choice-clock.js";
 
 /** Duties that have stopped resume only at this, so that a node on the edge does not flap. */

@@ -1,7 +1,7 @@
 import type { ChainClock } from "../../shared/clock.js";
 import { INTERVAL_MS } from "../../shared/constants.js";
 import { messageOf } from "../../shared/errors.js";
-import type { Components } from "../chain/components.js";
+import type { Components } from "../chain/database-components.js";
 
 export type TickerDeps = Pick<Components, "calls" | "clock" | "writer" | "logger">;
 

@@ -1,5 +1,5 @@
 import { messageOf } from "../../shared/errors.js";
-import type { Components } from "../chain/components.js";
+import type { Components } from "../chain/database-components.js";
 import { createDuties } from "../duties/duties.js";
 import { createGossip } from "../gossip/gossip.js";
 import { Ingest } from "../ingest/ingest.js";
@@ -7,7 +7,7 @@ import { createMaintenance } from "../maintenance/maintenance.js";
 import { ModuleHost } from "../modules/module-host.js";
 import { createResponder } from "../serve/responder.js";
 import { createSigningGuard } from "../signing/signing-guard.js";
-import { createSync } from "../sync/sync-from.js";
+import { createSync } from "../sync/sync-api.js";
 import type { Database } from "./database.js";
 import type { Storage } from "./open-storage.js";
 import type { Settings } from "./options.js";

@@ -9,7 +9,7 @@ import type { Modules } from "../modules/types.js";
 import type { Responder } from "../serve/responder.js";
 import type { SigningGuard } from "../signing/signing-guard.js";
 import type { Identity } from "../store/format-and-chain-identity.js";
-import type { Sync } from "../sync/sync-from.js";
+import type { Sync } from "../sync/sync-api.js";
 import type { Logger } from "../telemetry/logger.js";
 
 /** An open database. A call that changes it resolves once the change is committed. */

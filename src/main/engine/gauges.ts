@@ -1,4 +1,4 @@
-import type { Components } from "../chain/components.js";
+import type { Components } from "../chain/database-components.js";
 import type { Database } from "./database.js";
 
 /** The metrics that are read from the engine at each scrape. */

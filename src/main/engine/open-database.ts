@@ -1,6 +1,6 @@
 import { closeOnFailure } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
-import type { Components } from "../chain/components.js";
+import type { Components } from "../chain/database-components.js";
 import { applyRetention } from "../chain/proof-retention.js";
 import { createComponents } from "./create-components.js";
 import { createDatabase } from "./create-database.js";

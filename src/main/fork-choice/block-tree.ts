@@ -62,7 +62,7 @@ export class BlockNode implements BlockRef {
   }
 
   /** This block and its ancestors above `slot`, newest first. */
-  lineageAbove(slot: number): BlockNode[] {
+  ancestorsAbove(slot: number): BlockNode[] {
     const nodes: BlockNode[] = [];
     for (let node: BlockNode | undefined = this; node && node.slot > slot; node = node.parent)
       nodes.push(node);
@@ -113,7 +113,7 @@ export class BlockTree {
 
     if (parent.largestChild) {
       const displaced = { leaf: parent.defaultPath.leaf };
-      for (const below of displaced.leaf.lineageAbove(parent.slot)) below.defaultPath = displaced;
+      for (const below of displaced.leaf.ancestorsAbove(parent.slot)) below.defaultPath = displaced;
     }
     parent.largestChild = node;
     node.defaultPath = parent.defaultPath;

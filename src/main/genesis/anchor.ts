@@ -34,7 +34,7 @@ import {
   type StateFields,
   splitState,
 } from "../../shared/ssz/state-bytes.js";
-import { type DecodedBlock, decodeBlock } from "../../shared/tasks/block-record.js";
+import { type DecodedBlock, decodeBlock } from "../../shared/tasks/slab-block-layout.js";
 import { checkGenesis, type Genesis } from "./genesis-file.js";
 
 /** The block and state that a database starts from, checked against each other. */

@@ -2,7 +2,7 @@ import { MIB } from "../../shared/constants.js";
 import { requireInteger, VerityError } from "../../shared/errors.js";
 import type { ChainConstants } from "../../shared/merkle/roots.js";
 import { exponentialBackoff, onCode, retry } from "../../shared/retry.js";
-import { MAX_BLOCK_BYTES } from "../../shared/tasks/block-record.js";
+import { MAX_BLOCK_BYTES } from "../../shared/tasks/slab-block-layout.js";
 import { readFileLimited } from "../files/read-limited.js";
 import { type Anchor, checkpointAnchor } from "./anchor.js";
 import { BLOCK_ROUTE, CheckpointClient, STATE_ROUTE, TemporaryError } from "./checkpoint-client.js";

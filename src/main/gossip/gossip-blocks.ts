@@ -1,10 +1,10 @@
 import { ignore } from "../../shared/async.js";
 import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
 import { messageOf, VerityError, withDetails } from "../../shared/errors.js";
-import { type DecodedBlock, decodeBlock } from "../../shared/tasks/block-record.js";
-import { checkOrphan, unknownParent } from "../../shared/transition/validate-block.js";
-import type { CallLimit } from "../chain/call-limiter.js";
-import type { Components } from "../chain/components.js";
+import { type DecodedBlock, decodeBlock } from "../../shared/tasks/slab-block-layout.js";
+import { checkOrphan, unknownParent } from "../../shared/transition/pre-transition-checks.js";
+import type { CallLimit } from "../chain/api-call-limiter.js";
+import type { Components } from "../chain/database-components.js";
 import type { BlockOutcome } from "../chain/writes/checked-block.js";
 import type { BlockTree } from "../fork-choice/block-tree.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";

@@ -5,7 +5,7 @@ import { MIB, VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
 import { isDatabaseError, isRejection, VerityError, withDetails } from "../../shared/errors.js";
 import { lastSetBit } from "../../shared/ssz/bitlist.js";
 import type { VerifyVoteTask } from "../../shared/tasks/messages.js";
-import type { Components } from "../chain/components.js";
+import type { Components } from "../chain/database-components.js";
 import { Vote } from "../fork-choice/latest-votes.js";
 import { checkGossipVote, checkVoteWithoutBlocks } from "../fork-choice/validate-gossip-vote.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";

@@ -1,7 +1,7 @@
 import { parseRoot, type Root } from "../../shared/bytes.js";
 import { messageOf, requireInteger, VerityError } from "../../shared/errors.js";
 import type { SignedAggregatedAttestation } from "../../shared/ssz/containers.js";
-import type { CallLimit } from "../chain/call-limiter.js";
+import type { CallLimit } from "../chain/api-call-limiter.js";
 import type { GossipKind } from "../chain/events.js";
 import type { SignatureGroup } from "../fork-choice/vote-pools.js";
 import { type BlockDeps, type BlockResult, GossipBlocks } from "./gossip-blocks.js";

@@ -7,8 +7,8 @@ import {
   messageOf,
   VerityError,
 } from "../../shared/errors.js";
-import type { CallLimit } from "../chain/call-limiter.js";
-import type { Components } from "../chain/components.js";
+import type { CallLimit } from "../chain/api-call-limiter.js";
+import type { Components } from "../chain/database-components.js";
 import type { GossipKind } from "../chain/events.js";
 import type { BlockTree } from "../fork-choice/block-tree.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";

@@ -4,7 +4,7 @@ import { LRUCache } from "lru-cache";
 import type { Modules, ModuleView, StoredModule } from "../../index.js";
 import { ignore } from "../../shared/async.js";
 import { hasCode, messageOf, requireInteger, VerityError } from "../../shared/errors.js";
-import { showValue, VALUE_FORMATS } from "../../shared/module-store/value-formats.js";
+import { showValue, VALUE_FORMATS } from "../../shared/module-store/display-value.js";
 import type { NodeEnv } from "./response-limit.js";
 import { limitInFlight } from "./response-limit.js";
 

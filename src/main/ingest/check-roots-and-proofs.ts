@@ -1,8 +1,8 @@
 import { ignore } from "../../shared/async.js";
 import { asVerityError, deserializeError, VerityError } from "../../shared/errors.js";
-import type { DecodedBlock } from "../../shared/tasks/block-record.js";
 import { packPostStates } from "../../shared/tasks/check-roots.js";
 import type { CheckRootsTask, TaskFailure, VerifyBlockTask } from "../../shared/tasks/messages.js";
+import type { DecodedBlock } from "../../shared/tasks/slab-block-layout.js";
 import type { CheckedBlock } from "../chain/writes/checked-block.js";
 import type { StagedBlock } from "./transition-stage.js";
 

@@ -1,6 +1,6 @@
 import { abortError, ignore } from "../../shared/async.js";
 import { asVerityError } from "../../shared/errors.js";
-import { MAX_BLOCK_BYTES, recordBytes } from "../../shared/tasks/block-record.js";
+import { MAX_BLOCK_BYTES, recordBytes } from "../../shared/tasks/slab-block-layout.js";
 import type { FilledSlab, ImportStop, PlacedChunk, SlabAllocator } from "./filled-slab.js";
 import type { ChunkSource, ReceivedChunk } from "./response-reader.js";
 

@@ -1,7 +1,7 @@
 import { asDirectSource, type ByteSource } from "../../shared/byte-source.js";
 import { MIB } from "../../shared/constants.js";
 import { exactSlot } from "../../shared/errors.js";
-import type { Components } from "../chain/components.js";
+import type { Components } from "../chain/database-components.js";
 import { fillSlabs, type SlabShape } from "./fill-slabs.js";
 import type { ImportStop } from "./filled-slab.js";
 import type { ImportFailure, ImportOptions, ImportResult } from "./import-result.js";

@@ -12,10 +12,10 @@ import {
   VerityError,
 } from "../../shared/errors.js";
 import { InFlight } from "../../shared/in-flight.js";
-import { readRecord } from "../../shared/tasks/block-record.js";
 import { packDecodeTask } from "../../shared/tasks/decode.js";
 import type { TaskInput, TaskKind, TaskResult } from "../../shared/tasks/messages.js";
-import type { Components } from "../chain/components.js";
+import { readRecord } from "../../shared/tasks/slab-block-layout.js";
+import type { Components } from "../chain/database-components.js";
 import type { Commit } from "../chain/writes/commit-queue.js";
 import type { Priority } from "../pool/priority-semaphore.js";
 import { type CheckResult, checkRootsAndProofs } from "./check-roots-and-proofs.js";

@@ -2,7 +2,7 @@ import { ignore } from "../../shared/async.js";
 import type { DirectSource } from "../../shared/byte-source.js";
 import { copyInto } from "../../shared/bytes.js";
 import { type ErrorCode, requireInteger, VerityError } from "../../shared/errors.js";
-import { MAX_BLOCK_BYTES } from "../../shared/tasks/block-record.js";
+import { MAX_BLOCK_BYTES } from "../../shared/tasks/slab-block-layout.js";
 import { type ChunkExtent, ChunkScanner } from "../../shared/wire/chunk-scanner.js";
 import { payloadOf, peerError, RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import type { PooledBuffer } from "../pool/buffer-pool.js";

@@ -1,7 +1,11 @@
 import { type Deferred, deferred } from "../../shared/async.js";
 import { type BlockRef, type Root, sameBytes } from "../../shared/bytes.js";
 import { hasCode, present, type VerityError, withDetails } from "../../shared/errors.js";
-import { type DecodedBlock, placeRecord, readRecord } from "../../shared/tasks/block-record.js";
+import {
+  type DecodedBlock,
+  placeRecord,
+  readRecord,
+} from "../../shared/tasks/slab-block-layout.js";
 import type { BlockOutcome } from "../chain/writes/checked-block.js";
 import type { SlabPool } from "../pool/slab-pool.js";
 import { Pipeline, type PipelineDeps, type PipelineResult } from "./pipeline.js";

@@ -1,11 +1,15 @@
 import { ROOT_BYTES, type Root } from "../../shared/bytes.js";
 import { isRejection, type VerityError } from "../../shared/errors.js";
 import { proofOf } from "../../shared/ssz/block-bytes.js";
-import type { DecodedBlock } from "../../shared/tasks/block-record.js";
+import type { DecodedBlock } from "../../shared/tasks/slab-block-layout.js";
 import { applyBlock } from "../../shared/transition/apply-block.js";
 import { encodeDiff, type PostState } from "../../shared/transition/post-state.js";
-import { checkSigners, checkSlot, unknownParent } from "../../shared/transition/validate-block.js";
-import type { Components } from "../chain/components.js";
+import {
+  checkSigners,
+  checkSlot,
+  unknownParent,
+} from "../../shared/transition/pre-transition-checks.js";
+import type { Components } from "../chain/database-components.js";
 import { isSnapshotDue } from "../chain/state-snapshots.js";
 import type { BlockWithoutState, BlockWithState } from "../chain/writes/checked-block.js";
 

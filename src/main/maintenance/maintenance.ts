@@ -1,4 +1,4 @@
-import type { Components } from "../chain/components.js";
+import type { Components } from "../chain/database-components.js";
 import { checkKeepProofs } from "../chain/proof-retention.js";
 import type { ChunkDeps } from "../serve/block-chunks.js";
 import { FAMILIES, tables } from "../store/schema.js";

@@ -1,6 +1,6 @@
 import { type BlockRef, fromHex, type Root, readRoot, rootsOf } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
-import { extendFrontier, type Frontier } from "../../shared/merkle/frontier.js";
+import { extendFrontier, type Frontier } from "../../shared/merkle/incremental-root.js";
 import { pagesOf } from "../../shared/paginate.js";
 import { readHeader } from "../../shared/ssz/block-bytes.js";
 import { splitDiff } from "../../shared/ssz/state-bytes.js";

@@ -1,7 +1,7 @@
 import type { BlockRef, Root } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import { joinSignedBlock } from "../../shared/ssz/block-bytes.js";
-import { decodeBlock } from "../../shared/tasks/block-record.js";
+import { decodeBlock } from "../../shared/tasks/slab-block-layout.js";
 import { readBlockRows } from "../chain/reads/block-rows.js";
 import { proofTask } from "../ingest/check-roots-and-proofs.js";
 import { tables } from "../store/schema.js";

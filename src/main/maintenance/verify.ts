@@ -1,10 +1,10 @@
 import { type BlockRef, type Root, readRoot } from "../../shared/bytes.js";
 import { HEADER } from "../../shared/ssz/block-bytes.js";
-import type { Components } from "../chain/components.js";
+import type { Components } from "../chain/database-components.js";
 import { loadChain } from "../chain/load-chain.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
 import { hasSnapshot } from "../chain/state-snapshots.js";
-import { verifyModuleStores } from "../modules/datadir-stores.js";
+import { verifyModuleStores } from "../modules/module-stores.js";
 import { slotBound } from "../store/key-codecs.js";
 import { type Table, tables } from "../store/schema.js";
 import { corruption, missingRow } from "../store/table-reader.js";

@@ -1,5 +1,5 @@
 import type { Compaction } from "../../shared/module-store/store-writer.js";
-import type { ModuleView } from "./module-view.js";
+import type { ModuleView } from "./module-store-view.js";
 import type { ModuleStatus, StoredModule } from "./status.js";
 
 /** The module stores of a datadir. Reading works while their modules run, here or elsewhere. */

@@ -4,7 +4,7 @@ import { messageOf } from "../../shared/errors.js";
 import { RESTART } from "../../shared/net/limits.js";
 import { pause } from "../../shared/retry.js";
 import { supervise } from "../../shared/supervise.js";
-import type { NetworkContext } from "./context.js";
+import type { NetworkContext } from "./network-context.js";
 import type { PeerRecord } from "./peer-record.js";
 
 /** The delay between dials to one peer, so that both sides keep the same (later) connection. */

@@ -11,11 +11,11 @@ import { messageOf } from "../../shared/errors.js";
 import type { MessageKind } from "../../shared/net/messages.js";
 import { pause } from "../../shared/retry.js";
 import { proofOf, splitSignedBlock } from "../../shared/ssz/block-bytes.js";
-import type { NetworkContext } from "./context.js";
+import { type UnvouchedBlock, UnvouchedBlocks } from "./gossip-blocks-awaiting-status.js";
+import type { NetworkContext } from "./network-context.js";
 import type { PeerRecord } from "./peer-record.js";
 import { forwardHead } from "./reported-heads.js";
 import { askStatus } from "./status-exchange.js";
-import { type UnvouchedBlock, UnvouchedBlocks } from "./unvouched-blocks.js";
 
 /** A peer that leaves its requests open stalls no more than these. */
 const FETCHES_PER_PEER = 2;

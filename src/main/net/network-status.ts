@@ -1,5 +1,5 @@
 import type { SyncProgress } from "../../index.js";
-import type { NetworkContext } from "./context.js";
+import type { NetworkContext } from "./network-context.js";
 
 /** Why a node cannot get on. It keeps trying. */
 export interface NetworkProblem {

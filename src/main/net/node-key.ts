@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { fromHex, toHex } from "../../shared/bytes.js";
 import { VerityError } from "../../shared/errors.js";
 import { readFileLimited } from "../files/read-limited.js";
-import { createSecretFile } from "../files/write-whole.js";
+import { createSecretFile } from "../files/write-output-file.js";
 
 const KEY_BYTES = 32;
 const MAX_KEY_FILE_BYTES = 4096;

@@ -1,5 +1,5 @@
 import { transferCopy } from "../../shared/net/transfer-copy.js";
-import type { NetworkContext } from "./context.js";
+import type { NetworkContext } from "./network-context.js";
 
 /** A head that is older than this is not forwarded. */
 const RECENT_SLOTS = 64;

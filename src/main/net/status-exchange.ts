@@ -8,8 +8,8 @@ import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { messageOf } from "../../shared/errors.js";
 import { KIB } from "../../shared/net/limits.js";
 import { readLimited } from "../files/read-limited.js";
-import type { NetworkContext } from "./context.js";
 import { findConflict } from "./finality-conflict.js";
+import type { NetworkContext } from "./network-context.js";
 import type { PeerRecord } from "./peer-record.js";
 import { followReportedHeads } from "./reported-heads.js";
 

@@ -2,7 +2,7 @@ import type { BlockRef, PeerFault } from "../../index.js";
 import { abortable, deferred } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
 import { supervise } from "../../shared/supervise.js";
-import type { NetworkContext } from "./context.js";
+import type { NetworkContext } from "./network-context.js";
 import { followReportedHeads, forwardHead } from "./reported-heads.js";
 
 /** The wait after a sync that failed and imported nothing. */

@@ -15,7 +15,7 @@ import {
   RESPONSE_CODES,
 } from "../../shared/wire/chunks.js";
 import { statusBytes } from "../../shared/wire/requests.js";
-import type { Components } from "../chain/components.js";
+import type { Components } from "../chain/database-components.js";
 import { locateRoots } from "../chain/reads/block-id.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
 import type { CommittedChain } from "../chain/reads/committed-chain.js";

@@ -1,5 +1,5 @@
 import { present, requireInteger, VerityError } from "../../shared/errors.js";
-import type { Components } from "../chain/components.js";
+import type { Components } from "../chain/database-components.js";
 import type { DatadirLock } from "../store/datadir-lock.js";
 import { type PublicKey, SIGNING_ROLES, type SigningRole } from "../store/key-codecs.js";
 import { tables } from "../store/schema.js";

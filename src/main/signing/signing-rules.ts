@@ -1,7 +1,7 @@
 // A restored or copied datadir may have old watermarks, so these rules also use the clock and the chain.
 import { SLOT_MS } from "../../shared/constants.js";
 import { present, VerityError } from "../../shared/errors.js";
-import type { Components } from "../chain/components.js";
+import type { Components } from "../chain/database-components.js";
 import { type PublicKey, SIGNING_ROLES } from "../store/key-codecs.js";
 import type { WatermarkTable } from "./watermark-table.js";
 

@@ -15,7 +15,7 @@ import {
   type OpenMode,
   type RocksDbTuning,
 } from "../backend/rocksdb/options.js";
-import { changedError } from "../backend/rocksdb/pinned-directory.js";
+import { changedError } from "../backend/rocksdb/reader-directory-copy.js";
 import { RocksDbBackend } from "../backend/rocksdb/rocksdb-backend.js";
 import { SEGMENT_FAMILY } from "../backend/value-log/encoding.js";
 import { segmentFolder } from "../backend/value-log/segment-files.js";

@@ -1,7 +1,7 @@
 import { messageOf, present, type VerityError } from "../../shared/errors.js";
 import type { ByteReader, KeyRange, ScatterTarget } from "../backend/backend.js";
 import { corruptRow } from "../backend/backend.js";
-import { scatter } from "../backend/scatter-read.js";
+import { scatter } from "../backend/read-into-buffers.js";
 import type { Table } from "./schema.js";
 
 export function corruption<Key, Value>(

@@ -1,6 +1,6 @@
 import type { Root } from "../../shared/bytes.js";
 import { Batch, type Download, type SlotRange } from "./batch.js";
-import { Pass } from "./pass.js";
+import { Pass } from "./download-pass.js";
 import type { PeerSyncState } from "./peer-sync-state.js";
 import type { Failure } from "./types.js";
 

@@ -1,11 +1,11 @@
 import { LRUCache } from "lru-cache";
 import type { Root } from "../../shared/bytes.js";
 import { Batch, type Download, MAX_BATCH_SLOTS, type SlotRange } from "./batch.js";
-import type { SyncContext } from "./context.js";
-import { Pass } from "./pass.js";
+import { Pass } from "./download-pass.js";
 import { PENALTY, type PeerSyncState } from "./peer-sync-state.js";
+import { UnannouncedBlocks } from "./range-blocks-awaiting-status.js";
+import type { SyncContext } from "./sync-context.js";
 import type { Failure } from "./types.js";
-import { UnannouncedBlocks } from "./unannounced-blocks.js";
 
 /** A peer is on another branch after so many blocks in a row that do not connect; in a search, sooner. */
 const MAX_UNCONNECTED = { usual: 32, inSearch: 4 };

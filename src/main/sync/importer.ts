@@ -3,8 +3,8 @@ import type { Root } from "../../shared/bytes.js";
 import { type ImportFailure, type ImportProgress, NO_PROGRESS } from "../ingest/import-result.js";
 import type { ReceivedChunk } from "../ingest/response-reader.js";
 import type { Download } from "./batch.js";
-import type { SyncContext } from "./context.js";
 import type { PeerSyncState } from "./peer-sync-state.js";
+import type { SyncContext } from "./sync-context.js";
 
 export interface SentBlock {
   readonly block: Download;

@@ -1,5 +1,5 @@
-import type { SyncContext } from "./context.js";
-import type { Pass } from "./pass.js";
+import type { Pass } from "./download-pass.js";
+import type { SyncContext } from "./sync-context.js";
 import type { SyncProgress } from "./types.js";
 
 const REPORT_MS = 1000;

@@ -1,14 +1,14 @@
 import { isRejection, VerityError } from "../../shared/errors.js";
 import { BackfillPass } from "./backfill-pass.js";
-import type { SyncContext } from "./context.js";
+import { syncOutcome } from "./decide-outcome.js";
+import type { Pass } from "./download-pass.js";
 import { ForwardPass } from "./forward-pass.js";
 import type { FailedBlock } from "./importer.js";
-import { syncOutcome } from "./outcome.js";
-import type { Pass } from "./pass.js";
 import { MAX_FAILED_PASSES, PENALTY } from "./peer-sync-state.js";
 import { ProgressMeter } from "./progress-meter.js";
 import { Requests } from "./requests.js";
 import { schedule } from "./scheduler.js";
+import type { SyncContext } from "./sync-context.js";
 import type { SyncResult } from "./types.js";
 
 /** How often one block is tried when it is our own verifier or worker that fails. */

@@ -2,10 +2,10 @@ import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { VerityError } from "../../shared/errors.js";
 import { BufferPool, type PooledBuffer } from "../pool/buffer-pool.js";
 import { type Batch, type Download, NOT_WANTED } from "./batch.js";
-import type { SyncContext } from "./context.js";
 import { download } from "./download.js";
-import type { Pass } from "./pass.js";
+import type { Pass } from "./download-pass.js";
 import { PENALTY, type PeerSyncState } from "./peer-sync-state.js";
+import type { SyncContext } from "./sync-context.js";
 import type { Failure } from "./types.js";
 
 /** A peer whose request fails with a score below this leaves the pass. */

@@ -1,9 +1,9 @@
 import { MIB } from "../../shared/constants.js";
 import { Batch, MAX_BATCH_SLOTS } from "./batch.js";
-import type { SyncContext } from "./context.js";
-import type { Pass } from "./pass.js";
+import type { Pass } from "./download-pass.js";
 import { PENALTY, type PeerSyncState } from "./peer-sync-state.js";
 import type { Requests } from "./requests.js";
+import type { SyncContext } from "./sync-context.js";
 
 const MAX_REQUESTS = 64;
 /** Bounds the queue where blocks are tiny or slots empty. */

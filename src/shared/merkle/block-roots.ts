@@ -5,7 +5,7 @@ import {
   readAttestations,
   splitSignedBlock,
 } from "../ssz/block-bytes.js";
-import { merkle } from "./batch.js";
+import { merkle } from "./batch-hasher.js";
 import { bodyNode, headerNode } from "./roots.js";
 
 export type BlockIdentity = BlockRef & { readonly parentRoot: Root };

@@ -11,8 +11,8 @@ import {
   readAttestations,
 } from "../ssz/block-bytes.js";
 import { type DiffFields, type StateFields, VALIDATOR_BYTES } from "../ssz/state-bytes.js";
-import { heightFor, type MerkleBatch, type MerkleNode, merkle } from "./batch.js";
-import { type Frontier, frontierOf, historyNode } from "./frontier.js";
+import { heightFor, type MerkleBatch, type MerkleNode, merkle } from "./batch-hasher.js";
+import { type Frontier, frontierOf, historyNode } from "./incremental-root.js";
 
 const REGISTRY_HEIGHT = heightFor(VALIDATOR_REGISTRY_LIMIT);
 const HISTORY_HEIGHT = heightFor(HISTORICAL_ROOTS_LIMIT);

@@ -1,7 +1,7 @@
 import { types } from "node:util";
 import { MIB } from "../constants.js";
 import { storeError } from "./host-error.js";
-import type { KeyPage } from "./local-store.js";
+import type { KeyPage } from "./store-interface.js";
 
 /** The most that LMDB takes. */
 const MAX_KEY_BYTES = 1978;

@@ -5,7 +5,7 @@ import { asVerityError } from "../errors.js";
 import { loadNative } from "../load-native.js";
 import type { Cursor } from "./cursor.js";
 import { entryBytes } from "./limits.js";
-import type { KeyPage } from "./local-store.js";
+import type { KeyPage } from "./store-interface.js";
 import { UndoLog } from "./undo-log.js";
 import { type UndoEntry, type UndoExtent, unpackChanges } from "./undo-record.js";
 import type { Changes, CommittedState } from "./write-buffer.js";

@@ -1,7 +1,7 @@
 import { MIB } from "../constants.js";
 import { present, VerityError } from "../errors.js";
 import type { LmdbFile, StoreSummary, Transaction } from "./lmdb-file.js";
-import type { KeyPage } from "./local-store.js";
+import type { KeyPage } from "./store-interface.js";
 
 /** A page ends with the entry that takes it past this size. */
 const PAGE_BYTES = MIB;

@@ -1,7 +1,7 @@
 import { types } from "node:util";
 import { storeError } from "./host-error.js";
 import { checkKey, checkListing, checkValue, entryBytes } from "./limits.js";
-import type { KeyPage, LocalStore } from "./local-store.js";
+import type { KeyPage, LocalStore } from "./store-interface.js";
 
 export interface CommittedState {
   get(key: string): Uint8Array | undefined;

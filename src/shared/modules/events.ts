@@ -1,5 +1,5 @@
 import type { BlockRef, Root } from "../bytes.js";
-import type { LocalStore } from "../module-store/local-store.js";
+import type { LocalStore } from "../module-store/store-interface.js";
 import type { BlockBody, State, Validator } from "../ssz/containers.js";
 
 /** A block as a module sees it, without its proof. */

@@ -1,7 +1,7 @@
 import { asBuffer, ROOT_BYTES, readRoot, readUint64 } from "../bytes.js";
 import { serializeError } from "../errors.js";
-import { merkle } from "../merkle/batch.js";
-import { FRONTIER_BYTES, type Frontier } from "../merkle/frontier.js";
+import { merkle } from "../merkle/batch-hasher.js";
+import { FRONTIER_BYTES, type Frontier } from "../merkle/incremental-root.js";
 import { type ChainConstants, postStateNode } from "../merkle/roots.js";
 import { HEADER, HEADER_BYTES } from "../ssz/block-bytes.js";
 import { splitDiff } from "../ssz/state-bytes.js";

@@ -1,14 +1,14 @@
 import { serializeError, VerityError } from "../errors.js";
 import type { ChunkExtent } from "../wire/chunk-scanner.js";
 import { decodeFrames } from "../wire/frames.js";
+import type { DecodeTask, TaskFailure } from "./messages.js";
 import {
   hashRecords,
   type ParsedRecord,
   parseRecord,
   recordPayload,
   startRecord,
-} from "./block-record.js";
-import type { DecodeTask, TaskFailure } from "./messages.js";
+} from "./slab-block-layout.js";
 
 /** A block to decode, and where in the slab its record goes. */
 export interface ChunkToDecode {

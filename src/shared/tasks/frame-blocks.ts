@@ -1,6 +1,6 @@
 import { crc32c, joinCrcs } from "../crc.js";
 import { RESPONSE_CODES } from "../wire/chunks.js";
-import { frameChunk, plainChunkBytes } from "../wire/plain-frames.js";
+import { frameChunk, plainChunkBytes } from "../wire/uncompressed-frames.js";
 import type { FrameBlocksTask } from "./messages.js";
 
 /** Frames each block, and returns the CRC-32C of its proof. One pass over the bytes gives both. */

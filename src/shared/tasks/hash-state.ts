@@ -1,6 +1,6 @@
 import { ROOT_BYTES, sameBytes } from "../bytes.js";
 import { decodeError, present } from "../errors.js";
-import { frontierOf } from "../merkle/frontier.js";
+import { frontierOf } from "../merkle/incremental-root.js";
 import { type ChainConstants, stateRoot } from "../merkle/roots.js";
 import { joinState, splitState } from "../ssz/state-bytes.js";
 import { encodeState } from "../transition/post-state.js";

@@ -1,6 +1,6 @@
 import type { Root } from "../bytes.js";
 import type { SerializedError } from "../errors.js";
-import type { Frontier } from "../merkle/frontier.js";
+import type { Frontier } from "../merkle/incremental-root.js";
 import type { ChainConstants } from "../merkle/roots.js";
 
 /** What a worker learns once, when it starts. */

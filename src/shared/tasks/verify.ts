@@ -4,8 +4,8 @@ import { attestationDataRoot } from "../merkle/roots.js";
 import { setBitIndexes } from "../ssz/bitlist.js";
 import { ATTESTATION_DATA, type AttestationBytes, HEADER, proofOf } from "../ssz/block-bytes.js";
 import { keyOf } from "../ssz/state-bytes.js";
-import { type DecodedBlock, readRecord } from "./block-record.js";
 import type { VerifyBlockTask, VerifyVoteTask } from "./messages.js";
+import { type DecodedBlock, readRecord } from "./slab-block-layout.js";
 
 /** That the holders of `publicKeys` signed `message` for `slot`. */
 export interface SignedClaim {

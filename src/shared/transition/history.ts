@@ -7,7 +7,7 @@ import {
   writeRoot,
   ZERO_ROOT,
 } from "../bytes.js";
-import { extendFrontier, type Frontier, frontierOf } from "../merkle/frontier.js";
+import { extendFrontier, type Frontier, frontierOf } from "../merkle/incremental-root.js";
 
 const PAGE_SLOTS = 1024;
 const PAGE_BYTES = PAGE_SLOTS * ROOT_BYTES;

@@ -9,7 +9,7 @@ import {
   writeUint64,
   ZERO_ROOT,
 } from "../bytes.js";
-import type { Frontier } from "../merkle/frontier.js";
+import type { Frontier } from "../merkle/incremental-root.js";
 import type { ChainConstants } from "../merkle/roots.js";
 import { type Bitlist, mergeBits, setBit, sliceBitlist } from "../ssz/bitlist.js";
 import { HEADER, readCheckpoint, withStateRoot, writeCheckpoint } from "../ssz/block-bytes.js";

@@ -3,8 +3,8 @@ import { MAX_PAYLOAD_BYTES } from "../constants.js";
 import { decodeError, type PeerErrorCode, VerityError } from "../errors.js";
 import { type ChunkExtent, ChunkScanner } from "./chunk-scanner.js";
 import { decodeFrames, encodeFrames, frameContentSize, frameSize, PLAIN } from "./frames.js";
-import { frameChunk, placePayload, plainChunkBytes } from "./plain-frames.js";
 import { checkPayloadSize } from "./snappy.js";
+import { frameChunk, placePayload, plainChunkBytes } from "./uncompressed-frames.js";
 import { encodeVarint } from "./varint.js";
 
 export const RESPONSE_CODES = {

@@ -4,7 +4,7 @@ import {
   type HostErrorFields,
   storeError,
 } from "../../shared/module-store/host-error.js";
-import type { LocalStore } from "../../shared/module-store/local-store.js";
+import type { LocalStore } from "../../shared/module-store/store-interface.js";
 import type { EncodedEvent, LoadedModule, Manifest } from "../../shared/modules/messages.js";
 import { BlockHeader, State } from "../../shared/ssz/containers.js";
 import { readState, readValidators } from "./chain-reads.js";

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { MIB } from "../../shared/constants.js";
 import { type HostError, storeError } from "../../shared/module-store/host-error.js";
-import type { KeyPage } from "../../shared/module-store/local-store.js";
+import type { KeyPage } from "../../shared/module-store/store-interface.js";
 import type { Changes, CommittedState } from "../../shared/module-store/write-buffer.js";
 import { requestSync } from "./pipe-client.js";
 

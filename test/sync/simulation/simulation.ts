@@ -5,8 +5,8 @@ import { PeerScore, PeerSet, type SyncOptions, type SyncResult } from "../../../
 import { NO_PROGRESS } from "../../../src/main/ingest/import-result.js";
 import { PooledBuffer } from "../../../src/main/pool/buffer-pool.js";
 import type { Batch } from "../../../src/main/sync/batch.js";
-import { SyncContext } from "../../../src/main/sync/context.js";
 import { RangeSync } from "../../../src/main/sync/range-sync.js";
+import { SyncContext } from "../../../src/main/sync/sync-context.js";
 import { VerityError } from "../../../src/shared/errors.js";
 import type { Peer } from "./peers.js";
 import type { Block, World } from "./world.js";

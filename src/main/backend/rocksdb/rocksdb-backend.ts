@@ -10,7 +10,7 @@ import { descriptorsForWrite, reserveDescriptors } from "../file-descriptors.js"
 import { RocksDB } from "./binding.js";
 import { Compactor, compact, sumOfProperties } from "./flush-and-compact.js";
 import { isReadOnly, type OpenMode, type RocksDbSettings, rocksDbOptions } from "./options.js";
-import { changedError, PinnedDirectory } from "./pinned-directory.js";
+import { changedError, PinnedDirectory } from "./reader-directory-copy.js";
 import { checkLogs, cutLogs } from "./wal-check.js";
 import { listLogs, manifestStamp } from "./wal-files.js";
 import { LogSync } from "./wal-fsync.js";

@@ -2,7 +2,7 @@ import { crc32c } from "../../../shared/crc.js";
 import { asVerityError, hasCode, present, type VerityError } from "../../../shared/errors.js";
 import type { ScatterTarget } from "../backend.js";
 import { corruptRow } from "../backend.js";
-import { copyToPieces } from "../scatter-read.js";
+import { copyToPieces } from "../read-into-buffers.js";
 import { decodePointer, isPointer, type Pointer } from "./encoding.js";
 import type { SegmentFiles } from "./segment-files.js";
 

@@ -5,7 +5,7 @@ import { crc32c } from "../../../shared/crc.js";
 import { asVerityError, present, VerityError } from "../../../shared/errors.js";
 import type { Logger } from "../../telemetry/logger.js";
 import type { Backend, ByteReader, KeyRange, Operation, Put, Row, Snapshot } from "../backend.js";
-import { scatter } from "../scatter-read.js";
+import { scatter } from "../read-into-buffers.js";
 import { belongsInSegment, encodePointer } from "./encoding.js";
 import { layOutInPages } from "./page-layout.js";
 import { type Extent, SegmentAppender } from "./segment-appender.js";

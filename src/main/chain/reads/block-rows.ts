@@ -1,6 +1,6 @@
 import { type BlockRef, ROOT_BYTES, type Root, readRoot, rootsOf } from "../../../shared/bytes.js";
 import { present } from "../../../shared/errors.js";
-import { merkle } from "../../../shared/merkle/batch.js";
+import { merkle } from "../../../shared/merkle/batch-hasher.js";
 import { bodyNode, headerNode } from "../../../shared/merkle/roots.js";
 import { HEADER, readAttestations } from "../../../shared/ssz/block-bytes.js";
 import { tables } from "../../store/schema.js";

@@ -70,7 +70,7 @@ export class CommitSnapshot {
     const last = this.#tree.require(this.status.head.root).atOrBefore(to);
     return earlier.concat(
       last
-        ?.lineageAbove(from - 1)
+        ?.ancestorsAbove(from - 1)
         .reverse()
         .map(refOf) ?? [],
     );

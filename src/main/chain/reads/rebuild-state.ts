@@ -17,7 +17,7 @@ function sinceSnapshot(
 ): SinceSnapshot {
   if (readRoot(splitDiff(diff).baseBlockRoot, 0) !== readRoot(header, HEADER.parentRoot))
     throw corruption(tables.diffs, node.root, "its base is not the block's parent");
-  const lineage = node.lineageAbove(base.slot - 1).reverse();
+  const lineage = node.ancestorsAbove(base.slot - 1).reverse();
   return {
     header,
     diff,

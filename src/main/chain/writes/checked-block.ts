@@ -1,4 +1,4 @@
-import type { DecodedBlock } from "../../../shared/tasks/block-record.js";
+import type { DecodedBlock } from "../../../shared/tasks/slab-block-layout.js";
 import type { PostState } from "../../../shared/transition/post-state.js";
 
 /** A block on top of a stored or staged one, with the rows of its post-state. */

@@ -1,4 +1,4 @@
-import type { DecodedBlock } from "../../../shared/tasks/block-record.js";
+import type { DecodedBlock } from "../../../shared/tasks/slab-block-layout.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { ForkChoice } from "../../fork-choice/fork-choice.js";
 import { tables } from "../../store/schema.js";
@@ -36,8 +36,8 @@ export function putCanonicalChanges(
   newHead: BlockNode,
 ): void {
   const fork = oldHead.commonAncestor(newHead);
-  for (const { slot } of oldHead.lineageAbove(fork.slot)) batch.delete(tables.canonical, slot);
-  for (const { slot, root } of newHead.lineageAbove(fork.slot).reverse())
+  for (const { slot } of oldHead.ancestorsAbove(fork.slot)) batch.delete(tables.canonical, slot);
+  for (const { slot, root } of newHead.ancestorsAbove(fork.slot).reverse())
     batch.put(tables.canonical, slot, root);
 }
 

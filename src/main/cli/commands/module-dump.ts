@@ -5,7 +5,7 @@ import {
   showValue,
   textOf,
   type ValueFormat,
-} from "../../../shared/module-store/value-formats.js";
+} from "../../../shared/module-store/display-value.js";
 
 type Row = ShownValue & { readonly key: string };
 

@@ -12,7 +12,7 @@ import {
   textOf,
   VALUE_FORMATS,
   type ValueFormat,
-} from "../../../shared/module-store/value-formats.js";
+} from "../../../shared/module-store/display-value.js";
 import { asAction, defineCommand } from "../define-command.js";
 import { formatBytes, type Report, stderrLogger } from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";

@@ -12,7 +12,7 @@ import {
 import { MIB } from "../../../shared/constants.js";
 import { hasCode, messageOf, VerityError } from "../../../shared/errors.js";
 import { readFileLimited } from "../../files/read-limited.js";
-import { isStreamPath } from "../../files/write-whole.js";
+import { isStreamPath } from "../../files/write-output-file.js";
 import { asAction, defineCommand } from "../define-command.js";
 import { type Report, stderrLogger } from "../format-report.js";
 import {

@@ -12,9 +12,9 @@ import type { Database } from "../../engine/database.js";
 import { generateChain } from "../../generate/generate-chain.js";
 import { createHttpHandler } from "../../http/routes.js";
 import { expectEqual, type Verdict } from "../assertions.js";
+import { signedBlockOf } from "../chain-from-vector.js";
 import { hexBytes } from "../json-values.js";
-import { signedBlockOf } from "../vector-chain.js";
-import { VectorNode } from "../vector-node.js";
+import { VectorDatabase } from "../vector-database.js";
 
 /** The chain below the anchor is built block by block, each with its whole state. */
 const MAX_ANCHOR_SLOT = 4096;
@@ -84,7 +84,7 @@ async function openAnchored({
 }: GenesisParams): Promise<Database> {
   const { validators } = generateChain({ slots: 1, validators: numValidators }).genesis;
   const genesis = { genesisTime, validators };
-  const source = await VectorNode.open({ genesis, anchorSlot: 0 });
+  const source = await VectorDatabase.open({ genesis, anchorSlot: 0 });
   try {
     let state = present(await source.db.getState("genesis"), "the genesis state");
     let block: Uint8Array | undefined;
@@ -100,8 +100,9 @@ async function openAnchored({
       block = signedBlockOf(trial.block, STAND_IN_PROOF);
       await source.db.importBlock(block);
     }
-    return (await VectorNode.open({ genesis, anchorSlot, checkpoint: { state: state.ssz, block } }))
-      .db;
+    return (
+      await VectorDatabase.open({ genesis, anchorSlot, checkpoint: { state: state.ssz, block } })
+    ).db;
   } finally {
     await source.db.close();
   }

@@ -8,9 +8,9 @@ import {
   TestSchemeSignedAttestation,
 } from "../../../shared/ssz/containers.js";
 import { expectEqual, expectRejection, type Verdict } from "../assertions.js";
+import { chainOf, signedBlockOf } from "../chain-from-vector.js";
 import { jsonOf } from "../json-values.js";
-import { chainOf, signedBlockOf } from "../vector-chain.js";
-import { VectorNode } from "../vector-node.js";
+import { VectorDatabase } from "../vector-database.js";
 
 const checkpoint = z.object({ root: z.string(), slot: z.int() });
 
@@ -63,7 +63,7 @@ const forkChoiceVector = z.object({
 
 const VERIFIER_REASONS = ["INVALID_SIGNATURE", "INVALID_BLOCK_PROOF"];
 
-async function perform(node: VectorNode, step: Step): Promise<unknown> {
+async function perform(node: VectorDatabase, step: Step): Promise<unknown> {
   switch (step.stepType) {
     case "tick": {
       const interval = step.interval ?? node.intervalAt(z.number().parse(step.time));
@@ -80,7 +80,7 @@ async function perform(node: VectorNode, step: Step): Promise<unknown> {
 }
 
 /** Returns whether the safe target differs, which is allowed only when a real prover is needed. */
-async function compare(node: VectorNode, { storeSnapshot, checks }: Step): Promise<boolean> {
+async function compare(node: VectorDatabase, { storeSnapshot, checks }: Step): Promise<boolean> {
   const { interval, head, justified, finalized, safeTarget } = node.db.status();
   expectEqual("the time", interval, storeSnapshot.time);
   expectEqual("the head", head.root, storeSnapshot.headRoot);
@@ -97,7 +97,7 @@ async function compare(node: VectorNode, { storeSnapshot, checks }: Step): Promi
   return false;
 }
 
-async function replay(node: VectorNode, steps: Step[], reopens: boolean): Promise<Verdict> {
+async function replay(node: VectorDatabase, steps: Step[], reopens: boolean): Promise<Verdict> {
   let safeTargetDiffered = false;
   for (const [index, step] of steps.entries()) {
     try {
@@ -122,11 +122,11 @@ export async function checkForkChoice(vector: unknown, datadir?: string): Promis
   const chain = present(chainOf(vector), "the vector's anchor state");
   if (rejectionReason && steps.length === 0) {
     const openAndClose = async (): Promise<void> =>
-      (await VectorNode.open(chain, datadir)).db.close();
+      (await VectorDatabase.open(chain, datadir)).db.close();
     await expectRejection(rejectionReason, openAndClose);
     return "passed";
   }
-  const node = await VectorNode.open(chain, datadir);
+  const node = await VectorDatabase.open(chain, datadir);
   try {
     return await replay(node, steps, datadir !== undefined);
   } finally {

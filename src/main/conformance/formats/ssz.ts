@@ -11,11 +11,11 @@ import { joinSignedBlock } from "../../../shared/ssz/block-bytes.js";
 import * as types from "../../../shared/ssz/containers.js";
 import { decodeSsz } from "../../../shared/ssz/decode.js";
 import { joinState, splitState } from "../../../shared/ssz/state-bytes.js";
-import { decodeBlock } from "../../../shared/tasks/block-record.js";
+import { decodeBlock } from "../../../shared/tasks/slab-block-layout.js";
 import { signedAttestationType } from "../../gossip/vote-message.js";
 import { expectBytes, expectEqual, expectRejection, type Verdict } from "../assertions.js";
+import { signedBlockOf } from "../chain-from-vector.js";
 import { hexBytes, jsonOf } from "../json-values.js";
-import { signedBlockOf } from "../vector-chain.js";
 
 const CONTAINERS = new Map(
   Object.entries({ ...types, Config: types.GenesisConfig }) as [string, Type<unknown>][],

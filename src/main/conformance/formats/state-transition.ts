@@ -4,13 +4,13 @@ import { constantsOf, headerRoot, stateRoot } from "../../../shared/merkle/roots
 import { HEADER, withStateRoot } from "../../../shared/ssz/block-bytes.js";
 import { Block, State } from "../../../shared/ssz/containers.js";
 import { splitState } from "../../../shared/ssz/state-bytes.js";
-import { decodeBlock } from "../../../shared/tasks/block-record.js";
+import { decodeBlock } from "../../../shared/tasks/slab-block-layout.js";
 import { stateRootMismatch } from "../../../shared/transition/apply-block.js";
 import { completeBlock } from "../../../shared/transition/draft-block.js";
 import { encodeState, readPostState } from "../../../shared/transition/post-state.js";
 import { expectEqual, expectRejection, type Verdict } from "../assertions.js";
+import { signedBlockOf } from "../chain-from-vector.js";
 import { jsonOf } from "../json-values.js";
-import { signedBlockOf } from "../vector-chain.js";
 
 const transitionVector = z.object({
   pre: jsonOf(State),

@@ -1,6 +1,6 @@
 import { requireInteger } from "../errors.js";
-import type { LocalStore } from "./local-store.js";
 import { storePath } from "./paths.js";
+import type { LocalStore } from "./store-interface.js";
 import type { Compaction } from "./store-writer.js";
 import { packChanges } from "./undo-record.js";
 import { type Changes, WriteBuffer } from "./write-buffer.js";

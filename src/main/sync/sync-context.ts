@@ -8,7 +8,7 @@ import {
   RESPONSE_TIMEOUT_MS,
 } from "../../shared/constants.js";
 import { requireInteger } from "../../shared/errors.js";
-import type { Components } from "../chain/components.js";
+import type { Components } from "../chain/database-components.js";
 import type { Ingest } from "../ingest/ingest.js";
 import type { SyncPeer } from "./peer-set.js";
 import { MAX_PEERS, PeerSet } from "./peer-set.js";

@@ -1,7 +1,7 @@
 import { asBuffer } from "../bytes.js";
 import { messageOf } from "../errors.js";
 import { type HostError, storeError } from "./host-error.js";
-import type { LocalStore } from "./local-store.js";
+import type { LocalStore } from "./store-interface.js";
 import { fromTagged, toTagged } from "./tagged-json.js";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });

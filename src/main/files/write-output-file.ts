@@ -25,7 +25,7 @@ export async function createSecretFile(path: string, content: Content): Promise<
 }
 
 /** Writes a file that appears whole or not at all. A pipe or a device is written as it goes. */
-export async function writeWhole(path: string, content: Content): Promise<void> {
+export async function writeOutputFile(path: string, content: Content): Promise<void> {
   const write = (draft: string): unknown => writeFile(draft, content, { flag: "wx" });
   try {
     if (await isStreamPath(path)) await writeFile(path, content);

@@ -1,7 +1,7 @@
 import { copyInto, ROOT_BYTES, readRoot } from "../bytes.js";
 import { crc32c, joinCrcs } from "../crc.js";
 import { decodeError } from "../errors.js";
-import { merkle } from "../merkle/batch.js";
+import { merkle } from "../merkle/batch-hasher.js";
 import { bodyNode, headerNode } from "../merkle/roots.js";
 import {
   HEADER,

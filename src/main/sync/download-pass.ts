@@ -1,7 +1,7 @@
 import { Batch, type Download, type SlotRange } from "./batch.js";
-import type { SyncContext } from "./context.js";
 import { Importer } from "./importer.js";
 import { MAX_FAILED_PASSES, type PeerSyncState } from "./peer-sync-state.js";
+import type { SyncContext } from "./sync-context.js";
 import type { Failure, SyncProgress } from "./types.js";
 
 /** An excluded peer is used again at the first commit after this long. */

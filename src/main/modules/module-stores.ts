@@ -16,7 +16,7 @@ import { modulesDirectory, storeNames, storePath } from "../../shared/module-sto
 import type { SnapshotReader } from "../../shared/module-store/snapshot.js";
 import type { Compaction } from "../../shared/module-store/store-writer.js";
 import { inspectDatadir } from "../store/datadir.js";
-import { type ModuleView, viewOf } from "./module-view.js";
+import { type ModuleView, viewOf } from "./module-store-view.js";
 import type { StoredModule } from "./status.js";
 import type { ModuleStores } from "./types.js";
 

@@ -4,8 +4,8 @@ import { MIB } from "../../shared/constants.js";
 import { present } from "../../shared/errors.js";
 import { identifyBlocks } from "../../shared/merkle/block-roots.js";
 import { payloadOf } from "../../shared/wire/chunks.js";
-import { ResponseReader } from "../ingest/response-reader.js";
 import { BufferPool } from "../pool/buffer-pool.js";
+import { ResponseReader } from "./response-reader.js";
 
 /** These calls belong to no database, and so cannot use the pool of one. */
 const buffers = new BufferPool();

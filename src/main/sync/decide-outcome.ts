@@ -1,6 +1,6 @@
 import { MIN_SLOTS_FOR_BLOCK_REQUESTS } from "../../shared/constants.js";
-import { CLOCK_MARGIN_SLOTS, type SyncContext } from "./context.js";
 import type { PeerSyncState } from "./peer-sync-state.js";
+import { CLOCK_MARGIN_SLOTS, type SyncContext } from "./sync-context.js";
 import type { SyncResult } from "./types.js";
 
 const isPruned = ({ failure }: PeerSyncState): boolean => failure?.code === "RESOURCE_UNAVAILABLE";

@@ -1,7 +1,7 @@
-import type { CallLimiter } from "../chain/call-limiter.js";
-import { SyncContext, type SyncContextDeps } from "./context.js";
+import type { CallLimiter } from "../chain/api-call-limiter.js";
 import type { PeerSet, SyncPeer } from "./peer-set.js";
 import { RangeSync } from "./range-sync.js";
+import { SyncContext, type SyncContextDeps } from "./sync-context.js";
 import type { SyncOptions, SyncResult } from "./types.js";
 
 /** The calls of a `Database` that fetch blocks from peers. */

@@ -1,6 +1,6 @@
 import { copyOf, ROOT_BYTES } from "../bytes.js";
 import { HISTORICAL_ROOTS_LIMIT } from "../constants.js";
-import { heightFor, type MerkleBatch, type MerkleNode } from "./batch.js";
+import { heightFor, type MerkleBatch, type MerkleNode } from "./batch-hasher.js";
 import { hashPair, subtreeRoot, zeroRoot } from "./subtree.js";
 
 /** For each set bit of a history's length, the root of the full subtree of that height. */

@@ -8,14 +8,14 @@ import type { SlabPool } from "../pool/slab-pool.js";
 import type { WorkerPool } from "../pool/worker-pool.js";
 import type { Logger } from "../telemetry/logger.js";
 import type { Metrics } from "../telemetry/metrics.js";
-import type { CallLimiter } from "./call-limiter.js";
+import type { CallLimiter } from "./api-call-limiter.js";
 import type { DurableFeed } from "./durable-chain-feed.js";
 import type { EventBus } from "./events.js";
+import type { SyncActivity } from "./is-catching-up.js";
 import type { LoadedChain } from "./load-chain.js";
 import type { ObservedSigners } from "./observed-signers.js";
 import type { CommittedChain } from "./reads/committed-chain.js";
 import type { StateCache } from "./reads/state-cache.js";
-import type { SyncActivity } from "./sync-activity.js";
 import type { ChainWriter } from "./writes/chain-writer.js";
 
 /** The long-lived objects of an open database. Each feature picks those that it uses. */

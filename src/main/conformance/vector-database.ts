@@ -6,12 +6,12 @@ import type { Database } from "../engine/database.js";
 import { type OpenEngine, openEngine } from "../engine/open-database.js";
 import type { OpenOptions } from "../engine/options.js";
 import type { SignatureGroup } from "../fork-choice/vote-pools.js";
-import type { VectorChain } from "./vector-chain.js";
+import type { VectorChain } from "./chain-from-vector.js";
 
 const AGGREGATION_INTERVAL = 2;
 
 /** A database that acts as the aggregator that produced the vectors, on the vector's clock. */
-export class VectorNode {
+export class VectorDatabase {
   /** Once true, only a real prover could reproduce the vector's pending votes. */
   aggregatedOverPendingVotes = false;
   #engine: OpenEngine;
@@ -34,7 +34,7 @@ export class VectorNode {
       anchorSlot,
     }: Pick<VectorChain, "genesis" | "anchorSlot"> & Partial<VectorChain>,
     datadir?: string,
-  ): Promise<VectorNode> {
+  ): Promise<VectorDatabase> {
     const time = { interval: firstIntervalOf(anchorSlot) };
     const options: OpenOptions = {
       ...(datadir ? { datadir } : { inMemory: true }),
@@ -44,7 +44,7 @@ export class VectorNode {
       workers: 0,
       clock: () => genesis.genesisTime * 1000 + time.interval * INTERVAL_MS,
     };
-    return new VectorNode(await openEngine(options), options, time);
+    return new VectorDatabase(await openEngine(options), options, time);
   }
 
   get db(): Database {
