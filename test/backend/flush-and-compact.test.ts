@@ -9,7 +9,7 @@ import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb-backend.j
 import { projectRoot, scratchFolder } from "../support/files.js";
 import { FAMILIES, hex, openRocksDb, put, rowsOf } from "./support.js";
 
-test("restarts pile up neither table files nor text logs", async () => {
+test("restarts pile up neither table files nor text logs", { tags: "long" }, async () => {
   const folder = scratchFolder();
   for (let run = 0; run < 40; run++) {
     const backend = await openRocksDb(folder, run === 0 ? "create" : "read-write");
@@ -34,7 +34,9 @@ test("the log keeps to its bound when a family that was written once falls quiet
   );
 });
 
-test("without file descriptors a compaction is refused, and blocks and claims go on", () => {
+test("without file descriptors a compaction is refused, and blocks and claims go on", {
+  tags: "long",
+}, () => {
   const entry = (name: string) => JSON.stringify(pathToFileURL(join(projectRoot, "dist", name)));
   const program = `
     import { closeSync, openSync } from "node:fs";

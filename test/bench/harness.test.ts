@@ -74,7 +74,7 @@ test("a race interleaves its contestants, and fails if they disagree", async () 
   ).rejects.toThrow(/disagree/);
 });
 
-test("the harness runs on a chain folder, and draws its chart", async () => {
+test("the harness runs on a chain folder, and draws its chart", { tags: "long" }, async () => {
   const folder = scratchFolder();
   await writeChain(generateChain({ slots: 12, proofBytes: 100 }), join(folder, "chain"));
   const chart = join(scratchFolder(), "chart.svg");

@@ -19,7 +19,10 @@ async function provedSlots(db: Database): Promise<number[]> {
   return Object.keys(block_proofs).map((key) => Number.parseInt(key.slice(0, 16), 16));
 }
 
-test("the sparse chain keeps a day of proofs and every state", needsSharedData, async () => {
+test("the sparse chain keeps a day of proofs and every state", {
+  ...needsSharedData,
+  tags: "long",
+}, async () => {
   const sparse = sharedChain("sparse");
   const datadir = scratchFolder();
   const first = await open({ datadir, genesis: sparse.genesis });

@@ -35,7 +35,9 @@ test("every help has an example", async () => {
   expect(visit(await createProgram(), "verity-db")).toBeGreaterThan(20);
 });
 
-test("generate, import, export and import again give the same bytes", async () => {
+test("generate, import, export and import again give the same bytes", {
+  tags: "long",
+}, async () => {
   const { path } = await importedChain({ slots: 1 });
   const generated = (await cliJson("generate", "--out", path("new"), "--slots", "12")).json;
   let input = generated.responseFiles[0];

@@ -51,7 +51,7 @@ test("serve runs a module, reloads it on SIGHUP, and a backup meanwhile holds it
   expect(await status).toBe(0);
 });
 
-test("import tells a manifest's fault once", async () => {
+test("import tells a manifest's fault once", { tags: "long" }, async () => {
   const { datadir, response, path } = await importedChain();
   const manifest = writeModule(path("code"), "a", versioned("1"), "colour = 1");
   const { status, stderr } = await cli(
@@ -85,7 +85,7 @@ test("import stops at once for an entry that is not there", async () => {
   });
 });
 
-test("a new module runs as it is, and verify then checks its store", async () => {
+test("a new module runs as it is, and verify then checks its store", { tags: "long" }, async () => {
   const { datadir, path } = await importedChain();
   const made = await cliJson("module", "new", path("fresh"));
   expect((await cli("module", "new", path("fresh"))).stderr).toContain("overwrites nothing");

@@ -1,7 +1,6 @@
-import { expect, onTestFinished } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { INTERVALS_PER_SLOT } from "../../src/index.js";
 import { scratchFolder, sha256 } from "../support/files.js";
-import { sampled } from "../support/sampled.js";
 import { Network, NODES, Node } from "./devnet.js";
 
 function seeded(seed: number): () => number {
@@ -9,8 +8,9 @@ function seeded(seed: number): () => number {
   return () => Number.parseInt(sha256(Buffer.from(`${seed} ${draws++}`)).slice(0, 8), 16) / 2 ** 32;
 }
 
-sampled([1, 2])(
+it.each([1, 2])(
   "four nodes finalize one block through delay, loss, a partition and a restart; seed %i",
+  { tags: "long" },
   async (seed) => {
     const network = new Network(seeded(seed));
     const { nodes, tally, signed } = network;

@@ -56,7 +56,7 @@ describe("the network's bounds", () => {
     },
   );
 
-  it("drop a peer that sends too much or nonsense, and keep it out", async () => {
+  it("drop a peer that sends too much or nonsense, and keep it out", { tags: "long" }, async () => {
     const node = await startNode(testChain(), 5, {}, { verifier: VERIFIER });
     const offences: [string, Uint8Array, RegExp][] = [
       [GOSSIP, Buffer.from([2, 0x12, 0x7f]), /malformed gossip/],
@@ -75,7 +75,9 @@ describe("the network's bounds", () => {
     }
   });
 
-  it("keep one gossip stream of a connection, however many hold half a message", async () => {
+  it("keep one gossip stream of a connection, however many hold half a message", {
+    tags: "long",
+  }, async () => {
     const node = await startNode(testChain(), 0);
     const peer = await startRawPeer();
     const older = await peer.open(node.address, GOSSIP);

@@ -112,7 +112,7 @@ describe("follow, among real processes", () => {
     expect(await follower.metric("lean_fork_choice_reorgs_total")).toBeGreaterThan(0);
   });
 
-  it("fetches by root the blocks that it missed", async () => {
+  it("fetches by root the blocks that it missed", { tags: "long" }, async () => {
     // The branch is not the producer's head, so no Status names it and no range holds it.
     const branch = testChain({ slots: 13, stalls: [{ from: 11, to: 13 }] });
     const chain = testChain({ slots: 15 });

@@ -75,7 +75,9 @@ test("a peer may make cheap requests of any kind as fast as they are answered", 
   expect(await node.metric("verity_dropped_peers_total")).toBe(0);
 });
 
-test("requests past those that are answered at a time wait their turn", async () => {
+test("requests past those that are answered at a time wait their turn", {
+  tags: "long",
+}, async () => {
   const { chain, node, send, ask } = await connect();
   const gate = gateRanges(node);
   const streams = [];

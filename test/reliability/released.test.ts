@@ -11,7 +11,6 @@ import { collect, importAll } from "../support/engine.js";
 import { scratchFolder, sha256, sharedPath } from "../support/files.js";
 import { dump } from "../support/modules.js";
 import { needsSharedData } from "../support/needs.js";
-import { sampled } from "../support/sampled.js";
 import { withDatabase } from "./support/database.js";
 import { chainDigests } from "./support/datadir.js";
 
@@ -98,20 +97,24 @@ describe.each(RELEASES)("what release %s wrote", needsSharedData, (release, name
     expect(Object.keys(readExpected().datadirs)).toEqual(names);
   });
 
-  sampled(names)("%s reads whole, read-only, and keeps every byte", async (name) => {
-    const { expected, options } = await unpack(name);
-    const before = chainDigests(options.datadir);
-    const backup = join(scratchFolder(), "backup");
-    await withDatabase({ ...options, readOnly: true }, async (db) => {
-      await expectReading(db, expected.reading);
-      await db.verify();
-      await db.backup(backup);
-    });
-    expect(chainDigests(options.datadir)).toEqual(before);
-    await withDatabase({ ...options, datadir: backup }, (db) =>
-      expectReading(db, expected.reading),
-    );
-  });
+  it.each(names)(
+    "%s reads whole, read-only, and keeps every byte",
+    { tags: "long" },
+    async (name) => {
+      const { expected, options } = await unpack(name);
+      const before = chainDigests(options.datadir);
+      const backup = join(scratchFolder(), "backup");
+      await withDatabase({ ...options, readOnly: true }, async (db) => {
+        await expectReading(db, expected.reading);
+        await db.verify();
+        await db.backup(backup);
+      });
+      expect(chainDigests(options.datadir)).toEqual(before);
+      await withDatabase({ ...options, datadir: backup }, (db) =>
+        expectReading(db, expected.reading),
+      );
+    },
+  );
 
   it.each(names)(
     "%s carries on: its module, its votes, imports, a backup",

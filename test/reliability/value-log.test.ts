@@ -120,7 +120,7 @@ async function survive(seed: string, random: Random, lastStep: number, isKill: b
 
 check(
   "the value log holds a prefix of its batches, with all that was synced, whichever step is its last",
-  { quick: 2, soak: 10, unit: "power cuts" },
+  { quick: 2, soak: 10, unit: "power cuts", tags: "long" },
   async (random) => {
     const seed = String(random.fraction());
     for (let lastStep = 1; ; lastStep++) {
