@@ -63,5 +63,5 @@ export function gossipByteRate(validators: number, subnets: number): Rate {
 
 /** Peers that have left, and whose scores are kept. */
 export const MAX_REMEMBERED_PEERS = 4096;
-/** How a lost connection is dialled again, and a dead network thread restarted. */
+/** The backoff before a bootnode is redialled, or a dead network thread restarted. */
 export const RESTART = { backoff: exponentialBackoff(500, 12_000), healthyAfterMs: 12_000 };
