@@ -15,13 +15,13 @@ export interface ServedChain {
   chunkAt(slot: number): Buffer;
 }
 
-interface NetworkThread {
+interface Connection {
   readonly latencyMs: number;
   readonly bytesPerMs: number;
 }
 
-const USUAL: NetworkThread = { latencyMs: 100, bytesPerMs: 10_000 };
-export const NO_DELAY: NetworkThread = { latencyMs: 0, bytesPerMs: Number.POSITIVE_INFINITY };
+const USUAL: Connection = { latencyMs: 100, bytesPerMs: 10_000 };
+export const NO_DELAY: Connection = { latencyMs: 0, bytesPerMs: Number.POSITIVE_INFINITY };
 
 /** Its requests share one link. */
 export function peerOf(
@@ -50,7 +50,7 @@ export function peerOf(
   };
 }
 
-export const honestPeers = (count: number, chain: ServedChain, link?: NetworkThread): SyncPeer[] =>
+export const honestPeers = (count: number, chain: ServedChain, link?: Connection): SyncPeer[] =>
   Array.from({ length: count }, (_, at) => peerOf(`honest ${at}`, chain, link));
 
 function withWrongStateRoot(chunk: Buffer): Buffer {

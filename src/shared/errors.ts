@@ -42,6 +42,7 @@ export type RejectionReason = (typeof REJECTION_REASONS)[number];
 /** What a peer's error chunk can say. */
 export type PeerErrorCode = "INVALID_REQUEST" | "SERVER_ERROR" | "RESOURCE_UNAVAILABLE";
 
+/** The codes of errors that are the fault of the database, and not of its input. */
 export const DATABASE_ERRORS = [
   "DATABASE_CHANGED",
   "DATABASE_CORRUPT",

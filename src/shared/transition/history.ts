@@ -21,9 +21,9 @@ interface HistoryPages {
   readonly sizeBytes: number;
 }
 
-/** A block above the settled slots. All the links of a history lie in one page. */
-interface NetworkThread extends BlockRef {
-  readonly previous: NetworkThread | undefined;
+/** A block above the settled slots. All such blocks of a history lie in one page. */
+interface RecentBlock extends BlockRef {
+  readonly previous: RecentBlock | undefined;
 }
 
 const pageOf = (slot: number): number => Math.floor(slot / PAGE_SLOTS);
@@ -31,7 +31,7 @@ const pageOf = (slot: number): number => Math.floor(slot / PAGE_SLOTS);
 /** The history's bytes: its full pages, and one page with everything after them. */
 function fillPage(
   { slots, pages }: HistoryPages,
-  newest: NetworkThread | undefined,
+  newest: RecentBlock | undefined,
   size: number,
 ): Buffer[] {
   const page = Buffer.alloc(size);
@@ -47,11 +47,11 @@ export class History {
   readonly length: number;
   readonly frontier: Frontier;
   readonly #settled: HistoryPages;
-  readonly #newest: NetworkThread | undefined;
+  readonly #newest: RecentBlock | undefined;
 
   private constructor(
     settled: HistoryPages,
-    newest: NetworkThread | undefined,
+    newest: RecentBlock | undefined,
     length: number,
     frontier: Frontier,
   ) {
@@ -77,7 +77,7 @@ export class History {
   /** Appends `root`, then a zero root for each empty slot. */
   extend(root: Root, emptySlots: number): History {
     const length = this.length + 1 + emptySlots;
-    const link: NetworkThread = { slot: this.length, root, previous: this.#newest };
+    const link: RecentBlock = { slot: this.length, root, previous: this.#newest };
     const frontier = extendFrontier(this.frontier, this.length, fromHex(root), length);
     if (pageOf(length) === pageOf(this.length)) {
       return new History(this.#settled, link, length, frontier);
