@@ -11,6 +11,7 @@ import type { Context, Findings } from "./harness/measure.js";
 import { describeMachine, formatFindings, isMet } from "./harness/report.js";
 import { SIZES } from "./harness/sizes.js";
 import { importCommand, startUp } from "./measures/command.js";
+import { diagnostics } from "./measures/diagnostics.js";
 import { fileImport } from "./measures/files.js";
 import { diskSpace, peakMemory, reopening } from "./measures/footprint.js";
 import { gossip } from "./measures/gossip.js";
@@ -54,6 +55,7 @@ const ROWS = {
   sync,
   network,
   slot: liveSlot,
+  diagnostics,
   "rocksdb-sweep": rocksDbSweep,
   "tuning-sweep": tuningSweep,
 };

@@ -7,7 +7,7 @@ import ts from "typescript";
 /** Each folder of `src/main` imports only `src/shared` and the folders before it. */
 const LAYERS = `
   telemetry files genesis pool backend store generate fork-choice chain ingest
-  gossip duties signing serve sync modules maintenance engine
+  diagnostics gossip duties signing serve sync modules maintenance engine
   http net conformance cli`
   .trim()
   .split(/\s+/);
@@ -22,7 +22,8 @@ const layerOf = (path) => /^src\/main\/([^/]+)\//.exec(path)?.[1];
 function mayImport(from, to) {
   if (!from.startsWith("src/") || to.startsWith("src/shared/")) return true;
   if (from.startsWith("src/shared/")) return false;
-  if (from.startsWith("src/workers/")) return to.startsWith("src/workers/");
+  const apart = ["src/workers/", "src/page/"].find((folder) => from.startsWith(folder));
+  if (apart) return to.startsWith(apart);
   const [own, other] = [layerOf(from), layerOf(to)];
   // An entry point of the package may offer anything.
   if (!own) return true;
@@ -33,12 +34,12 @@ function mayImport(from, to) {
 const imports = new Map();
 for (const folder of ["src", "bench"]) {
   for (const name of readdirSync(join(root, folder), { recursive: true })) {
-    if (!name.endsWith(".ts")) continue;
+    if (!/\.tsx?$/.test(name)) continue;
     const path = posix.join(folder, name.replaceAll("\\", "/"));
     const { importedFiles } = ts.preProcessFile(readFileSync(join(root, path), "utf8"));
     const relative = importedFiles.filter(({ fileName }) => fileName.startsWith("."));
     const resolve = ({ fileName }) => posix.join(path, "..", fileName.replace(/\.js$/, ".ts"));
-    imports.set(path, relative.map(resolve));
+    imports.set(path.replace(/\.tsx$/, ".ts"), relative.map(resolve));
   }
 }
 

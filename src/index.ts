@@ -16,6 +16,30 @@ export type {
 export type { ChainReader, ChainView } from "./main/chain/reads/committed-chain.js";
 export type { WeightedBlock } from "./main/chain/reads/fork-choice-weights.js";
 export type { BlockOutcome } from "./main/chain/writes/checked-block.js";
+export type { ChainComparison, ChainSide } from "./main/diagnostics/compare-chains.js";
+export { type Decoded, type DecodedValue, decodeAny } from "./main/diagnostics/decode-any.js";
+export {
+  diffStates,
+  type StateComparison,
+  type StateDifference,
+} from "./main/diagnostics/diff-states.js";
+export type { SlotExplanation } from "./main/diagnostics/explain-slot.js";
+export { fetchState } from "./main/diagnostics/fetch-state.js";
+export type { RejectedBlock } from "./main/diagnostics/rejected-block-store.js";
+export {
+  type TracedState,
+  type TracedVote,
+  type TransitionTrace,
+  traceTransition,
+} from "./main/diagnostics/trace-transition.js";
+export { readValidatorNodes } from "./main/diagnostics/validator-nodes-file.js";
+export type {
+  TargetProgress,
+  ValidatorActivity,
+  ValidatorNodes,
+  ValidatorOptions,
+  ValidatorReport,
+} from "./main/diagnostics/validator-report.js";
 export type { BlockProposal } from "./main/duties/build-block.js";
 export type { TrialResult } from "./main/duties/duties.js";
 export type { Database } from "./main/engine/database.js";
@@ -23,7 +47,12 @@ export { exportWatermarks } from "./main/engine/export-watermarks.js";
 export { openDatabase } from "./main/engine/open-database.js";
 export type { OpenOptions, Tuning } from "./main/engine/options.js";
 export type { PoolLimit, SignatureGroup } from "./main/fork-choice/vote-pools.js";
-export { type Genesis, readGenesis, type ValidatorKeys } from "./main/genesis/genesis-file.js";
+export {
+  formatGenesis,
+  type Genesis,
+  readGenesis,
+  type ValidatorKeys,
+} from "./main/genesis/genesis-file.js";
 export type {
   CheckpointFiles,
   CheckpointUrl,
@@ -88,7 +117,10 @@ export type { SlotRange } from "./shared/module-store/cursor.js";
 export type { EntryPage, ModuleEntry } from "./shared/module-store/snapshot.js";
 export type { KeyPage } from "./shared/module-store/store-interface.js";
 export type { Compaction } from "./shared/module-store/store-writer.js";
+export type { PlainVote, VoteCheckpoint } from "./shared/plain-vote.js";
+export type { SszTypeName } from "./shared/ssz/named-types.js";
 export type { SignedClaim, VerificationRequest, Verifier } from "./shared/tasks/verify.js";
+export type { SkipRule } from "./shared/transition/attestations.js";
 export type { BlockDraft } from "./shared/transition/draft-block.js";
 export {
   decodeStatusRequest,

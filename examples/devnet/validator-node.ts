@@ -13,7 +13,8 @@ import { standInProof, standInSignature } from "./stand-ins.js";
 export interface ValidatorNode {
   readonly db: Database;
   readonly network: Network;
-  readonly validators: readonly number[];
+  /** Those that are online. */
+  readonly validators: Set<number>;
 }
 
 const INTERVALS_PER_SLOT = 5;
@@ -37,7 +38,7 @@ async function maySign(
 
 async function propose({ db, network, validators }: ValidatorNode, slot: number): Promise<void> {
   const proposer = slot % db.validatorCount;
-  if (!validators.includes(proposer)) return;
+  if (!validators.has(proposer)) return;
   const { block } = await db.buildBlock(slot);
   if (!(await maySign(db, proposer, "proposal", slot))) return;
   await network.publishBlock(SignedBlock.serialize({ block, proof: { proof: standInProof() } }));

@@ -25,6 +25,11 @@ export const RESPONSE_TIMEOUT_MS = 10_000;
 /** A node stops its duties, and says that it syncs, when its head lags the clock by more. */
 export const MAX_LAG_SLOTS = 4;
 
+/** A validator without a vote in so many slots is called silent. */
+export const SILENT_SLOTS = 4;
+/** Finality has stalled when it lags the clock by more. In good health it lags by three slots. */
+export const STALL_SLOTS = 8;
+
 export const FORK_VERSION = 4;
 /** Names the fork in gossip topics. */
 export const FORK_DIGEST = "12345678";

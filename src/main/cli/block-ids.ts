@@ -1,6 +1,14 @@
 import { InvalidArgumentError } from "commander";
-import { type BlockId, type Database, parseBlockId } from "../../index.js";
+import {
+  type BlockId,
+  type Database,
+  parseBlockId,
+  type StoredBlock,
+  type StoredHeader,
+  type StoredState,
+} from "../../index.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
+import { refuseMissing } from "../http/refuse-missing.js";
 
 export const ID_HELP =
   "a slot, a root or the start of a block's, head, justified, finalized or genesis";
@@ -18,6 +26,15 @@ export function blockIdText(text: string): string {
   }
 }
 
+export function isBlockIdText(text: string): boolean {
+  try {
+    blockIdText(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 export async function resolveBlockId(db: Database, text: string): Promise<BlockId> {
   if (!SHORT_ROOT.test(text)) return parseBlockId(text);
   const backfilled = await db.getCanonicalBlocks(0, db.status().anchor.slot);
@@ -32,17 +49,24 @@ export async function resolveBlockId(db: Database, text: string): Promise<BlockI
   throw new VerityError("INVALID_ARGUMENT", message);
 }
 
-/** The slot that an end of a range stands for. A number may be that of an empty slot. */
-export async function resolveSlot(
+export async function requireBlock(db: Database, text: string): Promise<StoredBlock> {
+  const id = await resolveBlockId(db, text);
+  return (await db.getBlock(id)) ?? refuseMissing(db, "block", id);
+}
+
+export async function requireState(db: Database, text: string): Promise<StoredState> {
+  const id = await resolveBlockId(db, text);
+  return (await db.getState(id)) ?? refuseMissing(db, "state", id);
+}
+
+/** The slot that an end of a range stands for, and its block if a root names it. A number may be an empty slot. */
+export async function resolveRangeEnd(
   db: Database,
   text: string,
-  branches: "canonical" | "any",
-): Promise<number> {
+): Promise<{ slot: number; header?: StoredHeader }> {
   const id = await resolveBlockId(db, text);
-  if (typeof id === "number") return id;
-  if (id === "genesis") return 0;
-  const header = await db.getHeader(id);
-  if (!header) throw new VerityError("NOT_FOUND", `no block is stored for ${text}`);
-  if (header.canonical || branches === "any") return header.slot;
-  throw new VerityError("NOT_FOUND", `${text}, at slot ${header.slot}, is not a canonical block`);
+  if (typeof id === "number") return { slot: id };
+  if (id === "genesis") return { slot: 0 };
+  const header = (await db.getHeader(id)) ?? (await refuseMissing(db, "block", id));
+  return { slot: header.slot, header };
 }

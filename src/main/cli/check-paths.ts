@@ -26,10 +26,11 @@ const isChainStore = (folder: string): boolean =>
 const holdsChainFiles = (folder: string): boolean =>
   isChainStore(folder) || (basename(folder) === "proofs" && isChainStore(dirname(folder)));
 
-/** Whether a file is one that a datadir keeps beside its chain: a module's store or the node's key. */
+/** Whether a file is one that a datadir keeps beside its chain, such as a module's store. */
 function liesBesideChain(file: string): boolean {
   const folder = dirname(file);
-  if (basename(file) === "node.key") return isChainStore(join(folder, "chain"));
+  if (["node.key", "seen-votes"].includes(basename(file)))
+    return isChainStore(join(folder, "chain"));
   const isStore = basename(folder) === "modules" && /\.mdb(-lock)?$/.test(file);
   return isStore && isChainStore(join(dirname(folder), "chain"));
 }
@@ -76,7 +77,7 @@ function checkVerifier(path: string): void {
   if (path !== "none" && !path.startsWith("file:")) checkInput(path);
 }
 
-/** Path checks by help placeholder; FILE and PATH need none, as they are read before any work. */
+/** Path checks by help placeholder; those that are read before any work need none. */
 const KINDS: Readonly<Record<string, readonly [Check, ErrorCode, string] | undefined>> = {
   DIR: [checkFolder, "IO_ERROR", "cannot use"],
   MANIFEST: [checkManifest, "INVALID_MANIFEST", "cannot read"],
@@ -85,6 +86,8 @@ const KINDS: Readonly<Record<string, readonly [Check, ErrorCode, string] | undef
   OUTPUT: [checkOutput, "OUTPUT_FAILED", "cannot write"],
   FILE: undefined,
   PATH: undefined,
+  A: undefined,
+  B: undefined,
 };
 
 /** The commands whose FILE argument is written. */

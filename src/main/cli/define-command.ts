@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError } from "commander";
-import { printStderr, type Report } from "./format-report.js";
+import { NegativeAnswer, printStderr, type Report } from "./format-report.js";
 import { print } from "./standard-output.js";
 import { isStandardOutput } from "./write-output.js";
 
@@ -26,14 +26,16 @@ export function printReport({ json, text, out }: Report, asJson: boolean | undef
   else print(`${report}\n`);
 }
 
-/** Adapts a function that returns a report into a command's action. */
+/** Adapts a function that returns a report, unless it has printed its own, into a command's action. */
 export function asAction<Args extends unknown[]>(
-  run: (...args: Args) => Promise<Report>,
+  run: (...args: Args) => Promise<Report | undefined>,
 ): (...args: Args) => Promise<void> {
   return async (...args) => {
     const report = await run(...args);
+    if (!report) return;
     const command = args.at(-1);
     printReport(report, command instanceof Command && command.optsWithGlobals().json);
+    if (report.isNegative) throw new NegativeAnswer();
   };
 }
 

@@ -1,6 +1,8 @@
-import type { Database, SyncProgress } from "../../index.js";
-import { INTERVAL_MS, SLOT_MS } from "../../shared/constants.js";
+import type { Database, SyncProgress, ValidatorNodes } from "../../index.js";
+import { INTERVAL_MS, SLOT_MS, STALL_SLOTS } from "../../shared/constants.js";
 import { pause } from "../../shared/retry.js";
+import { shortRoot } from "../../shared/short-root.js";
+import { listValidators } from "../../shared/validator-names.js";
 import type { Network } from "../net/network.js";
 import type { NetworkProblem } from "../net/network-status.js";
 import { formatCount } from "./format-report.js";
@@ -33,15 +35,40 @@ function formatSyncStatus(network: Network): string {
   return status === "idle" ? "connecting" : status;
 }
 
-function formatSlot(db: Database, network: Network): string {
-  const { head, finalized } = db.status();
+/** Old finality is no news before the node has caught up with its peers. */
+async function formatStall(
+  db: Database,
+  network: Network,
+  nodes: ValidatorNodes | undefined,
+): Promise<string> {
+  const slots = db.currentSlot() - db.status().finalized.slot;
+  if (slots <= STALL_SLOTS || network.syncStatus() !== "synced") return "";
+  const { validators } = await db.getValidators({ nodes });
+  const causes = Object.entries({ silent: "silent", "other-branch": "on another branch" }).map(
+    ([status, label]) => {
+      const found = validators.filter((validator) => validator.status === status);
+      return found.length > 0 ? `; ${label}: ${listValidators(found)}` : "";
+    },
+  );
+  return `; finality has stalled for ${formatCount(slots)} slots${causes.join("")}`;
+}
+
+async function formatSlot(
+  db: Database,
+  network: Network,
+  nodes: ValidatorNodes | undefined,
+): Promise<string> {
+  const stall = await formatStall(db, network, nodes);
+  const { head, justified, finalized } = db.status();
   const secondsToGenesis = Math.ceil(db.genesisTime - Date.now() / 1000);
   return [
+    new Date().toISOString().replace(/\.\d+/, ""),
     `slot ${db.currentSlot()}`,
-    `head ${head.slot} ${head.root.slice(0, 10)}`,
+    `head ${head.slot} ${shortRoot(head.root)}`,
+    `justified ${justified.slot}`,
     `finalized ${finalized.slot}`,
     `peers ${network.status().peers}`,
-    formatSyncStatus(network),
+    formatSyncStatus(network) + stall,
     ...(secondsToGenesis > 0 ? [`genesis in ${formatCount(secondsToGenesis)} s`] : []),
   ].join("  ");
 }
@@ -50,6 +77,7 @@ function formatSlot(db: Database, network: Network): string {
 export async function* statusLines(
   db: Database,
   network: Network,
+  nodes: ValidatorNodes | undefined,
   signal: AbortSignal,
 ): AsyncGenerator<string> {
   const firstMs = db.genesisTime * 1000 + REPORT_INTERVAL * INTERVAL_MS;
@@ -61,6 +89,6 @@ export async function* statusLines(
     if (signal.aborted) return;
     db.checkHealth();
     reported = next;
-    yield formatSlot(db, network);
+    yield await formatSlot(db, network, nodes);
   }
 }

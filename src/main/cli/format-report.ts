@@ -7,6 +7,8 @@ export interface Report {
   readonly text: string;
   /** Where the command wrote its data. If that is standard output, the report stays out of it. */
   readonly out?: string;
+  /** The answer is no, as for two states that differ, so the exit status is 1. */
+  readonly isNegative?: boolean;
 }
 
 /** A failure that has more to say in JSON than its code and message. */
@@ -23,6 +25,9 @@ export class CommandError extends Error {
     this.context = context;
   }
 }
+
+/** Ends a command with status 1, after a report that has said why. */
+export class NegativeAnswer extends Error {}
 
 export function printStderr(message: string): void {
   process.stderr.write(`${message}\n`);
@@ -50,15 +55,27 @@ export function formatBlock({ slot, root }: BlockRef): string {
   return `slot ${slot}  ${root}`;
 }
 
-/** Enough of a root to tell blocks apart. Commands take it as an id. */
-export function shortRoot(root: string): string {
-  return root.slice(0, 10);
-}
-
 /** One line for each entry, with the values in a column. */
 export function formatFields(fields: Readonly<Record<string, string | number>>): string {
   const width = Math.max(...Object.keys(fields).map((name) => name.length));
   return Object.entries(fields)
     .map(([name, value]) => `${name.padEnd(width)}  ${value}`)
+    .join("\n");
+}
+
+/** Rows in columns, under the keys of the first. */
+export function formatTable(rows: readonly Readonly<Record<string, string | number>>[]): string {
+  const names = Object.keys(rows[0] ?? {});
+  const lines = [names, ...rows.map((row) => names.map((name) => String(row[name])))];
+  const widths = names.map((_, at) =>
+    lines.reduce((most, cells) => Math.max(most, cells[at]?.length ?? 0), 0),
+  );
+  return lines
+    .map((cells) =>
+      cells
+        .map((cell, at) => cell.padEnd(widths[at] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    )
     .join("\n");
 }

@@ -11,8 +11,10 @@ import { createHttpHandler } from "../http/routes.js";
 import { wholeNumber } from "./define-command.js";
 import { CommandError } from "./format-report.js";
 import { withInterrupt } from "./interrupt.js";
+import { type LogFlags, withLogLevelFlag } from "./log-level.js";
+import { type ValidatorsFlags, withValidatorsFlag } from "./validators-flag.js";
 
-export interface ServerFlags {
+export interface ServerFlags extends ValidatorsFlags, LogFlags {
   readonly host: string;
   readonly port: number;
   readonly metricsPort?: number;
@@ -43,7 +45,7 @@ function hostName(text: string): string {
 }
 
 export function withServerFlags(command: Command): Command {
-  return command
+  return withLogLevelFlag(withValidatorsFlag(command))
     .option("--host <HOST>", "the address that HTTP listens on", hostName, "127.0.0.1")
     .option("--api-port, --port <PORT>", "the HTTP port; 0 picks a free one", portNumber, 5052)
     .option("--metrics-port <PORT>", "also answer /metrics, and it alone, here", portNumber);

@@ -12,15 +12,23 @@ export interface DatabaseFlags {
 /** Each try starts from the writer's newest files, so only a very long read needs several. */
 const READ_ATTEMPTS = 10;
 
+const DATADIR_FLAG = "--data-dir, --datadir <DIR>";
+const GENESIS_FLAG = [
+  "--genesis <FILE>",
+  "refuse a database of any chain but this config.yaml's",
+] as const;
+
 export function withDatadirFlag(command: Command, help = "the database's directory"): Command {
-  return command.requiredOption("--data-dir, --datadir <DIR>", help);
+  return command.requiredOption(DATADIR_FLAG, help);
 }
 
 export function withDatabaseFlags(command: Command): Command {
-  return withDatadirFlag(command).option(
-    "--genesis <FILE>",
-    "refuse a database of any chain but this config.yaml's",
-  );
+  return withDatadirFlag(command).option(...GENESIS_FLAG);
+}
+
+/** For a command that also works on files alone. */
+export function withOptionalDatabaseFlags(command: Command): Command {
+  return command.option(DATADIR_FLAG, "the database that IDs refer to").option(...GENESIS_FLAG);
 }
 
 function slotsOrAll(text: string): OpenOptions["keepProofs"] {

@@ -2,7 +2,7 @@ import { Command, CommanderError } from "commander";
 import { hasCode, isDatabaseError, messageOf, VerityError } from "../../shared/errors.js";
 import { PACKAGE } from "../../shared/package.js";
 import { preparePaths } from "./check-paths.js";
-import { CommandError, printStderr } from "./format-report.js";
+import { CommandError, NegativeAnswer, printStderr } from "./format-report.js";
 import { canPrintReports, flush, isClosedPipe, print } from "./standard-output.js";
 
 const EXIT = { done: 0, rejected: 1, usage: 2, database: 3 } as const;
@@ -17,6 +17,11 @@ const COMMANDS: readonly [string[], () => Promise<(program: Command) => void>][]
     async () => (await import("./commands/block-and-state.js")).addBlockAndState,
   ],
   [["tree"], async () => (await import("./commands/tree.js")).addTree],
+  [["validators"], async () => (await import("./commands/validators.js")).addValidators],
+  [["rejected"], async () => (await import("./commands/rejected.js")).addRejected],
+  [["decode"], async () => (await import("./commands/decode.js")).addDecode],
+  [["transition"], async () => (await import("./commands/transition.js")).addTransition],
+  [["diff"], async () => (await import("./commands/diff.js")).addDiff],
   [["export"], async () => (await import("./commands/export.js")).addExport],
   [["verify"], async () => (await import("./commands/verify.js")).addVerify],
   [
@@ -101,7 +106,7 @@ export async function run(args: readonly string[]): Promise<number> {
     await flush();
     return EXIT.done;
   } catch (error) {
-    reportFailure(error, args.includes("--json"));
+    if (!(error instanceof NegativeAnswer)) reportFailure(error, args.includes("--json"));
     await flush().catch((lost: unknown) => lost !== error && reportFailure(lost, false));
     return exitStatusOf(error);
   }

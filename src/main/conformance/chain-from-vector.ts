@@ -1,12 +1,8 @@
 import { z } from "zod";
-import { Block, SignedBlock, State } from "../../shared/ssz/containers.js";
+import { Block, State } from "../../shared/ssz/containers.js";
+import { signedBlockOf } from "../../shared/ssz/signed-block.js";
 import type { Genesis } from "../genesis/genesis-file.js";
 import { jsonOf } from "./json-values.js";
-
-/** Vectors give blocks unsigned, and an empty proof stands for none. */
-export function signedBlockOf(block: Block, proof: Uint8Array = new Uint8Array()): Uint8Array {
-  return SignedBlock.serialize({ block, proof: { proof } });
-}
 
 function genesisOf({ config, validators }: State): Genesis {
   return { genesisTime: Number(config.genesisTime), validators };

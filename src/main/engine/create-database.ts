@@ -1,6 +1,10 @@
 import { messageOf } from "../../shared/errors.js";
 import type { Components } from "../chain/database-components.js";
+import { createDiagnostics } from "../diagnostics/diagnostics.js";
+import { RejectionLog } from "../diagnostics/rejection-log.js";
+import { VoteTracker } from "../diagnostics/vote-tracker.js";
 import { createDuties } from "../duties/duties.js";
+import { genesisOf } from "../genesis/anchor.js";
 import { createGossip } from "../gossip/gossip.js";
 import { Ingest } from "../ingest/ingest.js";
 import { createMaintenance } from "../maintenance/maintenance.js";
@@ -15,14 +19,15 @@ import type { Settings } from "./options.js";
 const MAX_IMPORTS = 16;
 
 async function close(
-  components: Components,
+  components: Components & { voteTracker: VoteTracker; rejections: RejectionLog },
   modules: ModuleHost,
   { lock }: Storage,
   readOnly: boolean,
 ): Promise<void> {
-  const { calls, writer, committed, pool, backend, logger } = components;
+  const { calls, writer, committed, pool, backend, logger, voteTracker, rejections } = components;
   const warn = (error: unknown): void => logger.warn(`cannot stop a module: ${messageOf(error)}`);
   await Promise.all([calls.close(), modules.close().catch(warn)]);
+  await Promise.all([voteTracker.save(), rejections.drain()]);
   try {
     // A writer that has stopped has told its callers so already.
     if (!readOnly && !writer.hasStopped) await writer.sync();
@@ -42,7 +47,8 @@ export function createDatabase(
   settings: Settings,
 ): Database {
   const { chainInfo, committed, writer, calls, pool, events, metrics, logger } = components;
-  const deps = { ...settings, ...settings.tuning, ...components, lock: storage.lock };
+  const base = { ...settings, ...settings.tuning, ...components, lock: storage.lock };
+  const deps = { ...base, voteTracker: new VoteTracker(base), rejections: new RejectionLog(base) };
   const ingest = new Ingest(deps);
   const modules = new ModuleHost(deps);
   const imports = calls.limit("imports", MAX_IMPORTS);
@@ -53,6 +59,7 @@ export function createDatabase(
     ...createDuties(deps),
     ...createSync({ ...deps, ingest }),
     ...createMaintenance(deps),
+    ...createDiagnostics(deps),
     identity: storage.identity,
     genesisTime: chainInfo.genesisTime,
     validatorCount: chainInfo.validatorCount,
@@ -64,6 +71,10 @@ export function createDatabase(
     modules,
     importResponse: (source, options = {}) =>
       imports.write(() => ingest.importResponse(source, options)),
+    getGenesis: () => ({
+      ...genesisOf(chainInfo.constants),
+      attestationCommitteeCount: storage.attestationCommitteeCount,
+    }),
     openView: () => committed.openView(),
     on: (name, listener) => events.on(name, listener),
     checkHealth: () => {
@@ -72,7 +83,7 @@ export function createDatabase(
     },
     metrics: () => metrics.render(),
     close: () => {
-      closed ??= close(components, modules, storage, settings.readOnly);
+      closed ??= close(deps, modules, storage, settings.readOnly);
       return closed;
     },
   };

@@ -1,7 +1,9 @@
 import type { ByteSource } from "../../shared/byte-source.js";
 import type { ChainEvents } from "../chain/events.js";
 import type { ChainReader, ChainView } from "../chain/reads/committed-chain.js";
+import type { Diagnostics } from "../diagnostics/diagnostics.js";
 import type { Duties } from "../duties/duties.js";
+import type { Genesis } from "../genesis/genesis-file.js";
 import type { Gossip } from "../gossip/gossip.js";
 import type { ImportOptions, ImportResult } from "../ingest/import-result.js";
 import type { Maintenance } from "../maintenance/maintenance.js";
@@ -13,7 +15,7 @@ import type { Sync } from "../sync/sync-api.js";
 import type { Logger } from "../telemetry/logger.js";
 
 /** An open database. A call that changes it resolves once the change is committed. */
-export interface Database extends ChainReader, Gossip, Duties, Sync, Maintenance {
+export interface Database extends ChainReader, Gossip, Duties, Sync, Maintenance, Diagnostics {
   /** The chain and the storage format that the database belongs to. */
   readonly identity: Identity;
   /** In Unix seconds. */
@@ -38,6 +40,8 @@ export interface Database extends ChainReader, Gossip, Duties, Sync, Maintenance
    * result's `failure` says where and why. Importing the same bytes again resumes.
    */
   importResponse(source: ByteSource, options?: ImportOptions): Promise<ImportResult>;
+  /** What defines the chain. `formatGenesis` makes a `config.yaml` of it. */
+  getGenesis(): Genesis;
   /** A view of the newest commit. Close it when done. */
   openView(): ChainView;
   /** Adds a listener, and returns the function that removes it. */

@@ -1,6 +1,7 @@
 import {
   asBuffer,
   type BlockRef,
+  copyOf,
   ROOT_BYTES,
   type Root,
   readRoot,
@@ -31,6 +32,7 @@ import { BlockBody, Validator } from "../../shared/ssz/containers.js";
 import {
   countValidators,
   joinState,
+  keyOf,
   type StateFields,
   splitState,
 } from "../../shared/ssz/state-bytes.js";
@@ -96,6 +98,16 @@ export function genesisAnchor(genesis: Genesis): Anchor {
     config: uint64Bytes(genesis.genesisTime),
     validators: Buffer.concat(validators),
   });
+}
+
+export function genesisOf({ config, validators }: ChainConstants): Genesis {
+  return {
+    genesisTime: readUint64(asBuffer(config), 0),
+    validators: Array.from({ length: countValidators({ validators }) }, (_, index) => ({
+      attestationPublicKey: copyOf(keyOf(validators, index, "attestation")),
+      proposalPublicKey: copyOf(keyOf(validators, index, "proposal")),
+    })),
+  };
 }
 
 const invalid = (problem: string): VerityError =>

@@ -2,12 +2,18 @@ import type { IncomingMessage } from "node:http";
 import { pipeline } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { abortError, ignore, linkAbort } from "../../shared/async.js";
+import { MIB } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import { readLimited } from "../files/read-limited.js";
 import { httpGet, isHttp } from "./http-get.js";
 
 export const STATE_ROUTE = "/lean/v0/states/finalized";
 export const BLOCK_ROUTE = "/lean/v0/blocks/finalized";
+
+/** A state with a full history, registry and tallies takes under 10 MiB. */
+export const MAX_STATE_BYTES = 16 * MIB;
+/** How long a server may send nothing, by default. */
+export const SILENCE_MS = 15_000;
 
 const DOWNLOAD_TO_SILENCE_RATIO = 20;
 const NO_SUCH_ROUTE = [404, 405, 501];

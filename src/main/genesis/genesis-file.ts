@@ -156,6 +156,7 @@ export async function readGenesis(path: string): Promise<Genesis> {
   }
 }
 
+/** The text of a `config.yaml`. */
 export function formatGenesis(genesis: Genesis): string {
   const { genesisTime, validators, attestationCommitteeCount: count } = genesis;
   const settings = count === undefined ? "" : `ATTESTATION_COMMITTEE_COUNT: ${count}\n`;

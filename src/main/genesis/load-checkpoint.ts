@@ -1,11 +1,17 @@
-import { MIB } from "../../shared/constants.js";
 import { requireInteger, VerityError } from "../../shared/errors.js";
 import type { ChainConstants } from "../../shared/merkle/roots.js";
 import { exponentialBackoff, onCode, retry } from "../../shared/retry.js";
 import { MAX_BLOCK_BYTES } from "../../shared/tasks/slab-block-layout.js";
 import { readFileLimited } from "../files/read-limited.js";
 import { type Anchor, checkpointAnchor } from "./anchor.js";
-import { BLOCK_ROUTE, CheckpointClient, STATE_ROUTE, TemporaryError } from "./checkpoint-client.js";
+import {
+  BLOCK_ROUTE,
+  CheckpointClient,
+  MAX_STATE_BYTES,
+  SILENCE_MS,
+  STATE_ROUTE,
+  TemporaryError,
+} from "./checkpoint-client.js";
 
 /** A finalized `State`, with or without its `SignedBlock`: SSZ bytes, or paths of files with them. */
 export interface CheckpointFiles {
@@ -28,10 +34,8 @@ export interface CheckpointUrl {
   readonly attempts?: number;
 }
 
-/** A state with a full history, registry and tallies takes under 10 MiB. */
-const MAX_STATE_BYTES = 16 * MIB;
 const MAX_URLS = 16;
-const SILENCE_MS = 15_000;
+
 const ATTEMPTS = 5;
 const LONGEST_WAIT_MS = 30_000;
 const BACKOFF = exponentialBackoff(500, LONGEST_WAIT_MS);

@@ -6,6 +6,7 @@ import { checkOrphan, unknownParent } from "../../shared/transition/pre-transiti
 import type { CallLimit } from "../chain/api-call-limiter.js";
 import type { Components } from "../chain/database-components.js";
 import type { BlockOutcome } from "../chain/writes/checked-block.js";
+import type { RejectionLog, Sender } from "../diagnostics/rejection-log.js";
 import type { BlockTree } from "../fork-choice/block-tree.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";
 import { invalidProof, proofTask } from "../ingest/check-roots-and-proofs.js";
@@ -24,6 +25,7 @@ export type BlockResult =
 
 export interface BlockDeps extends WaitingDeps, Pick<Components, "chainInfo" | "pool"> {
   readonly ingest: Ingest;
+  readonly rejections: RejectionLog;
   readonly waitingPool: PoolLimit;
 }
 
@@ -63,8 +65,11 @@ export class GossipBlocks {
   }
 
   /** The verdict is the block's own, and does not wait for its descendants. */
-  async receive(ssz: Uint8Array, source: string | undefined): Promise<GossipVerdict> {
-    const result = await this.#importOrWait(ssz, source);
+  async receive(ssz: Uint8Array, sender: Sender): Promise<GossipVerdict> {
+    const result = await this.#importOrWait(ssz, sender).catch((error: unknown) => {
+      this.#deps.rejections.add(ssz, error, sender);
+      throw error;
+    });
     if (result.status === "waiting")
       return refused(unknownParent(result.missingRoot), result.missingRoot);
     this.#report(result);
@@ -83,14 +88,14 @@ export class GossipBlocks {
     return missing;
   }
 
-  async #importOrWait(ssz: Uint8Array, source?: string): Promise<BlockResult> {
+  async #importOrWait(ssz: Uint8Array, sender?: Sender): Promise<BlockResult> {
     const { ingest, pool } = this.#deps;
-    const result = await this.#senders.run(pool.verifies ? source : undefined, () =>
+    const result = await this.#senders.run(pool.verifies ? sender?.peer : undefined, () =>
       ingest.importBlock(ssz, (borrowed, error) => this.#keepOrphan(borrowed, error)),
     );
     if ("status" in result) return result;
     // A block that is too large for the pool still reports its missing ancestor.
-    if (this.waiting.canHold(ssz.length)) await this.#wait(result, source);
+    if (this.waiting.canHold(ssz.length)) await this.#wait(result, sender);
     const missingRoot = this.oldestMissing(result.parentRoot);
     return { ...refOf(result), status: "waiting", missingRoot };
   }
@@ -108,8 +113,9 @@ export class GossipBlocks {
     return decodeBlock(borrowed.ssz);
   }
 
-  async #wait(block: DecodedBlock, source: string | undefined): Promise<void> {
-    const { ingest, pool, calls, verifications, logger } = this.#deps;
+  async #wait(block: DecodedBlock, sender: Sender | undefined): Promise<void> {
+    const { ingest, pool, calls, verifications, logger, rejections } = this.#deps;
+    const source = sender?.peer;
     const id = messageId("block", block.ssz);
     const prove = async (priority: Priority): Promise<void> => {
       if (await pool.run("verifyBlock", proofTask(block), priority, calls.closing)) return;
@@ -146,6 +152,7 @@ export class GossipBlocks {
       missingRoot: block.parentRoot,
       verify,
       resume,
+      onDropped: (error) => sender && rejections.add(block.ssz, error, sender),
     });
   }
 

@@ -2,10 +2,18 @@ import { LRUCache } from "lru-cache";
 import { ignore } from "../../shared/async.js";
 import { asBuffer, type Root, toHex } from "../../shared/bytes.js";
 import { MIB, VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
-import { isDatabaseError, isRejection, VerityError, withDetails } from "../../shared/errors.js";
+import {
+  hasCode,
+  isDatabaseError,
+  isRejection,
+  messageOf,
+  VerityError,
+  withDetails,
+} from "../../shared/errors.js";
 import { lastSetBit } from "../../shared/ssz/bitlist.js";
 import type { VerifyVoteTask } from "../../shared/tasks/messages.js";
 import type { Components } from "../chain/database-components.js";
+import type { VoteTracker } from "../diagnostics/vote-tracker.js";
 import { Vote } from "../fork-choice/latest-votes.js";
 import { checkGossipVote, checkVoteWithoutBlocks } from "../fork-choice/validate-gossip-vote.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";
@@ -29,6 +37,7 @@ export interface VoteDeps
   extends WaitingDeps,
     Pick<Components, "chainInfo" | "pools" | "observedSigners" | "pool" | "writer" | "metrics"> {
   readonly gossipMetrics: GossipMetrics;
+  readonly voteTracker: VoteTracker;
 }
 
 interface VoteOptions {
@@ -77,7 +86,10 @@ export class GossipVotes {
       if (this.#taken.has(message.id)) return notNew();
       const take = (): Promise<boolean> => this.#take(message, { keepSignature, repeats: false });
       const missing = this.#missingBlock(message);
-      if (!missing) return (await take()) ? accepted() : notNew();
+      if (!missing) {
+        const isNew = await take().catch((error: unknown) => this.#refuse(message, error));
+        return isNew ? accepted() : notNew();
+      }
       await this.#withVoteDetails(message, () => this.#wait(message, missing.root, source, take));
       return refused(missing.error, missing.root);
     });
@@ -95,9 +107,8 @@ export class GossipVotes {
       this.#taken.set(message.id, true);
       stopTimer();
 
-      const data = asBuffer(statement.data);
-      const vote = new Vote(data, head);
-      this.#deps.observedSigners.addVote({ data, voters: statement.voters });
+      const vote = new Vote(asBuffer(statement.data), head);
+      this.#observe(statement);
       if (message.kind === "aggregate") {
         pools.addAggregate(vote, message.signed);
         await writer.addPendingVote(vote, statement.voters);
@@ -107,6 +118,27 @@ export class GossipVotes {
       metrics.validVotes.inc();
       return true;
     });
+  }
+
+  #observe({ data, voters }: VerifyVoteTask): void {
+    const vote = { data: asBuffer(data), voters };
+    this.#deps.observedSigners.addVote(vote);
+    this.#deps.voteTracker.addGossip(vote);
+  }
+
+  /** Throws `error`. A vote for an abandoned branch is recorded first, or its voters would seem silent. */
+  async #refuse(message: VoteMessage, error: unknown): Promise<never> {
+    const { clock, chainInfo, logger } = this.#deps;
+    if (!hasCode(error, "HEAD_NOT_DESCENDANT_OF_FINALIZED")) throw error;
+    try {
+      checkVoteWithoutBlocks(message.signed.data, clock.interval());
+      const statement = verifyTaskOf(message, chainInfo.validatorCount);
+      await this.#verify(message, statement);
+      this.#observe(statement);
+    } catch (reason) {
+      logger.debug(`cannot record a vote for an abandoned branch: ${messageOf(reason)}`);
+    }
+    throw error;
   }
 
   /** The newest block that the vote lacks, since the others come as its ancestors. */
@@ -149,10 +181,7 @@ export class GossipVotes {
       verify: async () => {
         await this.#withVoteDetails(message, () => this.#verify(message, statement));
         // Waiting votes are recorded too, or a lagging node would miss another node using its keys.
-        this.#deps.observedSigners.addVote({
-          data: asBuffer(statement.data),
-          voters: statement.voters,
-        });
+        this.#observe(statement);
       },
       resume: async () => void (await take()),
     });

@@ -14,6 +14,8 @@ import { VerificationCache } from "./verification-cache.js";
 export interface GossipOptions {
   /** Who sent it, such as a peer id. The `dropped` event gives it back. */
   readonly source?: string;
+  /** The name of the sender's software, for the log of rejected blocks. */
+  readonly client?: string;
   /** Whether a single attestation is pooled for `drainSignatures`. Default true. */
   readonly keepSignature?: boolean;
 }
@@ -95,7 +97,7 @@ export function createGossip(given: GossipDeps): Gossip {
   async function receiveGossip(
     kind: GossipKind,
     ssz: Uint8Array,
-    { source, keepSignature = true }: GossipOptions = {},
+    { source, client, keepSignature = true }: GossipOptions = {},
   ): Promise<GossipVerdict> {
     if (!Object.hasOwn(limits, kind) || !(ssz instanceof Uint8Array)) {
       const message = 'give the kind, "block", "aggregate" or "attestation", and then bytes';
@@ -103,7 +105,7 @@ export function createGossip(given: GossipDeps): Gossip {
     }
     const result = await admit(kind, ssz, () =>
       kind === "block"
-        ? blocks.receive(ssz, source)
+        ? blocks.receive(ssz, { peer: source, client })
         : votes.receive(kind, ssz, source, keepSignature),
     ).catch(verdictOnError);
     const { verdict, code, message, missingRoot } = result;

@@ -33,6 +33,7 @@ export interface WaitingMessage extends PoolEntry {
   verify(options?: { readonly lowPriority: boolean }): Promise<void>;
   /** Takes the message in, now that its block is stored. */
   resume(): Promise<void>;
+  onDropped?(error: VerityError): void;
 }
 
 interface Entry extends WaitingMessage {
@@ -213,6 +214,7 @@ export class WaitingPool {
     // A flood of messages that never resume must not become a flood of warnings.
     const level = kind === "block" && entry.resumed ? "warn" : "debug";
     logger[level](`dropped a waiting ${kind}: ${error.message}`);
+    entry.onDropped?.(error);
     const detail = { kind, source: entry.source, verdict: verdictFor(error), error };
     events.emit({ name: "dropped", detail });
   }

@@ -1,7 +1,13 @@
-import type { BlockRef, Database } from "../../index.js";
+import type { BlockRef, ChainEvents, Database } from "../../index.js";
 import { present } from "../../shared/errors.js";
 
-export const TOPICS = ["head", "block", "justified_checkpoint", "finalized_checkpoint"] as const;
+export const TOPICS = [
+  "head",
+  "block",
+  "justified_checkpoint",
+  "finalized_checkpoint",
+  "chain_reorg",
+] as const;
 
 export type Topic = (typeof TOPICS)[number];
 
@@ -36,28 +42,47 @@ export class EventBroadcaster {
     let { justified } = db.status();
     this.#unlisten = [
       db.on("block", (block) => {
-        this.#send("block", block);
+        this.#send("block", async () => ({ slot: block.slot, block: block.root }));
         const latest = db.status().justified;
         // Only a block changes the justified checkpoint, and the status already reflects its
         // commit.
         if (latest.root === justified.root) return;
         justified = latest;
-        queueMicrotask(() => this.#send("justified_checkpoint", latest));
+        queueMicrotask(() => this.#send("justified_checkpoint", () => this.#withState(latest)));
       }),
-      db.on("head", (head) => this.#send("head", head)),
-      db.on("finalized", (finalized) => this.#send("finalized_checkpoint", finalized)),
+      db.on("head", (head) => this.#send("head", () => this.#withState(head))),
+      db.on("reorg", (reorg) => this.#send("chain_reorg", () => this.#describeReorg(reorg))),
+      db.on("finalized", (finalized) =>
+        this.#send("finalized_checkpoint", () => this.#withState(finalized)),
+      ),
     ];
   }
 
-  #send(topic: Topic, block: BlockRef): void {
+  #send(topic: Topic, dataOf: () => Promise<object>): void {
     let text: Promise<string> | undefined;
-    const event = { topic, text: () => (text ??= this.#format(topic, block)) };
+    const format = async (): Promise<string> =>
+      `event: ${topic}\ndata: ${JSON.stringify(await dataOf())}\n\n`;
+    const event = { topic, text: () => (text ??= format()) };
     for (const listener of this.#listeners) listener(event);
   }
 
-  async #format(topic: Topic, { slot, root }: BlockRef): Promise<string> {
-    const state =
-      topic === "block" ? undefined : present(await this.#db.getHeader(root), "a header").stateRoot;
-    return `event: ${topic}\ndata: ${JSON.stringify({ slot, block: root, state })}\n\n`;
+  async #stateRootOf({ root }: BlockRef): Promise<string> {
+    return present(await this.#db.getHeader(root), "a header").stateRoot;
+  }
+
+  async #withState(block: BlockRef): Promise<object> {
+    return { slot: block.slot, block: block.root, state: await this.#stateRootOf(block) };
+  }
+
+  /** The Beacon API's fields, but for those of epochs and execution. Its depth is in slots. */
+  async #describeReorg({ from, to, commonAncestor }: ChainEvents["reorg"]): Promise<object> {
+    return {
+      slot: to.slot,
+      depth: from.slot - commonAncestor.slot,
+      old_head_block: from.root,
+      new_head_block: to.root,
+      old_head_state: await this.#stateRootOf(from),
+      new_head_state: await this.#stateRootOf(to),
+    };
   }
 }

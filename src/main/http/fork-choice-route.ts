@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import type { Database, WeightedBlock } from "../../index.js";
 import { gather } from "./large-json.js";
 
@@ -11,7 +10,7 @@ function* jsonOf(blocks: readonly WeightedBlock[], rest: object): Generator<stri
   yield `],${JSON.stringify(rest).slice(1)}`;
 }
 
-async function describe(db: Database): Promise<Buffer[]> {
+export async function forkChoiceJson(db: Database): Promise<Buffer[]> {
   const view = db.openView();
   const { head, justified, finalized, safeTarget } = view.status();
   const blocks = await view.getForkChoiceTree().finally(() => view.close());
@@ -24,17 +23,4 @@ async function describe(db: Database): Promise<Buffer[]> {
       validator_count: db.validatorCount,
     }),
   );
-}
-
-/** Builds one fork-choice response at a time, which all waiting requests share, as it can be large. */
-export function shareForkChoice(db: Database): () => Promise<Buffer[]> {
-  const inTurn = pLimit(1);
-  let next: Promise<Buffer[]> | undefined;
-  return () => {
-    next ??= inTurn(() => {
-      next = undefined;
-      return describe(db);
-    });
-    return next;
-  };
 }

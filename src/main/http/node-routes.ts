@@ -34,15 +34,25 @@ export function createNodeRoutes(db: Database, { network }: HttpOptions): Hono {
     () => SYNC_STATUSES.map((status) => [[status], Number(status === syncStatus())]),
     "status",
   );
+  const distance = (): number => Math.max(0, db.currentSlot() - db.status().head.slot);
+  const isBehind = (): boolean =>
+    syncStatus() === "syncing" || (network !== undefined && distance() > MAX_LAG_SLOTS);
   return new Hono()
+    .get("/lean/v0/ready", (c) => {
+      db.checkHealth();
+      const hasPeer = syncStatus() !== "idle";
+      if (hasPeer && !isBehind()) return c.json({ status: "ready" });
+      const message = hasPeer
+        ? `the head is ${distance()} slots behind the clock`
+        : "there is no peer to follow";
+      return c.json({ error: { code: "NOT_READY", message } }, 503);
+    })
     .get("/lean/v0/node/syncing", (c) => {
       const { head, finalized } = db.status();
-      const distance = Math.max(0, db.currentSlot() - head.slot);
       return c.json({
-        is_syncing:
-          syncStatus() === "syncing" || (network !== undefined && distance > MAX_LAG_SLOTS),
+        is_syncing: isBehind(),
         head_slot: head.slot,
-        sync_distance: distance,
+        sync_distance: distance(),
         finalized_slot: finalized.slot,
       });
     })

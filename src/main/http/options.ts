@@ -1,3 +1,4 @@
+import type { ValidatorNodes } from "../../index.js";
 import type { PeerInfo } from "../../shared/net/peer-info.js";
 
 /** What the routes ask of a node's network. */
@@ -16,4 +17,6 @@ export interface HttpNetwork {
 export interface HttpOptions {
   /** Without one, the node has no peer id and its sync status is `"idle"`. */
   readonly network?: HttpNetwork;
+  /** Names the validators' nodes, as `readValidatorNodes` gives them. */
+  readonly nodes?: ValidatorNodes;
 }

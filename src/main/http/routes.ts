@@ -2,16 +2,21 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import type { Database } from "../../index.js";
+import type { BlockId, Database } from "../../index.js";
 import { parseBlockId } from "../../index.js";
 import { type ErrorCode, messageOf, VerityError } from "../../shared/errors.js";
+import { plainVotesOf } from "../../shared/ssz/attestation-data.js";
 import { BlockHeader, SignedBlock, State } from "../../shared/ssz/containers.js";
+import { signedBlockOf } from "../../shared/ssz/signed-block.js";
+import { createDiagnosticRoutes } from "./diagnostic-routes.js";
 import { streamEvents } from "./event-stream.js";
-import { shareForkChoice } from "./fork-choice-route.js";
-import { sendJson } from "./large-json.js";
+import { forkChoiceJson } from "./fork-choice-route.js";
+import { sendJson, shareAnswer } from "./large-json.js";
 import { createModuleRoutes } from "./module-routes.js";
 import { createNodeRoutes } from "./node-routes.js";
 import type { HttpOptions } from "./options.js";
+import { createPageRoutes } from "./page-routes.js";
+import { refuseMissing } from "./refuse-missing.js";
 import type { NodeEnv } from "./response-limit.js";
 import { limitInFlight } from "./response-limit.js";
 import { sendContainer } from "./ssz-response.js";
@@ -41,7 +46,7 @@ async function finalizedBlock(db: Database): Promise<Uint8Array> {
   const { ssz, headerSsz, body } = found(await db.getBlock("finalized"), "block");
   if (ssz) return ssz;
   const block = { ...BlockHeader.deserialize(headerSsz), body: found(body, "block's body") };
-  return SignedBlock.serialize({ block, proof: { proof: new Uint8Array() } });
+  return signedBlockOf(block);
 }
 
 function sendError(db: Database, c: Context, error: unknown): Response {
@@ -59,7 +64,15 @@ function createRoutes(db: Database, options: HttpOptions): Hono<NodeEnv> {
   const states = limitInFlight("responses with a state", MAX_STATE_RESPONSES);
   const others = limitInFlight("responses", MAX_OTHER_RESPONSES);
   const streams = limitInFlight("event streams", MAX_EVENT_STREAMS, "endless");
-  const forkChoice = shareForkChoice(db);
+  const forkChoice = shareAnswer(() => forkChoiceJson(db));
+  const stored = async <T>(
+    c: Context,
+    what: "block" | "state",
+    read: (id: BlockId) => Promise<T | undefined>,
+  ): Promise<T> => {
+    const id = parseBlockId(c.req.param("id") ?? "");
+    return (await read(id)) ?? refuseMissing(db, what, id);
+  };
   return new Hono<NodeEnv>()
     .on("GET", ["/lean/v0/health", "/v0/health"], (c) => {
       db.checkHealth();
@@ -72,20 +85,26 @@ function createRoutes(db: Database, options: HttpOptions): Hono<NodeEnv> {
       sendContainer(c, SignedBlock, await finalizedBlock(db)),
     )
     .get("/lean/v0/blocks/:id", others, async (c) => {
-      const block = found(await db.getBlock(parseBlockId(c.req.param("id"))), "block");
+      const block = await stored(c, "block", (id) => db.getBlock(id));
       if (block.ssz) return sendContainer(c, SignedBlock, block.ssz);
       throw new VerityError("NOT_FOUND", "this block's proof is not held; its /header is");
     })
     .get("/lean/v0/blocks/:id/header", others, async (c) => {
-      const header = found(await db.getHeader(parseBlockId(c.req.param("id"))), "block");
+      const header = await stored(c, "block", (id) => db.getHeader(id));
       return sendContainer(c, BlockHeader, header.headerSsz);
     })
+    .get("/lean/v0/blocks/:id/votes", others, async (c) => {
+      const { body } = await stored(c, "block", (id) => db.getBlock(id));
+      return c.json({ votes: plainVotesOf(found(body, "block's body")) });
+    })
     .get("/lean/v0/states/:id", states, async (c) => {
-      const state = found(await db.getState(parseBlockId(c.req.param("id"))), "state");
+      const state = await stored(c, "state", (id) => db.getState(id));
       return sendContainer(c, State, state.ssz);
     })
     .route("/lean/v0/modules", createModuleRoutes(db.modules))
+    .route("/lean/v0", createDiagnosticRoutes(db, options, others))
     .route("/", createNodeRoutes(db, options))
+    .route("/", createPageRoutes(db, options, others))
     .notFound((c) =>
       sendError(
         db,
@@ -101,7 +120,7 @@ function createRoutes(db: Database, options: HttpOptions): Hono<NodeEnv> {
 /** A request listener. It answers every request, failures included, and never rejects. */
 export type HttpHandler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
 
-/** The routes under `/lean/v0/`, and `/metrics`. They only read; any other path is a 404. */
+/** The routes under `/lean/v0/`, `/metrics`, and the page at `/`. They only read; any other path is a 404. */
 export function createHttpHandler(db: Database, options: HttpOptions = {}): HttpHandler {
   return getRequestListener(createRoutes(db, options).fetch, { overrideGlobalObjects: false });
 }

@@ -14,14 +14,14 @@ import { isSnapshotDue } from "../chain/state-snapshots.js";
 import type { BlockWithoutState, BlockWithState } from "../chain/writes/checked-block.js";
 
 /** The transition refused it, but a bad proof comes first in the protocol's order. */
-export interface RejectedBlock {
+export interface FailedTransition {
   readonly kind: "rejected";
   readonly block: DecodedBlock;
   readonly error: VerityError;
 }
 
 /** A block that has passed all but the checks of its proof and its state root. */
-export type StagedBlock = BlockWithState | BlockWithoutState | RejectedBlock;
+export type StagedBlock = BlockWithState | BlockWithoutState | FailedTransition;
 
 export type TransitionDeps = Pick<
   Components,

@@ -29,7 +29,7 @@ export interface Maintenance {
    */
   backup(directory: string, options?: MaintenanceOptions): Promise<BackupResult>;
   /**
-   * Hands `write` the canonical blocks of one commit as a BlocksByRange response of any length.
+   * Hands `write` the blocks of one branch, by default the canonical one, as a BlocksByRange response of any length.
    * Throws `RESOURCE_UNAVAILABLE` for slots whose proofs are not held.
    */
   exportBlocks(

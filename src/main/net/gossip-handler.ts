@@ -100,7 +100,11 @@ export class GossipHandler {
 
   async #submit(peer: PeerRecord, kind: MessageKind, ssz: Uint8Array): Promise<boolean> {
     const { db, peers, keepSignature } = this.#context;
-    const result = await db.receiveGossip(kind, ssz, { source: peer.id, keepSignature });
+    const result = await db.receiveGossip(kind, ssz, {
+      source: peer.id,
+      client: peer.client,
+      keepSignature,
+    });
     const { verdict, code, message = "", missingRoot } = result;
     if (verdict === "reject" && code) peers.countInvalid(peer, kind, { code, message });
     if (verdict === "accept" && kind === "block") peer.deliveredMs = performance.now();

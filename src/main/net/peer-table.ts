@@ -68,6 +68,10 @@ export class PeerTable {
     else
       this.forSync.set({
         id,
+        // Identify may finish after the Status has come.
+        get client() {
+          return peer.client;
+        },
         status,
         score,
         requestRange: (request, signal) =>

@@ -15,8 +15,9 @@ async function syncOnce(context: NetworkContext): Promise<boolean> {
   const { db, peers, sync, needsVouching: announcedOnly, closing: signal } = context;
   const backfill = performance.now() >= sync.backfillDueMs;
   if (backfill) sync.backfillDueMs = performance.now() + BACKFILL_RETRY_MS;
-  const onFault = ({ peer, invalid, code, message }: PeerFault): void => {
-    if (invalid) peers.drop(peers.get(peer), `sent an invalid range (${code}: ${message})`);
+  const onFault = ({ peer, invalid, code, message, slot }: PeerFault): void => {
+    const place = slot === undefined ? "" : `, at slot ${slot}`;
+    if (invalid) peers.drop(peers.get(peer), `sent an invalid range (${code}: ${message}${place})`);
     else db.logger.debug(`sync from ${peer}: ${code}: ${message}`);
   };
   const onStatus = (progress: typeof sync.progress): void => void Object.assign(sync, { progress });

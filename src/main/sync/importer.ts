@@ -1,5 +1,6 @@
 import { deferred } from "../../shared/async.js";
 import type { Root } from "../../shared/bytes.js";
+import { payloadOf } from "../../shared/wire/chunks.js";
 import { type ImportFailure, type ImportProgress, NO_PROGRESS } from "../ingest/import-result.js";
 import type { ReceivedChunk } from "../ingest/response-reader.js";
 import type { Download } from "./batch.js";
@@ -55,11 +56,20 @@ export class Importer {
     try {
       const { failure } = await this.#result;
       const [sent] = this.pending.values();
-      return failure && sent && { ...sent, failure };
+      if (!failure || !sent) return undefined;
+      this.#logRejection({ ...sent, failure });
+      return { ...sent, failure };
     } finally {
       for (const { block } of this.pending.values()) block.chunk.buffer.release();
       this.pending.clear();
     }
+  }
+
+  #logRejection({ block: { chunk, hasProof }, peer: { source }, failure }: FailedBlock): void {
+    // A chunk that does not unpack holds no block, and an empty proof says only that the peer has none.
+    if (failure.root === undefined || (failure.code === "INVALID_BLOCK_PROOF" && !hasProof)) return;
+    const ssz = payloadOf(chunk.buffer.bytes, chunk);
+    this.#sync.deps.rejections.add(ssz, failure, { peer: source.id, client: source.client });
   }
 
   #close(): void {

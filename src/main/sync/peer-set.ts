@@ -6,6 +6,8 @@ import { PeerScore } from "./peer-score.js";
 export interface SyncPeer {
   /** Names the peer in reports. */
   readonly id: string;
+  /** The name of its software, for the log of rejected blocks. */
+  readonly client?: string;
   /** What it said in the handshake. */
   readonly status: PeerStatus;
   /** Where a sync records how the peer serves. Without one, it starts at 0. */

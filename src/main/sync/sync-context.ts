@@ -9,6 +9,7 @@ import {
 } from "../../shared/constants.js";
 import { requireInteger } from "../../shared/errors.js";
 import type { Components } from "../chain/database-components.js";
+import type { RejectionLog } from "../diagnostics/rejection-log.js";
 import type { Ingest } from "../ingest/ingest.js";
 import type { SyncPeer } from "./peer-set.js";
 import { MAX_PEERS, PeerSet } from "./peer-set.js";
@@ -21,6 +22,7 @@ export interface SyncContextDeps
     "clock" | "forkChoice" | "proofs" | "committed" | "events" | "buffers" | "syncActivity"
   > {
   readonly ingest: Ingest;
+  readonly rejections: RejectionLog;
 }
 
 /** How far a peer's clock may be ahead of ours. */

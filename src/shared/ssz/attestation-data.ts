@@ -1,5 +1,6 @@
-import { type BlockRef, fromHex } from "../bytes.js";
-import type { AttestationData, Checkpoint } from "./containers.js";
+import { type BlockRef, fromHex, toHex } from "../bytes.js";
+import type { PlainVote, VoteCheckpoint } from "../plain-vote.js";
+import type { AttestationData, BlockBody, Checkpoint } from "./containers.js";
 
 /** The three blocks that a vote names. */
 export interface VotePoints {
@@ -23,4 +24,22 @@ export function attestationDataOf(
     target: checkpointOf(target),
     source: checkpointOf(source),
   };
+}
+
+const plainSlot = (slot: bigint): number | string =>
+  slot <= Number.MAX_SAFE_INTEGER ? Number(slot) : String(slot);
+
+export const plainCheckpoint = ({ slot, root }: Checkpoint): VoteCheckpoint => ({
+  slot: plainSlot(slot),
+  root: toHex(root),
+});
+
+export function plainVotesOf({ attestations }: BlockBody): PlainVote[] {
+  return attestations.map(({ aggregationBits, data }) => ({
+    slot: plainSlot(data.slot),
+    source: plainCheckpoint(data.source),
+    target: plainCheckpoint(data.target),
+    head: plainCheckpoint(data.head),
+    voters: aggregationBits.getTrueBitIndexes(),
+  }));
 }

@@ -3,7 +3,7 @@ import { HISTORICAL_ROOTS_LIMIT, MAX_ATTESTATIONS_DATA } from "../constants.js";
 import { VerityError } from "../errors.js";
 import { padBitlist } from "../ssz/bitlist.js";
 import { type AttestationBytes, HEADER, type Header } from "../ssz/block-bytes.js";
-import { applyAttestation } from "./attestations.js";
+import { type AttestationListener, applyAttestation } from "./attestations.js";
 import type { Justifications, PostState } from "./post-state.js";
 
 /** What the transition reads of a block. */
@@ -61,7 +61,11 @@ function checkHeader(parent: PostState, block: BlockContent): void {
 }
 
 /** The state transition without the check of `state_root`, which the caller must make. */
-export function applyBlock(parent: PostState, block: BlockContent): PostState {
+export function applyBlock(
+  parent: PostState,
+  block: BlockContent,
+  listener?: AttestationListener,
+): PostState {
   const { slot, attestations } = block;
   const { validatorCount } = parent;
   checkHeader(parent, block);
@@ -82,7 +86,7 @@ export function applyBlock(parent: PostState, block: BlockContent): PostState {
 
   checkAttestationCount(block);
   for (const attestation of attestations) {
-    state = applyAttestation(state, history, validatorCount, attestation);
+    state = applyAttestation(state, history, validatorCount, attestation, listener);
   }
   return {
     justified: state.justified,

@@ -83,27 +83,55 @@ function justify(
   return { justified, finalized, justifiedSlots, tallies };
 }
 
+/** The rule by which the transition skips an attestation. */
+export type SkipRule =
+  | "SOURCE_NOT_JUSTIFIED"
+  | "TARGET_ALREADY_JUSTIFIED"
+  | "SOURCE_NOT_ON_CHAIN"
+  | "TARGET_NOT_ON_CHAIN"
+  | "HEAD_NOT_ON_CHAIN"
+  | "TARGET_NOT_AFTER_SOURCE"
+  | "TARGET_NOT_JUSTIFIABLE";
+
+/** The first rule, in the protocol's order, that skips a vote. */
+function skipRuleOf(
+  state: Justifications,
+  history: History,
+  data: Buffer,
+  source: BlockRef,
+  target: BlockRef,
+): SkipRule | undefined {
+  const exactSlotAt = (at: number) => (): bigint => data.readBigUInt64LE(at + ROOT_BYTES);
+  if (!isJustified(state, source.slot, exactSlotAt(ATTESTATION_DATA.source)))
+    return "SOURCE_NOT_JUSTIFIED";
+  if (isJustified(state, target.slot, exactSlotAt(ATTESTATION_DATA.target)))
+    return "TARGET_ALREADY_JUSTIFIED";
+  if (!isOnChain(history, source)) return "SOURCE_NOT_ON_CHAIN";
+  if (!isOnChain(history, target)) return "TARGET_NOT_ON_CHAIN";
+  if (!isOnChain(history, readCheckpoint(data, ATTESTATION_DATA.head))) return "HEAD_NOT_ON_CHAIN";
+  if (target.slot <= source.slot) return "TARGET_NOT_AFTER_SOURCE";
+  return isJustifiable(target.slot, state.finalized.slot) ? undefined : "TARGET_NOT_JUSTIFIABLE";
+}
+
+/** Is told of each attestation: the rule that skipped it, or its target's votes with it counted. */
+export type AttestationListener = (
+  outcome: SkipRule | { readonly votes: number; readonly finalizesSource: boolean },
+) => void;
+
 export function applyAttestation(
   before: Justifications,
   history: History,
   validatorCount: number,
   { voters, data }: AttestationBytes,
+  listener?: AttestationListener,
 ): Justifications {
   const source = readCheckpoint(data, ATTESTATION_DATA.source);
   const target = readCheckpoint(data, ATTESTATION_DATA.target);
-  const counts =
-    isJustified(before, source.slot, () =>
-      data.readBigUInt64LE(ATTESTATION_DATA.source + ROOT_BYTES),
-    ) &&
-    !isJustified(before, target.slot, () =>
-      data.readBigUInt64LE(ATTESTATION_DATA.target + ROOT_BYTES),
-    ) &&
-    isOnChain(history, source) &&
-    isOnChain(history, target) &&
-    isOnChain(history, readCheckpoint(data, ATTESTATION_DATA.head)) &&
-    target.slot > source.slot &&
-    isJustifiable(target.slot, before.finalized.slot);
-  if (!counts) return before;
+  const skipRule = skipRuleOf(before, history, data, source, target);
+  if (skipRule) {
+    listener?.(skipRule);
+    return before;
+  }
   checkVoters(voters, validatorCount, "VALIDATOR_INDEX_OUT_OF_RANGE");
 
   const { tallies } = before;
@@ -112,9 +140,13 @@ export function applyAttestation(
   const total = emptyBitlist(validatorCount);
   if (earlier) total.set(earlier.voters);
   mergeBits(total, 0, voters, 0, Math.min(bitCount(voters), validatorCount));
-  if (countSetBits(total) >= supermajority(validatorCount)) {
-    return justify(before, history, source, target);
+  const votes = countSetBits(total);
+  if (votes >= supermajority(validatorCount)) {
+    const after = justify(before, history, source, target);
+    listener?.({ votes, finalizesSource: after.finalized !== before.finalized });
+    return after;
   }
+  listener?.({ votes, finalizesSource: false });
   const tally: Tally = { root: target.root, rootBytes: fromHex(target.root), voters: total };
   return { ...before, tallies: tallies.toSpliced(at, earlier ? 1 : 0, tally) };
 }

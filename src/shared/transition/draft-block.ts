@@ -10,6 +10,7 @@ import { HEADER, readAttestations, readHeader, withStateRoot } from "../ssz/bloc
 import { type Block, BlockBody, BlockHeader } from "../ssz/containers.js";
 import { splitDiff } from "../ssz/state-bytes.js";
 import { applyBlock, type BlockContent } from "./apply-block.js";
+import type { AttestationListener } from "./attestations.js";
 import { encodeDiff, type PostState } from "./post-state.js";
 
 /** A block under construction: its state root is what the transition is asked for. */
@@ -42,8 +43,9 @@ export function completeBlock(
   constants: ChainConstants,
   parent: PostState,
   block: PreparedBlock,
+  listener?: AttestationListener,
 ): CompletedBlock {
-  const state = applyBlock(parent, block);
+  const state = applyBlock(parent, block, listener);
   const diff = encodeDiff(state, readRoot(block.header, HEADER.parentRoot));
   const stateRoot = rootOf((batch) =>
     postStateNode(batch, constants, block.header, splitDiff(diff), state.history),

@@ -10,7 +10,7 @@ import {
   ZERO_ROOT,
 } from "../bytes.js";
 import type { Frontier } from "../merkle/incremental-root.js";
-import type { ChainConstants } from "../merkle/roots.js";
+import { type ChainConstants, headerRoot, stateRoot } from "../merkle/roots.js";
 import { type Bitlist, mergeBits, setBit, sliceBitlist } from "../ssz/bitlist.js";
 import { HEADER, readCheckpoint, withStateRoot, writeCheckpoint } from "../ssz/block-bytes.js";
 import { OFFSET_BYTES } from "../ssz/layout.js";
@@ -69,6 +69,14 @@ export function readPostState(
     history: History.of(fields.historicalBlockHashes, frontier),
     validatorCount,
   };
+}
+
+/** Reads any `State` as a block's parent. The state root in its header may be zero or filled in. */
+export function readPreState(fields: StateFields, constants: ChainConstants): PostState {
+  const latest = fields.latestBlockHeader;
+  const isFilledIn = readRoot(latest, HEADER.stateRoot) !== ZERO_ROOT;
+  const header = isFilledIn ? latest : withStateRoot(latest, stateRoot(fields, constants));
+  return readPostState(fields, headerRoot(header));
 }
 
 /** Where the fields of a `StateDiff` lie. Its three lists have their offsets there. */

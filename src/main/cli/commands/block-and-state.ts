@@ -1,15 +1,18 @@
-import type { Command } from "commander";
-import type { Database } from "../../../index.js";
+import { type Command, Option } from "commander";
 import { VerityError } from "../../../shared/errors.js";
-import { blockIdText, ID_HELP, resolveBlockId } from "../block-ids.js";
+import { plainVotesOf } from "../../../shared/ssz/attestation-data.js";
+import { blockIdText, ID_HELP, requireBlock, requireState } from "../block-ids.js";
 import { asAction, defineCommand } from "../define-command.js";
-import { formatVotes, votesOf } from "../format-attestations.js";
+import { formatVote } from "../format-attestations.js";
 import { formatBlock, formatBytes, formatFields, type Report } from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
+import { printJson, valueToJson } from "../print-ssz.js";
 import { writeOutput } from "../write-output.js";
 
 interface InspectFlags extends DatabaseFlags {
   readonly out?: string;
+  readonly full?: boolean;
+  readonly json?: boolean;
 }
 
 async function saveSsz(path: string, ssz: Uint8Array, summary: object): Promise<Report> {
@@ -22,12 +25,11 @@ async function saveSsz(path: string, ssz: Uint8Array, summary: object): Promise<
 }
 
 async function block(id: string, flags: InspectFlags): Promise<Report> {
-  const found = await withReader(flags, async (db) => db.getBlock(await resolveBlockId(db, id)));
-  if (!found) throw new VerityError("NOT_FOUND", `no block is stored for ${id}`);
+  const found = await withReader(flags, (db) => requireBlock(db, id));
   const { slot, root, parentRoot, stateRoot, bodyRoot, proposerIndex } = found;
   const { canonical, body, proof, ssz } = found;
   const header = { slot, root, parentRoot, stateRoot, bodyRoot, proposerIndex };
-  const votes = body ? votesOf(body) : [];
+  const votes = body ? plainVotesOf(body) : [];
   const json = {
     ...header,
     canonical,
@@ -50,21 +52,16 @@ async function block(id: string, flags: InspectFlags): Promise<Report> {
     attestations: json.attestations ?? "body not held",
     proof: proof ? formatBytes(proof.length) : "not held",
   });
-  return { json, text: [text, ...votes.map(formatVotes)].join("\n\n") };
+  return { json, text: [text, ...votes.map((vote) => formatVote(vote))].join("\n\n") };
 }
 
-function refuseState(db: Database, id: string): never {
-  const { slot } = db.status().anchor;
-  const limit = slot > 0 ? `; states start at the checkpoint of slot ${slot}` : "";
-  throw new VerityError("NOT_FOUND", `no state is stored for ${id}${limit}`);
-}
-
-async function state(id: string, flags: InspectFlags): Promise<Report> {
-  const found = await withReader(
-    flags,
-    async (db) => (await db.getState(await resolveBlockId(db, id))) ?? refuseState(db, id),
-  );
+async function state(id: string, flags: InspectFlags): Promise<Report | undefined> {
+  const found = await withReader(flags, (db) => requireState(db, id));
   const { ssz, ...summary } = found;
+  if (flags.full) {
+    await printJson((newline) => valueToJson({ type: "State", ssz }, newline), flags.json);
+    return undefined;
+  }
   const json = { ...summary, sizeBytes: ssz.length };
   if (flags.out !== undefined) return saveSsz(flags.out, ssz, json);
   const text = formatFields({
@@ -94,5 +91,7 @@ export function addBlockAndState(program: Command): void {
       .argument("<ID>", ID_HELP, blockIdText)
       .option("--out <FILE>", `write the SSZ ${type} to this file; - for standard output`)
       .action(asAction(run));
+    if (name === "state")
+      command.addOption(new Option("--full", "print every field, as JSON").conflicts("out"));
   }
 }

@@ -1,8 +1,9 @@
-import type { Command } from "commander";
-import type { Database, ExportResult, MaintenanceOptions } from "../../../index.js";
-import { VerityError } from "../../../shared/errors.js";
-import { blockIdText, ID_HELP, resolveSlot } from "../block-ids.js";
+import { type Command, Option } from "commander";
+import type { Database, ExportOptions, ExportResult, MaintenanceOptions } from "../../../index.js";
+import { present, VerityError } from "../../../shared/errors.js";
+import { blockIdText, ID_HELP, resolveRangeEnd } from "../block-ids.js";
 import { asAction, defineCommand } from "../define-command.js";
+import { ancestorBelow, exportFixture } from "../export-fixture.js";
 import { formatBytes, formatCount, type Report } from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
 import { withProgressBar } from "../progress-bar.js";
@@ -11,7 +12,8 @@ import { writeOutput } from "../write-output.js";
 interface ExportFlags extends DatabaseFlags {
   readonly from?: string;
   readonly to?: string;
-  readonly out: string;
+  readonly out?: string;
+  readonly fixture?: string;
 }
 
 function describe(db: Database, { from, to, blocks, bytes }: ExportResult, out: string): string {
@@ -25,42 +27,70 @@ function describe(db: Database, { from, to, blocks, bytes }: ExportResult, out: 
   return `Wrote 0 blocks, so ${out} is empty: ${why}`;
 }
 
-async function exportRange(
-  db: Database,
-  flags: ExportFlags,
-  options: MaintenanceOptions,
-): Promise<Report> {
-  const { out } = flags;
+/** A `--to` on a side branch chooses that branch. */
+async function rangeOf(db: Database, flags: ExportFlags): Promise<ExportOptions> {
   const [from, to] = await Promise.all(
-    [flags.from, flags.to].map((id) =>
-      id === undefined ? undefined : resolveSlot(db, id, "canonical"),
-    ),
+    [flags.from, flags.to].map((id) => (id === undefined ? undefined : resolveRangeEnd(db, id))),
   );
-  if (to !== undefined && (from ?? 0) > to) {
-    const message = `--from must not be above --to, but they are slots ${from} and ${to}`;
+  if (from && to && from.slot > to.slot) {
+    const message = `--from must not be above --to, but they are slots ${from.slot} and ${to.slot}`;
     throw new VerityError("INVALID_ARGUMENT", message);
   }
-  const result = await db.exportBlocks((chunks) => writeOutput(out, chunks), {
-    ...options,
-    from,
-    to,
-  });
-  return { json: { ...result, out }, text: describe(db, result, out), out };
+  const tip = to?.header?.canonical === false ? to.header.root : undefined;
+  if (from?.header && (await ancestorBelow(db, tip, from.slot + 1))?.root !== from.header.root) {
+    const branch = tip
+      ? "an ancestor of --to"
+      : "a canonical block; give the tip of its branch as --to";
+    throw new VerityError("NOT_FOUND", `${flags.from}, at slot ${from.slot}, is not ${branch}`);
+  }
+  return { from: from?.slot, to: to?.slot, tip };
+}
+
+async function exportTo(
+  db: Database,
+  flags: ExportFlags,
+  progress: MaintenanceOptions,
+): Promise<Report> {
+  const { out, fixture } = flags;
+  const options = { ...progress, ...(await rangeOf(db, flags)) };
+  if (out !== undefined) {
+    const result = await db.exportBlocks((chunks) => writeOutput(out, chunks), options);
+    return { json: { ...result, out }, text: describe(db, result, out), out };
+  }
+  const result = await exportFixture(db, present(fixture, "the folder"), options);
+  const { genesis, blocks, checkpointState } = result.files;
+  const start = checkpointState ? `, and the state that they build on to ${checkpointState}` : "";
+  return {
+    json: result,
+    text: `${describe(db, result, blocks)}\nWrote the genesis to ${genesis}${start}`,
+  };
+}
+
+async function runExport(flags: ExportFlags): Promise<Report> {
+  if (flags.out === undefined && flags.fixture === undefined)
+    throw new VerityError("INVALID_ARGUMENT", "give --out FILE or --fixture DIR");
+  return withProgressBar((progress) => withReader(flags, (db) => exportTo(db, flags, progress)));
 }
 
 export function addExport(program: Command): void {
   const command = defineCommand(program, {
     usage: "export",
-    summary: "write canonical blocks as a response that import reads",
+    summary: "write the blocks of one branch as a response that import reads",
     example: "export --datadir ./data --from 1 --to finalized --out blocks.ssz_snappy",
   });
   withDatabaseFlags(command)
     .option("--from <ID>", "the first slot (default: the first with all proofs held)", blockIdText)
-    .option("--to <ID>", `the last, included (default: head); ID is ${ID_HELP}`, blockIdText)
-    .requiredOption("--out <FILE>", "the file to write, whole or not at all; - for standard output")
-    .action(
-      asAction((flags: ExportFlags) =>
-        withProgressBar((options) => withReader(flags, (db) => exportRange(db, flags, options))),
-      ),
-    );
+    .option(
+      "--to <ID>",
+      `the last, included, on any branch (default: head); ID is ${ID_HELP}`,
+      blockIdText,
+    )
+    .option("--out <FILE>", "the file to write, whole or not at all; - for standard output")
+    .addOption(
+      new Option(
+        "--fixture <DIR>",
+        "write a new folder with the blocks, config.yaml and any state that they build on",
+      ).conflicts("out"),
+    )
+    .action(asAction(runExport));
 }

@@ -1,9 +1,10 @@
 import { join } from "node:path";
 import type { Command } from "commander";
 import pLimit from "p-limit";
-import { type Database, type Logger, readGenesis } from "../../../index.js";
+import { type Database, readGenesis } from "../../../index.js";
 import { hasCode, messageOf } from "../../../shared/errors.js";
 import { MetricRegistry } from "../../../shared/metric-registry.js";
+import type { HttpOptions } from "../../http/options.js";
 import { readBootnodes } from "../../net/bootnodes-file.js";
 import type { Network } from "../../net/network.js";
 import { readNodeKey } from "../../net/node-key.js";
@@ -11,7 +12,7 @@ import { DEFAULT_LISTEN, type NetworkOptions, resolveNetworkOptions } from "../.
 import { startNetwork } from "../../net/start-network.js";
 import { collectValues, defineCommand, printReport, wholeNumber } from "../define-command.js";
 import { statusLines } from "../follow-status-line.js";
-import { printStderr, stderrLogger } from "../format-report.js";
+import { printStderr } from "../format-report.js";
 import { runServer, type ServerFlags, withHttpServer, withServerFlags } from "../http-server.js";
 import {
   loadModules,
@@ -19,12 +20,14 @@ import {
   reloadModulesOnHangup,
   withModuleFlag,
 } from "../load-modules.js";
+import { loggerOf, logsAt } from "../log-level.js";
 import {
   type DatabaseFlags,
   withDatadirFlag,
   withKeepProofsFlag,
   withWriter,
 } from "../open-database.js";
+import { checkNodes, readNodes } from "../validators-flag.js";
 import { checkpointUrlOption } from "./init.js";
 
 interface FollowFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
@@ -43,14 +46,6 @@ interface FollowFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
 
 const KEY_FILE = "node.key";
 
-/** `follow` prints its own line for each slot, so of the info messages only those of modules are shown. */
-const logger: Logger = {
-  ...stderrLogger,
-  info(message) {
-    if (message.startsWith("module ")) printStderr(message);
-  },
-};
-
 /** A follower has no validator keys, which the shared dashboards ask about. */
 const keylessMetrics = new MetricRegistry();
 keylessMetrics.gauge("lean_validators_count", "Validators that this node runs", () => 0);
@@ -61,7 +56,11 @@ async function bootnodesOf({ bootnodes: file, bootnode = [] }: FollowFlags): Pro
 }
 
 /** Reads `--bootnodes` again on each SIGHUP. Returns the function that ends that. */
-function reloadBootnodesOnHangup(network: Network, flags: FollowFlags): () => void {
+function reloadBootnodesOnHangup(
+  { logger }: Database,
+  network: Network,
+  flags: FollowFlags,
+): () => void {
   const inTurn = pLimit(1);
   const reload = (): Promise<void> =>
     inTurn(async () => {
@@ -93,18 +92,20 @@ async function networkOptionsOf(flags: FollowFlags): Promise<NetworkOptions> {
 function serveAndReport(
   db: Database,
   network: Network,
-  flags: FollowFlags,
+  flags: FollowFlags & Pick<HttpOptions, "nodes">,
   signal: AbortSignal,
 ): Promise<void> {
+  const { nodes } = flags;
   const { peerId, addresses } = network;
   const forHttp = {
     ...network,
     metrics: async () => (await network.metrics()) + (await keylessMetrics.render()),
   };
-  return withHttpServer(db, flags, { network: forHttp }, async (http) => {
+  return withHttpServer(db, flags, { network: forHttp, nodes }, async (http) => {
     const lines = [`Listening on ${http.url}`, ...addresses.map((it) => `Peers can dial ${it}`)];
     printReport({ json: { ...http, peerId, addresses }, text: lines.join("\n") }, flags.json);
-    for await (const text of statusLines(db, network, signal)) {
+    for await (const text of statusLines(db, network, nodes, signal)) {
+      if (!logsAt(flags, "info")) continue;
       if (flags.json) printStderr(text);
       else printReport({ json: undefined, text }, false);
     }
@@ -114,9 +115,10 @@ function serveAndReport(
 async function followUntil(
   signal: AbortSignal,
   db: Database,
-  flags: FollowFlags,
+  flags: FollowFlags & Pick<HttpOptions, "nodes">,
   options: NetworkOptions,
 ): Promise<void> {
+  checkNodes(db, flags.nodes);
   const nodeKey =
     options.nodeKey ?? (await readNodeKey(join(flags.datadir, KEY_FILE), { create: true }));
   await loadModules(db, flags);
@@ -124,7 +126,7 @@ async function followUntil(
   const stops = [
     db.startTicker(),
     reloadModulesOnHangup(db),
-    reloadBootnodesOnHangup(network, flags),
+    reloadBootnodesOnHangup(db, network, flags),
   ];
   try {
     await serveAndReport(db, network, flags, signal);
@@ -138,13 +140,15 @@ function follow(flags: FollowFlags): Promise<void> {
   const { checkpointUrl: url, verifier, workers, serveAllProofs } = flags;
   return runServer(async (signal) => {
     const options = await networkOptionsOf(flags);
-    await withWriter(flags, (db) => followUntil(signal, db, flags, options), {
+    const nodes = await readNodes(flags);
+    await withWriter(flags, (db) => followUntil(signal, db, { ...flags, nodes }, options), {
       create: undefined,
       checkpoint: url && { url },
       verifier,
       workers,
       serveAllProofs,
-      logger,
+      // It prints its own line for each slot, so the engine's line for each block is left to `debug`.
+      logger: loggerOf(flags, (message) => message.startsWith("module ")),
       signal,
     }).catch((error: unknown) => {
       // Ctrl-C is how this command ends, during a checkpoint's download too.

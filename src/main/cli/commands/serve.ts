@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { Command } from "commander";
-import type { Database } from "../../../index.js";
+import type { Database, ValidatorNodes } from "../../../index.js";
 import { defineCommand, printReport } from "../define-command.js";
 import { runServer, type ServerFlags, withHttpServer, withServerFlags } from "../http-server.js";
 import {
@@ -9,20 +9,28 @@ import {
   reloadModulesOnHangup,
   withModuleFlag,
 } from "../load-modules.js";
+import { loggerOf } from "../log-level.js";
 import {
   type DatabaseFlags,
   withDatabaseFlags,
   withKeepProofsFlag,
   withWriter,
 } from "../open-database.js";
+import { checkNodes, readNodes } from "../validators-flag.js";
 
 interface ServeFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
   readonly json?: boolean;
 }
 
-async function serveUntil(signal: AbortSignal, db: Database, flags: ServeFlags): Promise<void> {
+async function serveUntil(
+  signal: AbortSignal,
+  db: Database,
+  flags: ServeFlags,
+  nodes: ValidatorNodes | undefined,
+): Promise<void> {
+  checkNodes(db, nodes);
   await loadModules(db, flags);
-  await withHttpServer(db, flags, {}, async (address) => {
+  await withHttpServer(db, flags, { nodes }, async (address) => {
     const stopReloading = reloadModulesOnHangup(db);
     printReport({ json: address, text: `Listening on ${address.url}` }, flags.json);
     if (!signal.aborted) await once(signal, "abort");
@@ -31,15 +39,18 @@ async function serveUntil(signal: AbortSignal, db: Database, flags: ServeFlags):
 }
 
 function serve(flags: ServeFlags): Promise<void> {
-  return runServer((signal) =>
-    withWriter(flags, (db) => serveUntil(signal, db, flags), { workers: 1 }),
-  );
+  // It says for itself where it listens, so the line about opening is left to `debug`.
+  const logger = loggerOf(flags, (message) => !message.startsWith("opened "));
+  return runServer(async (signal) => {
+    const nodes = await readNodes(flags);
+    await withWriter(flags, (db) => serveUntil(signal, db, flags, nodes), { workers: 1, logger });
+  });
 }
 
 export function addServe(program: Command): void {
   const command = defineCommand(program, {
     usage: "serve",
-    summary: "answer the HTTP routes and /metrics until Ctrl-C; holds the writer's lock",
+    summary: "answer the HTTP routes, /metrics and the page until Ctrl-C; holds the writer's lock",
     example: "serve --datadir ./data --port 5052",
   });
   withServerFlags(withModuleFlag(withKeepProofsFlag(withDatabaseFlags(command)))).action(serve);

@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import type { Database } from "../../../index.js";
 import { rootsOf } from "../../../shared/bytes.js";
-import { blockIdText, ID_HELP, resolveSlot } from "../block-ids.js";
+import { shortRoot } from "../../../shared/short-root.js";
+import { blockIdText, ID_HELP, resolveRangeEnd } from "../block-ids.js";
 import { asAction, defineCommand } from "../define-command.js";
 import { drawTree } from "../draw-tree.js";
-import { type Report, shortRoot } from "../format-report.js";
+import type { Report } from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
 
 interface TreeFlags extends DatabaseFlags {
@@ -12,7 +13,7 @@ interface TreeFlags extends DatabaseFlags {
 }
 
 async function tree(db: Database, fromId: string | undefined): Promise<Report> {
-  const from = fromId === undefined ? undefined : await resolveSlot(db, fromId, "any");
+  const from = fromId === undefined ? undefined : (await resolveRangeEnd(db, fromId)).slot;
   const { head, justified, finalized, safeTarget } = db.status();
   const nodes = await db.getForkChoiceTree(from);
   const canonical = await db.getCanonicalBlocks(from ?? finalized.slot, head.slot);

@@ -8,11 +8,11 @@ import { firstIntervalOf } from "../../../shared/clock.js";
 import { present } from "../../../shared/errors.js";
 import { SignedBlock, State } from "../../../shared/ssz/containers.js";
 import { decodeSsz } from "../../../shared/ssz/decode.js";
+import { signedBlockOf } from "../../../shared/ssz/signed-block.js";
 import type { Database } from "../../engine/database.js";
 import { generateChain } from "../../generate/generate-chain.js";
 import { createHttpHandler } from "../../http/routes.js";
 import { expectEqual, type Verdict } from "../assertions.js";
-import { signedBlockOf } from "../chain-from-vector.js";
 import { hexBytes } from "../json-values.js";
 import { VectorDatabase } from "../vector-database.js";
 

@@ -7,8 +7,9 @@ import {
   SignedAttestation,
   TestSchemeSignedAttestation,
 } from "../../../shared/ssz/containers.js";
+import { signedBlockOf } from "../../../shared/ssz/signed-block.js";
 import { expectEqual, expectRejection, type Verdict } from "../assertions.js";
-import { chainOf, signedBlockOf } from "../chain-from-vector.js";
+import { chainOf } from "../chain-from-vector.js";
 import { jsonOf } from "../json-values.js";
 import { VectorDatabase } from "../vector-database.js";
 

@@ -1,15 +1,13 @@
 import { z } from "zod";
-import { readRoot, ZERO_ROOT } from "../../../shared/bytes.js";
-import { constantsOf, headerRoot, stateRoot } from "../../../shared/merkle/roots.js";
-import { HEADER, withStateRoot } from "../../../shared/ssz/block-bytes.js";
+import { constantsOf, stateRoot } from "../../../shared/merkle/roots.js";
 import { Block, State } from "../../../shared/ssz/containers.js";
+import { signedBlockOf } from "../../../shared/ssz/signed-block.js";
 import { splitState } from "../../../shared/ssz/state-bytes.js";
 import { decodeBlock } from "../../../shared/tasks/slab-block-layout.js";
 import { stateRootMismatch } from "../../../shared/transition/apply-block.js";
 import { completeBlock } from "../../../shared/transition/draft-block.js";
-import { encodeState, readPostState } from "../../../shared/transition/post-state.js";
+import { encodeState, readPreState } from "../../../shared/transition/post-state.js";
 import { expectEqual, expectRejection, type Verdict } from "../assertions.js";
-import { signedBlockOf } from "../chain-from-vector.js";
 import { jsonOf } from "../json-values.js";
 
 const transitionVector = z.object({
@@ -26,10 +24,7 @@ const SUB_STEP_REASONS = ["BLOCK_SLOT_MISMATCH", "BLOCK_OLDER_THAN_LATEST_HEADER
 function replay(pre: Uint8Array, blocks: readonly Block[]): Uint8Array {
   const fields = splitState(pre);
   const constants = constantsOf(fields);
-  const latest = fields.latestBlockHeader;
-  const isFilledIn = readRoot(latest, HEADER.stateRoot) !== ZERO_ROOT;
-  const parentHeader = isFilledIn ? latest : withStateRoot(latest, stateRoot(fields, constants));
-  let parent = readPostState(fields, headerRoot(parentHeader));
+  let parent = readPreState(fields, constants);
   let encodePost = (): Uint8Array => pre;
   for (const value of blocks) {
     const block = decodeBlock(signedBlockOf(value));

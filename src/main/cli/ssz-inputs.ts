@@ -1,0 +1,104 @@
+import { existsSync } from "node:fs";
+import {
+  type Database,
+  type Decoded,
+  type DecodedValue,
+  decodeAny,
+  fetchState,
+  type SszTypeName,
+} from "../../index.js";
+import { MIB } from "../../shared/constants.js";
+import { messageOf, VerityError } from "../../shared/errors.js";
+import { Block, BlockHeader } from "../../shared/ssz/containers.js";
+import { signedBlockOf } from "../../shared/ssz/signed-block.js";
+import { readFileLimited, readLimited } from "../files/read-limited.js";
+import { isBlockIdText, requireBlock, requireState } from "./block-ids.js";
+import { STANDARD_INPUT } from "./list-import-files.js";
+import { type DatabaseFlags, withReader } from "./open-database.js";
+
+/** A response with 1,024 full-size blocks fits. */
+const MAX_FILE_BYTES = 256 * MIB;
+
+export const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
+
+/** Reads a file, or standard input for `-`, and finds out what it holds. */
+export async function decodeFile(path: string): Promise<Decoded> {
+  const name = path === STANDARD_INPUT ? "standard input" : path;
+  const bytes = await (path === STANDARD_INPUT
+    ? readLimited(process.stdin, MAX_FILE_BYTES, name)
+    : readFileLimited(path, MAX_FILE_BYTES, "SOURCE_FAILED"));
+  try {
+    return decodeAny(bytes);
+  } catch (error) {
+    throw error instanceof VerityError
+      ? new VerityError(error.code, `${name}: ${messageOf(error)}`)
+      : error;
+  }
+}
+
+/** The one value of a file, which must be of one of these types. */
+async function readValue(path: string, types: readonly SszTypeName[]): Promise<DecodedValue> {
+  const { values } = await decodeFile(path);
+  const [value] = values;
+  if (value && values.length === 1 && types.includes(value.type)) return value;
+  const found =
+    value && values.length === 1 ? `a ${value.type}` : `a response with ${values.length} values`;
+  throw new VerityError(
+    "DECODE_ERROR",
+    `${path} holds ${found}, and not one ${types.join(" or ")}`,
+  );
+}
+
+/** Reads `text` as the id of a stored block if it has the form of one, and otherwise as a file. */
+function readFileOrStored(
+  text: string,
+  { datadir, genesis }: Partial<DatabaseFlags>,
+  types: readonly SszTypeName[],
+  readStored: (db: Database) => Promise<DecodedValue>,
+): Promise<DecodedValue> {
+  const isFile = existsSync(text);
+  if (!isBlockIdText(text) || (isFile && datadir === undefined)) return readValue(text, types);
+  if (datadir === undefined)
+    throw new VerityError(
+      "INVALID_ARGUMENT",
+      `${text} is no file; for a stored block, add --datadir`,
+    );
+  if (!isFile) return withReader({ datadir, genesis }, readStored);
+  const message = `${text} is both a file and a block's id; write ./${text}, or the block's root`;
+  throw new VerityError("INVALID_ARGUMENT", message);
+}
+
+/** The SSZ of a `State` from a file, a datadir or a node. */
+export async function readStateInput(
+  text: string,
+  flags: Partial<DatabaseFlags>,
+): Promise<Uint8Array> {
+  if (isUrl(text)) return fetchState(text);
+  const readStored = async (db: Database): Promise<DecodedValue> => ({
+    type: "State",
+    ssz: (await requireState(db, text)).ssz,
+  });
+  return (await readFileOrStored(text, flags, ["State"], readStored)).ssz;
+}
+
+/** The SSZ of a `SignedBlock` from a file or a datadir. One without a proof is given an empty one. */
+export async function readBlockInput(
+  text: string,
+  flags: Partial<DatabaseFlags>,
+): Promise<Uint8Array> {
+  const { type, ssz } = await readFileOrStored(
+    text,
+    flags,
+    ["SignedBlock", "Block"],
+    async (db) => {
+      const { headerSsz, body } = await requireBlock(db, text);
+      if (body)
+        return {
+          type: "Block",
+          ssz: Block.serialize({ ...BlockHeader.deserialize(headerSsz), body }),
+        };
+      throw new VerityError("NOT_FOUND", `${text} is the checkpoint, which came without its body`);
+    },
+  );
+  return type === "Block" ? signedBlockOf(Block.deserialize(ssz)) : ssz;
+}

@@ -1,0 +1,91 @@
+import { asBuffer } from "../../shared/bytes.js";
+import { decodeError, hasCode, messageOf, type PeerErrorCode } from "../../shared/errors.js";
+import type { SszTypeName } from "../../shared/ssz/named-types.js";
+import { decodeResponse, peerError, RESPONSE_CODES } from "../../shared/wire/chunks.js";
+import { decodeGossip } from "../../shared/wire/snappy.js";
+import { identifySsz } from "./identify-ssz.js";
+
+/** One SSZ value, and its container in `verity-db/ssz`. */
+export interface DecodedValue {
+  /** The name of the container. */
+  readonly type: SszTypeName;
+  /** Its canonical encoding. */
+  readonly ssz: Uint8Array;
+}
+
+/** What some bytes hold. */
+export interface Decoded {
+  /** Plain SSZ and a gossip message hold one value, and a response any number. */
+  readonly encoding: "ssz" | "gossip" | "response";
+  /** In their order. */
+  readonly values: readonly DecodedValue[];
+  /** The error chunk that a response ends with. */
+  readonly error?: { readonly code: PeerErrorCode; readonly message: string };
+}
+
+/** Any bytes of the right length fit a container of fixed size, so those come last. */
+const PLAIN_TYPES = [
+  "SignedBlock",
+  "Block",
+  "State",
+  "SignedAggregatedAttestation",
+  "AggregatedAttestation",
+  "SignedAttestation",
+  "TestSchemeSignedAttestation",
+] as const;
+
+/** Bounds the memory of a response that is highly compressed. */
+const MAX_UNPACKED_BYTES = 2 ** 28;
+
+const identified = (ssz: Uint8Array, names: readonly SszTypeName[]): DecodedValue => ({
+  type: identifySsz(ssz, names),
+  ssz,
+});
+
+function asResponse(bytes: Buffer): Decoded {
+  const values: DecodedValue[] = [];
+  let sizeBytes = 0;
+  try {
+    for (const chunk of decodeResponse(bytes)) {
+      if (chunk.code !== RESPONSE_CODES.SUCCESS) {
+        const { code, message } = peerError(chunk);
+        return { encoding: "response", values, error: { code: code as PeerErrorCode, message } };
+      }
+      sizeBytes += chunk.payload.length;
+      if (sizeBytes > MAX_UNPACKED_BYTES)
+        throw decodeError(`it unpacks to more than ${MAX_UNPACKED_BYTES} bytes`);
+      values.push(identified(chunk.payload, ["SignedBlock", "Status"]));
+    }
+  } catch (error) {
+    if (values.length === 0 || !hasCode(error, "DECODE_ERROR")) throw error;
+    throw decodeError(`after ${values.length} whole chunks, ${messageOf(error)}`);
+  }
+  return { encoding: "response", values };
+}
+
+/**
+ * Finds out what some bytes are: a block, a state or a vote, as SSZ or as a gossip message, or else a
+ * response. If nothing fits, it throws `DECODE_ERROR` with the types that it tried.
+ */
+export function decodeAny(input: Uint8Array): Decoded {
+  if (input.length === 0) throw decodeError("it is empty");
+  const bytes = asBuffer(input);
+  const readers: Record<string, () => Decoded> = {
+    "a response": () => asResponse(bytes),
+    SSZ: () => ({ encoding: "ssz", values: [identified(bytes, PLAIN_TYPES)] }),
+    "a gossip message": () => ({
+      encoding: "gossip",
+      values: [identified(decodeGossip(bytes), PLAIN_TYPES)],
+    }),
+  };
+  const reasons: string[] = [];
+  for (const [what, read] of Object.entries(readers)) {
+    try {
+      return read();
+    } catch (error) {
+      if (!hasCode(error, "DECODE_ERROR")) throw error;
+      reasons.push(`It is not ${what}: ${messageOf(error)}.`);
+    }
+  }
+  throw decodeError(["no type fits.", ...reasons].join("\n"));
+}

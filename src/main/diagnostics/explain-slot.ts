@@ -1,0 +1,41 @@
+import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
+
+/** Why a slot has no canonical block or state here. */
+export interface SlotExplanation {
+  /** `after-head` is a slot that has begun, and whose block may still come. */
+  readonly reason: "missed" | "future" | "after-head" | "before-checkpoint";
+  /** The same, for people. */
+  readonly message: string;
+}
+
+export function explainSlot(
+  commit: CommitSnapshot,
+  slot: number,
+  { currentSlot, validatorCount }: { currentSlot: number; validatorCount: number },
+): SlotExplanation | undefined {
+  const { head, anchor } = commit.status;
+  const isMissed = slot <= head.slot && commit.ancestry(slot, slot).length === 0;
+  if (slot < anchor.slot) {
+    const message = `it lies before the checkpoint of slot ${anchor.slot}, where this database starts`;
+    return {
+      reason: "before-checkpoint",
+      message: `${message}${isMissed ? ", and was missed" : ""}`,
+    };
+  }
+  if (slot <= head.slot && !isMissed) return undefined;
+  const side = commit.nodes().find((node) => node.slot === slot);
+  const aside = side ? `; a side branch has ${side.root} there` : "";
+  if (isMissed) {
+    const message = `the slot was missed by its proposer, validator ${slot % validatorCount}${aside}`;
+    return { reason: "missed", message };
+  }
+  return slot > currentSlot
+    ? {
+        reason: "future",
+        message: `the slot is still to come: the clock is at slot ${currentSlot}`,
+      }
+    : {
+        reason: "after-head",
+        message: `its block is still to come, if it has one: the head is at slot ${head.slot}${aside}`,
+      };
+}

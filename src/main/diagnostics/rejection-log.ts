@@ -1,0 +1,138 @@
+import { LRUCache } from "lru-cache";
+import { asBuffer, copyOf } from "../../shared/bytes.js";
+import { hasCode, isRejection, messageOf, type VerityError } from "../../shared/errors.js";
+import { InFlight } from "../../shared/in-flight.js";
+import { identifyBlocks } from "../../shared/merkle/block-roots.js";
+import type { Counter } from "../../shared/metric-registry.js";
+import { TokenBucket } from "../../shared/net/token-bucket.js";
+import { readHeader, splitSignedBlock } from "../../shared/ssz/block-bytes.js";
+import { MAX_BLOCK_BYTES } from "../../shared/tasks/slab-block-layout.js";
+import type { Components } from "../chain/database-components.js";
+import { filesInMemory, filesOnDisk } from "./rejected-block-files.js";
+import {
+  idOf,
+  MAX_SAVED,
+  RejectedBlockStore,
+  type RejectionRecord,
+} from "./rejected-block-store.js";
+
+export interface RejectionLogDeps
+  extends Pick<Components, "logger" | "metrics" | "clock" | "chainInfo"> {
+  readonly datadir?: string;
+}
+
+/** Who delivered a block. */
+export interface Sender {
+  readonly peer: string | undefined;
+  readonly client: string | undefined;
+}
+
+type Identity = Pick<RejectionRecord, "slot" | "root" | "parentRoot" | "proposerIndex">;
+
+/** A peer's blocks past this rate are only counted, so that a flood fills no log and wears no disk. */
+const RATE_PER_PEER = { burst: 32, perSecond: 0.25 };
+const RATE_IN_ALL = { burst: 256, perSecond: 2 };
+const MAX_NAME_LENGTH = 128;
+
+function identify(ssz: Buffer): Identity {
+  try {
+    const [block] = identifyBlocks([ssz]);
+    const { slot, proposerIndex, parentRoot } = readHeader(splitSignedBlock(ssz).prefix);
+    const exact = (value: number): number | null => (Number.isSafeInteger(value) ? value : null);
+    return {
+      slot: exact(slot),
+      root: block?.root ?? null,
+      parentRoot,
+      proposerIndex: exact(proposerIndex),
+    };
+  } catch {
+    // The reason for the rejection says why it does not decode.
+    return { slot: null, root: null, parentRoot: null, proposerIndex: null };
+  }
+}
+
+/** Peers choose their names, which must not end a log line or drive a terminal. */
+const printable = (name: string | undefined): string | null =>
+  name?.slice(0, MAX_NAME_LENGTH).replace(/[\p{C}\p{Zl}\p{Zp}]/gu, "\ufffd") ?? null;
+
+function describe({
+  slot,
+  root,
+  proposerIndex,
+  peer,
+  client,
+  code,
+  message,
+}: RejectionRecord): string {
+  const block = root
+    ? `block ${root} at slot ${slot ?? "over 2^53"}, proposer ${proposerIndex ?? "over 2^53"},`
+    : "a block that does not decode,";
+  return `rejected ${block} from peer ${peer ?? "unknown"} (client ${client ?? "unknown"}): ${code}: ${message}`;
+}
+
+/** Logs and saves the blocks from peers that break the protocol's rules. */
+export class RejectionLog {
+  readonly store: RejectedBlockStore;
+  readonly #deps: RejectionLogDeps;
+  readonly #count: Counter;
+  /** A sync is offered the same block again and again. */
+  readonly #reported = new LRUCache<string, true>({ max: 1024, ttl: 600_000 });
+  readonly #peerRates = new LRUCache<string, TokenBucket>({ max: 1024 });
+  readonly #rate = new TokenBucket(RATE_IN_ALL);
+  readonly #saves = new InFlight("saves of rejected blocks");
+  #savingBytes = 0;
+
+  constructor(deps: RejectionLogDeps) {
+    this.#deps = deps;
+    this.store = new RejectedBlockStore(deps.datadir ? filesOnDisk(deps.datadir) : filesInMemory());
+    this.#count = deps.metrics.counter("verity_rejected_blocks_total", "Invalid blocks from peers");
+  }
+
+  /** Does nothing if the error is this node's own, or says only that the parent is missing. */
+  add(ssz: Uint8Array, error: unknown, { peer, client }: Sender): void {
+    const isInvalid = isRejection(error) || hasCode(error, "UNSUPPORTED_FORK");
+    if (!isInvalid || hasCode(error, "UNKNOWN_PARENT_BLOCK")) return;
+    this.#count.inc();
+    const peerRate = this.#peerRates.get(peer ?? "") ?? new TokenBucket(RATE_PER_PEER);
+    this.#peerRates.set(peer ?? "", peerRate);
+    if (!peerRate.take(1) || !this.#rate.take(1)) return;
+
+    const { logger, clock, chainInfo } = this.#deps;
+    const identity = identify(asBuffer(ssz));
+    const id = idOf(identity.slot, ssz);
+    const { code, message } = error as VerityError;
+    const record: RejectionRecord = {
+      time: new Date(chainInfo.genesisTime * 1000 + clock.elapsedMs()).toISOString(),
+      ...identity,
+      peer: printable(peer),
+      client: printable(client),
+      code,
+      message,
+      sizeBytes: ssz.length,
+    };
+    if (this.#reported.has(id)) logger.debug(describe(record));
+    else logger.warn(`${describe(record)}; ${this.#save(id, record, ssz)}`);
+  }
+
+  drain(): Promise<void> {
+    return this.#saves.drain();
+  }
+
+  /** Starts to save the block, and says where. */
+  #save(id: string, record: RejectionRecord, ssz: Uint8Array): string {
+    if (ssz.length > MAX_BLOCK_BYTES) return "not saved, as it is too long for a block";
+    if (this.#savingBytes + ssz.length > MAX_SAVED.bytes) return "not saved, as the disk is busy";
+    this.#reported.set(id, true);
+    const copy = copyOf(ssz);
+    this.#savingBytes += copy.length;
+    this.#saves
+      .run(() => this.store.save(id, record, copy))
+      .catch((error: unknown) =>
+        this.#deps.logger.warn(`cannot save rejected block ${id}: ${messageOf(error)}`),
+      )
+      .finally(() => {
+        this.#savingBytes -= copy.length;
+      });
+    return `saved as ${this.store.pathOf(id) ?? id}`;
+  }
+}

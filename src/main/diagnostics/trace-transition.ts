@@ -1,0 +1,130 @@
+import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
+import { isRejection, type RejectionReason, type VerityError } from "../../shared/errors.js";
+import { constantsOf } from "../../shared/merkle/roots.js";
+import type { PlainVote } from "../../shared/plain-vote.js";
+import { plainVotesOf } from "../../shared/ssz/attestation-data.js";
+import { Block, BlockBody } from "../../shared/ssz/containers.js";
+import { signedBlockOf } from "../../shared/ssz/signed-block.js";
+import { type Checkpoints, splitState } from "../../shared/ssz/state-bytes.js";
+import { type DecodedBlock, decodeBlock } from "../../shared/tasks/slab-block-layout.js";
+import { stateRootMismatch } from "../../shared/transition/apply-block.js";
+import {
+  type AttestationListener,
+  type SkipRule,
+  supermajority,
+} from "../../shared/transition/attestations.js";
+import { completeBlock } from "../../shared/transition/draft-block.js";
+import { encodeState, readPreState } from "../../shared/transition/post-state.js";
+import { checkSigners } from "../../shared/transition/pre-transition-checks.js";
+import { identifySsz } from "./identify-ssz.js";
+
+/** What the transition did with one attestation. */
+export interface TracedVote extends PlainVote {
+  /**
+   * `justified`: it justified its target. `finalized`: it also finalized its source. `unprocessed`:
+   * the transition failed at this attestation, or before it.
+   */
+  readonly outcome: "skipped" | "counted" | "justified" | "finalized" | "unprocessed";
+  /** Why it was skipped. */
+  readonly rule?: SkipRule;
+  /** The votes for its target, its own included, if it was not skipped. */
+  readonly targetVotes?: number;
+}
+
+/** The slot and the checkpoints of a state. */
+export interface TracedState {
+  /** The state's slot. */
+  readonly slot: number;
+  /** Its `latest_justified`. */
+  readonly justified: BlockRef;
+  /** Its `latest_finalized`. */
+  readonly finalized: BlockRef;
+}
+
+/** One block's state transition, step by step. */
+export interface TransitionTrace {
+  /** The block, with the state root that it claims. */
+  readonly block: BlockRef & { readonly proposerIndex: number; readonly stateRoot: Root };
+  /** The state that it was run on. */
+  readonly pre: TracedState;
+  /** The votes that justify a target. */
+  readonly votesNeeded: number;
+  /** In the block's order. */
+  readonly attestations: readonly TracedVote[];
+  /** The state that results, whatever root the block claims. Absent if the transition failed. */
+  readonly post?: TracedState & { readonly root: Root; readonly ssz: Uint8Array };
+  /** Why a node rejects the block. Its proof and its time are not checked. */
+  readonly error?: { readonly code: RejectionReason; readonly message: string };
+}
+
+function decodeAnyBlock(ssz: Uint8Array): DecodedBlock {
+  const isSigned = identifySsz(ssz, ["SignedBlock", "Block"]) === "SignedBlock";
+  return decodeBlock(isSigned ? ssz : signedBlockOf(Block.deserialize(ssz)));
+}
+
+function describeVote(
+  vote: PlainVote,
+  result: Parameters<AttestationListener>[0] | undefined,
+  votesNeeded: number,
+): TracedVote {
+  if (result === undefined) return { ...vote, outcome: "unprocessed" };
+  if (typeof result === "string") return { ...vote, outcome: "skipped", rule: result };
+  const justifying = result.finalizesSource ? "finalized" : "justified";
+  const outcome = result.votes >= votesNeeded ? justifying : "counted";
+  return { ...vote, outcome, targetVotes: result.votes };
+}
+
+const describeState = ({
+  slot,
+  justified,
+  finalized,
+}: Checkpoints & { slot: number }): TracedState => ({
+  slot,
+  justified: refOf(justified),
+  finalized: refOf(finalized),
+});
+
+/**
+ * Runs the SSZ of a `SignedBlock` or `Block` on that of a `State`, with no database. A block that
+ * breaks a rule is reported in `error`. Only bytes that do not decode throw.
+ */
+export function traceTransition(preState: Uint8Array, blockSsz: Uint8Array): TransitionTrace {
+  const fields = splitState(preState);
+  const constants = constantsOf(fields);
+  const parent = readPreState(fields, constants);
+  const block = decodeAnyBlock(blockSsz);
+  const claimed = block.stateRoot;
+
+  // A node reports the first error. The later steps still run, to show what they would do.
+  const errors: VerityError[] = [];
+  const attempt = <T>(step: () => T): T | undefined => {
+    try {
+      return step();
+    } catch (error) {
+      if (!isRejection(error)) throw error;
+      errors.push(error);
+      return undefined;
+    }
+  };
+  const results: Parameters<AttestationListener>[0][] = [];
+  attempt(() => checkSigners(block, parent.validatorCount));
+  const post = attempt(() => completeBlock(constants, parent, block, (it) => results.push(it)));
+  if (post && post.stateRoot !== claimed) errors.push(stateRootMismatch(post.stateRoot, claimed));
+
+  const [error] = errors;
+  const votesNeeded = supermajority(parent.validatorCount);
+  return {
+    block: { ...refOf(block), proposerIndex: block.proposerIndex, stateRoot: claimed },
+    pre: describeState(parent),
+    votesNeeded,
+    attestations: plainVotesOf(BlockBody.deserialize(block.body)).map((vote, at) =>
+      describeVote(vote, results[at], votesNeeded),
+    ),
+    post: post && {
+      ...describeState(post.state),
+      root: post.stateRoot,
+      ssz: encodeState(constants, post.header, post.diff, post.state.history.toBytes()),
+    },
+    error: error && { code: error.code as RejectionReason, message: error.message },
+  };
+}

@@ -1,0 +1,111 @@
+import pLimit from "p-limit";
+import { ignore } from "../../shared/async.js";
+import { messageOf } from "../../shared/errors.js";
+import { setBitIndexes } from "../../shared/ssz/bitlist.js";
+import type { AttestationBytes } from "../../shared/ssz/block-bytes.js";
+import type { Components } from "../chain/database-components.js";
+import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
+import { SeenVotes, votersByVote } from "./seen-votes.js";
+import { loadSeenVotes, saveSeenVotes, seenVotesPath } from "./seen-votes-file.js";
+import { addVotesInBlocks } from "./votes-in-blocks.js";
+
+export interface VoteTrackerDeps
+  extends Pick<Components, "chainInfo" | "forkChoice" | "committed" | "writer" | "logger"> {
+  readonly datadir?: string;
+  readonly readOnly: boolean;
+}
+
+/** The votes of one slot come within about this long, and so share a write. */
+const SAVE_DELAY_MS = 1000;
+
+/** Gathers votes from gossip, fork choice and blocks, and saves them for readers in other processes. */
+export class VoteTracker {
+  readonly #deps: VoteTrackerDeps;
+  readonly #seen: SeenVotes;
+  readonly #path: string | undefined;
+  readonly #reads = pLimit(1);
+  readonly #saves = pLimit(1);
+  /** How many of the tree's blocks have had their votes added. The anchor may have no body. */
+  #blocksRead = 1;
+  #loaded: Promise<void> | undefined;
+  #saveTimer: NodeJS.Timeout | undefined;
+  #hasSaveFailed = false;
+
+  constructor(deps: VoteTrackerDeps) {
+    this.#deps = deps;
+    this.#seen = new SeenVotes(deps.chainInfo.validatorCount);
+    this.#path = deps.datadir ? seenVotesPath(deps.datadir) : undefined;
+  }
+
+  addGossip({ data, voters }: AttestationBytes): void {
+    this.#seen.add(data, setBitIndexes(voters));
+    if (this.#path) this.#saveTimer ??= setTimeout(() => this.save(), SAVE_DELAY_MS).unref();
+  }
+
+  /** How many validators have a vote from `slot` or later. It reads nothing from disk. */
+  countVotersSince(slot: number): number {
+    this.#addCountedVotes();
+    return this.#seen.latest.filter((vote) => vote && vote.slot >= slot).length;
+  }
+
+  /** Brings the votes up to date with a commit, and passes both to `use`. */
+  read<T>(use: (seen: SeenVotes, commit: CommitSnapshot) => Promise<T>): Promise<T> {
+    const { forkChoice, writer, committed } = this.#deps;
+    return this.#reads(async () => {
+      await this.#load();
+      const [uncounted, blockCount] = [this.#addCountedVotes(), forkChoice.tree.size];
+      // Fork choice runs ahead of what is committed. If the writer stops, reads go on without it.
+      await writer.last.committed.catch(ignore);
+      return committed.read(async (commit) => {
+        const blocks = blockCount > this.#blocksRead ? commit.nodes().slice(this.#blocksRead) : [];
+        await addVotesInBlocks(commit, blocks, uncounted, this.#seen);
+        this.#blocksRead = blockCount;
+        return use(this.#seen, commit);
+      });
+    });
+  }
+
+  /** Writes the votes if any came since the last write. A failure is logged, and stops nothing. */
+  save(): Promise<void> {
+    const { chainInfo, logger } = this.#deps;
+    return this.#saves(async () => {
+      if (!this.#path || !this.#saveTimer) return;
+      clearTimeout(this.#saveTimer);
+      this.#saveTimer = undefined;
+      try {
+        await this.#load();
+        await saveSeenVotes(this.#path, chainInfo.identity.chainFingerprint, this.#seen);
+        this.#hasSaveFailed = false;
+      } catch (error) {
+        if (!this.#hasSaveFailed) logger.warn(`cannot write ${this.#path}: ${messageOf(error)}`);
+        this.#hasSaveFailed = true;
+      }
+    });
+  }
+
+  /** Adds the votes that fork choice holds, and returns the validators that have none there. */
+  #addCountedVotes(): number[] {
+    const { known, pending } = this.#deps.forkChoice;
+    const uncounted = new Set(this.#seen.latest.keys());
+    for (const [{ data }, validators] of votersByVote([...known.entries(), ...pending.entries()])) {
+      this.#seen.add(data, validators);
+      for (const validator of validators) uncounted.delete(validator);
+    }
+    return [...uncounted];
+  }
+
+  /** A reader fails on a damaged file. A writer reports it and goes on, since it replaces the file. */
+  #load(): Promise<void> | undefined {
+    const { chainInfo, readOnly, logger } = this.#deps;
+    if (!this.#path) return undefined;
+    this.#loaded ??= loadSeenVotes(
+      this.#path,
+      chainInfo.identity.chainFingerprint,
+      this.#seen,
+    ).catch((error: unknown) => {
+      if (readOnly) throw error;
+      logger.warn(`going on without the earlier votes from gossip: ${messageOf(error)}`);
+    });
+    return this.#loaded;
+  }
+}

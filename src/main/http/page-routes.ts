@@ -1,0 +1,48 @@
+import { readFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { Hono, type MiddlewareHandler } from "hono";
+import type { Database } from "../../index.js";
+import { sendJson, shareAnswer } from "./large-json.js";
+import type { HttpOptions } from "./options.js";
+import { overviewOf } from "./page-data.js";
+import type { NodeEnv } from "./response-limit.js";
+
+const FILES = {
+  "/": ["index.html", "text/html"],
+  "/page/main.js": ["main.js", "text/javascript"],
+  "/page/style.css": ["style.css", "text/css"],
+} as const;
+
+/** The browser then loads nothing from elsewhere, and runs no script that a peer's text may hold. */
+const POLICY =
+  "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'";
+
+/** However many pages are open, their data is built no more often than this. */
+const DATA_GAP_MS = 1000;
+
+export function createPageRoutes(
+  db: Database,
+  options: HttpOptions,
+  limited: MiddlewareHandler<NodeEnv>,
+): Hono<NodeEnv> {
+  const routes = new Hono<NodeEnv>();
+  for (const [path, [name, type]] of Object.entries(FILES)) {
+    routes.get(path, limited, async (c) =>
+      c.body(await readFile(createRequire(import.meta.url).resolve(`#page/${name}`), "utf8"), 200, {
+        "Content-Type": `${type}; charset=utf-8`,
+        "Content-Security-Policy": POLICY,
+        "Cache-Control": "no-cache",
+      }),
+    );
+  }
+  const data = shareAnswer(
+    async () => [Buffer.from(JSON.stringify(await overviewOf(db, options)))],
+    DATA_GAP_MS,
+  );
+  return (
+    routes
+      .get("/page/data", limited, async (c) => sendJson(c, await data()))
+      // That is where ethlambda draws its tree.
+      .get("/lean/v0/fork_choice/ui", (c) => c.redirect("/"))
+  );
+}

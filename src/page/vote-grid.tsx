@@ -1,0 +1,91 @@
+import type { JSX } from "preact";
+import type { GridRow, Overview } from "../shared/overview.js";
+import { pagesOf } from "../shared/paginate.js";
+
+const SLOTS_PER_LABEL = 8;
+
+/** Each has a sign as well as a colour. */
+const MARKS = {
+  all: { sign: "●", meaning: "voted on our chain" },
+  some: { sign: "◐", meaning: "only some voted" },
+  elsewhere: { sign: "✕", meaning: "voted on another branch" },
+  none: { sign: "·", meaning: "no vote seen" },
+};
+
+/** A few absences in a large row are usual, and would hide an outage if they were marked. */
+const NEARLY_ALL = 0.8;
+
+function markOf(size: number, [onChain, elsewhere]: GridRow["votes"][number]): keyof typeof MARKS {
+  if (elsewhere > 0) return "elsewhere";
+  if (onChain === 0) return "none";
+  return onChain >= NEARLY_ALL * size ? "all" : "some";
+}
+
+function troubleOf({ size, silent, otherBranch }: GridRow): string {
+  const counted = (count: number, words: string): string[] =>
+    count === 0 ? [] : [size === 1 ? words : `${count}/${size} ${words}`];
+  return [...counted(silent, "silent"), ...counted(otherBranch, "other branch")].join(", ");
+}
+
+function Row({ row, slots }: { row: GridRow; slots: readonly number[] }): JSX.Element {
+  const { label, size, votes } = row;
+  const trouble = troubleOf(row);
+  return (
+    <tr>
+      <th scope="row" title={label}>
+        {label} {trouble && <small class="trouble">{trouble}</small>}
+      </th>
+      {votes.map((counts, at) => {
+        const mark = markOf(size, counts);
+        const meaning =
+          size === 1
+            ? MARKS[mark].meaning
+            : `of ${size}, ${counts[0]} on our chain and ${counts[1]} on another branch`;
+        return (
+          <td key={slots[at]} class={mark} title={`Slot ${slots[at]}: ${meaning}`}>
+            {MARKS[mark].sign}
+          </td>
+        );
+      })}
+    </tr>
+  );
+}
+
+export function VoteGrid({ grid: { toSlot, rows } }: Pick<Overview, "grid">): JSX.Element {
+  const slots = (rows[0]?.votes ?? []).map((_, at, all) => toSlot - all.length + 1 + at);
+  const isGrouped = rows.some(({ size }) => size > 1);
+  return (
+    <section aria-labelledby="votes">
+      <h2 id="votes">Votes by slot</h2>
+      <p class="legend">
+        {Object.entries(MARKS)
+          .filter(([mark]) => isGrouped || mark !== "some")
+          .map(([mark, { sign, meaning }]) => (
+            <span key={mark}>
+              <i class={mark}>{sign}</i>{" "}
+              {isGrouped && mark === "all" ? `${NEARLY_ALL * 100}% or more ${meaning}` : meaning}
+            </span>
+          ))}
+      </p>
+      <table class="grid">
+        <thead>
+          <tr>
+            <th scope="col" class="labels">
+              {isGrouped ? "Validators" : "Validator"}
+            </th>
+            {[...pagesOf(slots, SLOTS_PER_LABEL)].map((run) => (
+              <th key={run[0]} scope="col" colSpan={run.length}>
+                {(run.length >= SLOTS_PER_LABEL / 2 || run[0] === slots[0]) && run[0]}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((row) => (
+            <Row key={row.label} row={row} slots={slots} />
+          ))}
+        </tbody>
+      </table>
+    </section>
+  );
+}
