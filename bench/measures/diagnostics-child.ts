@@ -38,5 +38,7 @@ answerParent({
   async open() {
     await get("page/data");
     for (let page = 0; page < pages; page++) void actAsPage();
+    // By then this process has compiled its own code, and competes less with the import.
+    await sleep(PAGE_REFRESH.quietMs);
   },
 });

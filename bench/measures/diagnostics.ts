@@ -23,6 +23,8 @@ import type { ClientJob } from "./diagnostics-child.js";
 const CHILD = new URL("diagnostics-child.js", import.meta.url);
 const HEALTHY_SLOTS = 100;
 const OPEN_PAGES = 10;
+/** The disk varies by more than the pages cost, so the import takes more rounds than the others. */
+const ROUNDS_FACTOR = 3;
 const MAX_REQUEST_MS = 50;
 
 async function withClients<T>(
@@ -82,7 +84,7 @@ async function importWithPages(context: Context): Promise<Findings> {
         ),
       );
   const contestants = { "with pages": withPages(OPEN_PAGES), without: withPages(0) };
-  const rates = await race(contestants, context.rounds, blocksPerSecond(blocks));
+  const rates = await race(contestants, context.rounds * ROUNDS_FACTOR, blocksPerSecond(blocks));
   return {
     title: `Import while another process makes the requests of ${OPEN_PAGES} open pages`,
     series: Object.values(rates),

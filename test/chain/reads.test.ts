@@ -20,13 +20,13 @@ async function watched(blocks = stalled.slice(0, 10)) {
 test.each([
   ["state_roots", "a lookup"],
   ["state_snapshots", "a rebuild"],
-  ["known_votes", "the tree"],
+  ["block_headers", "the tree"],
 ])("a failure to read %s for %s is passed on as it is, and not remembered", async (table) => {
   const { db, backend } = await watched();
   const readAll = async () => [
+    (await db.getForkChoiceTree()).length,
     await db.getHeader(`0x${"ff".repeat(32)}`),
     (await db.getState(3))?.slot,
-    (await db.getForkChoiceTree()).length,
   ];
   // The first read of `state_roots` is the lookup itself, and the second the check of the index.
   let reads = table === "state_roots" ? 0 : 1;
@@ -34,7 +34,7 @@ test.each([
     if (family === table && ++reads === 2) throw new VerityError("IO_ERROR", "for a moment");
   };
   await expect(readAll()).rejects.toMatchObject({ code: "IO_ERROR" });
-  expect(await readAll()).toEqual([undefined, 3, 11]);
+  expect(await readAll()).toEqual([11, undefined, 3]);
 });
 
 test("a block's parent state is rebuilt while readers wait for theirs", async () => {

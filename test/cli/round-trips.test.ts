@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { formatVotes } from "../../src/main/cli/format-attestations.js";
+import { formatVote } from "../../src/main/cli/format-attestations.js";
 import { SignedBlock } from "../../src/ssz.js";
 import { cli, cliJson, cliPath, runNode } from "../support/cli.js";
 import { importedChain, start } from "./support.js";
@@ -52,8 +52,8 @@ test("block shows its attestations and their voters", async () => {
     target: { slot: Number(data.target.slot) },
     voters: aggregationBits.getTrueBitIndexes(),
   });
-  expect((await cli("block", "5", "--datadir", datadir)).stdout).toContain(formatVotes(votes[0]));
-  expect(formatVotes({ ...votes[0], voters: [0, 1, 2, 5, 7, 8] })).toContain(
+  expect((await cli("block", "5", "--datadir", datadir)).stdout).toContain(formatVote(votes[0]));
+  expect(formatVote({ ...votes[0], voters: [0, 1, 2, 5, 7, 8] })).toContain(
     "0-2, 5, 7-8 (6 in all)",
   );
 });

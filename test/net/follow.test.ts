@@ -1,6 +1,7 @@
 import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { SignedBlock } from "../../src/ssz.js";
 import { cliJson } from "../support/cli.js";
 import { open } from "../support/engine.js";
 import { scratchFolder, sha256 } from "../support/files.js";
@@ -59,6 +60,31 @@ describe("follow, among real processes", () => {
     const db = await open({ datadir: follower.datadir, readOnly: true });
     for (let slot = 1; slot <= 300; slot++)
       expect(sha256((await db.getBlock(slot))!.ssz!)).toBe(sha256(chain.block(slot)));
+  });
+
+  it("logs and saves a block that it rejects, and prints as much as --log-level says", {
+    tags: "long",
+  }, async () => {
+    const chain = testChain();
+    const producer = await startProducer(chain, 16);
+    const { block } = SignedBlock.deserialize(chain.block(17));
+    await producer.call("import", [
+      SignedBlock.serialize({ block, proof: { proof: new Uint8Array(8) } }),
+    ]);
+    const flags = ["--bootnode", producer.address, "--verifier", VERIFIER, "--log-level"];
+    const [quiet, talkative] = [
+      await startFollower(chain, [...flags, "warn"]),
+      await startFollower(chain, [...flags, "debug"]),
+    ];
+    const line = `warning: rejected block ${chain.root(17)} at slot 17, proposer 1, from peer ${idOf(producer.address)} (client verity-db): INVALID_BLOCK_PROOF`;
+    for (const { output } of [quiet, talkative])
+      await eventually(() => output.stderr).toContain(line);
+    await eventually(
+      async () => (await cliJson("rejected", "--datadir", quiet.datadir)).json.blocks,
+    ).toMatchObject([{ slot: 17 }]);
+    await eventually(() => talkative.output.stdout).toContain("head 16");
+    expect(talkative.output.stderr).toContain("debug: ");
+    expect(quiet.output.stdout + quiet.output.stderr).not.toMatch(/head 16|debug: /);
   });
 
   it("starts from a checkpoint, and backfills", { tags: "long" }, async () => {

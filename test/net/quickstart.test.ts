@@ -40,6 +40,7 @@ it.skipIf(process.platform === "win32")(
       records.map((it) => `- ${it.encodeTxt()}\n`).join(""),
     );
     writeFileSync(join(configDir, "verity_0.key"), `${ownKey.toString("hex")}\n`);
+    writeFileSync(join(configDir, "validators.yaml"), "zeam_0:\n    - 0\nverity_0: []\n");
     writeFileSync(join(dataDir, "verity_0", "stdout.log"), "");
     const launcher = `#!/bin/sh\nexec '${process.execPath}' '${cliPath}' "$@"\n`;
     writeFileSync(join(folder, "verity-db"), launcher, { mode: 0o755 });
@@ -60,6 +61,7 @@ it.skipIf(process.platform === "win32")(
     await eventually(() => output).toMatch(/head 10 .* synced/);
 
     const url = /Listening on (\S+)/.exec(output)![1];
+    expect(await (await fetch(`${url}/lean/v0/validators`)).text()).toContain('"node":"zeam_0"');
     expect(output).toContain(`/p2p/${records[1]!.peerId}`);
     expect(await (await fetch(`${url}/v0/health`)).json()).toMatchObject({ status: "healthy" });
     expect(

@@ -45,8 +45,8 @@ describe("the page", needsChromium, () => {
       report.validators.map(({ lastVoteSlot, missed }: any) => [lastVoteSlot, missed]).slice(0, 4),
     ).toEqual([
       [24, 0],
- // A new node signs nothing in slot 1, so validator 1 missed that too.
- [8, 3],
+      // A new node signs nothing in slot 1, so validator 1 missed that too.
+      [8, 3],
       [8, 2],
       [24, 0],
     ]);

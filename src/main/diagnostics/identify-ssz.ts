@@ -5,12 +5,11 @@ import { decodeSsz } from "../../shared/ssz/decode.js";
 import { SSZ_TYPES, type SszTypeName } from "../../shared/ssz/named-types.js";
 import { splitState } from "../../shared/ssz/state-bytes.js";
 
-function check(name: SszTypeName, bytes: Uint8Array): void {
-  // The engine's own readers are faster on large values, and tell a block of an earlier fork.
-  if (name === "State") splitState(bytes);
-  else if (name === "SignedBlock") readAttestations(splitSignedBlock(asBuffer(bytes)).body);
-  else decodeSsz(SSZ_TYPES[name], bytes);
-}
+/** These are faster than the library on large values, and tell a block of an earlier fork. */
+const OWN_READERS: Partial<Record<SszTypeName, (bytes: Uint8Array) => unknown>> = {
+  State: splitState,
+  SignedBlock: (bytes) => readAttestations(splitSignedBlock(asBuffer(bytes)).body),
+};
 
 /** The first of `names` that the bytes are a canonical encoding of. Throws why none fits. */
 export function identifySsz<Name extends SszTypeName>(
@@ -20,12 +19,15 @@ export function identifySsz<Name extends SszTypeName>(
   const reasons: string[] = [];
   for (const name of names) {
     try {
-      check(name, bytes);
+      const read = OWN_READERS[name];
+      if (read) read(bytes);
+      else decodeSsz(SSZ_TYPES[name], bytes);
       return name;
     } catch (error) {
       if (!hasCode(error, "DECODE_ERROR")) throw error;
-      reasons.push(`${name} (${messageOf(error)})`);
+      // The library's reasons are long, and spell out the whole type.
+      reasons.push(name in OWN_READERS ? `${name} (${messageOf(error)})` : name);
     }
   }
-  throw decodeError(`${bytes.length} bytes fit none of: ${reasons.join("; ")}`);
+  throw decodeError(`${bytes.length} bytes fit none of ${reasons.join(", ")}`);
 }

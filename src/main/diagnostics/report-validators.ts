@@ -2,7 +2,7 @@ import { type BlockRef, refOf } from "../../shared/bytes.js";
 import { HISTORICAL_ROOTS_LIMIT, SILENT_SLOTS, STALL_SLOTS } from "../../shared/constants.js";
 import { present, requireInteger } from "../../shared/errors.js";
 import { plainCheckpoint } from "../../shared/ssz/attestation-data.js";
-import { countSetBits, hasBit, setBitIndexes } from "../../shared/ssz/bitlist.js";
+import { countSetBits, forEachSetBit, hasBit, setBitIndexes } from "../../shared/ssz/bitlist.js";
 import { ATTESTATION_DATA, readCheckpoint } from "../../shared/ssz/block-bytes.js";
 import { AttestationData } from "../../shared/ssz/containers.js";
 import { supermajority } from "../../shared/transition/attestations.js";
@@ -10,7 +10,7 @@ import type { PostState } from "../../shared/transition/post-state.js";
 import { nodeNamesByIndex } from "../../shared/validator-names.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
 import { diagnoseFinality } from "./diagnose-finality.js";
-import { RECENT_SLOTS, type SeenVote, type SeenVotes, votersByVote } from "./seen-votes.js";
+import { attestationsOf, RECENT_SLOTS, type SeenVote, type SeenVotes } from "./seen-votes.js";
 import type {
   TargetProgress,
   ValidatorActivity,
@@ -31,8 +31,10 @@ export interface ReportSources {
 const isOnChain = (commit: CommitSnapshot, { slot, root }: BlockRef): boolean =>
   commit.ancestry(slot, slot)[0]?.root === root;
 
-const headOf = ({ data }: SeenVote): BlockRef => readCheckpoint(data, ATTESTATION_DATA.head);
-const targetOf = ({ data }: SeenVote): BlockRef => readCheckpoint(data, ATTESTATION_DATA.target);
+const headOf = ({ data }: { data: Buffer }): BlockRef =>
+  readCheckpoint(data, ATTESTATION_DATA.head);
+const targetOf = ({ data }: { data: Buffer }): BlockRef =>
+  readCheckpoint(data, ATTESTATION_DATA.target);
 
 function countProposals(
   { commit, seen, currentSlot }: ReportSources,
@@ -63,10 +65,10 @@ function drawRecentVotes({ commit, seen }: ReportSources, toSlot: number): strin
   for (let slot = first; slot <= toSlot; slot++) {
     for (const vote of seen.votesAt(slot)) {
       const mark = present(isOnChain(commit, headOf(vote)) ? on : off, "a mark");
-      for (const validator of setBitIndexes(vote.voters)) {
+      forEachSetBit(vote.voters, (validator) => {
         const at = validator * width + slot - first;
         if (cells[at] !== off) cells[at] = mark;
-      }
+      });
     }
   }
   const text = cells.toString("latin1");
@@ -99,13 +101,15 @@ function leadingTarget({ commit, headState, seen }: ReportSources): TargetProgre
     const [block, votes] = [commit.node(root), countSetBits(voters)];
     if (block) targets.set(root, { ...refOf(block), votes, votesInBlocks: votes });
   }
-  for (const [vote, validators] of votersByVote(seen.latest.entries())) {
+  for (const vote of attestationsOf(seen.latest.entries(), seen.latest.length)) {
     const block = targetOf(vote);
     // The transition skips a vote for another branch, even if its target is on this one.
     if (!isOnChain(commit, block) || !isOnChain(commit, headOf(vote))) continue;
     const counted = tallies.get(block.root);
     const target = targets.get(block.root) ?? { ...block, votes: 0, votesInBlocks: 0 };
-    target.votes += validators.filter((it) => !counted || !hasBit(counted, it)).length;
+    target.votes += setBitIndexes(vote.voters).filter(
+      (it) => !counted || !hasBit(counted, it),
+    ).length;
     targets.set(block.root, target);
   }
   const open = [...targets.values()].filter(({ slot }) => slot > headState.justified.slot);

@@ -4,7 +4,7 @@ import { fromHex, ROOT_BYTES, type Root, readRoot } from "../../shared/bytes.js"
 import { MIB } from "../../shared/constants.js";
 import { crc32c } from "../../shared/crc.js";
 import { ignoreCode, VerityError } from "../../shared/errors.js";
-import { emptyBitlist, setBitIndexes } from "../../shared/ssz/bitlist.js";
+import { emptyBitlist } from "../../shared/ssz/bitlist.js";
 import { ATTESTATION_DATA_BYTES } from "../../shared/ssz/block-bytes.js";
 import { writeAtomically } from "../../shared/write-atomically.js";
 import { readFileLimited } from "../files/read-limited.js";
@@ -43,9 +43,7 @@ export async function loadSeenVotes(path: string, chain: Root, votes: SeenVotes)
   const recordBytes = ATTESTATION_DATA_BYTES + emptyBitlist(votes.latest.length).length;
   for (let at = ROOT_BYTES; at < end; at += recordBytes) {
     const votersAt = at + ATTESTATION_DATA_BYTES;
-    votes.add(
-      bytes.subarray(at, votersAt),
-      setBitIndexes(bytes.subarray(votersAt, at + recordBytes)),
-    );
+    const voters = bytes.subarray(votersAt, at + recordBytes);
+    votes.add({ data: bytes.subarray(at, votersAt), voters });
   }
 }

@@ -1,5 +1,12 @@
 import { copyOf, readUint64 } from "../../shared/bytes.js";
-import { type Bitlist, bitlistOf, emptyBitlist, setBit } from "../../shared/ssz/bitlist.js";
+import {
+  type Bitlist,
+  bitCount,
+  emptyBitlist,
+  forEachSetBit,
+  mergeBits,
+  setBit,
+} from "../../shared/ssz/bitlist.js";
 import { ATTESTATION_DATA, type AttestationBytes } from "../../shared/ssz/block-bytes.js";
 
 /** For so many slots every vote is kept, and not only each validator's latest. */
@@ -30,17 +37,20 @@ export class SeenVotes {
   }
 
   /** The order of the calls makes no difference, and nor does a repeated one. `data` is copied. */
-  add(data: Buffer, validators: readonly number[]): void {
+  add({ data, voters }: AttestationBytes): void {
+    const { latest } = this;
     const slot = readUint64(data, ATTESTATION_DATA.slot);
     const recent = this.#recentVote(slot, data);
-    let vote: SeenVote | undefined = recent;
-    for (const validator of validators) {
-      if (recent) setBit(recent.voters, validator);
-      const held = this.latest[validator];
-      if (held && (held === vote || (held.slot - slot || held.data.compare(data)) >= 0)) continue;
-      vote ??= { slot, data: copyOf(data) };
-      this.latest[validator] = vote;
-    }
+    if (recent) mergeBits(recent.voters, 0, voters, 0, Math.min(bitCount(voters), latest.length));
+    const vote = recent ?? { slot, data: copyOf(data) };
+    // Neighbours mostly hold the same vote, so the last comparison usually still stands.
+    let [compared, replaces]: [SeenVote | undefined, boolean] = [undefined, true];
+    forEachSetBit(voters, (validator) => {
+      const held = latest[validator];
+      if (held !== compared) replaces = !held || (slot - held.slot || data.compare(held.data)) > 0;
+      compared = held;
+      if (replaces) latest[validator] = vote;
+    });
   }
 
   votesAt(slot: number): Iterable<RecentVote> {
@@ -50,8 +60,7 @@ export class SeenVotes {
   /** Votes from which `add` makes the same contents again. */
   *all(): Generator<AttestationBytes> {
     for (const votes of this.#recent.values()) yield* votes.values();
-    for (const [{ data }, validators] of votersByVote(this.latest.entries()))
-      yield { data, voters: bitlistOf(validators, this.latest.length) };
+    yield* attestationsOf(this.latest.entries(), this.latest.length);
   }
 
   #recentVote(slot: number, data: Buffer): RecentVote | undefined {
@@ -70,14 +79,17 @@ export class SeenVotes {
   }
 }
 
-export function votersByVote<Vote>(
-  votes: Iterable<readonly [validator: number, vote: Vote | undefined]>,
-): Map<Vote, number[]> {
-  const voters = new Map<Vote, number[]>();
+/** Joins the validators that hold the same vote. */
+export function attestationsOf(
+  votes: Iterable<readonly [validator: number, vote: SeenVote | undefined]>,
+  validatorCount: number,
+): AttestationBytes[] {
+  const voters = new Map<SeenVote, Bitlist>();
   for (const [validator, vote] of votes) {
-    if (vote === undefined) continue;
-    if (!voters.has(vote)) voters.set(vote, []);
-    voters.get(vote)?.push(validator);
+    if (!vote) continue;
+    const bits = voters.get(vote) ?? emptyBitlist(validatorCount);
+    voters.set(vote, bits);
+    setBit(bits, validator);
   }
-  return voters;
+  return [...voters].map(([{ data }, bits]) => ({ data, voters: bits }));
 }

@@ -1,11 +1,11 @@
 import pLimit from "p-limit";
 import { ignore } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
-import { setBitIndexes } from "../../shared/ssz/bitlist.js";
+import { emptyBitlist, hasBit, mergeBits } from "../../shared/ssz/bitlist.js";
 import type { AttestationBytes } from "../../shared/ssz/block-bytes.js";
 import type { Components } from "../chain/database-components.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
-import { SeenVotes, votersByVote } from "./seen-votes.js";
+import { attestationsOf, SeenVotes } from "./seen-votes.js";
 import { loadSeenVotes, saveSeenVotes, seenVotesPath } from "./seen-votes-file.js";
 import { addVotesInBlocks } from "./votes-in-blocks.js";
 
@@ -37,8 +37,8 @@ export class VoteTracker {
     this.#path = deps.datadir ? seenVotesPath(deps.datadir) : undefined;
   }
 
-  addGossip({ data, voters }: AttestationBytes): void {
-    this.#seen.add(data, setBitIndexes(voters));
+  addGossip(vote: AttestationBytes): void {
+    this.#seen.add(vote);
     if (this.#path) this.#saveTimer ??= setTimeout(() => this.save(), SAVE_DELAY_MS).unref();
   }
 
@@ -86,12 +86,15 @@ export class VoteTracker {
   /** Adds the votes that fork choice holds, and returns the validators that have none there. */
   #addCountedVotes(): number[] {
     const { known, pending } = this.#deps.forkChoice;
-    const uncounted = new Set(this.#seen.latest.keys());
-    for (const [{ data }, validators] of votersByVote([...known.entries(), ...pending.entries()])) {
-      this.#seen.add(data, validators);
-      for (const validator of validators) uncounted.delete(validator);
+    const count = this.#seen.latest.length;
+    const counted = emptyBitlist(count);
+    for (const votes of [known, pending]) {
+      for (const vote of attestationsOf(votes.entries(), count)) {
+        this.#seen.add(vote);
+        mergeBits(counted, 0, vote.voters, 0, count);
+      }
     }
-    return [...uncounted];
+    return [...this.#seen.latest.keys()].filter((validator) => !hasBit(counted, validator));
   }
 
   /** A reader fails on a damaged file. A writer reports it and goes on, since it replaces the file. */

@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { readUint64 } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import { pagesOf } from "../../shared/paginate.js";
-import { bitCount, hasBit, setBitIndexes } from "../../shared/ssz/bitlist.js";
+import { bitCount, hasBit } from "../../shared/ssz/bitlist.js";
 import { ATTESTATION_DATA, readAttestations } from "../../shared/ssz/block-bytes.js";
 import { readCheckpoints, splitDiff } from "../../shared/ssz/state-bytes.js";
 import { readBlockRows } from "../chain/reads/block-rows.js";
@@ -30,7 +30,7 @@ async function lastFinalizingSlot(
   return head.atDepth(low).slot;
 }
 
-/** Adds the votes of `validators`, or of all. One from after its block's slot counts nowhere. */
+/** Adds the votes that one of `validators` is in, or all. One from after its block's slot counts nowhere. */
 async function addVotes(
   commit: CommitSnapshot,
   blocks: readonly BlockNode[],
@@ -42,10 +42,8 @@ async function addVotes(
     for (const { data, voters } of readAttestations(body)) {
       if (readUint64(data, ATTESTATION_DATA.slot) > slot) continue;
       const count = bitCount(voters);
-      seen.add(
-        data,
-        validators?.filter((it) => it < count && hasBit(voters, it)) ?? setBitIndexes(voters),
-      );
+      const isWanted = validators?.some((it) => it < count && hasBit(voters, it)) ?? true;
+      if (isWanted) seen.add({ data, voters });
     }
   }
 }
@@ -61,7 +59,8 @@ export async function addVotesInBlocks(
   seen: SeenVotes,
 ): Promise<void> {
   const recentFrom = commit.status.head.slot - RECENT_SLOTS;
-  const recent = blocks.filter(({ slot }) => slot >= recentFrom);
+  // With the newest first, few votes replace another.
+  const recent = blocks.filter(({ slot }) => slot >= recentFrom).reverse();
   for (const page of pagesOf(recent, BLOCKS_PER_READ)) await addVotes(commit, page, seen);
   if (uncounted.length === 0 || recent.length === blocks.length) return;
 

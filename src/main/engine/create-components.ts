@@ -10,7 +10,7 @@ import { DurableFeed } from "../chain/durable-chain-feed.js";
 import { EventBus } from "../chain/events.js";
 import { SyncActivity } from "../chain/is-catching-up.js";
 import { ObservedSigners } from "../chain/observed-signers.js";
-import { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
+import { CommitSnapshot, snapshotOfTree } from "../chain/reads/commit-snapshot.js";
 import { CommittedChain } from "../chain/reads/committed-chain.js";
 import { StateCache } from "../chain/reads/state-cache.js";
 import { ChainWriter } from "../chain/writes/chain-writer.js";
@@ -45,7 +45,12 @@ export function createComponents({ backend, loaded }: Storage, settings: Setting
   const events = new EventBus(logger);
   const status = statusOf(forkChoice, tree.anchor, proofs);
   const committed = new CommittedChain(
-    new CommitSnapshot(backend.snapshot(), status, tree, tree.size, chainInfo.anchorHistory),
+    new CommitSnapshot(
+      backend.snapshot(),
+      status,
+      snapshotOfTree(forkChoice),
+      chainInfo.anchorHistory,
+    ),
     states,
   );
   const feed = new DurableFeed(forkChoice, committed, () => writer.sync());

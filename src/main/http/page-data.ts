@@ -13,17 +13,24 @@ const MAX_SIDE_BLOCKS = 96;
 const MAX_GRID_ROWS = 64;
 
 function rowOf(label: string, validators: readonly ValidatorActivity[]): GridRow {
-  const count = (test: (validator: ValidatorActivity) => boolean): number =>
-    validators.filter(test).length;
+  const votes = Array.from(validators[0]?.recentVotes ?? "", (): [number, number] => [0, 0]);
+  // Most validators of a row voted alike, so each pattern is read once.
+  const patterns = new Map<string, number>();
+  for (const { recentVotes } of validators)
+    patterns.set(recentVotes, (patterns.get(recentVotes) ?? 0) + 1);
+  for (const [pattern, count] of patterns) {
+    votes.forEach((cell, at) => {
+      if (pattern[at] !== ".") cell[pattern[at] === "+" ? 0 : 1] += count;
+    });
+  }
+  const having = (status: ValidatorActivity["status"]): number =>
+    validators.filter((validator) => validator.status === status).length;
   return {
     label,
     size: validators.length,
-    silent: count(({ status }) => status === "silent"),
-    otherBranch: count(({ status }) => status === "other-branch"),
-    votes: Array.from(validators[0]?.recentVotes ?? "", (_, at) => [
-      count(({ recentVotes }) => recentVotes[at] === "+"),
-      count(({ recentVotes }) => recentVotes[at] === "x"),
-    ]),
+    silent: having("silent"),
+    otherBranch: having("other-branch"),
+    votes,
   };
 }
 

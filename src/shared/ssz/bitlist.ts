@@ -80,11 +80,19 @@ export function lastSetBit(bits: Bitlist): number {
   return index;
 }
 
+export function forEachSetBit(bits: Bitlist, visit: (index: number) => void): void {
+  const count = bitCount(bits);
+  for (let at = 0; at < bits.length; at++) {
+    for (let byte = bits[at] ?? 0; byte !== 0; byte &= byte - 1) {
+      const index = 8 * at + 31 - Math.clz32(byte & -byte);
+      if (index < count) visit(index);
+    }
+  }
+}
+
 export function setBitIndexes(bits: Bitlist): number[] {
   const indexes: number[] = [];
-  for (let index = 0, count = bitCount(bits); index < count; index++) {
-    if (hasBit(bits, index)) indexes.push(index);
-  }
+  forEachSetBit(bits, (index) => indexes.push(index));
   return indexes;
 }
 

@@ -2,15 +2,34 @@ import { type BlockRef, type Root, refOf, ZERO_ROOT } from "../../../shared/byte
 import type { History } from "../../../shared/transition/history.js";
 import type { Snapshot } from "../../backend/backend.js";
 import type { BlockNode, BlockTree } from "../../fork-choice/block-tree.js";
+import type { ForkChoice } from "../../fork-choice/fork-choice.js";
+import type { HeadVotes } from "../../fork-choice/lmd-ghost.js";
 import { tables } from "../../store/schema.js";
 import { corruption, missingRow, TableReader } from "../../store/table-reader.js";
 import type { ChainStatus } from "../chain-status.js";
+
+interface TreeSnapshot {
+  readonly tree: BlockTree;
+  readonly blockCount: number;
+  readonly support: readonly HeadVotes[];
+}
+
+/** The tree only grows, so its size stands for its blocks. The weights change, and are copied. */
+export function snapshotOfTree({ tree, known }: ForkChoice): TreeSnapshot {
+  return {
+    tree,
+    blockCount: tree.size,
+    support: known.support.map(({ head, weight }) => ({ head, weight })),
+  };
+}
 
 /** The chain as of one commit. It holds a backend snapshot until its last user releases it. */
 export class CommitSnapshot {
   readonly status: ChainStatus;
   readonly reader: TableReader;
   readonly blockCount: number;
+  /** The known votes, by their heads. */
+  readonly support: readonly HeadVotes[];
   readonly #snapshot: Snapshot;
   readonly #tree: BlockTree;
   readonly #anchorHistory: History;
@@ -19,13 +38,13 @@ export class CommitSnapshot {
   constructor(
     snapshot: Snapshot,
     status: ChainStatus,
-    tree: BlockTree,
-    blockCount: number,
+    { tree, blockCount, support }: TreeSnapshot,
     anchorHistory: History,
   ) {
     this.status = status;
     this.reader = new TableReader(snapshot);
     this.blockCount = blockCount;
+    this.support = support;
     this.#snapshot = snapshot;
     this.#tree = tree;
     this.#anchorHistory = anchorHistory;

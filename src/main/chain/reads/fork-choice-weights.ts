@@ -1,11 +1,10 @@
 import { setImmediate } from "node:timers/promises";
 import pLimit from "p-limit";
-import { type BlockRef, type Root, readRoot, rootsOf } from "../../../shared/bytes.js";
+import { type BlockRef, type Root, rootsOf } from "../../../shared/bytes.js";
 import { present } from "../../../shared/errors.js";
 import { pagesOf } from "../../../shared/paginate.js";
-import { ATTESTATION_DATA, readHeader } from "../../../shared/ssz/block-bytes.js";
+import { readHeader } from "../../../shared/ssz/block-bytes.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
-import { tables } from "../../store/schema.js";
 import { readHeaders } from "./block-rows.js";
 import type { CommitSnapshot } from "./commit-snapshot.js";
 
@@ -22,16 +21,12 @@ export interface WeightedBlock extends BlockRef {
 const HEADERS_PER_READ = 1024;
 
 /** Each block's weight, indexed by ordinal. `nodes` lists parents before their children. */
-async function countVotes(
-  commit: CommitSnapshot,
-  nodes: readonly BlockNode[],
-): Promise<Uint32Array> {
+function countVotes(commit: CommitSnapshot, nodes: readonly BlockNode[]): Uint32Array {
   const weights = new Uint32Array(commit.blockCount);
   const add = (node: BlockNode | undefined, weight: number): void => {
     if (node) weights[node.ordinal] = (weights[node.ordinal] ?? 0) + weight;
   };
-  for (const [, data] of await commit.reader.all(tables.knownVotes))
-    add(commit.node(readRoot(data, ATTESTATION_DATA.head)), 1);
+  for (const { head, weight } of commit.support) add(head, weight);
   for (const { ordinal, parent } of nodes.toReversed()) add(parent, weights[ordinal] ?? 0);
   return weights;
 }
@@ -39,7 +34,7 @@ async function countVotes(
 async function weighTree(commit: CommitSnapshot, fromSlot: number): Promise<WeightedBlock[]> {
   const nodes = commit.nodes().filter(({ slot }) => slot >= fromSlot);
   nodes.sort((a, b) => a.slot - b.slot || (a.root < b.root ? -1 : 1));
-  const weights = await countVotes(commit, nodes);
+  const weights = countVotes(commit, nodes);
 
   const blocks: WeightedBlock[] = [];
   for (const page of pagesOf(nodes, HEADERS_PER_READ)) {

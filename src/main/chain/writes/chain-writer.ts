@@ -13,7 +13,7 @@ import type { ChainEvent, EventBus } from "../events.js";
 import { putGenesisBlock } from "../fixed-chain-info.js";
 import type { LoadedChain } from "../load-chain.js";
 import type { ObservedSigners } from "../observed-signers.js";
-import { CommitSnapshot } from "../reads/commit-snapshot.js";
+import { CommitSnapshot, snapshotOfTree } from "../reads/commit-snapshot.js";
 import type { StateCache } from "../reads/state-cache.js";
 import { snapshotRow } from "../state-snapshots.js";
 import type { BlockOutcome, BlockWithState, CheckedBlock } from "./checked-block.js";
@@ -229,7 +229,7 @@ export class ChainWriter {
     const { tree } = forkChoice;
     const group = this.#open;
     const status = this.#status();
-    const blockCount = tree.size;
+    const treeSnapshot = snapshotOfTree(forkChoice);
     putCanonicalChanges(group.batch, tree.require(this.#sealed.head.root), forkChoice.head);
     putVoteChanges(group.batch, forkChoice);
     putStatus(group.batch, status, this.#sealed);
@@ -244,7 +244,7 @@ export class ChainWriter {
       needsSync,
       publish: (snapshot) => {
         this.#deps.publish(
-          new CommitSnapshot(snapshot, status, tree, blockCount, chainInfo.anchorHistory),
+          new CommitSnapshot(snapshot, status, treeSnapshot, chainInfo.anchorHistory),
           needsSync,
         );
         metrics.countBatch(group.blocks, group.blockBytes);
