@@ -29,7 +29,7 @@ test("the short roots of tree, and the names of checkpoints, are ids everywhere"
   expect(await run("block", side!)).toMatchObject({ slot: Number(slot), canonical: false });
   expect((await run("state", side!.toUpperCase())).slot).toBe(Number(slot));
   const out = ["--out", path("out")];
-  expect((await run("export", "--to", side!, ...out)).error.message).toContain("not a canonical");
+  expect((await run("export", "--from", side!, ...out)).error.message).toContain("not a canonical");
   const range = await run(
     "export",
     "--from",
