@@ -74,6 +74,7 @@ export type { MaintenanceOptions, MaintenanceProgress } from "./main/maintenance
 export type { VerifyResult } from "./main/maintenance/verify.js";
 export type { ModuleView } from "./main/modules/module-store-view.js";
 export { openModuleStores } from "./main/modules/module-stores.js";
+export type { ModuleChange } from "./main/modules/plan-module-changes.js";
 export type { ModuleStatus, StoredModule, StoreStatus } from "./main/modules/status.js";
 export type { ModuleStores, Modules } from "./main/modules/types.js";
 export type { RequestHandlers, Responder } from "./main/serve/responder.js";
@@ -114,6 +115,7 @@ export {
   VerityError,
 } from "./shared/errors.js";
 export type { SlotRange } from "./shared/module-store/cursor.js";
+export type { Rewind, RewindOptions } from "./shared/module-store/rewind.js";
 export type { EntryPage, ModuleEntry } from "./shared/module-store/snapshot.js";
 export type { KeyPage } from "./shared/module-store/store-interface.js";
 export type { Compaction } from "./shared/module-store/store-writer.js";

@@ -25,12 +25,16 @@ export {
   openModuleStore,
   purgeModuleStore,
 } from "./shared/module-store/open-module-store.js";
+export { sortableNumber } from "./shared/module-store/sortable-number.js";
 export type { KeyPage, LocalStore } from "./shared/module-store/store-interface.js";
 export type { Compaction } from "./shared/module-store/store-writer.js";
 export type {
+  EventHandler,
+  InitHandler,
   ModuleBlock,
   ModuleChain,
   ModuleConfig,
   ModuleEvent,
   ModuleHandlers,
+  ModuleVote,
 } from "./shared/modules/events.js";

@@ -3,14 +3,14 @@
 //   stalls/SLOT     the stall that began at that block
 //   open-stall      the first slot of the stall that has not ended, if there is one
 import {
+  type EventHandler,
   getJson,
   getUint64,
+  type InitHandler,
   type LocalStore,
-  type ModuleChain,
-  type ModuleConfig,
-  type ModuleEvent,
   setJson,
   setUint64,
+  sortableNumber,
 } from "verity-db/module-store";
 
 interface Stall {
@@ -23,14 +23,12 @@ const SECONDS_PER_SLOT = 4;
 
 let stallSlots: number;
 
-/** Padded, since keys are listed in the order of their bytes. */
-const keyOf = (kind: string, slot: number | bigint): string =>
-  `${kind}/${String(slot).padStart(8, "0")}`;
+const keyOf = (kind: string, slot: number | bigint): string => `${kind}/${sortableNumber(slot, 8)}`;
 
-export function init({ stall_slots: slots }: ModuleConfig): void {
+export const init: InitHandler = ({ stall_slots: slots }) => {
   if (typeof slots !== "number" || slots < 1) throw new Error("stall_slots must be 1 or more");
   stallSlots = slots;
-}
+};
 
 function trackStall(store: LocalStore, slot: number, distance: number, time: Date): void {
   const openSlot = getUint64(store, "open-stall");
@@ -48,11 +46,11 @@ function trackStall(store: LocalStore, slot: number, distance: number, time: Dat
   }
 }
 
-export function onEvent(event: ModuleEvent, store: LocalStore, chain: ModuleChain): void {
+export const onEvent: EventHandler = (event, store, chain) => {
   // A block below the anchor has no state, and so no checkpoints.
   if (event.type !== "block-applied" || !event.block.finalized) return;
   const { slot } = event.block;
   const distance = slot - event.block.finalized.slot;
   setUint64(store, keyOf("distance", slot), distance);
   trackStall(store, slot, distance, new Date(1000 * (chain.genesisTime + SECONDS_PER_SLOT * slot)));
-}
+};

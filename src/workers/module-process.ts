@@ -1,5 +1,6 @@
 // The process that runs one module's code. It holds no lock or LMDB handle, so it may be killed at
 // any moment. A thread would not do: V8's heap limit and its aborts belong to the whole process.
+
 import { setImmediate } from "node:timers/promises";
 import { expose } from "comlink";
 import { ignore } from "../shared/async.js";
@@ -16,6 +17,7 @@ import type {
 } from "../shared/modules/messages.js";
 import { processEndpoint } from "../shared/threads/rpc.js";
 import { closeInheritedStores } from "./module-process/close-inherited-files.js";
+import { LateUseGuard } from "./module-process/late-store-use.js";
 import { loadScript } from "./module-process/load-javascript.js";
 import { loadComponent } from "./module-process/load-wasm-component.js";
 import { sendMessage } from "./module-process/pipe-client.js";
@@ -26,12 +28,17 @@ import { StoreReader } from "./module-process/store-reads.js";
 const MAX_BATCH_MS = 250;
 const MAX_BATCH_BYTES = 16 * MIB;
 
+/** How long a commit waits for work that a handler did not await. */
+const MAX_LATE_USE_WAIT_MS = 10_000;
+
 const committed = new StoreReader();
+const lateUse = new LateUseGuard();
 let manifest: Manifest;
 let guest: LoadedModule;
 
 async function load(given: Manifest, genesisTime: number): Promise<void> {
   manifest = given;
+
   const isComponent = manifest.entry.endsWith(".wasm");
   // What jco needs to transpile a component is not the module's doing.
   if (!isComponent) limitResidentMemory(manifest.maxMemoryMb);
@@ -54,7 +61,10 @@ async function run(calls: readonly Call[], usedBytes: number): Promise<CallWrite
     for (const call of calls) {
       sendMessage({ type: "calling", call: completed });
       const old: Changes | undefined = manifest.reverts === "automatic" ? new Map() : undefined;
-      await buffer.transact((store) => guest(call, store), old);
+      await buffer.transact(
+        (store) => lateUse.run(call, store, (guarded) => guest(call, guarded)),
+        old,
+      );
       if (old) replaced.push(packChanges(old));
       completed++;
       if (performance.now() > deadline || buffer.weightBytes > MAX_BATCH_BYTES) break;
@@ -65,6 +75,7 @@ async function run(calls: readonly Call[], usedBytes: number): Promise<CallWrite
   // Work that the module did not await could delay the reply, so it counts against the time limit.
   await setImmediate();
   sendMessage({ type: "returning" });
+  await lateUse.endBatch(Math.min(manifest.callTimeoutMs, MAX_LATE_USE_WAIT_MS));
   committed.remember(buffer.changes);
   return { completed, failure, changes: buffer.changes, replaced };
 }

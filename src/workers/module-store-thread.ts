@@ -15,7 +15,7 @@ const api: StoreThreadApi = {
     return writer.file.summary();
   },
   spawn: (manifest) => proxy(startInstance(manifest, writer, services)),
-  cursorBefore: async (blocks) => writer.file.cursorBefore(blocks),
+  cursorBefore: async (blocks) => writer.file.undoRecord(blocks).before,
   noteError: (error) =>
     writer.enqueue((file) => {
       file.commit(new Map(), { cursor: file.summary().cursor, error }, []);

@@ -35,7 +35,7 @@ describe("the module commands", needsSharedData, () => {
     onTestFinished(() => db.close());
     await db.modules.load(INDEXER);
     expect(verity("module", "keys", "participation", "b").json).toEqual(["blocks"]);
-    expect(verity("module", "get", "participation", "blocks").json).toBe("0x1000000000000000");
+    expect(verity("module", "get", "participation", "blocks").json).toBe("16");
     expect(verity("module", "get", "participation", "x")).toMatchObject(failure(1, "NOT_FOUND"));
     expect(verity("module", "keys", "../chain")).toMatchObject(failure(2, "INVALID_ARGUMENT"));
     const copy = join(datadir, "modules/copy.mdb");

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { rmSync, truncateSync } from "node:fs";
+import { mkdirSync, rmSync, symlinkSync, truncateSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -7,7 +7,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { DatadirStores } from "../../src/main/modules/module-stores.js";
 import { openModuleStore } from "../../src/module-store.js";
 import { PATIENTLY } from "../modules/support.js";
-import { cli, cliJson } from "../support/cli.js";
+import { cli, cliJson, runNode } from "../support/cli.js";
+import { projectRoot } from "../support/files.js";
 import { dump, writeModule } from "../support/modules.js";
 import { importedChain, start } from "./support.js";
 
@@ -98,9 +99,26 @@ test("a new module runs as it is, and verify then checks its store", { tags: "lo
       .map((line) => JSON.parse(line)),
   ).toMatchObject([
     { key: "blocks", type: "uint64", value: "30" },
-    { key: "latest", type: "json", value: { slot: 30 } },
+    ...Array.from({ length: 30 }, (_, at) => ({
+      type: "json",
+      value: {
+        slot: at + 1,
+        proposerIndex: (at + 1) % 4,
+        time: 1_700_000_004 + 4 * at,
+        votersInBlock: at === 0 ? 0 : 4,
+      },
+    })),
   ]);
   expect((await cli("verify", "--datadir", datadir)).stdout).toContain("1 module store");
+  mkdirSync(path("node_modules"));
+  symlinkSync(projectRoot, path("node_modules/verity-db"));
+  const flags =
+    "--noEmit --allowJs --checkJs --strict --skipLibCheck --module nodenext --target es2022";
+  const tsc = join(projectRoot, "node_modules/typescript/bin/tsc");
+  expect(await runNode([tsc, ...flags.split(" "), made.json.entry])).toMatchObject({
+    status: 0,
+    stdout: "",
+  });
   truncateSync(join(datadir, "modules/fresh.mdb"), 10_000);
   expect(await cli("verify", "--datadir", datadir)).toMatchObject({
     status: 3,
@@ -140,7 +158,7 @@ test("a dump keeps text as text, over any number of pages", { tags: "long" }, as
     "t/=key,text,'=1+1",
     't/lines,text,"a,""b""\nc"',
     "t/minus,json,-5",
-    "t/sci,text,1e5",
+    "t/sci,text,'1e5",
     "t/é,text,\ufeffé",
   ]);
   expect(await run("--as", "uint64")).toMatchObject({

@@ -47,6 +47,7 @@ class ScriptedFeed implements ChainFeed {
   }
 
   durable = () => this.chain;
+  committedHead = () => this.chain.head;
   sync = async () => {};
 
   async waitForChange(seen: DurableChain, signal: AbortSignal): Promise<void> {

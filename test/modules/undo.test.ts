@@ -131,17 +131,28 @@ describe("automatic undo", () => {
     expect(await count()).toBe(53);
   });
 
-  it("keeps 1,024 records however large they are", { tags: "long" }, async () => {
-    const { host, feed, datadir, load } = startHost();
-    feed.extend(slotsUpTo(1100));
-    await load(
-      "a",
-      'export const onEvent = (_, store) => store.set("k", new Uint8Array(70_000));',
-      AUTOMATIC,
-    );
-    await host.caughtUp();
-    expect(await undoOf(datadir)).toMatchObject({ count: 1024 });
-  });
+  it.each([
+    ["", 67],
+    ["max_undo_bytes = 5_500_000", 5],
+    ["max_undo_bytes = 0", 1],
+  ])(
+    "keeps records within their bytes (%s), and parks on a reorg past them",
+    { tags: "long" },
+    async (setting, count) => {
+      const { host, feed, datadir, load } = startHost();
+      const blocks = feed.extend(slotsUpTo(100));
+      const source =
+        'export const onEvent = ({ block }, store) => store.set("k", new Uint8Array(1e6).fill(block.slot));';
+      await load("a", source, AUTOMATIC + setting);
+      await host.caughtUp();
+      expect(await undoOf(datadir)).toMatchObject({ count });
+      feed.set({ head: blocks[98 - count] });
+      await expect(host.caughtUp()).rejects.toThrow(`deeper than its ${count} undo records`);
+      feed.set({ head: blocks[99 - count] });
+      await host.caughtUp();
+      expect((await dump(datadir, "a", "latin1")).k!.charCodeAt(0)).toBe(100 - count);
+    },
+  );
 
   it("does not pretend to cover blocks that were applied without it", {
     tags: "long",

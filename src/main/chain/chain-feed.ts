@@ -28,6 +28,8 @@ export interface ChainFeed {
   readonly anchor: BlockRef;
   /** The same object until the durable head or finalized checkpoint changes. */
   durable(): DurableChain;
+  /** The head of the last commit, which may not be durable yet. */
+  committedHead(): BlockRef;
   /**
    * Resolves once `durable()` is no longer `seen`, or `signal` aborts. While anyone waits, every
    * commit that moves the head is synced.

@@ -41,6 +41,10 @@ export class DurableFeed implements ChainFeed {
     return this.#durable;
   }
 
+  committedHead(): BlockRef {
+    return this.#committed.latest.status.head;
+  }
+
   onSynced({ head, finalized }: DurableChain): void {
     if (this.#isDurable({ head, finalized })) return;
     this.#durable = { head, finalized };

@@ -81,6 +81,7 @@ function checkVerifier(path: string): void {
 const KINDS: Readonly<Record<string, readonly [Check, ErrorCode, string] | undefined>> = {
   DIR: [checkFolder, "IO_ERROR", "cannot use"],
   MANIFEST: [checkManifest, "INVALID_MANIFEST", "cannot read"],
+  MANIFESTS: [(path) => accessSync(path, constants.R_OK), "INVALID_MANIFEST", "cannot read"],
   MODULE: [checkVerifier, "VERIFIER_FAILED", "cannot load the verifier"],
   TARBALL: [checkInput, "SOURCE_FAILED", "cannot read"],
   OUTPUT: [checkOutput, "OUTPUT_FAILED", "cannot write"],

@@ -1,9 +1,11 @@
+import { resolve } from "node:path";
 import type { Command } from "commander";
-import type { Database } from "../../index.js";
-import { abortable, ignore } from "../../shared/async.js";
+import type { Database, ModuleChange, VerityError } from "../../index.js";
+import { abortable, ignore, SharedRun } from "../../shared/async.js";
 import { causeOf, hasCode, messageOf } from "../../shared/errors.js";
 import { collectValues } from "./define-command.js";
-import { printStderr, stderrLogger } from "./format-report.js";
+import { printStderr } from "./format-report.js";
+import { manifestLister } from "./list-manifests.js";
 import { ProgressBar } from "./progress-bar.js";
 
 const REDRAW_MS = 200;
@@ -14,26 +16,63 @@ export interface ModuleFlags {
 
 export function withModuleFlag(command: Command): Command {
   return command.option(
-    "--module <MANIFEST>",
-    "run this module beside the command; may be repeated",
+    "--module <MANIFESTS>",
+    "run the module of this manifest, or those in this folder; may be repeated",
     collectValues,
   );
 }
 
-/** Loads each `--module`. A wrong path throws; any other fault is logged, and its error returned. */
-export async function loadModules(db: Database, flags: ModuleFlags): Promise<unknown[]> {
-  const failures: unknown[] = [];
-  for (const manifest of flags.module ?? []) {
-    try {
-      const { name, cursor } = await db.modules.load(manifest);
-      printStderr(`Starting module ${name} from slot ${cursor.slot}.`);
-    } catch (error) {
-      if (hasCode(error, "INVALID_MANIFEST") && hasCode(causeOf(error), "NOT_FOUND")) throw error;
-      stderrLogger.warn(`going on without a module: ${messageOf(error)}`);
-      failures.push(error);
+/** Runs the modules that `--module` names now, and says what changed. */
+async function applyManifests(db: Database, paths: readonly string[]): Promise<ModuleChange[]> {
+  const { modules, logger } = db;
+  const changes = await modules.setManifests(paths);
+  for (const change of changes) {
+    if (change.outcome === "failed")
+      logger.warn(`a module failed, and the rest goes on: ${change.error.message}`);
+    else if (change.outcome !== "loaded") printStderr(`${change.outcome} module ${change.name}`);
+    else {
+      const slot = modules.list().find(({ name }) => name === change.name)?.cursor.slot;
+      printStderr(`Starting module ${change.name} from slot ${slot}.`);
     }
   }
-  return failures;
+  return changes;
+}
+
+/** Loads each `--module` for a command that ends. A wrong path throws, and other faults are returned. */
+export async function loadModules(
+  db: Database,
+  { module = [] }: ModuleFlags,
+): Promise<VerityError[]> {
+  if (module.length === 0) return [];
+  const changes = await applyManifests(db, manifestLister(module)());
+  const named = new Set(module.map((path) => resolve(path)));
+  return changes.flatMap((change) => {
+    if (change.outcome !== "failed") return [];
+    if (named.has(change.manifestPath) && hasCode(causeOf(change.error), "NOT_FOUND"))
+      throw change.error;
+    return change.error;
+  });
+}
+
+/** Loads each `--module`, and reads them all again on each SIGHUP. Returns the function that ends that. */
+export async function keepModulesLoaded(
+  db: Database,
+  { module = [] }: ModuleFlags,
+): Promise<() => void> {
+  if (module.length === 0) return ignore;
+  const listManifests = manifestLister(module);
+  const loading = new SharedRun(async () => {
+    try {
+      await applyManifests(db, listManifests());
+    } catch (error) {
+      if (!hasCode(error, "CLOSED"))
+        db.logger.warn(`the modules stay as they were: ${messageOf(error)}`);
+    }
+  });
+  const load = (): Promise<void> => loading.run();
+  process.on("SIGHUP", load);
+  await load();
+  return () => void process.off("SIGHUP", load);
 }
 
 /** Draws how far the modules have caught up, until the returned function is called. */
@@ -57,16 +96,4 @@ export async function awaitModules(db: Database, signal: AbortSignal): Promise<u
   if (waits.length === 0) return [];
   const results = await abortable(Promise.allSettled(waits), signal).finally(showCatchingUp(db));
   return results.flatMap((result) => (result.status === "rejected" ? [result.reason] : []));
-}
-
-/** Reloads every module, parked or not, on each SIGHUP. Returns the function that ends that. */
-export function reloadModulesOnHangup(db: Database): () => void {
-  const reload = (): void => {
-    for (const { name } of db.modules.list()) {
-      // The host logs a reload that fails.
-      db.modules.reload(name).then(() => stderrLogger.info(`reloaded module ${name}`), ignore);
-    }
-  };
-  if (db.modules.list().length > 0) process.on("SIGHUP", reload);
-  return () => void process.off("SIGHUP", reload);
 }

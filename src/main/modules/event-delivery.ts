@@ -1,8 +1,13 @@
 import type { LimitFunction } from "p-limit";
-import { ignore } from "../../shared/async.js";
+import { type BlockRef, refOf } from "../../shared/bytes.js";
 import { messageOf } from "../../shared/errors.js";
 import type { Cursor } from "../../shared/module-store/cursor.js";
-import type { Manifest, UndoMarks } from "../../shared/modules/messages.js";
+import type {
+  EncodedEvent,
+  Manifest,
+  ProcessEnd,
+  UndoMarks,
+} from "../../shared/modules/messages.js";
 import type { ChainFeed, DurableChain } from "../chain/chain-feed.js";
 import type { Logger } from "../telemetry/logger.js";
 import { isCaughtUp, nextEvents } from "./next-events.js";
@@ -25,12 +30,25 @@ export interface DeliveryDeps {
   readonly commitLock: LimitFunction;
 }
 
+/** A call that failed, and that would not be made again if a reorg moved `block`. */
+export class FailedEvent extends Error {
+  readonly block: BlockRef;
+  /** Whether the call is due while `block` is canonical, or while it is not. */
+  readonly needsCanonical: boolean;
+
+  constructor(event: EncodedEvent, cursor: Cursor, cause: string) {
+    super(`${event.type} at slot ${event.slot} failed: ${cause}`);
+    this.block = event.type === "finalized" ? cursor.block : refOf(event);
+    this.needsCanonical = event.type !== "block-reverted";
+  }
+}
+
 /** Delivers chain events to one version of a module, across restarts of its process. */
 export class EventDelivery {
   readonly deps: DeliveryDeps;
   readonly #stopping = new AbortController();
   #instance: Promise<ModuleInstance> | undefined;
-  #ending = Promise.resolve();
+  #ending: Promise<ProcessEnd | undefined> = Promise.resolve(undefined);
   #needsInit = true;
   #batchBlocks = FIRST_BATCH_BLOCKS;
 
@@ -64,6 +82,16 @@ export class EventDelivery {
       if (error instanceof UnreachableHead) return error;
       throw error;
     }
+  }
+
+  /** Whether a reorg has made the failed call unnecessary. */
+  async isObsolete({ block, needsCanonical }: FailedEvent): Promise<boolean> {
+    const { feed } = this.deps;
+    const isCanonical = feed.ancestorAt(feed.committedHead(), block.slot).root === block.root;
+    if (isCanonical === needsCanonical) return false;
+    // A parked module asks for no fsync, so the reorg may not be durable yet.
+    await feed.sync();
+    return true;
   }
 
   /** Starts a process and loads the code, unless that is done. */
@@ -114,19 +142,23 @@ export class EventDelivery {
     );
   }
 
-  /** Stops the module's process, even during a call. */
-  stopInstance(): Promise<void> {
+  /** Stops the module's process, even during a call, and says how the last one ended. */
+  stopInstance(): Promise<ProcessEnd | undefined> {
     const instance = this.#instance;
     this.#instance = undefined;
     this.#needsInit = true;
-    if (instance) this.#ending = instance.then((started) => started.end(), ignore);
+    if (instance)
+      this.#ending = instance.then(
+        (started) => started.end(),
+        () => undefined,
+      );
     return this.#ending;
   }
 
   /** Nothing starts or commits after this, but a commit under way finishes. */
-  stop(): Promise<void> {
+  async stop(): Promise<void> {
     this.#stopping.abort();
-    return this.stopInstance();
+    await this.stopInstance();
   }
 
   async #init(
@@ -170,10 +202,8 @@ export class EventDelivery {
     }
     // The calls before the failed one then commit on their own, even if it kills its process.
     this.#batchBlocks = Math.max(1, failure.call - completed);
-    const event = events[failure.call];
-    throw new Error(
-      event ? `${event.type} at slot ${event.slot} failed: ${failure.cause}` : failure.cause,
-    );
+    const step = steps[failure.call];
+    throw step ? new FailedEvent(step.event, step.cursor, failure.cause) : new Error(failure.cause);
   }
 
   #marked(marks: UndoMarks): UndoMarks | undefined {

@@ -1,8 +1,10 @@
 import { resolve } from "node:path";
 import pLimit from "p-limit";
 import { ignore } from "../../shared/async.js";
-import { messageOf, VerityError } from "../../shared/errors.js";
+import type { BlockRef } from "../../shared/bytes.js";
+import { asVerityError, messageOf, requireInteger, VerityError } from "../../shared/errors.js";
 import { InFlight } from "../../shared/in-flight.js";
+import type { Rewind, RewindOptions } from "../../shared/module-store/rewind.js";
 import type { Compaction } from "../../shared/module-store/store-writer.js";
 import type { Manifest, ModuleServices } from "../../shared/modules/messages.js";
 import type { ChainFeed } from "../chain/chain-feed.js";
@@ -11,6 +13,7 @@ import { type DeliveryDeps, EventDelivery } from "./event-delivery.js";
 import type { ModuleView } from "./module-store-view.js";
 import { DatadirStores } from "./module-stores.js";
 import { ModuleSupervisor } from "./module-supervisor.js";
+import { type ModuleChange, planModuleChanges } from "./plan-module-changes.js";
 import { firstCursor } from "./plan-next-action.js";
 import type { ModuleStatus, StoredModule } from "./status.js";
 import type { StoreThread } from "./store-thread.js";
@@ -18,6 +21,7 @@ import type { Modules } from "./types.js";
 
 /** Each module takes a thread and a process. */
 const MAX_MODULES = 64;
+const MAX_MANIFESTS = 1024;
 const MAX_QUEUED_OPERATIONS = 256;
 
 export interface ModuleHostDeps {
@@ -33,7 +37,7 @@ export interface ModuleHostDeps {
 }
 
 interface RunningModule extends Pick<DeliveryDeps, "store" | "commitLock"> {
-  readonly manifestPath: string;
+  manifestPath: string;
   supervisor: ModuleSupervisor;
 }
 
@@ -60,57 +64,44 @@ export class ModuleHost implements Modules {
   }
 
   load(manifestPath: string): Promise<ModuleStatus> {
-    return this.#enqueue(async () => {
-      const stores = this.#writableStores();
-      const manifest = await readManifest(manifestPath);
-      const { name } = manifest;
-      if (this.#loaded.has(name))
-        throw new VerityError("INVALID_ARGUMENT", `module ${name} is loaded already`);
-      if (this.#loaded.size >= MAX_MODULES)
-        throw new VerityError("LIMIT_EXCEEDED", `at most ${MAX_MODULES} modules can be loaded`);
-      const version = await this.#versionOf(manifest);
-      const own = {
-        store: await openStore(stores.pathOf(name), this.#servicesFor(name)),
-        commitLock: pLimit(1),
-      };
-      const supervisor = new ModuleSupervisor(new EventDelivery({ ...version, ...own }));
-      this.#loaded.set(name, { ...own, manifestPath: resolve(manifestPath), supervisor });
-      return supervisor.status();
-    });
+    return this.#enqueue(() => this.#load(manifestPath));
   }
 
   reload(name: string): Promise<ModuleStatus> {
+    return this.#enqueue(() =>
+      this.#reload(name, this.#find(name).manifestPath).catch((error: unknown) => {
+        if (!this.#closing) this.#deps.logger.warn(messageOf(error));
+        throw error;
+      }),
+    );
+  }
+
+  setManifests(manifestPaths: readonly string[]): Promise<ModuleChange[]> {
     return this.#enqueue(async () => {
-      const module = this.#find(name);
-      const { manifestPath, store, commitLock, supervisor } = module;
-      try {
-        const manifest = await readManifest(manifestPath);
-        if (manifest.name !== name) {
-          const message = `${manifestPath}: name is now "${manifest.name}", not "${name}"`;
-          throw new VerityError("INVALID_MANIFEST", message);
+      this.#writableStores();
+      requireInteger("the number of manifests", manifestPaths.length, 0, MAX_MANIFESTS);
+      const asError = (error: unknown): VerityError =>
+        asVerityError(error, "MODULE_FAILED", "a module failed");
+      const listed = new Map<string, string | VerityError>();
+      for (const path of manifestPaths)
+        listed.set(resolve(path), await readManifest(path).then(({ name }) => name, asError));
+      const loaded = new Map(
+        [...this.#loaded].map(([name, { manifestPath }]) => [name, manifestPath]),
+      );
+      const changes: ModuleChange[] = [];
+      for (const change of planModuleChanges(listed, loaded)) {
+        const { manifestPath } = change;
+        this.#requireOpen();
+        try {
+          if (change.outcome === "removed") await this.#unload(change.name);
+          if (change.outcome === "loaded") await this.#load(manifestPath);
+          if (change.outcome === "reloaded") await this.#reload(change.name, manifestPath);
+          changes.push(change);
+        } catch (error) {
+          changes.push({ manifestPath, outcome: "failed", error: asError(error) });
         }
-        const delivery = new EventDelivery({
-          ...(await this.#versionOf(manifest)),
-          store,
-          commitLock,
-        });
-        this.#requireOpen();
-        this.#candidate = delivery;
-        await delivery.takeOver(supervisor.delivery);
-        await supervisor.stop();
-        module.supervisor = new ModuleSupervisor(delivery);
-        return module.supervisor.status();
-      } catch (error) {
-        await this.#candidate?.stop();
-        this.#requireOpen();
-        const old = supervisor.status().state === "parked" ? "stays parked" : "keeps running";
-        const message = `module ${name} was not reloaded, and its old version ${old}: ${messageOf(error)}`;
-        this.#deps.logger.warn(message);
-        const code = error instanceof VerityError ? error.code : "MODULE_FAILED";
-        throw new VerityError(code, message, { cause: error });
-      } finally {
-        this.#candidate = undefined;
       }
+      return changes;
     });
   }
 
@@ -152,6 +143,10 @@ export class ModuleHost implements Modules {
     return this.#enqueue(() => this.#writableStores().purge(name));
   }
 
+  rewind(name: string, to: number | BlockRef, options?: RewindOptions): Promise<Rewind> {
+    return this.#enqueue(() => this.#writableStores().rewind(name, to, options));
+  }
+
   /** Call it before the chain store closes. */
   close(): Promise<void> {
     this.#candidate?.stop().catch(ignore);
@@ -160,6 +155,57 @@ export class ModuleHost implements Modules {
       await Promise.all(Array.from(this.#loaded.keys(), (name) => this.#unload(name)));
     });
     return this.#closing;
+  }
+
+  async #load(manifestPath: string): Promise<ModuleStatus> {
+    const stores = this.#writableStores();
+    const manifest = await readManifest(manifestPath);
+    const { name } = manifest;
+    if (this.#loaded.has(name))
+      throw new VerityError("INVALID_ARGUMENT", `module ${name} is loaded already`);
+    if (this.#loaded.size >= MAX_MODULES)
+      throw new VerityError("LIMIT_EXCEEDED", `at most ${MAX_MODULES} modules can be loaded`);
+    const version = await this.#versionOf(manifest);
+    const own = {
+      store: await openStore(stores.pathOf(name), this.#servicesFor(name)),
+      commitLock: pLimit(1),
+    };
+    const supervisor = new ModuleSupervisor(new EventDelivery({ ...version, ...own }));
+    this.#loaded.set(name, { ...own, manifestPath: resolve(manifestPath), supervisor });
+    return supervisor.status();
+  }
+
+  async #reload(name: string, manifestPath: string): Promise<ModuleStatus> {
+    const module = this.#find(name);
+    const { store, commitLock, supervisor } = module;
+    try {
+      const manifest = await readManifest(manifestPath);
+      if (manifest.name !== name) {
+        const message = `${manifestPath}: name is now "${manifest.name}", not "${name}"`;
+        throw new VerityError("INVALID_MANIFEST", message);
+      }
+      const delivery = new EventDelivery({
+        ...(await this.#versionOf(manifest)),
+        store,
+        commitLock,
+      });
+      this.#requireOpen();
+      this.#candidate = delivery;
+      await delivery.takeOver(supervisor.delivery);
+      await supervisor.stop();
+      module.supervisor = new ModuleSupervisor(delivery);
+      module.manifestPath = manifestPath;
+      return module.supervisor.status();
+    } catch (error) {
+      await this.#candidate?.stop();
+      this.#requireOpen();
+      const old = supervisor.status().state === "parked" ? "stays parked" : "keeps running";
+      const message = `module ${name} was not reloaded, and its old version ${old}: ${messageOf(error)}`;
+      const code = error instanceof VerityError ? error.code : "MODULE_FAILED";
+      throw new VerityError(code, message, { cause: error });
+    } finally {
+      this.#candidate = undefined;
+    }
   }
 
   async #versionOf(manifest: Manifest): Promise<Omit<DeliveryDeps, "store" | "commitLock">> {

@@ -2,6 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import pLimit from "p-limit";
 import { abortError, ignore } from "../../shared/async.js";
+import type { BlockRef } from "../../shared/bytes.js";
 import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
 import { InFlight } from "../../shared/in-flight.js";
 import { backUp } from "../../shared/module-store/backup.js";
@@ -13,6 +14,7 @@ import {
   readStore,
 } from "../../shared/module-store/maintenance.js";
 import { modulesDirectory, storeNames, storePath } from "../../shared/module-store/paths.js";
+import { type Rewind, type RewindOptions, rewindStore } from "../../shared/module-store/rewind.js";
 import type { SnapshotReader } from "../../shared/module-store/snapshot.js";
 import type { Compaction } from "../../shared/module-store/store-writer.js";
 import { inspectDatadir } from "../store/datadir.js";
@@ -96,9 +98,18 @@ export class DatadirStores implements ModuleStores {
   }
 
   async purge(name: string): Promise<void> {
+    this.#requireUnloaded(name);
+    await purgeStore(this.#directory, name);
+  }
+
+  async rewind(name: string, to: number | BlockRef, options: RewindOptions = {}): Promise<Rewind> {
+    this.#requireUnloaded(name);
+    return rewindStore(this.#directory, name, to, options);
+  }
+
+  #requireUnloaded(name: string): void {
     if (this.#loaded(name))
       throw new VerityError("DATABASE_LOCKED", `module ${name} is loaded; remove it first`);
-    await purgeStore(this.#directory, name);
   }
 
   async #snapshot(name: string): Promise<SnapshotReader> {

@@ -1,15 +1,15 @@
-import { type Deferred, deferred, ignore } from "../../shared/async.js";
+import { type Deferred, deferred, ignore, linkAbort } from "../../shared/async.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import { InFlight } from "../../shared/in-flight.js";
 import { exponentialBackoff, pause, retry } from "../../shared/retry.js";
 import { supervise } from "../../shared/supervise.js";
 import type { DurableChain } from "../chain/chain-feed.js";
-import type { EventDelivery } from "./event-delivery.js";
+import { type EventDelivery, FailedEvent } from "./event-delivery.js";
 import { UnreachableHead } from "./plan-next-action.js";
 import type { ModuleStatus } from "./status.js";
 
 const BACKOFF = exponentialBackoff(100, 30_000);
-/** The feed does not announce backfill, so a module that lacks blocks checks this often. */
+/** How often a parked module checks whether the blocks that it lacks, or a reorg, have come. */
 const RECHECK_MS = 1000;
 const MAX_WAITERS = 1024;
 
@@ -23,7 +23,7 @@ export class ModuleSupervisor {
   readonly #waiters: Deferred<void>[] = [];
   readonly #waiterLimit: InFlight;
   #checkNow = ignore;
-  #finalError: VerityError | undefined;
+  #isStopped = false;
   readonly #name: string;
   readonly #finished: Promise<void>;
 
@@ -31,11 +31,7 @@ export class ModuleSupervisor {
     this.delivery = delivery;
     this.#name = delivery.deps.manifest.name;
     this.#waiterLimit = new InFlight(`waits for module ${this.#name}`, MAX_WAITERS);
-    this.#finished = supervise((markHealthy) => this.#run(markHealthy), {
-      backoff: BACKOFF,
-      signal: delivery.stopped,
-      shouldRetry: (error, failures) => this.#onFailure(messageOf(error), failures),
-    });
+    this.#finished = this.#supervise();
   }
 
   status(): ModuleStatus {
@@ -55,7 +51,7 @@ export class ModuleSupervisor {
 
   /** Resolves once the module has caught up with the durable chain as it is now. */
   async caughtUp(): Promise<void> {
-    if (this.#finalError) throw this.#finalError;
+    if (this.#isStopped) throw this.#stoppedError();
     if (this.#idleAt === this.delivery.deps.feed.durable()) return;
     await this.#waiterLimit.run(() => {
       const waiter = deferred();
@@ -67,10 +63,33 @@ export class ModuleSupervisor {
 
   /** Abandons a running call, but lets a commit finish. */
   async stop(): Promise<void> {
-    const stopping = this.delivery.stop();
-    this.#checkNow();
-    await Promise.all([stopping, this.#finished]);
-    this.#failWaiters(new VerityError("CLOSED", `module ${this.#name} was stopped`));
+    await Promise.all([this.delivery.stop(), this.#finished]);
+    this.#isStopped = true;
+    for (const waiter of this.#waiters.splice(0)) waiter.reject(this.#stoppedError());
+  }
+
+  /** Runs the module until it has failed too often, and again whenever a reorg removes the cause. */
+  async #supervise(): Promise<void> {
+    const { delivery } = this;
+    const signal = delivery.stopped;
+    while (!signal.aborted) {
+      let last: unknown;
+      await supervise((markHealthy) => this.#run(markHealthy), {
+        backoff: BACKOFF,
+        signal,
+        shouldRetry: async (error, failures) => {
+          const end = await delivery.stopInstance();
+          // A restart would go on past the lost writes, so the module is parked at once.
+          last = end?.hasLostWrites ? new Error(end.cause) : error;
+          return !end?.hasLostWrites && this.#mayRestart(messageOf(error), failures);
+        },
+      });
+      const reason = async (): Promise<string | undefined> =>
+        last instanceof FailedEvent && (await delivery.isObsolete(last).catch(() => false))
+          ? undefined
+          : messageOf(last);
+      if (!signal.aborted) await this.#parkWhile(reason, "is past the block that it failed on");
+    }
   }
 
   /** A cursor that cannot reach the head is not a failure of the module, so it does not count as one. */
@@ -82,23 +101,23 @@ export class ModuleSupervisor {
     });
   }
 
-  /** Returns whether the module is restarted. Otherwise it is parked. */
-  async #onFailure(cause: string, failures: number): Promise<boolean> {
+  #mayRestart(cause: string, failures: number): boolean {
     const { manifest, logger } = this.delivery.deps;
     this.#error = cause;
-    if (failures >= manifest.maxFailures) this.#failWaiters(await this.#park(cause));
-    else {
-      this.#state = "restarting";
-      logger.warn(`module ${this.#name} restarts in ${BACKOFF(failures)} ms: ${cause}`);
-    }
-    return failures < manifest.maxFailures;
+    if (failures >= manifest.maxFailures) return false;
+    this.#state = "restarting";
+    logger.warn(`module ${this.#name} restarts in ${BACKOFF(failures)} ms: ${cause}`);
+    return true;
   }
 
   /** Runs one process of the module, until that fails. */
   async #runInstance(markHealthy: () => void): Promise<never> {
     const { delivery } = this;
     // First, so that init does not migrate the store of another chain.
-    await this.#waitUntilReachable();
+    await this.#parkWhile(
+      async () => (await delivery.blocker())?.message,
+      "has the blocks that it needs",
+    );
     const instance = await delivery.load();
     await delivery.init(instance);
     this.#state = "running";
@@ -116,38 +135,41 @@ export class ModuleSupervisor {
       while (earlierWaiters > 0 && !delivery.isCaughtUp(chain)) {
         await delivery.advance(instance, chain, onProgress);
       }
+      // It has recovered if nothing is left to do, even if no event came since the failure.
+      if (!wasBehind) this.#error = undefined;
       for (const waiter of this.#waiters.splice(0, earlierWaiters)) waiter.resolve();
       if (!wasBehind) await this.#idle(chain, instance.ended);
     }
   }
 
-  /** Keeps the module parked while its cursor cannot reach the head. */
-  async #waitUntilReachable(): Promise<void> {
-    let parked: VerityError | undefined;
+  /** Keeps the module parked for as long as there is a reason, or until it is stopped. */
+  async #parkWhile(reasonToPark: () => Promise<string | undefined>, relief: string): Promise<void> {
+    const { stopped, deps } = this.delivery;
+    let isParked = false;
     for (;;) {
       const earlierWaiters = this.#waiters.length;
-      const blocker = await this.delivery.blocker();
-      if (!blocker) break;
-      // The message changes as backfill proceeds, but only the first one is logged.
-      if (!parked) await this.#park(blocker.message);
-      this.#error = blocker.message;
-      parked = this.#parkedError();
-      for (const waiter of this.#waiters.splice(0, earlierWaiters)) waiter.reject(parked);
-      this.delivery.stopped.throwIfAborted();
-      if (this.#waiters.length === 0) await this.#pause();
+      const reason = await reasonToPark();
+      if (reason === undefined) break;
+      // The reason changes as backfill proceeds, but only the first one is logged.
+      if (!isParked) await this.#park(reason);
+      isParked = true;
+      this.#error = reason;
+      for (const waiter of this.#waiters.splice(0, earlierWaiters))
+        waiter.reject(this.#parkedError());
+      if (!stopped.aborted && this.#waiters.length === 0) await this.#pause();
+      if (stopped.aborted) return;
     }
-    if (!parked) return;
+    if (!isParked) return;
     this.#state = "starting";
     this.#error = undefined;
-    this.delivery.deps.logger.info(
-      `module ${this.#name} has the blocks that it needs, and goes on`,
-    );
+    deps.logger.info(`module ${this.#name} ${relief}, and goes on`);
   }
 
   async #pause(): Promise<void> {
     const wake = new AbortController();
     this.#checkNow = () => wake.abort();
-    await pause(RECHECK_MS, wake.signal);
+    const unlink = linkAbort(wake, this.delivery.stopped);
+    await pause(RECHECK_MS, wake.signal).finally(unlink);
   }
 
   /** The only place that waits on the feed, so a busy or parked module asks for no fsync. */
@@ -160,24 +182,21 @@ export class ModuleSupervisor {
     }
   }
 
-  async #park(cause: string): Promise<VerityError> {
+  async #park(cause: string): Promise<void> {
     const { logger } = this.delivery.deps;
     await this.delivery
       .noteError(cause)
       .catch((error: unknown) => logger.warn(`module ${this.#name}: ${messageOf(error)}`));
     this.#state = "parked";
     this.#error = cause;
-    const parked = this.#parkedError();
-    logger.error(parked.message);
-    return parked;
+    logger.error(this.#parkedError().message);
   }
 
   #parkedError(): VerityError {
     return new VerityError("MODULE_FAILED", `module ${this.#name} is parked: ${this.#error}`);
   }
 
-  #failWaiters(error: VerityError): void {
-    this.#finalError = error;
-    for (const waiter of this.#waiters.splice(0)) waiter.reject(error);
+  #stoppedError(): VerityError {
+    return new VerityError("CLOSED", `module ${this.#name} was stopped`);
   }
 }

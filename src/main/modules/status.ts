@@ -5,7 +5,7 @@ import type { SlotRange } from "../../shared/module-store/cursor.js";
 export interface ModuleStatus {
   /** The name in its manifest. */
   readonly name: string;
-  /** A `parked` module stays so until it is reloaded, or the blocks that it lacks arrive. */
+  /** A `parked` module stays so until it is reloaded, the blocks that it lacks arrive, or a reorg removes the block that it failed on. */
   readonly state: "starting" | "running" | "restarting" | "parked";
   /** The tip of the chain as its committed state knows it. */
   readonly cursor: BlockRef;
@@ -15,7 +15,7 @@ export interface ModuleStatus {
   readonly lagSlots: number;
   /** The committed bytes of its keys and values. */
   readonly usedBytes: number;
-  /** Its last failure, with the stack, until it handles another event. */
+  /** Its last failure, with the stack, until it handles another event or has caught up. */
   readonly error: string | undefined;
   /** The last gap in the stored blocks that it went across. */
   readonly skipped?: SlotRange;

@@ -9,18 +9,22 @@ import type {
   Manifest,
   ModuleInstanceApi,
   ModuleServices,
+  ProcessEnd,
   StoreThreadApi,
   UndoMarks,
 } from "../../shared/modules/messages.js";
 import { Thread } from "../../shared/threads/thread.js";
 
 /** One process that runs a module's code. */
-export interface ModuleInstance extends Omit<ModuleInstanceApi, "death" | "commit" | "undo"> {
+export interface ModuleInstance
+  extends Omit<ModuleInstanceApi, "death" | "commit" | "undo" | "end"> {
   /** Aborts, with the cause, when the process has exited. */
   readonly ended: AbortSignal;
   commit(cursor: Cursor, marks: UndoMarks | undefined): Promise<void>;
   /** Undoes the last `blocks` blocks, and returns whether that undid a run of `init`. */
   undo(blocks: number): Promise<boolean>;
+  /** Stops the process, unless it has exited, and says how it ended. */
+  end(): Promise<ProcessEnd>;
 }
 
 /** A module's store, on a thread of its own so that neither reads nor fsyncs hold up the chain. */
@@ -42,8 +46,8 @@ export class StoreThread {
     const death = new AbortController();
     const dead = thread
       .call(() => instance.death())
-      .catch(messageOf)
-      .then((cause) => death.abort(new Error(cause)));
+      .catch((error: unknown): ProcessEnd => ({ cause: messageOf(error), hasLostWrites: false }));
+    void dead.then(({ cause }) => death.abort(new Error(cause)));
     return {
       ended: death.signal,
       load: (genesisTime) => thread.call(() => instance.load(genesisTime)),

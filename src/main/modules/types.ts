@@ -1,5 +1,8 @@
+import type { BlockRef } from "../../shared/bytes.js";
+import type { Rewind, RewindOptions } from "../../shared/module-store/rewind.js";
 import type { Compaction } from "../../shared/module-store/store-writer.js";
 import type { ModuleView } from "./module-store-view.js";
+import type { ModuleChange } from "./plan-module-changes.js";
 import type { ModuleStatus, StoredModule } from "./status.js";
 
 /** The module stores of a datadir. Reading works while their modules run, here or elsewhere. */
@@ -14,6 +17,11 @@ export interface ModuleStores {
   compact(name: string): Promise<Compaction>;
   /** Deletes the store of a module that is not loaded. */
   purge(name: string): Promise<void>;
+  /**
+   * Takes a module that is not loaded back to a slot or a block, by its undo records. If they do not
+   * reach that far, it throws `NOT_FOUND` and changes nothing.
+   */
+  rewind(name: string, to: number | BlockRef, options?: RewindOptions): Promise<Rewind>;
 }
 
 /** The plug-ins that follow a database's chain. They stop when it closes. */
@@ -28,6 +36,11 @@ export interface Modules extends ModuleStores {
    * the new version does not load or its `init` fails, this rejects and the old one goes on.
    */
   reload(name: string): Promise<ModuleStatus>;
+  /**
+   * Makes these the modules that run: it loads the new ones, reloads the others, and removes those
+   * that are not listed. A manifest that fails affects no other, and leaves its old version running.
+   */
+  setManifests(manifestPaths: readonly string[]): Promise<ModuleChange[]>;
   /** Stops a module and keeps its store. */
   remove(name: string): Promise<void>;
   /** The loaded modules. */

@@ -7,7 +7,7 @@ import type { Cursor } from "./cursor.js";
 import { entryBytes } from "./limits.js";
 import type { KeyPage } from "./store-interface.js";
 import { UndoLog } from "./undo-log.js";
-import { type UndoEntry, type UndoExtent, unpackChanges } from "./undo-record.js";
+import { type UndoEntry, type UndoExtent, type UndoRecord, unpackChanges } from "./undo-record.js";
 import type { Changes, CommittedState } from "./write-buffer.js";
 
 /** Declared here, since LMDB's own types would fail the type check of a user of this package. */
@@ -92,21 +92,27 @@ export class LmdbFile implements CommittedState {
   }
 
   /** Commits durably. Without `progress` the stored one stays, and without `undo` the log is cleared. */
-  commit(changes: Changes, progress?: Progress, undo?: readonly UndoEntry[]): void {
+  commit(
+    changes: Changes,
+    progress?: Progress,
+    undo?: readonly UndoEntry[],
+    maxUndoBytes = Number.POSITIVE_INFINITY,
+  ): void {
     this.#transact((before, log) => {
       if (!undo) log.clear();
       for (const entry of undo ?? []) log.add(entry);
+      log.trim(maxUndoBytes);
       const { usedBytes, checksum } = this.#apply(changes, before);
       return { ...(progress ?? before), usedBytes, checksum };
     });
   }
 
-  /** Where the module stood before the last `blocks` blocks, which must have records. */
-  cursorBefore(blocks: number): Cursor {
-    return new UndoLog(this.#host, this.summary().undo).at(blocks).before;
+  /** The record of the last block is at depth 1. */
+  undoRecord(depth: number): UndoRecord {
+    return new UndoLog(this.#host, this.summary().undo).at(depth);
   }
 
-  /** Goes back to there in one commit, and tells whether that undid a run of `init`. */
+  /** Undoes the last `blocks` blocks in one commit, and tells whether that undid a run of `init`. */
   undo(blocks: number): boolean {
     let undidInit = false;
     this.#transact((before, log) => {

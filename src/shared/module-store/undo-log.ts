@@ -1,5 +1,4 @@
 import type { Database } from "lmdb";
-import { MIB } from "../constants.js";
 import { VerityError } from "../errors.js";
 import {
   decodeRecord,
@@ -11,11 +10,8 @@ import {
   unpackChanges,
 } from "./undo-record.js";
 
-/** Kept whatever their size, and whatever finality says, since that can move back. */
-const MIN_RECORDS = 1024;
-/** Spare ones make up for those that a reorg to a shorter branch uses up. */
+/** Records are kept whatever finality says, since that can move back. */
 const MAX_RECORDS = 2048;
-const MAX_BYTES_WITH_SPARES = 64 * MIB;
 
 const keyOf = (index: number): Buffer => Buffer.from(`undo/${String(index).padStart(12, "0")}`);
 
@@ -55,9 +51,12 @@ export class UndoLog {
       const both = new Map([...unpackChanges(replaced), ...unpackChanges(last.replaced)]);
       this.#push({ ...last, hasInit: hasInit || last.hasInit, replaced: packChanges(both) });
     }
-    while (this.#count > (this.#bytes > MAX_BYTES_WITH_SPARES ? MIN_RECORDS : MAX_RECORDS)) {
+  }
+
+  /** Drops the oldest records. The newest is kept even if it is larger, as the quota bounds it. */
+  trim(maxBytes: number): void {
+    while (this.#count > MAX_RECORDS || (this.#count > 1 && this.#bytes > maxBytes))
       this.#remove(this.#first++);
-    }
   }
 
   pop(): UndoRecord {

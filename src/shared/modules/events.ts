@@ -2,6 +2,20 @@ import type { BlockRef, Root } from "../bytes.js";
 import type { LocalStore } from "../module-store/store-interface.js";
 import type { BlockBody, State, Validator } from "../ssz/containers.js";
 
+/** One attestation of a block. A slot above 2^53, which no block can have, is rounded here. */
+export interface ModuleVote {
+  /** The slot in which it was cast. Later blocks may include the same vote again. */
+  readonly slot: number;
+  /** The block that it counts for in fork choice. */
+  readonly head: BlockRef;
+  /** The checkpoint that it would justify. */
+  readonly target: BlockRef;
+  /** The justified checkpoint that it builds on. */
+  readonly source: BlockRef;
+  /** Validator indices, ascending. */
+  readonly voters: readonly number[];
+}
+
 /** A block as a module sees it, without its proof. */
 export interface ModuleBlock extends BlockRef {
   /** The root of the block before it. */
@@ -10,7 +24,9 @@ export interface ModuleBlock extends BlockRef {
   readonly stateRoot: Root;
   /** The validator that proposed it. */
   readonly proposerIndex: number;
-  /** Its votes, decoded on first use. */
+  /** Its attestations, with plain numbers. They are decoded on first use. */
+  readonly votes: readonly ModuleVote[];
+  /** The same as an SSZ value, whose slots are `bigint`s. It is decoded on first use. */
   readonly body: BlockBody;
   /** The `latest_justified` of the state after it. Absent below the anchor. */
   readonly justified?: BlockRef;
@@ -35,6 +51,12 @@ export type ModuleEvent =
 
 /** The `[config]` table of a manifest. */
 export type ModuleConfig = Readonly<Record<string, unknown>>;
+
+/** The type of a module's `init`. It may be asynchronous. */
+export type InitHandler = (config: ModuleConfig, store: LocalStore, chain: ModuleChain) => unknown;
+
+/** The type of a module's `onEvent`. It may be asynchronous. */
+export type EventHandler = (event: ModuleEvent, store: LocalStore, chain: ModuleChain) => unknown;
 
 /**
  * The exports of a JavaScript module. Each call is one transaction and may be asynchronous. It

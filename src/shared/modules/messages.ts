@@ -17,6 +17,7 @@ export interface Manifest {
   readonly start: "anchor" | "oldest" | number;
   readonly gaps: "wait" | "skip";
   readonly maxStateBytes: number;
+  readonly maxUndoBytes: number;
   readonly callTimeoutMs: number;
   readonly maxMemoryMb: number;
   readonly maxFailures: number;
@@ -72,6 +73,12 @@ export interface Undone {
   readonly undidInit: boolean;
 }
 
+export interface ProcessEnd {
+  readonly cause: string;
+  /** The module used the store of a call that was already committed. */
+  readonly hasLostWrites: boolean;
+}
+
 /** One process of a module, as its store's thread offers it to the main thread. */
 export interface ModuleInstanceApi {
   load(genesisTime: number): Promise<void>;
@@ -79,8 +86,8 @@ export interface ModuleInstanceApi {
   /** Commits the writes of the last `run`. */
   commit(cursor: Cursor, marks: UndoMarks | undefined): Promise<StoreSummary>;
   undo(blocks: number): Promise<Undone>;
-  /** Resolves, with the cause, once the process has gone. */
-  death(): Promise<string>;
+  /** Resolves once the process has gone. */
+  death(): Promise<ProcessEnd>;
   end(): Promise<void>;
 }
 

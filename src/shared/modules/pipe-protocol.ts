@@ -23,7 +23,7 @@ export type ReadRequest =
 export type Notification =
   | { readonly type: "calling"; readonly call: number }
   | { readonly type: "returning" }
-  | { readonly type: "dying"; readonly cause: string };
+  | { readonly type: "dying"; readonly cause: string; readonly hasLostWrites?: boolean };
 
 /** V8's words, which the watchdog uses too. */
 export const OUT_OF_MEMORY = "JavaScript heap out of memory";

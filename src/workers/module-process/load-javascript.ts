@@ -1,13 +1,33 @@
 import { spawnSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
-import { asBuffer, type Root } from "../../shared/bytes.js";
+import { asBuffer, type Root, readUint64 } from "../../shared/bytes.js";
 import { hasCode, messageOf } from "../../shared/errors.js";
-import type { ModuleChain, ModuleEvent, ModuleHandlers } from "../../shared/modules/events.js";
+import type {
+  ModuleChain,
+  ModuleEvent,
+  ModuleHandlers,
+  ModuleVote,
+} from "../../shared/modules/events.js";
 import type { EncodedEvent, LoadedModule, Manifest } from "../../shared/modules/messages.js";
-import { readHeader } from "../../shared/ssz/block-bytes.js";
+import { setBitIndexes } from "../../shared/ssz/bitlist.js";
+import {
+  ATTESTATION_DATA,
+  type AttestationBytes,
+  readAttestations,
+  readCheckpoint,
+  readHeader,
+} from "../../shared/ssz/block-bytes.js";
 import { BlockBody, State } from "../../shared/ssz/containers.js";
 import { readState, readValidators } from "./chain-reads.js";
 import { resolveOwnPackage } from "./resolve-package.js";
+
+const voteOf = ({ data, voters }: AttestationBytes): ModuleVote => ({
+  slot: readUint64(data, ATTESTATION_DATA.slot),
+  head: readCheckpoint(data, ATTESTATION_DATA.head),
+  target: readCheckpoint(data, ATTESTATION_DATA.target),
+  source: readCheckpoint(data, ATTESTATION_DATA.source),
+  voters: setBitIndexes(voters),
+});
 
 function decode(event: EncodedEvent): ModuleEvent {
   const { slot, root } = event;
@@ -15,6 +35,7 @@ function decode(event: EncodedEvent): ModuleEvent {
   const { justified, finalized } = event;
   const { parentRoot, stateRoot, proposerIndex } = readHeader(asBuffer(event.header));
   let body: BlockBody | undefined;
+  let votes: ModuleVote[] | undefined;
   return {
     type: event.type,
     block: {
@@ -23,6 +44,10 @@ function decode(event: EncodedEvent): ModuleEvent {
       parentRoot,
       stateRoot,
       proposerIndex,
+      get votes(): ModuleVote[] {
+        votes ??= readAttestations(asBuffer(event.body)).map(voteOf);
+        return votes;
+      },
       get body(): BlockBody {
         // A copy, or the roots in it would be `Buffer`s that share the whole batch's memory.
         body ??= BlockBody.deserialize(new Uint8Array(event.body));

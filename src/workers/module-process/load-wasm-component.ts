@@ -89,6 +89,8 @@ export async function loadComponent(
     } catch (error) {
       if (!(error instanceof Error && "payload" in error)) throw error;
       throw new HostError(error.payload as HostErrorFields);
+    } finally {
+      current = undefined;
     }
   };
 }

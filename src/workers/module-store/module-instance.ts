@@ -55,7 +55,7 @@ export function startInstance(
           ...mark,
           replaced: present(replaced[call], "what a call replaced"),
         }));
-        file.commit(changes, { cursor }, undo);
+        file.commit(changes, { cursor }, undo, manifest.maxUndoBytes);
         return file.summary();
       }),
     async undo(blocks) {

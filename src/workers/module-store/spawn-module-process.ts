@@ -3,7 +3,12 @@ import type { Duplex, Readable } from "node:stream";
 import { type Remote, wrap } from "comlink";
 import { abortable, deferred, ignore } from "../../shared/async.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
-import type { Manifest, ModuleProcessApi, ModuleServices } from "../../shared/modules/messages.js";
+import type {
+  Manifest,
+  ModuleProcessApi,
+  ModuleServices,
+  ProcessEnd,
+} from "../../shared/modules/messages.js";
 import {
   type Notification,
   OUT_OF_MEMORY,
@@ -29,16 +34,18 @@ interface ProcessHost extends Pick<ModuleServices, "log"> {
 export class ModuleProcess {
   /** The position in its batch of the call that began last. */
   call = 0;
-  readonly death: Promise<string>;
+  readonly death: Promise<ProcessEnd>;
   readonly #child: ChildProcess;
   readonly #api: Remote<ModuleProcessApi>;
   readonly #instance = new AbortController();
   #cause: string | undefined;
+  #hasLostWrites = false;
   #timer: CallTimer | undefined;
 
   constructor({ maxMemoryMb }: Manifest, host: ProcessHost) {
     const child = fork(new URL("../module-process.js", import.meta.url), {
-      execArgv: [`--max-old-space-size=${maxMemoryMb}`],
+      // `LateUseGuard` collects garbage to see whether a store is still held.
+      execArgv: ["--expose-gc", `--max-old-space-size=${maxMemoryMb}`],
       env: { ...process.env, NODE_OPTIONS: process.env.NODE_OPTIONS?.replace(HEAP_FLAGS, "") },
       stdio: ["ignore", "pipe", "pipe", "ipc", "pipe"],
       serialization: "advanced",
@@ -96,15 +103,17 @@ export class ModuleProcess {
   }
 
   #onNotification(notification: Notification): void {
-    if (notification.type === "dying") this.#cause ??= notification.cause;
-    else if (notification.type === "returning") this.#timer?.restart(RETURN_TIMEOUT_MS);
+    if (notification.type === "dying") {
+      this.#cause ??= notification.cause;
+      this.#hasLostWrites ||= notification.hasLostWrites ?? false;
+    } else if (notification.type === "returning") this.#timer?.restart(RETURN_TIMEOUT_MS);
     else {
       this.call = notification.call;
       this.#timer?.restart();
     }
   }
 
-  async #awaitDeath(): Promise<string> {
+  async #awaitDeath(): Promise<ProcessEnd> {
     const gone = deferred<string>();
     const describe = (status: number | null, signal: string | null): string =>
       `its process ${signal ? `was ended by ${signal}` : `exited with status ${status}`}`;
@@ -115,6 +124,6 @@ export class ModuleProcess {
     const end = await gone.promise;
     const cause = this.#cause ?? end;
     this.#instance.abort(new VerityError("WORKER_FAILED", cause));
-    return cause;
+    return { cause, hasLostWrites: this.#hasLostWrites };
   }
 }

@@ -14,12 +14,7 @@ import { collectValues, defineCommand, printReport, wholeNumber } from "../defin
 import { statusLines } from "../follow-status-line.js";
 import { printStderr } from "../format-report.js";
 import { runServer, type ServerFlags, withHttpServer, withServerFlags } from "../http-server.js";
-import {
-  loadModules,
-  type ModuleFlags,
-  reloadModulesOnHangup,
-  withModuleFlag,
-} from "../load-modules.js";
+import { keepModulesLoaded, type ModuleFlags, withModuleFlag } from "../load-modules.js";
 import { loggerOf, logsAt } from "../log-level.js";
 import {
   type DatabaseFlags,
@@ -121,13 +116,9 @@ async function followUntil(
   checkNodes(db, flags.nodes);
   const nodeKey =
     options.nodeKey ?? (await readNodeKey(join(flags.datadir, KEY_FILE), { create: true }));
-  await loadModules(db, flags);
+  const stopReloading = await keepModulesLoaded(db, flags);
   const network = await startNetwork(db, { ...options, nodeKey });
-  const stops = [
-    db.startTicker(),
-    reloadModulesOnHangup(db),
-    reloadBootnodesOnHangup(db, network, flags),
-  ];
+  const stops = [db.startTicker(), stopReloading, reloadBootnodesOnHangup(db, network, flags)];
   try {
     await serveAndReport(db, network, flags, signal);
   } finally {

@@ -1,60 +1,121 @@
 import { stringify } from "csv-stringify/sync";
 import type { ModuleView } from "../../../index.js";
+import { VerityError } from "../../../shared/errors.js";
 import {
   type ShownValue,
   showValue,
-  textOf,
   type ValueFormat,
 } from "../../../shared/module-store/display-value.js";
+import { integerCell, jsonCell, taggedCell, textCell } from "../spreadsheet-cells.js";
 
 type Row = ShownValue & { readonly key: string };
+type Fields = Readonly<Record<string, unknown>>;
 
-/** Without the mark, Excel does not take a file for UTF-8. */
-const CSV_HEADER = "\ufeffkey,type,value\r\n";
-
-function csvOf(rows: readonly Row[]): string {
-  const cells = rows.map((row) => [
-    row.key,
-    row.type,
-    typeof row.value === "number" ? row.value : textOf(row),
-  ]);
-  return stringify(cells, {
-    record_delimiter: "windows",
-    // The library quotes only a full CRLF, but CSV readers also end a row at a lone CR or LF.
-    quoted_match: /[\r\n]/,
-    // A spreadsheet would run text that starts like a formula. A negative number is none.
-    escape_formulas: true,
-    cast: { number: (number) => ({ value: String(number), escape_formulas: false }) },
-  });
-}
-
-export const DUMP_FORMATS = {
-  jsonl: {
-    header: "",
-    textOf: (rows: readonly Row[]) => rows.map((row) => `${JSON.stringify(row)}\n`).join(""),
-  },
-  csv: { header: CSV_HEADER, textOf: csvOf },
-};
+export const DUMP_FORMATS = ["jsonl", "csv"] as const;
 
 export interface DumpFlags {
-  readonly format: keyof typeof DUMP_FORMATS;
+  readonly format: (typeof DUMP_FORMATS)[number];
   readonly as: ValueFormat;
 }
 
+/** Rows with more names than this are maps, and make no table. */
+const MAX_FIELDS = 1000;
+/** Without it, Excel does not take a file for UTF-8. */
+const BYTE_ORDER_MARK = "\ufeff";
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
 /** The entries under a prefix, a page at a time, so that memory does not grow with the store. */
-export async function* dumpOf(
+async function* pagesOfRows(
   view: ModuleView,
   prefix: string,
-  flags: DumpFlags,
-): AsyncGenerator<Uint8Array> {
-  const format = DUMP_FORMATS[flags.format];
-  let header = format.header;
+  as: ValueFormat,
+): AsyncGenerator<Row[]> {
   let after: string | undefined;
   do {
     const { entries, next } = await view.listEntries(prefix, { after });
-    const rows = entries.map(({ key, value }) => ({ key, ...showValue(key, value, flags.as) }));
-    yield Buffer.from(header + format.textOf(rows));
-    header = "";
+    yield entries.map(({ key, value }) => ({ key, ...showValue(key, value, as) }));
     after = next;
   } while (after !== undefined);
+}
+
+/** Other languages write JSON with spaces, or with integers that JavaScript would round. */
+function parseExactly(text: string): unknown {
+  const tagged = (token: string): string =>
+    /^-?\d{16,}$/.test(token) ? `{"$bigint":"${token}"}` : token;
+  try {
+    return JSON.parse(text.replace(STRING_OR_NUMBER, tagged));
+  } catch {
+    return undefined;
+  }
+}
+
+/** The fields of a row that is a JSON object. */
+function fieldsOf({ type, value }: Row, as: ValueFormat): Fields | undefined {
+  const mayBeObject = as === "auto" && type === "text" && /^\s*\{/.test(String(value));
+  const json = mayBeObject ? parseExactly(String(value)) : value;
+  const isObject = typeof json === "object" && json !== null && !Array.isArray(json);
+  return isObject && taggedCell(json) === undefined ? (json as Fields) : undefined;
+}
+
+/** `type` and `value` are columns only if some row is no JSON object. */
+async function findColumns(
+  pages: AsyncIterable<Row[]>,
+  as: ValueFormat,
+): Promise<{ own: string[]; fields: string[] }> {
+  const names = new Set<string>();
+  let hasOtherRows = false;
+  for await (const rows of pages) {
+    for (const row of rows) {
+      const fields = fieldsOf(row, as);
+      hasOtherRows ||= !fields;
+      for (const name of Object.keys(fields ?? {})) names.add(name);
+      if (names.size <= MAX_FIELDS) continue;
+      const message = `the rows have more than ${MAX_FIELDS} different fields; give a longer prefix, or --as text for one column`;
+      throw new VerityError("LIMIT_EXCEEDED", message);
+    }
+  }
+  return {
+    own: hasOtherRows || names.size === 0 ? ["key", "type", "value"] : ["key"],
+    fields: [...names],
+  };
+}
+
+function headerOf(own: readonly string[], fields: readonly string[]): string[] {
+  const taken = new Set([...own, ...fields]);
+  const rename = (name: string): string => (taken.has(name) ? rename(`value.${name}`) : name);
+  return [...own, ...fields.map((name) => textCell(own.includes(name) ? rename(name) : name))];
+}
+
+const valueCell = ({ type, value }: Row): string =>
+  type === "uint64" ? integerCell(String(value)) : jsonCell(value);
+
+// The library quotes only a full CRLF, but readers also end a row at a lone CR or LF. Some split at a
+// semicolon or a tab too, which would start a new cell without its apostrophe.
+const csvOf = (records: string[][]): string =>
+  stringify(records, { record_delimiter: "windows", quoted_match: /[\r\n;\t]/ });
+
+/** Reads the rows twice, since the header needs the fields of all. The view keeps them the same. */
+async function* tableOf(view: ModuleView, prefix: string, as: ValueFormat): AsyncGenerator<string> {
+  const { own, fields } = await findColumns(pagesOfRows(view, prefix, as), as);
+  yield BYTE_ORDER_MARK + csvOf([headerOf(own, fields)]);
+  const cellsOf = (row: Row): string[] => {
+    const object = fieldsOf(row, as);
+    const first = [textCell(row.key), object ? "json" : row.type, object ? "" : valueCell(row)];
+    const rest = fields.map((name) =>
+      object && Object.hasOwn(object, name) ? jsonCell(object[name]) : "",
+    );
+    return [...first.slice(0, own.length), ...rest];
+  };
+  for await (const rows of pagesOfRows(view, prefix, as)) yield csvOf(rows.map(cellsOf));
+}
+
+export async function* dumpOf(
+  view: ModuleView,
+  prefix: string,
+  { format, as }: DumpFlags,
+): AsyncGenerator<Uint8Array> {
+  if (format === "csv") for await (const text of tableOf(view, prefix, as)) yield Buffer.from(text);
+  else
+    for await (const rows of pagesOfRows(view, prefix, as))
+      yield Buffer.from(rows.map((row) => `${JSON.stringify(row)}\n`).join(""));
 }

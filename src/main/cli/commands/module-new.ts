@@ -10,21 +10,27 @@ entry = "index.mjs"
 reverts = "automatic"
 `;
 
-const SOURCE = `import { getUint64, setUint64, setValue } from "verity-db/module-store";
+const SOURCE = `import { getUint64, setJson, setUint64, sortableNumber } from "verity-db/module-store";
 
 /**
- * Each call is one transaction.
+ * Each call is one transaction. Await any work that uses the store.
  *
- * @param {import("verity-db/module-store").ModuleEvent} event
- * @param {import("verity-db/module-store").LocalStore} store
- * @param {import("verity-db/module-store").ModuleChain} chain
+ * @type {import("verity-db/module-store").EventHandler}
  */
-export function onEvent(event, store, chain) {
+export const onEvent = (event, store, chain) => {
   if (event.type !== "block-applied") return;
-  const { slot, root, proposerIndex } = event.block;
+  const { slot, root, proposerIndex, votes } = event.block;
   setUint64(store, "blocks", (getUint64(store, "blocks") ?? 0n) + 1n);
-  setValue(store, "latest", { slot, root, proposerIndex, time: chain.genesisTime + 4 * slot });
-}
+  // In a CSV dump, each field is a column.
+  setJson(store, \`slots/\${sortableNumber(slot, 6)}\`, {
+    slot,
+    root,
+    proposerIndex,
+    time: chain.genesisTime + 4 * slot,
+    // Later blocks may include the same votes again, so do not add these up.
+    votersInBlock: new Set(votes.flatMap((vote) => vote.voters)).size,
+  });
+};
 `;
 
 /** Makes a folder with a module that is named after it. */
@@ -42,6 +48,6 @@ export async function newModule(folder: string): Promise<Report> {
   const [manifest, entry] = [join(folder, "module.toml"), join(folder, "index.mjs")];
   await writeFile(manifest, manifestOf(name));
   await writeFile(entry, SOURCE);
-  const next = `Run it with \`module run\` and that manifest, and read it with \`module dump ${name}\`.`;
+  const next = `Run it with \`module run\` and that manifest, and read it with \`module dump ${name} slots/ --format csv\`.`;
   return { json: { name, manifest, entry }, text: `Made ${manifest} and ${entry}\n${next}` };
 }

@@ -5,7 +5,10 @@ import { withInterrupt } from "../interrupt.js";
 import { awaitModules } from "../load-modules.js";
 import { type DatabaseFlags, withDatabaseFlags, withWriter } from "../open-database.js";
 import { newModule } from "./module-new.js";
-import { addModuleStoreCommands } from "./module-stores.js";
+import { addModuleStoreCommands, adviseIfLocked } from "./module-stores.js";
+
+const RUN_BESIDE_NODE =
+  "To add a module to a running node, put it in the folder that the node was given as --module, and send the node SIGHUP";
 
 function runModule(manifest: string, flags: DatabaseFlags): Promise<Report> {
   return withInterrupt((signal) =>
@@ -15,7 +18,7 @@ function runModule(manifest: string, flags: DatabaseFlags): Promise<Report> {
       if (failure !== undefined) throw failure;
       const [status = started] = db.modules.list();
       return { json: status, text: `${status.name} is at ${formatBlock(status.cursor)}` };
-    }),
+    }).catch(adviseIfLocked(RUN_BESIDE_NODE)),
   );
 }
 

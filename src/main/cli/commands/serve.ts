@@ -3,12 +3,7 @@ import type { Command } from "commander";
 import type { Database, ValidatorNodes } from "../../../index.js";
 import { defineCommand, printReport } from "../define-command.js";
 import { runServer, type ServerFlags, withHttpServer, withServerFlags } from "../http-server.js";
-import {
-  loadModules,
-  type ModuleFlags,
-  reloadModulesOnHangup,
-  withModuleFlag,
-} from "../load-modules.js";
+import { keepModulesLoaded, type ModuleFlags, withModuleFlag } from "../load-modules.js";
 import { loggerOf } from "../log-level.js";
 import {
   type DatabaseFlags,
@@ -29,13 +24,11 @@ async function serveUntil(
   nodes: ValidatorNodes | undefined,
 ): Promise<void> {
   checkNodes(db, nodes);
-  await loadModules(db, flags);
+  const stopReloading = await keepModulesLoaded(db, flags);
   await withHttpServer(db, flags, { nodes }, async (address) => {
-    const stopReloading = reloadModulesOnHangup(db);
     printReport({ json: address, text: `Listening on ${address.url}` }, flags.json);
     if (!signal.aborted) await once(signal, "abort");
-    stopReloading();
-  });
+  }).finally(stopReloading);
 }
 
 function serve(flags: ServeFlags): Promise<void> {

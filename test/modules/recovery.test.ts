@@ -1,0 +1,198 @@
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { DatadirStores } from "../../src/main/modules/module-stores.js";
+import { scratchFolder } from "../support/files.js";
+import { dump } from "../support/modules.js";
+import { sampled } from "../support/sampled.js";
+import { eventsOf, PATIENTLY, recorder, slotsUpTo, startHost } from "./support.js";
+
+const long = { tags: "long" };
+const AUTOMATIC = 'reverts = "automatic"\n';
+
+describe("a store that is used after its call", () => {
+  const later = (work: string) =>
+    `new Promise((resolve) => setTimeout(resolve, 150)).then(() => ${work})`;
+  sampled([
+    ["after a timer", later('lib.setJson(store, "late", 1)')],
+    ["with its error swallowed", `${later('store.delete("events")')}.catch(() => {})`],
+    ["to read before it writes", `${later('store.get("events")')}.catch(() => {})`],
+    [
+      "through a method that was kept",
+      `const { set } = store; ${later('set("late", new Uint8Array(1))')}`,
+    ],
+    [
+      "in an async forEach",
+      '[1].forEach(async () => { for (let hop = 0; hop < 50; hop++) await 0; lib.setJson(store, "late", 1); })',
+    ],
+    [
+      "after reading a file",
+      'import("node:fs/promises").then((fs) => fs.readFile(process.execPath)).then(() => lib.setJson(store, "late", 1))',
+    ],
+  ])("%s parks the module before that block is committed", async (_, work) => {
+    const { host, feed, datadir, load } = startHost();
+    feed.extend([1, 2, 3, 4]);
+    await load("a", recorder(`if (slot === 3) { ${work}; }`), "max_failures = 2");
+    await expect(host.caughtUp()).rejects.toThrow(
+      /block-applied at slot 3 failed: store\.\w+\("\w+"\) came after the handler had returned\. Await/,
+    );
+    expect(await eventsOf(datadir)).toBe("+1+2");
+  });
+
+  it("parks the module at once if the block was committed, and names the slot", long, async () => {
+    const { host, feed, datadir, load } = startHost();
+    const source = `let first;
+      export function onEvent({ block }, store) {
+        first ??= store;
+        try { lib.setJson(first, "slot", block.slot); } catch {}
+      }`;
+    feed.extend([1]);
+    await load("a", source);
+    await host.caughtUp();
+    feed.extend([2]);
+    await expect(host.caughtUp()).rejects.toThrow(
+      "came after block-applied at slot 1 was committed, so its writes are lost",
+    );
+    expect(await new DatadirStores(datadir).listStores()).toMatchObject([
+      { cursor: { slot: 1 }, error: expect.stringContaining("rewind") },
+    ]);
+  });
+
+  it("is not suspected of background work that does not hold it", long, async () => {
+    const { host, feed, log, load } = startHost();
+    const source = `const beat = () => setInterval(() => {}, 1000);
+      export const init = () => void beat();
+      ${recorder("beat();")}`;
+    feed.extend([1, 2]);
+    await load("a", source, "call_timeout_ms = 3_600_000");
+    await host.caughtUp();
+    await host.close();
+    expect(log).toEqual([]);
+  });
+
+  it("is warned of once if it is held for good beside background work", long, async () => {
+    const { host, feed, datadir, log, load } = startHost();
+    await load(
+      "a",
+      `let held; setInterval(() => held, 1000); ${recorder("held = store;")}`,
+      "call_timeout_ms = 2000",
+    );
+    for (const slot of [1, 2, 3]) {
+      feed.extend([slot]);
+      await host.caughtUp();
+    }
+    expect(await eventsOf(datadir)).toBe("+1+2+3");
+    await expect
+      .poll(() => log, PATIENTLY)
+      .toEqual([expect.stringContaining("has held a finished call's store")]);
+  });
+});
+
+describe("a parked module", () => {
+  const failing = (condition: string) =>
+    recorder(`if (${condition}) throw new Error("unexpected");`);
+
+  sampled([
+    ["with automatic undo", AUTOMATIC, 'sign === "+" && slot === 3', "+1+4"],
+    ["that reverts by itself", "", 'sign === "+" && slot === 3', "+1+2-2+4"],
+    [
+      "that failed on finality",
+      AUTOMATIC,
+      'sign === "f" && store.get("events").includes(0x33)',
+      "+1+4f1",
+    ],
+  ])(
+    "%s goes on by itself once a reorg removes the block",
+    async (_, settings, condition, events) => {
+      const { host, feed, datadir, load } = startHost();
+      const [one] = feed.extend([1, 2, 3]);
+      if (events.includes("f")) feed.set({ finalized: one });
+      await load("a", failing(condition), `${settings}max_failures = 1`);
+      await expect(host.caughtUp()).rejects.toThrow("unexpected");
+      feed.extend([9]);
+      await expect(host.caughtUp()).rejects.toThrow("unexpected");
+      const [four] = feed.extend([4], one);
+      await expect
+        .poll(() => host.list(), PATIENTLY)
+        .toMatchObject([{ state: "running", cursor: four, error: undefined }]);
+      await host.caughtUp();
+      expect(await eventsOf(datadir)).toBe(events);
+      expect(await new DatadirStores(datadir).listStores()).toMatchObject([{ error: undefined }]);
+    },
+  );
+
+  it(
+    "that could not revert a block goes on once the head is back on its branch",
+    long,
+    async () => {
+      const { host, feed, datadir, load } = startHost();
+      const [one, two] = feed.extend([1, 2]);
+      await load("a", failing('sign === "-"'), "max_failures = 1");
+      await host.caughtUp();
+      feed.extend([3], one);
+      await expect(host.caughtUp()).rejects.toThrow("block-reverted at slot 2");
+      feed.extend([4], two);
+      await host.caughtUp();
+      expect(await eventsOf(datadir)).toBe("+1+2+4");
+    },
+  );
+
+  it("shows no error once it has recovered, even if no event came", long, async () => {
+    const { host, load } = startHost();
+    const outage = join(scratchFolder(), "outage");
+    writeFileSync(outage, "");
+    const init = `import { existsSync, rmSync } from "node:fs";
+      export function init() { if (existsSync(${JSON.stringify(outage)})) { rmSync(${JSON.stringify(outage)}); throw new Error("down"); } }`;
+    await load("a", init + recorder());
+    await host.caughtUp();
+    expect([existsSync(outage), host.list()[0]]).toMatchObject([
+      false,
+      { state: "running", error: undefined },
+    ]);
+  });
+});
+
+describe("a rewind", () => {
+  async function stoppedAt(slots: number[], settings = AUTOMATIC) {
+    const node = startHost();
+    const blocks = node.feed.extend(slots);
+    await node.load("a", recorder('lib.setJson(store, "slot/" + slot, 1);'), settings);
+    await node.host.caughtUp();
+    await expect(node.host.rewind("a", 0)).rejects.toMatchObject({ code: "DATABASE_LOCKED" });
+    await node.host.remove("a");
+    return { ...node, blocks };
+  }
+
+  it("discards what it says, and a new version goes on from there", async () => {
+    const { host, datadir, load, blocks } = await stoppedAt([1, 2, 4, 5]);
+    const plan = { from: blocks[3], to: blocks[1], blocks: 2, keys: 3 };
+    const refuse = (asked: object) => Promise.reject(Object.assign(new Error("no"), asked));
+    await expect(host.rewind("a", 3, { confirm: refuse })).rejects.toMatchObject(plan);
+    expect(await eventsOf(datadir)).toBe("+1+2+4+5");
+    expect(await host.rewind("a", blocks[1]!)).toEqual(plan);
+    expect(await dump(datadir, "a")).toEqual({ events: '"+1+2"', "slot/1": "1", "slot/2": "1" });
+    expect(await host.rewind("a", 9)).toMatchObject({ blocks: 0, to: blocks[1] });
+    await load("a", recorder().replace('"+"', '"*"'), AUTOMATIC);
+    await host.caughtUp();
+    expect(await eventsOf(datadir)).toBe("+1+2*4*5");
+  });
+
+  it(
+    "changes nothing if the records do not reach, or the block is of another branch",
+    long,
+    async () => {
+      const { host, feed, datadir, blocks } = await stoppedAt(
+        slotsUpTo(20),
+        `${AUTOMATIC}max_undo_bytes = 2000`,
+      );
+      const before = await dump(datadir, "a");
+      await expect(host.rewind("a", 2)).rejects.toThrow(/its undo records reach back to slot 1\d/);
+      await expect(host.rewind("a", feed.extend([19], blocks[17])[0]!)).rejects.toThrow(
+        "another branch",
+      );
+      expect(await dump(datadir, "a")).toEqual(before);
+      const manual = await stoppedAt([1], "");
+      await expect(manual.host.rewind("a", 0)).rejects.toThrow('need reverts = "automatic"');
+    },
+  );
+});
