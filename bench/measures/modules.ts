@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stringify } from "smol-toml";
 import type { Database } from "../../src/index.js";
-import { openModuleStore, setUint64 } from "../../src/module-store.js";
+import { openModuleStore, setJson, sortableNumber } from "../../src/module-store.js";
 import { ignore } from "../../src/shared/async.js";
 import { ownBuild } from "../harness/build.js";
 import { importLap, withEngine } from "../harness/engine.js";
@@ -118,10 +118,11 @@ async function watchDump(
   datadir: string,
   name: string,
   keys: number,
+  format: string,
 ): Promise<{ own: number; mapped: number }> {
   const child = spawn(
     process.execPath,
-    [ownBuild({}).command, "module", "dump", name, "--datadir", datadir],
+    [ownBuild({}).command, "module", "dump", name, "--datadir", datadir, "--format", format],
     { stdio: ["ignore", "pipe", "inherit"] },
   );
   const peak =
@@ -140,11 +141,12 @@ async function watchDump(
     lines += String(text).split("\n").length - 1;
   });
   await once(child, "close");
-  if (lines !== keys) throw new Error(`the dump has ${lines} lines for ${keys} keys`);
+  const headings = format === "csv" ? 1 : 0;
+  if (lines !== keys + headings) throw new Error(`the dump has ${lines} lines for ${keys} keys`);
   return peak;
 }
 
-const dumping = (context: Context): Promise<Findings> =>
+const dumping = (context: Context, format: "jsonl" | "csv"): Promise<Findings> =>
   inFolder(context, async (datadir) => {
     await withEngine(
       context,
@@ -160,16 +162,21 @@ const dumping = (context: Context): Promise<Findings> =>
         maxStateBytes: 1e9,
       });
       await store.transaction((writes) => {
-        for (let key = 0; key < keys; key++) setUint64(writes, `votes/${key}`, key);
+        for (let slot = 0; slot < keys; slot++)
+          setJson(writes, `slots/${sortableNumber(slot)}`, {
+            slot,
+            voters: slot % 4096,
+            node: `node ${slot % 7}`,
+          });
       });
       await store.close();
-      const { own, mapped } = await watchDump(datadir, name, keys);
+      const { own, mapped } = await watchDump(datadir, name, keys, format);
       notes.add("own", `${keys} keys`, own);
       notes.add("mapped", `${keys} keys, mapped files`, mapped);
     }
     const [fewer, more] = Object.values(notes.series("own", "MB"));
     return {
-      title: "Peak memory of module dump",
+      title: `Peak memory of a dump of JSON rows as ${format}`,
       series: [notes.series("own", "MB"), notes.series("mapped", "MB")].flatMap(Object.values),
       figures: ratioIfRun(more, fewer, { atMost: 1.25 }),
     };
@@ -178,5 +185,6 @@ const dumping = (context: Context): Promise<Findings> =>
 export const modules: Measure = async (context) => [
   await besideImport(context),
   await automaticUndo(context),
-  await dumping(context),
+  await dumping(context, "jsonl"),
+  await dumping(context, "csv"),
 ];

@@ -28,9 +28,9 @@ export function integerCell(digits: string): string {
 export function jsonCell(value: unknown): string {
   if (value === null || value === undefined) return "";
   if (typeof value === "string") return textCell(value);
-  if (typeof value !== "object")
-    return /^-?\d+$/.test(String(value)) ? integerCell(String(value)) : String(value);
-  return taggedCell(value) ?? JSON.stringify(value);
+  // `String` would put each number in V8's cache, whose garbage makes a long dump grow.
+  const text = (typeof value === "object" && taggedCell(value)) || JSON.stringify(value);
+  return typeof value === "number" && /^-?\d+$/.test(text) ? integerCell(text) : text;
 }
 
 export function taggedCell(object: object): string | undefined {

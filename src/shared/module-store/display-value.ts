@@ -42,22 +42,26 @@ const READERS: Record<ShownValue["type"], (bytes: Buffer) => unknown> = {
 };
 
 /** Only what `setJson` could have written, so that text such as `1e5` stays text. */
-function isCompactJson(text: string): boolean {
+function asCompactJson(text: string): ShownValue | undefined {
+  if (!START_OF_JSON.test(text)) return undefined;
   try {
-    return START_OF_JSON.test(text) && JSON.stringify(JSON.parse(text)) === text;
+    const value: unknown = JSON.parse(text);
+    return JSON.stringify(value) === text ? { type: "json", value } : undefined;
   } catch {
-    return false;
+    return undefined;
   }
 }
 
-function typeOf(bytes: Buffer): ShownValue["type"] {
+function guessValue(bytes: Buffer): ShownValue {
   const text = isUtf8(bytes) && bytes.toString();
-  if (text !== false && !CONTROL_CHARACTER.test(text)) return isCompactJson(text) ? "json" : "text";
-  return bytes.length === 8 ? "uint64" : "hex";
+  if (text !== false && !CONTROL_CHARACTER.test(text))
+    return asCompactJson(text) ?? { type: "text", value: text };
+  const type = bytes.length === 8 ? "uint64" : "hex";
+  return { type, value: READERS[type](bytes) };
 }
 
-export function showValue(key: string, bytes: Uint8Array, format: ValueFormat): ShownValue {
-  const type = format === "auto" ? typeOf(asBuffer(bytes)) : format;
+export function showValue(key: string, bytes: Uint8Array, type: ValueFormat): ShownValue {
+  if (type === "auto") return guessValue(asBuffer(bytes));
   try {
     return { type, value: READERS[type](asBuffer(bytes)) };
   } catch (error) {
