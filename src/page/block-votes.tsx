@@ -35,7 +35,7 @@ export function BlockVotes({ root }: { root: string }): JSX.Element {
         setVotes(answer.votes);
         setNotice(answer.votes.length > 0 ? "" : "This block has no votes.");
       },
-      (error: Error) => setNotice(error.message),
+      (error: Error) => setNotice(`${error.message} Choose the block again to retry.`),
     );
   }, [root]);
   return (

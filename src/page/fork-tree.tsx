@@ -75,7 +75,9 @@ export function ForkTree({ overview }: { overview: Overview }): JSX.Element {
   return (
     <section aria-labelledby="tree">
       <h2 id="tree">Fork tree</h2>
-      <p class="legend">The last slots, newest first. Choose a block to see its votes.</p>
+      <p class="legend">
+        The last slots, newest first; scroll for more. Choose a block to see its votes.
+      </p>
       <ol class="tree">
         {rows.map((row) => (
           <li key={isBlock(row.entry) ? row.entry.root : row.entry.fromSlot}>

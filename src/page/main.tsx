@@ -42,10 +42,13 @@ function Page(): JSX.Element {
     void followNode((overview) => {
       setLatest({ overview, time: new Date() });
       setTrouble(undefined);
-      document.title = overview.stalled ? "Stalled – verity-db" : "verity-db";
     }, setTrouble);
   }, []);
   const overview = latest?.overview;
+  const alarm = trouble ? "Not connected" : overview?.stalled && "Stalled";
+  useEffect(() => {
+    document.title = alarm ? `${alarm} – verity-db` : "verity-db";
+  }, [alarm]);
   return (
     <>
       <header>

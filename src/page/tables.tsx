@@ -73,8 +73,8 @@ export function Peers({ peers }: Pick<Overview, "peers">): JSX.Element {
 }
 
 export function RejectedBlocks({ blocks }: { blocks: Overview["rejected"] }): JSX.Element {
-  const rows = blocks.map(
-    ({ id, time, slot, root, proposerIndex, peer, client, code, message }) => ({
+  const rows = (blocks ?? []).map(
+    ({ id, time, slot, root, proposer, peer, client, code, message }) => ({
       key: id,
       cells: {
         Time: new Date(time).toLocaleString(),
@@ -88,14 +88,17 @@ export function RejectedBlocks({ blocks }: { blocks: Overview["rejected"] }): JS
             {root ? shortRoot(root) : "its bytes"}
           </a>
         ),
-        Proposer: proposerIndex,
+        Proposer: proposer,
         Peer: peer && <PeerId id={peer} />,
         Client: client,
         Reason: `${code}: ${message}`,
       },
     }),
   );
-  return <Table title="Rejected blocks" whenEmpty="No rejected block is saved." rows={rows} />;
+  const whenEmpty = blocks
+    ? "No rejected block is saved."
+    : "They cannot be read; `verity-db rejected` says why.";
+  return <Table title="Rejected blocks" whenEmpty={whenEmpty} rows={rows} />;
 }
 
 export function Modules({ modules }: Pick<Overview, "modules">): JSX.Element {

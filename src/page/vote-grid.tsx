@@ -7,16 +7,21 @@ const SLOTS_PER_LABEL = 8;
 /** Each has a sign as well as a colour. */
 const MARKS = {
   all: { sign: "●", meaning: "voted on our chain" },
-  some: { sign: "◐", meaning: "only some voted" },
+  some: { sign: "◐", meaning: "only some voted on our chain" },
   elsewhere: { sign: "✕", meaning: "voted on another branch" },
+  ahead: { sign: "?", meaning: "voted for a newer block" },
   none: { sign: "·", meaning: "no vote seen" },
 };
 
 /** A few absences in a large row are usual, and would hide an outage if they were marked. */
 const NEARLY_ALL = 0.8;
 
-function markOf(size: number, [onChain, elsewhere]: GridRow["votes"][number]): keyof typeof MARKS {
-  if (elsewhere > 0) return "elsewhere";
+function markOf(
+  size: number,
+  [onChain, elsewhere, ahead]: GridRow["votes"][number],
+): keyof typeof MARKS {
+  if (elsewhere > onChain) return "elsewhere";
+  if (ahead > onChain) return "ahead";
   if (onChain === 0) return "none";
   return onChain >= NEARLY_ALL * size ? "all" : "some";
 }
@@ -53,13 +58,14 @@ function Row({ row, slots }: { row: GridRow; slots: readonly number[] }): JSX.El
 
 export function VoteGrid({ grid: { toSlot, rows } }: Pick<Overview, "grid">): JSX.Element {
   const slots = (rows[0]?.votes ?? []).map((_, at, all) => toSlot - all.length + 1 + at);
+  const isAnyAhead = rows.some(({ votes }) => votes.some(([, , ahead]) => ahead > 0));
   const isGrouped = rows.some(({ size }) => size > 1);
   return (
     <section aria-labelledby="votes">
       <h2 id="votes">Votes by slot</h2>
       <p class="legend">
         {Object.entries(MARKS)
-          .filter(([mark]) => isGrouped || mark !== "some")
+          .filter(([mark]) => (mark === "some" ? isGrouped : mark !== "ahead" || isAnyAhead))
           .map(([mark, { sign, meaning }]) => (
             <span key={mark}>
               <i class={mark}>{sign}</i>{" "}

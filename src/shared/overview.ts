@@ -33,8 +33,8 @@ export interface GridRow {
   /** How many of them are silent, and how many are on another branch. */
   readonly silent: number;
   readonly otherBranch: number;
-  /** By slot, how many voted on our chain, and how many on another branch. */
-  readonly votes: readonly (readonly [onChain: number, elsewhere: number])[];
+  /** By slot, how many voted on our chain, on another branch, and for a newer block that we lack. */
+  readonly votes: readonly (readonly [onChain: number, elsewhere: number, ahead: number])[];
 }
 
 export interface RejectedRow {
@@ -42,7 +42,8 @@ export interface RejectedRow {
   readonly time: string;
   readonly slot: number | null;
   readonly root: string | null;
-  readonly proposerIndex: number | null;
+  /** With its node's name if that is known. */
+  readonly proposer: string | null;
   readonly peer: string | null;
   readonly client: string | null;
   readonly code: string;
@@ -73,6 +74,7 @@ export interface Overview {
   readonly missed: readonly MissedSlots[];
   readonly grid: { readonly toSlot: number; readonly rows: readonly GridRow[] };
   readonly peers: readonly PeerInfo[];
-  readonly rejected: readonly RejectedRow[];
+  /** `null` if their folder cannot be read. */
+  readonly rejected: readonly RejectedRow[] | null;
   readonly modules: readonly ModuleRow[];
 }

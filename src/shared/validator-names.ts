@@ -46,7 +46,9 @@ export function listValidators(validators: readonly Named[]): string {
   const groups = [...groupByNode(validators)].map(([node, group]) => {
     const indexes = group.map(({ index }) => index);
     const list = cutShort(isLong ? runsOf(indexes) : indexes.map(String));
-    return node === null ? list : `${node} (${list})`;
+    if (node === null) return list;
+    // Nodes usually take validators in turn, so their indices form no runs.
+    return `${node} (${group.length > MAX_LISTED ? `${group.length} validators` : list})`;
   });
   return cutShort(groups) + (isLong ? ` (${validators.length} in all)` : "");
 }

@@ -24,14 +24,17 @@ test("a block with one wrong vote is traced from the log to the field that diffe
   await ours.db.receiveGossip("block", sent, { source: "peer-1", client: "zeam" });
   await ours.db.listRejectedBlocks();
 
-  const [, file] =
-    /at slot 4, proposer 4, from peer peer-1 \(client zeam\): STATE_ROOT_MISMATCH.*saved as (.*)/.exec(
+  const [, root, file] =
+    /block (\w+) at slot 4, proposer 4, from peer peer-1 \(client zeam\): STATE_ROOT_MISMATCH.*saved as (.*)/.exec(
       log[0]!,
     )!;
   expect((await cli("rejected", "--datadir", datadir)).stdout).toContain(file);
   const post = join(folder, "post.ssz");
   const traced = await cli("transition", "--datadir", datadir, "--block", file!, "--out", post);
   expect(traced.status).toBe(1);
+  expect(await cli("transition", "--datadir", datadir, "--block", root!, "--out", post)).toEqual(
+    traced,
+  );
   expect(traced.stdout).toMatch(
     /voters +0-1 .*counted: target 3 has 2 of the 4 votes needed.*rejected: STATE_ROOT_MISMATCH/s,
   );
@@ -45,7 +48,7 @@ test("a block with one wrong vote is traced from the log to the field that diffe
       path: "justifications_validators[2]",
       a: "0",
       b: "1",
-      meaning: `validator 2 voted for ${a3.root}`,
+      meaning: `whether validator 2 voted for ${a3.root}`,
     },
   ]);
 });
@@ -116,7 +119,18 @@ test(
       [["diff", datadir, path("pre.ssz")], 2, "give two datadirs"],
       [["diff", "9", "10"], 2, "add --datadir"],
       [["diff", path("block.ssz"), path("pre.ssz")], 1, "holds a Block, and not one State"],
-      [["transition", "--pre", "8", "--block", "10", ...stored], 1, "PARENT_ROOT_MISMATCH"],
+      [
+        ["transition", "--pre", "8", "--block", "10", ...stored],
+        1,
+        "the state after the block's parent",
+      ],
+      [["diff", "localhost:5052", "9"], 2, "write http://localhost:5052"],
+      [["export", "--fixture", "-", ...stored], 2, "a fixture is a folder"],
+      [
+        ["export", "--from", "99", "--fixture", path("none"), ...stored],
+        1,
+        "no block for a fixture",
+      ],
       [["transition", "--block", path("block.ssz")], 2, "give --pre"],
       [["block", "13", ...stored], 1, "no block is stored for 13: its block is still to come"],
     ] as const;

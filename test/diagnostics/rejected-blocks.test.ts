@@ -51,13 +51,14 @@ test.each([true, false])(
 );
 
 test("a block that fails once its parent has come is saved, and one that only waits is not", async () => {
-  const { db, add } = await node();
+  const { db, add, log } = await node();
   await db.receiveGossip("block", withWrongStateRoot(a2).ssz, { source: "alice" });
   await db.receiveGossip("block", a3.ssz, { source: "bob" });
   await expect(db.importBlock(wrong(1))).rejects.toThrow();
   expect(await db.listRejectedBlocks()).toEqual([]);
   await add(a1);
   expect(await db.listRejectedBlocks()).toMatchObject([{ slot: 2, peer: "alice", client: null }]);
+  expect(log).toHaveLength(1);
 });
 
 test("a block from a range is logged and saved with its sender", async () => {
@@ -74,6 +75,50 @@ test("a block from a range is logged and saved with its sender", async () => {
   ]);
   const [saved] = await db.listRejectedBlocks();
   expect(await db.getRejectedBlock(saved!.id)).toEqual(Buffer.from(bad.ssz));
+});
+
+test("a chunk of a range that is no block is saved", async () => {
+  const chain = smallChain({ slots: 10 });
+  const junk = { ...chain.at(10), ssz: Buffer.alloc(300, 7) };
+  const db = await open({
+    genesis: chain.genesis,
+    clock: clockAt(chain.genesis, 10),
+    logger: recorder().logger,
+  });
+  await db.syncFrom([
+    chain.peer("mallory", (asked) => [
+      responseOf(asked.map((block) => (block.slot === 10 ? junk : block))),
+    ]),
+  ]);
+  const [saved] = await db.listRejectedBlocks();
+  expect(saved).toMatchObject({ peer: "mallory", code: "DECODE_ERROR" });
+  expect(await db.getRejectedBlock(saved!.id)).toEqual(junk.ssz);
+});
+
+test("a check gives an import's reason and saves the block, but imports none", async () => {
+  const { db } = await node();
+  await db.checkBlock(a1.ssz);
+  await expect(db.checkBlock(a2.ssz)).rejects.toMatchObject({ code: "UNKNOWN_PARENT_BLOCK" });
+  expect(await db.listRejectedBlocks()).toEqual([]);
+  const invalid = [
+    wrong(1),
+    altered(a1, { proposerIndex: 2n }),
+    altered(a1, { slot: 97n }),
+    Buffer.from("junk"),
+  ];
+  for (const ssz of invalid) {
+    const { code } = await db.importBlock(ssz).catch((error) => error);
+    await expect(db.checkBlock(ssz, { source: "alice" })).rejects.toMatchObject({ code });
+  }
+  expect(await db.listRejectedBlocks()).toMatchObject(Array(4).fill({ peer: "alice" }));
+  expect(db.status().head.slot).toBe(0);
+});
+
+test("repeats of one block do not hide the next", async () => {
+  const { db } = await node();
+  for (const fill of [...Array(40).fill(1), 2])
+    await db.receiveGossip("block", wrong(fill), { source: "alice" });
+  expect(await db.listRejectedBlocks()).toHaveLength(2);
 });
 
 test("bytes that are no block are saved, and a peer's name stays on its line", async () => {

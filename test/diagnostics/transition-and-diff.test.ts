@@ -90,6 +90,7 @@ test("a block gets the reason that an import gives, and a post-state where there
     [{ stateRoot: new Uint8Array(32) }, true, ["counted"]],
     [{ body: { attestations: [counted!, counted!] } }, true, ["counted", "counted"]],
     [{ proposerIndex: 0n }, false, ["unprocessed"]],
+    [{ slot: 2n ** 20n }, false, ["unprocessed"]],
     [{ body: { attestations: [counted!, tooFar] } }, false, ["counted", "unprocessed"]],
   ] as const;
   for (const [changes, hasPost, outcomes] of cases) {
@@ -106,19 +107,32 @@ test("a block gets the reason that an import gives, and a post-state where there
   expect(traceTransition(pre, unsigned)).toEqual(traceTransition(pre, good.ssz));
 });
 
-test("a state whose header has its root filled in works as a pre-state, and from a URL equals ours", async () => {
+test("a state whose header has its root filled in works as a pre-state, and equals ours", async () => {
   const { pre } = await stateAt9();
   const value = State.deserialize(pre);
   value.latestBlockHeader.stateRoot = State.hashTreeRoot(value);
   const filled = State.serialize(value);
   expect(traceTransition(filled, child(at(9), 10).ssz).error).toBeUndefined();
+  expect(diffStates(filled, pre).same).toBe(true);
   const asked: string[] = [];
   const url = await listen(
     (request, response) => void response.end(asked.push(request.url!) && filled),
   );
-  for (const path of ["", "/node/lean/v0/states/9/"])
+  for (const path of ["", "/lean/v0/", "/node/lean/v0/states/9/"])
     expect(diffStates(await fetchState(url + path), pre).same).toBe(true);
-  expect(asked).toEqual(["/lean/v0/states/finalized", "/node/lean/v0/states/9"]);
+  expect(asked).toEqual([
+    "/lean/v0/states/finalized",
+    "/lean/v0/states/finalized",
+    "/node/lean/v0/states/9",
+  ]);
+});
+
+test("a pre-state whose votes do not fit its roots is refused", async () => {
+  const value = State.deserialize((await stateAt9()).pre);
+  value.justificationsRoots.push(new Uint8Array(32).fill(1));
+  expect(() => traceTransition(State.serialize(value), child(at(9), 10).ssz)).toThrow(
+    "justifications_validators",
+  );
 });
 
 test("differences are named by path, and long lists are cut short", async () => {
@@ -194,7 +208,7 @@ test("each kind of bytes is recognized, and others are refused with the types tr
   });
   expect(() => decodeAny(responseOf([a1, a2]).subarray(0, -1))).toThrow("after 1 whole chunks");
   expect(() => decodeAny(Buffer.from("{}"))).toThrow(
-    /response.*SignedBlock.*Block.*State.*SignedAttestation.*gossip/s,
+    /It is text.*response.*SignedBlock.*Block.*State.*SignedAttestation.*gossip/s,
   );
 });
 

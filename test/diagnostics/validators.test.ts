@@ -166,7 +166,53 @@ test("enough votes that no block includes are named as the cause", async () => {
   for (const index of [0, 1, 2, 3, 4, 5])
     await db.submitAttestation(single(vote([index], a3, { slot: 20, source: a2, target: a3 })));
   expect((await db.getValidators()).diagnosis).toContain(
-    "Target 3 has 6 votes, and needs 4, but blocks have included only 0. Enough validators vote, and justifying slot 3 next would finalize slot 2. Silent: none.",
+    "Target 3 has 6 votes, and needs 4, but blocks have included only 0. Enough validators vote, and the next justifiable slot is 4. Silent: none.",
+  );
+});
+
+test("votes for blocks that this node lacks are not taken for another branch, or for missed slots", async () => {
+  const { db, add } = await startNode(20, {});
+  await add(a1, a2, a3);
+  await db.receiveGossip(
+    "aggregate",
+    aggregate(vote([0, 1, 2, 3, 4], { ...unknownBlock, slot: 20 })),
+  );
+  const { diagnosis, validators } = await db.getValidators();
+  expect(diagnosis).toMatch(
+    /this node lacks, as it is behind .*: 0, 1, 2, 3, 4\..* On another branch: none\.$/,
+  );
+  expect(validators[0]).toMatchObject({
+    status: "ahead",
+    onChain: false,
+    recentVotes: expect.stringMatching(/\.\?$/),
+  });
+  expect(await column(db, "missed")).toEqual(Array(6).fill(0));
+});
+
+test("votes that the transition would skip count for no target, and the rule is named", async () => {
+  const { db, add } = await startNode(20, {});
+  const a4 = child(a3, 4);
+  await add(a1, a2, a3, a4);
+  await db.submitAggregate(aggregate(vote([0, 1, 2, 3], a4, { slot: 20, source: a3, target: a4 })));
+  await db.submitAggregate(aggregate(vote([4, 5], a4, { slot: 20, source: a2, target: a4 })));
+  expect((await db.getValidators()).diagnosis).toContain(
+    "Target 4 has 2 of the 4 votes needed. Blocks skip the votes of 0, 1, 2, 3 by the rule SOURCE_NOT_JUSTIFIED. Silent",
+  );
+});
+
+test("a vote in an old side block is found during a stall", async () => {
+  const { db } = await startNode(90, {});
+  const abandoned = child(g, 2);
+  const side = child(abandoned, 10, vote([5], abandoned, { slot: 9 }));
+  await importAll(db, [responseOf([a1, abandoned, side, a2, a3, child(a3, 90)])]);
+  expect((await column(db, "lastVoteSlot"))[5]).toBe(9);
+});
+
+test("nobody is called silent in the first slots", async () => {
+  const { db, add } = await startNode(2, {});
+  await add(a1, a2);
+  expect((await db.getValidators()).diagnosis).toContain(
+    "No vote seen yet, which is usual this early: 4, 5.",
   );
 });
 

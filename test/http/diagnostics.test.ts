@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { clockAt, smallChain, withWrongStateRoot } from "../support/chains.js";
 import { scratchFolder } from "../support/files.js";
@@ -66,4 +68,15 @@ test("a reorg is an event with the Beacon API's fields", async () => {
     new_head_state: winner.stateRoot,
   };
   expect((await reader.read()).value).toBe(`event: chain_reorg\ndata: ${JSON.stringify(data)}\n\n`);
+});
+
+test("the page has its data even if the rejected blocks cannot be read", async () => {
+  const datadir = scratchFolder();
+  const { db } = await startNode(3, { datadir });
+  writeFileSync(join(datadir, "rejected"), "");
+  const { url } = await routesOf(db);
+  expect(await (await fetch(`${url}/page/data`)).json()).toMatchObject({
+    rejected: null,
+    currentSlot: 3,
+  });
 });

@@ -1,8 +1,9 @@
 // A bootnode that forwards gossip unchecked, as most clients do, and a node without a verifier.
+
 import { describe, expect, it } from "vitest";
 import { identifyBlock } from "../../src/index.js";
 import { UnvouchedBlocks } from "../../src/main/net/gossip-blocks-awaiting-status.js";
-import { BitArray, SignedAggregatedAttestation } from "../../src/ssz.js";
+import { BitArray, SignedAggregatedAttestation, SignedBlock } from "../../src/ssz.js";
 import { followRelay } from "./relay.js";
 import { eventually, startNode, testChain } from "./support.js";
 
@@ -102,4 +103,18 @@ describe("without a verifier", () => {
     await eventually(() => network.syncStatus()).toBe("synced");
     expect(network.status().problem).toBeUndefined();
   });
+});
+
+it("an invalid block that no bootnode vouches for is logged and saved", {
+  tags: "long",
+}, async () => {
+  const chain = testChain();
+  const { node, relay } = await followRelay(chain);
+  const signed = SignedBlock.deserialize(chain.block(3));
+  signed.block.stateRoot = new Uint8Array(32);
+  relay(SignedBlock.serialize(signed));
+  await eventually(() => node.db.listRejectedBlocks()).toMatchObject([
+    { slot: 3, code: "STATE_ROOT_MISMATCH" },
+  ]);
+  expect(node.log.join()).toMatch(/rejected block \w+ at slot 3, proposer \d+, from peer 16/);
 });

@@ -65,7 +65,11 @@ export async function exportFixture(
       ...options,
       from,
     });
-    return { ...result, files };
+    if (result.blocks > 0) return { ...result, files };
+    throw new VerityError(
+      "NOT_FOUND",
+      `slots ${result.from} to ${result.to} have no block for a fixture`,
+    );
   } catch (error) {
     for (const path of [join(folder, "ranges"), files.genesis, files.checkpointState ?? []].flat())
       await rm(path, { recursive: true, force: true });

@@ -35,22 +35,34 @@ function formatSyncStatus(network: Network): string {
   return status === "idle" ? "connecting" : status;
 }
 
+const CAUSES = {
+  silent: "silent",
+  "other-branch": "on another branch",
+  ahead: "ahead of this node",
+};
+
 /** Old finality is no news before the node has caught up with its peers. */
 async function formatStall(
   db: Database,
   network: Network,
   nodes: ValidatorNodes | undefined,
 ): Promise<string> {
-  const slots = db.currentSlot() - db.status().finalized.slot;
-  if (slots <= STALL_SLOTS || network.syncStatus() !== "synced") return "";
+  const { head, finalized } = db.status();
+  const slots = db.currentSlot() - finalized.slot;
+  const isBehindPeer = network
+    .peers()
+    .some((peer) => peer.listed && (peer.head?.slot ?? 0) > head.slot);
+  const status = network.syncStatus();
+  if (slots <= STALL_SLOTS || status === "idle" || (status === "syncing" && isBehindPeer))
+    return "";
+  const stall = `; finality has stalled for ${formatCount(slots)} slots`;
   const { validators } = await db.getValidators({ nodes });
-  const causes = Object.entries({ silent: "silent", "other-branch": "on another branch" }).map(
-    ([status, label]) => {
-      const found = validators.filter((validator) => validator.status === status);
-      return found.length > 0 ? `; ${label}: ${listValidators(found)}` : "";
-    },
-  );
-  return `; finality has stalled for ${formatCount(slots)} slots${causes.join("")}`;
+  const causes = Object.entries(CAUSES).map(([cause, label]) => {
+    const found = validators.filter((validator) => validator.status === cause);
+    return found.length > 0 ? `; ${label}: ${listValidators(found)}` : "";
+  });
+  const noBlocks = status === "syncing" ? `; no peer has a block after slot ${head.slot}` : "";
+  return stall + noBlocks + causes.join("");
 }
 
 async function formatSlot(

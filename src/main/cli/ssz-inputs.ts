@@ -23,6 +23,11 @@ export const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
 
 /** Reads a file, or standard input for `-`, and finds out what it holds. */
 export async function decodeFile(path: string): Promise<Decoded> {
+  if (isUrl(path))
+    throw new VerityError(
+      "INVALID_ARGUMENT",
+      "a URL is not read here; download it, or pipe it to -",
+    );
   const name = path === STANDARD_INPUT ? "standard input" : path;
   const bytes = await (path === STANDARD_INPUT
     ? readLimited(process.stdin, MAX_FILE_BYTES, name)
@@ -59,10 +64,7 @@ function readFileOrStored(
   const isFile = existsSync(text);
   if (!isBlockIdText(text) || (isFile && datadir === undefined)) return readValue(text, types);
   if (datadir === undefined)
-    throw new VerityError(
-      "INVALID_ARGUMENT",
-      `${text} is no file; for a stored block, add --datadir`,
-    );
+    throw new VerityError("INVALID_ARGUMENT", `${text} is no file; if it is an ID, add --datadir`);
   if (!isFile) return withReader({ datadir, genesis }, readStored);
   const message = `${text} is both a file and a block's id; write ./${text}, or the block's root`;
   throw new VerityError("INVALID_ARGUMENT", message);
@@ -74,11 +76,27 @@ export async function readStateInput(
   flags: Partial<DatabaseFlags>,
 ): Promise<Uint8Array> {
   if (isUrl(text)) return fetchState(text);
+  if (/^[\w.-]+:\d+(\/|$)/.test(text) && !existsSync(text))
+    throw new VerityError(
+      "INVALID_ARGUMENT",
+      `${text} is no file; for a node, write http://${text}`,
+    );
   const readStored = async (db: Database): Promise<DecodedValue> => ({
     type: "State",
     ssz: (await requireState(db, text)).ssz,
   });
   return (await readFileOrStored(text, flags, ["State"], readStored)).ssz;
+}
+
+/** The log names a rejected block by its root, so that is accepted as its id. */
+async function rejectedBlockOf(db: Database, text: string): Promise<Uint8Array | undefined> {
+  if (!/^0x/i.test(text)) return undefined;
+  const found = (await db.listRejectedBlocks()).find(({ root }) =>
+    root?.startsWith(text.toLowerCase()),
+  );
+  return found?.root && !(await db.getHeader(found.root))
+    ? db.getRejectedBlock(found.id)
+    : undefined;
 }
 
 /** The SSZ of a `SignedBlock` from a file or a datadir. One without a proof is given an empty one. */
@@ -91,6 +109,8 @@ export async function readBlockInput(
     flags,
     ["SignedBlock", "Block"],
     async (db) => {
+      const rejected = await rejectedBlockOf(db, text);
+      if (rejected) return { type: "SignedBlock", ssz: rejected };
       const { headerSsz, body } = await requireBlock(db, text);
       if (body)
         return {

@@ -63,6 +63,13 @@ function asResponse(bytes: Buffer): Decoded {
   return { encoding: "response", values };
 }
 
+/** Names the usual ways in which a file comes to hold something else. */
+function hintFor(bytes: Buffer): string {
+  if (bytes[0] === 0x1f && bytes[1] === 0x8b) return " It is gzipped; unpack it first.";
+  const isText = /^(\xef\xbb\xbf)?[\s -~]+$/.test(bytes.toString("latin1", 0, 256));
+  return isText ? " It is text, such as JSON or hex, and binary SSZ is needed." : "";
+}
+
 /**
  * Finds out what some bytes are: a block, a state or a vote, as SSZ or as a gossip message, or else a
  * response. If nothing fits, it throws `DECODE_ERROR` with the types that it tried.
@@ -87,5 +94,5 @@ export function decodeAny(input: Uint8Array): Decoded {
       reasons.push(`It is not ${what}: ${messageOf(error)}.`);
     }
   }
-  throw decodeError(["no type fits.", ...reasons].join("\n"));
+  throw decodeError([`no type fits.${hintFor(bytes)}`, ...reasons].join("\n"));
 }

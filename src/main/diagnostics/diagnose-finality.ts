@@ -1,49 +1,74 @@
 import { SILENT_SLOTS } from "../../shared/constants.js";
 import { isJustifiable } from "../../shared/transition/justifiable.js";
 import { listValidators } from "../../shared/validator-names.js";
-import type { ValidatorReport } from "./validator-report.js";
+import type { TargetTally } from "./tally-targets.js";
+import type { ValidatorActivity, ValidatorReport } from "./validator-report.js";
 
 type Facts = Omit<ValidatorReport, "diagnosis">;
 
 const slotsAgo = (slots: number): string => `${slots} ${slots === 1 ? "slot" : "slots"} ago`;
 
-function describeTarget({ target, justified, votesNeeded, stalled }: Facts): string {
+const having = ({ validators }: Facts, status: ValidatorActivity["status"]): ValidatorActivity[] =>
+  validators.filter((validator) => validator.status === status);
+
+function describeTarget({ target, justified, votesNeeded }: Facts, isLiveStall: boolean): string {
   if (!target) return `Justified ${justified.slot}, and no later target has a vote.`;
   const { slot, votes, votesInBlocks } = target;
   if (votes < votesNeeded) return `Target ${slot} has ${votes} of the ${votesNeeded} votes needed.`;
   const enough = `Target ${slot} has ${votes} votes, and needs ${votesNeeded}`;
-  return stalled ? `${enough}, but blocks have included only ${votesInBlocks}.` : `${enough}.`;
+  return isLiveStall ? `${enough}, but blocks have included only ${votesInBlocks}.` : `${enough}.`;
 }
 
-/** After an outage justifiable slots lie far apart, so finality returns some time after the votes do. */
-function describeRecovery({
-  stalled,
-  justified,
-  finalized,
-  validators,
-  votesNeeded,
-}: Facts): string | false {
-  const voting = validators.filter(({ status }) => status === "voting").length;
-  if (!stalled || voting < votesNeeded || justified.slot <= finalized.slot) return false;
-  let next = justified.slot + 1;
+/** Why the votes of validators on this chain count for nothing or, if enough count, what to wait for. */
+function describeVoters(facts: Facts, skipped: TargetTally["skipped"]): string[] {
+  const { justified, finalized, votesNeeded, head } = facts;
+  const voting = having(facts, "voting");
+  // A vote for a justified target only came late.
+  const rules = new Set(voting.map(({ index }) => skipped[index]));
+  const faults = [...rules].filter((rule) => rule && rule !== "TARGET_ALREADY_JUSTIFIED");
+  const sentences = faults.map((rule) => {
+    const voters = listValidators(voting.filter(({ index }) => skipped[index] === rule));
+    return `Blocks skip the votes of ${voters} by the rule ${rule}.`;
+  });
+  const counted = voting.filter(({ index }) => !faults.includes(skipped[index]));
+  if (counted.length < votesNeeded || justified.slot <= finalized.slot) return sentences;
+  // After an outage justifiable slots lie far apart, so finality returns some time after the votes do.
+  let next = head.slot + 1;
   while (!isJustifiable(next, finalized.slot)) next++;
-  return `Enough validators vote, and justifying slot ${next} next would finalize slot ${justified.slot}.`;
+  return [...sentences, `Enough validators vote, and the next justifiable slot is ${next}.`];
 }
 
-export function diagnoseFinality(facts: Facts, anchorSlot: number): string {
-  const { stalled, finalized, currentSlot, toSlot, validators } = facts;
-  const silent = validators.filter(({ status }) => status === "silent");
-  const elsewhere = validators.filter(({ status }) => status === "other-branch");
-  const since = silent.reduce((last, it) => Math.max(last, it.lastVoteSlot ?? anchorSlot), 0);
+function describeSilent(facts: Facts, anchorSlot: number): string {
+  const silent = having(facts, "silent");
+  if (silent.length === 0) return "Silent: none.";
+  if (facts.toSlot - anchorSlot < SILENT_SLOTS)
+    return `No vote seen yet, which is usual this early: ${listValidators(silent)}.`;
+  const slots = silent.map(({ lastVoteSlot }) => lastVoteSlot ?? anchorSlot);
+  const [first, last] = [Math.min(...slots), Math.max(...slots)];
+  const since = `slot ${last}${last - first >= SILENT_SLOTS ? " or earlier" : ""}`;
+  return `Silent since ${since}: ${listValidators(silent)}.`;
+}
+
+export function diagnoseFinality(
+  facts: Facts,
+  { anchorSlot, skipped }: Pick<TargetTally, "skipped"> & { readonly anchorSlot: number },
+): string {
+  const { stalled, finalized, currentSlot, toSlot } = facts;
   const age = slotsAgo(Math.max(0, currentSlot - finalized.slot));
+  const isStale = currentSlot - toSlot >= SILENT_SLOTS;
+  const isLiveStall = stalled && !isStale;
+  const ahead = having(facts, "ahead");
   const sentences = [
     `Finality ${stalled ? "has stalled" : "is current"}: finalized ${finalized.slot}, ${age}.`,
-    currentSlot - toSlot >= SILENT_SLOTS &&
+    isStale &&
       `No block or vote is newer than slot ${toSlot}, so all validators have stopped or this node is behind. The rest is as of that slot.`,
-    describeTarget(facts),
-    currentSlot - toSlot < SILENT_SLOTS && describeRecovery(facts),
-    `Silent${silent.length > 0 ? ` since slot ${since}` : ""}: ${listValidators(silent)}.`,
-    `On another branch: ${listValidators(elsewhere)}.`,
+    // In a healthy network, some votes arrive just before their block.
+    ahead.length > 0 &&
+      `Voting for newer blocks that this node lacks${stalled ? ", as it is behind or has rejected them" : ""}: ${listValidators(ahead)}.`,
+    describeTarget(facts, isLiveStall),
+    ...(isLiveStall ? describeVoters(facts, skipped) : []),
+    describeSilent(facts, anchorSlot),
+    `On another branch: ${listValidators(having(facts, "other-branch"))}.`,
   ];
   return sentences.filter((sentence) => sentence !== false).join(" ");
 }

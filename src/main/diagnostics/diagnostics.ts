@@ -2,6 +2,8 @@ import { SILENT_SLOTS } from "../../shared/constants.js";
 import { present, requireInteger } from "../../shared/errors.js";
 import type { Components } from "../chain/database-components.js";
 import type { ChainReader } from "../chain/reads/committed-chain.js";
+
+import { checkBlock } from "./check-block.js";
 import { type ChainComparison, compareChains } from "./compare-chains.js";
 import { explainSlot, type SlotExplanation } from "./explain-slot.js";
 import type { RejectedBlock } from "./rejected-block-store.js";
@@ -14,6 +16,14 @@ import type { VoteTracker } from "./vote-tracker.js";
 export interface Diagnostics {
   /** Each validator's latest vote and recent proposals, and why finality stands where it does. */
   getValidators(options?: ValidatorOptions): Promise<ValidatorReport>;
+  /**
+   * Throws why the SSZ of a `SignedBlock` from a peer is invalid, and then logs and saves it as
+   * `receiveGossip` does. It imports nothing, and does not check the proof.
+   */
+  checkBlock(
+    ssz: Uint8Array,
+    sender?: { readonly source?: string; readonly client?: string },
+  ): Promise<void>;
   /** The saved blocks from peers that were not valid, newest first: at most 64, and 32 MiB. */
   listRejectedBlocks(): Promise<RejectedBlock[]>;
   /** The bytes of one of those, as they came. */
@@ -50,6 +60,13 @@ export function createDiagnostics(deps: DiagnosticsDeps): Diagnostics {
           const head = present(commit.node(commit.status.head.root), "the head");
           const headState = await deps.postStateOf(head);
           return reportValidators({ commit, headState, seen, currentSlot: clock.slot() }, options);
+        }),
+      ),
+    checkBlock: (ssz, { source, client } = {}) =>
+      limit.call(() =>
+        checkBlock(deps, ssz).catch((error: unknown) => {
+          rejections.add(ssz, error, { peer: source, client });
+          throw error;
         }),
       ),
     listRejectedBlocks: () => limit.call(() => rejections.store.list()),

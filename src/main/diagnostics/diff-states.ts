@@ -5,13 +5,20 @@ import {
   type Type,
   UintBigintType,
 } from "@chainsafe/ssz";
-import { asBuffer, ROOT_BYTES, readRoot, toHex } from "../../shared/bytes.js";
+import { asBuffer, ROOT_BYTES, readRoot, toHex, ZERO_ROOT } from "../../shared/bytes.js";
 import { present, requireInteger } from "../../shared/errors.js";
+import { stateRoot } from "../../shared/merkle/roots.js";
 import { bitCount, hasBit } from "../../shared/ssz/bitlist.js";
+import { HEADER, withStateRoot } from "../../shared/ssz/block-bytes.js";
 import { State } from "../../shared/ssz/containers.js";
 import { snakeCase } from "../../shared/ssz/json.js";
 import { Layout } from "../../shared/ssz/layout.js";
-import { countValidators, type StateFields, splitState } from "../../shared/ssz/state-bytes.js";
+import {
+  countValidators,
+  joinState,
+  type StateFields,
+  splitState,
+} from "../../shared/ssz/state-bytes.js";
 
 /** A field in which two states differ. */
 export interface StateDifference {
@@ -137,7 +144,19 @@ function meaningOfBit(state: StateFields, listPath: string, index: number): stri
   const validators = countValidators(state);
   const rootAt = Math.floor(index / validators) * ROOT_BYTES;
   if (!(rootAt < state.justificationsRoots.length)) return undefined;
-  return `validator ${index % validators} voted for ${readRoot(state.justificationsRoots, rootAt)}`;
+  return `whether validator ${index % validators} voted for ${readRoot(state.justificationsRoots, rootAt)}`;
+}
+
+/** Some clients fill in the header's state root, which would show as a difference that is none. */
+function withZeroStateRoot(ssz: Buffer): Buffer {
+  const fields = splitState(ssz);
+  const filledIn = readRoot(fields.latestBlockHeader, HEADER.stateRoot);
+  if (filledIn === ZERO_ROOT) return ssz;
+  const zeroed = {
+    ...fields,
+    latestBlockHeader: withStateRoot(fields.latestBlockHeader, ZERO_ROOT),
+  };
+  return stateRoot(zeroed) === filledIn ? joinState(zeroed) : ssz;
 }
 
 /**
@@ -153,7 +172,7 @@ export function diffStates(
     [splitState(a), splitState(b)],
     requireInteger("limit", limit, 1, 2 ** 16),
   );
-  comparison.compare(State, "", asBuffer(a), asBuffer(b));
+  comparison.compare(State, "", withZeroStateRoot(asBuffer(a)), withZeroStateRoot(asBuffer(b)));
   const { differences, omitted } = comparison;
   return { same: differences.length === 0, differences, omitted };
 }

@@ -93,6 +93,9 @@ export class RejectionLog {
     const isInvalid = isRejection(error) || hasCode(error, "UNSUPPORTED_FORK");
     if (!isInvalid || hasCode(error, "UNKNOWN_PARENT_BLOCK")) return;
     this.#count.inc();
+    // Repeats must not use up the rate, or they would hide a new block.
+    const digest = idOf(null, ssz);
+    if (this.#reported.has(digest)) return;
     const peerRate = this.#peerRates.get(peer ?? "") ?? new TokenBucket(RATE_PER_PEER);
     this.#peerRates.set(peer ?? "", peerRate);
     if (!peerRate.take(1) || !this.#rate.take(1)) return;
@@ -110,8 +113,7 @@ export class RejectionLog {
       message,
       sizeBytes: ssz.length,
     };
-    if (this.#reported.has(id)) logger.debug(describe(record));
-    else logger.warn(`${describe(record)}; ${this.#save(id, record, ssz)}`);
+    logger.warn(`${describe(record)}; ${this.#save(id, digest, record, ssz)}`);
   }
 
   drain(): Promise<void> {
@@ -119,17 +121,18 @@ export class RejectionLog {
   }
 
   /** Starts to save the block, and says where. */
-  #save(id: string, record: RejectionRecord, ssz: Uint8Array): string {
+  #save(id: string, digest: string, record: RejectionRecord, ssz: Uint8Array): string {
     if (ssz.length > MAX_BLOCK_BYTES) return "not saved, as it is too long for a block";
     if (this.#savingBytes + ssz.length > MAX_SAVED.bytes) return "not saved, as the disk is busy";
-    this.#reported.set(id, true);
+    this.#reported.set(digest, true);
     const copy = copyOf(ssz);
     this.#savingBytes += copy.length;
     this.#saves
       .run(() => this.store.save(id, record, copy))
-      .catch((error: unknown) =>
-        this.#deps.logger.warn(`cannot save rejected block ${id}: ${messageOf(error)}`),
-      )
+      .catch((error: unknown) => {
+        this.#reported.delete(digest);
+        this.#deps.logger.warn(`cannot save rejected block ${id}: ${messageOf(error)}`);
+      })
       .finally(() => {
         this.#savingBytes -= copy.length;
       });

@@ -1,8 +1,8 @@
-import { type BlockRef, refOf } from "../../shared/bytes.js";
+import type { BlockRef } from "../../shared/bytes.js";
 import { HISTORICAL_ROOTS_LIMIT, SILENT_SLOTS, STALL_SLOTS } from "../../shared/constants.js";
 import { present, requireInteger } from "../../shared/errors.js";
 import { plainCheckpoint } from "../../shared/ssz/attestation-data.js";
-import { countSetBits, forEachSetBit, hasBit, setBitIndexes } from "../../shared/ssz/bitlist.js";
+import { forEachSetBit } from "../../shared/ssz/bitlist.js";
 import { ATTESTATION_DATA, readCheckpoint } from "../../shared/ssz/block-bytes.js";
 import { AttestationData } from "../../shared/ssz/containers.js";
 import { supermajority } from "../../shared/transition/attestations.js";
@@ -10,13 +10,9 @@ import type { PostState } from "../../shared/transition/post-state.js";
 import { nodeNamesByIndex } from "../../shared/validator-names.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
 import { diagnoseFinality } from "./diagnose-finality.js";
-import { attestationsOf, RECENT_SLOTS, type SeenVote, type SeenVotes } from "./seen-votes.js";
-import type {
-  TargetProgress,
-  ValidatorActivity,
-  ValidatorOptions,
-  ValidatorReport,
-} from "./validator-report.js";
+import { RECENT_SLOTS, type SeenVote, type SeenVotes } from "./seen-votes.js";
+import { tallyTargets } from "./tally-targets.js";
+import type { ValidatorActivity, ValidatorOptions, ValidatorReport } from "./validator-report.js";
 
 const MIN_WINDOW_SLOTS = 64;
 
@@ -28,26 +24,30 @@ export interface ReportSources {
   readonly currentSlot: number;
 }
 
-const isOnChain = (commit: CommitSnapshot, { slot, root }: BlockRef): boolean =>
-  commit.ancestry(slot, slot)[0]?.root === root;
-
 const headOf = ({ data }: { data: Buffer }): BlockRef =>
   readCheckpoint(data, ATTESTATION_DATA.head);
-const targetOf = ({ data }: { data: Buffer }): BlockRef =>
-  readCheckpoint(data, ATTESTATION_DATA.target);
+
+const MARKS = { voting: "+", "other-branch": "x", ahead: "?" };
+
+/** What a vote for this head says of its voter. */
+function statusOf(commit: CommitSnapshot, { slot, root }: BlockRef): keyof typeof MARKS {
+  if (commit.ancestry(slot, slot)[0]?.root === root) return "voting";
+  return slot > commit.status.head.slot && !commit.node(root) ? "ahead" : "other-branch";
+}
 
 function countProposals(
-  { commit, seen, currentSlot }: ReportSources,
+  { commit, seen }: ReportSources,
   storedSlots: ReadonlySet<number>,
   fromSlot: number,
   toSlot: number,
+  firstOpenSlot: number,
 ): Pick<ValidatorActivity, "proposed" | "missed" | "orphaned">[] {
   const counts = seen.latest.map(() => ({ proposed: 0, missed: 0, orphaned: 0 }));
   const canonical = new Set(commit.ancestry(fromSlot, toSlot).map(({ slot }) => slot));
   for (let slot = fromSlot; slot <= toSlot; slot++) {
     const count = present(counts[slot % counts.length], "a proposer");
     if (canonical.has(slot)) count.proposed++;
-    else if (slot < currentSlot || storedSlots.has(slot)) count.missed++;
+    else if (slot < firstOpenSlot || storedSlots.has(slot)) count.missed++;
     if (!canonical.has(slot) && storedSlots.has(slot)) count.orphaned++;
   }
   return counts;
@@ -61,13 +61,13 @@ function drawRecentVotes({ commit, seen }: ReportSources, toSlot: number): strin
   );
   const width = toSlot - first + 1;
   const cells = Buffer.alloc(seen.latest.length * width, ".");
-  const [on, off] = Buffer.from("+x");
+  const otherBranch = MARKS["other-branch"].charCodeAt(0);
   for (let slot = first; slot <= toSlot; slot++) {
     for (const vote of seen.votesAt(slot)) {
-      const mark = present(isOnChain(commit, headOf(vote)) ? on : off, "a mark");
+      const mark = MARKS[statusOf(commit, headOf(vote))].charCodeAt(0);
       forEachSetBit(vote.voters, (validator) => {
         const at = validator * width + slot - first;
-        if (cells[at] !== off) cells[at] = mark;
+        if (cells[at] !== otherBranch) cells[at] = mark;
       });
     }
   }
@@ -83,37 +83,14 @@ function describeVote(
   if (!vote)
     return { status: "silent", lastVoteSlot: null, head: null, target: null, onChain: null };
   const { head, target } = AttestationData.deserialize(vote.data);
-  const onChain = isOnChain(commit, headOf(vote));
-  const active = onChain ? "voting" : "other-branch";
+  const active = statusOf(commit, headOf(vote));
   return {
     status: vote.slot > toSlot - SILENT_SLOTS ? active : "silent",
     lastVoteSlot: vote.slot,
     head: plainCheckpoint(head),
     target: plainCheckpoint(target),
-    onChain,
+    onChain: active === "voting",
   };
-}
-
-function leadingTarget({ commit, headState, seen }: ReportSources): TargetProgress | null {
-  const tallies = new Map(headState.tallies.map(({ root, voters }) => [root, voters]));
-  const targets = new Map<string, BlockRef & { votes: number; votesInBlocks: number }>();
-  for (const [root, voters] of tallies) {
-    const [block, votes] = [commit.node(root), countSetBits(voters)];
-    if (block) targets.set(root, { ...refOf(block), votes, votesInBlocks: votes });
-  }
-  for (const vote of attestationsOf(seen.latest.entries(), seen.latest.length)) {
-    const block = targetOf(vote);
-    // The transition skips a vote for another branch, even if its target is on this one.
-    if (!isOnChain(commit, block) || !isOnChain(commit, headOf(vote))) continue;
-    const counted = tallies.get(block.root);
-    const target = targets.get(block.root) ?? { ...block, votes: 0, votesInBlocks: 0 };
-    target.votes += setBitIndexes(vote.voters).filter(
-      (it) => !counted || !hasBit(counted, it),
-    ).length;
-    targets.set(block.root, target);
-  }
-  const open = [...targets.values()].filter(({ slot }) => slot > headState.justified.slot);
-  return open.sort((a, b) => b.votes - a.votes || b.slot - a.slot)[0] ?? null;
 }
 
 export function reportValidators(
@@ -128,19 +105,23 @@ export function reportValidators(
   const names = nodeNamesByIndex(nodes, count);
 
   const storedSlots = new Set<number>();
-  // Judged by the clock, every validator of a stopped or lagging node would be silent.
-  let toSlot = Math.max(head.slot, seen.newestSlot);
+  let newestBlockSlot = head.slot;
   for (const { slot } of commit.nodes()) {
-    toSlot = Math.max(toSlot, slot);
+    newestBlockSlot = Math.max(newestBlockSlot, slot);
     if (slot > head.slot - windowSlots) storedSlots.add(slot);
   }
+  // Judged by the clock, every validator of a stopped or lagging node would be silent.
+  const toSlot = Math.max(newestBlockSlot, seen.newestSlot);
   const fromSlot = Math.max(1, toSlot - windowSlots + 1);
-  const proposals = countProposals(sources, storedSlots, fromSlot, toSlot);
+
   const recentVotes = drawRecentVotes(sources, toSlot);
 
   const latest = new Map(
     [...new Set(seen.latest)].map((vote) => [vote, describeVote(commit, vote, toSlot)]),
   );
+  const lacksBlocks = [...latest.values()].some(({ status }) => status === "ahead");
+  const firstOpenSlot = lacksBlocks ? newestBlockSlot : currentSlot;
+  const proposals = countProposals(sources, storedSlots, fromSlot, toSlot, firstOpenSlot);
   const validators = seen.latest.map((vote, index): ValidatorActivity => {
     const { status, lastVoteSlot, head, target, onChain } = present(latest.get(vote), "a vote");
     const { proposed, missed, orphaned } = present(proposals[index], "a validator");
@@ -159,6 +140,7 @@ export function reportValidators(
       recentVotes: marks,
     };
   });
+  const { target, skipped } = tallyTargets(commit, sources.headState, seen);
   const facts = {
     stalled: currentSlot - finalized.slot > STALL_SLOTS,
     currentSlot,
@@ -168,8 +150,8 @@ export function reportValidators(
     justified,
     finalized,
     votesNeeded: supermajority(count),
-    target: leadingTarget(sources),
+    target,
     validators,
   };
-  return { diagnosis: diagnoseFinality(facts, anchor.slot), ...facts };
+  return { diagnosis: diagnoseFinality(facts, { anchorSlot: anchor.slot, skipped }), ...facts };
 }

@@ -1,8 +1,14 @@
 import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
-import { isRejection, type RejectionReason, type VerityError } from "../../shared/errors.js";
+import {
+  decodeError,
+  isRejection,
+  type RejectionReason,
+  type VerityError,
+} from "../../shared/errors.js";
 import { constantsOf } from "../../shared/merkle/roots.js";
 import type { PlainVote } from "../../shared/plain-vote.js";
 import { plainVotesOf } from "../../shared/ssz/attestation-data.js";
+import { bitCount } from "../../shared/ssz/bitlist.js";
 import { Block, BlockBody } from "../../shared/ssz/containers.js";
 import { signedBlockOf } from "../../shared/ssz/signed-block.js";
 import { type Checkpoints, splitState } from "../../shared/ssz/state-bytes.js";
@@ -15,7 +21,7 @@ import {
 } from "../../shared/transition/attestations.js";
 import { completeBlock } from "../../shared/transition/draft-block.js";
 import { encodeState, readPreState } from "../../shared/transition/post-state.js";
-import { checkSigners } from "../../shared/transition/pre-transition-checks.js";
+import { checkSigners, checkSlot } from "../../shared/transition/pre-transition-checks.js";
 import { identifySsz } from "./identify-ssz.js";
 
 /** What the transition did with one attestation. */
@@ -92,6 +98,11 @@ export function traceTransition(preState: Uint8Array, blockSsz: Uint8Array): Tra
   const fields = splitState(preState);
   const constants = constantsOf(fields);
   const parent = readPreState(fields, constants);
+  const [tallies, bits] = [parent.tallies.length, bitCount(fields.justificationsValidators)];
+  if (bits !== tallies * parent.validatorCount)
+    throw decodeError(
+      `the pre-state has ${bits} justifications_validators for ${tallies} roots and ${parent.validatorCount} validators`,
+    );
   const block = decodeAnyBlock(blockSsz);
   const claimed = block.stateRoot;
 
@@ -107,6 +118,7 @@ export function traceTransition(preState: Uint8Array, blockSsz: Uint8Array): Tra
     }
   };
   const results: Parameters<AttestationListener>[0][] = [];
+  attempt(() => checkSlot(block.slot, parent.slot, Number.POSITIVE_INFINITY));
   attempt(() => checkSigners(block, parent.validatorCount));
   const post = attempt(() => completeBlock(constants, parent, block, (it) => results.push(it)));
   if (post && post.stateRoot !== claimed) errors.push(stateRootMismatch(post.stateRoot, claimed));

@@ -18,7 +18,7 @@ export async function readValidatorNodes(path: string): Promise<ValidatorNodes> 
   // Some versions of the genesis tool put the nodes under this key.
   const wrapped = isMap(contents) ? contents.get("validators", true) : undefined;
   const mapping = isMap(wrapped) ? (wrapped as ParsedNode) : contents;
-  const expected = "as in validators.yaml or annotated_validators.yaml";
+  const expected = "as in validators.yaml or annotated_validators.yaml (not validator-config.yaml)";
   if (!isMap(mapping)) throw invalid(`expected each node's name with its validators, ${expected}`);
 
   const owners = new Map<number, string>();

@@ -18,8 +18,11 @@ export interface ValidatorActivity {
   readonly index: number;
   /** The name of its node, or `null` if that is not known. */
   readonly node: string | null;
-  /** `silent` with no vote in the four slots up to `toSlot`, and `other-branch` if not `onChain`. */
-  readonly status: "voting" | "other-branch" | "silent";
+  /**
+   * `silent` with no vote in the four slots up to `toSlot`. If its vote is not `onChain`, it is `ahead`
+   * when the vote's head is a newer block that this node lacks, and otherwise `other-branch`.
+   */
+  readonly status: "voting" | "other-branch" | "ahead" | "silent";
   /** The slot of its latest vote, from gossip or from a block, or `null` if none was seen. */
   readonly lastVoteSlot: number | null;
   /** Of that vote. */
@@ -30,13 +33,16 @@ export interface ValidatorActivity {
   readonly onChain: boolean | null;
   /** Its blocks on this node's chain, from `fromSlot` to `toSlot`. */
   readonly proposed: number;
-  /** Its slots there without a block on this node's chain. The current slot is not missed yet. */
+  /**
+   * Its slots there without a block on this node's chain. The current slot is not missed yet,
+   * and while a validator is `ahead`, nor is one after the newest stored block.
+   */
   readonly missed: number;
   /** Of the missed slots, those that have a block on another branch. */
   readonly orphaned: number;
   /**
    * A character for each of up to 32 slots, ending with `toSlot`: `+` for a vote on this node's chain,
-   * `x` for one on another branch, and `.` for none.
+   * `x` for one on another branch, `?` for one for a newer block that this node lacks, and `.` for none.
    */
   readonly recentVotes: string;
 }

@@ -64,10 +64,14 @@ export async function addVotesInBlocks(
   for (const page of pagesOf(recent, BLOCKS_PER_READ)) await addVotes(commit, page, seen);
   if (uncounted.length === 0 || recent.length === blocks.length) return;
 
-  // Fork choice drops votes only when finality advances, so a stall's blocks need not be read.
+  // Fork choice drops votes only when finality advances, so a stall's canonical blocks need not be read.
   const head = present(commit.node(commit.status.head.root), "the head");
   const lastSlot = Math.min(recentFrom - 1, await lastFinalizingSlot(commit, head));
-  const older = blocks.filter(({ slot }) => slot <= lastSlot).sort((a, b) => b.slot - a.slot);
+  const isSide = (block: BlockNode): boolean =>
+    block.depth > head.depth || head.atDepth(block.depth) !== block;
+  const older = blocks
+    .filter((block) => block.slot <= lastSlot || (block.slot < recentFrom && isSide(block)))
+    .sort((a, b) => b.slot - a.slot);
   let wanted = uncounted;
   for (const page of pagesOf(older, BLOCKS_PER_READ)) {
     const highest = page[0]?.slot ?? 0;

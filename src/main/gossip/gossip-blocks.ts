@@ -152,7 +152,7 @@ export class GossipBlocks {
       missingRoot: block.parentRoot,
       verify,
       resume,
-      onDropped: (error) => sender && rejections.add(block.ssz, error, sender),
+      onDropped: sender && ((error) => rejections.add(block.ssz, error, sender)),
     });
   }
 

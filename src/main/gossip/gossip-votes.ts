@@ -33,6 +33,14 @@ const WAITING_AGGREGATES: PoolLimit = { entries: 256, bytes: 32 * MIB };
 /** A whole registry may vote for one late block. */
 const WAITING_ATTESTATIONS: PoolLimit = { entries: VALIDATOR_REGISTRY_LIMIT, bytes: 16 * MIB };
 
+/** An unknown block is refused, and not awaited, if it lies before the anchor. */
+const ABANDONED_BRANCH_CODES = [
+  "HEAD_NOT_DESCENDANT_OF_FINALIZED",
+  "UNKNOWN_HEAD_BLOCK",
+  "UNKNOWN_TARGET_BLOCK",
+  "UNKNOWN_SOURCE_BLOCK",
+] as const;
+
 export interface VoteDeps
   extends WaitingDeps,
     Pick<Components, "chainInfo" | "pools" | "observedSigners" | "pool" | "writer" | "metrics"> {
@@ -129,7 +137,7 @@ export class GossipVotes {
   /** Throws `error`. A vote for an abandoned branch is recorded first, or its voters would seem silent. */
   async #refuse(message: VoteMessage, error: unknown): Promise<never> {
     const { clock, chainInfo, logger } = this.#deps;
-    if (!hasCode(error, "HEAD_NOT_DESCENDANT_OF_FINALIZED")) throw error;
+    if (!ABANDONED_BRANCH_CODES.some((code) => hasCode(error, code))) throw error;
     try {
       checkVoteWithoutBlocks(message.signed.data, clock.interval());
       const statement = verifyTaskOf(message, chainInfo.validatorCount);

@@ -212,7 +212,9 @@ export class WaitingPool {
     if (!this.#remove(entry) || calls.closing.aborted) return;
     const kind = this.#kind;
     // A flood of messages that never resume must not become a flood of warnings.
-    const level = kind === "block" && entry.resumed ? "warn" : "debug";
+    // An invalid block from a peer gets its warning from the log of rejected blocks.
+    const isLogged = entry.onDropped && isRejection(error);
+    const level = kind === "block" && entry.resumed && !isLogged ? "warn" : "debug";
     logger[level](`dropped a waiting ${kind}: ${error.message}`);
     entry.onDropped?.(error);
     const detail = { kind, source: entry.source, verdict: verdictFor(error), error };

@@ -35,6 +35,8 @@ export function createDiagnosticRoutes(
   return new Hono<NodeEnv>()
     .get("/validators", limited, async (c) => {
       const window = c.req.query("window");
+      if (window !== undefined && !/^\d+$/.test(window))
+        throw new VerityError("INVALID_ARGUMENT", "window must be a whole number of slots");
       return sendJson(c, await (window === undefined ? usualReport() : report(Number(window))));
     })
     .get("/rejected_blocks", limited, async (c) => c.json({ blocks: await listRejected(db) }))

@@ -1,6 +1,6 @@
 import type { Database, ValidatorActivity, ValidatorReport } from "../../index.js";
 import { rootsOf } from "../../shared/bytes.js";
-import { present } from "../../shared/errors.js";
+import { messageOf, present } from "../../shared/errors.js";
 import type { GridRow, MissedSlots, Overview } from "../../shared/overview.js";
 import { pagesOf } from "../../shared/paginate.js";
 import { groupByNode, listValidators } from "../../shared/validator-names.js";
@@ -13,14 +13,17 @@ const MAX_SIDE_BLOCKS = 96;
 const MAX_GRID_ROWS = 64;
 
 function rowOf(label: string, validators: readonly ValidatorActivity[]): GridRow {
-  const votes = Array.from(validators[0]?.recentVotes ?? "", (): [number, number] => [0, 0]);
+  const votes = Array.from(validators[0]?.recentVotes ?? "", (): [number, number, number] => [
+    0, 0, 0,
+  ]);
   // Most validators of a row voted alike, so each pattern is read once.
   const patterns = new Map<string, number>();
   for (const { recentVotes } of validators)
     patterns.set(recentVotes, (patterns.get(recentVotes) ?? 0) + 1);
   for (const [pattern, count] of patterns) {
     votes.forEach((cell, at) => {
-      if (pattern[at] !== ".") cell[pattern[at] === "+" ? 0 : 1] += count;
+      const kind = "+x?".indexOf(pattern.charAt(at));
+      if (kind >= 0) cell[kind as 0 | 1 | 2] += count;
     });
   }
   const having = (status: ValidatorActivity["status"]): number =>
@@ -54,7 +57,9 @@ function missedSlotsOf(
   fromSlot: number,
   slots: readonly number[],
 ): MissedSlots[] {
-  const end = Math.min(report.toSlot + 1, report.currentSlot);
+  // A node that lacks blocks cannot tell which of the last slots were missed.
+  const lacksBlocks = report.validators.some(({ status }) => status === "ahead");
+  const end = lacksBlocks ? Math.max(...slots) : Math.min(report.toSlot + 1, report.currentSlot);
   const bounds = [...new Set([fromSlot - 1, ...slots, end])].sort((a, b) => a - b);
   return bounds.flatMap((after, at) => {
     const length = (bounds[at + 1] ?? 0) - after - 1;
@@ -97,6 +102,22 @@ async function treeOf(
   }
 }
 
+async function rejectedRowsOf(
+  db: Database,
+  { validators }: ValidatorReport,
+): Promise<Overview["rejected"]> {
+  try {
+    return (await listRejected(db)).map(({ proposerIndex, ...block }) => {
+      if (proposerIndex === null) return { ...block, proposer: null };
+      const proposer = validators[proposerIndex] ?? { index: proposerIndex, node: null };
+      return { ...block, proposer: listValidators([proposer]) };
+    });
+  } catch (error) {
+    db.logger.debug(`the page lacks the rejected blocks: ${messageOf(error)}`);
+    return null;
+  }
+}
+
 export async function overviewOf(db: Database, { network, nodes }: HttpOptions): Promise<Overview> {
   db.checkHealth();
   // The page shows no count of proposals.
@@ -111,7 +132,7 @@ export async function overviewOf(db: Database, { network, nodes }: HttpOptions):
     ...(await treeOf(db, report)),
     grid: { toSlot, rows: gridRowsOf(report) },
     peers: network?.peers?.() ?? [],
-    rejected: await listRejected(db),
+    rejected: await rejectedRowsOf(db, report),
     // Errors hold stacks and file paths, so the page says only whether there is one.
     modules: db.modules.list().map(({ name, state, cursor, lagSlots, error }) => ({
       name,

@@ -71,6 +71,7 @@ export class GossipHandler {
       await this.askStatus(peer);
     }
     delivered.isAwaited = false;
+    if (!this.#held.isVouchedFor(block.root)) await this.#logIfInvalid(peer, ssz);
     return delivered.isAccepted ?? false;
   }
 
@@ -86,6 +87,14 @@ export class GossipHandler {
       const isOpen = [...this.#fetching].some((fetch) => fetch.root === root);
       if (!isOpen) sources.some((peer) => this.#fetch(root, peer));
     }
+  }
+
+  /** A block that is never imported would otherwise be rejected without a trace. */
+  async #logIfInvalid({ id, client }: PeerRecord, ssz: Uint8Array): Promise<void> {
+    const { db } = this.#context;
+    await db
+      .checkBlock(ssz, { source: id, client })
+      .catch((error: unknown) => db.logger.debug(`a block from ${id} fails: ${messageOf(error)}`));
   }
 
   async #import(blocks: readonly Delivered[]): Promise<void> {
@@ -144,6 +153,7 @@ export class GossipHandler {
       if (block?.root !== root) {
         const offence = `sent a block that ${block ? "was not asked for" : "does not decode"}`;
         peers.record({ type: "offended", peer: peer.id, offence });
+        if (!block) await this.#logIfInvalid(peer, ssz);
         break;
       }
       // An empty proof is an honest peer's way to say that it holds none.

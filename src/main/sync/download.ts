@@ -1,9 +1,9 @@
 import { ignore } from "../../shared/async.js";
 import { asDirectSource, type DirectSource } from "../../shared/byte-source.js";
-import { messageOf, present, VerityError } from "../../shared/errors.js";
+import { hasCode, messageOf, present, VerityError } from "../../shared/errors.js";
 import { identifyBlocks } from "../../shared/merkle/block-roots.js";
 import { OFFSET_BYTES } from "../../shared/ssz/layout.js";
-import { payloadStart } from "../../shared/wire/chunks.js";
+import { payloadOf, payloadStart } from "../../shared/wire/chunks.js";
 import {
   encodeBlocksByRangeRequest,
   encodeBlocksByRootRequest,
@@ -18,6 +18,8 @@ interface DownloadListener {
   take(minBytes: number): PooledBuffer;
   /** To keep the block, retain the buffer of its chunk. */
   received(block: Download): void;
+  /** Gets the bytes of a whole chunk that is no block. */
+  undecodable(ssz: Uint8Array, error: unknown): void;
 }
 
 /** A transport may throw the engine's own errors, which must not pass for this database's. */
@@ -45,11 +47,20 @@ function withoutProof(chunk: ReceivedChunk): Buffer {
   return whole.subarray(0, length);
 }
 
+/** It is `undefined` for a chunk that does not unpack, which holds no block. */
+export function wholePayloadOf(chunk: ReceivedChunk): Uint8Array | undefined {
+  try {
+    return payloadOf(chunk.buffer.bytes, chunk);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Reads a response as fast as it arrives, so that a slow import does not make the server time out. */
 export async function download(
   peer: SyncPeer,
   batch: Batch,
-  { take, received }: DownloadListener,
+  { take, received, undecodable }: DownloadListener,
 ): Promise<void> {
   const { signal } = batch.request;
   // Blocks are hashed far faster together, so those of one turn of the event loop and one buffer are gathered.
@@ -65,6 +76,9 @@ export async function download(
     } catch (error) {
       fault = error;
       reader.close();
+      const [failed] = gathered;
+      const ssz = hasCode(error, "DECODE_ERROR") && failed && wholePayloadOf(failed.chunk);
+      if (ssz) undecodable(ssz, error);
     }
   };
   const reader = new ResponseReader(responseOf(peer, batch), {

@@ -1,9 +1,9 @@
 import { deferred } from "../../shared/async.js";
 import type { Root } from "../../shared/bytes.js";
-import { payloadOf } from "../../shared/wire/chunks.js";
 import { type ImportFailure, type ImportProgress, NO_PROGRESS } from "../ingest/import-result.js";
 import type { ReceivedChunk } from "../ingest/response-reader.js";
 import type { Download } from "./batch.js";
+import { wholePayloadOf } from "./download.js";
 import type { PeerSyncState } from "./peer-sync-state.js";
 import type { SyncContext } from "./sync-context.js";
 
@@ -66,10 +66,10 @@ export class Importer {
   }
 
   #logRejection({ block: { chunk, hasProof }, peer: { source }, failure }: FailedBlock): void {
-    // A chunk that does not unpack holds no block, and an empty proof says only that the peer has none.
-    if (failure.root === undefined || (failure.code === "INVALID_BLOCK_PROOF" && !hasProof)) return;
-    const ssz = payloadOf(chunk.buffer.bytes, chunk);
-    this.#sync.deps.rejections.add(ssz, failure, { peer: source.id, client: source.client });
+    // An empty proof says only that the peer has none.
+    const ssz = (failure.code !== "INVALID_BLOCK_PROOF" || hasProof) && wholePayloadOf(chunk);
+    if (ssz)
+      this.#sync.deps.rejections.add(ssz, failure, { peer: source.id, client: source.client });
   }
 
   #close(): void {

@@ -40,6 +40,8 @@ export class Requests {
     download(peer.source, batch, {
       take: (minBytes) => this.#take(batch, BufferPool.sizeFor(minBytes)),
       received: (block) => this.#received(peer, batch, block),
+      undecodable: (ssz, error) =>
+        sync.deps.rejections.add(ssz, error, { peer: peer.source.id, client: peer.source.client }),
     }).then(
       () => this.#ended(peer, batch),
       (error: unknown) => {

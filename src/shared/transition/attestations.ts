@@ -94,7 +94,7 @@ export type SkipRule =
   | "TARGET_NOT_JUSTIFIABLE";
 
 /** The first rule, in the protocol's order, that skips a vote. */
-function skipRuleOf(
+export function skipRuleOf(
   state: Justifications,
   history: History,
   data: Buffer,

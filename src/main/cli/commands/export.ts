@@ -69,6 +69,11 @@ async function exportTo(
 async function runExport(flags: ExportFlags): Promise<Report> {
   if (flags.out === undefined && flags.fixture === undefined)
     throw new VerityError("INVALID_ARGUMENT", "give --out FILE or --fixture DIR");
+  if (flags.fixture === "-")
+    throw new VerityError(
+      "INVALID_ARGUMENT",
+      "a fixture is a folder; for standard output, use --out -",
+    );
   return withProgressBar((progress) => withReader(flags, (db) => exportTo(db, flags, progress)));
 }
 

@@ -31,6 +31,8 @@ const RULES: Readonly<Record<SkipRule, string>> = {
   TARGET_NOT_JUSTIFIABLE: "its target is not justifiable at its distance from the finalized slot",
 };
 
+const NOT_THE_PARENT = ["PARENT_ROOT_MISMATCH", "BLOCK_SLOT_NOT_IN_FUTURE"];
+
 function describeOutcome(vote: TracedVote, votesNeeded: number): string {
   const { outcome, rule, source, target, targetVotes } = vote;
   if (rule) return `skipped: ${RULES[rule]} (${rule})`;
@@ -62,6 +64,10 @@ function formatTrace(trace: TransitionTrace, out: string | undefined): string {
     result: error
       ? `rejected: ${error.code}: ${error.message}`
       : "valid; its proof was not checked",
+    ...(error &&
+      NOT_THE_PARENT.includes(error.code) && {
+        hint: "--pre must be the state after the block's parent",
+      }),
     ...(out !== undefined && {
       "post-state": post ? `written to ${out}` : "there is none to write",
     }),
@@ -100,8 +106,14 @@ export function addTransition(program: Command): void {
     example: "transition --pre state.ssz --block block.ssz --out post.ssz",
   });
   withOptionalDatabaseFlags(command)
-    .option("--pre <FILE|ID>", "the state to run it on (default: that of its parent in --datadir)")
-    .requiredOption("--block <FILE|ID>", `a SignedBlock or a Block; ID is ${ID_HELP}`)
+    .option(
+      "--pre <FILE|ID>",
+      "the state to run it on, which may also be a URL (default: that of its parent in --datadir)",
+    )
+    .requiredOption(
+      "--block <FILE|ID>",
+      `a SignedBlock or a Block, or - for standard input; ID is ${ID_HELP}, or a rejected block's root`,
+    )
     .option("--out <FILE>", "write the SSZ of the post-state, whatever root the block claims")
     .action(asAction(transition));
 }

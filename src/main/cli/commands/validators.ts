@@ -37,7 +37,7 @@ function formatReport({ diagnosis, validators, fromSlot, toSlot }: ValidatorRepo
   );
   const proposals =
     fromSlot > toSlot ? "" : `Proposals are counted from slot ${fromSlot} to ${toSlot}.\n`;
-  const legend = `Recent votes end at slot ${toSlot}: + is on our chain, x on another branch, and . is none.`;
+  const legend = `Recent votes end at slot ${toSlot}: + is on our chain, x on another branch, ? for a newer block, and . is none.`;
   return [diagnosis, formatTable(rows), proposals + legend].join("\n\n");
 }
 
