@@ -41,7 +41,10 @@ async function load(given: Manifest, genesisTime: number): Promise<void> {
 
   const isComponent = manifest.entry.endsWith(".wasm");
   // What jco needs to transpile a component is not the module's doing.
-  if (!isComponent) limitResidentMemory(manifest.maxMemoryMb);
+  if (!isComponent) {
+    limitResidentMemory(manifest.maxMemoryMb);
+    lateUse.work.startWatching();
+  }
   try {
     guest = await (isComponent ? loadComponent : loadScript)(manifest, genesisTime);
   } catch (error) {
@@ -65,6 +68,8 @@ async function run(calls: readonly Call[], usedBytes: number): Promise<CallWrite
         (store) => lateUse.run(call, store, (guarded) => guest(call, guarded)),
         old,
       );
+      // Work that the call did not await then runs, and fails, within its time limit and in its name.
+      await setImmediate();
       if (old) replaced.push(packChanges(old));
       completed++;
       if (performance.now() > deadline || buffer.weightBytes > MAX_BATCH_BYTES) break;
@@ -72,8 +77,7 @@ async function run(calls: readonly Call[], usedBytes: number): Promise<CallWrite
   } catch (error) {
     failure = { call: completed, cause: describeFailure(error) };
   }
-  // Work that the module did not await could delay the reply, so it counts against the time limit.
-  await setImmediate();
+  if (failure) await setImmediate();
   sendMessage({ type: "returning" });
   await lateUse.endBatch(Math.min(manifest.callTimeoutMs, MAX_LATE_USE_WAIT_MS));
   committed.remember(buffer.changes);
@@ -82,8 +86,12 @@ async function run(calls: readonly Call[], usedBytes: number): Promise<CallWrite
 
 closeInheritedStores();
 startWatchdog();
-process.on("uncaughtException", (error) => {
-  sendMessage({ type: "dying", cause: describeFailure(error) });
+process.on("uncaughtException", (error, origin) => {
+  const context =
+    origin === "unhandledRejection"
+      ? "a promise that this call or an earlier one did not await was rejected: "
+      : "";
+  sendMessage({ type: "dying", cause: context + describeFailure(error) });
   process.exit(1);
 });
 // A service manager signals every process of a unit, but it is for the node to stop its modules.

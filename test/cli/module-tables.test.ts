@@ -73,6 +73,16 @@ test("JSON rows become a table with a column for each field of any row", async (
   ]);
 });
 
+test(
+  "a row with a control character keeps its columns, and a prefix without keys is warned of",
+  long,
+  async () => {
+    const { csv, run } = await storeWith((store) => setJson(store, "r", { name: "a\u0085b" }));
+    expect(await csv("r")).toEqual(["key,name", "r,a\u0085b"]);
+    expect((await run("dump", "rr")).stderr).toContain('no key starts with "rr"');
+  },
+);
+
 test("rows that make no table are refused before any output", long, async () => {
   const { run } = await storeWith((store) => {
     for (let row = 0; row <= 1000; row++) setJson(store, `${row}`, { [`field${row}`]: 1 });

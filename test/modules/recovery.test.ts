@@ -26,6 +26,18 @@ describe("a store that is used after its call", () => {
       '[1].forEach(async () => { for (let hop = 0; hop < 50; hop++) await 0; lib.setJson(store, "late", 1); })',
     ],
     [
+      "after a timer that keeps no process alive",
+      'setTimeout(() => store.delete("events"), 300).unref()',
+    ],
+    [
+      "after deriving a key",
+      'import("node:crypto").then((it) => it.pbkdf2("a", "b", 1e6, 32, "sha256", () => store.delete("events")))',
+    ],
+    [
+      "after compressing",
+      'import("node:zlib").then((it) => it.gzip(Buffer.alloc(3e7), () => store.delete("events")))',
+    ],
+    [
       "after reading a file",
       'import("node:fs/promises").then((fs) => fs.readFile(process.execPath)).then(() => lib.setJson(store, "late", 1))',
     ],
@@ -56,6 +68,35 @@ describe("a store that is used after its call", () => {
     expect(await new DatadirStores(datadir).listStores()).toMatchObject([
       { cursor: { slot: 1 }, error: expect.stringContaining("rewind") },
     ]);
+  });
+
+  it("names the call whose helper was not awaited and threw", long, async () => {
+    const { host, feed, load } = startHost();
+    feed.extend(slotsUpTo(20));
+    await load(
+      "a",
+      recorder('(async () => { if (slot === 3) throw new Error("oops"); })();'),
+      "max_failures = 1",
+    );
+    await expect(host.caughtUp()).rejects.toThrow(
+      /at slot 3 failed: a promise .* did not await .*oops/,
+    );
+  });
+
+  it("fails a handler that is a generator", long, async () => {
+    const { host, feed, load } = startHost();
+    feed.extend([1]);
+    await load("a", "export async function* onEvent() {}", "max_failures = 1");
+    await expect(host.caughtUp()).rejects.toThrow("the handler is a generator");
+  });
+
+  it("is still found after init has held its own for good", long, async () => {
+    const { host, feed, load } = startHost();
+    feed.extend([1]);
+    const source = `export const init = (_, store) => void setInterval(() => store, 1000);
+ ${recorder(later('store.delete("events")'))}`;
+    await load("a", source, "max_failures = 1\ncall_timeout_ms = 2000");
+    await expect(host.caughtUp()).rejects.toThrow("came after the handler had returned");
   });
 
   it("is not suspected of background work that does not hold it", long, async () => {
@@ -134,6 +175,26 @@ describe("a parked module", () => {
       feed.extend([4], two);
       await host.caughtUp();
       expect(await eventsOf(datadir)).toBe("+1+2+4");
+    },
+  );
+
+  it(
+    "whose init failed on a block's writes goes on once a reorg removes that block",
+    long,
+    async () => {
+      const { host, feed, datadir, load } = startHost();
+      const [one] = feed.extend([1, 2]);
+      const init =
+        'export function init(_, store) { if (store.get("events")?.includes(0x32)) throw new Error("unexpected"); }';
+      const start = () => load("a", init + recorder(), `${AUTOMATIC}max_failures = 1`);
+      await start();
+      await host.caughtUp();
+      await host.remove("a");
+      await start();
+      await expect(host.caughtUp()).rejects.toThrow("init failed");
+      feed.extend([3], one);
+      await host.caughtUp();
+      expect(await eventsOf(datadir)).toBe("+1+3");
     },
   );
 

@@ -1,6 +1,7 @@
-import { copyFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { manifestLister } from "../../src/main/cli/list-manifests.js";
 import { scratchFolder } from "../support/files.js";
 import { writeModule } from "../support/modules.js";
 import { eventsOf, recorder, startHost } from "./support.js";
@@ -47,4 +48,14 @@ test("manifests are added, changed, moved, renamed and removed, and a bad one af
   expect(names()).toEqual(["a", "d"]);
   expect(await set()).toEqual(["removed a", "removed d"]);
   expect(await host.listStores()).toHaveLength(4);
+});
+
+test("a manifest that is deleted is no longer listed, but those of a folder that is gone are", () => {
+  const [folder, other] = [scratchFolder(), scratchFolder()];
+  const [a, b] = [writeModule(folder, "a", ""), writeModule(other, "b", "")];
+  const list = manifestLister([folder, b]);
+  expect(list()).toEqual([a, b]);
+  rmSync(b);
+  rmSync(folder, { recursive: true });
+  expect(list()).toEqual([a]);
 });

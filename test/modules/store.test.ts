@@ -117,7 +117,9 @@ describe("a module store", () => {
       expect([getUint64(tx, "x"), getJson(tx, "x")]).toEqual([undefined, undefined]);
       const misuses = [
         ...[-1, 0.5, 2 ** 53, 2n ** 64n].map((value) => () => setUint64(tx, "n", value)),
-        ...[undefined, 1n].map((value) => () => setJson(tx, "j", value)),
+        ...[undefined, 1n, { a: Promise.resolve(1) }, [new Set([1])]].map(
+          (value) => () => setJson(tx, "j", value),
+        ),
         () => getUint64(tx, "j"),
         () => getJson(tx, "n"),
       ];

@@ -154,6 +154,17 @@ describe("automatic undo", () => {
     },
   );
 
+  it("keeps nothing of keys that come and go within a call", { tags: "long" }, async () => {
+    const { host, feed, datadir, load } = startHost();
+    feed.extend([1]);
+    const source = `export function onEvent(_, store) {
+      for (let key = 0; key < 1000; key++) { store.set("k" + key, new Uint8Array(1)); store.delete("k" + key); }
+    }`;
+    await load("a", source, AUTOMATIC);
+    await host.caughtUp();
+    expect((await undoOf(datadir))!.bytes).toBeLessThan(1000);
+  });
+
   it("does not pretend to cover blocks that were applied without it", {
     tags: "long",
   }, async () => {

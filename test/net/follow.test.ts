@@ -30,7 +30,7 @@ describe("follow, among real processes", () => {
     await eventually(second.head).toBe(chain.root(303));
     expect(await second.metric(...BY_GOSSIP)).toBeGreaterThan(0);
     await eventually(() => second.output.stdout).toMatch(
-      /^\d{4}-[\d-]+T[\d:]+Z {2}slot \d+ {2}head 303 0x\w{8} {2}justified 302 {2}finalized 301 {2}peers 1 {2}synced; finality has stalled for \d+ slots$/m,
+      /^\d{4}-[\d-]+T[\d:]+Z {2}slot \d+ {2}head 303 0x\w{8} {2}justified 302 {2}finalized 301 {2}peers 1 {2}synced; finality has stalled for \d+ slots; no block since slot 303$/m,
     );
     await eventually(() => second.output.stderr).toContain("module talker: seen");
     expect(second.output.stderr).not.toContain("imported block");

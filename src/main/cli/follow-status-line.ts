@@ -1,5 +1,5 @@
 import type { Database, SyncProgress, ValidatorNodes } from "../../index.js";
-import { INTERVAL_MS, SLOT_MS, STALL_SLOTS } from "../../shared/constants.js";
+import { INTERVAL_MS, SILENT_SLOTS, SLOT_MS, STALL_SLOTS } from "../../shared/constants.js";
 import { pause } from "../../shared/retry.js";
 import { shortRoot } from "../../shared/short-root.js";
 import { listValidators } from "../../shared/validator-names.js";
@@ -49,19 +49,15 @@ async function formatStall(
 ): Promise<string> {
   const { head, finalized } = db.status();
   const slots = db.currentSlot() - finalized.slot;
-  const isBehindPeer = network
-    .peers()
-    .some((peer) => peer.listed && (peer.head?.slot ?? 0) > head.slot);
-  const status = network.syncStatus();
-  if (slots <= STALL_SLOTS || status === "idle" || (status === "syncing" && isBehindPeer))
-    return "";
+  if (slots <= STALL_SLOTS || network.syncStatus() !== "synced") return "";
   const stall = `; finality has stalled for ${formatCount(slots)} slots`;
   const { validators } = await db.getValidators({ nodes });
   const causes = Object.entries(CAUSES).map(([cause, label]) => {
     const found = validators.filter((validator) => validator.status === cause);
     return found.length > 0 ? `; ${label}: ${listValidators(found)}` : "";
   });
-  const noBlocks = status === "syncing" ? `; no peer has a block after slot ${head.slot}` : "";
+  const noBlocks =
+    db.currentSlot() - head.slot > SILENT_SLOTS ? `; no block since slot ${head.slot}` : "";
   return stall + noBlocks + causes.join("");
 }
 

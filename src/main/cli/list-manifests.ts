@@ -22,11 +22,16 @@ function manifestsIn(path: string): string[] {
   }
 }
 
-/**
- * Gives the function that lists the manifests that these files and folders hold at that moment. If a
- * folder is gone by then, the function throws, so that its modules are not taken for removed.
- */
+/** Gives the function that lists the manifests that these files and folders hold at that moment. */
 export function manifestLister(paths: readonly string[]): () => string[] {
-  const folders = new Set(paths.filter((path) => statSync(path).isDirectory()));
-  return () => paths.flatMap((path) => (folders.has(path) ? manifestsIn(path) : path));
+  const folders = new Map(
+    paths.filter((path) => statSync(path).isDirectory()).map((path) => [path, manifestsIn(path)]),
+  );
+  return () =>
+    paths.flatMap((path) => {
+      if (!folders.has(path)) return existsSync(path) ? path : [];
+      // If a whole folder is gone, its manifests fail to load, and so their modules run on.
+      if (existsSync(path)) folders.set(path, manifestsIn(path));
+      return folders.get(path) ?? [];
+    });
 }

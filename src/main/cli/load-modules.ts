@@ -17,7 +17,7 @@ export interface ModuleFlags {
 export function withModuleFlag(command: Command): Command {
   return command.option(
     "--module <MANIFESTS>",
-    "run the module of this manifest, or those in this folder; may be repeated",
+    "run the module of this manifest, or those in this folder, which a running node reads again on SIGHUP; may be repeated",
     collectValues,
   );
 }
@@ -30,10 +30,7 @@ async function applyManifests(db: Database, paths: readonly string[]): Promise<M
     if (change.outcome === "failed")
       logger.warn(`a module failed, and the rest goes on: ${change.error.message}`);
     else if (change.outcome !== "loaded") printStderr(`${change.outcome} module ${change.name}`);
-    else {
-      const slot = modules.list().find(({ name }) => name === change.name)?.cursor.slot;
-      printStderr(`Starting module ${change.name} from slot ${slot}.`);
-    }
+    else printStderr(`Starting module ${change.name} from slot ${change.cursor?.slot}.`);
   }
   return changes;
 }

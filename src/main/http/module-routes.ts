@@ -122,7 +122,8 @@ export function createModuleRoutes(modules: Modules): Hono<NodeEnv> {
     )
     .get("/:name/value", limited, (c) =>
       inView(c, async (view) => {
-        const key = c.req.query("key") ?? "";
+        const key = c.req.query("key");
+        if (key === undefined) throw new VerityError("INVALID_ARGUMENT", "give the key as ?key=");
         const bytes = await view.get(key);
         if (!bytes) throw new VerityError("NOT_FOUND", "no such key is set");
         return c.json({ ...placeOf(view), ...entryOf(c, key, bytes) });

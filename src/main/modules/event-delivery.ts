@@ -2,12 +2,7 @@ import type { LimitFunction } from "p-limit";
 import { type BlockRef, refOf } from "../../shared/bytes.js";
 import { messageOf } from "../../shared/errors.js";
 import type { Cursor } from "../../shared/module-store/cursor.js";
-import type {
-  EncodedEvent,
-  Manifest,
-  ProcessEnd,
-  UndoMarks,
-} from "../../shared/modules/messages.js";
+import type { Call, Manifest, ProcessEnd, UndoMarks } from "../../shared/modules/messages.js";
 import type { ChainFeed, DurableChain } from "../chain/chain-feed.js";
 import type { Logger } from "../telemetry/logger.js";
 import { isCaughtUp, nextEvents } from "./next-events.js";
@@ -36,8 +31,8 @@ export class FailedEvent extends Error {
   /** Whether the call is due while `block` is canonical, or while it is not. */
   readonly needsCanonical: boolean;
 
-  constructor(event: EncodedEvent, cursor: Cursor, cause: string) {
-    super(`${event.type} at slot ${event.slot} failed: ${cause}`);
+  constructor(event: Call, cursor: Cursor, cause: string) {
+    super(`${event.type}${event.type === "init" ? "" : ` at slot ${event.slot}`} failed: ${cause}`);
     this.block = event.type === "finalized" ? cursor.block : refOf(event);
     this.needsCanonical = event.type !== "block-reverted";
   }
@@ -106,9 +101,12 @@ export class EventDelivery {
     return instance;
   }
 
-  /** Runs `init` if it is due. */
-  init(instance: ModuleInstance): Promise<void> {
-    return this.#init(instance, this.#locked);
+  /** Runs `init`, after undoing the blocks that a reorg has removed, on whose writes it could fail. */
+  async start(instance: ModuleInstance): Promise<void> {
+    if (!this.#needsInit) return;
+    const action = await planNextAction(this.deps, this.cursor, this.deps.feed.durable().head);
+    if ("undoBlocks" in action) await this.#locked(() => instance.undo(action.undoBlocks));
+    await this.#init(instance, this.#locked);
   }
 
   /** Loads this version and runs its `init` with commits paused, and stops `old` only if both work. */
@@ -132,7 +130,7 @@ export class EventDelivery {
     const action = await planNextAction(this.deps, this.cursor, chain.head);
     if ("from" in action) return this.#deliver(instance, action.from, chain, onProgress);
     this.#needsInit = await this.#locked(() => instance.undo(action.undoBlocks));
-    await this.init(instance);
+    await this.#init(instance, this.#locked);
     onProgress();
   }
 
@@ -167,8 +165,13 @@ export class EventDelivery {
   ): Promise<void> {
     if (!this.#needsInit) return;
     const { cursor } = this;
-    const { failure } = await instance.run([{ type: "init", ...cursor.block }]);
-    if (failure) throw new Error(`init failed: ${failure.cause}`);
+    const call = { type: "init", ...cursor.block } as const;
+    const { failure } = await instance.run([call]);
+    if (failure) {
+      // Only automatic undo changes the store that `init` meets.
+      const error = new FailedEvent(call, cursor, failure.cause);
+      throw this.deps.manifest.reverts === "automatic" ? error : new Error(error.message);
+    }
     await locked(() => instance.commit(cursor, this.#marked([{ hasInit: true }])));
     this.#needsInit = false;
   }

@@ -94,9 +94,9 @@ export class ModuleHost implements Modules {
         this.#requireOpen();
         try {
           if (change.outcome === "removed") await this.#unload(change.name);
-          if (change.outcome === "loaded") await this.#load(manifestPath);
           if (change.outcome === "reloaded") await this.#reload(change.name, manifestPath);
-          changes.push(change);
+          if (change.outcome !== "loaded") changes.push(change);
+          else changes.push({ ...change, cursor: (await this.#load(manifestPath)).cursor });
         } catch (error) {
           changes.push({ manifestPath, outcome: "failed", error: asError(error) });
         }

@@ -119,7 +119,7 @@ export class ModuleSupervisor {
       "has the blocks that it needs",
     );
     const instance = await delivery.load();
-    await delivery.init(instance);
+    await delivery.start(instance);
     this.#state = "running";
     const onProgress = (): void => {
       markHealthy();

@@ -1,8 +1,14 @@
+import type { BlockRef } from "../../shared/bytes.js";
 import { VerityError } from "../../shared/errors.js";
 
 /** What became of one manifest, or of a module whose manifest is no longer listed. */
 export type ModuleChange = { readonly manifestPath: string } & (
-  | { readonly outcome: "loaded" | "reloaded" | "removed"; readonly name: string }
+  | {
+      readonly outcome: "loaded" | "reloaded" | "removed";
+      readonly name: string;
+      /** Where a module that was loaded starts. */
+      readonly cursor?: BlockRef;
+    }
   | { readonly outcome: "failed"; readonly error: VerityError }
 );
 

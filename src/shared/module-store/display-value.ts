@@ -54,8 +54,9 @@ function asCompactJson(text: string): ShownValue | undefined {
 
 function guessValue(bytes: Buffer): ShownValue {
   const text = isUtf8(bytes) && bytes.toString();
-  if (text !== false && !CONTROL_CHARACTER.test(text))
-    return asCompactJson(text) ?? { type: "text", value: text };
+  const json = text !== false && asCompactJson(text);
+  if (json) return json;
+  if (text !== false && !CONTROL_CHARACTER.test(text)) return { type: "text", value: text };
   const type = bytes.length === 8 ? "uint64" : "hex";
   return { type, value: READERS[type](bytes) };
 }

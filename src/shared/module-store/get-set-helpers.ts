@@ -1,3 +1,4 @@
+import { types } from "node:util";
 import { asBuffer } from "../bytes.js";
 import { messageOf } from "../errors.js";
 import { type HostError, storeError } from "./host-error.js";
@@ -21,13 +22,24 @@ export function getJson<T = unknown>(store: LocalStore, key: string): T | undefi
   }
 }
 
+/** JSON has `{}` for these, and a promise is usually a forgotten `await`. */
+function refuseEmptied(_key: string, value: unknown): unknown {
+  if (types.isPromise(value)) throw new Error("it holds a promise; await it first");
+  if (types.isMap(value) || types.isSet(value))
+    throw new Error("it holds a Map or a Set; make that an object or a list");
+  return value;
+}
+
 /** Stores a value as JSON in UTF-8. */
 export function setJson(store: LocalStore, key: string, value: unknown): void {
   let text: string | undefined;
   try {
     text = JSON.stringify(value);
+    // Only then, since a replacer is slow.
+    if (text?.includes("{}")) JSON.stringify(value, refuseEmptied);
   } catch (error) {
-    throw notA("JSON", key, messageOf(error));
+    const advice = /BigInt/.test(messageOf(error)) ? "; use Number() or setValue" : "";
+    throw notA("JSON", key, messageOf(error) + advice);
   }
   if (text === undefined) throw notA("JSON", key, `its type is ${typeof value}`);
   store.set(key, Buffer.from(text));

@@ -4,7 +4,7 @@ const UINT64_DIGITS = 20;
 
 /**
  * A whole number for use in a key, padded with zeros so that keys sort as their numbers do. The
- * default of 20 digits fits any uint64, and 6 fit any slot of a block. One that does not fit throws.
+ * default of 20 digits fits any uint64, and 6 fit any block's slot. One that does not fit throws.
  */
 export function sortableNumber(value: number | bigint, digits: number = UINT64_DIGITS): string {
   const isExact = typeof value === "bigint" || Number.isSafeInteger(value);

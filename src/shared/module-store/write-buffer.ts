@@ -108,6 +108,8 @@ export class WriteBuffer {
       });
     }
     if (this.#replaced && !this.#replaced.has(key)) this.#replaced.set(key, previous);
+    // A key that comes and goes needs no undoing, and such keys would add up past any quota.
+    if (value === undefined && this.#replaced?.get(key) === undefined) this.#replaced?.delete(key);
     this.weightBytes += key.length + (previous?.length ?? 0) + (value?.length ?? 0);
     this.#running.set(key, value);
     this.#usedBytes = neededBytes;

@@ -1,9 +1,10 @@
 // A handler may start work and not await it. Its writes would come after its transaction has ended,
 // so they must fail the module, and if possible before the block is committed without them.
+import { types } from "node:util";
 import type { LocalStore } from "../../shared/module-store/store-interface.js";
 import { describeFailure } from "../../shared/modules/describe-failure.js";
 import type { Call } from "../../shared/modules/messages.js";
-import { pause } from "../../shared/retry.js";
+import { BackgroundWork } from "./background-work.js";
 import { sendMessage } from "./pipe-client.js";
 
 const FIRST_CHECK_MS = 5;
@@ -19,7 +20,7 @@ interface CallState {
 }
 
 interface Batch {
-  readonly calls: WeakRef<CallState>[];
+  readonly calls: { readonly type: Call["type"]; readonly state: WeakRef<CallState> }[];
   isHandedOver: boolean;
 }
 
@@ -54,18 +55,12 @@ function guarded(store: LocalStore, state: CallState): LocalStore {
   };
 }
 
-/** The channel to the node, standard output and standard error. */
-const OWN_PIPES = 3;
-
-function hasTimersOrIo(): boolean {
-  const resources = process.getActiveResourcesInfo();
-  return resources.length > OWN_PIPES || resources.some((kind) => kind !== "PipeWrap");
-}
-
 /** Gives each call a store that fails the module when it is used late. */
 export class LateUseGuard {
   #batch: Batch = { calls: [], isHandedOver: false };
-  #hasGivenUp = false;
+  /** A module may hold a store for good without using it, and must not wait at every commit. */
+  readonly #typesHeldForGood = new Set<Call["type"]>();
+  readonly work = new BackgroundWork();
 
   async run(
     call: Call,
@@ -79,9 +74,12 @@ export class LateUseGuard {
       batch,
       hasEnded: false,
     };
-    batch.calls.push(new WeakRef(state));
+    batch.calls.push({ type: call.type, state: new WeakRef(state) });
     try {
-      return await handler(guarded(store, state));
+      const result = await handler(guarded(store, state));
+      if (types.isGeneratorObject(result))
+        throw new Error("the handler is a generator, whose body never runs");
+      return result;
     } finally {
       state.hasEnded = true;
     }
@@ -90,22 +88,27 @@ export class LateUseGuard {
   /** Waits, for up to `limitMs`, while the module has timers or I/O under way and still holds a call's store. */
   async endBatch(limitMs: number): Promise<void> {
     const deadline = performance.now() + limitMs;
-    for (let waitMs = FIRST_CHECK_MS; !this.#hasGivenUp && this.#mayStillUseStore(); waitMs *= 2) {
-      // A module may hold a store for good without using it, and must not wait at every commit.
-      this.#hasGivenUp = performance.now() > deadline;
-      if (!this.#hasGivenUp) await pause(Math.min(waitMs, LONGEST_CHECK_MS));
-      else
+    for (let waitMs = FIRST_CHECK_MS; ; waitMs *= 2) {
+      const held = this.#typesStillHeld();
+      if (held.length === 0) break;
+      if (performance.now() > deadline) {
+        for (const type of held) this.#typesHeldForGood.add(type);
         console.warn(
           `it has held a finished call's store for ${limitMs} ms while its timers or I/O go on. If that work writes to the store, await it, or the write is lost`,
         );
+        break;
+      }
+      await this.work.pause(Math.min(waitMs, LONGEST_CHECK_MS));
     }
     this.#batch.isHandedOver = true;
     this.#batch = { calls: [], isHandedOver: false };
   }
 
-  #mayStillUseStore(): boolean {
-    if (!hasTimersOrIo()) return false;
+  /** The types of the calls whose stores the module may still use. */
+  #typesStillHeld(): Call["type"][] {
+    const watched = this.#batch.calls.filter(({ type }) => !this.#typesHeldForGood.has(type));
+    if (watched.length === 0 || !this.work.mayBeUnderWay()) return [];
     globalThis.gc?.();
-    return this.#batch.calls.some((call) => call.deref());
+    return watched.filter(({ state }) => state.deref()).map(({ type }) => type);
   }
 }

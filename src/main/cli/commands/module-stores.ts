@@ -101,7 +101,11 @@ function dump(
   prefix = "",
   flags: DatabaseFlags & DumpFlags & { readonly out: string },
 ): Promise<void> {
-  return inView(name, flags, (view) => writeOutput(flags.out, dumpOf(view, prefix, flags)));
+  return inView(name, flags, async (view) => {
+    await writeOutput(flags.out, dumpOf(view, prefix, flags));
+    if (prefix && (await view.listKeys(prefix, { limit: 1 })).length === 0)
+      stderrLogger.warn(`no key starts with ${JSON.stringify(prefix)}`);
+  });
 }
 
 async function backup(name: string, file: string, flags: DatabaseFlags): Promise<Report> {
