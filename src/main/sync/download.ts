@@ -3,7 +3,7 @@ import { asDirectSource, type DirectSource } from "../../shared/byte-source.js";
 import { hasCode, messageOf, present, VerityError } from "../../shared/errors.js";
 import { identifyBlocks } from "../../shared/merkle/block-roots.js";
 import { OFFSET_BYTES } from "../../shared/ssz/layout.js";
-import { payloadOf, payloadStart } from "../../shared/wire/chunks.js";
+import { payloadStart } from "../../shared/wire/chunks.js";
 import {
   encodeBlocksByRangeRequest,
   encodeBlocksByRootRequest,
@@ -12,6 +12,7 @@ import { type ReceivedChunk, ResponseReader } from "../ingest/response-reader.js
 import type { PooledBuffer } from "../pool/buffer-pool.js";
 import type { Batch, Download } from "./batch.js";
 import type { SyncPeer } from "./peer-set.js";
+import { wholePayloadOf } from "./whole-payload.js";
 
 interface DownloadListener {
   /** Memory for the next bytes. It may end the request instead, and then throws. */
@@ -45,15 +46,6 @@ function withoutProof(chunk: ReceivedChunk): Buffer {
     start.length < 2 * OFFSET_BYTES ? 0 : start.readUInt32LE(OFFSET_BYTES) + OFFSET_BYTES;
   const whole = start.length < length ? payloadStart(chunk.buffer.bytes, chunk, length) : start;
   return whole.subarray(0, length);
-}
-
-/** It is `undefined` for a chunk that does not unpack, which holds no block. */
-export function wholePayloadOf(chunk: ReceivedChunk): Uint8Array | undefined {
-  try {
-    return payloadOf(chunk.buffer.bytes, chunk);
-  } catch {
-    return undefined;
-  }
 }
 
 /** Reads a response as fast as it arrives, so that a slow import does not make the server time out. */

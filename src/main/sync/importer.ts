@@ -3,9 +3,9 @@ import type { Root } from "../../shared/bytes.js";
 import { type ImportFailure, type ImportProgress, NO_PROGRESS } from "../ingest/import-result.js";
 import type { ReceivedChunk } from "../ingest/response-reader.js";
 import type { Download } from "./batch.js";
-import { wholePayloadOf } from "./download.js";
 import type { PeerSyncState } from "./peer-sync-state.js";
 import type { SyncContext } from "./sync-context.js";
+import { wholePayloadOf } from "./whole-payload.js";
 
 export interface SentBlock {
   readonly block: Download;
