@@ -38,7 +38,6 @@ let guest: LoadedModule;
 
 async function load(given: Manifest, genesisTime: number): Promise<void> {
   manifest = given;
-
   const isComponent = manifest.entry.endsWith(".wasm");
   // What jco needs to transpile a component is not the module's doing.
   if (!isComponent) {

@@ -51,7 +51,8 @@ async function formatStall(
   const slots = db.currentSlot() - finalized.slot;
   if (slots <= STALL_SLOTS || network.syncStatus() !== "synced") return "";
   const stall = `; finality has stalled for ${formatCount(slots)} slots`;
-  const { validators } = await db.getValidators({ nodes });
+  // The line shows no count of proposals.
+  const { validators } = await db.getValidators({ nodes, windowSlots: 1 });
   const causes = Object.entries(CAUSES).map(([cause, label]) => {
     const found = validators.filter((validator) => validator.status === cause);
     return found.length > 0 ? `; ${label}: ${listValidators(found)}` : "";

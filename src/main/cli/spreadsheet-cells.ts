@@ -7,7 +7,7 @@ const MONTH =
   "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember|t)?|oct(ober)?|(nov|dec)(ember)?";
 
 /** A formula, or text whose own apostrophe could not be told from an added one. */
-const RUNS = /^(\s*[=+\-@＝＋－＠]|['\t\r])/;
+const FORMULA_OR_APOSTROPHE = /^(\s*[=+\-@＝＋－＠]|['\t\r])/;
 const WORD_VALUE = /^\s*(true|false|#[a-z/0]+[!?]?)\s*$/i;
 /** What numbers, amounts, dates and times are made of. */
 const PART_OF_NUMBER = new RegExp(
@@ -17,7 +17,9 @@ const PART_OF_NUMBER = new RegExp(
 
 export function textCell(text: string): string {
   const isNumberLike = /\d/.test(text) && text.replace(PART_OF_NUMBER, "") === "";
-  return isNumberLike || RUNS.test(text) || WORD_VALUE.test(text) ? `'${text}` : text;
+  return isNumberLike || FORMULA_OR_APOSTROPHE.test(text) || WORD_VALUE.test(text)
+    ? `'${text}`
+    : text;
 }
 
 export function integerCell(digits: string): string {

@@ -40,11 +40,11 @@ export const MAX_SAVED = { blocks: 64, bytes: 32 * MIB };
 const ID = /^(\d+|undecodable)-[0-9a-f]{16}$/;
 const FILE_NAME = /^(.*)\.(ssz|json)$/;
 
-const digestOf = (ssz: Uint8Array): string =>
+export const digestOf = (ssz: Uint8Array): string =>
   createHash("sha256").update(ssz).digest("hex").slice(0, 16);
 
-export const idOf = (slot: number | null, ssz: Uint8Array): string =>
-  `${slot ?? "undecodable"}-${digestOf(ssz)}`;
+export const idOf = (slot: number | null, digest: string): string =>
+  `${slot ?? "undecodable"}-${digest}`;
 
 /** The oldest block of the peer with the most bytes or blocks saved, so that one peer cannot push out the rest. */
 function chooseEvicted(newestFirst: readonly RejectedBlock[]): RejectedBlock | undefined {

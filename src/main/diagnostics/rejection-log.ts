@@ -10,6 +10,7 @@ import { MAX_BLOCK_BYTES } from "../../shared/tasks/slab-block-layout.js";
 import type { Components } from "../chain/database-components.js";
 import { filesInMemory, filesOnDisk } from "./rejected-block-files.js";
 import {
+  digestOf,
   idOf,
   MAX_SAVED,
   RejectedBlockStore,
@@ -94,7 +95,7 @@ export class RejectionLog {
     if (!isInvalid || hasCode(error, "UNKNOWN_PARENT_BLOCK")) return;
     this.#count.inc();
     // Repeats must not use up the rate, or they would hide a new block.
-    const digest = idOf(null, ssz);
+    const digest = digestOf(ssz);
     if (this.#reported.has(digest)) return;
     const peerRate = this.#peerRates.get(peer ?? "") ?? new TokenBucket(RATE_PER_PEER);
     this.#peerRates.set(peer ?? "", peerRate);
@@ -102,7 +103,6 @@ export class RejectionLog {
 
     const { logger, clock, chainInfo } = this.#deps;
     const identity = identify(asBuffer(ssz));
-    const id = idOf(identity.slot, ssz);
     const { code, message } = error as VerityError;
     const record: RejectionRecord = {
       time: new Date(chainInfo.genesisTime * 1000 + clock.elapsedMs()).toISOString(),
@@ -113,7 +113,7 @@ export class RejectionLog {
       message,
       sizeBytes: ssz.length,
     };
-    logger.warn(`${describe(record)}; ${this.#save(id, digest, record, ssz)}`);
+    logger.warn(`${describe(record)}; ${this.#save(digest, record, ssz)}`);
   }
 
   drain(): Promise<void> {
@@ -121,10 +121,11 @@ export class RejectionLog {
   }
 
   /** Starts to save the block, and says where. */
-  #save(id: string, digest: string, record: RejectionRecord, ssz: Uint8Array): string {
+  #save(digest: string, record: RejectionRecord, ssz: Uint8Array): string {
     if (ssz.length > MAX_BLOCK_BYTES) return "not saved, as it is too long for a block";
     if (this.#savingBytes + ssz.length > MAX_SAVED.bytes) return "not saved, as the disk is busy";
     this.#reported.set(digest, true);
+    const id = idOf(record.slot, digest);
     const copy = copyOf(ssz);
     this.#savingBytes += copy.length;
     this.#saves

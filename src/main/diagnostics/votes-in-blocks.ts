@@ -67,10 +67,10 @@ export async function addVotesInBlocks(
   // Fork choice drops votes only when finality advances, so a stall's canonical blocks need not be read.
   const head = present(commit.node(commit.status.head.root), "the head");
   const lastSlot = Math.min(recentFrom - 1, await lastFinalizingSlot(commit, head));
-  const isSide = (block: BlockNode): boolean =>
-    block.depth > head.depth || head.atDepth(block.depth) !== block;
   const older = blocks
-    .filter((block) => block.slot <= lastSlot || (block.slot < recentFrom && isSide(block)))
+    .filter(
+      (block) => block.slot <= lastSlot || (block.slot < recentFrom && !head.descendsFrom(block)),
+    )
     .sort((a, b) => b.slot - a.slot);
   let wanted = uncounted;
   for (const page of pagesOf(older, BLOCKS_PER_READ)) {

@@ -12,15 +12,14 @@ import { type ReceivedChunk, ResponseReader } from "../ingest/response-reader.js
 import type { PooledBuffer } from "../pool/buffer-pool.js";
 import type { Batch, Download } from "./batch.js";
 import type { SyncPeer } from "./peer-set.js";
-import { wholePayloadOf } from "./whole-payload.js";
 
 interface DownloadListener {
   /** Memory for the next bytes. It may end the request instead, and then throws. */
   take(minBytes: number): PooledBuffer;
   /** To keep the block, retain the buffer of its chunk. */
   received(block: Download): void;
-  /** Gets the bytes of a whole chunk that is no block. */
-  undecodable(ssz: Uint8Array, error: unknown): void;
+  /** Gets a whole chunk that is no block. */
+  undecodable(chunk: ReceivedChunk, error: unknown): void;
 }
 
 /** A transport may throw the engine's own errors, which must not pass for this database's. */
@@ -69,8 +68,7 @@ export async function download(
       fault = error;
       reader.close();
       const [failed] = gathered;
-      const ssz = hasCode(error, "DECODE_ERROR") && failed && wholePayloadOf(failed.chunk);
-      if (ssz) undecodable(ssz, error);
+      if (failed && hasCode(error, "DECODE_ERROR")) undecodable(failed.chunk, error);
     }
   };
   const reader = new ResponseReader(responseOf(peer, batch), {

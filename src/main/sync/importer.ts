@@ -3,9 +3,9 @@ import type { Root } from "../../shared/bytes.js";
 import { type ImportFailure, type ImportProgress, NO_PROGRESS } from "../ingest/import-result.js";
 import type { ReceivedChunk } from "../ingest/response-reader.js";
 import type { Download } from "./batch.js";
+import { logRejectedChunk } from "./log-rejected-chunk.js";
 import type { PeerSyncState } from "./peer-sync-state.js";
 import type { SyncContext } from "./sync-context.js";
-import { wholePayloadOf } from "./whole-payload.js";
 
 export interface SentBlock {
   readonly block: Download;
@@ -57,19 +57,14 @@ export class Importer {
       const { failure } = await this.#result;
       const [sent] = this.pending.values();
       if (!failure || !sent) return undefined;
-      this.#logRejection({ ...sent, failure });
+      // An empty proof says only that the peer has none.
+      if (failure.code !== "INVALID_BLOCK_PROOF" || sent.block.hasProof)
+        logRejectedChunk(this.#sync.deps.rejections, sent.block.chunk, failure, sent.peer.source);
       return { ...sent, failure };
     } finally {
       for (const { block } of this.pending.values()) block.chunk.buffer.release();
       this.pending.clear();
     }
-  }
-
-  #logRejection({ block: { chunk, hasProof }, peer: { source }, failure }: FailedBlock): void {
-    // An empty proof says only that the peer has none.
-    const ssz = (failure.code !== "INVALID_BLOCK_PROOF" || hasProof) && wholePayloadOf(chunk);
-    if (ssz)
-      this.#sync.deps.rejections.add(ssz, failure, { peer: source.id, client: source.client });
   }
 
   #close(): void {

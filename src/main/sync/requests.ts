@@ -4,6 +4,7 @@ import { BufferPool, type PooledBuffer } from "../pool/buffer-pool.js";
 import { type Batch, type Download, NOT_WANTED } from "./batch.js";
 import { download } from "./download.js";
 import type { Pass } from "./download-pass.js";
+import { logRejectedChunk } from "./log-rejected-chunk.js";
 import { PENALTY, type PeerSyncState } from "./peer-sync-state.js";
 import type { SyncContext } from "./sync-context.js";
 import type { Failure } from "./types.js";
@@ -40,8 +41,8 @@ export class Requests {
     download(peer.source, batch, {
       take: (minBytes) => this.#take(batch, BufferPool.sizeFor(minBytes)),
       received: (block) => this.#received(peer, batch, block),
-      undecodable: (ssz, error) =>
-        sync.deps.rejections.add(ssz, error, { peer: peer.source.id, client: peer.source.client }),
+      undecodable: (chunk, error) =>
+        logRejectedChunk(sync.deps.rejections, chunk, error, peer.source),
     }).then(
       () => this.#ended(peer, batch),
       (error: unknown) => {
