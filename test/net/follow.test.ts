@@ -26,9 +26,13 @@ describe("follow, among real processes", () => {
     await eventually(second.head).toBe(chain.root(300));
 
     await eventually(() => first.metric(MESH)).toBe(1);
-    for (const ssz of chain.blocks(301, 303)) expect(await first.call("publish", ssz)).toBe(1);
-    await eventually(second.head).toBe(chain.root(303));
-    expect(await second.metric(...BY_GOSSIP)).toBeGreaterThan(0);
+    // One at a time, or a range sync could bring all three before their gossip is taken.
+    for (const slot of [301, 302, 303]) {
+      expect(await first.call("publish", chain.block(slot))).toBe(1);
+      await eventually(second.head).toBe(chain.root(slot));
+    }
+    // A message is counted once its verdict is given, which is after its import.
+    await eventually(() => second.metric(...BY_GOSSIP)).toBeGreaterThan(0);
     await eventually(() => second.output.stdout).toMatch(
       /^\d{4}-[\d-]+T[\d:]+Z {2}slot \d+ {2}head 303 0x\w{8} {2}justified 302 {2}finalized 301 {2}peers 1 {2}synced; finality has stalled for \d+ slots; no block since slot 303$/m,
     );
