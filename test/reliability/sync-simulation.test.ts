@@ -14,7 +14,10 @@ import { chance, check, pick } from "./support/cases.js";
 
 vi.mock("node:timers/promises", () => ({ setImmediate: async () => {} }));
 vi.mock("../../src/main/sync/download.js", () => ({
-  download: (source: any, batch: unknown, listener: unknown) => source.download(batch, listener),
+  download: (source: any, ...rest: unknown[]) => source.download(...rest),
+}));
+vi.mock("../../src/shared/merkle/block-roots.js", () => ({
+  identifyBlocks: (blocks: unknown[]) => blocks,
 }));
 
 function simulationOf(world: World, random: Random): Simulation {

@@ -2,7 +2,7 @@ import type { Root } from "../../shared/bytes.js";
 import { exactSlot, VerityError } from "../../shared/errors.js";
 import type { BlockIdentity } from "../../shared/merkle/block-roots.js";
 import type { ReceivedChunk } from "../ingest/response-reader.js";
-import type { PeerSyncState } from "./peer-sync-state.js";
+import type { PeerState } from "./peer-state.js";
 
 /** The slots from `from` up to, but not including, `to`. */
 export interface SlotRange {
@@ -10,11 +10,12 @@ export interface SlotRange {
   to: number;
 }
 
-/** A downloaded block, which has not been checked. */
-export type Download = BlockIdentity & {
+/** A downloaded block, which has not been checked. It holds the buffer of its chunk. */
+export interface Download extends BlockIdentity {
+  readonly peer: PeerState;
   readonly hasProof: boolean;
   readonly chunk: ReceivedChunk;
-};
+}
 
 export const MAX_BATCH_SLOTS = 256;
 /** Made once: `abort` would otherwise take a stack trace for every request. */
@@ -27,19 +28,22 @@ export class Batch implements SlotRange {
   to: number;
   readonly root: Root | undefined;
   /** The only peer that may be asked, if there is one. */
-  readonly pinnedTo: PeerSyncState | undefined;
-  peer: PeerSyncState | undefined;
-  /** The blocks that have arrived and are not yet processed. */
+  readonly pinnedTo: PeerState | undefined;
+  peer: PeerState | undefined;
+  /** The chunks that have arrived since the last step, each with its block as far as the proof. */
+  readonly chunks: { readonly chunk: ReceivedChunk; readonly ssz: Buffer }[] = [];
+  /** The blocks that are identified and not yet processed. */
   readonly blocks: Download[] = [];
-  /** Totals of the blocks that have arrived. */
+  /** Totals of the blocks that are identified. */
   readonly received: { count: number; bytes: number; last?: Download } = { count: 0, bytes: 0 };
   readonly request = new AbortController();
-  startedMs = 0;
-  lastDataMs = 0;
+  /** Set once the response has ended. */
+  result: { readonly error?: unknown } | undefined;
+  times = { startedMs: 0, lastDataMs: 0, blockedMs: 0 };
   /** The size of the buffers that its answer is read into. */
   bufferBytes = 0;
 
-  constructor({ from, to }: SlotRange, pinnedTo?: PeerSyncState, root?: Root) {
+  constructor({ from, to }: SlotRange, pinnedTo?: PeerState, root?: Root) {
     this.from = from;
     this.to = to;
     this.root = root;
@@ -55,7 +59,7 @@ export class Batch implements SlotRange {
       const message = `${block.root} came where ${root ?? `a new block of slots ${first} to ${to - 1}`} was due`;
       throw new VerityError("BLOCK_OUTSIDE_REQUEST", message, exactSlot(block.slot));
     }
-    block.chunk.buffer.retain();
+    this.chunks.shift();
     this.blocks.push(block);
     received.count++;
     received.bytes += block.chunk.end - block.chunk.start;
@@ -67,6 +71,7 @@ export class Batch implements SlotRange {
     const { last } = this.received;
     this.state = "downloaded";
     this.request.abort(NOT_WANTED);
+    for (const { chunk } of this.chunks.splice(0)) chunk.buffer.release();
     if (isEmptyAnswer || (last && (this.root || last.slot + 1 === this.to))) return [this];
     const from = last ? last.slot + 1 : this.from;
     const rest = new Batch({ from, to: this.to }, this.pinnedTo, this.root);

@@ -3,24 +3,15 @@ import type { Root } from "../../shared/bytes.js";
 import { type ImportFailure, type ImportProgress, NO_PROGRESS } from "../ingest/import-result.js";
 import type { ReceivedChunk } from "../ingest/response-reader.js";
 import type { Download } from "./batch.js";
-import { logRejectedChunk } from "./log-rejected-chunk.js";
-import type { PeerSyncState } from "./peer-sync-state.js";
 import type { SyncContext } from "./sync-context.js";
 
-export interface SentBlock {
-  readonly block: Download;
-  readonly peer: PeerSyncState;
-}
-
 /** The block that an import stopped at, and why. */
-export interface FailedBlock extends SentBlock {
-  readonly failure: ImportFailure;
-}
+export type FailedBlock = Download & { readonly failure: ImportFailure };
 
 /** Imports the blocks of one pass as one response, so that the pipeline stays full. */
 export class Importer {
   /** Given and not yet committed, in order. Each holds its buffer until then. */
-  readonly pending = new Map<Root, SentBlock>();
+  readonly pending = new Map<Root, Download>();
   progress = NO_PROGRESS;
   isClosed = false;
   readonly #sync: SyncContext;
@@ -29,7 +20,7 @@ export class Importer {
   #changed = deferred();
   #headSlot: number;
 
-  constructor(sync: SyncContext, onCommit: (peer: PeerSyncState) => void) {
+  constructor(sync: SyncContext, onCommit: (block: Download) => void) {
     this.#sync = sync;
     this.#headSlot = sync.deps.forkChoice.head.slot;
     const read = async (): Promise<ReceivedChunk[]> => {
@@ -38,47 +29,43 @@ export class Importer {
       return this.#unread.splice(0);
     };
     this.#result = sync.deps.ingest.importChunks(
-      { read, close: () => this.#close() },
+      { read, close: this.#close },
       { signal: sync.options.signal, onProgress: (now) => this.#committed(now, onCommit) },
     );
-    this.#result.catch(() => this.#close());
+    this.#result.catch(this.#close);
   }
 
-  add(sent: SentBlock): void {
-    this.pending.set(sent.block.root, sent);
-    this.#unread.push(sent.block.chunk);
+  add(block: Download): void {
+    this.pending.set(block.root, block);
+    this.#unread.push(block.chunk);
     this.#changed.resolve();
   }
 
-  /** Waits for what was given. Returns the block that failed, if one did. */
-  async finish(): Promise<FailedBlock | undefined> {
+  /** Waits for what was given. The block that failed, if one did, is readable during `onFailure`. */
+  async finish(onFailure: (block: FailedBlock) => void): Promise<void> {
     this.#close();
     try {
       const { failure } = await this.#result;
-      const [sent] = this.pending.values();
-      if (!failure || !sent) return undefined;
-      // An empty proof says only that the peer has none.
-      if (failure.code !== "INVALID_BLOCK_PROOF" || sent.block.hasProof)
-        logRejectedChunk(this.#sync.deps.rejections, sent.block.chunk, failure, sent.peer.source);
-      return { ...sent, failure };
+      const [block] = this.pending.values();
+      if (failure && block && !this.#sync.options.signal.aborted) onFailure({ ...block, failure });
     } finally {
-      for (const { block } of this.pending.values()) block.chunk.buffer.release();
+      for (const { chunk } of this.pending.values()) chunk.buffer.release();
       this.pending.clear();
     }
   }
 
-  #close(): void {
+  readonly #close = (): void => {
     this.isClosed = true;
     this.#changed.resolve();
     this.#sync.wake();
-  }
+  };
 
-  #committed(now: ImportProgress, onCommit: (peer: PeerSyncState) => void): void {
-    const { stored, deps, options } = this.#sync;
-    for (const [root, { block, peer }] of this.pending) {
+  #committed(now: ImportProgress, onCommit: (block: Download) => void): void {
+    const { stored, deps, options, wake } = this.#sync;
+    for (const [root, block] of this.pending) {
       this.pending.delete(root);
       block.chunk.buffer.release();
-      onCommit(peer);
+      onCommit(block);
       if (root === now.last?.root) break;
     }
     const { slot } = deps.forkChoice.head;
@@ -87,7 +74,7 @@ export class Importer {
     stored.imported += now.imported - this.progress.imported;
     stored.backfilled += now.backfilled - this.progress.backfilled;
     this.progress = now;
-    this.#sync.wake();
+    wake();
     if (options.onProgress && now.last)
       deps.events.notify("progress", options.onProgress, now.last);
   }

@@ -1,4 +1,4 @@
-import type { Pass } from "./download-pass.js";
+import type { Pass } from "./pass.js";
 import type { SyncContext } from "./sync-context.js";
 import type { SyncProgress } from "./types.js";
 

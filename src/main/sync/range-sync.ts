@@ -1,18 +1,20 @@
-import { isRejection, VerityError } from "../../shared/errors.js";
+import { isRejection } from "../../shared/errors.js";
 import { BackfillPass } from "./backfill-pass.js";
-import { syncOutcome } from "./decide-outcome.js";
-import type { Pass } from "./download-pass.js";
+import { syncOutcome, throwIfNeeded } from "./decide-outcome.js";
 import { ForwardPass } from "./forward-pass.js";
 import type { FailedBlock } from "./importer.js";
-import { MAX_FAILED_PASSES, PENALTY } from "./peer-sync-state.js";
+import { logRejectedChunk } from "./log-rejected-chunk.js";
+import type { Pass } from "./pass.js";
+import { MAX_FAILED_PASSES, type PeerState } from "./peer-state.js";
 import { ProgressMeter } from "./progress-meter.js";
-import { Requests } from "./requests.js";
+import { checkRequest } from "./requests.js";
 import { schedule } from "./scheduler.js";
-import type { SyncContext } from "./sync-context.js";
+import { PENALTY, type SyncContext } from "./sync-context.js";
 import type { SyncResult } from "./types.js";
 
 /** How often one block is tried when it is our own verifier or worker that fails. */
 const MAX_CRASHES = 3;
+const FIRST_STEP_SLOTS = 8;
 
 /** One call of `syncFrom`: pass after pass, until no peer has more to give. */
 export class RangeSync {
@@ -32,88 +34,90 @@ export class RangeSync {
     try {
       if (sync.due.length > 0)
         await this.#runPass(new ForwardPass(sync, deps.forkChoice.head.slot + 1));
-      while (!options.signal.aborted && (await this.#runNextPass()));
+      while (!options.signal.aborted && (await this.#runNext()));
     } finally {
       deps.syncActivity.ended(sync);
     }
     this.#meter.report();
-    if (!options.signal.aborted) this.#throwOwnFailure();
-    const { head, servedFromSlot } = deps.committed.latest.status;
+    if (this.#crash && !options.signal.aborted) throwIfNeeded(sync, this.#crash);
     const outcome = options.signal.aborted ? "aborted" : syncOutcome(sync);
+    const { head, servedFromSlot } = deps.committed.latest.status;
     return { outcome, head, ...stored, servedFromSlot, faults };
   }
 
-  /** Each peer whose head is missing leads a pass, and backfill comes last. Returns whether more may follow. */
-  async #runNextPass(): Promise<boolean> {
+  /** Each peer whose head is missing takes a turn, and backfill comes last. Returns whether more may follow. */
+  async #runNext(): Promise<boolean> {
     const sync = this.#sync;
-    const { forkChoice, proofs } = sync.deps;
     await sync.wait();
+    const { canBackfill, floor: from, servedFromSlot: to } = sync.deps.proofs;
     const due = sync.due.sort((a, b) => b.score.value - a.score.value);
-    if (due.length === 0) {
-      if (!sync.options.backfill || !proofs.canBackfill) return false;
-      const range = { from: proofs.floor, to: proofs.servedFromSlot };
-      return this.#runPass(new BackfillPass(sync, "backfill", range));
-    }
     const leader = due.find(({ backoffUntilMs }) => backoffUntilMs <= sync.nowMs);
-    const floor = forkChoice.tree.anchor.slot + 1;
-    const start = leader?.search.nextStart(floor, forkChoice.head.slot + 1, sync.endOf(leader));
-    if (start !== undefined) await this.#runPass(new ForwardPass(sync, start, leader));
-    else if (leader) {
-      leader.failure = leader.search.failure(floor);
-      leader.failedPasses.forward = MAX_FAILED_PASSES;
-      sync.penalize(leader, PENALTY.wrong, leader.failure);
+    if (leader) await this.#syncToHeadOf(leader);
+    if (due.length > 0) return true;
+    if (!sync.options.backfill || !canBackfill) return false;
+    return this.#runPass(new BackfillPass(sync, "backfill", { from, to }));
+  }
+
+  /** Finds where a peer's chain joins ours by doubling steps back, and by halving after a refusal. */
+  async #syncToHeadOf(peer: PeerState): Promise<void> {
+    const sync = this.#sync;
+    const { tree, head } = sync.deps.forkChoice;
+    const floor = tree.anchor.slot + 1;
+    let [end, slot] = [sync.endOf(peer), floor];
+    let start = Math.min(head.slot + 1, end - 1);
+    for (let stepSlots = FIRST_STEP_SLOTS; Math.max(floor, peer.lowestServed) < end; ) {
+      if (peer.lowestServed <= floor) start = Math.max(start, floor);
+      else if (start < peer.lowestServed) start = Math.floor((peer.lowestServed + end - 1) / 2);
+      const pass = new ForwardPass(sync, start, peer);
+      await this.#runPass(pass);
+      if (pass.missedSlot !== undefined) {
+        [end, slot, start] = [start, pass.missedSlot || start, start - stepSlots];
+        stepSlots *= 2;
+      } else if (start >= peer.lowestServed || pass.importer.progress.last) return;
     }
-    return true;
+    // Some peers refuse nothing, and leave out what they have pruned.
+    const lowest = Math.max(peer.lowestServed, slot > floor + FIRST_STEP_SLOTS ? slot : 0);
+    peer.failedPasses.forward = MAX_FAILED_PASSES;
+    peer.failure =
+      lowest > floor
+        ? { code: "RESOURCE_UNAVAILABLE", message: `the peer has no block below slot ${lowest}` }
+        : { code: "UNKNOWN_PARENT_BLOCK", message: "the peer's chain does not lead to ours", slot };
+    sync.penalize(peer, PENALTY.wrong, peer.failure);
   }
 
   /** Returns whether any peer could be asked. */
   async #runPass(pass: Pass): Promise<boolean> {
     const sync = this.#sync;
-    const requests = new Requests(sync, pass);
     let steps = 0;
     try {
       for (; !pass.importer.isClosed && !sync.options.signal.aborted; steps++) {
-        requests.check();
+        for (const batch of pass.requests)
+          if (batch.peer && batch.state === "downloading") checkRequest(pass, batch.peer, batch);
         if (!pass.advance() || (pass.phase === "backfill" && sync.due.length > 0)) break;
-        schedule(sync, pass, requests);
+        pass.banOffenders();
+        schedule(pass);
         this.#meter.report(pass);
         await sync.wait();
       }
     } finally {
-      const stop = await pass.end();
-      if (pass.hasImported) this.#crashes = 0;
-      if (stop && !sync.options.signal.aborted) this.#onImportFailure(pass, stop);
+      await pass.end((block) => this.#onImportFailure(pass, block));
+      pass.banOffenders();
     }
-    requests.check();
     return steps > 0;
   }
 
-  /** An import has stopped at a block. */
-  #onImportFailure(pass: Pass, stop: FailedBlock): void {
-    const { peer, block, failure } = stop;
+  #onImportFailure(pass: Pass, block: FailedBlock): void {
+    const [sync, { peer, failure }] = [this.#sync, block];
     // An empty proof is how a peer says that it holds none.
     const lacksProof = failure.code === "INVALID_BLOCK_PROOF" && !block.hasProof;
-    if (lacksProof || failure.code === "BLOCK_TOO_FAR_IN_FUTURE") {
-      this.#sync.penalize(peer, PENALTY.wrong, failure);
-      pass.fail(peer, failure);
-    } else if (isRejection(failure)) this.#sync.ban(peer, failure);
+    if (!lacksProof) logRejectedChunk(sync.deps.rejections, block.chunk, failure, peer.source);
+    if (pass.importer.progress.last) this.#crashes = 0;
+    if (lacksProof || failure.code === "BLOCK_TOO_FAR_IN_FUTURE") pass.fail(peer, failure);
+    else if (isRejection(failure)) sync.ban(peer, failure);
     else if (++this.#crashes >= MAX_CRASHES) {
       // It may be this copy of the block that the verifier cannot take, so another peer's is tried.
-      this.#crash = stop;
+      this.#crash = block;
       peer.isDropped = true;
     }
-  }
-
-  #throwOwnFailure(): void {
-    if (!this.#crash) return;
-    const sync = this.#sync;
-    const { failure, peer, block } = this.#crash;
-    const isHeadBacked =
-      sync.peersAtOurHead.length > 0 && (sync.stored.imported > 0 || sync.isNearClock);
-    const isWanted =
-      block.slot <= sync.deps.forkChoice.tree.anchor.slot
-        ? sync.deps.proofs.wantedRootAt(block.slot) !== undefined
-        : sync.wantsHeadOf(peer) && !isHeadBacked;
-    if (isWanted) throw new VerityError(failure.code, failure.message, { slot: block.slot });
   }
 }

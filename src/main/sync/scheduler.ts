@@ -1,9 +1,9 @@
 import { MIB } from "../../shared/constants.js";
 import { Batch, MAX_BATCH_SLOTS } from "./batch.js";
-import type { Pass } from "./download-pass.js";
-import { PENALTY, type PeerSyncState } from "./peer-sync-state.js";
-import type { Requests } from "./requests.js";
-import type { SyncContext } from "./sync-context.js";
+import type { Pass } from "./pass.js";
+import type { PeerState } from "./peer-state.js";
+import { sendRequest } from "./requests.js";
+import { PENALTY, type SyncContext } from "./sync-context.js";
 
 const MAX_REQUESTS = 64;
 /** Bounds the queue where blocks are tiny or slots empty. */
@@ -19,45 +19,37 @@ const MIN_LATE_MS = 500;
 /** For this long after a fault, a peer below this score is asked only for what no other can give. */
 const AVOIDED = { ms: 10_000, score: -3 };
 
-export function batchSlots(
-  { options, blockBytes }: SyncContext,
-  { speed, score }: PeerSyncState,
-): number {
-  const fastBytes = Math.min(speed.bytesPerMs * FAST_BATCH_MS, options.aheadBytes * BATCH.maxShare);
-  const bytes = Math.max(BATCH.bytes, score.value > 0 ? fastBytes : 0);
+export function batchSlots({ options, blockBytes }: SyncContext, peer: PeerState): number {
+  const fastBytes = peer.score.value > 0 ? peer.speed.bytesPerMs * FAST_BATCH_MS : 0;
+  const bytes = Math.max(BATCH.bytes, Math.min(fastBytes, options.aheadBytes * BATCH.maxShare));
   return options.rangeSlots ?? Math.min(Math.ceil(bytes / blockBytes), MAX_BATCH_SLOTS);
 }
 
 /** The peers that can take a request now, best first. A positive score allows two at a time. */
-function available(
-  { nowMs }: SyncContext,
-  peers: PeerSyncState[],
-  open: Batch[],
-  isNext = false,
-): PeerSyncState[] {
+function available({ sync, requests }: Pass, peers: PeerState[], isNext = false): PeerState[] {
   const rated = peers.map((peer) => {
     const score = peer.score.value;
     const avoidedMs = AVOIDED.ms * 2 ** peer.speed.lateCount;
     const isAvoided = score < AVOIDED.score && peer.score.msSinceFault < avoidedMs;
     const rank = isAvoided ? 0 : isNext && score > 0 ? 2 : 1;
-    return { peer, score, rank, load: open.filter((batch) => batch.peer === peer).length };
+    return { peer, score, rank, load: requests.filter((batch) => batch.peer === peer).length };
   });
   const best = Math.max(...rated.map(({ rank }) => rank));
   return rated
-    .filter(({ rank, peer }) => rank === best && peer.backoffUntilMs <= nowMs)
+    .filter(({ rank, peer }) => rank === best && peer.backoffUntilMs <= sync.nowMs)
     .filter(({ score, load }) => load < (score > 0 ? 2 : 1))
     .sort((a, b) => a.load - b.load || b.score - a.score)
     .map(({ peer }) => peer);
 }
 
 /** A late request ends if an idle peer can take it over, or a silent one if another peer waits for a pass. */
-function endIfLate(sync: SyncContext, pass: Pass, batch: Batch): void {
-  const { peer, startedMs, lastDataMs } = batch;
-  if (!peer || batch.state !== "downloading" || sync.nowMs - startedMs < MIN_LATE_MS) return;
+function endIfLate(pass: Pass, peer: PeerState, batch: Batch): void {
+  const [{ sync }, { startedMs, lastDataMs }] = [pass, batch.times];
+  if (batch.state !== "downloading" || sync.nowMs - startedMs < MIN_LATE_MS) return;
   const isLate = (sinceMs: number, usualMs: number): boolean =>
     sync.nowMs - sinceMs > Math.max(MIN_LATE_MS, 2 * usualMs) * 2 ** peer.speed.lateCount;
   const others = pass.peersFor(batch).filter((other) => other !== peer);
-  const replacement = available(sync, others, []).find((other) => {
+  const replacement = available(pass, others).find((other) => {
     const { answerMs } = other.speed;
     if (pass.requests.some((open) => open.peer === other)) return false;
     // A peer that has never answered does not replace one that is already sending.
@@ -71,18 +63,18 @@ function endIfLate(sync: SyncContext, pass: Pass, batch: Batch): void {
     sync.due.some((other) => other !== peer && !others.includes(other));
   if (!replacement && !blocksOthers) return;
   const message = `no whole answer came within ${Math.round(sync.nowMs - startedMs)} ms, so another peer was asked`;
+  const isReported = Boolean(replacement?.hasSent) && !batch.received.last;
   peer.speed.lateCount++;
-  peer.penalize(PENALTY.late, { code: "TIMEOUT", message }, sync.nowMs);
-  if (replacement?.hasSent && !batch.received.last) sync.report(peer, { code: "TIMEOUT", message });
+  sync.penalize(peer, PENALTY.late, { code: "TIMEOUT", message }, isReported);
   if (replacement && !batch.pinnedTo) pass.endRequest(batch);
   else pass.exclude(peer);
 }
 
 /** Gives the first part of a queued batch to the best peer, if there is one and memory allows. */
-function start(sync: SyncContext, pass: Pass, requests: Requests, queued: Batch): void {
-  const { pinnedTo, root } = queued;
+function start(pass: Pass, queued: Batch): void {
+  const [{ sync, batches }, { pinnedTo, root }] = [pass, queued];
   const peers = pass.peersFor(queued).filter((peer) => peer === (pinnedTo ?? peer));
-  const [peer] = available(sync, peers, pass.requests, queued === pass.batches[0]);
+  const [peer] = available(pass, peers, queued === batches[0]);
   if (!peer) return;
   const range = root ? queued : pass.partOf(peer, queued, batchSlots(sync, peer));
   const batch = new Batch(range, pinnedTo, root);
@@ -90,22 +82,22 @@ function start(sync: SyncContext, pass: Pass, requests: Requests, queued: Batch)
   const thirdBytes = ((batch.to - batch.from) * sync.blockBytes) / 3;
   const wanted = Math.min(thirdBytes, sync.options.aheadBytes / 16, 2 * MIB);
   batch.bufferBytes = 2 ** Math.round(Math.log2(Math.max(wanted, MIB / 16)));
-  if (!requests.hasRoom(queued, Math.max(batch.bufferBytes, 2 * sync.blockBytes))) return;
+  if (!pass.makeRoom(queued, Math.max(batch.bufferBytes, 2 * sync.blockBytes))) return;
   if (batch.from === queued.from) queued.from = batch.to;
   else queued.to = batch.from;
-  pass.batches.splice(pass.batches.indexOf(queued), queued.from < queued.to ? 0 : 1, batch);
-  requests.send(peer, batch);
+  batches.splice(batches.indexOf(queued), queued.from < queued.to ? 0 : 1, batch);
+  sendRequest(pass, peer, batch);
 }
 
 /** Makes the requests that are due, as far ahead of the importer as the memory allows. */
-export function schedule(sync: SyncContext, pass: Pass, requests: Requests): void {
-  for (const batch of pass.requests) endIfLate(sync, pass, batch);
-  const { blockBytes, options } = sync;
-  let freeBytes = options.aheadBytes * PLANNED_SHARE - pass.importer.pending.size * blockBytes;
+export function schedule(pass: Pass): void {
+  for (const batch of pass.requests) if (batch.peer) endIfLate(pass, batch.peer, batch);
+  const { blockBytes, options } = pass.sync;
+  let freeBytes = options.aheadBytes * PLANNED_SHARE - pass.uncommitted * blockBytes;
   for (let at = 0; at < MAX_BATCHES && (at === 0 || freeBytes > 0); at++) {
     const next = pass.batches[at];
     if (next?.state === "queued" && (at === 0 || pass.requests.length < MAX_REQUESTS))
-      start(sync, pass, requests, next);
+      start(pass, next);
     const batch = pass.batches[at];
     if (!batch) return;
     if (batch.state === "downloaded") freeBytes -= batch.blocks.length * blockBytes;

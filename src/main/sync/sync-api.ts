@@ -1,7 +1,8 @@
-import type { CallLimiter } from "../chain/api-call-limiter.js";
-import type { PeerSet, SyncPeer } from "./peer-set.js";
+import { MAX_REQUEST_BLOCKS, MIB, RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
+import { requireInteger } from "../../shared/errors.js";
+import { MAX_PEERS, PeerSet, type SyncPeer } from "./peer-set.js";
 import { RangeSync } from "./range-sync.js";
-import { SyncContext, type SyncContextDeps } from "./sync-context.js";
+import { SyncContext, type SyncDeps } from "./sync-context.js";
 import type { SyncOptions, SyncResult } from "./types.js";
 
 /** The calls of a `Database` that fetch blocks from peers. */
@@ -10,21 +11,20 @@ export interface Sync {
   syncFrom(peers: readonly SyncPeer[] | PeerSet, options?: SyncOptions): Promise<SyncResult>;
 }
 
-export interface SyncDeps extends SyncContextDeps {
-  readonly calls: CallLimiter;
-}
-
 const MAX_SYNCS = 4;
 
 export function createSync(deps: SyncDeps): Sync {
-  const { calls } = deps;
-  const limit = calls.limit("syncs", MAX_SYNCS);
-  return {
-    syncFrom: (peers, options = {}) =>
-      limit.write(() =>
-        calls.stoppable(options.signal, (signal) =>
-          new RangeSync(new SyncContext(deps, peers, options, signal)).run(),
-        ),
-      ),
-  };
+  const limit = deps.calls.limit("syncs", MAX_SYNCS);
+  const syncFrom: Sync["syncFrom"] = (peers, options = {}) =>
+    deps.calls.stoppable(options.signal, (signal) => {
+      const { rangeSlots = 1, timeoutMs = RESPONSE_TIMEOUT_MS, aheadBytes = 128 * MIB } = options;
+      requireInteger("the number of peers", [...peers].length, 0, MAX_PEERS);
+      requireInteger("rangeSlots", rangeSlots, 1, MAX_REQUEST_BLOCKS);
+      requireInteger("timeoutMs", timeoutMs, 1, 3_600_000);
+      requireInteger("aheadBytes", aheadBytes, MIB);
+      const settings = { ...options, signal, timeoutMs, aheadBytes };
+      const sources = peers instanceof PeerSet ? peers : [...peers];
+      return new RangeSync(new SyncContext(deps, sources, settings)).run();
+    });
+  return { syncFrom: (peers, options) => limit.write(() => syncFrom(peers, options)) };
 }

@@ -1,39 +1,36 @@
 import { setImmediate } from "node:timers/promises";
 import { deferred } from "../../shared/async.js";
 import type { Root } from "../../shared/bytes.js";
-import {
-  HISTORICAL_ROOTS_LIMIT,
-  MAX_REQUEST_BLOCKS,
-  MIB,
-  RESPONSE_TIMEOUT_MS,
-} from "../../shared/constants.js";
-import { requireInteger } from "../../shared/errors.js";
+import { HISTORICAL_ROOTS_LIMIT, MIB } from "../../shared/constants.js";
+import { exponentialBackoff } from "../../shared/retry.js";
 import type { Components } from "../chain/database-components.js";
 import type { RejectionLog } from "../diagnostics/rejection-log.js";
 import type { Ingest } from "../ingest/ingest.js";
-import type { SyncPeer } from "./peer-set.js";
-import { MAX_PEERS, PeerSet } from "./peer-set.js";
-import { MAX_FAILED_PASSES, PeerSyncState } from "./peer-sync-state.js";
+import type { PeerSet, SyncPeer } from "./peer-set.js";
+import { MAX_FAILED_PASSES, PeerState } from "./peer-state.js";
 import type { Failure, PeerFault, SyncOptions } from "./types.js";
 
-export interface SyncContextDeps
-  extends Pick<
-    Components,
-    "clock" | "forkChoice" | "proofs" | "committed" | "events" | "buffers" | "syncActivity"
-  > {
+type Chain = Pick<Components, "clock" | "forkChoice" | "proofs" | "committed" | "syncActivity">;
+
+export interface SyncDeps extends Chain, Pick<Components, "calls" | "events" | "buffers"> {
   readonly ingest: Ingest;
   readonly rejections: RejectionLog;
 }
 
+type Settings = SyncOptions & { signal: AbortSignal; timeoutMs: number; aheadBytes: number };
+
+/** The points that a failed request costs, and that a late or a wrong answer does. */
+export const PENALTY = { failed: 5, late: 10, wrong: 10 };
 /** How far a peer's clock may be ahead of ours. */
 export const CLOCK_MARGIN_SLOTS = 8;
+const BACKOFF = exponentialBackoff(100, 3200);
 const MAX_FAULTS = 1024;
 const TICK_MS = 25;
 
 /** What the parts of one sync share: the chain, the peers, the time and the faults found. */
 export class SyncContext {
-  readonly deps: SyncContextDeps;
-  readonly options: SyncOptions & { signal: AbortSignal; timeoutMs: number; aheadBytes: number };
+  readonly deps: SyncDeps;
+  readonly options: Settings;
   readonly faults: PeerFault[] = [];
   readonly stored = { imported: 0, backfilled: 0 };
   /** The memory that responses and downloaded blocks take now. */
@@ -44,42 +41,30 @@ export class SyncContext {
   nowMs = performance.now();
   blockedMs = 0;
   readonly #sources: readonly SyncPeer[] | PeerSet;
-  #peers = new Map<object, PeerSyncState>();
+  readonly #known = new WeakMap<object, PeerState>();
+  #peers: PeerState[];
   #woken = deferred();
 
-  constructor(
-    deps: SyncContextDeps,
-    peers: readonly SyncPeer[] | PeerSet,
-    options: SyncOptions,
-    signal: AbortSignal,
-  ) {
-    const { rangeSlots = 1, timeoutMs = RESPONSE_TIMEOUT_MS, aheadBytes = 128 * MIB } = options;
-    requireInteger("the number of peers", [...peers].length, 0, MAX_PEERS);
-    requireInteger("rangeSlots", rangeSlots, 1, MAX_REQUEST_BLOCKS);
-    requireInteger("timeoutMs", timeoutMs, 1, 3_600_000);
-    requireInteger("aheadBytes", aheadBytes, MIB);
+  constructor(deps: SyncDeps, sources: readonly SyncPeer[] | PeerSet, options: Settings) {
     this.deps = deps;
-    this.options = { ...options, signal, timeoutMs, aheadBytes };
-    this.#sources = peers instanceof PeerSet ? peers : [...peers];
-    this.#updatePeers();
+    this.options = options;
+    this.#sources = sources;
+    this.#peers = Array.from(sources, (source) => this.#stateOf(source));
   }
 
   /** The peers that may be sent requests. */
-  get peers(): PeerSyncState[] {
-    return [...this.#peers.values()].filter((peer) => peer.isUsable);
+  get peers(): PeerState[] {
+    return this.#peers.filter(({ isDropped, score }) => !isDropped && !score.isBanned);
   }
 
   /** The peers that announce our head. Some announce genesis whatever they hold. */
-  get peersAtOurHead(): PeerSyncState[] {
+  get peersAtOurHead(): PeerState[] {
     const lowest = Math.max(1, this.deps.forkChoice.head.slot);
     return this.peers.filter(({ head }) => head.slot >= lowest && this.holds(head.root));
   }
 
-  /**
-   * The peers whose heads are missing and that have attempts left. A node that has caught up allows
-   * one each.
-   */
-  get due(): PeerSyncState[] {
+  /** The peers whose heads are missing and that have passes left. A node that has caught up allows one each. */
+  get due(): PeerState[] {
     const isCaughtUp = this.isNearClock && this.peersAtOurHead.some(({ hasSent }) => hasSent);
     const tries = isCaughtUp ? 1 : MAX_FAILED_PASSES;
     return this.peers.filter((peer) => peer.failedPasses.forward < tries && this.wantsHeadOf(peer));
@@ -94,13 +79,13 @@ export class SyncContext {
   }
 
   /** The slot after the last that is worth asking this peer for. */
-  endOf({ head }: PeerSyncState): number {
+  endOf({ head }: PeerState): number {
     const latest = this.deps.clock.slot() + CLOCK_MARGIN_SLOTS;
     return Math.min(head.slot, latest, HISTORICAL_ROOTS_LIMIT) + 1;
   }
 
   /** A branch that ends at or below our finalized slot cannot justify more than ours, and so cannot win. */
-  wantsHeadOf({ head }: PeerSyncState): boolean {
+  wantsHeadOf({ head }: PeerState): boolean {
     return head.slot > this.deps.forkChoice.finalized.slot && !this.holds(head.root);
   }
 
@@ -114,54 +99,43 @@ export class SyncContext {
     this.#woken = deferred();
     this.blockedMs += Math.max(0, performance.now() - this.blockedMs - this.nowMs - 4 * TICK_MS);
     this.nowMs = performance.now() - this.blockedMs;
-    this.#updatePeers();
+    this.#peers = Array.from(this.#sources, (source) => this.#stateOf(source));
   }
 
-  wake(): void {
-    this.#woken.resolve();
+  readonly wake = (): void => this.#woken.resolve();
+
+  /** Lowers the score, and backs off for a time that doubles with every 5 points below zero. */
+  penalize(peer: PeerState, points: number, failure: Failure, isReported = true): void {
+    peer.score.penalize(points, failure);
+    peer.backoffUntilMs = this.nowMs + BACKOFF(-peer.score.value / PENALTY.failed);
+    if (isReported) this.report(peer, failure);
   }
 
-  /** Lowers the peer's score, and reports the fault. */
-  penalize(peer: PeerSyncState, points: number, failure: Failure): void {
-    peer.penalize(points, failure, this.nowMs);
-    this.report(peer, failure);
+  /** For what no honest peer would send. */
+  ban(peer: PeerState, failure: Failure): void {
+    peer.isDropped = true;
+    peer.score.ban(failure);
+    this.report(peer, failure, true);
   }
 
   /** Names each kind of fault once for a peer, and nothing after an invalid one. */
-  report(
-    { source: { id } }: PeerSyncState,
-    { code, message, slot }: Failure,
-    invalid = false,
-  ): void {
-    const isTold = (fault: PeerFault): boolean =>
-      fault.peer === id && (fault.invalid || (!invalid && fault.code === code));
-    if (this.faults.some(isTold)) return;
+  report({ source: { id } }: PeerState, { code, message, slot }: Failure, invalid = false): void {
+    const earlier = this.faults.filter(({ peer }) => peer === id);
+    if (earlier.some((fault) => fault.invalid || (!invalid && fault.code === code))) return;
     const fault = { peer: id, code, message, slot, invalid };
     // The list is bounded, with extra room for invalid data, which matters most to a caller.
     if (this.faults.length < (invalid ? 2 : 1) * MAX_FAULTS) this.faults.push(fault);
     if (this.options.onFault) this.deps.events.notify("fault", this.options.onFault, fault);
   }
 
-  /** For what no honest peer would send. */
-  ban(peer: PeerSyncState, failure: Failure): void {
-    peer.isDropped = true;
-    peer.score.ban(failure);
-    this.report(peer, failure, true);
-  }
-
-  #updatePeers(): void {
-    const before = this.#peers;
-    this.#peers = new Map();
-    for (const source of this.#sources) {
-      const score = "scoreOf" in this.#sources ? this.#sources.scoreOf(source.id) : source.score;
-      const known = before.get(score ?? source);
-      const peer = Object.assign(known ?? new PeerSyncState(source, score), { source });
-      if (!known) peer.isDropped = this.faults.some((it) => it.invalid && it.peer === source.id);
-      // Its head is now stored, perhaps from gossip, so its failures are forgotten.
-      if (peer.failedPasses.forward > 0 && this.holds(peer.head.root))
-        peer.failedPasses.forward = 0;
-      this.#peers.set(score ?? source, peer);
-    }
-    for (const [key, peer] of before) peer.isDropped ||= !this.#peers.has(key);
+  #stateOf(source: SyncPeer): PeerState {
+    const score = "scoreOf" in this.#sources ? this.#sources.scoreOf(source.id) : source.score;
+    const known = this.#known.get(score ?? source);
+    const peer = Object.assign(known ?? new PeerState(source, score), { source });
+    this.#known.set(score ?? source, peer);
+    if (!known) peer.isDropped = this.faults.some((it) => it.invalid && it.peer === source.id);
+    // Its head is now stored, perhaps from gossip, so its failures are forgotten.
+    if (peer.failedPasses.forward > 0 && this.holds(peer.head.root)) peer.failedPasses.forward = 0;
+    return peer;
   }
 }

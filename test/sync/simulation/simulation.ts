@@ -23,7 +23,7 @@ export interface Importing {
 
 /**
  * Runs a sync in a time of its own, on peers and a database that know blocks only by name, and checks
- * its bounds at every step. The test must mock `download` with `source.download`, and `setImmediate`.
+ * its bounds at every step. The test must mock `download`, `identifyBlocks` and `setImmediate`.
  */
 export class Simulation {
   readonly peers = new PeerSet();
@@ -57,7 +57,8 @@ export class Simulation {
       status: { head, finalized: head },
       score: this.peers.scoreOf(id) ?? new PeerScore(() => this.nowMs),
       requestRoots: byRoot,
-      download: (batch: Batch, listener: any) => this.#download(peer, batch, listener),
+      download: (batch: Batch, take: any, onChunks: any) =>
+        this.#download(peer, batch, take, onChunks),
     } as any);
   }
 
@@ -67,7 +68,10 @@ export class Simulation {
     vi.stubGlobal("clearTimeout", (event: any) => Object.assign(event, { happen() {} }));
     try {
       const { signal } = new AbortController();
-      const session = new SyncContext(this.#parts(), this.peers, this.#options, signal);
+      const session = new SyncContext(this.#parts(), this.peers, {
+        ...this.#options,
+        signal,
+      } as any);
       let isDone = false;
       const result = new RangeSync(session).run().finally(() => (isDone = true));
       result.catch(() => {});
@@ -111,7 +115,7 @@ export class Simulation {
     return new Promise((resolve) => this.after(ms, resolve));
   }
 
-  async #download(peer: Peer, batch: Batch, { take, received }: any): Promise<void> {
+  async #download(peer: Peer, batch: Batch, take: any, onChunks: () => void): Promise<void> {
     const { from, to, root, bufferBytes } = batch;
     const { latencyMs, blockMs, blockBytes } = peer;
     assert(root || (from >= 1 && from < to && to - from <= 1024), `a request for ${from} to ${to}`);
@@ -133,9 +137,12 @@ export class Simulation {
         [buffer, start] = [undefined, 0];
         buffer = take(Math.max(bufferBytes, blockBytes));
       }
-      const chunk = { block, buffer, start, end: start + blockBytes };
+      const payloadBytes = block.flaw === "no proof" ? 0 : 1;
+      const chunk = { block, buffer, start, end: start + blockBytes, payloadBytes };
       start += blockBytes;
-      received({ ...block, hasProof: block.flaw !== "no proof", chunk });
+      buffer!.retain();
+      batch.chunks.push({ chunk, ssz: { ...block, length: 0 } } as any);
+      onChunks();
       if (blockMs > 0) await this.#sleep(blockMs);
     }
     if (end === "never") await new Promise(() => {});
