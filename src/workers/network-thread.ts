@@ -1,9 +1,11 @@
 // The network has its own thread, because receiving a block costs more CPU than importing it.
+
 import type { DirectSource } from "../shared/byte-source.js";
 import { messageOf, present, VerityError } from "../shared/errors.js";
 import { nativeError } from "../shared/load-native.js";
 import type { NetworkThreadApi } from "../shared/net/messages.js";
 import { exposeToParent } from "../shared/threads/rpc.js";
+import { PROTOCOL_IDS } from "../shared/wire/requests.js";
 import { Connections } from "./net/connections.js";
 import { GossipService } from "./net/gossip.js";
 import type { Node } from "./net/libp2p-node.js";
@@ -25,11 +27,11 @@ const api: NetworkThreadApi = {
     const { createNode } = await import("./net/libp2p-node.js").catch((error: unknown) => {
       throw nativeError("@chainsafe/libp2p-quic", error);
     });
-    node = await createNode(config, peers, host);
+    node = await createNode(peers);
     peers.watch(node);
-    gossip = new GossipService(node, peers, config, host);
+    gossip = new GossipService(node, peers);
     const { serveRequests } = await import("./net/serve-requests.js");
-    await serveRequests(node, peers, host);
+    await serveRequests(node, peers);
     await Promise.resolve(node.start()).catch((error: unknown) => {
       // libp2p puts the system's reason in the middle of a page of advice.
       const reason = /^.*: (.*\(os error \d+\))/m.exec(messageOf(error))?.[1];
@@ -40,7 +42,7 @@ const api: NetworkThreadApi = {
     return { peerId: node.peerId.toString(), addresses: node.getMultiaddrs().map(String) };
   },
   request: async (id, peer, kind, request) =>
-    void responses.set(id, sendRequest(peers, peer, kind, request)),
+    void responses.set(id, sendRequest(peers, peer, PROTOCOL_IDS[kind], request)),
   readResponse: async (id, target) => present(responses.get(id), "the response").readInto(target),
   async closeResponse(id) {
     responses.get(id)?.close();

@@ -131,11 +131,12 @@ describe("the network's bounds", () => {
       await pour(stream, next, 40 * MIB);
       await stream.close();
     });
-    const link = new NetworkThread(console);
+    const link = new NetworkThread({ logger: { debug() {} } } as any);
     const options = await resolveNetworkOptions({ listen: LOOPBACK });
     const events: string[] = [];
     await link.start({ ...options, verifies: false, validatorCount: 1 }, {
-      report: async ({ type }) => void events.push(type),
+      connected: () => events.push("connected"),
+      disconnected() {},
     } as any);
     try {
       await link.call((api) => api.dial(peer.address));

@@ -3,10 +3,10 @@ import { deferred } from "../../src/shared/async.js";
 import { MIB } from "../../src/shared/constants.js";
 import { compress } from "../../src/shared/wire/snappy.js";
 import { freeBuffer } from "../../src/workers/net/free-buffer.js";
-import { write } from "../../src/workers/net/quic-flow-control.js";
+import { write } from "../../src/workers/net/quic-streams.js";
 import { sendSharedBytes } from "../../src/workers/net/send-shared-bytes.js";
 
-vi.mock("../../src/workers/net/quic-flow-control.js", () => ({ write: vi.fn() }));
+vi.mock("../../src/workers/net/quic-streams.js", () => ({ write: vi.fn() }));
 
 test("a native buffer is freed at once, and one that other bytes share is left alone", () => {
   const native = compress(Buffer.alloc(100_000));

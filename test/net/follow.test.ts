@@ -118,7 +118,10 @@ describe("follow, among real processes", () => {
     const after = await startProducer(chain, 30, before.identity);
     await eventually(follower.head).toBe(chain.root(30));
     await eventually(() => after.metric(MESH)).toBe(1);
-    for (const ssz of chain.blocks(31, 33)) await after.call("publish", ssz);
+    for (const slot of [31, 32, 33]) {
+      await after.call("publish", chain.block(slot));
+      await eventually(follower.head).toBe(chain.root(slot));
+    }
     await eventually(() => follower.metric(...BY_GOSSIP)).toBeGreaterThan(0);
   });
 

@@ -8,11 +8,10 @@ import {
 } from "../../src/index.js";
 import { deferred } from "../../src/shared/async.js";
 import {
-  COST_PER_REQUEST_BYTE,
-  MAX_OPEN_REQUESTS,
+  COST_BYTES,
   MAX_RESPONSE_DEBT_MS,
+  RESPONSE_LIMITS,
   RESPONSE_RATE,
-  STREAM_COST_BYTES,
 } from "../../src/shared/net/limits.js";
 import { TokenBucket } from "../../src/shared/net/token-bucket.js";
 import { decodeResponse } from "../../src/shared/wire/chunks.js";
@@ -83,7 +82,7 @@ test("requests past those that are answered at a time wait their turn", {
   const streams = [];
   for (let slot = 1; slot <= 20; slot++)
     streams.push(await send(PROTOCOL_IDS.blocksByRange, encodeBlocksByRangeRequest(slot, 1)));
-  await eventually(gate.begun).toBe(MAX_OPEN_REQUESTS);
+  await eventually(gate.begun).toBe(RESPONSE_LIMITS.perPeer);
   const status = await ask(PROTOCOL_IDS.status, encodeStatusRequest(node.db.status()));
   expect(decodeStatusResponse(status).head.slot).toBe(40);
   gate.open();
@@ -104,7 +103,7 @@ test("a flood of requests for many roots is held to the rate, and all of it is a
   await Promise.all(Array.from({ length: 20 }, flood));
   // A slow machine only adds to this.
   const owedBytes =
-    120 * (STREAM_COST_BYTES + 32 * 1024 * COST_PER_REQUEST_BYTE) - RESPONSE_RATE.burst;
+    120 * (COST_BYTES.stream + 32 * 1024 * COST_BYTES.requestByte) - RESPONSE_RATE.burst;
   expect(performance.now() - startedMs).toBeGreaterThan(
     (990 * owedBytes) / RESPONSE_RATE.perSecond,
   );
@@ -112,20 +111,20 @@ test("a flood of requests for many roots is held to the rate, and all of it is a
 });
 
 test("a peer is slowed once it is in debt, and dropped only if it does not wait", async () => {
-  const report = vi.fn();
-  const peers = new Connections({} as any, { report } as any);
+  const offended = vi.fn();
+  const peers = new Connections({} as any, { offended } as any);
   const rateLimits = { responseBytes: new TokenBucket(RESPONSE_RATE, () => 0) };
-  const peer: any = { rateLimits, connections: [{ status: "open", abort() {} }] };
+  const peer: any = { id: "a", rateLimits, connections: [{ status: "open", abort() {} }] };
   let served = 0;
-  const request = () => void peers.throttle(peer, STREAM_COST_BYTES).then(() => served++);
-  const burst = RESPONSE_RATE.burst / STREAM_COST_BYTES;
-  const owed = (RESPONSE_RATE.perSecond * MAX_RESPONSE_DEBT_MS) / 1000 / STREAM_COST_BYTES;
+  const request = () => void peers.throttle(peer, COST_BYTES.stream).then(() => served++);
+  const burst = RESPONSE_RATE.burst / COST_BYTES.stream;
+  const owed = (RESPONSE_RATE.perSecond * MAX_RESPONSE_DEBT_MS) / 1000 / COST_BYTES.stream;
   for (let count = 0; count < burst + owed; count++) request();
   await Promise.resolve();
   expect(served).toBe(burst);
-  expect(report).not.toHaveBeenCalled();
+  expect(offended).not.toHaveBeenCalled();
   request();
-  expect(report).toHaveBeenCalledWith(expect.objectContaining({ type: "offended" }));
+  expect(offended).toHaveBeenCalledWith(peer.id, "made too many requests");
 });
 
 /** Its answers never end by themselves. Hanging up on a peer ends that peer's. */

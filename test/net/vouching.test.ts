@@ -2,7 +2,7 @@
 
 import { describe, expect, it } from "vitest";
 import { identifyBlock } from "../../src/index.js";
-import { UnvouchedBlocks } from "../../src/main/net/gossip-blocks-awaiting-status.js";
+import { UnvouchedBlocks } from "../../src/main/net/unvouched-blocks.js";
 import { BitArray, SignedAggregatedAttestation, SignedBlock } from "../../src/ssz.js";
 import { followRelay } from "./relay.js";
 import { eventually, startNode, testChain } from "./support.js";
@@ -78,7 +78,10 @@ describe("without a verifier", () => {
     const ssz = testChain().block(1);
     const block = { ...identifyBlock(ssz), ssz };
     const held = new UnvouchedBlocks();
-    for (const copy of [ssz.subarray(0, -1), ssz, ssz]) held.add({ ...block, ssz: copy });
+    for (const copy of [ssz.subarray(0, -1), ssz, ssz])
+      held.hold(block.root, { ...block, ssz: copy } as any);
+    expect(held.vouchFor(block.root)).toEqual([]);
+    held.hold(block.root, block as any);
     expect(held.vouchFor(block.root)).toEqual([]);
   });
 

@@ -1,5 +1,5 @@
 import { MetricRegistry } from "../../shared/metric-registry.js";
-import type { PeerEvent } from "../../shared/net/messages.js";
+import type { NetworkThread } from "./network-thread.js";
 import type { PeerRecord } from "./peer-record.js";
 
 export class NetworkMetrics extends MetricRegistry {
@@ -9,7 +9,7 @@ export class NetworkMetrics extends MetricRegistry {
     "direction",
     "result",
   );
-  readonly #disconnections = this.counter(
+  readonly disconnections = this.counter(
     "lean_peer_disconnection_events_total",
     "Connections ended",
     "direction",
@@ -21,8 +21,10 @@ export class NetworkMetrics extends MetricRegistry {
   readonly fetched = this.counter("verity_fetched_blocks_total", "Blocks fetched by root");
   readonly restarts = this.counter("verity_network_restarts_total", "Network thread restarts");
 
-  constructor(subnets: number, connected: () => PeerRecord[], mesh: () => Promise<string[]>) {
+  constructor(subnets: number, connected: () => PeerRecord[], thread: NetworkThread) {
     super();
+    // A thread that is being restarted has no mesh.
+    const mesh = (): Promise<string[]> => thread.call((api) => api.meshPeers()).catch(() => []);
     const byClient = (ids?: string[]): [string[], number][] => [
       [["unknown"], 0],
       ...connected().map(({ id, client }): [string[], number] => [
@@ -35,11 +37,5 @@ export class NetworkMetrics extends MetricRegistry {
     this.gauge("lean_attestation_committee_count", "Attestation subnets", () => subnets);
     // With several subnets joined, no single number would be right.
     if (subnets === 1) this.gauge("lean_attestation_committee_subnet", "The subnet", () => 0);
-  }
-
-  count(event: PeerEvent): void {
-    if (event.type === "connected") this.connections.labels(event.direction, "success").inc();
-    if (event.type === "disconnected")
-      this.#disconnections.labels(event.direction, event.reason).inc();
   }
 }

@@ -1,9 +1,11 @@
+import type { LRUCache } from "lru-cache";
 import type { Database, SyncProgress, SyncResult } from "../../index.js";
 import type { Deferred } from "../../shared/async.js";
 import type { ClockCheck } from "./clock-check.js";
 import type { NetworkMetrics } from "./metrics.js";
 import type { NetworkThread } from "./network-thread.js";
 import type { PeerTable } from "./peer-table.js";
+import type { UnvouchedBlocks } from "./unvouched-blocks.js";
 
 /** What the network's code on the main thread shares. */
 export interface NetworkContext {
@@ -16,6 +18,9 @@ export interface NetworkContext {
   readonly metrics: NetworkMetrics;
   readonly peers: PeerTable;
   readonly clock: ClockCheck;
+  readonly unvouched: UnvouchedBlocks;
+  /** Each peer id and root that was fetched lately. */
+  readonly askedRoots: LRUCache<string, true>;
   /** Resolving `requested` starts the next sync, and `last` is the result of the previous one. */
   readonly sync: {
     requested: Deferred<void>;

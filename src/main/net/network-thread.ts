@@ -1,100 +1,95 @@
 import { proxy, type Remote } from "comlink";
-import type { Logger } from "../../index.js";
+import type { Database } from "../../index.js";
 import { abortable, ignore, untilAborted } from "../../shared/async.js";
-import { type DirectSource, withPieces } from "../../shared/byte-source.js";
+import { withPieces } from "../../shared/byte-source.js";
 import { asVerityError, messageOf, VerityError } from "../../shared/errors.js";
 import { RESTART } from "../../shared/net/limits.js";
-import type {
-  NetworkHost,
-  NetworkThreadApi,
-  NodeConfig,
-  NodeIdentity,
-  RequestKind,
-} from "../../shared/net/messages.js";
+import type * as messages from "../../shared/net/messages.js";
 import { transferCopy } from "../../shared/net/transfer-copy.js";
 import { supervise } from "../../shared/supervise.js";
 import { Thread } from "../../shared/threads/thread.js";
 
-/** What the rest of the node does for the network thread. */
-export interface ThreadListener extends Pick<NetworkHost, "receive" | "admit" | "report"> {
-  /** A piece must stay valid until the next is asked for. */
-  respond(kind: RequestKind, request: Uint8Array): AsyncIterable<Uint8Array>;
-  /** The thread has died, and its connections with it. */
-  lost(): void;
-}
+type Api = messages.NetworkThreadApi;
+/** `lost` says that the thread has died, and its connections with it. */
+export type ThreadListener = messages.NetworkListener & { lost(): void };
 
 /** How long peers get to hear that this node is leaving. */
 const STOP_TIMEOUT_MS = 4000;
 /** Only a Status is read in pieces. */
-const PIECE_BYTES = 8192;
+const newPiece = (): Uint8Array => new Uint8Array(new SharedArrayBuffer(8192));
 /** Garbage is collected early, for most of it holds the buffers of native reads. */
-const YOUNG_HEAP_MB = 8;
+const resourceLimits = { maxYoungGenerationSizeMb: 8 };
 
 /** The main thread's handle on the network thread, which is restarted whenever it dies. */
 export class NetworkThread {
-  readonly #logger: Logger;
+  readonly #db: Database;
   readonly #closing = new AbortController();
-  #thread: Thread<NetworkThreadApi> | undefined;
+  #thread: Thread<Api> | undefined;
   #supervising: Promise<void> | undefined;
-  #listed: readonly string[] = [];
+  #listed: string[] = [];
   #lastResponse = 0;
-  readonly #logDebug = (what: unknown): void => this.#logger.debug(`network: ${messageOf(what)}`);
+  readonly #debug = (what: unknown): void => this.#db.logger.debug(`network: ${messageOf(what)}`);
 
-  constructor(logger: Logger) {
-    this.#logger = logger;
+  constructor(db: Database) {
+    this.#db = db;
   }
 
-  async start(config: NodeConfig, listener: ThreadListener): Promise<NodeIdentity> {
-    const identity = await this.#spawn(config, listener);
+  async start(
+    config: messages.NodeConfig,
+    listener: ThreadListener,
+  ): Promise<messages.NodeIdentity> {
+    const [identity, { signal }] = [await this.#spawn(config, listener), this.#closing];
     // Peers know this node by its port, also if that was picked for it.
     const port = /\/udp\/\d+/.exec(identity.addresses[0] ?? "")?.[0] ?? "/udp/0";
-    const again = { ...config, listen: config.listen.replace("/udp/0/", `${port}/`) };
-    this.#supervising = supervise(() => this.#run(again, listener), {
-      ...RESTART,
-      signal: this.#closing.signal,
-      shouldRetry: (error) => this.#onDeath(error, listener),
-    });
+    const listen = config.listen.replace("/udp/0/", `${port}/`);
+    const run = async (): Promise<never> => {
+      if (!this.#thread) await this.#spawn({ ...config, listen }, listener);
+      return abortable(untilAborted(this.#running().ended), signal);
+    };
+    const shouldRetry = async (error: unknown): Promise<boolean> => {
+      this.#db.logger.error(`the network thread failed, and is restarted: ${messageOf(error)}`);
+      await this.#stop();
+      listener.lost();
+      return true;
+    };
+    this.#supervising = supervise(run, { ...RESTART, signal, shouldRetry });
     return identity;
   }
 
   /** Fails with `WORKER_FAILED` while the thread is being restarted. */
-  async call<T>(request: (api: Remote<NetworkThreadApi>) => Promise<T>): Promise<T> {
+  async call<T>(request: (api: Remote<Api>) => Promise<T>): Promise<T> {
     return this.#running().call(request);
+  }
+
+  /** Makes a call without waiting for it. A failure is only logged. */
+  notify(request: (api: Remote<Api>) => Promise<unknown>): void {
+    this.call(request).catch(this.#debug);
   }
 
   /** Sends a request. The network thread writes the response straight into its reader's memory. */
   request(
     peer: string,
-    kind: RequestKind,
+    kind: messages.RequestKind,
     request: Uint8Array,
     signal: AbortSignal,
-  ): AsyncGenerator<Uint8Array> & DirectSource {
+  ): ReturnType<typeof withPieces> {
     const [thread, id] = [this.#running(), ++this.#lastResponse];
     signal.throwIfAborted();
     // If one of these fails the thread is gone, which a read then says.
     thread.call((api) => api.request(id, peer, kind, transferCopy(request))).catch(ignore);
     const close = (): void => void thread.call((api) => api.closeResponse(id)).catch(ignore);
     signal.addEventListener("abort", close);
+    const fail = async (error: unknown): Promise<never> => {
+      // A thread that was told to end may write to a read's target until it has.
+      if (thread.ended.aborted) await thread.end();
+      throw signal.aborted ? signal.reason : error;
+    };
     const readInto = (target: Uint8Array): Promise<number> =>
-      thread
-        .call((api) => api.readResponse(id, target))
-        .catch(async (error: unknown) => {
-          // A thread that was told to end may write to `target` until it has.
-          if (thread.ended.aborted) await thread.end();
-          throw signal.aborted ? signal.reason : error;
-        });
-    return withPieces(
-      { readInto, close },
-      () => new Uint8Array(new SharedArrayBuffer(PIECE_BYTES)),
-    );
+      thread.call((api) => api.readResponse(id, target)).catch(fail);
+    return withPieces({ readInto, close }, newPiece);
   }
 
-  /** Makes a call without waiting for it. A failure is only logged. */
-  notify(request: (api: Remote<NetworkThreadApi>) => Promise<unknown>): void {
-    this.call(request).catch(this.#logDebug);
-  }
-
-  setListed(peers: readonly string[]): void {
+  setListed(peers: string[]): void {
     this.#listed = peers;
     this.notify((api) => api.setListed(peers));
   }
@@ -102,64 +97,53 @@ export class NetworkThread {
   async close(): Promise<void> {
     this.#closing.abort();
     await this.#supervising;
-    if (this.#thread) await this.#stop(this.#thread);
+    await this.#stop();
   }
 
-  #running(): Thread<NetworkThreadApi> {
+  #running(): Thread<Api> {
     if (this.#closing.signal.aborted) throw new VerityError("CLOSED", "the network is closed");
     if (!this.#thread) throw new VerityError("WORKER_FAILED", "the network thread is starting");
     return this.#thread;
   }
 
-  async #spawn(config: NodeConfig, listener: ThreadListener): Promise<NodeIdentity> {
-    const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_HEAP_MB };
-    const thread = new Thread<NetworkThreadApi>("network-thread.js", { resourceLimits });
+  async #spawn(
+    config: messages.NodeConfig,
+    listener: ThreadListener,
+  ): Promise<messages.NodeIdentity> {
+    const thread = new Thread<Api>("network-thread.js", { resourceLimits });
     const answers = new Map<number, AsyncIterator<Uint8Array>>();
     const closeAnswer = async (id: number): Promise<void> => {
-      await answers
-        .get(id)
-        ?.return?.()
-        .finally(() => answers.delete(id));
+      const answer = answers.get(id);
+      answers.delete(id);
+      await answer?.return?.();
     };
     // The thread may read the buffers of its responses until it has exited.
     thread.worker.on("exit", () => void Promise.allSettled([...answers.keys()].map(closeAnswer)));
-    const host: NetworkHost = {
+    const host = proxy<Omit<messages.NetworkHost, symbol>>({
       ...listener,
-      respond: async (id, kind, request) =>
-        void answers.set(id, listener.respond(kind, request)[Symbol.asyncIterator]()),
+      connected: (...peer) => thread.ended.aborted || listener.connected(...peer),
+      respond: (id, kind, request) =>
+        void answers.set(id, this.#db.serve.shared[kind](request)[Symbol.asyncIterator]()),
       nextPiece: async (id) => (await answers.get(id)?.next())?.value,
       closeAnswer,
-      report: async (event) => void (thread.ended.aborted || listener.report(event)),
-      debug: async (message) => this.#logDebug(message),
-    };
+      debug: this.#debug,
+    });
     // Peers may connect, and be asked for their Status, before `start` has returned.
     this.#thread = thread;
     try {
-      return await thread.call((api) => api.start(config, this.#listed, proxy(host)));
+      return await thread.call((api) => api.start(config, this.#listed, host));
     } catch (error) {
-      this.#thread = undefined;
-      await this.#stop(thread);
+      await this.#stop();
       throw asVerityError(error, "WORKER_FAILED", "cannot start the network");
     }
   }
 
-  /** Fails once the thread has died or failed to start, or the network is closing. */
-  async #run(config: NodeConfig, listener: ThreadListener): Promise<never> {
-    if (!this.#thread) await this.#spawn(config, listener);
-    return abortable(untilAborted(this.#running().ended), this.#closing.signal);
-  }
-
-  async #onDeath(error: unknown, listener: ThreadListener): Promise<boolean> {
-    this.#logger.error(`the network thread failed, and is restarted: ${messageOf(error)}`);
-    await this.#thread?.end();
+  async #stop(): Promise<void> {
+    const thread = this.#thread;
     this.#thread = undefined;
-    listener.lost();
-    return true;
-  }
-
-  async #stop(thread: Thread<NetworkThreadApi>): Promise<void> {
+    if (!thread) return;
     const stopped = thread.call((api) => api.stop());
-    await abortable(stopped, AbortSignal.timeout(STOP_TIMEOUT_MS)).catch(this.#logDebug);
+    await abortable(stopped, AbortSignal.timeout(STOP_TIMEOUT_MS)).catch(this.#debug);
     await thread.end();
   }
 }

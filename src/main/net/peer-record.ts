@@ -4,6 +4,14 @@ import type { Direction } from "../../shared/net/messages.js";
 import type { PeerInfo } from "../../shared/net/peer-info.js";
 import type { Conflict } from "./finality-conflict.js";
 
+interface Connection {
+  readonly address: string;
+  readonly direction: Direction;
+  readonly atMs: number;
+  /** When the peer may be asked for its Status again. */
+  nextAskMs: number;
+}
+
 /** All that this node knows of a peer. It outlives connections, syncs and the network thread. */
 export class PeerRecord {
   readonly id: string;
@@ -11,19 +19,18 @@ export class PeerRecord {
   /** The multiaddrs that it is listed at. */
   addresses: string[] = [];
   client = "unknown";
-  connection: { address: string; direction: Direction; atMs: number } | undefined;
+  connection: Connection | undefined;
   disconnected = deferred();
   /** Why it cannot be reached, or tells no Status. */
   lastError: string | undefined;
   /** Signs of a node key used twice: the previous address, and the connections closed early. */
   readonly churn = { lastAddress: "", earlyCloses: 0 };
-  /** The last request for its Status. */
-  asked = { atMs: 0, isOpen: false };
   status: PeerStatus | undefined;
   /** When its head last changed, or a block that it sent was accepted. */
   deliveredMs = 0;
   /** When invalid gossip last cost it points. */
   invalidAtMs = 0;
+  openFetches = 0;
   /** The last head that it reported of those that are stored here. */
   storedHead: Root | undefined;
   conflict: Conflict | undefined;
@@ -37,7 +44,8 @@ export class PeerRecord {
   }
 
   get info(): PeerInfo {
-    const { id, connection, client, status, score } = this;
+    const { id, connection, client, status, score, lastError } = this;
+    const fault = score.lastFault && `${score.lastFault.code}: ${score.lastFault.message}`;
     return {
       id,
       address: connection?.address ?? this.addresses[0] ?? null,
@@ -47,9 +55,7 @@ export class PeerRecord {
       head: status?.head ?? null,
       finalized: status?.finalized ?? null,
       score: Math.round(score.value * 10) / 10 || 0,
-      lastFault:
-        this.lastError ??
-        (score.lastFault ? `${score.lastFault.code}: ${score.lastFault.message}` : null),
+      lastFault: lastError ?? fault ?? null,
     };
   }
 }

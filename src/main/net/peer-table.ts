@@ -3,7 +3,7 @@ import { type Database, type PeerFault, PeerSet } from "../../index.js";
 import { deferred } from "../../shared/async.js";
 import { SLOT_MS } from "../../shared/constants.js";
 import { MAX_REMEMBERED_PEERS, MAX_STRANGERS } from "../../shared/net/limits.js";
-import type { PeerEvent } from "../../shared/net/messages.js";
+import type { Direction } from "../../shared/net/messages.js";
 import { TokenBucket } from "../../shared/net/token-bucket.js";
 import type { Bootnode } from "./addresses.js";
 import type { NetworkMetrics } from "./metrics.js";
@@ -58,27 +58,16 @@ export class PeerTable {
     return this.#current.get(id) ?? this.#departed.get(id) ?? new PeerRecord(id);
   }
 
-  /** To be called when a peer's connection, listing or Status has changed. */
-  update(peer: PeerRecord): void {
-    const { id, status, score, conflict } = peer;
+  /** Changes a peer's record, and with it what a sync sees of the peer. */
+  update(peer: PeerRecord, changes?: Partial<PeerRecord>): void {
+    const { id, client, status, score, conflict } = Object.assign(peer, changes);
+    const requestRange = this.#thread.request.bind(this.#thread, id, "blocksByRange");
+    const requestRoots = this.#thread.request.bind(this.#thread, id, "blocksByRoot");
     if (peer.connection || peer.isListed) this.#current.set(id, peer);
     else if (this.#current.delete(id)) this.#departed.set(id, peer);
     // Finality can move sideways, so a branch that parts from ours above the anchor may yet win.
     if (!status || conflict?.isAtAnchor || !this.trusted.includes(peer)) this.forSync.delete(id);
-    else
-      this.forSync.set({
-        id,
-        // Identify may finish after the Status has come.
-        get client() {
-          return peer.client;
-        },
-        status,
-        score,
-        requestRange: (request, signal) =>
-          this.#thread.request(id, "blocksByRange", request, signal),
-        requestRoots: (request, signal) =>
-          this.#thread.request(id, "blocksByRoot", request, signal),
-      });
+    else this.forSync.set({ id, client, status, score, requestRange, requestRoots });
   }
 
   /** A peer that is no longer listed is disconnected. */
@@ -87,7 +76,7 @@ export class PeerTable {
       const peer = this.get(id);
       const addresses = bootnodes.filter((it) => it.id === id).map(({ address }) => address);
       if (peer.isListed && addresses.length === 0) this.#thread.notify((api) => api.hangUp(id));
-      this.update(Object.assign(peer, { addresses }));
+      this.update(peer, { addresses });
     }
     this.#thread.setListed(bootnodes.map(({ id }) => id));
   }
@@ -97,16 +86,18 @@ export class PeerTable {
     return !score.isBanned && (isListed || strangers.length < MAX_STRANGERS);
   }
 
-  record(event: PeerEvent): void {
-    const peer = this.get(event.peer);
-    if (event.type === "identified") peer.client = event.client;
-    else if (event.type === "offended") {
-      const fault: Fault = { code: "LIMIT_EXCEEDED", message: `it ${event.offence}` };
-      if (peer.isListed) peer.score.penalize(10, fault);
-      else peer.score.ban(fault);
-      this.drop(peer, event.offence);
-    } else if (event.type === "connected") this.#connect(peer, event);
-    else if (event.isGone) this.disconnect(peer, event.reason !== "local_close");
+  connect(peer: PeerRecord, direction: Direction, address: string): void {
+    const { id, connection: old, churn } = peer;
+    const isReplacing =
+      old?.direction === "inbound" && direction === "inbound" && old.address !== address;
+    if (isReplacing && churn.lastAddress === address)
+      this.#warn(`two nodes use the same node key: ${id} dials from ${old.address} and ${address}`);
+    if (isReplacing) churn.lastAddress = old.address;
+    if (!old) peer.disconnected = deferred();
+    // Concurrent handshakes may all have been admitted, so the peer limit is checked again.
+    if (!this.admits(peer)) this.#thread.notify((api) => api.hangUp(id));
+    const connection = { address, direction, atMs: performance.now(), nextAskMs: 0 };
+    this.update(peer, { connection, lastError: undefined });
   }
 
   disconnect(peer: PeerRecord, isByPeer = false): void {
@@ -116,7 +107,7 @@ export class PeerTable {
     if (isByPeer) peer.lastError = `${id} closed the connection or went silent`;
     if (peer.isListed && churn.earlyCloses >= EARLY_CLOSE.count) {
       peer.lastError = `${id} keeps closing the connection, as it would if another node used this node key`;
-      if (this.#warnings.take(1)) this.#db.logger.warn(peer.lastError);
+      this.#warn(peer.lastError);
     }
     peer.connection = peer.status = peer.storedHead = peer.conflict = undefined;
     peer.disconnected.resolve();
@@ -129,6 +120,14 @@ export class PeerTable {
     this.#db.logger.warn(`dropped peer ${peer.id}: it ${offence}`);
     this.#metrics.dropped.inc();
     this.#thread.notify((api) => api.hangUp(peer.id));
+  }
+
+  /** Drops a peer that broke a limit or the protocol. Unless it is listed, it is banned too. */
+  punish(peer: PeerRecord, offence: string): void {
+    const fault: Fault = { code: "LIMIT_EXCEEDED", message: `it ${offence}` };
+    if (peer.isListed) peer.score.penalize(10, fault);
+    else peer.score.ban(fault);
+    this.drop(peer, offence);
   }
 
   /** Other clients forward gossip before they check it, so its sender is seldom its author. */
@@ -145,22 +144,7 @@ export class PeerTable {
     this.drop(peer, `kept sending invalid gossip (${code}: ${message})`);
   }
 
-  #connect(peer: PeerRecord, { address, direction }: PeerEvent & { type: "connected" }): void {
-    const { id, connection: old, churn } = peer;
-    const isReplacing =
-      old?.direction === "inbound" && direction === "inbound" && old.address !== address;
-    if (isReplacing && churn.lastAddress === address && this.#warnings.take(1))
-      this.#db.logger.warn(
-        `two nodes use the same node key: ${id} dials from both ${old.address} and ${address}`,
-      );
-    if (isReplacing) churn.lastAddress = old.address;
-    if (!old) peer.disconnected = deferred();
-    // Concurrent handshakes may all have been admitted, so the peer limit is checked again.
-    if (!this.admits(peer)) this.#thread.notify((api) => api.hangUp(id));
-    // A second connection may come from a peer that has restarted, so it is asked afresh.
-    peer.asked = { atMs: 0, isOpen: false };
-    peer.connection = { address, direction, atMs: performance.now() };
-    peer.lastError = undefined;
-    this.update(peer);
+  #warn(message: string): void {
+    if (this.#warnings.take(1)) this.#db.logger.warn(message);
   }
 }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { LRUCache } from "lru-cache";
 import type { Database } from "../../index.js";
 import { deferred } from "../../shared/async.js";
 import { asBuffer } from "../../shared/bytes.js";
@@ -10,7 +11,6 @@ import { pause } from "../../shared/retry.js";
 import type { Bootnode } from "./addresses.js";
 import { ClockCheck } from "./clock-check.js";
 import { keepConnected } from "./dial.js";
-import { GossipHandler } from "./gossip-handler.js";
 import { NetworkMetrics } from "./metrics.js";
 import type { Network } from "./network.js";
 import type { NetworkContext } from "./network-context.js";
@@ -18,31 +18,45 @@ import { networkStatusOf, syncStatusOf } from "./network-status.js";
 import { NetworkThread, type ThreadListener } from "./network-thread.js";
 import { type NetworkOptions, parseBootnodes, resolveNetworkOptions } from "./options.js";
 import { PeerTable } from "./peer-table.js";
+import { receiveGossip } from "./receive-gossip.js";
+import { askStatus } from "./status-exchange.js";
+import { fetchMissingBlocks } from "./submit-gossip.js";
 import { runSyncLoop } from "./sync-loop.js";
+import { UnvouchedBlocks } from "./unvouched-blocks.js";
 
 const UNVERIFIED_NOTICE =
   "With no verifier, proofs are not checked: this node takes blocks and votes only from its " +
   "bootnodes, and follows the chain that they report.";
 
-function listenerOf({ db, peers, metrics }: NetworkContext, gossip: GossipHandler): ThreadListener {
+/** How soon a peer that did not send a block is asked for it again. */
+const ASKED_ROOTS = { max: 4096, ttl: 30_000 };
+
+function listenerOf(net: NetworkContext): ThreadListener {
+  const { db, peers, metrics } = net;
   return {
-    respond: (kind, request) => db.serve.shared[kind](request),
-    async receive(id, kind, ssz) {
-      const isAccepted = await gossip.receive(peers.get(id), kind, ssz);
-      if (isAccepted) metrics.gossip.inc({ kind });
-      return isAccepted;
-    },
-    async admit(id) {
+    admit(id) {
       const isAdmitted = peers.admits(peers.get(id));
       if (!isAdmitted) metrics.connections.inc({ direction: "inbound", result: "error" });
       return isAdmitted;
     },
-    async report(event) {
-      db.logger.debug(`peer ${event.peer}: ${event.type}`);
-      metrics.count(event);
-      peers.record(event);
+    connected(id, direction, address) {
+      db.logger.debug(`peer ${id}: connected`);
+      metrics.connections.inc({ direction, result: "success" });
+      peers.connect(peers.get(id), direction, address);
       // A stranger is asked too: that is how it learns of this node's chain.
-      if (event.type === "connected") void gossip.askStatus(peers.get(event.peer));
+      void askStatus(net, peers.get(id));
+    },
+    identified: (id, client) => peers.update(peers.get(id), { client }),
+    disconnected(id, direction, reason, isGone) {
+      db.logger.debug(`peer ${id}: disconnected`);
+      metrics.disconnections.inc({ direction, reason });
+      if (isGone) peers.disconnect(peers.get(id), reason !== "local_close");
+    },
+    offended: (id, offence) => peers.punish(peers.get(id), offence),
+    async receive(id, kind, ssz) {
+      const isAccepted = await receiveGossip(net, peers.get(id), kind, ssz);
+      if (isAccepted) metrics.gossip.inc({ kind });
+      return isAccepted;
     },
     lost() {
       metrics.restarts.inc();
@@ -52,15 +66,13 @@ function listenerOf({ db, peers, metrics }: NetworkContext, gossip: GossipHandle
 }
 
 /** Returns when the network closes, or its database has stopped. */
-async function pollEachSlot(
-  { db, peers, closing }: NetworkContext,
-  gossip: GossipHandler,
-): Promise<void> {
+async function pollEachSlot(net: NetworkContext): Promise<void> {
+  const { db, peers, closing } = net;
   try {
     for (await pause(SLOT_MS, closing); !closing.aborted; await pause(SLOT_MS, closing)) {
       db.checkHealth();
-      for (const peer of peers.connected) void gossip.askStatus(peer);
-      gossip.retry();
+      for (const peer of peers.connected) void askStatus(net, peer);
+      fetchMissingBlocks(net);
     }
   } catch (error) {
     db.logger.warn(`leaving the network: ${messageOf(error)}`);
@@ -73,32 +85,19 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
   const { keepSignatures: keepSignature = true, trustGossip } = options;
   const config = await resolveNetworkOptions(options, db.attestationCommitteeCount);
   db.checkHealth();
-  const [thread, clock, stop] = [
-    new NetworkThread(logger),
-    new ClockCheck(db),
-    new AbortController(),
-  ];
-  // A thread that is being restarted has no mesh.
-  const mesh = (): Promise<string[]> => thread.call((api) => api.meshPeers()).catch(() => []);
-  const metrics: NetworkMetrics = new NetworkMetrics(config.subnets, () => peers.connected, mesh);
+  const [thread, stop] = [new NetworkThread(db), new AbortController()];
+  const metrics: NetworkMetrics = new NetworkMetrics(config.subnets, () => peers.connected, thread);
   const [peers, closing] = [new PeerTable(db, thread, metrics), stop.signal];
-  const sync: NetworkContext["sync"] = { requested: deferred(), backfillDueMs: 0 };
-  const needsVouching = !verifies && !trustGossip;
-  const context = {
-    db,
-    closing,
-    needsVouching,
-    keepSignature,
-    thread,
-    metrics,
-    peers,
-    clock,
-    sync,
+  const context: NetworkContext = {
+    ...{ db, closing, keepSignature, thread, metrics, peers },
+    needsVouching: !verifies && !trustGossip,
+    clock: new ClockCheck(db),
+    unvouched: new UnvouchedBlocks(),
+    askedRoots: new LRUCache(ASKED_ROOTS),
+    sync: { requested: deferred(), backfillDueMs: 0 },
   };
-  const gossip = new GossipHandler(context);
   peers.list(config.bootnodes);
-  const listener = listenerOf(context, gossip);
-  const identity = await thread.start({ ...config, verifies, validatorCount }, listener);
+  const identity = await thread.start({ ...config, verifies, validatorCount }, listenerOf(context));
   if (!verifies) logger.warn(UNVERIFIED_NOTICE);
 
   let dialling = new AbortController();
@@ -121,7 +120,7 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
   const syncing = runSyncLoop(context);
   const leave = (): void => stop.abort(new VerityError("CLOSED", "the network is closed"));
   // Without its database a node has nothing to offer, and would keep the process alive.
-  const closed = pollEachSlot(context, gossip).then(async () => {
+  const closed = pollEachSlot(context).then(async () => {
     leave();
     dialling.abort();
     unlisten();

@@ -1,9 +1,4 @@
-import {
-  decodeStatusResponse,
-  encodeStatusRequest,
-  type PeerStatus,
-  type Root,
-} from "../../index.js";
+import { decodeStatusResponse, encodeStatusRequest, type PeerStatus } from "../../index.js";
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { messageOf } from "../../shared/errors.js";
 import { KIB } from "../../shared/net/limits.js";
@@ -11,55 +6,45 @@ import { readLimited } from "../files/read-limited.js";
 import { findConflict } from "./finality-conflict.js";
 import type { NetworkContext } from "./network-context.js";
 import type { PeerRecord } from "./peer-record.js";
-import { followReportedHeads } from "./reported-heads.js";
+import { followReportedHeads, forwardHead } from "./reported-heads.js";
+import { submit } from "./submit-gossip.js";
 
 /** However many blocks a peer delivers, it is not asked more often than this. */
 const MIN_ASK_MS = 50;
 
-/** Runs before a sync learns of a head, so that it does not fetch a block that gossip brought. */
-type OnHead = (head: Root) => Promise<void>;
-
-async function record(
-  context: NetworkContext,
-  peer: PeerRecord,
-  status: PeerStatus,
-  onHead: OnHead,
-): Promise<void> {
-  const { db, peers, clock, sync } = context;
-  const { connection } = peer;
-  if (!peers.trusted.includes(peer))
-    return peers.update(Object.assign(peer, connection && { status }));
-  await onHead(status.head.root);
-  await clock.reported(status.head.root, peer.isListed);
+async function record(net: NetworkContext, peer: PeerRecord, status: PeerStatus): Promise<void> {
+  const [{ db, peers, sync }, { connection }, { root }] = [net, peer, status.head];
+  if (!peers.trusted.includes(peer)) return peers.update(peer, connection && { status });
+  // Held blocks go in before a sync learns of the head, so that it does not fetch them.
+  const vouched = net.unvouched.vouchFor(root);
+  let last = Promise.resolve(false);
+  for (const block of vouched)
+    last = block.isAccepted = last.then(() => submit(net, block.peer, "block", block.ssz));
+  if ((await last) && vouched.some(({ isLate }) => isLate)) await forwardHead(net);
+  await net.clock.reported(root, peer.isListed);
   const conflict = await findConflict(db, status, peer.conflict);
   if (peer.connection !== connection) return;
-  if (status.head.root !== peer.status?.head.root) peer.deliveredMs = performance.now();
+  if (root !== peer.status?.head.root) peer.deliveredMs = performance.now();
   if (!peer.status) sync.backfillDueMs = 0;
-  peers.update(Object.assign(peer, { status, conflict, lastError: undefined }));
+  peers.update(peer, { status, conflict, lastError: undefined });
   sync.requested.resolve();
-  await followReportedHeads(context);
+  await followReportedHeads(net);
 }
 
 /** Peers tell their Status on connecting, and never again unless they are asked. Resolves once the answer is taken in. */
-export async function askStatus(
-  context: NetworkContext,
-  peer: PeerRecord,
-  onHead: OnHead,
-): Promise<void> {
-  const { db, thread } = context;
-  if (peer.asked.isOpen || performance.now() - peer.asked.atMs < MIN_ASK_MS) return;
-  const asked = { atMs: performance.now(), isOpen: true };
-  peer.asked = asked;
+export async function askStatus(net: NetworkContext, peer: PeerRecord): Promise<void> {
+  const [{ db, thread }, { connection }] = [net, peer];
+  if (!connection || performance.now() < connection.nextAskMs) return;
+  const nextAskMs = performance.now() + MIN_ASK_MS;
+  connection.nextAskMs = Number.POSITIVE_INFINITY;
   try {
     const signal = AbortSignal.timeout(RESPONSE_TIMEOUT_MS);
     const response = thread.request(peer.id, "status", encodeStatusRequest(db.status()), signal);
-    const bytes = await readLimited(response, 4 * KIB, "a Status");
-    await record(context, peer, decodeStatusResponse(bytes), onHead);
+    await record(net, peer, decodeStatusResponse(await readLimited(response, 4 * KIB, "a Status")));
   } catch (error) {
     const lastError = `${peer.id} is connected, but tells no Status: ${messageOf(error)}`;
-    if (peer.connection && !peer.status && peer.asked === asked) peer.lastError = lastError;
+    if (peer.connection === connection && !peer.status) peer.lastError = lastError;
     db.logger.debug(lastError);
-  } finally {
-    asked.isOpen = false;
   }
+  connection.nextAskMs = nextAskMs;
 }

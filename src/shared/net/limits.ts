@@ -1,5 +1,5 @@
 // Every bound of the network. docs/network.md states them.
-import { MIB } from "../constants.js";
+import { MIB, SLOT_MS } from "../constants.js";
 import { exponentialBackoff } from "../retry.js";
 import type { Rate } from "./token-bucket.js";
 
@@ -14,17 +14,15 @@ export const CONNECTIONS_PER_SECOND = 20;
 export const MAX_STREAMS = 32;
 
 /** What QUIC lets a peer send before it is read. Over 100 ms of round trip, that is 20 MB/s. */
-export const STREAM_WINDOW_BYTES = 2 * MIB;
-export const CONNECTION_WINDOW_BYTES = 12 * MIB;
-/** What is read from a stream ahead of its consumer. */
+export const QUIC_WINDOWS = { maxStreamData: 2 * MIB, maxConnectionData: 12 * MIB };
+/** What is read from a stream that has no consumer yet. */
 export const STREAM_BUFFER_BYTES = MIB;
 
 /** The largest honest request, for 1,024 roots, takes 33 KiB. */
 export const MAX_REQUEST_BYTES = 64 * KIB;
-/** How many of one peer's block requests are answered at a time. The others wait. */
-export const MAX_OPEN_REQUESTS = 8;
 /** A response starts only while fewer than this are in progress, so others always have room. */
 export const RESPONSE_LIMITS = {
+  perPeer: 8,
   listed: { first: 32, further: 28 },
   stranger: { first: 24, further: 12 },
 };
@@ -32,11 +30,8 @@ export const RESPONSE_LIMITS = {
 export const STALLED_RESPONSE_MS = 2000;
 /** The bytes that one peer is sent. Past them it waits, and a range of 1,024 blocks still fits a second. */
 export const RESPONSE_RATE: Rate = { burst: 512 * MIB, perSecond: 512 * MIB };
-/** What each stream that a peer opens counts as, whatever its protocol: 256 a second use up the rate. */
-export const STREAM_COST_BYTES = 2 * MIB;
-/** Lookups are charged even if little is sent, so a request for 1,024 blocks costs 16 MiB. */
-export const COST_PER_REQUEST_BYTE = 512;
-export const MIN_PIECE_COST_BYTES = 256 * KIB;
+/** What other work counts as: 256 streams a second use up the rate, and 1,024 roots cost 16 MiB. */
+export const COST_BYTES = { stream: 2 * MIB, requestByte: 512, leastPiece: 256 * KIB };
 /** A peer whose requests would have to wait this long is flooding, and is dropped. */
 export const MAX_RESPONSE_DEBT_MS = 2000;
 export const MALFORMED_REQUEST_RATE: Rate = { burst: 8, perSecond: 1 };
@@ -45,7 +40,7 @@ export const MAX_PACKED_GOSSIP_BYTES = 12_234_442;
 /** For each kind of gossip, on its way to the database or being checked there. */
 export const GOSSIP_QUEUE_BYTES = 16 * MIB;
 /** Without a verifier: blocks that no listed peer has reported as its own yet. */
-export const UNVOUCHED_BLOCKS = { entries: 256, bytes: 32 * MIB, slots: 64 };
+export const UNVOUCHED_BLOCKS = { max: 256, maxSize: 32 * MIB, ttl: 64 * SLOT_MS };
 /** The gossip that may wait to be sent to one peer. */
 export const GOSSIP_OUTBOX_BYTES = 16 * MIB;
 

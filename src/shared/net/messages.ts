@@ -1,9 +1,11 @@
 // What the main thread and the network thread ask of each other.
+import type { ProxyMarked, Remote } from "comlink";
 import type { PROTOCOL_IDS } from "../wire/requests.js";
 
 export type RequestKind = keyof typeof PROTOCOL_IDS;
 export type MessageKind = "block" | "aggregate" | "attestation";
 export type Direction = "inbound" | "outbound";
+type CloseReason = "remote_close" | "local_close" | "error";
 
 export interface NodeConfig {
   readonly secretKey: Uint8Array;
@@ -20,37 +22,32 @@ export interface NodeIdentity {
   readonly addresses: readonly string[];
 }
 
-export type PeerEvent = { readonly peer: string } & (
-  | { readonly type: "connected"; readonly direction: Direction; readonly address: string }
-  | { readonly type: "identified"; readonly client: string }
-  | {
-      readonly type: "disconnected";
-      readonly direction: Direction;
-      readonly reason: "remote_close" | "local_close" | "error";
-      /** The peer has no other connection. */
-      readonly isGone: boolean;
-    }
+/** What the node does with all that the network thread reports. */
+export interface NetworkListener {
+  /** Returns whether a peer that has dialled this node may stay. */
+  admit(peer: string): boolean;
+  connected(peer: string, direction: Direction, address: string): void;
+  identified(peer: string, client: string): void;
+  /** With `isGone`, the peer has no other connection. */
+  disconnected(peer: string, direction: Direction, reason: CloseReason, isGone: boolean): void;
   /** The thread has hung up on it. `offence` follows "it". */
-  | { readonly type: "offended"; readonly offence: string }
-);
+  offended(peer: string, offence: string): void;
+  /** Returns whether the database accepted the message. */
+  receive(peer: string, kind: MessageKind, ssz: Uint8Array): Promise<boolean>;
+}
 
-/** The main thread, as the network thread sees it. */
-export interface NetworkHost {
+/** The main thread, as the network thread calls it. */
+export interface NetworkHost extends NetworkListener, ProxyMarked {
   /** Starts the answer to a peer's request. The caller chooses its number. */
-  respond(answer: number, kind: RequestKind, request: Uint8Array): Promise<void>;
+  respond(answer: number, kind: RequestKind, request: Uint8Array): void;
   /** The answer's next piece, valid until the next call for it; `undefined` after the last. */
   nextPiece(answer: number): Promise<Uint8Array | undefined>;
   closeAnswer(answer: number): Promise<void>;
-  /** Returns whether the database accepted the message. */
-  receive(peer: string, kind: MessageKind, ssz: Uint8Array): Promise<boolean>;
-  /** Whether a peer that has dialled this node may stay. */
-  admit(peer: string): Promise<boolean>;
-  report(event: PeerEvent): Promise<void>;
-  debug(message: string): Promise<void>;
+  debug(message: string): void;
 }
 
 export interface NetworkThreadApi {
-  start(config: NodeConfig, listed: readonly string[], host: NetworkHost): Promise<NodeIdentity>;
+  start(config: NodeConfig, listed: string[], host: Remote<NetworkHost>): Promise<NodeIdentity>;
   /** Sends a request to a peer. The caller chooses its response's number, and a read tells of any failure. */
   request(response: number, peer: string, kind: RequestKind, request: Uint8Array): Promise<void>;
   /** As `DirectSource.readInto`. */
@@ -60,7 +57,7 @@ export interface NetworkThreadApi {
   publish(kind: MessageKind, subnet: number, ssz: Uint8Array): Promise<number>;
   /** Sends a block to the mesh, also if it was seen there before. */
   forward(block: Uint8Array): Promise<void>;
-  setListed(peers: readonly string[]): Promise<void>;
+  setListed(peers: string[]): Promise<void>;
   /** `address` has an IP and a peer id. */
   dial(address: string): Promise<void>;
   hangUp(peer: string): Promise<void>;

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Connection, Libp2p, StreamCloseEvent } from "@libp2p/interface";
+import type { Connection, Libp2p } from "@libp2p/interface";
+import type { Remote } from "comlink";
 import * as limits from "../../shared/net/limits.js";
 import type { NetworkHost, NodeConfig } from "../../shared/net/messages.js";
 import { TokenBucket } from "../../shared/net/token-bucket.js";
@@ -26,13 +27,13 @@ export function hangUp(connection: Connection): void {
 
 export class Connections {
   listed: ReadonlySet<string> = new Set();
-  readonly #config: NodeConfig;
-  readonly #host: NetworkHost;
+  readonly config: NodeConfig;
+  readonly host: Remote<NetworkHost>;
   readonly #connected = new Map<string, ConnectedPeer>();
 
-  constructor(config: NodeConfig, host: NetworkHost) {
-    this.#config = config;
-    this.#host = host;
+  constructor(config: NodeConfig, host: Remote<NetworkHost>) {
+    this.config = config;
+    this.host = host;
   }
 
   /** Throws if the peer has left. */
@@ -49,7 +50,7 @@ export class Connections {
   /** Disconnects a peer, and tells the main thread why. `offence` follows "it". */
   drop({ id, connections }: ConnectedPeer, offence: string): void {
     if (connections.every(({ status }) => status !== "open")) return;
-    this.#host.report({ type: "offended", peer: id, offence });
+    this.host.offended(id, offence);
     connections.forEach(hangUp);
   }
 
@@ -64,13 +65,13 @@ export class Connections {
     node.addEventListener("connection:open", ({ detail }) => this.#add(detail));
     node.addEventListener("peer:identify", ({ detail: { peerId, agentVersion = "" } }) => {
       const [client] = /^[a-z][\w-]{0,31}/.exec(agentVersion.toLowerCase()) ?? [];
-      if (client) this.#host.report({ type: "identified", peer: peerId.toString(), client });
+      if (client) this.host.identified(peerId.toString(), client);
     });
     // Ids cost nothing to make, so a record of each would grow without end.
     node.addEventListener("peer:disconnect", ({ detail }) => void node.peerStore.delete(detail));
     node.use(async (stream, connection, next) => {
       const peer = this.of(connection.remotePeer.toString());
-      if (stream.direction === "inbound") await this.throttle(peer, limits.STREAM_COST_BYTES);
+      if (stream.direction === "inbound") await this.throttle(peer, limits.COST_BYTES.stream);
       next(stream, connection);
     });
   }
@@ -81,7 +82,7 @@ export class Connections {
 
   #add(connection: Connection): void {
     const { direction, remotePeer, remoteAddr } = connection;
-    const { validatorCount, subnets } = this.#config;
+    const { validatorCount, subnets } = this.config;
     const id = remotePeer.toString();
     const rateLimits = {
       responseBytes: new TokenBucket(limits.RESPONSE_RATE),
@@ -96,17 +97,13 @@ export class Connections {
       (old) => old.direction === direction || Date.now() - old.timeline.open > CROSSED_DIALS_MS,
     );
     peer.connections = [...peer.connections, connection];
-    connection.addEventListener("close", (event) => this.#remove(peer, connection, event));
-    this.#host.report({ type: "connected", peer: id, direction, address: remoteAddr.toString() });
+    connection.addEventListener("close", ({ local, error }) => {
+      peer.connections = peer.connections.filter((other) => other !== connection);
+      const isGone = peer.connections.length === 0 && this.#connected.delete(id);
+      const reason = local ? "local_close" : error ? "error" : "remote_close";
+      this.host.disconnected(id, direction, reason, isGone);
+    });
+    this.host.connected(id, direction, remoteAddr.toString());
     replaced.forEach(hangUp);
-  }
-
-  #remove(peer: ConnectedPeer, connection: Connection, { local, error }: StreamCloseEvent): void {
-    peer.connections = peer.connections.filter((other) => other !== connection);
-    const isGone = peer.connections.length === 0;
-    if (isGone) this.#connected.delete(peer.id);
-    const reason = local ? "local_close" : error ? "error" : "remote_close";
-    const { direction } = connection;
-    this.#host.report({ type: "disconnected", peer: peer.id, direction, reason, isGone });
   }
 }

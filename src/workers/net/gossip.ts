@@ -3,7 +3,7 @@ import type { RPC } from "@libp2p/gossipsub/message";
 import type { Connection, PeerId, Stream } from "@libp2p/interface";
 import { messageOf, present } from "../../shared/errors.js";
 import { GOSSIP_QUEUE_BYTES, KIB } from "../../shared/net/limits.js";
-import type { MessageKind, NetworkHost, NodeConfig } from "../../shared/net/messages.js";
+import type { MessageKind } from "../../shared/net/messages.js";
 import { transferCopy } from "../../shared/net/transfer-copy.js";
 import { encodeGossip } from "../../shared/wire/snappy.js";
 import type { ConnectedPeer, Connections } from "./connections.js";
@@ -23,24 +23,15 @@ const FRAMING_ERROR = /^Invalid(Data|Message)Length/;
 export class GossipService {
   readonly #router: Router;
   readonly #peers: Connections;
-  readonly #host: NetworkHost;
-  readonly #verifies: boolean;
   readonly #kinds = new Map<string, MessageKind>();
   readonly #queuedBytes: Record<MessageKind, number> = { block: 0, aggregate: 0, attestation: 0 };
 
-  constructor(
-    node: Node,
-    peers: Connections,
-    { verifies, subnets }: NodeConfig,
-    host: NetworkHost,
-  ) {
+  constructor(node: Node, peers: Connections) {
     const { router } = node.services;
     this.#router = router;
     this.#peers = peers;
-    this.#host = host;
-    this.#verifies = verifies;
     this.#kinds.set(topicOf("block"), "block").set(topicOf("aggregate"), "aggregate");
-    for (let subnet = 0; subnet < subnets; subnet++)
+    for (let subnet = 0; subnet < peers.config.subnets; subnet++)
       this.#kinds.set(topicOf("attestation", subnet), "attestation");
 
     router.allowedTopics = new Set(this.#kinds.keys());
@@ -133,11 +124,11 @@ export class GossipService {
   async #filter(source: PeerId, peer: ConnectedPeer, rpc: RPC): Promise<void> {
     const { subscriptions, control, messages } = rpc;
     const isListed = this.#peers.listed.has(peer.id);
-    const isTrusted = isListed || this.#verifies;
+    const isTrusted = isListed || this.#peers.config.verifies;
     if (control && !isTrusted) control.ihave = [];
     await this.#router
       .handleReceivedRpc(source, { subscriptions, control, messages: [] })
-      .catch((error: unknown) => this.#host.debug(messageOf(error)));
+      .catch((error: unknown) => this.#peers.host.debug(messageOf(error)));
     if (!isTrusted) return;
     const roomBytes = isListed ? GOSSIP_QUEUE_BYTES : GOSSIP_QUEUE_BYTES / 2;
     for (const message of messages) {
@@ -160,7 +151,7 @@ export class GossipService {
       const isAllowed = peer.rateLimits.gossipBytes.take(Math.max(0, ssz.length - msg.data.length));
       if (!isAllowed && !this.#peers.listed.has(source))
         this.#peers.drop(peer, "flooded this node with gossip");
-      else if (await this.#host.receive(source, kind, transferCopy(ssz)))
+      else if (await this.#peers.host.receive(source, kind, transferCopy(ssz)))
         result = TopicValidatorResult.Accept;
     } finally {
       this.#queuedBytes[kind] -= costBytes;

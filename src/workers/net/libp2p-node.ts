@@ -1,52 +1,46 @@
 import "./node-20-polyfill.js";
+import { quic } from "@chainsafe/libp2p-quic";
 import { privateKeyFromRaw } from "@libp2p/crypto/keys";
 import { identify } from "@libp2p/identify";
 import type { Libp2p } from "@libp2p/interface";
 import { type Multiaddr, multiaddr } from "@multiformats/multiaddr";
 import { createLibp2p } from "libp2p";
-import { CONNECTIONS_PER_SECOND } from "../../shared/net/limits.js";
-import type { NetworkHost, NodeConfig } from "../../shared/net/messages.js";
+import * as limits from "../../shared/net/limits.js";
 import { PACKAGE } from "../../shared/package.js";
 import type { Connections } from "./connections.js";
 import { createRouter, type Router } from "./gossip-router.js";
-import { boundedQuic } from "./quic-flow-control.js";
+import "./quic-streams.js";
 
 export type Node = Libp2p<{ router: Router; dial(address: string): Promise<unknown> }>;
 
-type Dial = (to: Multiaddr, options: { signal: AbortSignal }) => Promise<unknown>;
+interface Components {
+  readonly transportManager: { dial(to: Multiaddr, options: object): Promise<unknown> };
+}
 
 const NEGOTIATION_TIMEOUT_MS = 5000;
 const DIAL_TIMEOUT_MS = 10_000;
 
 /** libp2p's own `dial` would try a peer's addresses one after the other. */
-function dial({
-  transportManager,
-}: {
-  transportManager: { dial: Dial };
-}): Node["services"]["dial"] {
+function dial({ transportManager }: Components): Node["services"]["dial"] {
   return (address) =>
     transportManager.dial(multiaddr(address), { signal: AbortSignal.timeout(DIAL_TIMEOUT_MS) });
 }
 
 /** A node that is yet to be started. */
-export async function createNode(
-  config: NodeConfig,
-  peers: Connections,
-  host: NetworkHost,
-): Promise<Node> {
-  const { name, version } = PACKAGE;
+export function createNode(peers: Connections): Promise<Node> {
+  const [{ config, host }, { name, version }] = [peers, PACKAGE];
   return createLibp2p({
     start: false,
     privateKey: privateKeyFromRaw(config.secretKey),
     nodeInfo: { name, version, userAgent: `${name}/${version}` },
     addresses: { listen: [config.listen] },
-    transports: [boundedQuic()],
+    transports: [quic({ maxConcurrentStreamLimit: limits.MAX_STREAMS, ...limits.QUIC_WINDOWS })],
     // QUIC finds a dead peer by itself, and not every client answers a ping.
     connectionMonitor: { enabled: false },
     connectionManager: {
       // The gater holds the count down, since it knows which peers are listed.
       maxConnections: Number.MAX_SAFE_INTEGER,
-      inboundConnectionThreshold: CONNECTIONS_PER_SECOND,
+      inboundConnectionThreshold: limits.CONNECTIONS_PER_SECOND,
       inboundStreamProtocolNegotiationTimeout: NEGOTIATION_TIMEOUT_MS,
       outboundStreamProtocolNegotiationTimeout: NEGOTIATION_TIMEOUT_MS,
     },

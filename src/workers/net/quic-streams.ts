@@ -1,29 +1,25 @@
-// Closes a gap in @chainsafe/libp2p-quic, which is pinned exactly for that reason. It reads every
-// stream as fast as the peer sends, paused or not, so QUIC's flow control never holds a peer back.
-import { quic } from "@chainsafe/libp2p-quic";
+// Reaches the native streams of @chainsafe/libp2p-quic, which is pinned exactly for that reason. Its
+// own streams read as fast as the peer sends, so QUIC's flow control never holds a peer back.
 import type { Stream } from "@libp2p/interface";
+import { deferred } from "../../shared/async.js";
 import { present } from "../../shared/errors.js";
-import {
-  CONNECTION_WINDOW_BYTES,
-  KIB,
-  MAX_STREAMS,
-  STREAM_BUFFER_BYTES,
-  STREAM_WINDOW_BYTES,
-} from "../../shared/net/limits.js";
+import { KIB, STREAM_BUFFER_BYTES } from "../../shared/net/limits.js";
+
+/** The next bytes of a stream, or `null` at its end. */
+type Read = Promise<Uint8Array | null>;
 
 interface NativeStream {
-  read(maxBytes: number): Promise<Uint8Array | null>;
+  read(maxBytes: number): Read;
   write(bytes: Uint8Array): Promise<void>;
 }
 
 interface TransportStream extends Stream {
+  readonly readBuffer: { subarray(): Uint8Array };
   readFromStream(): Promise<void>;
-  sendResume(): void;
-  sendReset(error: Error): void;
 }
 
 /** The library's 4 KiB take three times the CPU. A larger read gains little, and is zeroed first. */
-const RESPONSE_READ_BYTES = 128 * KIB;
+const READ_BYTES = 128 * KIB;
 
 async function prototypeOf<T>(file: string, name: string): Promise<T> {
   const url = new URL(file, import.meta.resolve("@chainsafe/libp2p-quic"));
@@ -32,38 +28,43 @@ async function prototypeOf<T>(file: string, name: string): Promise<T> {
 
 const native = await prototypeOf<NativeStream>("napi.js", "Stream");
 const wrapper = await prototypeOf<TransportStream>("stream.js", "QuicStream");
-const { read } = native;
-const { readFromStream, sendReset } = wrapper;
-
-const wrappers = new WeakMap<NativeStream, Stream>();
+const [{ read }, { readFromStream }] = [native, wrapper];
 const natives = new WeakMap<Stream, NativeStream>();
-const wakers = new WeakMap<Stream, () => void>();
-/** The native stream is private, so it is captured from the wrapper's first, synchronous read. */
-let starting: Stream;
+/** The library's latest read of each stream, and for one that is taken over, the end that its next read gets. */
+const latestReads = new WeakMap<NativeStream, Read>();
+const ends = new WeakMap<NativeStream, Read>();
+let lastRead: NativeStream;
 
+native.read = function (maxBytes) {
+  const reading = ends.get(this) ?? read.call(this, maxBytes);
+  latestReads.set(this, reading);
+  lastRead = this;
+  return reading;
+};
+
+// The native stream is private, so it is captured from the wrapper's first, synchronous read.
 wrapper.readFromStream = function () {
-  starting = this;
+  const reading = readFromStream.call(this);
+  natives.set(this, lastRead);
   this.maxReadBufferLength = STREAM_BUFFER_BYTES;
-  return readFromStream.call(this);
+  return reading;
 };
 
-wrapper.sendResume = function () {
-  wakers.get(this)?.();
-};
-
-wrapper.sendReset = function (error) {
-  this.sendResume();
-  sendReset.call(this, error);
-};
-
-native.read = async function (maxBytes) {
-  const stream = wrappers.get(this) ?? starting;
-  wrappers.set(this, stream);
-  natives.set(stream, this);
-  while (stream.readStatus === "paused")
-    await new Promise<void>((resolve) => wakers.set(stream, resolve));
-  return read.call(this, stream.direction === "outbound" ? RESPONSE_READ_BYTES : maxBytes);
-};
+/** Stops the library from reading a stream. Between calls of the returned function the sender is held back. */
+export function takeOverReads(stream: Stream): () => Read {
+  const source = present(natives.get(stream), "the native stream");
+  const early = [(stream as TransportStream).readBuffer.subarray(), latestReads.get(source)];
+  const end = deferred<null>();
+  ends.set(source, end.promise);
+  return async () => {
+    // A reset by the peer counts as the end, as it does in the library.
+    const bytes = await Promise.resolve(early.shift() ?? read.call(source, READ_BYTES)).catch(
+      () => null,
+    );
+    if (!bytes) end.resolve(null);
+    return bytes;
+  };
+}
 
 /**
  * Resolves once QUIC has copied the bytes, and fails only once it no longer reads them. The
@@ -72,11 +73,3 @@ native.read = async function (maxBytes) {
 export function write(stream: Stream, bytes: Uint8Array): Promise<void> {
   return present(natives.get(stream), "the native stream").write(bytes);
 }
-
-/** The transport, with streams whose `pause()` holds the sender back. */
-export const boundedQuic = (): ReturnType<typeof quic> =>
-  quic({
-    maxConcurrentStreamLimit: MAX_STREAMS,
-    maxStreamData: STREAM_WINDOW_BYTES,
-    maxConnectionData: CONNECTION_WINDOW_BYTES,
-  });

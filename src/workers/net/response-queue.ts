@@ -1,9 +1,5 @@
 import { deferred } from "../../shared/async.js";
-import {
-  MAX_OPEN_REQUESTS,
-  RESPONSE_LIMITS,
-  STALLED_RESPONSE_MS,
-} from "../../shared/net/limits.js";
+import { RESPONSE_LIMITS, STALLED_RESPONSE_MS } from "../../shared/net/limits.js";
 import type { Connections } from "./connections.js";
 
 export interface OpenResponse {
@@ -42,7 +38,7 @@ export class ResponseQueue {
   }
 
   #startWaiting(): void {
-    for (let count = 0; count < MAX_OPEN_REQUESTS; count++) {
+    for (let count = 0; count < RESPONSE_LIMITS.perPeer; count++) {
       for (const [answer, start] of this.#waiting) {
         const room = RESPONSE_LIMITS[this.#peers.listed.has(answer.peer) ? "listed" : "stranger"];
         if (this.#running.size >= (count ? room.further : room.first)) continue;

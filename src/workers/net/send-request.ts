@@ -1,49 +1,72 @@
-import { ignore } from "../../shared/async.js";
+import type { Stream } from "@libp2p/interface";
+import { deferred, ignore } from "../../shared/async.js";
 import type { DirectSource } from "../../shared/byte-source.js";
+import { asBuffer, copyInto } from "../../shared/bytes.js";
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { present } from "../../shared/errors.js";
-import type { RequestKind } from "../../shared/net/messages.js";
-import { PROTOCOL_IDS } from "../../shared/wire/requests.js";
 import { type Connections, hangUp } from "./connections.js";
-import { StreamReader } from "./stream-reader.js";
+import { freeBuffer } from "./free-buffer.js";
+import { takeOverReads } from "./quic-streams.js";
 
 /** QUIC may go on acknowledging for a program that no longer takes streams. */
 const OPEN_STREAM_TIMEOUT_MS = RESPONSE_TIMEOUT_MS - 1000;
+/** Bytes gather in a target for this long, which saves many calls between the threads. */
+const GATHER_MS = 50;
 /** Made once, since every response ends with it and an error takes a stack trace. */
 const NOT_WANTED = new Error("the response is no longer wanted");
+
+/** Copies what arrives on a stream to its reader's memory. */
+function readerOf(stream: Stream): DirectSource["readInto"] {
+  const read = takeOverReads(stream);
+  let [next, stop] = [read(), deferred()];
+  stream.addEventListener("close", ({ error }) => error && stop.resolve());
+  return async (target) => {
+    let filled = 0;
+    let timer: NodeJS.Timeout | undefined;
+    for (stop = deferred(); filled < target.length && stream.status !== "aborted"; ) {
+      const piece = await Promise.race([next, stop.promise]);
+      if (!piece) break;
+      const part = piece.subarray(0, target.length - filled);
+      copyInto(asBuffer(target), filled, part);
+      filled += part.length;
+      next = part.length < piece.length ? Promise.resolve(piece.subarray(part.length)) : read();
+      if (part.length === piece.length) freeBuffer(piece);
+      if (filled > 0) timer ??= setTimeout(stop.resolve, GATHER_MS);
+    }
+    clearTimeout(timer);
+    if (filled === 0 && stream.status === "aborted") throw new Error("the stream was cut off");
+    return filled;
+  };
+}
 
 /** Sends a request, and returns its response. The main thread bounds how many are open. */
 export function sendRequest(
   peers: Connections,
   id: string,
-  kind: RequestKind,
+  protocol: string,
   request: Uint8Array,
 ): DirectSource {
   const closing = new AbortController();
   const { signal } = closing;
-  const open = async (): Promise<StreamReader> => {
+  const open = async (): Promise<DirectSource["readInto"]> => {
     // An older connection may be one that a restart of the peer has left behind.
     const connection = present(peers.of(id).connections.at(-1), "a connection");
     const timeout = setTimeout(() => hangUp(connection), OPEN_STREAM_TIMEOUT_MS);
     const stream = await connection
-      .newStream(PROTOCOL_IDS[kind], { signal })
+      .newStream(protocol, { signal })
       .finally(() => clearTimeout(timeout));
     if (signal.aborted) stream.abort(NOT_WANTED);
     signal.addEventListener("abort", () => stream.abort(NOT_WANTED));
-    const reader = new StreamReader(stream);
+    const readInto = readerOf(stream);
     stream.send(request);
     await stream.close({ signal });
-    return reader;
+    return readInto;
   };
   const opened = open();
   // The first read reports a failure.
   opened.catch(ignore);
   return {
-    async readInto(target) {
-      const count = await (await opened).readInto(target);
-      signal.throwIfAborted();
-      return count;
-    },
+    readInto: (target) => opened.then((readInto) => readInto(target)),
     close: () => closing.abort(NOT_WANTED),
   };
 }

@@ -1,7 +1,7 @@
 import type { Connection, Stream } from "@libp2p/interface";
 import { MIB } from "../../shared/constants.js";
 import { hangUp } from "./connections.js";
-import { write } from "./quic-flow-control.js";
+import { write } from "./quic-streams.js";
 
 /** A write cannot be cancelled, so this much may still go out after the stream is aborted. */
 const WRITE_BYTES = MIB;

@@ -1,13 +1,8 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Connection, Libp2p, Stream } from "@libp2p/interface";
-import { deferred } from "../../shared/async.js";
+import { deferred, ignore } from "../../shared/async.js";
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
-import {
-  COST_PER_REQUEST_BYTE,
-  MAX_REQUEST_BYTES,
-  MIN_PIECE_COST_BYTES,
-} from "../../shared/net/limits.js";
-import type { NetworkHost, RequestKind } from "../../shared/net/messages.js";
+import { COST_BYTES, MAX_REQUEST_BYTES } from "../../shared/net/limits.js";
+import type { RequestKind } from "../../shared/net/messages.js";
 import { transferCopy } from "../../shared/net/transfer-copy.js";
 import { ChunkScanner } from "../../shared/wire/chunk-scanner.js";
 import { RESPONSE_CODES } from "../../shared/wire/chunks.js";
@@ -31,42 +26,34 @@ interface Request {
 function readRequest(stream: Stream, kind: RequestKind, onExcess: () => void): Promise<Request> {
   const buffer = Buffer.allocUnsafeSlow(MAX_REQUEST_BYTES);
   const scanner = new ChunkScanner(MAX_REQUEST_BYTES, "request");
-  const request = deferred<Request>();
+  const { promise, resolve } = deferred<Request>();
   let sizeBytes = 0;
-  let payloadBytes = 0;
-  const finish = (): void =>
-    request.resolve({ bytes: buffer.subarray(0, sizeBytes), payloadBytes });
-  const finishAtEnd = (): void => {
-    if (stream.remoteWriteStatus === "closed" && stream.readBufferLength === 0) finish();
-  };
-  stream.addEventListener("message", ({ data }) => {
-    if (sizeBytes + data.byteLength > buffer.length) return onExcess();
-    buffer.set(data.subarray(), sizeBytes);
-    sizeBytes += data.byteLength;
-    try {
-      const chunk = scanner.scan(buffer, sizeBytes);
-      payloadBytes = chunk?.payloadBytes ?? 0;
-      if (chunk) finish();
-      else finishAtEnd();
-    } catch {
-      // The responder finds the same fault, and tells the peer.
-      finish();
+  const finish = (payloadBytes = 0): void =>
+    resolve({ bytes: buffer.subarray(0, sizeBytes), payloadBytes });
+  const read = async (): Promise<void> => {
+    for await (const piece of stream) {
+      if (sizeBytes + piece.byteLength > buffer.length) return onExcess();
+      buffer.set(piece.subarray(), sizeBytes);
+      sizeBytes += piece.byteLength;
+      try {
+        const chunk = scanner.scan(buffer, sizeBytes);
+        if (chunk) finish(chunk.payloadBytes);
+      } catch {
+        // The responder finds the same fault, and tells the peer.
+        finish();
+      }
     }
-  });
-  stream.addEventListener("remoteCloseWrite", finishAtEnd);
-  stream.addEventListener("close", finish);
-  finishAtEnd();
-  if (kind === "status") void sleep(EMPTY_STATUS_WAIT_MS).then(() => sizeBytes === 0 && finish());
-  return request.promise;
+  };
+  void read()
+    .catch(ignore)
+    .then(() => finish());
+  if (kind === "status") setTimeout(() => sizeBytes === 0 && finish(), EMPTY_STATUS_WAIT_MS);
+  return promise;
 }
 
 /** Passes each request to the main thread, and sends its answer as fast as the peer reads. */
-export async function serveRequests(
-  node: Libp2p,
-  peers: Connections,
-  host: NetworkHost,
-): Promise<void> {
-  const queue = new ResponseQueue(peers);
+export async function serveRequests(node: Libp2p, peers: Connections): Promise<void> {
+  const [queue, { host }] = [new ResponseQueue(peers), peers];
   let lastId = 0;
 
   async function handle(kind: RequestKind, stream: Stream, connection: Connection): Promise<void> {
@@ -77,7 +64,7 @@ export async function serveRequests(
     const request = await readRequest(stream, kind, () =>
       peers.drop(peer, `sent a request of over ${MAX_REQUEST_BYTES} bytes`),
     );
-    await peers.throttle(peer, request.payloadBytes * COST_PER_REQUEST_BYTE);
+    await peers.throttle(peer, request.payloadBytes * COST_BYTES.requestByte);
     const send = async (answer: Partial<OpenResponse>): Promise<void> => {
       if (stream.status !== "open") return;
       const id = ++lastId;
@@ -87,7 +74,7 @@ export async function serveRequests(
           const isMalformed = piece[0] === RESPONSE_CODES.INVALID_REQUEST;
           if (isMalformed && !peer.rateLimits.malformedRequests.take(1))
             peers.drop(peer, "kept sending malformed requests");
-          await peers.throttle(peer, Math.max(piece.length, MIN_PIECE_COST_BYTES));
+          await peers.throttle(peer, Math.max(piece.length, COST_BYTES.leastPiece));
           await sendSharedBytes(stream, connection, piece, () => {
             answer.progressMs = performance.now();
           });
