@@ -1,10 +1,11 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { PeerScore } from "../../src/index.js";
 
 const fault = { code: "TIMEOUT", message: "late" } as const;
 
 test("honest faults never ban, and good answers soon make up for them", () => {
-  const score = new PeerScore(() => 0);
+  vi.spyOn(performance, "now").mockReturnValue(0);
+  const score = new PeerScore();
   for (let count = 0; count < 100; count++) score.penalize(10, fault);
   expect(score).toMatchObject({ value: -40, isBanned: false, lastFault: fault });
   score.reward(1);
@@ -15,7 +16,8 @@ test("honest faults never ban, and good answers soon make up for them", () => {
 
 test("only time lifts a ban, after two minutes", () => {
   let nowMs = 0;
-  const score = new PeerScore(() => nowMs);
+  vi.spyOn(performance, "now").mockImplementation(() => nowMs);
+  const score = new PeerScore();
   score.ban(fault);
   nowMs = 119_000;
   score.reward(1);

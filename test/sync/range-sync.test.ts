@@ -54,7 +54,10 @@ test.each([
   ["DECODE_ERROR", undefined, [{ ssz: Buffer.alloc(300) }]],
 ])("blames a peer for %s at slot %s, and goes on with another", async (code, slot, blocks) => {
   const db = await open({ genesis });
-  const peers = [alwaysSending("liar", responseOf(blocks)), peerOf(await chain.engine())];
+  const liar = chain.peer("liar", (_, { from }) =>
+    from === 1 ? [responseOf(blocks)] : stallingAfter(),
+  );
+  const peers = [liar, peerOf(await chain.engine())];
   const result = await db.syncFrom(peers, { rangeSlots: 20 });
   expect(result).toMatchObject({ outcome: "synced", head: tip, imported: 100 });
   expect(result.faults).toMatchObject([{ peer: "liar", code, slot, invalid: true }]);

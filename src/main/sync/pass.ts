@@ -14,8 +14,6 @@ export abstract class Pass {
   readonly importer: Importer;
   /** The batches, in the order in which they are imported. */
   batches: Batch[];
-  /** Peers to ban once their earlier blocks are imported, since those may show a worse fault. */
-  readonly toBan = new Map<PeerState, Failure>();
   protected readonly excludedAtMs = new Map<PeerState, number>();
 
   constructor(sync: SyncContext, phase: Pass["phase"], range: SlotRange) {
@@ -106,14 +104,6 @@ export abstract class Pass {
     peer.failure = failure;
     peer.failedPasses[this.phase]++;
     this.exclude(peer);
-  }
-
-  banOffenders(): void {
-    for (const [peer, failure] of this.toBan) {
-      if ([...this.importer.pending.values()].some((block) => block.peer === peer)) continue;
-      this.toBan.delete(peer);
-      this.sync.ban(peer, failure);
-    }
   }
 
   /** Cancels every request, and waits for the blocks that are with the importer. */

@@ -11,24 +11,12 @@ const HALF_LIFE_MS = 120_000;
 export class PeerScore {
   /** What last lowered it. */
   lastFault: Pick<PeerFault, "code" | "message"> | undefined;
-  readonly #nowMs: () => number;
   #value = 0;
   #changedMs = 0;
-  #faultMs = Number.NEGATIVE_INFINITY;
-
-  /** `nowMs` is for simulations. */
-  constructor(nowMs = (): number => performance.now()) {
-    this.#nowMs = nowMs;
-  }
 
   /** From -100 to 10. A new peer has 0. */
   get value(): number {
-    return this.#value / 2 ** ((this.#nowMs() - this.#changedMs) / HALF_LIFE_MS);
-  }
-
-  /** How long ago `lastFault` was. */
-  get msSinceFault(): number {
-    return this.#nowMs() - this.#faultMs;
+    return this.#value / 2 ** ((performance.now() - this.#changedMs) / HALF_LIFE_MS);
   }
 
   /** Below -50, a peer is asked for nothing. */
@@ -45,7 +33,7 @@ export class PeerScore {
   /** Takes `points` off, down to `floor`: by default -40, which is no ban. */
   penalize(points: number, fault: PeerScore["lastFault"], floor = LOWEST_IF_HONEST): void {
     const { value } = this;
-    this.#faultMs = this.#nowMs();
+
     this.lastFault = fault && { code: fault.code, message: fault.message };
     this.#set(Math.max(value - points, Math.min(floor, value), LOWEST));
   }
@@ -57,6 +45,6 @@ export class PeerScore {
 
   #set(value: number): void {
     this.#value = value;
-    this.#changedMs = this.#nowMs();
+    this.#changedMs = performance.now();
   }
 }

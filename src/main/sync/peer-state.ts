@@ -9,7 +9,7 @@ export const MAX_FAILED_PASSES = 3;
 export class PeerState {
   source: SyncPeer;
   readonly score: PeerScore;
-  /** How fast the peer answers. Each late answer doubles how long it is avoided and waited for. */
+  /** How fast the peer answers. Each late answer doubles how long it is waited for. */
   readonly speed = { answerMs: 0, bytesPerMs: 0, lateCount: 0 };
   /** The passes that failed since a block of this peer was last imported. */
   readonly failedPasses = { forward: 0, backfill: 0 };

@@ -6,7 +6,7 @@ import type { FailedBlock } from "./importer.js";
 import { logRejectedChunk } from "./log-rejected-chunk.js";
 import type { Pass } from "./pass.js";
 import { MAX_FAILED_PASSES, type PeerState } from "./peer-state.js";
-import { ProgressMeter } from "./progress-meter.js";
+import { progressMeter } from "./progress-meter.js";
 import { checkRequest } from "./requests.js";
 import { schedule } from "./scheduler.js";
 import { PENALTY, type SyncContext } from "./sync-context.js";
@@ -19,13 +19,13 @@ const FIRST_STEP_SLOTS = 8;
 /** One call of `syncFrom`: pass after pass, until no peer has more to give. */
 export class RangeSync {
   readonly #sync: SyncContext;
-  readonly #meter: ProgressMeter;
+  readonly #report: (pass?: Pass) => void;
   #crashes = 0;
   #crash: FailedBlock | undefined;
 
   constructor(sync: SyncContext) {
     this.#sync = sync;
-    this.#meter = new ProgressMeter(sync);
+    this.#report = progressMeter(sync);
   }
 
   async run(): Promise<SyncResult> {
@@ -38,7 +38,7 @@ export class RangeSync {
     } finally {
       deps.syncActivity.ended(sync);
     }
-    this.#meter.report();
+    this.#report();
     if (this.#crash && !options.signal.aborted) throwIfNeeded(sync, this.#crash);
     const outcome = options.signal.aborted ? "aborted" : syncOutcome(sync);
     const { head, servedFromSlot } = deps.committed.latest.status;
@@ -94,14 +94,13 @@ export class RangeSync {
         for (const batch of pass.requests)
           if (batch.peer && batch.state === "downloading") checkRequest(pass, batch.peer, batch);
         if (!pass.advance() || (pass.phase === "backfill" && sync.due.length > 0)) break;
-        pass.banOffenders();
+
         schedule(pass);
-        this.#meter.report(pass);
+        this.#report(pass);
         await sync.wait();
       }
     } finally {
       await pass.end((block) => this.#onImportFailure(pass, block));
-      pass.banOffenders();
     }
     return steps > 0;
   }

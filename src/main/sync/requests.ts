@@ -88,9 +88,9 @@ function onFailure(pass: Pass, peer: PeerState, batch: Batch, failure: Failure):
     if (!isEmpty || batch.root) return;
     peer.lowestServed = Math.max(peer.lowestServed, batch.from + 1);
     sync.report(peer, failure);
-  } else if (["DECODE_ERROR", "BLOCK_OUTSIDE_REQUEST", "UNSUPPORTED_FORK"].includes(code)) {
-    if (code === "UNSUPPORTED_FORK") sync.penalize(peer, PENALTY.wrong, failure);
-    else pass.toBan.set(peer, failure);
+  } else if (code === "DECODE_ERROR" || code === "BLOCK_OUTSIDE_REQUEST") sync.ban(peer, failure);
+  else if (code === "UNSUPPORTED_FORK") {
+    sync.penalize(peer, PENALTY.wrong, failure);
     peer.isDropped = true;
   } else if (code === "TIMEOUT" && !isEmpty) sync.penalize(peer, PENALTY.late, failure);
   else if (!isEmpty) sync.report(peer, failure);

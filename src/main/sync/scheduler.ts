@@ -16,8 +16,8 @@ const FAST_BATCH_MS = 250;
 const PLANNED_SHARE = 3 / 4;
 /** A request is late after twice as long as an idle peer takes, and never sooner than this. */
 const MIN_LATE_MS = 500;
-/** For this long after a fault, a peer below this score is asked only for what no other can give. */
-const AVOIDED = { ms: 10_000, score: -3 };
+/** A peer below this score is asked only for what no other can give. One late answer costs 18 s of that. */
+const AVOIDED_BELOW = -9;
 
 export function batchSlots({ options, blockBytes }: SyncContext, peer: PeerState): number {
   const fastBytes = peer.score.value > 0 ? peer.speed.bytesPerMs * FAST_BATCH_MS : 0;
@@ -29,9 +29,7 @@ export function batchSlots({ options, blockBytes }: SyncContext, peer: PeerState
 function available({ sync, requests }: Pass, peers: PeerState[], isNext = false): PeerState[] {
   const rated = peers.map((peer) => {
     const score = peer.score.value;
-    const avoidedMs = AVOIDED.ms * 2 ** peer.speed.lateCount;
-    const isAvoided = score < AVOIDED.score && peer.score.msSinceFault < avoidedMs;
-    const rank = isAvoided ? 0 : isNext && score > 0 ? 2 : 1;
+    const rank = score < AVOIDED_BELOW ? 0 : isNext && score > 0 ? 2 : 1;
     return { peer, score, rank, load: requests.filter((batch) => batch.peer === peer).length };
   });
   const best = Math.max(...rated.map(({ rank }) => rank));

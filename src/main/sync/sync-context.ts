@@ -118,10 +118,10 @@ export class SyncContext {
     this.report(peer, failure, true);
   }
 
-  /** Names each kind of fault once for a peer, and nothing after an invalid one. */
+  /** Names each kind of fault once for a peer. */
   report({ source: { id } }: PeerState, { code, message, slot }: Failure, invalid = false): void {
-    const earlier = this.faults.filter(({ peer }) => peer === id);
-    if (earlier.some((fault) => fault.invalid || (!invalid && fault.code === code))) return;
+    if (this.faults.some((it) => it.peer === id && it.code === code && it.invalid >= invalid))
+      return;
     const fault = { peer: id, code, message, slot, invalid };
     // The list is bounded, with extra room for invalid data, which matters most to a caller.
     if (this.faults.length < (invalid ? 2 : 1) * MAX_FAULTS) this.faults.push(fault);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setImmediate } from "node:timers";
 import { vi } from "vitest";
-import { PeerScore, PeerSet, type SyncOptions, type SyncResult } from "../../../src/index.js";
+import { PeerSet, type SyncOptions, type SyncResult } from "../../../src/index.js";
 import { NO_PROGRESS } from "../../../src/main/ingest/import-result.js";
 import { PooledBuffer } from "../../../src/main/pool/buffer-pool.js";
 import type { Batch } from "../../../src/main/sync/batch.js";
@@ -55,7 +55,7 @@ export class Simulation {
     this.peers.set({
       id,
       status: { head, finalized: head },
-      score: this.peers.scoreOf(id) ?? new PeerScore(() => this.nowMs),
+
       requestRoots: byRoot,
       download: (batch: Batch, take: any, onChunks: any) =>
         this.#download(peer, batch, take, onChunks),
