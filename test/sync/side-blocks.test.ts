@@ -15,8 +15,8 @@ const SIDE_SLOTS = [30, 49, 50, 51, 70, 71, 100];
 const fromCheckpoint = async () =>
   open({ genesis, checkpoint: await checkpointOf(await chain.engine(), 50) });
 
-function withRoots(peer: SyncPeer): SyncPeer {
-  const blocks = [...chain.blocks, ...fork.blocks];
+function withRoots(peer: SyncPeer, sideBlocks = fork.blocks): SyncPeer {
+  const blocks = [...chain.blocks, ...sideBlocks];
   return {
     ...peer,
     async *requestRoots(request) {
@@ -46,6 +46,37 @@ test.each([
     servedFromSlot: 0,
     faults: [],
   });
+});
+
+test("backfill asks again for a slot whose answer ended after the side block", async () => {
+  const terse = chain.peer("terse", (blocks) => {
+    const all = blocks.flatMap((it) => (it.slot === 30 ? [fork.at(30), it] : it));
+    return [
+      responseOf(
+        blocks.length > 1 && all.includes(fork.at(30))
+          ? all.slice(0, all.indexOf(fork.at(30)) + 1)
+          : all,
+      ),
+    ];
+  });
+  const result = await (await fromCheckpoint()).syncFrom([terse], { backfill: true });
+  expect(result).toMatchObject({ servedFromSlot: 0, faults: [] });
+});
+
+test("the search for a fork goes on though the peer's side blocks lead to our chain", async () => {
+  const ours = smallChain({ slots: 90, stalls: [{ from: 21, to: 90 }] });
+  const sideChain = smallChain({ slots: 100, stalls: [{ from: 5, to: 100 }] });
+  const db = await open({ genesis });
+  await importAll(db, ours.response());
+  const peer = chain.peer("ream", (blocks) => [
+    responseOf(
+      blocks.flatMap((it) =>
+        it.slot === 84 ? ours.at(84) : it.slot === 86 ? [sideChain.at(86), it] : it,
+      ),
+    ),
+  ]);
+  const result = await db.syncFrom([withRoots(peer, sideChain.blocks)], { announcedOnly: true });
+  expect(result).toMatchObject({ outcome: "synced", head: tip, faults: [] });
 });
 
 test("a long run of side blocks in place of canonical ones is mended by root", async () => {

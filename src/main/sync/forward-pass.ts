@@ -1,11 +1,9 @@
 import { LRUCache } from "lru-cache";
 import type { Root } from "../../shared/bytes.js";
 import { Batch, type Download, MAX_BATCH_SLOTS, type SlotRange } from "./batch.js";
-import type { FailedBlock } from "./importer.js";
 import { Pass } from "./pass.js";
 import type { PeerState } from "./peer-state.js";
 import { PENALTY, type SyncContext } from "./sync-context.js";
-import { UnannouncedBlocks } from "./unannounced-blocks.js";
 
 /** A peer is on another branch after so many blocks in a row that do not connect; in a search, sooner. */
 const MAX_UNCONNECTED = { usual: 32, inSearch: 4 };
@@ -19,7 +17,6 @@ export class ForwardPass extends Pass {
   missedSlot: number | undefined;
   /** The peer whose head it was started for. That one alone is asked, until a block is imported. */
   readonly #leader: PeerState | undefined;
-  readonly #unannounced = new UnannouncedBlocks(this.importer, this.sync.options.aheadBytes / 4);
   /** The slot after the highest block that connected. */
   #nextSlot: number;
   /** The batches since that block, and the peer that was last asked for their slots again. */
@@ -38,13 +35,9 @@ export class ForwardPass extends Pass {
     this.#leader = leader;
   }
 
-  override get uncommitted(): number {
-    return super.uncommitted + this.#unannounced.held.size;
-  }
-
   override advance(): boolean {
     const canGoOn = super.advance();
-    for (const { head } of this.sync.peers) this.#unannounced.announce(head.root);
+    for (const { head } of this.sync.peers) this.importer.unannounced.announce(head.root);
     return canGoOn;
   }
 
@@ -54,11 +47,6 @@ export class ForwardPass extends Pass {
     const widened = Math.max(slots, Math.min(emptySlots, MAX_BATCH_SLOTS));
     const width = this.sync.options.rangeSlots ?? widened;
     return { from, to: Math.min(to, from + width, this.sync.endOf(peer)) };
-  }
-
-  override end(onFailure: (block: FailedBlock) => void): Promise<void> {
-    for (const { block } of this.#unannounced.held.values()) block.chunk.buffer.release();
-    return super.end(onFailure);
   }
 
   protected serves(peer: PeerState, { from, root }: Batch): boolean {
@@ -96,8 +84,8 @@ export class ForwardPass extends Pass {
   }
 
   #has(root: Root): boolean {
-    const isWaiting = this.importer.pending.has(root) || this.#unannounced.held.has(root);
-    return isWaiting || this.sync.holds(root);
+    const { pending, unannounced } = this.importer;
+    return pending.has(root) || unannounced.held.has(root) || this.sync.holds(root);
   }
 
   #lacksHeadOf(peer: PeerState): boolean {
@@ -111,7 +99,7 @@ export class ForwardPass extends Pass {
     const isAboveAll = slot >= this.#nextSlot && slot > deps.forkChoice.tree.highestSlot;
     if (!isAboveAll && this.#has(block.root)) block.chunk.buffer.release();
     else if (options.announcedOnly) {
-      this.#unannounced.add(block);
+      this.importer.unannounced.add(block);
       // The head cannot move yet, but newer blocks have been shown to exist.
       if (slot > deps.forkChoice.head.slot) deps.syncActivity.movedHead(this.sync);
     } else this.importer.add(block);

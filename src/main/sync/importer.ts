@@ -4,6 +4,7 @@ import { type ImportFailure, type ImportProgress, NO_PROGRESS } from "../ingest/
 import type { ReceivedChunk } from "../ingest/response-reader.js";
 import type { Download } from "./batch.js";
 import type { SyncContext } from "./sync-context.js";
+import { UnannouncedBlocks } from "./unannounced-blocks.js";
 
 /** The block that an import stopped at, and why. */
 export type FailedBlock = Download & { readonly failure: ImportFailure };
@@ -12,6 +13,7 @@ export type FailedBlock = Download & { readonly failure: ImportFailure };
 export class Importer {
   /** Given and not yet committed, in order. Each holds its buffer until then. */
   readonly pending = new Map<Root, Download>();
+  readonly unannounced: UnannouncedBlocks;
   progress = NO_PROGRESS;
   isClosed = false;
   readonly #sync: SyncContext;
@@ -22,6 +24,7 @@ export class Importer {
 
   constructor(sync: SyncContext, onCommit: (block: Download) => void) {
     this.#sync = sync;
+    this.unannounced = new UnannouncedBlocks(sync.options.aheadBytes / 4, (it) => this.add(it));
     this.#headSlot = sync.deps.forkChoice.head.slot;
     const read = async (): Promise<ReceivedChunk[]> => {
       this.#changed = deferred();
@@ -50,7 +53,7 @@ export class Importer {
       if (failure && block && !this.#sync.options.signal.aborted) onFailure({ ...block, failure });
     } finally {
       for (const { chunk } of this.pending.values()) chunk.buffer.release();
-      this.pending.clear();
+      for (const { block } of this.unannounced.held.values()) block.chunk.buffer.release();
     }
   }
 

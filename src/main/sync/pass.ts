@@ -38,11 +38,6 @@ export abstract class Pass {
   /** The first batch has no block left, and is off the queue. */
   protected abstract finished(peer: PeerState, batch: Batch): void;
 
-  /** How many blocks are processed and not yet committed. */
-  get uncommitted(): number {
-    return this.importer.pending.size;
-  }
-
   /** The batches that are downloading. */
   get requests(): Batch[] {
     return this.batches.filter(({ state }) => state === "downloading");

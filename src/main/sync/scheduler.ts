@@ -90,8 +90,9 @@ function start(pass: Pass, queued: Batch): void {
 /** Makes the requests that are due, as far ahead of the importer as the memory allows. */
 export function schedule(pass: Pass): void {
   for (const batch of pass.requests) if (batch.peer) endIfLate(pass, batch.peer, batch);
-  const { blockBytes, options } = pass.sync;
-  let freeBytes = options.aheadBytes * PLANNED_SHARE - pass.uncommitted * blockBytes;
+  const [{ blockBytes, options }, { pending, unannounced }] = [pass.sync, pass.importer];
+  let freeBytes =
+    options.aheadBytes * PLANNED_SHARE - (pending.size + unannounced.held.size) * blockBytes;
   for (let at = 0; at < MAX_BATCHES && (at === 0 || freeBytes > 0); at++) {
     const next = pass.batches[at];
     if (next?.state === "queued" && (at === 0 || pass.requests.length < MAX_REQUESTS))

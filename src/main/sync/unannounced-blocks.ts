@@ -1,17 +1,16 @@
 import type { Root } from "../../shared/bytes.js";
 import type { Download } from "./batch.js";
-import type { Importer } from "./importer.js";
 
 /** Keeps blocks from the importer until a descendant is the head that a peer announces. */
 export class UnannouncedBlocks {
   /** Parents come before their children. Each buffer's size is counted with its first block. */
   readonly held = new Map<Root, { block: Download; bytes: number; hasChild: boolean }>();
-  readonly #importer: Importer;
+  readonly #release: (block: Download) => void;
   #freeBytes: number;
   #lastBuffer: unknown;
 
-  constructor(importer: Importer, limitBytes: number) {
-    this.#importer = importer;
+  constructor(limitBytes: number, release: (block: Download) => void) {
+    this.#release = release;
     this.#freeBytes = limitBytes;
   }
 
@@ -27,7 +26,7 @@ export class UnannouncedBlocks {
     for (const [root, oldest] of this.held) {
       if (this.#freeBytes >= 0) break;
       this.#take(root);
-      if (oldest.hasChild || this.held.size === 0) this.#importer.add(oldest.block);
+      if (oldest.hasChild || this.held.size === 0) this.#release(oldest.block);
       else oldest.block.chunk.buffer.release();
     }
   }
@@ -37,7 +36,7 @@ export class UnannouncedBlocks {
     const chain: Download[] = [];
     for (let block = this.#take(head); block; block = this.#take(block.parentRoot))
       chain.push(block);
-    for (const block of chain.reverse()) this.#importer.add(block);
+    for (const block of chain.reverse()) this.#release(block);
   }
 
   #take(root: Root): Download | undefined {
