@@ -1,4 +1,4 @@
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import {
   decodeStatusResponse,
   encodeBlocksByRangeRequest,
@@ -171,4 +171,15 @@ test("strangers that do not read give way to one that has no answer in progress"
   expect([before, countOf("honest")]).toEqual([[], 0]);
   await eventually(() => countOf("honest")).toBe(1);
   expect(hungUp.has("listed")).toBe(false);
+});
+
+test("any peer that stops reading loses its connection, which frees the memory of its write", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const { ask, hungUp } = stalledQueue();
+  await ask("listed");
+  await vi.advanceTimersByTimeAsync(19_000);
+  expect([...hungUp]).toEqual([]);
+  await vi.advanceTimersByTimeAsync(2000);
+  expect([...hungUp]).toEqual(["listed"]);
 });

@@ -1,9 +1,8 @@
 import { lookup } from "node:dns/promises";
-import { abortable, ignore } from "../../shared/async.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ignore } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
 import { RESTART } from "../../shared/net/limits.js";
-import { pause } from "../../shared/retry.js";
-import { supervise } from "../../shared/supervise.js";
 import type { NetworkContext } from "./network-context.js";
 import type { PeerRecord } from "./peer-record.js";
 
@@ -21,43 +20,37 @@ async function resolved(address: string): Promise<string[]> {
 }
 
 /** Tries all of a peer's addresses side by side. */
-async function dial(
-  { db, thread, metrics }: NetworkContext,
-  peer: PeerRecord,
-  signal: AbortSignal,
-): Promise<void> {
+async function dial({ db, thread, metrics }: NetworkContext, peer: PeerRecord): Promise<void> {
   let started = 0;
   const dialOne = async (address: string): Promise<void> => {
-    await pause(STAGGER_MS * started++, signal);
-    if (!peer.connection && !signal.aborted) await thread.call((api) => api.dial(address));
+    await sleep(STAGGER_MS * started++, 0, { ref: false });
+    if (!peer.connection && peer.isListed) await thread.call((api) => api.dial(address));
   };
-  const attempts = peer.addresses.map((address) =>
-    resolved(address)
-      .then((found) => Promise.any(found.map(dialOne)))
-      .catch((error: unknown) => {
-        const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-        db.logger.debug(`cannot dial ${address}: ${reason}`);
-        const isTimeout = /timed? ?out/i.test(reason);
-        metrics.connections.inc({ direction: "outbound", result: isTimeout ? "timeout" : "error" });
-        const hint = /certificate/i.test(reason) ? HIGH_S_HINT : "";
-        if (!peer.connection)
-          peer.lastError = `${address}: ${isTimeout ? "no answer" : reason}${hint}`;
-        throw error;
-      }),
-  );
-  await Promise.any(attempts).catch(ignore);
+  const attempt = async (address: string): Promise<void> => {
+    try {
+      await Promise.any((await resolved(address)).map(dialOne));
+    } catch (error) {
+      const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+      const isTimeout = /timed? ?out/i.test(reason);
+      const hint = /certificate/i.test(reason) ? HIGH_S_HINT : "";
+      db.logger.debug(`cannot dial ${address}: ${reason}`);
+      metrics.connections.inc({ direction: "outbound", result: isTimeout ? "timeout" : "error" });
+      if (!peer.connection)
+        peer.lastError = `${address}: ${isTimeout ? "no answer" : reason}${hint}`;
+      throw error;
+    }
+  };
+  await Promise.any(peer.addresses.map(attempt)).catch(ignore);
 }
 
-/** Dials a listed peer whenever it has no connection, until `signal` aborts. */
-export function keepConnected(
-  context: NetworkContext,
-  peer: PeerRecord,
-  signal: AbortSignal,
-): Promise<void> {
-  const connectOnce = async (): Promise<never> => {
-    if (!peer.connection && !peer.score.isBanned) await dial(context, peer, signal);
-    if (peer.connection) await abortable(peer.disconnected.promise, signal);
-    throw new Error(peer.lastError);
-  };
-  return supervise(connectOnce, { ...RESTART, signal, shouldRetry: () => true });
+/** Dials each listed peer that has no connection, once its backoff is over. */
+export function dialListedPeers(net: NetworkContext): void {
+  for (const peer of net.peers.listed) {
+    const { connection, score, redial } = peer;
+    if (connection || score.isBanned || performance.now() < redial.dueMs) continue;
+    redial.dueMs = Number.POSITIVE_INFINITY;
+    void dial(net, peer).then(() => {
+      redial.dueMs = performance.now() + RESTART.backoff(++redial.count);
+    });
+  }
 }

@@ -53,13 +53,13 @@ const anotherChain = (evidence: string): NetworkProblem => ({
   message: `the peers are on another chain: ${evidence}`,
 });
 
-function problemOf(context: NetworkContext): NetworkProblem | undefined {
-  const { db, clock, sync } = context;
+function problemOf(net: NetworkContext): NetworkProblem | undefined {
+  const { db, clock, sync } = net;
   const { anchor, head, finalized } = db.status();
-  const peers = context.peers.trusted.filter(({ lastError }) => !lastError);
+  const peers = net.peers.trusted.filter(({ lastError }) => !lastError);
   const [first] = peers;
   if (!first) {
-    const message = whyNoPeers(context);
+    const message = whyNoPeers(net);
     return message === undefined ? undefined : { code: "NO_PEERS", message };
   }
   if (peers.every(({ conflict }) => conflict?.isAtAnchor))
@@ -75,7 +75,7 @@ function problemOf(context: NetworkContext): NetworkProblem | undefined {
     peers.every(({ status }) => status && status.head.slot > db.currentSlot() + SYNCED_WITHIN_SLOTS)
   )
     return anotherChain(`${first.id} has a head in the future, unless this clock is wrong`);
-  if (syncStatusOf(context) !== "syncing") return undefined;
+  if (syncStatusOf(net) !== "syncing") return undefined;
   if (sync.last?.outcome === "checkpoint-required") {
     const message = `a checkpoint is needed: no peer serves the blocks after slot ${head.slot}`;
     return { code: "CHECKPOINT_REQUIRED", message };
@@ -87,8 +87,8 @@ function problemOf(context: NetworkContext): NetworkProblem | undefined {
   return fault && { code, message: `sync is stalled: ${fault.peer}: ${fault.message}` };
 }
 
-export function networkStatusOf(context: NetworkContext): NetworkStatus {
-  const { progress } = context.sync;
-  const problem = progress?.blocksPerSecond ? undefined : problemOf(context);
-  return { peers: context.peers.connected.length, progress, problem };
+export function networkStatusOf(net: NetworkContext): NetworkStatus {
+  const { progress } = net.sync;
+  const problem = progress?.blocksPerSecond ? undefined : problemOf(net);
+  return { peers: net.peers.connected.length, progress, problem };
 }

@@ -2,6 +2,7 @@ import { proxy, type Remote } from "comlink";
 import type { Database } from "../../index.js";
 import { abortable, ignore, untilAborted } from "../../shared/async.js";
 import { withPieces } from "../../shared/byte-source.js";
+import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { asVerityError, messageOf, VerityError } from "../../shared/errors.js";
 import { RESTART } from "../../shared/net/limits.js";
 import type * as messages from "../../shared/net/messages.js";
@@ -71,7 +72,7 @@ export class NetworkThread {
     peer: string,
     kind: messages.RequestKind,
     request: Uint8Array,
-    signal: AbortSignal,
+    signal = AbortSignal.timeout(RESPONSE_TIMEOUT_MS),
   ): ReturnType<typeof withPieces> {
     const [thread, id] = [this.#running(), ++this.#lastResponse];
     signal.throwIfAborted();

@@ -1,6 +1,5 @@
 import { PeerScore, type PeerStatus, type Root } from "../../index.js";
-import { deferred } from "../../shared/async.js";
-import type { Direction } from "../../shared/net/messages.js";
+import type { Direction, MessageKind } from "../../shared/net/messages.js";
 import type { PeerInfo } from "../../shared/net/peer-info.js";
 import type { Conflict } from "./finality-conflict.js";
 
@@ -20,7 +19,8 @@ export class PeerRecord {
   addresses: string[] = [];
   client = "unknown";
   connection: Connection | undefined;
-  disconnected = deferred();
+  /** The dials since its last lasting connection, and when the next is due. */
+  redial = { count: 0, dueMs: 0 };
   /** Why it cannot be reached, or tells no Status. */
   lastError: string | undefined;
   /** Signs of a node key used twice: the previous address, and the connections closed early. */
@@ -59,3 +59,6 @@ export class PeerRecord {
     };
   }
 }
+
+/** What a peer has delivered, though it may not be its author. */
+export type Message = Readonly<{ peer: PeerRecord; kind: MessageKind; ssz: Uint8Array }>;

@@ -1,6 +1,5 @@
 import { LRUCache } from "lru-cache";
 import { type Database, type PeerFault, PeerSet } from "../../index.js";
-import { deferred } from "../../shared/async.js";
 import { SLOT_MS } from "../../shared/constants.js";
 import { MAX_REMEMBERED_PEERS, MAX_STRANGERS } from "../../shared/net/limits.js";
 import type { Direction } from "../../shared/net/messages.js";
@@ -76,7 +75,7 @@ export class PeerTable {
       const peer = this.get(id);
       const addresses = bootnodes.filter((it) => it.id === id).map(({ address }) => address);
       if (peer.isListed && addresses.length === 0) this.#thread.notify((api) => api.hangUp(id));
-      this.update(peer, { addresses });
+      this.update(peer, { addresses, redial: { count: 0, dueMs: 0 } });
     }
     this.#thread.setListed(bootnodes.map(({ id }) => id));
   }
@@ -93,7 +92,7 @@ export class PeerTable {
     if (isReplacing && churn.lastAddress === address)
       this.#warn(`two nodes use the same node key: ${id} dials from ${old.address} and ${address}`);
     if (isReplacing) churn.lastAddress = old.address;
-    if (!old) peer.disconnected = deferred();
+
     // Concurrent handshakes may all have been admitted, so the peer limit is checked again.
     if (!this.admits(peer)) this.#thread.notify((api) => api.hangUp(id));
     const connection = { address, direction, atMs: performance.now(), nextAskMs: 0 };
@@ -102,15 +101,16 @@ export class PeerTable {
 
   disconnect(peer: PeerRecord, isByPeer = false): void {
     const { id, churn, connection } = peer;
-    const isEarly = isByPeer && performance.now() - (connection?.atMs ?? 0) < EARLY_CLOSE.ms;
-    churn.earlyCloses = isEarly ? churn.earlyCloses + 1 : 0;
+    const isEarly = performance.now() - (connection?.atMs ?? 0) < EARLY_CLOSE.ms;
+    if (!isEarly) peer.redial.count = 0;
+    churn.earlyCloses = isEarly && isByPeer ? churn.earlyCloses + 1 : 0;
     if (isByPeer) peer.lastError = `${id} closed the connection or went silent`;
     if (peer.isListed && churn.earlyCloses >= EARLY_CLOSE.count) {
       peer.lastError = `${id} keeps closing the connection, as it would if another node used this node key`;
       this.#warn(peer.lastError);
     }
     peer.connection = peer.status = peer.storedHead = peer.conflict = undefined;
-    peer.disconnected.resolve();
+
     this.update(peer);
   }
 
@@ -131,10 +131,10 @@ export class PeerTable {
   }
 
   /** Other clients forward gossip before they check it, so its sender is seldom its author. */
-  countInvalid(peer: PeerRecord, kind: string, { code, message }: Fault): void {
+  countInvalid(peer: PeerRecord, kind: string, { code, message = "" }: Partial<Fault>): void {
     const [{ score }, nowMs] = [peer, performance.now()];
     this.#metrics.invalid.inc({ kind });
-    if (nowMs - peer.invalidAtMs < INVALID_GOSSIP.everyMs || score.isBanned) return;
+    if (!code || nowMs - peer.invalidAtMs < INVALID_GOSSIP.everyMs || score.isBanned) return;
     const delivers = peer.isListed && nowMs - peer.deliveredMs < DELIVERS_MS;
     const fault = { code, message: `it passed on an invalid ${kind}: ${message}` };
     peer.invalidAtMs = nowMs;

@@ -1,8 +1,7 @@
 import { messageOf } from "../../shared/errors.js";
-import type { MessageKind } from "../../shared/net/messages.js";
 import { pause } from "../../shared/retry.js";
 import type { NetworkContext } from "./network-context.js";
-import type { PeerRecord } from "./peer-record.js";
+import type { Message } from "./peer-record.js";
 import { askStatus } from "./status-exchange.js";
 import { blockIn, submit } from "./submit-gossip.js";
 import type { HeldBlock } from "./unvouched-blocks.js";
@@ -11,19 +10,14 @@ import type { HeldBlock } from "./unvouched-blocks.js";
 const STATUS_WAITS_MS = [0, 100, 100, 100, 150, 150, 200, 400, 800];
 
 /** Returns whether the message was accepted. Without a verifier, a block waits for its sender's Status. */
-export async function receiveGossip(
-  net: NetworkContext,
-  peer: PeerRecord,
-  kind: MessageKind,
-  ssz: Uint8Array,
-): Promise<boolean> {
-  const { db, closing } = net;
+export async function receiveGossip(net: NetworkContext, message: Message): Promise<boolean> {
+  const [{ db, closing }, { peer, kind, ssz }] = [net, message];
   // What does not decode goes on to be rejected.
   const block = kind === "block" ? blockIn(ssz) : undefined;
   if (block) net.clock.arrived(block);
-  if (!block || !net.needsVouching) return submit(net, peer, kind, ssz);
+  if (!block || !net.needsVouching) return submit(net, message);
   if (await db.getHeader(block.root)) return false;
-  const held: HeldBlock = { parentRoot: block.parentRoot, ssz, peer };
+  const held: HeldBlock = { ...message, parentRoot: block.parentRoot };
   net.unvouched.hold(block.root, held);
   for (const waitMs of STATUS_WAITS_MS) {
     if (waitMs > 0) await pause(waitMs, closing);

@@ -10,7 +10,7 @@ import { transferCopy } from "../../shared/net/transfer-copy.js";
 import { pause } from "../../shared/retry.js";
 import type { Bootnode } from "./addresses.js";
 import { ClockCheck } from "./clock-check.js";
-import { keepConnected } from "./dial.js";
+import { dialListedPeers } from "./dial.js";
 import { NetworkMetrics } from "./metrics.js";
 import type { Network } from "./network.js";
 import type { NetworkContext } from "./network-context.js";
@@ -30,6 +30,7 @@ const UNVERIFIED_NOTICE =
 
 /** How soon a peer that did not send a block is asked for it again. */
 const ASKED_ROOTS = { max: 4096, ttl: 30_000 };
+const BEATS_PER_SLOT = 8;
 
 function listenerOf(net: NetworkContext): ThreadListener {
   const { db, peers, metrics } = net;
@@ -54,7 +55,7 @@ function listenerOf(net: NetworkContext): ThreadListener {
     },
     offended: (id, offence) => peers.punish(peers.get(id), offence),
     async receive(id, kind, ssz) {
-      const isAccepted = await receiveGossip(net, peers.get(id), kind, ssz);
+      const isAccepted = await receiveGossip(net, { peer: peers.get(id), kind, ssz });
       if (isAccepted) metrics.gossip.inc({ kind });
       return isAccepted;
     },
@@ -66,11 +67,13 @@ function listenerOf(net: NetworkContext): ThreadListener {
 }
 
 /** Returns when the network closes, or its database has stopped. */
-async function pollEachSlot(net: NetworkContext): Promise<void> {
+async function runHeartbeat(net: NetworkContext): Promise<void> {
   const { db, peers, closing } = net;
   try {
-    for (await pause(SLOT_MS, closing); !closing.aborted; await pause(SLOT_MS, closing)) {
+    for (let beat = 1; !closing.aborted; beat++, await pause(SLOT_MS / BEATS_PER_SLOT, closing)) {
       db.checkHealth();
+      dialListedPeers(net);
+      if (beat % BEATS_PER_SLOT !== 0) continue;
       for (const peer of peers.connected) void askStatus(net, peer);
       fetchMissingBlocks(net);
     }
@@ -88,7 +91,7 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
   const [thread, stop] = [new NetworkThread(db), new AbortController()];
   const metrics: NetworkMetrics = new NetworkMetrics(config.subnets, () => peers.connected, thread);
   const [peers, closing] = [new PeerTable(db, thread, metrics), stop.signal];
-  const context: NetworkContext = {
+  const net: NetworkContext = {
     ...{ db, closing, keepSignature, thread, metrics, peers },
     needsVouching: !verifies && !trustGossip,
     clock: new ClockCheck(db),
@@ -97,32 +100,29 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
     sync: { requested: deferred(), backfillDueMs: 0 },
   };
   peers.list(config.bootnodes);
-  const identity = await thread.start({ ...config, verifies, validatorCount }, listenerOf(context));
+  const identity = await thread.start({ ...config, verifies, validatorCount }, listenerOf(net));
   if (!verifies) logger.warn(UNVERIFIED_NOTICE);
 
-  let dialling = new AbortController();
+  // The gossip queue bounds its listeners.
+  setMaxListeners(0, closing);
   const list = (bootnodes: readonly Bootnode[]): void => {
     closing.throwIfAborted();
-    dialling.abort();
-    dialling = new AbortController();
-    // The bootnodes and the gossip queue bound their listeners.
-    setMaxListeners(0, dialling.signal, closing);
     // Every node of a network is given the same list, and so finds itself in it.
     peers.list(bootnodes.filter(({ id }) => id !== identity.peerId));
     if (bootnodes.length > 0 && peers.listed.length === 0)
       logger.warn(`the only bootnode, ${identity.peerId}, has this node's own node key`);
-    for (const peer of peers.listed) void keepConnected(context, peer, dialling.signal);
+    dialListedPeers(net);
   };
   list(config.bootnodes);
   const unlisten = db.on("dropped", ({ kind, source, verdict, error }) => {
     if (verdict === "reject" && source) peers.countInvalid(peers.get(source), kind, error);
   });
-  const syncing = runSyncLoop(context);
+  const syncing = runSyncLoop(net);
   const leave = (): void => stop.abort(new VerityError("CLOSED", "the network is closed"));
   // Without its database a node has nothing to offer, and would keep the process alive.
-  const closed = pollEachSlot(context).then(async () => {
+  const closed = runHeartbeat(net).then(async () => {
     leave();
-    dialling.abort();
+
     unlisten();
     await Promise.all([syncing, thread.close()]);
     for (const peer of peers.connected) peers.disconnect(peer);
@@ -132,8 +132,8 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
 
   return {
     ...identity,
-    status: () => networkStatusOf(context),
-    syncStatus: () => syncStatusOf(context),
+    status: () => networkStatusOf(net),
+    syncStatus: () => syncStatusOf(net),
     peers: () => peers.all.map(({ info }) => info),
     setBootnodes: async (bootnodes) => list(await parseBootnodes(bootnodes)),
     publishBlock: (ssz) => db.importBlock(ssz, { wait: false }).then(() => publish("block", ssz)),

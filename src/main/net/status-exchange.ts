@@ -1,5 +1,4 @@
 import { decodeStatusResponse, encodeStatusRequest, type PeerStatus } from "../../index.js";
-import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { messageOf } from "../../shared/errors.js";
 import { KIB } from "../../shared/net/limits.js";
 import { readLimited } from "../files/read-limited.js";
@@ -18,8 +17,7 @@ async function record(net: NetworkContext, peer: PeerRecord, status: PeerStatus)
   // Held blocks go in before a sync learns of the head, so that it does not fetch them.
   const vouched = net.unvouched.vouchFor(root);
   let last = Promise.resolve(false);
-  for (const block of vouched)
-    last = block.isAccepted = last.then(() => submit(net, block.peer, "block", block.ssz));
+  for (const block of vouched) last = block.isAccepted = last.then(() => submit(net, block));
   if ((await last) && vouched.some(({ isLate }) => isLate)) await forwardHead(net);
   await net.clock.reported(root, peer.isListed);
   const conflict = await findConflict(db, status, peer.conflict);
@@ -38,8 +36,7 @@ export async function askStatus(net: NetworkContext, peer: PeerRecord): Promise<
   const nextAskMs = performance.now() + MIN_ASK_MS;
   connection.nextAskMs = Number.POSITIVE_INFINITY;
   try {
-    const signal = AbortSignal.timeout(RESPONSE_TIMEOUT_MS);
-    const response = thread.request(peer.id, "status", encodeStatusRequest(db.status()), signal);
+    const response = thread.request(peer.id, "status", encodeStatusRequest(db.status()));
     await record(net, peer, decodeStatusResponse(await readLimited(response, 4 * KIB, "a Status")));
   } catch (error) {
     const lastError = `${peer.id} is connected, but tells no Status: ${messageOf(error)}`;

@@ -5,12 +5,10 @@ import {
   type Root,
 } from "../../index.js";
 import { asBuffer } from "../../shared/bytes.js";
-import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { messageOf } from "../../shared/errors.js";
-import type { MessageKind } from "../../shared/net/messages.js";
 import { proofOf, splitSignedBlock } from "../../shared/ssz/block-bytes.js";
 import type { NetworkContext } from "./network-context.js";
-import type { PeerRecord } from "./peer-record.js";
+import type { Message, PeerRecord } from "./peer-record.js";
 import { forwardHead } from "./reported-heads.js";
 
 /** A peer that leaves its requests open stalls no more than these. */
@@ -25,20 +23,10 @@ export function blockIn(ssz: Uint8Array): ReturnType<typeof identifyBlock> | und
 }
 
 /** Passes a message to the database, and fetches the block that it waits for. Returns whether it was accepted. */
-export async function submit(
-  net: NetworkContext,
-  peer: PeerRecord,
-  kind: MessageKind,
-  ssz: Uint8Array,
-): Promise<boolean> {
+export async function submit(net: NetworkContext, { peer, kind, ssz }: Message): Promise<boolean> {
   const options = { source: peer.id, client: peer.client, keepSignature: net.keepSignature };
-  const {
-    verdict,
-    code,
-    message = "",
-    missingRoot,
-  } = await net.db.receiveGossip(kind, ssz, options);
-  if (verdict === "reject" && code) net.peers.countInvalid(peer, kind, { code, message });
+  const { verdict, missingRoot, ...fault } = await net.db.receiveGossip(kind, ssz, options);
+  if (verdict === "reject") net.peers.countInvalid(peer, kind, fault);
   if (verdict === "accept" && kind === "block") peer.deliveredMs = performance.now();
   // The sender has the block, or will soon. But a vote may name one that no peer has accepted.
   if (missingRoot && (kind === "block" || !net.needsVouching)) fetchBlock(net, peer, missingRoot);
@@ -62,7 +50,7 @@ function fetchBlock(net: NetworkContext, peer: PeerRecord, root: Root): boolean 
   peer.openFetches++;
   download(net, peer, root)
     .finally(() => peer.openFetches--)
-    .then(async (ssz) => ssz && (await submit(net, peer, "block", ssz)) && forwardHead(net))
+    .then(async (block) => block && (await submit(net, block)) && forwardHead(net))
     .catch((error) => db.logger.debug(`no block ${root} from ${peer.id}: ${messageOf(error)}`));
   return true;
 }
@@ -71,26 +59,19 @@ async function download(
   net: NetworkContext,
   peer: PeerRecord,
   root: Root,
-): Promise<Uint8Array | undefined> {
-  const [request, signal] = [
-    encodeBlocksByRootRequest([root]),
-    AbortSignal.timeout(RESPONSE_TIMEOUT_MS),
-  ];
-  const response = net.thread.request(peer.id, "blocksByRoot", request, signal);
+): Promise<Message | null> {
+  const response = net.thread.request(peer.id, "blocksByRoot", encodeBlocksByRootRequest([root]));
   for await (const ssz of decodeResponse(response)) {
     const block = blockIn(ssz);
-    if (block?.root !== root) {
-      net.peers.punish(
-        peer,
-        `sent a block that ${block ? "was not asked for" : "does not decode"}`,
-      );
-      // The database logs what does not decode.
-      return block ? undefined : ssz;
-    }
+    const offence = `sent a block that ${block ? "was not asked for" : "does not decode"}`;
+    if (block?.root !== root) net.peers.punish(peer, offence);
+    // The database logs what does not decode.
+    if (!block) return { peer, kind: "block", ssz };
     // An empty proof is an honest peer's way to say that it holds none.
-    if (net.db.verifies && proofOf(splitSignedBlock(asBuffer(ssz)).aggregate).length === 0) break;
+    const lacksProof = proofOf(splitSignedBlock(asBuffer(ssz)).aggregate).length === 0;
+    if (block.root !== root || (lacksProof && net.db.verifies)) break;
     net.metrics.fetched.inc();
-    return ssz;
+    return { peer, kind: "block", ssz };
   }
-  return undefined;
+  return null;
 }

@@ -1,7 +1,7 @@
 import type { BlockRef, PeerFault } from "../../index.js";
 import { abortable, deferred } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
-import { supervise } from "../../shared/supervise.js";
+import { pause } from "../../shared/retry.js";
 import type { NetworkContext } from "./network-context.js";
 import { followReportedHeads, forwardHead } from "./reported-heads.js";
 
@@ -11,8 +11,8 @@ const RETRY_MS = 2000;
 const BACKFILL_RETRY_MS = 60_000;
 
 /** Returns whether the sync caught up, or at least imported a block. */
-async function syncOnce(context: NetworkContext): Promise<boolean> {
-  const { db, peers, sync, needsVouching: announcedOnly, closing: signal } = context;
+async function syncOnce(net: NetworkContext): Promise<boolean> {
+  const { db, peers, sync, needsVouching: announcedOnly, closing: signal } = net;
   const backfill = performance.now() >= sync.backfillDueMs;
   if (backfill) sync.backfillDueMs = performance.now() + BACKFILL_RETRY_MS;
   const onFault = ({ peer, invalid, code, message, slot }: PeerFault): void => {
@@ -23,8 +23,8 @@ async function syncOnce(context: NetworkContext): Promise<boolean> {
   const onStatus = (progress: typeof sync.progress): void => void Object.assign(sync, { progress });
   const onProgress = async ({ root }: BlockRef): Promise<void> => {
     if (peers.trusted.some(({ status }) => status?.head.root === root))
-      await followReportedHeads(context);
-    if (root === db.status().head.root) await forwardHead(context);
+      await followReportedHeads(net);
+    if (root === db.status().head.root) await forwardHead(net);
   };
   const options = { backfill, announcedOnly, signal, onStatus, onFault, onProgress };
   sync.last = await db.syncFrom(peers.forSync, options).finally(() => onStatus(undefined));
@@ -34,17 +34,16 @@ async function syncOnce(context: NetworkContext): Promise<boolean> {
 }
 
 /** Syncs whenever a peer has sent its Status, which costs nothing if no peer is ahead. */
-export function runSyncLoop(context: NetworkContext): Promise<void> {
-  const { db, sync, closing: signal } = context;
-  const logError = (error: unknown): void => {
-    if (!signal.aborted) db.logger.error(`cannot sync: ${messageOf(error)}`);
-  };
-  const syncUntilStalled = async (): Promise<never> => {
-    do {
-      await abortable(sync.requested.promise, signal);
+export async function runSyncLoop(net: NetworkContext): Promise<void> {
+  const { db, sync, closing } = net;
+  while (!closing.aborted) {
+    try {
+      await abortable(sync.requested.promise, closing);
       sync.requested = deferred();
-    } while (await syncOnce(context).catch(logError));
-    throw new Error("the sync made no progress");
-  };
-  return supervise(syncUntilStalled, { backoff: () => RETRY_MS, signal, shouldRetry: () => true });
+      if (await syncOnce(net)) continue;
+    } catch (error) {
+      if (!closing.aborted) db.logger.error(`cannot sync: ${messageOf(error)}`);
+    }
+    await pause(RETRY_MS, closing);
+  }
 }

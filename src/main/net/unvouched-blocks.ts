@@ -4,12 +4,10 @@ import { LRUCache } from "lru-cache";
 import type { Root } from "../../index.js";
 import { sameBytes } from "../../shared/bytes.js";
 import { UNVOUCHED_BLOCKS } from "../../shared/net/limits.js";
-import type { PeerRecord } from "./peer-record.js";
+import type { Message } from "./peer-record.js";
 
-export interface HeldBlock {
+export interface HeldBlock extends Message {
   readonly parentRoot: Root;
-  readonly ssz: Uint8Array;
-  readonly peer: PeerRecord;
   /** Set when gossipsub no longer waits for the verdict, and so will not forward the block. */
   isLate?: boolean;
   /** No root covers a proof, so of two copies that differ one is forged. A range brings the real one. */

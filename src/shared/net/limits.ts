@@ -26,8 +26,8 @@ export const RESPONSE_LIMITS = {
   listed: { first: 32, further: 28 },
   stranger: { first: 24, further: 12 },
 };
-/** While a peer waits for its first answer, one that has not read 1 MiB for this long loses its connection. */
-export const STALLED_RESPONSE_MS = 2000;
+/** A peer that takes so long over 1 MiB loses its connection. Only strangers give way to others. */
+export const STALLED_RESPONSE_MS = { usual: 20_000, whileOthersWait: 2000 };
 /** The bytes that one peer is sent. Past them it waits, and a range of 1,024 blocks still fits a second. */
 export const RESPONSE_RATE: Rate = { burst: 512 * MIB, perSecond: 512 * MIB };
 /** What other work counts as: 256 streams a second use up the rate, and 1,024 roots cost 16 MiB. */

@@ -70,6 +70,7 @@ export function takeOverReads(stream: Stream): () => Read {
  * Resolves once QUIC has copied the bytes, and fails only once it no longer reads them. The
  * stream's own `send` tells neither: after an abort, the native write goes on.
  */
-export function write(stream: Stream, bytes: Uint8Array): Promise<void> {
+export async function write(stream: Stream, bytes: Uint8Array): Promise<void> {
+  if (stream.status !== "open") throw new Error("the stream was cut off");
   return present(natives.get(stream), "the native stream").write(bytes);
 }

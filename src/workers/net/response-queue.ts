@@ -17,7 +17,7 @@ export class ResponseQueue {
 
   constructor(peers: Pick<Connections, "listed" | "hangUp">) {
     this.#peers = peers;
-    setInterval(() => this.#makeRoom(), STALLED_RESPONSE_MS / 8).unref();
+    setInterval(() => this.#hangUpOnStalled(), STALLED_RESPONSE_MS.whileOthersWait / 8).unref();
   }
 
   async run(peer: string, send: (answer: OpenResponse) => Promise<void>): Promise<void> {
@@ -50,11 +50,13 @@ export class ResponseQueue {
     }
   }
 
-  /** A write cannot be cancelled, so only the end of its connection frees its room. */
-  #makeRoom(): void {
-    if ([...this.#waiting.keys()].every((answer) => this.#countOf(answer) > 0)) return;
-    for (const { peer, progressMs } of this.#running)
-      if (!this.#peers.listed.has(peer) && performance.now() - progressMs > STALLED_RESPONSE_MS)
-        this.#peers.hangUp(peer);
+  /** A write cannot be cancelled, so only the end of its connection frees its room and its memory. */
+  #hangUpOnStalled(): void {
+    const isRoomNeeded = [...this.#waiting.keys()].some((answer) => this.#countOf(answer) === 0);
+    for (const { peer, progressMs } of this.#running) {
+      const givesWay = isRoomNeeded && !this.#peers.listed.has(peer);
+      const limitMs = STALLED_RESPONSE_MS[givesWay ? "whileOthersWait" : "usual"];
+      if (performance.now() - progressMs > limitMs) this.#peers.hangUp(peer);
+    }
   }
 }

@@ -1,6 +1,6 @@
 import type { Connection, Libp2p, Stream } from "@libp2p/interface";
 import { deferred, ignore } from "../../shared/async.js";
-import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
+import { MIB, RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { COST_BYTES, MAX_REQUEST_BYTES } from "../../shared/net/limits.js";
 import type { RequestKind } from "../../shared/net/messages.js";
 import { transferCopy } from "../../shared/net/transfer-copy.js";
@@ -8,13 +8,15 @@ import { ChunkScanner } from "../../shared/wire/chunk-scanner.js";
 import { RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import { PROTOCOL_IDS } from "../../shared/wire/requests.js";
 import type { Connections } from "./connections.js";
+import { write } from "./quic-streams.js";
 import { type OpenResponse, ResponseQueue } from "./response-queue.js";
-import { sendSharedBytes } from "./send-shared-bytes.js";
 
 /** Longer than the responder's own limit, whose error chunk says more than a reset does. */
 const STREAM_LIFE_MS = RESPONSE_TIMEOUT_MS + 5000;
 /** Some clients open Status with no request at all, and wait. */
 const EMPTY_STATUS_WAIT_MS = 1000;
+/** A write cannot be cancelled, so this much may still go out after the stream is aborted. */
+const WRITE_BYTES = MIB;
 
 interface Request {
   readonly bytes: Uint8Array;
@@ -75,9 +77,10 @@ export async function serveRequests(node: Libp2p, peers: Connections): Promise<v
           if (isMalformed && !peer.rateLimits.malformedRequests.take(1))
             peers.drop(peer, "kept sending malformed requests");
           await peers.throttle(peer, Math.max(piece.length, COST_BYTES.leastPiece));
-          await sendSharedBytes(stream, connection, piece, () => {
+          for (let at = 0; at < piece.length; at += WRITE_BYTES) {
+            await write(stream, piece.subarray(at, at + WRITE_BYTES));
             answer.progressMs = performance.now();
-          });
+          }
         }
       } finally {
         await host.closeAnswer(id);
