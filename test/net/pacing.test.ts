@@ -74,6 +74,17 @@ test("a peer may make cheap requests of any kind as fast as they are answered", 
   expect(await node.metric("verity_dropped_peers_total")).toBe(0);
 });
 
+test("requests that are cancelled before they are whole do not count as malformed", async () => {
+  const { chain, node, peer, ask } = await connect();
+  const request = encodeBlocksByRangeRequest(1, 1);
+  for (let count = 0; count < 30; count++)
+    await ask(PROTOCOL_IDS.blocksByRange, request.subarray(0, count % 12));
+  expect(payloadsOf(await ask(PROTOCOL_IDS.blocksByRange, request))).toEqual([
+    Buffer.from(chain.block(1)),
+  ]);
+  expect([peer.isConnected(), await node.metric("verity_dropped_peers_total")]).toEqual([true, 0]);
+});
+
 test("requests past those that are answered at a time wait their turn", {
   tags: "long",
 }, async () => {
@@ -140,14 +151,16 @@ function stalledQueue() {
   });
   const ask = async (peer: string, count = 1) => {
     for (let at = 0; at < count; at++)
-      void queue.run(peer, async (answer) => {
-        if (!hungUp.has(peer)) await new Promise<void>((end) => running.set(answer, { peer, end }));
+      void queue.run(peer, async () => {
+        const answer = {};
+        if (!hungUp.has(peer))
+          await queue.watch(peer, new Promise((end) => running.set(answer, { peer, end })));
         running.delete(answer);
       });
     await Promise.resolve();
   };
   const countOf = (id: string) => [...running.values()].filter(({ peer }) => peer === id).length;
-  return { ask, countOf, hungUp, total: () => running.size };
+  return { queue, ask, countOf, hungUp, total: () => running.size };
 }
 
 test("a few strangers cannot take the room of another, nor any number that of a listed peer", async () => {
@@ -176,7 +189,8 @@ test("strangers that do not read give way to one that has no answer in progress"
 test("any peer that stops reading loses its connection, which frees the memory of its write", async () => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
-  const { ask, hungUp } = stalledQueue();
+  const { queue, ask, hungUp } = stalledQueue();
+  void queue.run("waits for our disk", () => new Promise(() => {}));
   await ask("listed");
   await vi.advanceTimersByTimeAsync(19_000);
   expect([...hungUp]).toEqual([]);

@@ -74,15 +74,31 @@ describe("without a verifier", () => {
     expect(db.status().head.root).not.toBe(chain.root(6));
   });
 
-  it("neither of two copies with different proofs is taken", () => {
+  it("no copy is taken once two have different proofs, however much else is held", () => {
     const ssz = testChain().block(1);
-    const block = { ...identifyBlock(ssz), ssz };
+    const block: any = { ...identifyBlock(ssz), ssz };
     const held = new UnvouchedBlocks();
-    for (const copy of [ssz.subarray(0, -1), ssz, ssz])
-      held.hold(block.root, { ...block, ssz: copy } as any);
+    for (const copy of [ssz.subarray(0, -1), ssz]) held.add({ ...block, ssz: copy });
+    for (let junk = 0; junk < 300; junk++) held.add({ ...block, root: `0x${junk}` });
+    held.add(block);
     expect(held.vouchFor(block.root)).toEqual([]);
-    held.hold(block.root, block as any);
-    expect(held.vouchFor(block.root)).toEqual([]);
+  });
+
+  it("an ancestor of a block that was vouched for is taken, whenever it comes", {
+    tags: "long",
+  }, async () => {
+    const chain = testChain();
+    const { head, relay, accept } = await followRelay(chain, { byRoot: [chain.block(4)] });
+    relay(chain.block(3), chain.block(5));
+    accept(5);
+    await eventually(head).toBe(5);
+
+    const late = await followRelay(chain);
+    late.accept(4);
+    late.relay(chain.block(4));
+    await eventually(() => late.node.db.missingRoots()).toEqual([chain.root(3)]);
+    late.relay(chain.block(3));
+    await eventually(late.head).toBe(4);
   });
 
   it.each([20, 34])(

@@ -7,7 +7,7 @@ interface Connection {
   readonly address: string;
   readonly direction: Direction;
   readonly atMs: number;
-  /** When the peer may be asked for its Status again. */
+  /** When the peer may be asked for its Status again: never, while a request is open. */
   nextAskMs: number;
 }
 
@@ -19,7 +19,7 @@ export class PeerRecord {
   addresses: string[] = [];
   client = "unknown";
   connection: Connection | undefined;
-  /** The dials since its last lasting connection, and when the next is due. */
+  /** The dials since its last lasting connection, and when the next is due: never, during one. */
   redial = { count: 0, dueMs: 0 };
   /** Why it cannot be reached, or tells no Status. */
   lastError: string | undefined;

@@ -5,8 +5,8 @@ import { readLimited } from "../files/read-limited.js";
 import { findConflict } from "./finality-conflict.js";
 import type { NetworkContext } from "./network-context.js";
 import type { PeerRecord } from "./peer-record.js";
-import { followReportedHeads, forwardHead } from "./reported-heads.js";
-import { submit } from "./submit-gossip.js";
+import { followReportedHeads } from "./reported-heads.js";
+import { submitChain } from "./submit-gossip.js";
 
 /** However many blocks a peer delivers, it is not asked more often than this. */
 const MIN_ASK_MS = 50;
@@ -15,10 +15,7 @@ async function record(net: NetworkContext, peer: PeerRecord, status: PeerStatus)
   const [{ db, peers, sync }, { connection }, { root }] = [net, peer, status.head];
   if (!peers.trusted.includes(peer)) return peers.update(peer, connection && { status });
   // Held blocks go in before a sync learns of the head, so that it does not fetch them.
-  const vouched = net.unvouched.vouchFor(root);
-  let last = Promise.resolve(false);
-  for (const block of vouched) last = block.isAccepted = last.then(() => submit(net, block));
-  if ((await last) && vouched.some(({ isLate }) => isLate)) await forwardHead(net);
+  await submitChain(net, net.unvouched.vouchFor(root));
   await net.clock.reported(root, peer.isListed);
   const conflict = await findConflict(db, status, peer.conflict);
   if (peer.connection !== connection) return;

@@ -1,26 +1,14 @@
-import {
-  decodeResponse,
-  encodeBlocksByRootRequest,
-  identifyBlock,
-  type Root,
-} from "../../index.js";
+import { decodeResponse, encodeBlocksByRootRequest, type Root } from "../../index.js";
 import { asBuffer } from "../../shared/bytes.js";
 import { messageOf } from "../../shared/errors.js";
 import { proofOf, splitSignedBlock } from "../../shared/ssz/block-bytes.js";
 import type { NetworkContext } from "./network-context.js";
 import type { Message, PeerRecord } from "./peer-record.js";
 import { forwardHead } from "./reported-heads.js";
+import { type BlockMessage, blockIn } from "./unvouched-blocks.js";
 
 /** A peer that leaves its requests open stalls no more than these. */
 const FETCHES_PER_PEER = 2;
-
-export function blockIn(ssz: Uint8Array): ReturnType<typeof identifyBlock> | undefined {
-  try {
-    return identifyBlock(ssz);
-  } catch {
-    return undefined;
-  }
-}
 
 /** Passes a message to the database, and fetches the block that it waits for. Returns whether it was accepted. */
 export async function submit(net: NetworkContext, { peer, kind, ssz }: Message): Promise<boolean> {
@@ -28,29 +16,37 @@ export async function submit(net: NetworkContext, { peer, kind, ssz }: Message):
   const { verdict, missingRoot, ...fault } = await net.db.receiveGossip(kind, ssz, options);
   if (verdict === "reject") net.peers.countInvalid(peer, kind, fault);
   if (verdict === "accept" && kind === "block") peer.deliveredMs = performance.now();
-  // The sender has the block, or will soon. But a vote may name one that no peer has accepted.
-  if (missingRoot && (kind === "block" || !net.needsVouching)) fetchBlock(net, peer, missingRoot);
+  // Whoever sent the message has the block, or will soon.
+  if (missingRoot) fetchBlock(net, peer, missingRoot);
   return verdict === "accept";
 }
 
-/** Asks another peer for each block that is still missing. Without a verifier, a sync does that. */
+/** Submits blocks in order, and forwards the new head unless gossipsub will. */
+export async function submitChain(net: NetworkContext, blocks: BlockMessage[]): Promise<void> {
+  let last = Promise.resolve(false);
+  for (const block of blocks) last = block.isAccepted = last.then(() => submit(net, block));
+  if ((await last) && blocks.some(({ isAwaited }) => !isAwaited)) await forwardHead(net);
+}
+
+/** Asks another peer for each block that is still missing. */
 export function fetchMissingBlocks(net: NetworkContext): void {
-  const sources = net.needsVouching ? [] : net.peers.trusted.filter(({ conflict }) => !conflict);
+  const sources = net.peers.trusted.filter(({ conflict }) => !conflict);
   for (const root of net.db.missingRoots()) sources.some((peer) => fetchBlock(net, peer, root));
 }
 
 /** Returns whether the peer is asked. */
 function fetchBlock(net: NetworkContext, peer: PeerRecord, root: Root): boolean {
-  const { db, sync, askedRoots, unvouched } = net;
-  // Ranges bring many missing blocks far sooner, and settle which of two copies is real.
-  const isSyncing = sync.progress?.phase === "forward" && sync.progress.blocksPerSecond > 0;
-  if (isSyncing || unvouched.has(root)) return false;
+  const { db, sync, askedRoots, unvouched, needsVouching } = net;
+  // A vote may name a block that no peer has accepted.
+  if (needsVouching && !unvouched.vouchedFor.has(root)) return false;
+  // Ranges bring many missing blocks far sooner than one request for each.
+  if (sync.progress?.phase === "forward" && sync.progress.blocksPerSecond > 0) return false;
   if (peer.openFetches >= FETCHES_PER_PEER || askedRoots.has(peer.id + root)) return false;
   askedRoots.set(peer.id + root, true);
   peer.openFetches++;
   download(net, peer, root)
     .finally(() => peer.openFetches--)
-    .then(async (block) => block && (await submit(net, block)) && forwardHead(net))
+    .then((block) => block && submitChain(net, needsVouching ? unvouched.add(block) : [block]))
     .catch((error) => db.logger.debug(`no block ${root} from ${peer.id}: ${messageOf(error)}`));
   return true;
 }
@@ -59,19 +55,20 @@ async function download(
   net: NetworkContext,
   peer: PeerRecord,
   root: Root,
-): Promise<Message | null> {
+): Promise<BlockMessage | null> {
   const response = net.thread.request(peer.id, "blocksByRoot", encodeBlocksByRootRequest([root]));
   for await (const ssz of decodeResponse(response)) {
-    const block = blockIn(ssz);
+    const message: Message = { peer, kind: "block", ssz };
+    const block = blockIn(message);
     const offence = `sent a block that ${block ? "was not asked for" : "does not decode"}`;
     if (block?.root !== root) net.peers.punish(peer, offence);
     // The database logs what does not decode.
-    if (!block) return { peer, kind: "block", ssz };
+    if (!block) await submit(net, message);
+    if (block?.root !== root) break;
     // An empty proof is an honest peer's way to say that it holds none.
-    const lacksProof = proofOf(splitSignedBlock(asBuffer(ssz)).aggregate).length === 0;
-    if (block.root !== root || (lacksProof && net.db.verifies)) break;
+    if (net.db.verifies && proofOf(splitSignedBlock(asBuffer(ssz)).aggregate).length === 0) break;
     net.metrics.fetched.inc();
-    return { peer, kind: "block", ssz };
+    return { ...block, isAwaited: false };
   }
   return null;
 }

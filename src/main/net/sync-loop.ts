@@ -17,7 +17,9 @@ async function syncOnce(net: NetworkContext): Promise<boolean> {
   if (backfill) sync.backfillDueMs = performance.now() + BACKFILL_RETRY_MS;
   const onFault = ({ peer, invalid, code, message, slot }: PeerFault): void => {
     const place = slot === undefined ? "" : `, at slot ${slot}`;
-    if (invalid) peers.drop(peers.get(peer), `sent an invalid range (${code}: ${message}${place})`);
+    // A peer may send several invalid things before it is gone.
+    if (invalid && !peers.get(peer).lastError)
+      peers.drop(peers.get(peer), `sent an invalid range (${code}: ${message}${place})`);
     else db.logger.debug(`sync from ${peer}: ${code}: ${message}`);
   };
   const onStatus = (progress: typeof sync.progress): void => void Object.assign(sync, { progress });

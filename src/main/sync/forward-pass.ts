@@ -13,8 +13,8 @@ const LOOKUP_BYTES = 256 * 1024;
 
 /** Follows a branch upwards from a slot, for as far as any peer has it. */
 export class ForwardPass extends Pass {
-  /** Set if the leader's chain must be looked for below the start: the slot of its first block. */
-  missedSlot: number | undefined;
+  /** If the leader's chain must be looked for below the start, its block that did not connect. */
+  miss: { readonly slot: number; readonly isFirstBlock?: boolean } | undefined;
   /** The peer whose head it was started for. That one alone is asked, until a block is imported. */
   readonly #leader: PeerState | undefined;
   /** The slot after the highest block that connected. */
@@ -141,12 +141,13 @@ export class ForwardPass extends Pass {
   }
 
   #excludeAsOtherBranch(peer: PeerState): void {
-    const [[slot], { connected, passedOver }] = [this.#unconnected, this.#counts];
+    const [slot = this.#nextSlot] = this.#unconnected.splice(0);
+    const { connected, passedOver } = this.#counts;
     const message = `the peer did not send the parent of its block of slot ${slot}`;
     this.exclude(peer);
     if (!this.#leader || this.importer.progress.last) return;
     // If most of the leader's blocks connected, starting from a lower slot cannot help.
     if (connected > passedOver) this.fail(peer, { code: "UNKNOWN_PARENT_BLOCK", message, slot });
-    else this.missedSlot = connected === 0 ? slot : 0;
+    else this.miss = { slot, isFirstBlock: connected === 0 };
   }
 }

@@ -44,13 +44,13 @@ export class Importer {
     this.#changed.resolve();
   }
 
-  /** Waits for what was given. The block that failed, if one did, is readable during `onFailure`. */
-  async finish(onFailure: (block: FailedBlock) => void): Promise<void> {
+  /** Waits for what was given. `onEnd` gets the block that failed, if one did, while it is readable. */
+  async finish(onEnd: (failed?: FailedBlock) => void): Promise<void> {
     this.#close();
     try {
       const { failure } = await this.#result;
       const [block] = this.pending.values();
-      if (failure && block && !this.#sync.options.signal.aborted) onFailure({ ...block, failure });
+      if (!this.#sync.options.signal.aborted) onEnd(failure && block && { ...block, failure });
     } finally {
       for (const { chunk } of this.pending.values()) chunk.buffer.release();
       for (const { block } of this.unannounced.held.values()) block.chunk.buffer.release();

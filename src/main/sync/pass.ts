@@ -63,7 +63,7 @@ export abstract class Pass {
     return false;
   }
 
-  /** Whether a batch may take so much more memory. An eighth is kept for the first, which is needed next. */
+  /** Returns whether a batch may take more memory. The first has an eighth kept for it, and may cancel others. */
   makeRoom(batch: Batch, bytes: number): boolean {
     const { sync, batches } = this;
     const fits = (share = 1): boolean => sync.heldBytes + bytes <= share * sync.options.aheadBytes;
@@ -102,8 +102,8 @@ export abstract class Pass {
   }
 
   /** Cancels every request, and waits for the blocks that are with the importer. */
-  end(onFailure: (block: FailedBlock) => void): Promise<void> {
+  end(onEnd: (failed?: FailedBlock) => void): Promise<void> {
     for (const batch of this.batches.splice(0)) batch.drop();
-    return this.importer.finish(onFailure);
+    return this.importer.finish(onEnd);
   }
 }

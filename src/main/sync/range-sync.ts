@@ -63,20 +63,26 @@ export class RangeSync {
     const sync = this.#sync;
     const { tree, head } = sync.deps.forkChoice;
     const floor = tree.anchor.slot + 1;
-    let [end, slot] = [sync.endOf(peer), floor];
+    let end = sync.endOf(peer);
     let start = Math.min(head.slot + 1, end - 1);
+    let miss: ForwardPass["miss"];
     for (let stepSlots = FIRST_STEP_SLOTS; Math.max(floor, peer.lowestServed) < end; ) {
       if (peer.lowestServed <= floor) start = Math.max(start, floor);
       else if (start < peer.lowestServed) start = Math.floor((peer.lowestServed + end - 1) / 2);
       const pass = new ForwardPass(sync, start, peer);
       await this.#runPass(pass);
-      if (pass.missedSlot !== undefined) {
-        [end, slot, start] = [start, pass.missedSlot || start, start - stepSlots];
-        stepSlots *= 2;
-      } else if (start >= peer.lowestServed || pass.importer.progress.last) return;
+      const isRefused = start < peer.lowestServed && !pass.importer.progress.last;
+      if (!pass.miss && !isRefused) return;
+      if (!pass.miss) continue;
+      miss = pass.miss;
+      end = start;
+      start -= stepSlots;
+      stepSlots *= 2;
     }
     // Some peers refuse nothing, and leave out what they have pruned.
-    const lowest = Math.max(peer.lowestServed, slot > floor + FIRST_STEP_SLOTS ? slot : 0);
+    const { slot, isFirstBlock } = miss ?? { slot: floor };
+    const isLeftOut = isFirstBlock && slot > floor + FIRST_STEP_SLOTS;
+    const lowest = Math.max(peer.lowestServed, isLeftOut ? slot : 0);
     peer.failedPasses.forward = MAX_FAILED_PASSES;
     peer.failure =
       lowest > floor
@@ -100,17 +106,18 @@ export class RangeSync {
         await sync.wait();
       }
     } finally {
-      await pass.end((block) => this.#onImportFailure(pass, block));
+      await pass.end((failed) => this.#onImportEnd(pass, failed));
     }
     return steps > 0;
   }
 
-  #onImportFailure(pass: Pass, block: FailedBlock): void {
+  #onImportEnd(pass: Pass, block: FailedBlock | undefined): void {
+    if (pass.importer.progress.last) this.#crashes = 0;
+    if (!block) return;
     const [sync, { peer, failure }] = [this.#sync, block];
     // An empty proof is how a peer says that it holds none.
     const lacksProof = failure.code === "INVALID_BLOCK_PROOF" && !block.hasProof;
     if (!lacksProof) logRejectedChunk(sync.deps.rejections, block.chunk, failure, peer.source);
-    if (pass.importer.progress.last) this.#crashes = 0;
     if (lacksProof || failure.code === "BLOCK_TOO_FAR_IN_FUTURE") pass.fail(peer, failure);
     else if (isRejection(failure)) sync.ban(peer, failure);
     else if (++this.#crashes >= MAX_CRASHES) {

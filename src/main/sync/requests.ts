@@ -15,8 +15,9 @@ const FAILING_SCORE = -17;
 
 export function sendRequest(pass: Pass, peer: PeerState, batch: Batch): void {
   const { sync } = pass;
-  const times = { startedMs: sync.nowMs, lastDataMs: sync.nowMs, blockedMs: sync.blockedMs };
-  Object.assign(batch, { state: "downloading", peer, times });
+  batch.state = "downloading";
+  batch.peer = peer;
+  batch.times = { startedMs: sync.nowMs, lastDataMs: sync.nowMs, blockedMs: sync.blockedMs };
   const take = (minBytes: number): PooledBuffer => {
     const bytes = BufferPool.sizeFor(minBytes);
     if (!pass.makeRoom(batch, bytes)) {

@@ -53,6 +53,7 @@ wrapper.readFromStream = function () {
 /** Stops the library from reading a stream. Between calls of the returned function the sender is held back. */
 export function takeOverReads(stream: Stream): () => Read {
   const source = present(natives.get(stream), "the native stream");
+  // The library also gets the result of its pending read, but never uses it.
   const early = [(stream as TransportStream).readBuffer.subarray(), latestReads.get(source)];
   const end = deferred<null>();
   ends.set(source, end.promise);

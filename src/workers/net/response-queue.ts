@@ -2,35 +2,38 @@ import { deferred } from "../../shared/async.js";
 import { RESPONSE_LIMITS, STALLED_RESPONSE_MS } from "../../shared/net/limits.js";
 import type { Connections } from "./connections.js";
 
-export interface OpenResponse {
-  readonly peer: string;
-  /** When it began, or its peer last took a write. */
-  progressMs: number;
-}
+type Peers = Pick<Connections, "listed" | "hangUp">;
+type OpenResponse = { readonly peer: string };
 
 /** Limits the responses in progress, and starts next that of the peer with the fewest. */
 export class ResponseQueue {
-  readonly #peers: Pick<Connections, "listed" | "hangUp">;
+  readonly #peers: Peers;
   readonly #running = new Set<OpenResponse>();
   /** QUIC bounds each peer's streams, and so these. */
   readonly #waiting = new Map<OpenResponse, () => void>();
+  readonly #writes = new Set<{ readonly peer: string; readonly startedMs: number }>();
 
-  constructor(peers: Pick<Connections, "listed" | "hangUp">) {
+  constructor(peers: Peers) {
     this.#peers = peers;
     setInterval(() => this.#hangUpOnStalled(), STALLED_RESPONSE_MS.whileOthersWait / 8).unref();
   }
 
-  async run(peer: string, send: (answer: OpenResponse) => Promise<void>): Promise<void> {
-    const [answer, turn] = [{ peer, progressMs: 0 }, deferred()];
+  async run(peer: string, send: () => Promise<void>): Promise<void> {
+    const [answer, turn] = [{ peer }, deferred()];
     this.#waiting.set(answer, turn.resolve);
     this.#startWaiting();
     await turn.promise;
-    try {
-      await send(answer);
-    } finally {
+    await send().finally(() => {
       this.#running.delete(answer);
       this.#startWaiting();
-    }
+    });
+  }
+
+  /** A write cannot be cancelled, so if it stalls, the peer's connection is closed. */
+  watch(peer: string, writing: Promise<void>): Promise<void> {
+    const write = { peer, startedMs: performance.now() };
+    this.#writes.add(write);
+    return writing.finally(() => this.#writes.delete(write));
   }
 
   #countOf({ peer }: OpenResponse): number {
@@ -44,19 +47,18 @@ export class ResponseQueue {
         if (this.#running.size >= (count ? room.further : room.first)) continue;
         if (this.#countOf(answer) !== count) continue;
         this.#waiting.delete(answer);
-        this.#running.add(Object.assign(answer, { progressMs: performance.now() }));
+        this.#running.add(answer);
         start();
       }
     }
   }
 
-  /** A write cannot be cancelled, so only the end of its connection frees its room and its memory. */
   #hangUpOnStalled(): void {
     const isRoomNeeded = [...this.#waiting.keys()].some((answer) => this.#countOf(answer) === 0);
-    for (const { peer, progressMs } of this.#running) {
+    for (const { peer, startedMs } of this.#writes) {
       const givesWay = isRoomNeeded && !this.#peers.listed.has(peer);
       const limitMs = STALLED_RESPONSE_MS[givesWay ? "whileOthersWait" : "usual"];
-      if (performance.now() - progressMs > limitMs) this.#peers.hangUp(peer);
+      if (performance.now() - startedMs > limitMs) this.#peers.hangUp(peer);
     }
   }
 }

@@ -9,7 +9,7 @@ import { RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import { PROTOCOL_IDS } from "../../shared/wire/requests.js";
 import type { Connections } from "./connections.js";
 import { write } from "./quic-streams.js";
-import { type OpenResponse, ResponseQueue } from "./response-queue.js";
+import { ResponseQueue } from "./response-queue.js";
 
 /** Longer than the responder's own limit, whose error chunk says more than a reset does. */
 const STREAM_LIFE_MS = RESPONSE_TIMEOUT_MS + 5000;
@@ -20,8 +20,8 @@ const WRITE_BYTES = MIB;
 
 interface Request {
   readonly bytes: Uint8Array;
-  /** Unpacked, or 0 if it is malformed. */
-  readonly payloadBytes: number;
+  /** Unpacked. It is 0 if the request is malformed, and absent if it is cut short, as a cancelled one is. */
+  readonly payloadBytes?: number;
 }
 
 /** Resolves as soon as the request is whole or malformed, for not every client closes its side. */
@@ -30,7 +30,7 @@ function readRequest(stream: Stream, kind: RequestKind, onExcess: () => void): P
   const scanner = new ChunkScanner(MAX_REQUEST_BYTES, "request");
   const { promise, resolve } = deferred<Request>();
   let sizeBytes = 0;
-  const finish = (payloadBytes = 0): void =>
+  const finish = (payloadBytes?: number): void =>
     resolve({ bytes: buffer.subarray(0, sizeBytes), payloadBytes });
   const read = async (): Promise<void> => {
     for await (const piece of stream) {
@@ -42,7 +42,7 @@ function readRequest(stream: Stream, kind: RequestKind, onExcess: () => void): P
         if (chunk) finish(chunk.payloadBytes);
       } catch {
         // The responder finds the same fault, and tells the peer.
-        finish();
+        finish(0);
       }
     }
   };
@@ -63,31 +63,30 @@ export async function serveRequests(node: Libp2p, peers: Connections): Promise<v
     const peer = peers.of(connection.remotePeer.toString());
     const timer = setTimeout(() => stream.abort(new Error("it took too long")), STREAM_LIFE_MS);
     stream.addEventListener("close", () => clearTimeout(timer));
-    const request = await readRequest(stream, kind, () =>
+    const { bytes, payloadBytes } = await readRequest(stream, kind, () =>
       peers.drop(peer, `sent a request of over ${MAX_REQUEST_BYTES} bytes`),
     );
-    await peers.throttle(peer, request.payloadBytes * COST_BYTES.requestByte);
-    const send = async (answer: Partial<OpenResponse>): Promise<void> => {
+    await peers.throttle(peer, (payloadBytes ?? 0) * COST_BYTES.requestByte);
+    const send = async (): Promise<void> => {
       if (stream.status !== "open") return;
       const id = ++lastId;
-      await host.respond(id, kind, transferCopy(request.bytes));
+      await host.respond(id, kind, transferCopy(bytes));
       try {
         for (let piece = await host.nextPiece(id); piece; piece = await host.nextPiece(id)) {
-          const isMalformed = piece[0] === RESPONSE_CODES.INVALID_REQUEST;
+          const isMalformed =
+            piece[0] === RESPONSE_CODES.INVALID_REQUEST && payloadBytes !== undefined;
           if (isMalformed && !peer.rateLimits.malformedRequests.take(1))
             peers.drop(peer, "kept sending malformed requests");
           await peers.throttle(peer, Math.max(piece.length, COST_BYTES.leastPiece));
-          for (let at = 0; at < piece.length; at += WRITE_BYTES) {
-            await write(stream, piece.subarray(at, at + WRITE_BYTES));
-            answer.progressMs = performance.now();
-          }
+          for (let at = 0; at < piece.length; at += WRITE_BYTES)
+            await queue.watch(peer.id, write(stream, piece.subarray(at, at + WRITE_BYTES)));
         }
       } finally {
         await host.closeAnswer(id);
       }
     };
     // Status skips the queue, because it is cheap and a peer that gets none may disconnect.
-    await (kind === "status" ? send({}) : queue.run(peer.id, send));
+    await (kind === "status" ? send() : queue.run(peer.id, send));
     await stream.close();
   }
 
