@@ -63,6 +63,26 @@ test("backfill asks again for a slot whose answer ended after the side block", a
   expect(result).toMatchObject({ servedFromSlot: 0, faults: [] });
 });
 
+test.each([false, true])(
+  "what a forked peer lacks is backfilled in ranges, with roots %s",
+  async (hasRoots) => {
+    let requests = 0;
+    const plain = chain.peer("plain", (blocks) => {
+      requests++;
+      return [responseOf(blocks)];
+    });
+    const head = chain.at(50);
+    const forked = {
+      ...fork.peer("forked"),
+      requestRoots: hasRoots ? async function* () {} : undefined,
+    };
+    const peers = [forked, plain].map((peer) => ({ ...peer, status: { head, finalized: head } }));
+    const result = await (await fromCheckpoint()).syncFrom(peers, { backfill: true });
+    expect(result).toMatchObject({ servedFromSlot: 0, faults: [{ peer: "forked" }] });
+    expect(requests).toBeLessThan(6);
+  },
+);
+
 test("the search for a fork goes on though the peer's side blocks lead to our chain", async () => {
   const ours = smallChain({ slots: 90, stalls: [{ from: 21, to: 90 }] });
   const sideChain = smallChain({ slots: 100, stalls: [{ from: 5, to: 100 }] });

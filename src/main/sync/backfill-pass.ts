@@ -3,13 +3,19 @@ import { Batch, type Download, type SlotRange } from "./batch.js";
 import { Pass } from "./pass.js";
 import type { PeerState } from "./peer-state.js";
 
+const isFree = (batch?: Batch): batch is Batch => batch?.state === "queued" && !batch.pinnedTo;
+
 /** Fetches the blocks that the anchor's history names, newest first so that `servedFromSlot` falls. */
 export class BackfillPass extends Pass {
   override advance(): boolean {
     super.advance();
-    this.batches = this.batches.filter((batch) => {
+    this.batches = this.batches.filter((batch, at) => {
       if (batch.state === "queued") batch.to = this.#highestWanted(batch) + 1;
-      return batch.from < batch.to;
+      const next = this.batches[at + 1];
+      if (!isFree(batch) || !isFree(next) || next.to > batch.from) return batch.from < batch.to;
+      // A peer on another branch leaves many single slots behind, which one request can cover.
+      next.to = batch.to;
+      return false;
     });
     return super.advance();
   }
