@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { appendFileSync, writeFileSync } from "node:fs";
@@ -27,6 +28,20 @@ describe("a bootnode", () => {
     const node = await startNode(chain, 0, { bootnodes });
     await eventually(() => node.network.status().peers).toBe(1);
     expect(await node.metric("lean_peer_connection_events_total", "timeout")).toBe(0);
+  });
+
+  it("that has moved is dialled at once, though its old connection seems alive", {
+    tags: "long",
+  }, async () => {
+    const [chain, nodeKey] = [testChain(), randomBytes(32)];
+    const [before, after] = [
+      await startNode(chain, 5, { nodeKey }),
+      await startNode(chain, 9, { nodeKey }),
+    ];
+    const { db, network } = await startNode(chain, 0, { bootnodes: [before.address] });
+    await eventually(() => db.status().head.slot).toBe(5);
+    await network.setBootnodes([after.address]);
+    await eventually(() => db.status().head.slot).toBe(9);
   });
 
   it("may have a host name, also beside its IP", { tags: "long" }, async () => {

@@ -43,7 +43,7 @@ export function createNodeRoutes(db: Database, { network }: HttpOptions): Hono {
       const hasPeer = syncStatus() !== "idle";
       if (hasPeer && !isBehind()) return c.json({ status: "ready" });
       const message = hasPeer
-        ? `the head is ${distance()} slots behind the clock`
+        ? `the head is ${distance()} slots behind the clock${syncStatus() === "syncing" ? ", and a peer is ahead" : ""}`
         : "there is no peer to follow";
       return c.json({ error: { code: "NOT_READY", message } }, 503);
     })

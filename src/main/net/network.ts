@@ -13,7 +13,7 @@ export interface Network {
   syncStatus(): "idle" | "syncing" | "synced";
   /** The peers that are connected or listed. */
   peers(): PeerInfo[];
-  /** Replaces the bootnodes. One that is no longer listed is disconnected. */
+  /** Replaces the bootnodes. One that is no longer listed at an address is disconnected. */
   setBootnodes(bootnodes: readonly string[]): Promise<void>;
   /**
    * Imports the SSZ of a `SignedBlock`, then gossips it, and returns to how many peers. What the

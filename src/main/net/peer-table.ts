@@ -69,12 +69,13 @@ export class PeerTable {
     else this.forSync.set({ id, client, status, score, requestRange, requestRoots });
   }
 
-  /** A peer that is no longer listed is disconnected. */
+  /** A peer that loses an address is disconnected, since it has left or moved. */
   list(bootnodes: readonly Bootnode[]): void {
     for (const id of new Set([...this.all, ...bootnodes].map((peer) => peer.id))) {
       const peer = this.get(id);
       const addresses = bootnodes.filter((it) => it.id === id).map(({ address }) => address);
-      if (peer.isListed && addresses.length === 0) this.#thread.notify((api) => api.hangUp(id));
+      const hasMoved = peer.addresses.some((address) => !addresses.includes(address));
+      if (hasMoved) this.#thread.notify((api) => api.hangUp(id));
       this.update(peer, { addresses, redial: { count: 0, dueMs: 0 } });
     }
     this.#thread.setListed(bootnodes.map(({ id }) => id));

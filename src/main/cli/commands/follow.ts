@@ -59,8 +59,8 @@ function reloadBootnodesOnHangup(
   const inTurn = pLimit(1);
   const reload = (): Promise<void> =>
     inTurn(async () => {
-      const bootnodes = await bootnodesOf(flags);
-      await network.setBootnodes(bootnodes);
+      await network.setBootnodes(await bootnodesOf(flags));
+      const bootnodes = network.peers().filter(({ listed }) => listed);
       printStderr(`Read ${flags.bootnodes} again. Bootnodes: ${bootnodes.length}.`);
     }).catch((error: unknown) =>
       logger.warn(`the bootnodes stay as they were: ${messageOf(error)}`),
