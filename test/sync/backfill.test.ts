@@ -119,6 +119,20 @@ test("backfill asks for the rest of a short answer, and again after an outage", 
   });
 });
 
+test("backfill gets through many batches from a peer that sends three blocks an answer", async () => {
+  const large = smallChain({ slots: 50, proofBytes: 100_000 });
+  const checkpoint = await checkpointOf(await large.engine(), 50);
+  const db = await open({ genesis: large.genesis, checkpoint });
+  const peer = large.peer("terse", (blocks) => [responseOf(blocks.slice(0, 3))]);
+  const options = {
+    backfill: true,
+    rangeSlots: 16,
+    aheadBytes: 2 ** 20,
+    signal: AbortSignal.timeout(60_000),
+  };
+  expect(await db.syncFrom([peer], options)).toMatchObject({ servedFromSlot: 0, faults: [] });
+});
+
 test("a block that comes without its proof is asked of another peer", async () => {
   const db = await open({ genesis, checkpoint: await checkpointAt(100) });
   const proofless = chain.peer("proofless", (blocks) => [responseOf(blocks.map(withoutProof))]);

@@ -3,19 +3,13 @@ import { Batch, type Download, type SlotRange } from "./batch.js";
 import { Pass } from "./pass.js";
 import type { PeerState } from "./peer-state.js";
 
-const isFree = (batch?: Batch): batch is Batch => batch?.state === "queued" && !batch.pinnedTo;
-
 /** Fetches the blocks that the anchor's history names, newest first so that `servedFromSlot` falls. */
 export class BackfillPass extends Pass {
   override advance(): boolean {
     super.advance();
-    this.batches = this.batches.filter((batch, at) => {
+    this.batches = this.batches.filter((batch) => {
       if (batch.state === "queued") batch.to = this.#highestWanted(batch) + 1;
-      const next = this.batches[at + 1];
-      if (!isFree(batch) || !isFree(next) || next.to > batch.from) return batch.from < batch.to;
-      // A peer on another branch leaves many single slots behind, which one request can cover.
-      next.to = batch.to;
-      return false;
+      return batch.from < batch.to;
     });
     return super.advance();
   }
@@ -53,9 +47,13 @@ export class BackfillPass extends Pass {
     const message = `the peer left out the block of slot ${slot}, or its proof`;
     peer.lowestServed = Math.max(peer.lowestServed, slot + 1);
     if (slot <= peer.head.slot) this.sync.report(peer, { code: "NOT_FOUND", message, slot });
-    const lower = batches.findIndex(({ to }) => to <= batch.from);
-    const rest = new Batch({ from: batch.from, to: slot + 1 });
-    batches.splice(lower < 0 ? batches.length : lower, 0, rest);
+    // The single slots that it was to be asked for are in vain, and go to others as one range.
+    const inVain = batches.filter(({ pinnedTo, to }) => pinnedTo === peer && to <= slot);
+    for (const single of inVain) single.drop();
+    const from = Math.min(batch.from, ...inVain.map((single) => single.from));
+    this.batches = batches.filter((other) => !inVain.includes(other));
+    const lower = this.batches.findIndex(({ to }) => to <= from);
+    this.batches.splice(lower < 0 ? batches.length : lower, 0, new Batch({ from, to: slot + 1 }));
   }
 
   /** The highest slot of the range whose block is wanted, or one below `from`. */
