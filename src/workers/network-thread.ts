@@ -9,12 +9,12 @@ import { PROTOCOL_IDS } from "../shared/wire/requests.js";
 import { Connections } from "./net/connections.js";
 import { GossipService } from "./net/gossip.js";
 import type { Node } from "./net/libp2p-node.js";
-import { sendRequest } from "./net/send-request.js";
 
 const responses = new Map<number, DirectSource>();
 let node: Node;
 let peers: Connections;
 let gossip: GossipService;
+let sendRequest: typeof import("./net/send-request.js").sendRequest;
 
 const api: NetworkThreadApi = {
   async start(config, listed, host) {
@@ -24,12 +24,14 @@ const api: NetworkThreadApi = {
     peers.listed = new Set(listed);
     // A connection that is left open outlives a crash of this thread, and holds on to the port.
     process.on("exit", () => peers.close());
+    // What loads QUIC is imported here, so that a failure can be explained.
     const { createNode } = await import("./net/libp2p-node.js").catch((error: unknown) => {
       throw nativeError("@chainsafe/libp2p-quic", error);
     });
     node = await createNode(peers);
     peers.watch(node);
     gossip = new GossipService(node, peers);
+    ({ sendRequest } = await import("./net/send-request.js"));
     const { serveRequests } = await import("./net/serve-requests.js");
     await serveRequests(node, peers);
     await Promise.resolve(node.start()).catch((error: unknown) => {
