@@ -197,3 +197,16 @@ test("any peer that stops reading loses its connection, which frees the memory o
   await vi.advanceTimersByTimeAsync(2000);
   expect([...hungUp]).toEqual(["listed"]);
 });
+
+test("lent bytes are held until QUIC has stopped reading them, also after the hang-up", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const [{ queue, hungUp }, writing, settled] = [stalledQueue(), deferred(), vi.fn()];
+  const sending = queue.watch("listed", writing.promise);
+  sending.then(settled, settled);
+  await vi.advanceTimersByTimeAsync(21_000);
+  expect([...hungUp]).toEqual(["listed"]);
+  expect(settled).not.toHaveBeenCalled();
+  writing.reject(new Error("closed"));
+  await expect(sending).rejects.toThrow("closed");
+});

@@ -111,7 +111,6 @@ export class PeerTable {
       this.#warn(peer.lastError);
     }
     peer.connection = peer.status = peer.storedHead = peer.conflict = undefined;
-
     this.update(peer);
   }
 

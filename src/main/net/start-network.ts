@@ -92,7 +92,12 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
   const metrics: NetworkMetrics = new NetworkMetrics(config.subnets, () => peers.connected, thread);
   const [peers, closing] = [new PeerTable(db, thread, metrics), stop.signal];
   const net: NetworkContext = {
-    ...{ db, closing, keepSignature, thread, metrics, peers },
+    db,
+    closing,
+    keepSignature,
+    thread,
+    metrics,
+    peers,
     needsVouching: !verifies && !trustGossip,
     clock: new ClockCheck(db),
     unvouched: new UnvouchedBlocks(),
@@ -122,7 +127,6 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
   // Without its database a node has nothing to offer, and would keep the process alive.
   const closed = runHeartbeat(net).then(async () => {
     leave();
-
     unlisten();
     await Promise.all([syncing, thread.close()]);
     for (const peer of peers.connected) peers.disconnect(peer);

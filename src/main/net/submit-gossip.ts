@@ -60,11 +60,13 @@ async function download(
   for await (const ssz of decodeResponse(response)) {
     const message: Message = { peer, kind: "block", ssz };
     const block = blockIn(message);
-    const offence = `sent a block that ${block ? "was not asked for" : "does not decode"}`;
-    if (block?.root !== root) net.peers.punish(peer, offence);
-    // The database logs what does not decode.
-    if (!block) await submit(net, message);
-    if (block?.root !== root) break;
+    if (block?.root !== root) {
+      const fault = block ? "was not asked for" : "does not decode";
+      net.peers.punish(peer, `sent a block that ${fault}`);
+      // The database logs what does not decode.
+      if (!block) await submit(net, message);
+      break;
+    }
     // An empty proof is an honest peer's way to say that it holds none.
     if (net.db.verifies && proofOf(splitSignedBlock(asBuffer(ssz)).aggregate).length === 0) break;
     net.metrics.fetched.inc();

@@ -70,8 +70,9 @@ export abstract class Pass {
     if (batch !== batches[0]) return fits(7 / 8);
     if (this.importer.pending.size + batch.blocks.length + batch.chunks.length > 0) return fits();
     // With nothing to import no memory would come free, so the last batches are queued again.
-    for (let at = batches.length - 1, last = batches[at]; last && at > 0; last = batches[--at]) {
-      if (fits() || last.state === "queued") continue;
+    for (let at = batches.length - 1; at > 0 && !fits(); at--) {
+      const last = batches[at];
+      if (!last || last.state === "queued") continue;
       last.drop();
       batches[at] = new Batch(last, last.pinnedTo, last.root);
     }

@@ -33,7 +33,6 @@ export class PeerScore {
   /** Takes `points` off, down to `floor`: by default -40, which is no ban. */
   penalize(points: number, fault: PeerScore["lastFault"], floor = LOWEST_IF_HONEST): void {
     const { value } = this;
-
     this.lastFault = fault && { code: fault.code, message: fault.message };
     this.#set(Math.max(value - points, Math.min(floor, value), LOWEST));
   }

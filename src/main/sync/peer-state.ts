@@ -31,4 +31,8 @@ export class PeerState {
   get head(): BlockRef {
     return this.source.status.head;
   }
+
+  get isUsable(): boolean {
+    return !this.isDropped && !this.score.isBanned;
+  }
 }

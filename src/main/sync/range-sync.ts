@@ -100,7 +100,6 @@ export class RangeSync {
         for (const batch of pass.requests)
           if (batch.peer && batch.state === "downloading") checkRequest(pass, batch.peer, batch);
         if (!pass.advance() || (pass.phase === "backfill" && sync.due.length > 0)) break;
-
         schedule(pass);
         this.#report(pass);
         await sync.wait();

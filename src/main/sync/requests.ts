@@ -39,13 +39,13 @@ export function sendRequest(pass: Pass, peer: PeerState, batch: Batch): void {
 
 /** Takes in what has arrived for a request. If that is over, it is ended and its peer is scored. */
 export function checkRequest(pass: Pass, peer: PeerState, batch: Batch): void {
-  const { nowMs, blockedMs, options, deps, peers } = pass.sync;
+  const { nowMs, blockedMs, options, deps } = pass.sync;
   const { result, times } = batch;
   try {
     identifyChunks(pass, peer, batch);
     if (result?.error) throw result.error;
     if (result) onAnswer(pass, peer, batch);
-    else if (!peers.includes(peer)) throw NOT_WANTED;
+    else if (!pass.sync.mayAsk(peer)) throw NOT_WANTED;
     else if (nowMs - times.startedMs >= options.timeoutMs)
       throw new VerityError("TIMEOUT", `no whole response within ${options.timeoutMs} ms`);
   } catch (error) {

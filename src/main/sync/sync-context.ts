@@ -54,7 +54,12 @@ export class SyncContext {
 
   /** The peers that may be sent requests. */
   get peers(): PeerState[] {
-    return this.#peers.filter(({ isDropped, score }) => !isDropped && !score.isBanned);
+    return this.#peers.filter(({ isUsable }) => isUsable);
+  }
+
+  /** Whether the peer is one of `peers`. */
+  mayAsk(peer: PeerState): boolean {
+    return peer.isUsable && this.#peers.includes(peer);
   }
 
   /** The peers that announce our head. Some announce genesis whatever they hold. */
