@@ -25,13 +25,26 @@ export function abortError(signal: AbortSignal): VerityError {
   return reason instanceof VerityError ? reason : new VerityError("ABORTED", "stopped on request");
 }
 
-/** Stops waiting for `promise` when `signal` aborts. The work behind it goes on. */
-export function abortable<T>(promise: Promise<T>, signal: AbortSignal): Promise<T> {
+/** Stops waiting for `promise` when `signal` aborts, or `graceMs` later. The work behind it goes on. */
+export function abortable<T>(
+  promise: Promise<T>,
+  signal: AbortSignal,
+  { graceMs = 0 } = {},
+): Promise<T> {
   return new Promise((resolve, reject) => {
-    const onAbort = (): void => reject(abortError(signal));
+    let timer: NodeJS.Timeout | undefined;
+    const onAbort = (): void => {
+      if (graceMs > 0) timer = setTimeout(reject, graceMs, abortError(signal));
+      else reject(abortError(signal));
+    };
     if (signal.aborted) onAbort();
     else signal.addEventListener("abort", onAbort, { once: true });
-    promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", onAbort));
+    Promise.resolve(promise)
+      .then(resolve, reject)
+      .finally(() => {
+        clearTimeout(timer);
+        signal.removeEventListener("abort", onAbort);
+      });
   });
 }
 

@@ -7,6 +7,11 @@ export interface KeyRange {
   readonly to?: Uint8Array;
 }
 
+export interface ScanRange extends KeyRange {
+  /** The caller will not look at the values, so a backend may leave them unread. */
+  readonly keysOnly?: boolean;
+}
+
 export interface Row {
   readonly key: Buffer;
   readonly value: Buffer;
@@ -49,7 +54,7 @@ export interface ScatterTarget {
 export interface ByteReader {
   get(family: string, keys: readonly Uint8Array[]): Promise<(Buffer | undefined)[]>;
   /** Rows in ascending order of their keys' bytes, in pages that are never empty. */
-  scan(family: string, range?: KeyRange): AsyncIterable<Row[]>;
+  scan(family: string, range?: ScanRange): AsyncIterable<Row[]>;
   /** Like `get`, but reads straight into the caller's memory, and never writes there after it settles. */
   scatter?(family: string, keys: readonly Uint8Array[], target: ScatterTarget): Promise<void>;
 }

@@ -44,7 +44,7 @@ export interface ChainFeed {
   /** At most `limit` steps towards a block that has a state. */
   route(from: BlockRef, to: BlockRef, limit: number): Route;
   /** From this slot up, which is at least 1, every canonical block is stored. */
-  storedFromSlot(): Promise<number>;
+  storedFromSlot(): number;
   readBlocks(blocks: readonly BlockRef[]): Promise<FeedBlock[]>;
   /** A block's post-state as SSZ, if it has one. */
   readState(block: Root): Promise<Uint8Array | undefined>;

@@ -1,16 +1,14 @@
 import { abortable, type Deferred, deferred, ignore } from "../../shared/async.js";
-import { type BlockRef, type Root, refOf, rootsOf } from "../../shared/bytes.js";
+import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import type { Checkpoints } from "../../shared/ssz/state-bytes.js";
 import { readCheckpoints, splitDiff, splitState } from "../../shared/ssz/state-bytes.js";
 import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import { tables } from "../store/schema.js";
-import { missingRow, type TableReader } from "../store/table-reader.js";
+import type { TableReader } from "../store/table-reader.js";
 import type { ChainFeed, DurableChain, FeedBlock, Route } from "./chain-feed.js";
 import { readBlockRows } from "./reads/block-rows.js";
 import type { CommittedChain } from "./reads/committed-chain.js";
-
-const SLOTS_PER_SEARCH = 256;
 
 export class DurableFeed implements ChainFeed {
   readonly anchor: BlockRef;
@@ -20,13 +18,11 @@ export class DurableFeed implements ChainFeed {
   #durable: DurableChain;
   #changed: Deferred<void> = deferred();
   #waiters = 0;
-  #storedFromSlot: number;
 
   /** Opening for writing flushes the log, so what a database starts with is durable. */
   constructor(forkChoice: ForkChoice, committed: CommittedChain, sync: () => Promise<void>) {
     const { anchor, head, finalized } = committed.latest.status;
     this.anchor = anchor;
-    this.#storedFromSlot = anchor.slot + 1;
     this.sync = sync;
     this.#forkChoice = forkChoice;
     this.#committed = committed;
@@ -94,25 +90,8 @@ export class DurableFeed implements ChainFeed {
     return { reverted: reverted.map(refOf), applied: applied.reverse().map(refOf) };
   }
 
-  /** Pruning deletes only proofs, so this slot never rises and each search resumes from the last. */
-  storedFromSlot(): Promise<number> {
-    return this.#committed.read(async (commit) => {
-      while (this.#storedFromSlot > 1) {
-        const fromSlot = Math.max(1, this.#storedFromSlot - SLOTS_PER_SEARCH);
-        const blocks = commit.ancestry(fromSlot, this.#storedFromSlot - 1);
-        const roots = rootsOf(blocks);
-        const bodies = await commit.reader.getMany(tables.bodies, roots);
-        const missing = blocks.findLast((_, at) => !bodies[at]);
-        if (missing && missing.slot >= commit.status.servedFromSlot)
-          throw missingRow(tables.bodies, missing.root);
-        this.#storedFromSlot = Math.min(
-          this.#storedFromSlot,
-          missing ? missing.slot + 1 : fromSlot,
-        );
-        if (missing) break;
-      }
-      return this.#storedFromSlot;
-    });
+  storedFromSlot(): number {
+    return Math.max(1, this.#committed.latest.history.storedFromSlot);
   }
 
   readBlocks(blocks: readonly BlockRef[]): Promise<FeedBlock[]> {

@@ -6,10 +6,10 @@ import { countValidators, splitState } from "../../shared/ssz/state-bytes.js";
 import { History } from "../../shared/transition/history.js";
 import { type Anchor, genesisAnchorOf } from "../genesis/anchor.js";
 import { type Identity, identityOf, putIdentity } from "../store/format-and-chain-identity.js";
-import { tables } from "../store/schema.js";
+import { PROOF_RETENTION_SLOTS, tables } from "../store/schema.js";
 import { WriteBatch } from "../store/write-batch.js";
 import { putStatus } from "./chain-status.js";
-import { gaplessFrom } from "./stored-proof-range.js";
+import { StoredHistory } from "./history/stored-history.js";
 
 /** The facts about a chain that never change while its database exists. */
 export interface ChainInfo {
@@ -35,8 +35,14 @@ export function chainInfoOf(constants: ChainConstants, anchorState: Uint8Array):
 }
 
 /** Peers never send the genesis block, so it is written from the genesis state when backfill reaches it. */
-export function putGenesisBlock(batch: WriteBatch, { genesis, anchorHistory }: ChainInfo): void {
+export function putGenesisIfReached(
+  batch: WriteBatch,
+  { genesis, anchorHistory }: ChainInfo,
+  history: StoredHistory,
+): void {
+  if (history.servedFromSlot > 0) return;
   if (!genesis.body || anchorHistory.rootAt(0) !== genesis.root) return;
+  history.addBlock(0);
   batch.put(tables.headers, genesis.root, genesis.header);
   batch.put(tables.bodies, genesis.root, genesis.body);
   batch.put(tables.canonical, 0, genesis.root);
@@ -56,10 +62,17 @@ export function anchorBatch(anchor: Anchor): WriteBatch {
   batch.put(tables.canonical, slot, root);
   batch.put(tables.parents, anchor, readRoot(header, HEADER.parentRoot));
 
-  const servedFromSlot =
-    slot > 0 && !signed ? slot + 1 : gaplessFrom(slot, chainInfo.anchorHistory, () => false);
-  if (servedFromSlot === 0) putGenesisBlock(batch, chainInfo);
   const pointers = { head: anchor, justified: anchor, finalized: anchor, safeTarget: anchor };
+  const history = new StoredHistory({
+    anchor,
+    anchorHistory: chainInfo.anchorHistory,
+    tips: pointers,
+    keepProofs: PROOF_RETENTION_SLOTS,
+    servedFromSlot: slot + 1,
+  });
+  if (signed || slot === 0) history.addProof(slot);
+  putGenesisIfReached(batch, chainInfo, history);
+  const { servedFromSlot } = history;
   putStatus(batch, { ...pointers, servedFromSlot, interval: firstIntervalOf(slot) });
   return batch;
 }

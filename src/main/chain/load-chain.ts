@@ -11,20 +11,20 @@ import { type BlockNode, BlockTree } from "../fork-choice/block-tree.js";
 import { ForkChoice } from "../fork-choice/fork-choice.js";
 import { Vote } from "../fork-choice/latest-votes.js";
 import { readMetadata } from "../store/format-and-chain-identity.js";
-import { type Metadata, PROOF_RETENTION_SLOTS, tables } from "../store/schema.js";
-import { corruption, missingRow, type TableReader } from "../store/table-reader.js";
+import { type Metadata, tables } from "../store/schema.js";
+import { corruption, type TableReader } from "../store/table-reader.js";
 import { type ChainInfo, chainInfoOf } from "./fixed-chain-info.js";
-import { checkRetention } from "./proof-retention.js";
+import { loadHistory } from "./history/load-history.js";
+import type { StoredHistory } from "./history/stored-history.js";
 import { readBlockRows, readProofs } from "./reads/block-rows.js";
 import { rebuildState } from "./reads/rebuild-state.js";
 import { nearestSnapshot } from "./state-snapshots.js";
-import { gaplessFrom, StoredProofRange } from "./stored-proof-range.js";
 
 /** A database's tables, found to agree with each other and brought into memory. */
 export interface LoadedChain {
   readonly chainInfo: ChainInfo;
   readonly forkChoice: ForkChoice;
-  readonly proofs: StoredProofRange;
+  readonly history: StoredHistory;
   readonly headState: PostState;
 }
 
@@ -90,7 +90,7 @@ async function loadLeaves(
   tree: BlockTree,
   justified: BlockRef,
 ): Promise<void> {
-  const leaves = [...tree.nodes()].filter((node) => node.parent && !node.largestChild);
+  const leaves = tree.nodes().filter((node) => node.parent && !node.largestChild);
   for (const page of pagesOf(leaves, LEAVES_PER_READ)) {
     const diffs = await reader.requireMany(tables.diffs, rootsOf(page));
     page.forEach((leaf, at) => {
@@ -168,50 +168,6 @@ function checkHead(forkChoice: ForkChoice, { head_start: start }: Metadata): voi
     throw disagreement("latest_finalized", `the head's state gives ${forkChoice.finalized.root}`);
 }
 
-/** The index must be the head's ancestry. Returns the slots that backfill has filled. */
-async function checkCanonicalIndex(
-  reader: TableReader,
-  { head, tree }: ForkChoice,
-  chainInfo: ChainInfo,
-  servedFromSlot: number,
-): Promise<number[]> {
-  const expected = head.ancestorsAbove(-1);
-  const backfilled: number[] = [];
-  for await (const page of reader.scan(tables.canonical)) {
-    for (const [slot, root] of page) {
-      const isBackfilled = slot < tree.anchor.slot;
-      const ancestor = isBackfilled
-        ? { slot, root: chainInfo.anchorHistory.rootAt(slot) }
-        : expected.pop();
-      if (ancestor && ancestor.slot < slot) throw missingRow(tables.canonical, ancestor.slot);
-      if (ancestor?.slot !== slot || ancestor.root !== root)
-        throw corruption(tables.canonical, slot, `${root} is not the head's ancestor there`);
-      if (isBackfilled) backfilled.push(slot);
-    }
-  }
-  const lost = expected.pop();
-  if (lost) throw missingRow(tables.canonical, lost.slot);
-
-  const filled = new Set(backfilled);
-  const gapless = gaplessFrom(tree.anchor.slot, chainInfo.anchorHistory, (slot) =>
-    filled.has(slot),
-  );
-  if (servedFromSlot < gapless)
-    throw corruption(
-      tables.canonical,
-      gapless - 1,
-      "the row is missing, though served_from_slot covers it",
-    );
-  // Genesis has no proof to serve, but comes with the history that reaches it.
-  const reachesGenesis =
-    servedFromSlot === 0 && chainInfo.anchorHistory.rootAt(0) === chainInfo.genesis.root;
-  if (reachesGenesis && !filled.has(0)) throw missingRow(tables.canonical, 0);
-  const highest = Math.max(tree.anchor.slot + 1, tree.highestSlot - PROOF_RETENTION_SLOTS);
-  if (servedFromSlot > highest)
-    throw disagreement("served_from_slot", `nothing can have raised it above ${highest}`);
-  return backfilled;
-}
-
 /** Validates a database and rebuilds what is kept in memory. It only reads. */
 export async function loadChain(
   reader: TableReader,
@@ -230,18 +186,15 @@ export async function loadChain(
   await loadVotes(reader, forkChoice, "pending");
   checkHead(forkChoice, metadata);
 
-  const servedFromSlot = metadata.served_from_slot;
-  const backfilled = await checkCanonicalIndex(reader, forkChoice, chainInfo, servedFromSlot);
-  const proofs = new StoredProofRange(tree, chainInfo.anchorHistory, metadata, backfilled);
-  checkRetention(proofs, forkChoice, backfilled);
+  const history = await loadHistory(reader, forkChoice, chainInfo, metadata);
   // Tables are flushed separately, so lost log records show first as missing rows of the newest
   // block.
   if (head.parent) await readBlockRows(reader, [head]);
-  await readProofs(reader, [head], servedFromSlot);
+  await readProofs(reader, [head], history);
   return {
     chainInfo,
     forkChoice,
-    proofs,
+    history,
     headState: readPostState(splitState(bytes), head.root, frontier),
   };
 }

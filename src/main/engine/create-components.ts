@@ -30,7 +30,7 @@ const BLOCK_SLABS = 16;
 export function createComponents({ backend, loaded }: Storage, settings: Settings): Components {
   const { tuning, workers, verifierUrl, logger } = settings;
   const { headState, ...chain } = loaded;
-  const { chainInfo, forkChoice, proofs } = chain;
+  const { chainInfo, forkChoice, history } = chain;
   const { tree } = forkChoice;
   const metrics = new Metrics();
   const pool = new WorkerPool(
@@ -43,11 +43,12 @@ export function createComponents({ backend, loaded }: Storage, settings: Setting
   states.addPostState(headState);
   const pools = new VotePools(tuning.signaturePool, tuning.aggregatePool);
   const events = new EventBus(logger);
-  const status = statusOf(forkChoice, tree.anchor, proofs);
+  const status = statusOf(forkChoice, tree.anchor, history);
   const committed = new CommittedChain(
     new CommitSnapshot(
       backend.snapshot(),
       status,
+      history.snapshot(),
       snapshotOfTree(forkChoice),
       chainInfo.anchorHistory,
     ),

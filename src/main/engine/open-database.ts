@@ -1,7 +1,7 @@
 import { closeOnFailure } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
 import type { Components } from "../chain/database-components.js";
-import { applyRetention } from "../chain/proof-retention.js";
+import { refuseShorterRetention } from "../chain/history/retention.js";
 import { createComponents } from "./create-components.js";
 import { createDatabase } from "./create-database.js";
 import type { Database } from "./database.js";
@@ -15,20 +15,29 @@ export interface OpenEngine {
   readonly components: Components;
 }
 
+async function start(
+  db: Database,
+  { history, writer, pool }: Components,
+  keepProofs: OpenOptions["keepProofs"],
+): Promise<void> {
+  if (keepProofs !== undefined && keepProofs !== history.keepProofs) {
+    refuseShorterRetention(history.keepProofs, keepProofs);
+    await writer.setRetention(keepProofs);
+  }
+  await Promise.all([pool.start(), db.tick()]);
+}
+
 export async function openEngine(
   options: OpenOptions,
   hooks: StorageHooks = {},
 ): Promise<OpenEngine> {
   const settings = resolveSettings(options);
   const storage = await openStorage(settings, hooks);
-  const close = (): unknown => storage.backend.close().finally(storage.lock?.release);
-  if (!settings.readOnly)
-    await closeOnFailure({ close }, applyRetention(storage, settings.keepProofs));
   const components = createComponents(storage, settings);
   const db = createDatabase(components, storage, settings);
   registerGauges(db, components);
   if (settings.readOnly) return { db, components };
-  const starting = Promise.all([components.pool.start(), db.tick()]);
+  const starting = start(db, components, settings.keepProofs);
   const warn = (error: unknown): void => db.logger.warn(`cannot close: ${messageOf(error)}`);
   await closeOnFailure({ close: () => db.close().catch(warn) }, starting);
   const { head, finalized } = db.status();

@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import type { Clock } from "../../shared/clock.js";
 import { MAX_TIMER_MS, MIB } from "../../shared/constants.js";
 import { requireInteger, VerityError } from "../../shared/errors.js";
-import { checkKeepProofs } from "../chain/proof-retention.js";
+import { checkKeepProofs } from "../chain/history/retention.js";
 import {
   DEFAULT_AGGREGATE_POOL,
   DEFAULT_SIGNATURE_POOL,

@@ -75,11 +75,13 @@ export class BlockTree {
   readonly anchor: BlockNode;
   highestSlot: number;
   readonly #nodes = new Map<Root, BlockNode>();
+  readonly #byOrdinal: BlockNode[] = [];
 
   constructor(anchor: BlockRef) {
     this.anchor = new BlockNode(anchor, undefined, 0);
     this.highestSlot = anchor.slot;
     this.#nodes.set(anchor.root, this.anchor);
+    this.#byOrdinal.push(this.anchor);
   }
 
   get size(): number {
@@ -99,14 +101,15 @@ export class BlockTree {
     return present(this.#nodes.get(root), "a stored block");
   }
 
-  /** Parents come before their children. */
-  nodes(): IterableIterator<BlockNode> {
-    return this.#nodes.values();
+  /** The first `count` blocks that were added. Parents come before their children. */
+  nodes(count = this.size): BlockNode[] {
+    return this.#byOrdinal.slice(0, count);
   }
 
   add(block: BlockRef, parent: BlockNode): BlockNode {
     const node = new BlockNode(block, parent, this.#nodes.size);
     this.#nodes.set(node.root, node);
+    this.#byOrdinal.push(node);
     this.highestSlot = Math.max(this.highestSlot, node.slot);
     parent.checkpoints = undefined;
     if (parent.largestChild && parent.largestChild.root > node.root) return node;

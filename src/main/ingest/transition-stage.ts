@@ -25,7 +25,7 @@ export type StagedBlock = BlockWithState | BlockWithoutState | FailedTransition;
 
 export type TransitionDeps = Pick<
   Components,
-  "clock" | "chainInfo" | "forkChoice" | "proofs" | "states" | "postStateOf"
+  "clock" | "chainInfo" | "forkChoice" | "history" | "states" | "postStateOf"
 >;
 
 /** Runs the state transition of each block in order, without waiting for the parent's root check. */
@@ -40,9 +40,9 @@ export class TransitionStage {
 
   /** Returns a promise only when the parent's state has to be rebuilt first. */
   stage(block: DecodedBlock): StagedBlock | Promise<StagedBlock> {
-    const { forkChoice, proofs, states, chainInfo } = this.#deps;
+    const { forkChoice, history, states, chainInfo } = this.#deps;
     const { tree } = forkChoice;
-    const need = block.slot <= tree.anchor.slot ? proofs.needOf(block) : "foreign";
+    const need = block.slot <= tree.anchor.slot ? history.needOf(block) : "foreign";
     if (need === "wanted") {
       // An empty proof is a peer's way to say that it has none, so the real one is still wanted.
       if (proofOf(block.aggregate).length === 0)

@@ -1,5 +1,5 @@
 import type { Components } from "../chain/database-components.js";
-import { checkKeepProofs } from "../chain/proof-retention.js";
+import { checkKeepProofs } from "../chain/history/retention.js";
 import type { ChunkDeps } from "../serve/block-chunks.js";
 import { FAMILIES, tables } from "../store/schema.js";
 import { type BackupResult, type BackupSource, backUp } from "./backup.js";
@@ -30,7 +30,7 @@ export interface Maintenance {
   backup(directory: string, options?: MaintenanceOptions): Promise<BackupResult>;
   /**
    * Hands `write` the blocks of one branch, by default the canonical one, as a BlocksByRange response of any length.
-   * Throws `RESOURCE_UNAVAILABLE` for slots whose proofs are not held.
+   * Throws `RESOURCE_UNAVAILABLE`, before it calls `write`, if the proof of one is not stored.
    */
   exportBlocks(
     write: (response: AsyncIterable<Uint8Array>) => Promise<void>,
@@ -59,12 +59,15 @@ export function createMaintenance(deps: MaintenanceDeps): Maintenance {
     prune: ({ keepProofs } = {}) =>
       tasks.write(async () => {
         checkKeepProofs(keepProofs);
-        await writer.prune(keepProofs);
+        await (keepProofs === undefined ? writer.sync() : writer.setRetention(keepProofs));
         await backend.compact(tables.proofs.name);
       }),
     compact: () =>
       tasks.write(async () => {
-        for (const { name } of FAMILIES) await backend.compact(name);
+        for (const { name } of FAMILIES) {
+          calls.closing.throwIfAborted();
+          await backend.compact(name);
+        }
       }),
     verify: (given = {}) =>
       runTask(given, (options) => committed.read((commit) => verify(deps, commit, options))),

@@ -1,4 +1,5 @@
 import { abortError } from "../../shared/async.js";
+import type { SlotRun } from "../chain/history/slot-runs.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
 import { tables } from "../store/schema.js";
 
@@ -30,10 +31,19 @@ const BLOCK_WORK = 7;
 
 /** The work of going through every table. */
 export function workOf(commit: CommitSnapshot): number {
-  const { servedFromSlot, anchor } = commit.status;
-  const blocks = [...commit.ancestry(servedFromSlot, anchor.slot - 1), ...commit.nodes()];
-  const proofs = blocks.filter(({ slot }) => slot >= servedFromSlot);
-  return BLOCK_WORK * blocks.length + PROOF_WORK * proofs.length;
+  const { anchor, head } = commit.status;
+  const { blockRuns, proofRuns } = commit.history;
+  const slotsIn = (runs: readonly SlotRun[], lowest: number, end: number): number =>
+    runs.reduce(
+      (sum, { from, to }) => sum + Math.max(0, Math.min(to, end) - Math.max(from, lowest)),
+      0,
+    );
+  // Below the anchor every slot is taken to have a block, which spares reading its history.
+  const blocks = slotsIn(blockRuns, 0, anchor.slot) + commit.blockCount;
+  const provedShare =
+    slotsIn(proofRuns, anchor.slot, head.slot + 1) / (head.slot + 1 - anchor.slot);
+  const proofs = slotsIn(proofRuns, 0, anchor.slot) + Math.round(provedShare * commit.blockCount);
+  return BLOCK_WORK * blocks + PROOF_WORK * proofs;
 }
 
 export function trackProgress(

@@ -1,10 +1,11 @@
 import { type BlockRef, fromHex, type Root, readRoot, rootsOf } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
+import { pagesInTurns } from "../../shared/event-loop.js";
 import { extendFrontier, type Frontier } from "../../shared/merkle/incremental-root.js";
-import { pagesOf } from "../../shared/paginate.js";
 import { readHeader } from "../../shared/ssz/block-bytes.js";
 import { splitDiff } from "../../shared/ssz/state-bytes.js";
 import { type PostStateParts, packPostStates } from "../../shared/tasks/check-roots.js";
+import type { HistoryRuns } from "../chain/history/history-runs.js";
 import type { LoadedChain } from "../chain/load-chain.js";
 import { checkBodies, readBlockRows, readHeaderRow } from "../chain/reads/block-rows.js";
 import { rebuildState } from "../chain/reads/rebuild-state.js";
@@ -21,7 +22,9 @@ const BLOCKS_PER_PAGE = 128;
 export interface VerifyContext {
   readonly reader: TableReader;
   readonly loaded: LoadedChain;
+  readonly history: HistoryRuns;
   readonly pool: WorkerPool;
+  readonly signal: AbortSignal | undefined;
   readonly advance: ReportProgress;
 }
 
@@ -30,14 +33,16 @@ function walkFrontiers(
   nodes: readonly BlockNode[],
   first: Frontier,
 ): (node: BlockNode) => Frontier {
-  const lastChild = new Map(nodes.map((node) => [node.parent, node]));
+  /** By ordinal. The anchor's is 0, and it is nobody's child. */
+  const lastChild = new Uint32Array(nodes.length + 1);
+  for (const { parent, ordinal } of nodes) if (parent) lastChild[parent.ordinal] = ordinal;
   const open = new Map<BlockNode, Frontier>();
   return (node) => {
     const parent = present(node.parent, "the parent");
     const before = parent.parent ? present(open.get(parent), "the parent's frontier") : first;
     const frontier = extendFrontier(before, parent.slot, fromHex(parent.root), node.slot);
-    if (lastChild.get(parent) === node) open.delete(parent);
-    if (lastChild.has(node)) open.set(node, frontier);
+    if (lastChild[parent.ordinal] === node.ordinal) open.delete(parent);
+    if (lastChild[node.ordinal]) open.set(node, frontier);
     return frontier;
   };
 }
@@ -62,14 +67,13 @@ async function checkIndexes(
   });
 }
 
-/** Loading the chain has checked its snapshot. Only a checkpoint without a proof may lack a body. */
-async function checkAnchor({ reader, loaded }: VerifyContext): Promise<void> {
+/** Loading the chain has checked its snapshot. */
+async function checkAnchor({ reader, loaded, history }: VerifyContext): Promise<void> {
   const { slot, root } = loaded.forkChoice.tree.anchor;
   const header = await readHeaderRow(reader, root);
   const body = await reader.get(tables.bodies, root);
   if (body) checkBodies([{ slot, root, header, body }]);
-  else if (slot === 0 || (await reader.get(tables.proofs, { slot, root })))
-    throw missingRow(tables.bodies, root);
+  else if (history.hasBody(slot)) throw missingRow(tables.bodies, root);
   await checkIndexes(reader, [{ slot, root, header }]);
 }
 
@@ -102,13 +106,13 @@ export async function verifyBlocks(
 ): Promise<void> {
   const { reader, loaded, advance } = context;
   await checkAnchor(context);
-  const nodes = [...loaded.forkChoice.tree.nodes()].filter(({ parent }) => parent);
+  const nodes = loaded.forkChoice.tree.nodes().slice(1);
   const frontierAt = walkFrontiers(nodes, loaded.chainInfo.anchorHistory.frontier);
-  for (const page of pagesOf(nodes, BLOCKS_PER_PAGE)) {
+  for await (const page of pagesInTurns(nodes, BLOCKS_PER_PAGE)) {
     await checkPage(context, page, frontierAt);
     advance("blocks", page.length);
   }
-  for (const page of pagesOf(backfilled, BLOCKS_PER_PAGE)) {
+  for await (const page of pagesInTurns(backfilled, BLOCKS_PER_PAGE)) {
     await readBlockRows(reader, page);
     advance("blocks", page.length);
   }

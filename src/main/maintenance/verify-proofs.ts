@@ -1,5 +1,6 @@
 import type { BlockRef, Root } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
+import { findInTurns } from "../../shared/event-loop.js";
 import { joinSignedBlock } from "../../shared/ssz/block-bytes.js";
 import { decodeBlock } from "../../shared/tasks/slab-block-layout.js";
 import { readBlockRows } from "../chain/reads/block-rows.js";
@@ -9,7 +10,7 @@ import { corruption, missingRow } from "../store/table-reader.js";
 import type { VerifyContext } from "./verify-blocks.js";
 
 async function runVerifier(
-  { reader, pool }: VerifyContext,
+  { reader, pool, signal }: VerifyContext,
   page: readonly [BlockRef, Buffer][],
 ): Promise<void> {
   const rows = await readBlockRows(
@@ -19,14 +20,14 @@ async function runVerifier(
   const verdicts = await Promise.all(
     rows.map(({ header, body }, at) => {
       const ssz = joinSignedBlock(header, body, present(page[at], "a proof")[1]);
-      return pool.run("verifyBlock", proofTask(decodeBlock(ssz)), "background");
+      return pool.run("verifyBlock", proofTask(decodeBlock(ssz)), "background", signal);
     }),
   );
   const refused = rows.find((_, at) => !verdicts[at]);
   if (refused) throw corruption(tables.proofs, refused, "the proof does not verify");
 }
 
-/** Every proof has its block, and every block in the served range its proof. Returns how many. */
+/** Every proof has its block, and every block in a run of proofs has one. Returns how many. */
 export async function verifyProofs(
   context: VerifyContext,
   blocks: ReadonlyMap<Root, BlockRef>,
@@ -41,8 +42,10 @@ export async function verifyProofs(
     if (context.pool.verifies) await runVerifier(context, page);
     context.advance(tables.proofs.name, page.length);
   }
-  const firstSlot = Math.max(1, context.loaded.proofs.servedFromSlot);
-  for (const block of blocks.values())
-    if (block.slot >= firstSlot && !proved.has(block.root)) throw missingRow(tables.proofs, block);
+  const lost = await findInTurns(
+    [...blocks.values()],
+    ({ slot, root }) => context.history.hasProof(slot) && !proved.has(root),
+  );
+  if (lost) throw missingRow(tables.proofs, lost);
   return proved.size;
 }

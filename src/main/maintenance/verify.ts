@@ -1,11 +1,11 @@
 import { type BlockRef, type Root, readRoot } from "../../shared/bytes.js";
+import { findInTurns, pagesInTurns } from "../../shared/event-loop.js";
 import { HEADER } from "../../shared/ssz/block-bytes.js";
 import type { Components } from "../chain/database-components.js";
 import { loadChain } from "../chain/load-chain.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
 import { hasSnapshot } from "../chain/state-snapshots.js";
 import { verifyModuleStores } from "../modules/module-stores.js";
-import { slotBound } from "../store/key-codecs.js";
 import { type Table, tables } from "../store/schema.js";
 import { corruption, missingRow } from "../store/table-reader.js";
 import { type MaintenanceOptions, trackProgress, workOf } from "./progress.js";
@@ -87,15 +87,22 @@ export async function verify(
   const { reader } = commit;
   const loaded = await loadChain(reader, chainInfo.identity.chainFingerprint);
   const { tree } = loaded.forkChoice;
-  const lost = commit.nodes().find(({ root }) => !tree.get(root));
+  const lost = await findInTurns(commit.nodes(), ({ root }) => !tree.has(root));
   if (lost) throw missingRow(tables.parents, lost);
 
-  const backfilled: BlockRef[] = [];
-  for await (const page of reader.scan(tables.canonical, { to: slotBound(tree.anchor.slot) }))
-    backfilled.push(...page.map(([slot, root]) => ({ slot, root })));
-  const blocks = new Map([...backfilled, ...tree.nodes()].map((block) => [block.root, block]));
+  const backfilled = await commit.canonicalBlocks(0, tree.anchor.slot - 1);
+  const blocks = new Map<Root, BlockRef>();
+  for await (const page of pagesInTurns(backfilled.concat(tree.nodes())))
+    for (const block of page) blocks.set(block.root, block);
   const advance = trackProgress(workOf(commit), options);
-  const context = { reader, loaded, pool, advance };
+  const context = {
+    reader,
+    loaded,
+    history: commit.history,
+    pool,
+    advance,
+    signal: options.signal,
+  };
 
   // Proofs go first: beside a running writer, pruning removes their oldest files.
   const proofs = await verifyProofs(context, blocks);

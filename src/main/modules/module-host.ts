@@ -210,7 +210,7 @@ export class ModuleHost implements Modules {
 
   async #versionOf(manifest: Manifest): Promise<Omit<DeliveryDeps, "store" | "commitLock">> {
     const { feed, logger, chainInfo } = this.#deps;
-    const first = await firstCursor(feed, manifest);
+    const first = firstCursor(feed, manifest);
     return { manifest, feed, logger, genesisTime: chainInfo.genesisTime, first };
   }
 

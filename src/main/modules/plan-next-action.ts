@@ -20,9 +20,9 @@ export interface PlanDeps {
 export const startSlotOf = (cursor: Cursor): number => cursor.startSlot ?? 1;
 
 /** Where a module with a new store stands. */
-export async function firstCursor(feed: ChainFeed, { start }: Manifest): Promise<Cursor> {
+export function firstCursor(feed: ChainFeed, { start }: Manifest): Cursor {
   let startSlot = feed.anchor.slot + 1;
-  if (start === "oldest") startSlot = await feed.storedFromSlot();
+  if (start === "oldest") startSlot = feed.storedFromSlot();
   else if (start !== "anchor") startSlot = Math.max(1, start);
   const block = feed.ancestorAt(feed.durable().head, startSlot - 1);
   return { block, finalized: feed.ancestorAt(block, feed.anchor.slot), startSlot };
@@ -63,9 +63,9 @@ async function planRevert(deps: PlanDeps, from: Cursor, head: BlockRef): Promise
   );
 }
 
-async function planAdvance({ manifest, feed }: PlanDeps, from: Cursor): Promise<NextAction> {
+function planAdvance({ manifest, feed }: PlanDeps, from: Cursor): NextAction {
   if (from.block.slot >= feed.anchor.slot) return { from };
-  const toSlot = (await feed.storedFromSlot()) - 1;
+  const toSlot = feed.storedFromSlot() - 1;
   if (from.block.slot >= toSlot) return { from };
   const fromSlot = Math.max(from.block.slot + 1, startSlotOf(from));
   if (manifest.gaps === "skip") {
@@ -77,7 +77,7 @@ async function planAdvance({ manifest, feed }: PlanDeps, from: Cursor): Promise<
 }
 
 /** Throws `UnreachableHead` if the cursor cannot reach the head. */
-export function planNextAction(
+export async function planNextAction(
   deps: PlanDeps,
   cursor: Cursor,
   head: BlockRef,

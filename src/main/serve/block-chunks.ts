@@ -107,18 +107,6 @@ class PageBuilder implements ScatterTarget {
   }
 }
 
-/** An anchor that was given as a state alone has no block to send. */
-async function withBodies(
-  { reader, status }: CommitSnapshot,
-  blocks: readonly BlockRef[],
-): Promise<readonly BlockRef[]> {
-  const { anchor, servedFromSlot } = status;
-  const isAnchor = ({ root }: BlockRef): boolean => root === anchor.root;
-  if (anchor.slot >= servedFromSlot || !blocks.some(isAnchor)) return blocks;
-  if (await reader.get(tables.bodies, anchor.root)) return blocks;
-  return blocks.filter((block) => !isAnchor(block));
-}
-
 /** The response chunk of each block that has a proof. */
 export async function readChunks(
   deps: ChunkDeps,
@@ -126,11 +114,12 @@ export async function readChunks(
   wanted: readonly BlockRef[],
   allowEmptyProof: boolean,
 ): Promise<ChunkPage> {
-  const { reader, status } = commit;
-  const blocks = await readBlockRows(reader, await withBodies(commit, wanted));
+  const { reader, status, history } = commit;
+  // An anchor that was given as a state alone has no block to send.
+  const withBodies = wanted.filter(({ slot }) => history.hasBody(slot));
+  const blocks = await readBlockRows(reader, withBodies);
   const page = new PageBuilder(deps, blocks, (block) => {
-    if (block.slot > 0 && block.slot >= status.servedFromSlot)
-      throw missingRow(tables.proofs, block);
+    if (history.hasProof(block.slot)) throw missingRow(tables.proofs, block);
     return allowEmptyProof && (block.slot === 0 || block.root === status.anchor.root);
   });
   try {

@@ -47,6 +47,7 @@ export async function* streamBlocks(
   };
   signal?.addEventListener("abort", drop);
   try {
+    requireWanted();
     for (readAhead(); ahead.length > 0; releaseCurrent()) {
       current = await ahead.shift();
       requireWanted();

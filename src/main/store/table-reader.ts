@@ -91,6 +91,12 @@ export class TableReader {
     }
   }
 
+  /** Pages of keys, in order. It reads no proof from its segment. */
+  async *scanKeys<Key, Value>(table: Table<Key, Value>, range: KeyRange): AsyncGenerator<Key[]> {
+    for await (const page of this.#bytes.scan(table.name, { ...range, keysOnly: true }))
+      yield page.map(({ key }) => decodeKey(table, key));
+  }
+
   /** For tables that are small whatever the chain's length. */
   async all<Key, Value>(table: Table<Key, Value>): Promise<[Key, Value][]> {
     const rows: [Key, Value][] = [];

@@ -64,7 +64,7 @@ export class BackfillPass extends Pass {
   }
 
   #wantedAt(slot: number): Root | undefined {
-    const root = this.sync.deps.proofs.wantedRootAt(slot);
+    const root = this.sync.deps.history.wantedRootAt(slot);
     return root && this.importer.pending.has(root) ? undefined : root;
   }
 }

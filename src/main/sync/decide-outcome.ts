@@ -35,9 +35,9 @@ export function syncOutcome(sync: SyncContext): SyncResult["outcome"] {
 
 /** Throws this node's own failure on a block, unless the sync did without that copy. */
 export function throwIfNeeded(sync: SyncContext, { failure, peer, slot }: FailedBlock): void {
-  const { forkChoice, proofs } = sync.deps;
+  const { forkChoice, history } = sync.deps;
   const isBacked = sync.peersAtOurHead.length > 0 && (sync.stored.imported > 0 || sync.isNearClock);
   const isBackfill = slot <= forkChoice.tree.anchor.slot;
-  if (isBackfill ? proofs.wantedRootAt(slot) : sync.wantsHeadOf(peer) && !isBacked)
+  if (isBackfill ? history.wantedRootAt(slot) : sync.wantsHeadOf(peer) && !isBacked)
     throw new VerityError(failure.code, failure.message, { slot });
 }

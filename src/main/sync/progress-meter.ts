@@ -1,3 +1,4 @@
+import { firstKeptSlot } from "../chain/history/retention.js";
 import type { Pass } from "./pass.js";
 import type { SyncContext } from "./sync-context.js";
 
@@ -14,9 +15,9 @@ export function progressMeter(sync: SyncContext): (pass?: Pass) => void {
     const phase = pass?.phase ?? last?.phase ?? "forward";
     if (!options.onStatus || (pass && last?.phase === phase && atMs - last.atMs < REPORT_MS))
       return;
-    const { head, servedFromSlot } = deps.committed.latest.status;
+    const { head, servedFromSlot, keepProofs } = deps.committed.latest.status;
     const heads = sync.due.map((peer) => Math.min(peer.head.slot, deps.clock.slot() + 1));
-    const lowestWanted = Math.min(servedFromSlot, deps.proofs.floor > 1 ? deps.proofs.floor : 0);
+    const lowestWanted = Math.min(servedFromSlot, firstKeptSlot(head, keepProofs));
     const slot = phase === "forward" ? head.slot : servedFromSlot;
     const targetSlot = phase === "forward" ? Math.max(slot, ...heads) : lowestWanted;
     const now = { phase, atMs, slot, blocks: stored.imported + stored.backfilled };

@@ -49,13 +49,13 @@ export class RangeSync {
   async #runNext(): Promise<boolean> {
     const sync = this.#sync;
     await sync.wait();
-    const { canBackfill, floor: from, servedFromSlot: to } = sync.deps.proofs;
+    const { backfillRange } = sync.deps.history;
     const due = sync.due.sort((a, b) => b.score.value - a.score.value);
     const leader = due.find(({ backoffUntilMs }) => backoffUntilMs <= sync.nowMs);
     if (leader) await this.#syncToHeadOf(leader);
     if (due.length > 0) return true;
-    if (!sync.options.backfill || !canBackfill) return false;
-    return this.#runPass(new BackfillPass(sync, "backfill", { from, to }));
+    if (!sync.options.backfill || !backfillRange) return false;
+    return this.#runPass(new BackfillPass(sync, "backfill", backfillRange));
   }
 
   /** Finds where a peer's chain joins ours by doubling steps back, and by halving after a refusal. */

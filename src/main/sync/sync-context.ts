@@ -10,7 +10,7 @@ import type { PeerSet, SyncPeer } from "./peer-set.js";
 import { MAX_FAILED_PASSES, PeerState } from "./peer-state.js";
 import type { Failure, PeerFault, SyncOptions } from "./types.js";
 
-type Chain = Pick<Components, "clock" | "forkChoice" | "proofs" | "committed" | "syncActivity">;
+type Chain = Pick<Components, "clock" | "forkChoice" | "history" | "committed" | "syncActivity">;
 
 export interface SyncDeps extends Chain, Pick<Components, "calls" | "events" | "buffers"> {
   readonly ingest: Ingest;

@@ -98,6 +98,15 @@ export class History {
     return link?.slot === slot ? link.root : ZERO_ROOT;
   }
 
+  /** Whether the history reaches `slot`, and has no block there. */
+  isEmptyAt(slot: number): boolean {
+    const page = slot < this.#settled.slots && this.#settled.pages[pageOf(slot)];
+    if (!page) return slot < this.length && this.rootAt(slot) === ZERO_ROOT;
+    const start = (slot % PAGE_SLOTS) * ROOT_BYTES;
+    for (let at = start; at < start + ROOT_BYTES; at++) if (page[at] !== 0) return false;
+    return true;
+  }
+
   /** Those of `wanted` that lie in the slots above `after`, up to and including `last`. */
   findBetween(wanted: readonly Root[], after: number, last: number): Set<Root> {
     const roots = new Set<Root>();

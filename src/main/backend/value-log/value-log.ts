@@ -274,7 +274,8 @@ export class ValueLog implements Backend {
         family === own
           ? withRows(keys, (rows) => reader.scatter(rows, target))
           : scatter(stored, family, keys, target),
-      scan: (family, range) => (family === own ? scanOwn(range) : stored.scan(family, range)),
+      scan: (family, range) =>
+        family === own && !range?.keysOnly ? scanOwn(range) : stored.scan(family, range),
     };
   }
 }

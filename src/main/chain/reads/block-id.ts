@@ -6,6 +6,7 @@ import {
   readUint64,
 } from "../../../shared/bytes.js";
 import { requireInteger, VerityError } from "../../../shared/errors.js";
+import { findInTurns } from "../../../shared/event-loop.js";
 import { HEADER } from "../../../shared/ssz/block-bytes.js";
 import { tables } from "../../store/schema.js";
 import { corruption, missingRow } from "../../store/table-reader.js";
@@ -45,6 +46,7 @@ export async function locateRoots(
     checkHeaders([root], [header]);
     const block = { slot: readUint64(header, HEADER.slot), root };
     if (block.slot >= commit.status.anchor.slot) throw missingRow(tables.parents, block);
+    if (!commit.history.hasHeader(block.slot)) throw missingRow(tables.canonical, block.slot);
     backfilled.set(root, block);
   });
   return roots.flatMap((root) => commit.node(root) ?? backfilled.get(root) ?? []);
@@ -54,7 +56,7 @@ async function requireWholeIndex(commit: CommitSnapshot): Promise<void> {
   const indexed = new Set<Root>();
   for await (const page of commit.reader.scan(tables.stateRoots))
     for (const [, root] of page) indexed.add(root);
-  const lost = commit.nodes().find(({ root }) => !indexed.has(root));
+  const lost = await findInTurns(commit.nodes(), ({ root }) => !indexed.has(root));
   if (!lost) return;
   const header = await readHeaderRow(commit.reader, lost.root);
   throw missingRow(tables.stateRoots, readRoot(header, HEADER.stateRoot));

@@ -5,6 +5,7 @@ import { bodyNode, headerNode } from "../../../shared/merkle/roots.js";
 import { HEADER, readAttestations } from "../../../shared/ssz/block-bytes.js";
 import { tables } from "../../store/schema.js";
 import { corruption, missingRow, type TableReader } from "../../store/table-reader.js";
+import type { HistoryRuns } from "../history/history-runs.js";
 
 export interface BlockRows extends BlockRef {
   readonly header: Buffer;
@@ -60,14 +61,14 @@ export async function readBlockRows(
   return rows;
 }
 
-/** The proofs of these blocks. From `servedFromSlot` up only genesis may lack one. */
+/** The proofs of these blocks, of those that have one. */
 export async function readProofs(
   reader: TableReader,
   blocks: readonly BlockRef[],
-  servedFromSlot: number,
+  history: HistoryRuns,
 ): Promise<(Buffer | undefined)[]> {
   const proofs = await reader.getMany(tables.proofs, blocks);
-  const lost = blocks.find(({ slot }, at) => !proofs[at] && slot > 0 && slot >= servedFromSlot);
+  const lost = blocks.find(({ slot }, at) => !proofs[at] && history.hasProof(slot));
   if (lost) throw missingRow(tables.proofs, lost);
   return proofs;
 }

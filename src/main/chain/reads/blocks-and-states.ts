@@ -74,11 +74,10 @@ export async function readStoredBlock(
   const [stored, body, [aggregate]] = await Promise.all([
     readStoredHeader(commit, block),
     commit.reader.get(tables.bodies, root),
-    readProofs(commit.reader, [block], commit.status.servedFromSlot),
+    readProofs(commit.reader, [block], commit.history),
   ]);
   if (!body) {
-    const mayLackBody = root === commit.status.anchor.root && slot > 0 && !aggregate;
-    if (!mayLackBody) throw missingRow(tables.bodies, root);
+    if (commit.history.hasBody(slot) || aggregate) throw missingRow(tables.bodies, root);
     return { ...stored, body, proof: undefined, ssz: undefined };
   }
   const header = Buffer.from(stored.headerSsz);

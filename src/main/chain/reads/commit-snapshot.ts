@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { type BlockRef, type Root, refOf, ZERO_ROOT } from "../../../shared/bytes.js";
 import type { History } from "../../../shared/transition/history.js";
 import type { Snapshot } from "../../backend/backend.js";
@@ -7,6 +8,10 @@ import type { HeadVotes } from "../../fork-choice/lmd-ghost.js";
 import { tables } from "../../store/schema.js";
 import { corruption, missingRow, TableReader } from "../../store/table-reader.js";
 import type { ChainStatus } from "../chain-status.js";
+import type { HistoryRuns } from "../history/history-runs.js";
+
+/** A few milliseconds of work. */
+const SLOTS_PER_PAGE = 2048;
 
 interface TreeSnapshot {
   readonly tree: BlockTree;
@@ -26,6 +31,7 @@ export function snapshotOfTree({ tree, known }: ForkChoice): TreeSnapshot {
 /** The chain as of one commit. It holds a backend snapshot until its last user releases it. */
 export class CommitSnapshot {
   readonly status: ChainStatus;
+  readonly history: HistoryRuns;
   readonly reader: TableReader;
   readonly blockCount: number;
   /** The known votes, by their heads. */
@@ -38,10 +44,12 @@ export class CommitSnapshot {
   constructor(
     snapshot: Snapshot,
     status: ChainStatus,
+    history: HistoryRuns,
     { tree, blockCount, support }: TreeSnapshot,
     anchorHistory: History,
   ) {
     this.status = status;
+    this.history = history;
     this.reader = new TableReader(snapshot);
     this.blockCount = blockCount;
     this.support = support;
@@ -76,7 +84,7 @@ export class CommitSnapshot {
 
   /** Parents come before their children. */
   nodes(): BlockNode[] {
-    return [...this.#tree.nodes()].slice(0, this.blockCount);
+    return this.#tree.nodes(this.blockCount);
   }
 
   /** The head's ancestry between two slots, both included and ascending, stored or not. */
@@ -95,21 +103,31 @@ export class CommitSnapshot {
     );
   }
 
-  /** Only a block below the anchor that backfill has not reached may be absent. */
-  mustBeStored({ slot }: BlockRef): boolean {
-    return slot >= this.status.anchor.slot || (slot > 0 && slot >= this.status.servedFromSlot);
+  /** As `ancestry`, for any number of slots. Timers and sockets get a turn between two pages. */
+  async *ancestryInPages(from: number, to: number): AsyncGenerator<BlockRef[]> {
+    const last = Math.min(to, this.status.head.slot);
+    for (let first = from; first <= last; first += SLOTS_PER_PAGE) {
+      if (first > from) await setImmediate();
+      yield this.ancestry(first, Math.min(last, first + SLOTS_PER_PAGE - 1));
+    }
   }
 
   /** The stored canonical blocks of these slots. A missing row that must exist is corruption. */
   async canonicalBlocks(from: number, to: number): Promise<BlockRef[]> {
-    const expected = this.ancestry(from, to);
+    const blocks: BlockRef[] = [];
+    for await (const page of this.ancestryInPages(from, to))
+      blocks.push(...(await this.#storedAmong(page)));
+    return blocks;
+  }
+
+  async #storedAmong(expected: readonly BlockRef[]): Promise<BlockRef[]> {
     const roots = await this.reader.getMany(
       tables.canonical,
       expected.map(({ slot }) => slot),
     );
     return expected.filter((block, at) => {
       const root = roots[at];
-      if (root === undefined && this.mustBeStored(block))
+      if (root === undefined && this.history.hasHeader(block.slot))
         throw missingRow(tables.canonical, block.slot);
       if (root === undefined || root === block.root) return root !== undefined;
       throw corruption(tables.canonical, block.slot, `the head's ancestor there is ${block.root}`);

@@ -1,5 +1,8 @@
+import { SharedRun } from "../../../shared/async.js";
 import { type Root, refOf } from "../../../shared/bytes.js";
+import { messageOf } from "../../../shared/errors.js";
 import type { Bitlist } from "../../../shared/ssz/bitlist.js";
+import type { DecodedBlock } from "../../../shared/tasks/slab-block-layout.js";
 import type { Backend } from "../../backend/backend.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { Vote } from "../../fork-choice/latest-votes.js";
@@ -10,7 +13,8 @@ import type { Logger } from "../../telemetry/logger.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import { type ChainStatus, putStatus, statusOf } from "../chain-status.js";
 import type { ChainEvent, EventBus } from "../events.js";
-import { putGenesisBlock } from "../fixed-chain-info.js";
+import { putGenesisIfReached } from "../fixed-chain-info.js";
+import type { SlotRun } from "../history/slot-runs.js";
 import type { LoadedChain } from "../load-chain.js";
 import type { ObservedSigners } from "../observed-signers.js";
 import { CommitSnapshot, snapshotOfTree } from "../reads/commit-snapshot.js";
@@ -18,7 +22,6 @@ import type { StateCache } from "../reads/state-cache.js";
 import { snapshotRow } from "../state-snapshots.js";
 import type { BlockOutcome, BlockWithState, CheckedBlock } from "./checked-block.js";
 import { type Commit, CommitQueue, type WriteGroup } from "./commit-queue.js";
-import { ProofPruner } from "./proof-pruner.js";
 import { putBackfilled, putCanonicalChanges, putExtension, putVoteChanges } from "./put-rows.js";
 
 export interface WriterDeps extends Omit<LoadedChain, "headState"> {
@@ -34,6 +37,9 @@ export interface WriterDeps extends Omit<LoadedChain, "headState"> {
   publish(commit: CommitSnapshot, synced: boolean): void;
 }
 
+/** A tombstone frees nothing until compaction meets it; this many slots are about 200 MB. */
+const SLOTS_PER_COMPACTION = 1024;
+
 /** The changes since the last group was sealed. */
 class OpenGroup {
   readonly batch = new WriteBatch();
@@ -42,13 +48,29 @@ class OpenGroup {
   blocks = 0;
   blockBytes = 0;
   stateBytes = 0;
+  needsCompaction = false;
+  #pruned: SlotRun | undefined;
+
+  /** The cutoff rises with every block, so its steps are joined into one tombstone. */
+  prune({ from, to }: SlotRun): void {
+    const earlier = this.#pruned ?? { from, to };
+    this.#pruned = { from: Math.min(earlier.from, from), to: Math.max(earlier.to, to) };
+    const lastBoundary = to - (to % SLOTS_PER_COMPACTION);
+    this.needsCompaction ||= from < lastBoundary;
+  }
+
+  /** A tombstone covers the proofs that are put before it, so backfilled ones must come after. */
+  putTombstone(): void {
+    if (this.#pruned) this.batch.deleteProofs(this.#pruned.from, this.#pruned.to);
+    this.#pruned = undefined;
+  }
 }
 
 /** Applies each change to the chain in memory at once, and commits changes in groups. */
 export class ChainWriter {
   readonly #deps: WriterDeps;
   readonly #queue: CommitQueue;
-  readonly #pruner: ProofPruner;
+  readonly #compaction: SharedRun;
   #open = new OpenGroup();
   #sealed: ChainStatus;
   #sealedHeadStart: BlockNode | undefined;
@@ -58,7 +80,11 @@ export class ChainWriter {
     this.#deps = deps;
     this.#sealed = this.#status();
     this.#sealedHeadStart = forkChoice.headStart;
-    this.#pruner = new ProofPruner(backend, logger, deps.proofs.cutoff(forkChoice));
+    this.#compaction = new SharedRun(() =>
+      backend
+        .compact(tables.proofs.name)
+        .catch((error: unknown) => logger.error(`compaction failed: ${messageOf(error)}`)),
+    );
     this.#queue = new CommitQueue(
       backend,
       deps.metrics,
@@ -129,12 +155,10 @@ export class ChainWriter {
     });
   }
 
-  /** Pruning is automatic; this repeats it from slot 0, and may first change how much is kept. */
-  async prune(keepProofs: KeepProofs | undefined): Promise<void> {
+  /** Every commit prunes, so a shorter retention takes effect in this one. */
+  async setRetention(keepProofs: KeepProofs): Promise<void> {
     await this.#commit(() => {
-      this.#pruner.startOver();
-      if (keepProofs === undefined) return;
-      this.#deps.proofs.keepProofs = keepProofs;
+      this.#deps.history.keepProofs = keepProofs;
       this.#open.batch.putMetadata("keep_proofs", keepProofs);
       this.#open.needsSync = true;
     });
@@ -148,7 +172,7 @@ export class ChainWriter {
 
   async drain(): Promise<void> {
     await this.#queue.drain();
-    await this.#pruner.idle();
+    await this.#compaction.idle();
   }
 
   #commit(change: () => void): Promise<void> {
@@ -161,17 +185,15 @@ export class ChainWriter {
 
   /** Another import may have stored the block since it was staged, so that is asked again. */
   #addBlock(checked: CheckedBlock): BlockOutcome {
-    const { forkChoice, proofs, chainInfo } = this.#deps;
+    const { forkChoice, history } = this.#deps;
     const { block } = checked;
     if (checked.kind === "extension") {
       if (forkChoice.tree.get(block.root)) return "known";
       this.#extend(checked);
     } else if (checked.kind === "backfill") {
-      const need = proofs.needOf(block);
+      const need = history.needOf(block);
       if (need !== "wanted") return need === "expired" ? need : "known";
-      putBackfilled(this.#open.batch, block);
-      proofs.addBackfilled(block.slot);
-      if (proofs.servedFromSlot === 0) putGenesisBlock(this.#open.batch, chainInfo);
+      this.#backfill(block);
     } else {
       return checked.kind;
     }
@@ -180,13 +202,28 @@ export class ChainWriter {
     return checked.kind === "extension" ? "imported" : "backfilled";
   }
 
+  #backfill(block: DecodedBlock): void {
+    const { history, chainInfo } = this.#deps;
+    this.#open.putTombstone();
+    putBackfilled(this.#open.batch, block);
+    history.addBlock(block.slot);
+    history.addProof(block.slot);
+    putGenesisIfReached(this.#open.batch, chainInfo, history);
+    this.#prune();
+  }
+
+  #prune(): void {
+    const pruned = this.#deps.history.prune();
+    if (pruned) this.#open.prune(pruned);
+  }
+
   #extend(extension: BlockWithState): void {
-    const { forkChoice, proofs, pools, states, chainInfo, metrics } = this.#deps;
+    const { forkChoice, history, pools, states, chainInfo, metrics } = this.#deps;
     const { block, state } = extension;
     const { head, finalized } = forkChoice;
     const snapshot = snapshotRow(chainInfo.constants, extension, finalized);
-    // Proofs below the pruned slots are not written, because no later pruning would delete them.
-    putExtension(this.#open.batch, extension, snapshot, block.slot >= proofs.servedFromSlot);
+    // A branch that arrives late is stored without its proofs in the slots that were pruned.
+    putExtension(this.#open.batch, extension, snapshot, history.hasProof(block.slot));
     this.#open.stateBytes += extension.diff.length + (snapshot?.length ?? 0);
     forkChoice.addBlock(block, state);
     this.#deps.observedSigners.addBlock(block);
@@ -200,7 +237,7 @@ export class ChainWriter {
   }
 
   #afterChange(oldHead: BlockNode, oldFinalized: BlockNode): void {
-    const { forkChoice, proofs, metrics } = this.#deps;
+    const { forkChoice, metrics } = this.#deps;
     const { head, finalized } = forkChoice;
     const { events } = this.#open;
     if (!head.descendsFrom(oldHead)) {
@@ -219,9 +256,7 @@ export class ChainWriter {
       metrics.countFinalization(oldFinalized.slot, finalized.slot);
       this.#open.needsSync = true;
     }
-    const cutoff = proofs.cutoff(forkChoice);
-    proofs.pruneBelow(cutoff);
-    this.#pruner.raise(cutoff);
+    this.#prune();
   }
 
   #seal(): WriteGroup {
@@ -229,12 +264,13 @@ export class ChainWriter {
     const { tree } = forkChoice;
     const group = this.#open;
     const status = this.#status();
+    const history = this.#deps.history.snapshot();
     const treeSnapshot = snapshotOfTree(forkChoice);
     putCanonicalChanges(group.batch, tree.require(this.#sealed.head.root), forkChoice.head);
     putVoteChanges(group.batch, forkChoice);
     putStatus(group.batch, status, this.#sealed);
     this.#putHeadStart(group.batch);
-    const cutoff = this.#pruner.addTombstone(group.batch);
+    group.putTombstone();
     const needsSync =
       group.needsSync || (status.head.root !== this.#sealed.head.root && this.#deps.wantsSync());
     this.#open = new OpenGroup();
@@ -244,12 +280,12 @@ export class ChainWriter {
       needsSync,
       publish: (snapshot) => {
         this.#deps.publish(
-          new CommitSnapshot(snapshot, status, treeSnapshot, chainInfo.anchorHistory),
+          new CommitSnapshot(snapshot, status, history, treeSnapshot, chainInfo.anchorHistory),
           needsSync,
         );
         metrics.countBatch(group.blocks, group.blockBytes);
         for (const event of group.events) events.emit(event);
-        this.#pruner.onCommitted(cutoff);
+        if (group.needsCompaction) void this.#compaction.run();
       },
     };
   }
@@ -263,7 +299,7 @@ export class ChainWriter {
   }
 
   #status(): ChainStatus {
-    const { forkChoice, proofs } = this.#deps;
-    return statusOf(forkChoice, forkChoice.tree.anchor, proofs);
+    const { forkChoice, history } = this.#deps;
+    return statusOf(forkChoice, forkChoice.tree.anchor, history);
   }
 }
