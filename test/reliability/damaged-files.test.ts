@@ -123,6 +123,45 @@ describe("is reported as corruption:", () => {
   });
 });
 
+describe("a manifest that is cut short gives all the data or none", () => {
+  const tuning = { logBytes: 2 ** 20 };
+  const longer = generateChain({ slots: 300, validators: 64, proofBytes: 4000 });
+  const WRITERS = {
+    "after a kill, with flushed tables": async () => {
+      const datadir = scratchFolder();
+      return withDatabase({ ...options, datadir, tuning, clock: Date.now }, async (db) => {
+        // An open view keeps the new files from being merged, which would give the cut away.
+        db.openView();
+        await db.signing.reserve(3, "proposal", 3);
+        for (const { ssz } of longer.blocks()) await db.importBlock(ssz);
+        await db.flush();
+        return copyOfFolder(datadir);
+      });
+    },
+    "after a close": async () => (await writeDatabase("tables")).datadir,
+    "after a recovery": async () => {
+      const { datadir } = await writeDatabase("log");
+      return withDatabase({ ...options, datadir }, async () => copyOfFolder(datadir));
+    },
+  };
+
+  it.each(Object.entries(WRITERS))("%s", { tags: "long" }, async (_, write) => {
+    const datadir = await write();
+    const readOnly = { ...options, datadir, readOnly: true };
+    const read = () => withDatabase(readOnly, (db) => dumpTables(backendOf(db)));
+    const tables = await read();
+    const manifest = chainFiles(datadir, /^MANIFEST/).at(-1)!;
+    for (const start of recordStarts(manifest).reverse()) {
+      for (const length of [start + RECORD_HEADER_BYTES + 1, start]) {
+        truncateSync(manifest, length);
+        const found = await read().catch((error) => error.code);
+        if (found !== "DATABASE_CORRUPT") expect(found, `at ${length} bytes`).toEqual(tables);
+      }
+    }
+    await expect(read()).rejects.toMatchObject({ code: "DATABASE_CORRUPT" });
+  });
+});
+
 it("opens with a torn log that an earlier recovery has dealt with but not deleted", async () => {
   const { datadir } = await writeDatabase("log");
   const log = chainFiles(datadir, LOG)[0]!;

@@ -107,6 +107,51 @@ check(
   },
 );
 
+const LOG_BLOCK_BYTES = 32_768;
+
+/** The end of the log from `from` on, as a power cut may leave it. */
+const TAILS: [string, (log: Buffer, from: number) => Buffer][] = [
+  ["zeros", (log, from) => Buffer.from(log).fill(0, from)],
+  ["a cut", (log, from) => log.subarray(0, from)],
+  // These keep their place in a block, so their checksums pass.
+  [
+    "older records",
+    (log, from) => Buffer.concat([log.subarray(0, from), log.subarray(from - LOG_BLOCK_BYTES)]),
+  ],
+];
+
+it.each(TAILS)(
+  "the log may end in %s from any unsynced page",
+  { tags: "long" },
+  async (_, tailOf) => {
+    const { crashed, syncedBytes } = await writeAndCrash();
+    const written = readFileSync(chainFiles(crashed, LOG).at(-1)!);
+    expect(written.length - syncedBytes).toBeGreaterThan(3 * LOG_BLOCK_BYTES);
+    for (
+      let from = pageStart(syncedBytes) + PAGE_BYTES;
+      from < written.length;
+      from += PAGE_BYTES
+    ) {
+      const datadir = copyOfFolder(crashed);
+      writeFileSync(chainFiles(datadir, LOG).at(-1)!, tailOf(written, from));
+      await withDatabase({ ...options, datadir }, async (db) => {
+        expect(db.status().head.slot).toBeGreaterThanOrEqual(SYNCED_SLOT);
+        expect(db.signing.export().watermarks).toMatchObject([{ slot: SYNCED_SLOT }]);
+        await db.verify();
+      });
+      rmSync(datadir, { recursive: true });
+    }
+  },
+);
+
+it.each(TAILS)("the log may end in %s from the start of a block", async (_, tailOf) => {
+  const { crashed, syncedBytes } = await writeAndCrash();
+  const log = chainFiles(crashed, LOG).at(-1)!;
+  const from = Math.ceil(syncedBytes / LOG_BLOCK_BYTES) * LOG_BLOCK_BYTES;
+  writeFileSync(log, tailOf(readFileSync(log), from));
+  await expectAcknowledged(crashed);
+});
+
 it("a later log is dropped if the one before has lost its unsynced end", async () => {
   const { crashed, syncedBytes } = await writeAndCrash();
   const log = chainFiles(crashed, LOG).at(-1)!;

@@ -1,5 +1,6 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { VerityError } from "../../../shared/errors.js";
 
 interface Log {
   readonly name: string;
@@ -17,6 +18,9 @@ export interface TornTails {
   readonly log: LogPosition | undefined;
   readonly manifestBytes: number | undefined;
 }
+
+export const corruptFile = (path: string, problem: string): VerityError =>
+  new VerityError("DATABASE_CORRUPT", `${path}: ${problem}`);
 
 export const logName = (log: number): string => `${String(log).padStart(6, "0")}.log`;
 

@@ -1,6 +1,7 @@
 // RocksDB takes a record that it cannot measure for a write torn by a crash, and silently drops it
 // and what follows. This walks the same records first, to find how far a file is whole.
 import { open } from "node:fs/promises";
+import { ignoreCode } from "../../../shared/errors.js";
 import { maskedCrc } from "../../../shared/wire/frames.js";
 
 /** No record crosses the end of a block. A longer entry is split into several. */
@@ -11,14 +12,20 @@ const LENGTH_AT = 4;
 const TYPE_AT = 6;
 const HEADER_BYTES = 7;
 const TYPES = { whole: 1, first: 2, middle: 3, last: 4 } as const;
-/** Enough of an entry for the numbers that it starts with. */
-const ENTRY_START_BYTES = 96;
+
+/** Takes each entry whose records are whole, and says what is wrong with it, if anything. */
+export type EntryCheck = (entry: Buffer) => string | undefined;
 
 export interface RecordsFound {
   /** The end of the last entry that is whole, with all before it. */
   readonly wholeBytes: number;
   /** Whether more follows, be it a torn entry, zeros or damage. */
   readonly hasTail: boolean;
+  /**
+   * Whether the tail is more than the start of an entry. RocksDB passes over such a start, and a
+   * reader must leave it, since a running writer may be about to finish the entry.
+   */
+  readonly mustBeCut: boolean;
   /** Describes the damage in the tail, or is absent if an interrupted write explains it. */
   readonly damage: string | undefined;
 }
@@ -39,15 +46,19 @@ class RecordWalk implements RecordsFound {
   wholeBytes = 0;
   hasTail = false;
   damage: string | undefined;
-  readonly #onEntry: (start: Buffer) => void;
+  readonly #onEntry: EntryCheck;
   #blockAt = 0;
   /** Where zeros began in place of a header. A crash can leave them, but only up to the end. */
   #zerosAt: number | undefined;
-  /** The first bytes of an entry whose last record has not been read. */
-  #entryStart: Buffer | undefined;
+  /** The payloads of an entry whose last record has not been read. */
+  #parts: Buffer[] = [];
 
-  constructor(onEntry: (start: Buffer) => void) {
+  constructor(onEntry: EntryCheck) {
     this.#onEntry = onEntry;
+  }
+
+  get mustBeCut(): boolean {
+    return this.damage !== undefined || this.#zerosAt !== undefined;
   }
 
   addBlock(block: Buffer): void {
@@ -78,17 +89,24 @@ class RecordWalk implements RecordsFound {
       this.#noteDamage(at, "has a wrong length");
     else if (size > rest.length) return size;
     else if (!passesChecksum(rest, size)) this.#noteDamage(at, "fails its checksum");
-    else if (starts === (this.#entryStart !== undefined)) this.#noteDamage(at, "is out of order");
+    else if (starts === this.#parts.length > 0) this.#noteDamage(at, "is out of order");
     else this.#addPayload(rest.subarray(HEADER_BYTES, size), type, at + size);
     return size;
   }
 
   #addPayload(payload: Buffer, type: number, end: number): void {
-    const parts = [this.#entryStart ?? Buffer.alloc(0), payload.subarray(0, ENTRY_START_BYTES)];
-    this.#entryStart = Buffer.concat(parts).subarray(0, ENTRY_START_BYTES);
-    if (type === TYPES.first || type === TYPES.middle) return;
-    this.#onEntry(this.#entryStart);
-    this.#entryStart = undefined;
+    if (type === TYPES.first || type === TYPES.middle) {
+      // The next read overwrites the payload.
+      this.#parts.push(Buffer.from(payload));
+      return;
+    }
+    const entry = type === TYPES.whole ? payload : Buffer.concat([...this.#parts, payload]);
+    const problem = this.#onEntry(entry);
+    this.#parts = [];
+    if (problem) {
+      this.#noteDamage(this.wholeBytes, problem);
+      return;
+    }
     this.wholeBytes = end;
     this.hasTail = false;
   }
@@ -98,11 +116,7 @@ class RecordWalk implements RecordsFound {
   }
 }
 
-/** Walks a log or a manifest up to its first fault. `onEntry` gets the start of each whole entry. */
-export async function walkRecords(
-  path: string,
-  onEntry: (start: Buffer) => void,
-): Promise<RecordsFound> {
+async function walkFile(path: string, onEntry: EntryCheck): Promise<RecordsFound> {
   const walk = new RecordWalk(onEntry);
   const buffer = Buffer.allocUnsafe(BLOCKS_PER_READ * BLOCK_BYTES);
   const file = await open(path, "r");
@@ -116,5 +130,14 @@ export async function walkRecords(
   } finally {
     await file.close();
   }
-  return walk;
+  const { wholeBytes, hasTail, mustBeCut, damage } = walk;
+  return { wholeBytes, hasTail, mustBeCut, damage };
+}
+
+/**
+ * Walks a log or a manifest up to its first fault. It gives nothing if a running writer has deleted
+ * the file; if that was needed, RocksDB's open fails.
+ */
+export function walkRecords(path: string, onEntry: EntryCheck): Promise<RecordsFound | undefined> {
+  return walkFile(path, onEntry).catch(ignoreCode("ENOENT"));
 }
