@@ -1,6 +1,9 @@
 // Work on lists as long as the chain, in steps between which timers and sockets get a turn.
 import { setImmediate } from "node:timers/promises";
 
+/** Work whose cost the input decides stops for a turn once it has taken this long. */
+export const MAX_TURN_MS = 10;
+
 /** A few milliseconds of simple work, such as a look-up by root for each item. */
 const ITEMS_PER_TURN = 4096;
 

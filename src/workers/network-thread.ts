@@ -4,6 +4,7 @@ import type { DirectSource } from "../shared/byte-source.js";
 import { messageOf, present, VerityError } from "../shared/errors.js";
 import { nativeError } from "../shared/load-native.js";
 import type { NetworkThreadApi } from "../shared/net/messages.js";
+import { collectWhenAsked } from "../shared/shared-memory.js";
 import { exposeToParent } from "../shared/threads/rpc.js";
 import { PROTOCOL_IDS } from "../shared/wire/requests.js";
 import { Connections } from "./net/connections.js";
@@ -64,4 +65,5 @@ const api: NetworkThreadApi = {
   },
 };
 
+collectWhenAsked();
 exposeToParent(api);

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../src/index.js";
 import { BitArray, SignedAggregatedAttestation, SignedBlock } from "../../src/ssz.js";
 import { clockAt, smallChain } from "../support/chains.js";
-import { open, responseOf } from "../support/engine.js";
+import { componentsOf, open, responseOf } from "../support/engine.js";
 import { sampled } from "../support/sampled.js";
 
 const VALIDATORS = 6;
@@ -68,7 +68,9 @@ sampled([false, true])(
     const chain = smallChain({ slots: 1500 });
     const db = await open({ genesis: chain.genesis, clock: clockAt(chain.genesis, 1500) });
     const answers = new Set<boolean>();
-    const note = () => void (db.status().head.slot < 1400 && answers.add(db.shouldRunDuties()));
+    // Duties go by fork choice, which may be several commits ahead of `status`.
+    const { forkChoice } = componentsOf(db);
+    const note = () => void (forkChoice.head.slot < 1400 && answers.add(db.shouldRunDuties()));
     const peer = chain.peer("honest", (blocks, { from }) => {
       if (announcedOnly && from > 500) note();
       return [responseOf(blocks)];

@@ -21,3 +21,21 @@ test("a slab that cannot be allocated costs the pool no place", async () => {
   expect(pool.inUse).toBe(0);
   expect(await pool.acquire(signal)).toHaveLength(1);
 });
+
+test("the buffers of a burst are dropped once they are idle, and those in use stay", () => {
+  vi.useFakeTimers({ toFake: ["setTimeout"] });
+  const onDropped = vi.fn();
+  const pool = new BufferPool(onDropped);
+  const burst = Array.from({ length: 10 }, () => pool.take(2 ** 22));
+  for (const buffer of burst) buffer.release();
+  for (let second = 0; second < 10; second++) {
+    pool.take(2 ** 22).release();
+    vi.advanceTimersByTime(1000);
+  }
+  vi.useRealTimers();
+  const isOld = () => {
+    const { bytes } = pool.take(2 ** 22);
+    return burst.some((buffer) => buffer.bytes === bytes);
+  };
+  expect([isOld(), isOld(), onDropped.mock.calls.length]).toEqual([true, false, 1]);
+});

@@ -42,6 +42,9 @@ export interface FamilySpec {
   readonly workload: "small" | "large" | "bulk";
 }
 
+/** The rows that a scan holds at a time, by workload. */
+export const PAGE_ROWS = { small: 512, bulk: 16, large: 1 } as const;
+
 /** Memory of the caller's that values are read into. Each list has an entry for each key. */
 export interface ScatterTarget {
   /** Takes the length of each value that is stored, and gives the pieces that it goes to. */

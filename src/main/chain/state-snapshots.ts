@@ -1,16 +1,21 @@
-import { type BlockRef, fromHex, ROOT_BYTES, readRoot } from "../../shared/bytes.js";
+import { fromHex, ROOT_BYTES, readRoot } from "../../shared/bytes.js";
 import type { ChainConstants } from "../../shared/merkle/roots.js";
 import { encodeState } from "../../shared/transition/post-state.js";
-import type { BlockNode } from "../fork-choice/block-tree.js";
+import type { BlockNode, BlockTree } from "../fork-choice/block-tree.js";
+import type { Pointers } from "../fork-choice/fork-choice.js";
 import { tables } from "../store/schema.js";
 import { corruption, type TableReader } from "../store/table-reader.js";
 import type { BlockWithState } from "./writes/checked-block.js";
 
 const SNAPSHOT_SLOTS = 1024;
+/** Less than the proof of a real block, so every branch that finality has not ruled out may store one. */
+const SMALL_SNAPSHOT_BYTES = 128 * 1024;
+
+const periodOf = (slot: number): number => Math.floor(slot / SNAPSHOT_SLOTS);
 
 /** A block gets a snapshot if the edge from its parent crosses a 1,024-slot boundary. */
 export function isSnapshotDue(parentSlot: number, slot: number): boolean {
-  return Math.floor(parentSlot / SNAPSHOT_SLOTS) < Math.floor(slot / SNAPSHOT_SLOTS);
+  return periodOf(parentSlot) < periodOf(slot);
 }
 
 /** Whether the block has a row in `state_snapshots`. */
@@ -19,18 +24,35 @@ export function hasSnapshot({ parent, slot }: BlockNode): boolean {
 }
 
 /**
- * The block's row, if it is due a snapshot. On a branch that left the chain below finality, any
- * proposer could turn a tiny block into megabytes, so there the parent's root stands in for the
- * state. That tells a snapshot that was left out from one that was lost.
+ * Decides which snapshots are stored whole. A proposer could otherwise turn each of many tiny blocks
+ * into megabytes. Where one is left out, the parent's root stands in for the state, which tells it
+ * from one that was lost.
  */
-export function snapshotRow(
-  constants: ChainConstants,
-  { block, state: { history }, diff, snapshotBytes }: BlockWithState,
-  finalized: BlockRef,
-): Buffer | undefined {
-  if (snapshotBytes === 0) return undefined;
-  if (history.rootAt(finalized.slot) !== finalized.root) return fromHex(block.parentRoot);
-  return encodeState(constants, block.header, diff, ...history.pages());
+export class SnapshotPolicy {
+  readonly #constants: ChainConstants;
+  /** The stretches of 1,024 slots in which a stored block was due a snapshot. */
+  readonly #periods = new Set<number>();
+
+  constructor(constants: ChainConstants, tree: BlockTree) {
+    this.#constants = constants;
+    for (const node of tree.nodes()) if (hasSnapshot(node)) this.#periods.add(periodOf(node.slot));
+  }
+
+  /** The row of a block that is about to be stored, if it is due a snapshot. */
+  rowFor(
+    { block, state: { history }, diff, snapshotBytes }: BlockWithState,
+    { head, finalized }: Pick<Pointers, "head" | "finalized">,
+  ): Buffer | undefined {
+    if (snapshotBytes === 0) return undefined;
+    const isFirst = !this.#periods.has(periodOf(block.slot));
+    this.#periods.add(periodOf(block.slot));
+    const isWhole =
+      snapshotBytes <= SMALL_SNAPSHOT_BYTES
+        ? history.rootAt(finalized.slot) === finalized.root
+        : isFirst && block.parentRoot === head.root;
+    if (!isWhole) return fromHex(block.parentRoot);
+    return encodeState(this.#constants, block.header, diff, ...history.pages());
+  }
 }
 
 /** The state of the last of `node` and its ancestors that has one stored whole. */

@@ -14,7 +14,7 @@ export function explainSlot(
   { currentSlot, validatorCount }: { currentSlot: number; validatorCount: number },
 ): SlotExplanation | undefined {
   const { head, anchor } = commit.status;
-  const isMissed = slot <= head.slot && commit.ancestry(slot, slot).length === 0;
+  const isMissed = slot <= head.slot && !commit.hasCanonicalBlock(slot);
   if (slot < anchor.slot) {
     const message = `it lies before the checkpoint of slot ${anchor.slot}, where this database starts`;
     return {

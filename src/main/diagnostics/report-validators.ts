@@ -37,18 +37,21 @@ function statusOf(commit: CommitSnapshot, { slot, root }: BlockRef): keyof typeo
 
 function countProposals(
   { commit, seen }: ReportSources,
-  storedSlots: ReadonlySet<number>,
   fromSlot: number,
   toSlot: number,
   firstOpenSlot: number,
 ): Pick<ValidatorActivity, "proposed" | "missed" | "orphaned">[] {
   const counts = seen.latest.map(() => ({ proposed: 0, missed: 0, orphaned: 0 }));
-  const canonical = new Set(commit.ancestry(fromSlot, toSlot).map(({ slot }) => slot));
+  // By slot: 1 if some branch has a block there. A set would be slow in a window of days.
+  const stored = new Uint8Array(HISTORICAL_ROOTS_LIMIT + 1);
+  for (const { slot } of commit.nodes()) stored[slot] = 1;
   for (let slot = fromSlot; slot <= toSlot; slot++) {
     const count = present(counts[slot % counts.length], "a proposer");
-    if (canonical.has(slot)) count.proposed++;
-    else if (slot < firstOpenSlot || storedSlots.has(slot)) count.missed++;
-    if (!canonical.has(slot) && storedSlots.has(slot)) count.orphaned++;
+    if (commit.hasCanonicalBlock(slot)) count.proposed++;
+    else {
+      if (slot < firstOpenSlot || stored[slot]) count.missed++;
+      if (stored[slot]) count.orphaned++;
+    }
   }
   return counts;
 }
@@ -104,12 +107,7 @@ export function reportValidators(
   requireInteger("the window", windowSlots, 1, HISTORICAL_ROOTS_LIMIT);
   const names = nodeNamesByIndex(nodes, count);
 
-  const storedSlots = new Set<number>();
-  let newestBlockSlot = head.slot;
-  for (const { slot } of commit.nodes()) {
-    newestBlockSlot = Math.max(newestBlockSlot, slot);
-    if (slot > head.slot - windowSlots) storedSlots.add(slot);
-  }
+  const newestBlockSlot = commit.nodes().reduce((newest, { slot }) => Math.max(newest, slot), 0);
   // Judged by the clock, every validator of a stopped or lagging node would be silent.
   const toSlot = Math.max(newestBlockSlot, seen.newestSlot);
   const fromSlot = Math.max(1, toSlot - windowSlots + 1);
@@ -121,7 +119,7 @@ export function reportValidators(
   );
   const lacksBlocks = [...latest.values()].some(({ status }) => status === "ahead");
   const firstOpenSlot = lacksBlocks ? newestBlockSlot : currentSlot;
-  const proposals = countProposals(sources, storedSlots, fromSlot, toSlot, firstOpenSlot);
+  const proposals = countProposals(sources, fromSlot, toSlot, firstOpenSlot);
   const validators = seen.latest.map((vote, index): ValidatorActivity => {
     const { status, lastVoteSlot, head, target, onChain } = present(latest.get(vote), "a vote");
     const { proposed, missed, orphaned } = present(proposals[index], "a validator");

@@ -38,7 +38,7 @@ export function createComponents({ backend, loaded }: Storage, settings: Setting
     { workers, taskTimeoutMs: tuning.taskTimeoutMs },
     metrics,
   );
-  const buffers = new BufferPool();
+  const buffers = new BufferPool(() => pool.collectSharedMemory());
   const states = new StateCache(pool, buffers, tuning.stateCacheBytes);
   states.addPostState(headState);
   const pools = new VotePools(tuning.signaturePool, tuning.aggregatePool);

@@ -57,12 +57,17 @@ export class ForkChoice implements Pointers {
     const node = this.tree.add(block, this.tree.require(block.parentRoot));
     node.checkpoints = { justified, finalized };
     if (justified.slot > this.justified.slot) this.justified = this.tree.require(justified.root);
+    // A child of the head is the next head if its votes only move down its own branch. That spares
+    // a search whose cost grows with the number of distinct votes.
+    let isVotedHead = node.parent === this.head && !this.headStart;
     for (const { data, voters } of block.attestations) {
       const head = this.#countedHead(data, block.slot);
-      if (head) this.known.cast(new Vote(copyOf(data), head), voters);
+      if (!head) continue;
+      const replacedDepth = this.known.cast(new Vote(copyOf(data), head), voters);
+      isVotedHead &&= replacedDepth <= head.depth && node.descendsFrom(head);
     }
     const finalizedBefore = this.finalized;
-    this.updateHead();
+    this.updateHead(isVotedHead ? node : undefined);
     if (this.finalized.slot <= finalizedBefore.slot) return;
     this.known.dropWhere(this.isStale);
     this.pending.dropWhere(this.isStale);
@@ -73,8 +78,7 @@ export class ForkChoice implements Pointers {
     head.slot <= this.finalized.slot || !head.descendsFrom(this.finalized);
 
   /** Finalized follows the head, so a reorg can move it backwards or sideways. */
-  updateHead(): void {
-    const voted = chooseHead(this.justified, this.known.support);
+  updateHead(voted = chooseHead(this.justified, this.known.support)): void {
     this.headStart = this.#startInsteadOf(voted);
     this.head = this.headStart ? chooseHead(this.headStart, this.known.support) : voted;
     const { slot } = this.#headCheckpoints().finalized;

@@ -42,7 +42,7 @@ export class LatestVotes {
   readonly #current: (CountedVote | undefined)[];
   /** What the table held at the last `takeChanges`. */
   readonly #stored: (CountedVote | undefined)[];
-  #counted: CountedVote[] = [];
+  readonly #counted = new Set<CountedVote>();
   #changed = false;
 
   constructor(validatorCount: number) {
@@ -51,12 +51,14 @@ export class LatestVotes {
   }
 
   get support(): readonly HeadVotes[] {
-    return this.#counted;
+    return [...this.#counted];
   }
 
-  cast(vote: Vote, voters: Bitlist): void {
+  /** Returns the depth of the deepest head that lost a vote to this one, or -1. */
+  cast(vote: Vote, voters: Bitlist): number {
     const current = this.#current;
     const counted: CountedVote = { vote, head: vote.head, weight: 0 };
+    let replacedDepth = -1;
     // Neighbours mostly hold the same vote, so the last comparison usually still stands.
     let compared: CountedVote | undefined;
     let replaces = true;
@@ -68,15 +70,19 @@ export class LatestVotes {
       if (!hasBit(voters, validator)) continue;
       const held = current[validator];
       if (held) {
-        if (held !== compared) replaces = vote.replaces(held.vote);
-        compared = held;
+        if (held !== compared) {
+          replaces = vote.replaces(held.vote);
+          compared = held;
+          if (replaces) replacedDepth = Math.max(replacedDepth, held.head.depth);
+        }
         if (!replaces) continue;
-        held.weight--;
+        if (--held.weight === 0) this.#counted.delete(held);
       }
       current[validator] = counted;
       counted.weight++;
     }
-    if (counted.weight > 0) this.#keep([...this.#counted, counted]);
+    if (counted.weight > 0) this.#keep(counted);
+    return replacedDepth;
   }
 
   /** Casts each of the given validators' votes. */
@@ -85,30 +91,33 @@ export class LatestVotes {
     for (const [validator, vote] of votes) {
       const held = this.#current[validator];
       if (held && !vote.replaces(held.vote)) continue;
-      if (held) held.weight--;
+      if (held && --held.weight === 0) this.#counted.delete(held);
       const counted = added.get(vote) ?? { vote, head: vote.head, weight: 0 };
       added.set(vote, counted);
       counted.weight++;
       this.#current[validator] = counted;
+      this.#keep(counted);
     }
-    if (added.size > 0) this.#keep([...this.#counted, ...added.values()]);
   }
 
   *entries(): Generator<readonly [validator: number, vote: Vote]> {
-    if (this.#counted.length === 0) return;
+    if (this.#counted.size === 0) return;
     for (const [validator, counted] of this.#current.entries())
       if (counted) yield [validator, counted.vote];
   }
 
   dropWhere(isDropped: (head: BlockNode) => boolean): void {
-    const dropped = this.#counted.filter(({ head }) => isDropped(head));
+    const dropped = [...this.#counted].filter(({ head }) => isDropped(head));
     if (dropped.length === 0) return;
-    for (const counted of dropped) counted.weight = 0;
+    for (const counted of dropped) {
+      counted.weight = 0;
+      this.#counted.delete(counted);
+    }
     const current = this.#current;
     for (let validator = 0; validator < current.length; validator++) {
       if (current[validator]?.weight === 0) current[validator] = undefined;
     }
-    this.#keep(this.#counted);
+    this.#changed = true;
   }
 
   /** The rows that differ since the last call: only the last of many changes is written. */
@@ -123,8 +132,8 @@ export class LatestVotes {
     return changes;
   }
 
-  #keep(votes: readonly CountedVote[]): void {
-    this.#counted = votes.filter(({ weight }) => weight > 0);
+  #keep(counted: CountedVote): void {
+    this.#counted.add(counted);
     this.#changed = true;
   }
 }

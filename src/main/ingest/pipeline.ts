@@ -11,11 +11,13 @@ import {
   present,
   VerityError,
 } from "../../shared/errors.js";
+import { MAX_TURN_MS } from "../../shared/event-loop.js";
 import { InFlight } from "../../shared/in-flight.js";
 import { packDecodeTask } from "../../shared/tasks/decode.js";
 import type { TaskInput, TaskKind, TaskResult } from "../../shared/tasks/messages.js";
 import { readRecord } from "../../shared/tasks/slab-block-layout.js";
 import type { Components } from "../chain/database-components.js";
+import type { BlockOutcome } from "../chain/writes/checked-block.js";
 import type { Commit } from "../chain/writes/commit-queue.js";
 import type { Priority } from "../pool/priority-semaphore.js";
 import { type CheckResult, checkRootsAndProofs } from "./check-roots-and-proofs.js";
@@ -51,7 +53,7 @@ interface StagedBatch extends FilledSlab {
   readonly endsSlab: boolean;
 }
 
-/** Limits the diffs and snapshots of one batch, which can be far larger than its blocks. */
+/** Limits the diffs, snapshots and rebuilt parent states of one batch, which can be far larger than its blocks. */
 const MAX_RUN_STATE_BYTES = 2 * MIB;
 
 /** Each holds the buffers that its chunks came in, so this bounds an import's share of those. */
@@ -193,7 +195,8 @@ export class Pipeline {
       for (const { recordAt, byteOffset } of chunks) {
         if (this.#ended.signal.aborted)
           return partial({ error: abortError(this.#ended.signal), byteOffset });
-        if (stateBytes >= MAX_RUN_STATE_BYTES) return partial();
+        const isLate = blocks.length > 0 && performance.now() - startedMs >= MAX_TURN_MS;
+        if (isLate || stateBytes >= MAX_RUN_STATE_BYTES) return partial();
         const block = readRecord(slab, recordAt);
         try {
           this.#options.onDecoded?.(block);
@@ -204,6 +207,8 @@ export class Pipeline {
             return partial({ error: staged.error, byteOffset, block: refOf(block) });
           if (staged.kind !== "extension") continue;
           stateBytes += staged.diff.length + staged.snapshotBytes;
+          // A parent that had to be rebuilt shares its history with no other state.
+          if (staging instanceof Promise) stateBytes += staged.state.history.sizeBytes;
           transitions++;
         } catch (error) {
           if (!(error instanceof VerityError)) throw error;
@@ -236,17 +241,24 @@ export class Pipeline {
     const onFailure = (error: unknown): void => this.#ended.abort(error);
     let tally = NO_PROGRESS;
     for await (const run of runs) {
-      const mustWait = this.#options.priority !== "block" && writer.openBytes >= batchBytes;
-      if (mustWait) await writer.last.sealed;
-      if (signal.aborted) return { error: abortError(signal), byteOffset: tally.bytes };
-      tally = this.#commit(run, tally);
-      const progress = tally;
-      if (run.passed.length > 0) {
+      let added = 0;
+      do {
+        if (added > 0) await setImmediate();
+        const mustWait = this.#options.priority !== "block" && writer.openBytes >= batchBytes;
+        if (mustWait) await writer.last.sealed;
+        if (signal.aborted) return { error: abortError(signal), byteOffset: tally.bytes };
+        if (run.passed.length === 0) break;
+        const outcomes = writer.addBlocks(run.passed.slice(added));
+        const progress = this.#count(run, added, outcomes, tally);
         this.#lastCommit = writer.last;
         writer.last.committed.then(() => this.#report(progress), onFailure);
-      }
+        added += outcomes.length;
+        tally = progress;
+      } while (added < run.passed.length);
+
       const copied = this.#lastCommit?.copied ?? Promise.resolve();
-      if (run.endsSlab)
+      // After a failure, verifiers may still be reading the later blocks. `run` waits for them.
+      if (run.endsSlab && !run.error)
         this.#work.run(() => copied.then(() => this.#release(run.slab))).catch(onFailure);
 
       const failed = run.blocks[run.passed.length]?.block;
@@ -257,13 +269,18 @@ export class Pipeline {
     return undefined;
   }
 
-  #commit({ passed, chunks }: StagedBatch & CheckResult, before: ImportProgress): ImportProgress {
-    const last = passed.at(-1);
-    if (!last) return before;
-    const bytes = present(chunks[passed.length - 1], "the block's chunk").byteEnd;
-    const after = { ...before, bytes, last: refOf(last.block) };
-    for (const outcome of this.#deps.writer.addBlocks(passed)) after[outcome]++;
-    for (const { block } of passed) this.#transitions.forget(block.root);
+  /** The progress once the writer has taken the batch's blocks from `first` on, one for each outcome. */
+  #count(
+    { passed, chunks }: StagedBatch & CheckResult,
+    first: number,
+    outcomes: readonly BlockOutcome[],
+    before: ImportProgress,
+  ): ImportProgress {
+    const added = passed.slice(first, first + outcomes.length);
+    const bytes = present(chunks[first + added.length - 1], "the block's chunk").byteEnd;
+    const after = { ...before, bytes, last: refOf(present(added.at(-1), "a block").block) };
+    for (const outcome of outcomes) after[outcome]++;
+    for (const { block } of added) this.#transitions.forget(block.root);
     return after;
   }
 

@@ -36,7 +36,7 @@ export class ThreadGroup {
 
   constructor(options: ThreadGroupOptions) {
     this.#options = options;
-    this.#inline = createTaskRunner(options.setup);
+    this.#inline = createTaskRunner(options.setup, { isInline: true });
   }
 
   /** Whether its threads are running and have loaded their code. */
@@ -83,6 +83,13 @@ export class ThreadGroup {
       signal?.removeEventListener("abort", onAbort);
       for (const timer of timers) clearTimeout(timer);
     }
+  }
+
+  /** Has each running thread let go of the shared memory that it no longer uses. */
+  async collectSharedMemory(): Promise<void> {
+    // Piscina gives a task to an idle thread first, so each thread gets one of these.
+    const request = { kind: "collectSharedMemory", input: null };
+    await Promise.allSettled(this.#piscina?.threads.map(() => this.#piscina?.run(request)) ?? []);
   }
 
   async close(): Promise<void> {

@@ -76,6 +76,10 @@ export class WorkerPool {
     return this.#unwrap(kind, await reply);
   }
 
+  collectSharedMemory(): Promise<void> {
+    return this.#group.collectSharedMemory();
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.#group.close(), this.#verifiers.close()]);
   }

@@ -78,6 +78,7 @@ export interface RebuiltState {
 /** Each kind of task, with its input and its result. */
 export interface Tasks {
   start(task: null): null;
+  collectSharedMemory(task: null): Promise<void>;
   decode(task: DecodeTask): TaskFailure | undefined;
   checkRoots(task: CheckRootsTask): TaskFailure | undefined;
   verifyBlock(task: VerifyBlockTask): Promise<boolean>;

@@ -1,4 +1,6 @@
+import { copyOf } from "../bytes.js";
 import { present, serializeError, VerityError } from "../errors.js";
+import { collectSharedMemory } from "../shared-memory.js";
 import { checkRoots } from "./check-roots.js";
 import { decode } from "./decode.js";
 import { frameBlocks } from "./frame-blocks.js";
@@ -21,11 +23,22 @@ type Handlers = {
   [Kind in TaskKind]: (input: TaskInput<Kind>) => TaskResult<Kind> | Promise<TaskResult<Kind>>;
 };
 
+/** A verifier that is given up on cannot be stopped without a thread, so it may not read a slab. */
+const withOwnProof =
+  (verify: Verifier): Verifier =>
+  (request) =>
+    verify({ ...request, proof: copyOf(request.proof) });
+
 /** Runs tasks on the calling thread, be it a worker or, with no workers, the main one. */
-export function createTaskRunner({ constants, verifierUrl }: WorkerSetup): TaskRunner {
+export function createTaskRunner(
+  { constants, verifierUrl }: WorkerSetup,
+  { isInline = false } = {},
+): TaskRunner {
   let loading: Promise<Verifier> | undefined;
   const verifier = (): Promise<Verifier> => {
-    loading ??= loadVerifier(present(verifierUrl, "the verifier"));
+    loading ??= loadVerifier(present(verifierUrl, "the verifier")).then((verify) =>
+      isInline ? withOwnProof(verify) : verify,
+    );
     return loading;
   };
   const handlers: Handlers = {
@@ -33,6 +46,7 @@ export function createTaskRunner({ constants, verifierUrl }: WorkerSetup): TaskR
       if (verifierUrl !== undefined) await verifier();
       return null;
     },
+    collectSharedMemory,
     decode,
     checkRoots: (task) => checkRoots(constants, task),
     verifyBlock: async (task) => verifyBlock(await verifier(), constants.validators, task),

@@ -5,7 +5,15 @@ import type { RowStream } from "rocksdb-native";
 import { closeOnFailure, ignore } from "../../../shared/async.js";
 import { toHex } from "../../../shared/bytes.js";
 import { causeOf, hasCode, messageOf, present, VerityError } from "../../../shared/errors.js";
-import type { Backend, FamilySpec, KeyRange, Operation, Row, Snapshot } from "../backend.js";
+import {
+  type Backend,
+  type FamilySpec,
+  type KeyRange,
+  type Operation,
+  PAGE_ROWS,
+  type Row,
+  type Snapshot,
+} from "../backend.js";
 import { descriptorsForWrite, reserveDescriptors } from "../file-descriptors.js";
 import { RocksDB } from "./binding.js";
 import { Compactor, compact, sumOfProperties } from "./flush-and-compact.js";
@@ -15,8 +23,6 @@ import { checkLogs, cutLogs } from "./wal-check.js";
 import { listLogs, manifestStamp } from "./wal-files.js";
 import { LogSync } from "./wal-fsync.js";
 
-/** Rows that a scan holds at a time. */
-const PAGE_ROWS = { small: 512, bulk: 16, large: 1 } as const;
 const SIZE_PROPERTIES = ["live-sst-files-size", "live-blob-file-size", "cur-size-all-mem-tables"];
 
 /** The binding gives these codes to damage and to system faults alike, so only the text tells. */

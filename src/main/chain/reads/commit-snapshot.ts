@@ -38,6 +38,7 @@ export class CommitSnapshot {
   readonly support: readonly HeadVotes[];
   readonly #snapshot: Snapshot;
   readonly #tree: BlockTree;
+  readonly #head: BlockNode;
   readonly #anchorHistory: History;
   #users = 1;
 
@@ -55,6 +56,7 @@ export class CommitSnapshot {
     this.support = support;
     this.#snapshot = snapshot;
     this.#tree = tree;
+    this.#head = tree.require(status.head.root);
     this.#anchorHistory = anchorHistory;
   }
 
@@ -87,6 +89,12 @@ export class CommitSnapshot {
     return this.#tree.nodes(this.blockCount);
   }
 
+  /** Whether the head or one of its ancestors has this slot, stored or not. */
+  hasCanonicalBlock(slot: number): boolean {
+    if (slot < this.status.anchor.slot) return !this.#anchorHistory.isEmptyAt(slot);
+    return this.#head.atOrBefore(slot)?.slot === slot;
+  }
+
   /** The head's ancestry between two slots, both included and ascending, stored or not. */
   ancestry(from: number, to: number): BlockRef[] {
     const earlier: BlockRef[] = [];
@@ -94,7 +102,7 @@ export class CommitSnapshot {
       const root = this.#anchorHistory.rootAt(slot);
       if (root !== ZERO_ROOT) earlier.push({ slot, root });
     }
-    const last = this.#tree.require(this.status.head.root).atOrBefore(to);
+    const last = this.#head.atOrBefore(to);
     return earlier.concat(
       last
         ?.ancestorsAbove(from - 1)

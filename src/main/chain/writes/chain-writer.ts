@@ -1,6 +1,7 @@
 import { SharedRun } from "../../../shared/async.js";
 import { type Root, refOf } from "../../../shared/bytes.js";
 import { messageOf } from "../../../shared/errors.js";
+import { MAX_TURN_MS } from "../../../shared/event-loop.js";
 import type { Bitlist } from "../../../shared/ssz/bitlist.js";
 import type { DecodedBlock } from "../../../shared/tasks/slab-block-layout.js";
 import type { Backend } from "../../backend/backend.js";
@@ -19,7 +20,7 @@ import type { LoadedChain } from "../load-chain.js";
 import type { ObservedSigners } from "../observed-signers.js";
 import { CommitSnapshot, snapshotOfTree } from "../reads/commit-snapshot.js";
 import type { StateCache } from "../reads/state-cache.js";
-import { snapshotRow } from "../state-snapshots.js";
+import { SnapshotPolicy } from "../state-snapshots.js";
 import type { BlockOutcome, BlockWithState, CheckedBlock } from "./checked-block.js";
 import { type Commit, CommitQueue, type WriteGroup } from "./commit-queue.js";
 import { putBackfilled, putCanonicalChanges, putExtension, putVoteChanges } from "./put-rows.js";
@@ -71,6 +72,7 @@ export class ChainWriter {
   readonly #deps: WriterDeps;
   readonly #queue: CommitQueue;
   readonly #compaction: SharedRun;
+  readonly #snapshots: SnapshotPolicy;
   #open = new OpenGroup();
   #sealed: ChainStatus;
   #sealedHeadStart: BlockNode | undefined;
@@ -80,6 +82,7 @@ export class ChainWriter {
     this.#deps = deps;
     this.#sealed = this.#status();
     this.#sealedHeadStart = forkChoice.headStart;
+    this.#snapshots = new SnapshotPolicy(deps.chainInfo.constants, forkChoice.tree);
     this.#compaction = new SharedRun(() =>
       backend
         .compact(tables.proofs.name)
@@ -114,12 +117,19 @@ export class ChainWriter {
     if (this.#queue.failure) throw this.#queue.failure;
   }
 
-  /** Each block's parent is stored, or comes earlier in the list. */
+  /**
+   * Adds as many of the blocks as one turn allows, and at least one. Each block's parent is stored,
+   * or comes earlier in the list.
+   */
   addBlocks(blocks: readonly CheckedBlock[]): BlockOutcome[] {
     this.requireRunning();
     const startedMs = performance.now();
     const before = this.#open.blocks;
-    const outcomes = blocks.map((block) => this.#addBlock(block));
+    const outcomes: BlockOutcome[] = [];
+    for (const block of blocks) {
+      outcomes.push(this.#addBlock(block));
+      if (performance.now() - startedMs >= MAX_TURN_MS) break;
+    }
     const added = this.#open.blocks - before;
     if (added === 0) return outcomes;
     this.#deps.metrics.observeEach("forkChoiceSeconds", added, performance.now() - startedMs);
@@ -218,10 +228,10 @@ export class ChainWriter {
   }
 
   #extend(extension: BlockWithState): void {
-    const { forkChoice, history, pools, states, chainInfo, metrics } = this.#deps;
+    const { forkChoice, history, pools, states, metrics } = this.#deps;
     const { block, state } = extension;
     const { head, finalized } = forkChoice;
-    const snapshot = snapshotRow(chainInfo.constants, extension, finalized);
+    const snapshot = this.#snapshots.rowFor(extension, forkChoice);
     // A branch that arrives late is stored without its proofs in the slots that were pruned.
     putExtension(this.#open.batch, extension, snapshot, history.hasProof(block.slot));
     this.#open.stateBytes += extension.diff.length + (snapshot?.length ?? 0);
