@@ -87,9 +87,17 @@ export {
 export { hasWriter } from "./main/store/datadir-lock.js";
 export type { Identity } from "./main/store/format-and-chain-identity.js";
 export type { SigningRole } from "./main/store/key-codecs.js";
+export type { PeerReport } from "./main/store/peer-reports.js";
 export { PeerScore } from "./main/sync/peer-score.js";
 export { PeerSet, type SyncPeer } from "./main/sync/peer-set.js";
-export type { PeerFault, SyncOptions, SyncProgress, SyncResult } from "./main/sync/types.js";
+export type {
+  FetchOptions,
+  FetchResult,
+  PeerFault,
+  SyncOptions,
+  SyncProgress,
+  SyncResult,
+} from "./main/sync/types.js";
 export type { Logger } from "./main/telemetry/logger.js";
 export type { ByteSource, DirectSource } from "./shared/byte-source.js";
 export type { BlockRef, Root } from "./shared/bytes.js";

@@ -68,9 +68,20 @@ test("votes that finalize go first, then those that justify, then those that add
   expect(dataOf(built)).toMatchObject(sameData(finalizing, justifying, many));
 });
 
-test("at most eight are picked, on genesis also of the votes from slot 0 to slot 0", async () => {
-  const idle = Array.from({ length: 9 }, (_, slot) => vote([0], g, { slot }));
-  expect(dataOf(await build([], 9, idle))).toMatchObject(sameData(...idle.slice(1).reverse()));
+test("at most eight are picked", async () => {
+  const blocks = [a1];
+  for (let slot = 2; slot <= 5; slot++) blocks.push(child(blocks.at(-1)!, slot));
+  const votes = blocks.flatMap((target) =>
+    [0, 1].map((at) => vote([at], target, { slot: 5 + at, target })),
+  );
+  expect(dataOf(await build(blocks, 7, votes))).toHaveLength(8);
+});
+
+test("a vote for genesis is picked only if it adds a voter", async () => {
+  const idle = Array.from({ length: 9 }, (_, slot) => vote([0, 1], g, { slot }));
+  const other = vote([1, 2], g, { slot: 3 });
+  const picked = dataOf(await build([], 9, [...idle.toSpliced(3, 1), other]));
+  expect(picked).toMatchObject(sameData(idle[8]!, other));
 });
 
 test("the aggregates that add most voters are united", async () => {

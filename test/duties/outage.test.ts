@@ -95,3 +95,17 @@ test("the end of the chain is announced from a day before, once an hour, and whe
   );
   expect(db.chainEndNotice()).toBe(warnings.at(-1));
 });
+
+const theirs = smallChain({ slots: 40 });
+
+test.each([
+  ["above the head", 30, (slot: number) => ({ slot, root: theirs.at(slot).root }), false],
+  ["of another branch", 19, (slot: number) => ({ slot, root: theirs.at(30).root }), false],
+  ["that is stored", 19, (slot: number) => ({ slot, root: theirs.at(slot).root }), true],
+  ["whose slot has not begun", 4000, (slot: number) => ({ slot, root: theirs.tip.root }), true],
+])("a trusted peer reports a finalized block %s", async (_, slot, blockAt, runsDuties) => {
+  const db = await open({ genesis: theirs.genesis, clock: clockAt(theirs.genesis, 3700) });
+  await db.importResponse(theirs.response(1, 20));
+  await db.setPeerReports([{ peer: "bootnode", finalized: blockAt(slot) }]);
+  expect(db.shouldRunDuties()).toBe(runsDuties);
+});

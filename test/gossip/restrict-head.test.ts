@@ -69,6 +69,19 @@ test("a datadir whose head was restricted opens and verifies, and then follows t
   expect((await reopen()).status().head.root).toBe(a1.root);
 });
 
+test("the heads that peers report hold across a restart, until they are replaced", async () => {
+  const { db, reopen, time } = await nodeOnFork();
+  const reports = [{ peer: "bootnode", finalized: db.status().finalized, head: b2.root }];
+  await db.setPeerReports(reports);
+  await db.close();
+  time.interval += 5;
+  const again = await reopen();
+  expect([again.status().head.root, again.getPeerReports()]).toEqual([b2.root, reports]);
+  await again.verify();
+  await again.setPeerReports([]);
+  expect(again.status().head.root).toBe(a1.root);
+});
+
 test("too many roots, or a malformed one, are refused", async () => {
   const { db } = await startNode(1, {});
   for (const roots of [Array(257).fill(g.root), ["0x12"]])

@@ -1,9 +1,10 @@
 // A bootnode that forwards gossip unchecked, as most clients do, and a node without a verifier.
 
+import { setTimeout } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import { identifyBlock } from "../../src/index.js";
-import { UnvouchedBlocks } from "../../src/main/net/unvouched-blocks.js";
 import { BitArray, SignedAggregatedAttestation, SignedBlock } from "../../src/ssz.js";
+import { scratchFolder } from "../support/files.js";
 import { followRelay } from "./relay.js";
 import { eventually, startNode, testChain } from "./support.js";
 
@@ -25,7 +26,7 @@ describe("without a verifier", () => {
 
   it("the missing parent of a block that was vouched for is fetched by root", async () => {
     const chain = testChain();
-    const { head, relay, accept } = await followRelay(chain, { byRoot: [chain.block(3)] });
+    const { head, relay, accept } = await followRelay(chain);
     accept(4);
     relay(chain.block(4));
     await eventually(head).toBe(4);
@@ -36,7 +37,7 @@ describe("without a verifier", () => {
   }, async () => {
     const chain = testChain();
     const forged = testChain({ stalls: [{ from: 3, to: 40 }] });
-    const { node, head, accept } = await followRelay(chain, { ranges: forged });
+    const { node, head, accept } = await followRelay(chain, { ranges: forged, byRoot: [] });
     accept(20);
     await eventually(() => node.network.peers()[0]?.lastFault ?? "").toContain(
       "did not send the head",
@@ -74,31 +75,55 @@ describe("without a verifier", () => {
     expect(db.status().head.root).not.toBe(chain.root(6));
   });
 
-  it("no copy is taken once two have different proofs, however much else is held", () => {
-    const ssz = testChain().block(1);
-    const block: any = { ...identifyBlock(ssz), ssz };
-    const held = new UnvouchedBlocks();
-    for (const copy of [ssz.subarray(0, -1), ssz]) held.add({ ...block, ssz: copy });
-    for (let junk = 0; junk < 300; junk++) held.add({ ...block, root: `0x${junk}` });
-    held.add(block);
-    expect(held.vouchFor(block.root)).toEqual([]);
-  });
+  it.each([
+    ["its own", (ssz: Uint8Array) => ssz, 1],
+    ["a forged one", (ssz: Uint8Array) => Buffer.from(ssz).fill(7, ssz.length - 8), 0],
+  ])(
+    "the proof that the peer serves is stored, if gossip brought %s",
+    async (_, copyOf, accepted) => {
+      const chain = testChain();
+      const { node, head, statuses, relay, accept } = await followRelay(chain);
+      const before = statuses();
+      relay(copyOf(chain.block(3)));
+      await eventually(statuses).toBeGreaterThan(before);
+      accept(3);
+      await eventually(head).toBe(3);
+      expect((await node.db.getBlock(3))?.ssz).toEqual(chain.block(3));
+      await setTimeout(300);
+      await eventually(() => node.metric("verity_accepted_gossip_total", "block")).toBe(accepted);
+    },
+  );
 
-  it("an ancestor of a block that was vouched for is taken, whenever it comes", {
+  it("a block that the peer serves by root without its proof is not stored", {
     tags: "long",
   }, async () => {
     const chain = testChain();
-    const { head, relay, accept } = await followRelay(chain, { byRoot: [chain.block(4)] });
-    relay(chain.block(3), chain.block(5));
-    accept(5);
-    await eventually(head).toBe(5);
+    const signed = { ...SignedBlock.deserialize(chain.block(3)), proof: { proof: Buffer.of() } };
+    const habits = { byRoot: [SignedBlock.serialize(signed)], ranges: chain };
+    const { node, head, accept } = await followRelay(chain, habits);
+    accept(3);
+    await eventually(head).toBe(3);
+    expect((await node.db.getBlock(3))?.ssz).toEqual(chain.block(3));
+  });
 
-    const late = await followRelay(chain);
-    late.accept(4);
-    late.relay(chain.block(4));
-    await eventually(() => late.node.db.missingRoots()).toEqual([chain.root(3)]);
-    late.relay(chain.block(3));
-    await eventually(late.head).toBe(4);
+  it("no duty is done behind a bootnode's finality, until it is no longer listed", {
+    tags: "long",
+  }, async () => {
+    const chain = testChain();
+    const database = { inMemory: false, datadir: scratchFolder() };
+    const { node, peer, accept } = await followRelay(chain, { byRoot: [], database });
+    expect(node.db.shouldRunDuties()).toBe(true);
+    accept(30, 28);
+    await eventually(() => node.db.shouldRunDuties()).toBe(false);
+    await peer.node.stop();
+    await node.network.close();
+    await node.db.close();
+
+    const { db, network } = await startNode(chain, 0, { bootnodes: [peer.address] }, database);
+    expect(db.shouldRunDuties()).toBe(false);
+    expect(db.getPeerAhead()).toMatchObject({ finalized: { slot: 28 }, head: chain.root(2) });
+    await network.setBootnodes([]);
+    expect(db.shouldRunDuties()).toBe(true);
   });
 
   it.each([20, 34])(

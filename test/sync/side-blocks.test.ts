@@ -1,6 +1,6 @@
 // A peer whose ranges hold side blocks, as ream's do, and a sync that takes only announced chains.
-import { expect, test } from "vitest";
-import { PeerScore, PeerSet, type SyncPeer } from "../../src/index.js";
+import { describe, expect, test, vi } from "vitest";
+import { PeerScore, PeerSet, type Root, type SyncPeer } from "../../src/index.js";
 import { toHex } from "../../src/shared/bytes.js";
 import { BlocksByRootRequest, SignedBlock } from "../../src/shared/ssz/containers.js";
 import { decodeRequest } from "../../src/shared/wire/chunks.js";
@@ -153,6 +153,52 @@ test("with announcedOnly, a chain that does not fit the memory is imported as it
   const result = await db.syncFrom([peer], { announcedOnly: true, aheadBytes: 2 ** 21 });
   expect(result).toMatchObject({ outcome: "synced", head: large.tip });
   expect(heads.at(-1)).toBeGreaterThan(20);
+});
+
+test("with announcedOnly, a short branch does not pass for the bytes of another", async () => {
+  const shape = { proofBytes: 20_000, slots: 120 };
+  const own = smallChain({ ...shape, stalls: [{ from: 10, to: 120 }] });
+  const branch = smallChain(shape).between(11, 20);
+  const peer = own.peer("honest", (blocks) => [
+    responseOf(blocks.flatMap((it) => [it, ...branch.filter(({ slot }) => slot === it.slot)])),
+  ]);
+  const db = await open({ genesis });
+  await importAll(db, [responseOf(own.between(1, 9))]);
+  const result = await db.syncFrom([peer], { announcedOnly: true, aheadBytes: 2 ** 21 });
+  expect(result).toMatchObject({ outcome: "synced", head: own.tip, imported: 111 });
+});
+
+describe("a fetch by root", () => {
+  const peer = withRoots(chain.peer("peer"));
+  const fetchOn = async (slot: number, root: Root, from = peer, options = {}) => {
+    const db = await open({ genesis });
+    await importAll(db, chain.response(1, slot));
+    return { ...(await db.fetchBlock(root, from, options)), head: db.status().head.slot };
+  };
+
+  test("brings the block and its missing ancestors, up to 32 in all", async () => {
+    expect(await fetchOn(68, tip.root)).toEqual({ imported: 32, faults: [], head: 100 });
+    expect(await fetchOn(67, tip.root)).toEqual({ imported: 0, faults: [], head: 67 });
+  });
+
+  test("with announcedOnly, brings only what leads to the peer's head", async () => {
+    const options = { announcedOnly: true };
+    expect(await fetchOn(20, fork.at(23).root, peer, options)).toMatchObject({ imported: 0 });
+    expect(await fetchOn(97, tip.root, peer, options)).toMatchObject({ imported: 3 });
+  });
+
+  test.each([
+    ["nothing", [], []],
+    ["another block", [responseOf([chain.at(99)])], ["BLOCK_OUTSIDE_REQUEST"]],
+    ["half a block", [responseOf([chain.at(100)]).subarray(0, 99)], ["SOURCE_FAILED"]],
+  ])("asks once a peer that sends %s", async (_, answer, codes) => {
+    const requestRoots = vi.fn(async function* () {
+      yield* answer;
+    });
+    const { imported, faults } = await fetchOn(98, tip.root, { ...peer, requestRoots });
+    expect([imported, faults.map(({ code }) => code)]).toEqual([0, codes]);
+    expect(requestRoots).toHaveBeenCalledOnce();
+  });
 });
 
 test("a peer on pq-devnet-4 is named as such, and is not taken for a liar", async () => {

@@ -29,6 +29,8 @@ export interface Components extends Omit<LoadedChain, "headState"> {
   readonly slabs: SlabPool;
   /** For single blocks, so that one from gossip never waits for a slab that an import holds. */
   readonly blockSlabs: SlabPool;
+  /** The same for blocks that are fetched by root. */
+  readonly lookupSlabs: SlabPool;
   readonly states: StateCache;
   readonly pools: VotePools;
   readonly observedSigners: ObservedSigners;

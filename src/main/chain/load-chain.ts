@@ -185,6 +185,7 @@ export async function loadChain(
   await loadVotes(reader, forkChoice, "known");
   await loadVotes(reader, forkChoice, "pending");
   checkHead(forkChoice, metadata);
+  forkChoice.peerReports = metadata.peer_reports;
 
   const history = await loadHistory(reader, forkChoice, chainInfo, metadata);
   // Tables are flushed separately, so lost log records show first as missing rows of the newest

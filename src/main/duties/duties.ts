@@ -48,7 +48,7 @@ export interface Duties {
   /**
    * Whether to propose and attest now. It turns false when the head lags the clock by more than 4
    * slots, and true at 2 or fewer, or when every stored block lags by more than 8 and no sync is
-   * bringing newer ones.
+   * bringing newer ones. It is always false while `getPeerAhead` finds a peer.
    */
   shouldRunDuties(): boolean;
   /**

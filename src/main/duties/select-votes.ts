@@ -82,9 +82,12 @@ function isEligible(state: PostState, { source, target, head }: Candidate): bool
 function rankOf(
   state: PostState,
   { data, source, target, voters }: Candidate,
+  genesisVoters: ReadonlySet<number>,
 ): number[] | undefined {
   const tally = state.tallies.find(({ root }) => root === target.root)?.voters;
-  const added = tally ? [...voters].filter((voter) => !hasBit(tally, voter)).length : voters.size;
+  const isCounted = (voter: number): boolean =>
+    target.slot === 0 ? genesisVoters.has(voter) : tally !== undefined && hasBit(tally, voter);
+  const added = [...voters].filter((voter) => !isCounted(voter)).length;
   if (added === 0) return undefined;
   const total = added + (tally ? countSetBits(tally) : 0);
   const justifies = target.slot > 0 && total >= supermajority(state.validatorCount);
@@ -128,16 +131,22 @@ export function selectVotes(
 ): PickedVote[] {
   const unpicked = new Set(candidatesOf(known));
   const picks: PickedVote[] = [];
+  // Votes for genesis enter no tally in the state, so without this one they would always add voters.
+  const genesisVoters = new Set<number>();
   while (picks.length < MAX_ATTESTATIONS_DATA) {
     const state = stateAfter(picks);
     let best: { candidate: Candidate; rank: number[] } | undefined;
     for (const candidate of unpicked) {
-      const rank = isEligible(state, candidate) ? rankOf(state, candidate) : undefined;
+      const rank = isEligible(state, candidate)
+        ? rankOf(state, candidate, genesisVoters)
+        : undefined;
       if (rank && (!best || outranks(rank, best.rank))) best = { candidate, rank };
     }
     if (!best) break;
     unpicked.delete(best.candidate);
     picks.push(cover(best.candidate));
+    if (best.candidate.target.slot === 0)
+      for (const voter of best.candidate.voters) genesisVoters.add(voter);
   }
   return picks;
 }

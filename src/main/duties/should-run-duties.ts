@@ -1,6 +1,7 @@
 import { MAX_LAG_SLOTS } from "../../shared/constants.js";
 import type { SyncActivity } from "../chain/is-catching-up.js";
 import type { TimeDeps } from "./fork-choice-clock.js";
+import { findPeerAhead } from "./trusted-peers.js";
 
 /** Duties that have stopped resume only at this, so that a node on the edge does not flap. */
 const RESUME_AT_LAG = 2;
@@ -25,12 +26,17 @@ export class ShouldRunDuties {
 
   answer(): boolean {
     const lag = this.#update();
-    if (this.#runs !== this.#lastAnswer) {
-      const change = this.#runs ? "resume" : "pause";
-      this.#deps.logger.info(`duties ${change}, with the head ${lag} slots behind the clock`);
+    const ahead = findPeerAhead(this.#deps);
+    const answer = this.#runs && !ahead;
+    if (answer !== this.#lastAnswer) {
+      const change = answer ? "resume" : "pause";
+      const cause = ahead ? `, since ${ahead.peer} has finalized slot ${ahead.finalized.slot}` : "";
+      this.#deps.logger.info(
+        `duties ${change}, with the head ${lag} slots behind the clock${cause}`,
+      );
     }
-    this.#lastAnswer = this.#runs;
-    return this.#runs;
+    this.#lastAnswer = answer;
+    return answer;
   }
 
   /** Returns the head's lag. */

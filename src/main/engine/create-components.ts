@@ -80,6 +80,7 @@ export function createComponents({ backend, loaded }: Storage, settings: Setting
     buffers,
     slabs: slabPool(tuning.slabCount, slabSize(tuning)),
     blockSlabs: slabPool(BLOCK_SLABS, recordBytes(MAX_BLOCK_BYTES)),
+    lookupSlabs: slabPool(BLOCK_SLABS, recordBytes(MAX_BLOCK_BYTES)),
     committed,
     feed,
     writer,

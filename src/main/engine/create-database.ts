@@ -4,6 +4,7 @@ import { createDiagnostics } from "../diagnostics/diagnostics.js";
 import { RejectionLog } from "../diagnostics/rejection-log.js";
 import { VoteTracker } from "../diagnostics/vote-tracker.js";
 import { createDuties } from "../duties/duties.js";
+import { createTrustedPeers } from "../duties/trusted-peers.js";
 import { genesisOf } from "../genesis/anchor.js";
 import { createGossip } from "../gossip/gossip.js";
 import { Ingest } from "../ingest/ingest.js";
@@ -57,6 +58,7 @@ export function createDatabase(
     ...committed.reader,
     ...createGossip({ ...deps, ingest }),
     ...createDuties(deps),
+    ...createTrustedPeers(deps),
     ...createSync({ ...deps, ingest }),
     ...createMaintenance(deps),
     ...createDiagnostics(deps),

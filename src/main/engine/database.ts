@@ -3,6 +3,7 @@ import type { ChainEvents } from "../chain/events.js";
 import type { ChainReader, ChainView } from "../chain/reads/committed-chain.js";
 import type { Diagnostics } from "../diagnostics/diagnostics.js";
 import type { Duties } from "../duties/duties.js";
+import type { TrustedPeers } from "../duties/trusted-peers.js";
 import type { Genesis } from "../genesis/genesis-file.js";
 import type { Gossip } from "../gossip/gossip.js";
 import type { ImportOptions, ImportResult } from "../ingest/import-result.js";
@@ -15,7 +16,14 @@ import type { Sync } from "../sync/sync-api.js";
 import type { Logger } from "../telemetry/logger.js";
 
 /** An open database. A call that changes it resolves once the change is committed. */
-export interface Database extends ChainReader, Gossip, Duties, Sync, Maintenance, Diagnostics {
+export interface Database
+  extends ChainReader,
+    Gossip,
+    Duties,
+    TrustedPeers,
+    Sync,
+    Maintenance,
+    Diagnostics {
   /** The chain and the storage format that the database belongs to. */
   readonly identity: Identity;
   /** In Unix seconds. */

@@ -8,6 +8,7 @@ import type { Checkpoints } from "../../shared/ssz/state-bytes.js";
 import type { BlockContent } from "../../shared/transition/apply-block.js";
 import { supermajority } from "../../shared/transition/attestations.js";
 import { isJustifiable } from "../../shared/transition/justifiable.js";
+import type { PeerReport } from "../store/peer-reports.js";
 import type { BlockNode, BlockTree } from "./block-tree.js";
 import { LatestVotes, Vote } from "./latest-votes.js";
 import { chooseHead, followVotes } from "./lmd-ghost.js";
@@ -38,6 +39,7 @@ export class ForkChoice implements Pointers {
   interval: number;
   /** The head descends from one of these, of those that are stored and descend from `justified`. */
   headRestriction: readonly Root[] = [];
+  #peerReports: readonly PeerReport[] = [];
   /** The `headRestriction` block that the head search started from, if the votes led elsewhere. */
   headStart: BlockNode | undefined;
 
@@ -51,6 +53,16 @@ export class ForkChoice implements Pointers {
     this.finalized = pointers.finalized;
     this.safeTarget = pointers.safeTarget;
     this.interval = pointers.interval;
+  }
+
+  get peerReports(): readonly PeerReport[] {
+    return this.#peerReports;
+  }
+
+  /** Their heads replace `headRestriction`, from the next `updateHead` on. */
+  set peerReports(reports: readonly PeerReport[]) {
+    this.#peerReports = reports;
+    this.headRestriction = reports.flatMap(({ head }) => head ?? []);
   }
 
   addBlock(block: BlockContent, { justified, finalized }: Checkpoints): void {

@@ -16,7 +16,7 @@ import {
 
 export type IngestDeps = SingleBlockDeps &
   SlabShape &
-  Pick<Components, "buffers" | "committed" | "logger">;
+  Pick<Components, "buffers" | "committed" | "logger" | "lookupSlabs">;
 
 /** Larger reads take fewer trips to the thread pool, and smaller ones less memory. */
 const READ_BYTES = 2 * MIB;
@@ -53,15 +53,20 @@ export class Ingest {
       take: (minBytes) => this.#deps.buffers.take(minBytes),
       cutShortCode: "DECODE_ERROR",
     });
-    return this.importChunks(reader, options);
+    return this.importChunks(reader, { signal: options.signal, onProgress: options.onProgress });
   }
 
   async importChunks(
     source: ChunkSource,
-    { signal, onProgress }: ImportOptions,
+    { signal, onProgress, isLookup }: ImportOptions & { readonly isLookup?: boolean },
   ): Promise<ImportResult> {
-    const deps = this.#deps;
-    const pipeline = new Pipeline(deps, { priority: "background", signal, onProgress });
+    // A lookup's blocks are not held back to fill a slab. They yield to gossiped ones, which
+    // a hung verification therefore cannot delay.
+    const deps = isLookup
+      ? { ...this.#deps, slabs: this.#deps.lookupSlabs, slabBlocks: 1, slabCount: 1 }
+      : this.#deps;
+    const priority = isLookup ? "aggregate" : "background";
+    const pipeline = new Pipeline(deps, { priority, signal, onProgress });
     const { progress, stop } = await pipeline
       .run((allocator) => fillSlabs(source, deps, allocator))
       .finally(() => source.close());

@@ -34,6 +34,7 @@ export function syncStatusOf({ db, peers }: NetworkContext): "idle" | "syncing" 
     status && !conflict ? status.head.slot : [],
   );
   if (heads.length === 0) return "idle";
+  if (db.getPeerAhead()) return "syncing";
   // No claim reaches past the clock.
   const target = Math.min(Math.max(...heads), db.currentSlot());
   return target > db.status().head.slot + SYNCED_WITHIN_SLOTS ? "syncing" : "synced";

@@ -9,7 +9,7 @@ export interface Network {
   readonly addresses: readonly string[];
   /** The peers, the progress of a sync, and what holds the node up. */
   status(): NetworkStatus;
-  /** `"idle"` with no peer to follow, and `"syncing"` while one is over two slots ahead. */
+  /** `"idle"` with no peer to follow, and `"syncing"` while one is over two slots ahead or has finalized a block that this node lacks. */
   syncStatus(): "idle" | "syncing" | "synced";
   /** The peers that are connected or listed. */
   peers(): PeerInfo[];

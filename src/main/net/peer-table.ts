@@ -1,5 +1,11 @@
 import { LRUCache } from "lru-cache";
-import { type Database, type PeerFault, PeerSet } from "../../index.js";
+import {
+  type Database,
+  type PeerFault,
+  PeerSet,
+  type PeerStatus,
+  type SyncPeer,
+} from "../../index.js";
 import { SLOT_MS } from "../../shared/constants.js";
 import { MAX_REMEMBERED_PEERS, MAX_STRANGERS } from "../../shared/net/limits.js";
 import type { Direction } from "../../shared/net/messages.js";
@@ -59,14 +65,19 @@ export class PeerTable {
 
   /** Changes a peer's record, and with it what a sync sees of the peer. */
   update(peer: PeerRecord, changes?: Partial<PeerRecord>): void {
-    const { id, client, status, score, conflict } = Object.assign(peer, changes);
-    const requestRange = this.#thread.request.bind(this.#thread, id, "blocksByRange");
-    const requestRoots = this.#thread.request.bind(this.#thread, id, "blocksByRoot");
+    const { id, status, score, conflict } = Object.assign(peer, changes);
     if (peer.connection || peer.isListed) this.#current.set(id, peer);
     else if (this.#current.delete(id)) this.#departed.set(id, peer);
     // Finality can move sideways, so a branch that parts from ours above the anchor may yet win.
     if (!status || conflict?.isAtAnchor || !this.trusted.includes(peer)) this.forSync.delete(id);
-    else this.forSync.set({ id, client, status, score, requestRange, requestRoots });
+    else this.forSync.set({ ...this.sourceOf(peer, status), score });
+  }
+
+  /** The peer as the database asks it for blocks. */
+  sourceOf({ id, client }: PeerRecord, status: PeerStatus): SyncPeer {
+    const requestRange = this.#thread.request.bind(this.#thread, id, "blocksByRange");
+    const requestRoots = this.#thread.request.bind(this.#thread, id, "blocksByRoot");
+    return { id, client, status, requestRange, requestRoots };
   }
 
   /** A peer that loses an address is disconnected, since it has left or moved. */

@@ -11,18 +11,18 @@ import { pause } from "../../shared/retry.js";
 import type { Bootnode } from "./addresses.js";
 import { ClockCheck } from "./clock-check.js";
 import { dialListedPeers } from "./dial.js";
+import { fetchMissingBlocks } from "./fetch-blocks.js";
 import { NetworkMetrics } from "./metrics.js";
 import type { Network } from "./network.js";
 import type { NetworkContext } from "./network-context.js";
 import { networkStatusOf, syncStatusOf } from "./network-status.js";
 import { NetworkThread, type ThreadListener } from "./network-thread.js";
 import { type NetworkOptions, parseBootnodes, resolveNetworkOptions } from "./options.js";
+import { storeReports } from "./peer-reports.js";
 import { PeerTable } from "./peer-table.js";
 import { receiveGossip } from "./receive-gossip.js";
 import { askStatus } from "./status-exchange.js";
-import { fetchMissingBlocks } from "./submit-gossip.js";
 import { runSyncLoop } from "./sync-loop.js";
-import { UnvouchedBlocks } from "./unvouched-blocks.js";
 
 const UNVERIFIED_NOTICE =
   "With no verifier, proofs are not checked: this node takes blocks and votes only from its " +
@@ -100,11 +100,13 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
     peers,
     needsVouching: !verifies && !trustGossip,
     clock: new ClockCheck(db),
-    unvouched: new UnvouchedBlocks(),
+    awaitedBlocks: new Set(),
+    fetches: new Map(),
     askedRoots: new LRUCache(ASKED_ROOTS),
     sync: { requested: deferred(), backfillDueMs: 0 },
   };
   peers.list(config.bootnodes);
+  await storeReports(net);
   const identity = await thread.start({ ...config, verifies, validatorCount }, listenerOf(net));
   if (!verifies) logger.warn(UNVERIFIED_NOTICE);
 
@@ -139,7 +141,10 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
     status: () => networkStatusOf(net),
     syncStatus: () => syncStatusOf(net),
     peers: () => peers.all.map(({ info }) => info),
-    setBootnodes: async (bootnodes) => list(await parseBootnodes(bootnodes)),
+    setBootnodes: async (bootnodes) => {
+      list(await parseBootnodes(bootnodes));
+      await storeReports(net);
+    },
     publishBlock: (ssz) => db.importBlock(ssz, { wait: false }).then(() => publish("block", ssz)),
     publishAggregate: (ssz) => db.submitAggregate(ssz).then(() => publish("aggregate", ssz)),
     async publishAttestation(ssz) {

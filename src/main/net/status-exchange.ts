@@ -2,11 +2,11 @@ import { decodeStatusResponse, encodeStatusRequest, type PeerStatus } from "../.
 import { messageOf } from "../../shared/errors.js";
 import { KIB } from "../../shared/net/limits.js";
 import { readLimited } from "../files/read-limited.js";
+import { fetchReportedHead } from "./fetch-blocks.js";
 import { findConflict } from "./finality-conflict.js";
 import type { NetworkContext } from "./network-context.js";
 import type { PeerRecord } from "./peer-record.js";
-import { followReportedHeads } from "./reported-heads.js";
-import { submitChain } from "./submit-gossip.js";
+import { storeReports } from "./peer-reports.js";
 
 /** However many blocks a peer delivers, it is not asked more often than this. */
 const MIN_ASK_MS = 50;
@@ -14,8 +14,8 @@ const MIN_ASK_MS = 50;
 async function record(net: NetworkContext, peer: PeerRecord, status: PeerStatus): Promise<void> {
   const [{ db, peers, sync }, { connection }, { root }] = [net, peer, status.head];
   if (!peers.trusted.includes(peer)) return peers.update(peer, connection && { status });
-  // Held blocks go in before a sync learns of the head, so that it does not fetch them.
-  await submitChain(net, net.unvouched.vouchFor(root));
+  // This comes before a sync learns of the head, so that a backfill need not stop for it.
+  if (net.needsVouching) await fetchReportedHead(net, peer, status);
   await net.clock.reported(root, peer.isListed);
   const conflict = await findConflict(db, status, peer.conflict);
   if (peer.connection !== connection) return;
@@ -23,7 +23,7 @@ async function record(net: NetworkContext, peer: PeerRecord, status: PeerStatus)
   if (!peer.status) sync.backfillDueMs = 0;
   peers.update(peer, { status, conflict, lastError: undefined });
   sync.requested.resolve();
-  await followReportedHeads(net);
+  await storeReports(net);
 }
 
 /** Peers tell their Status on connecting, and never again unless they are asked. Resolves once the answer is taken in. */

@@ -2,8 +2,9 @@ import type { BlockRef, PeerFault } from "../../index.js";
 import { abortable, deferred } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
 import { pause } from "../../shared/retry.js";
+import { forwardHead } from "./forward-head.js";
 import type { NetworkContext } from "./network-context.js";
-import { followReportedHeads, forwardHead } from "./reported-heads.js";
+import { storeReports } from "./peer-reports.js";
 
 /** The wait after a sync that failed and imported nothing. */
 const RETRY_MS = 2000;
@@ -24,8 +25,7 @@ async function syncOnce(net: NetworkContext): Promise<boolean> {
   };
   const onStatus = (progress: typeof sync.progress): void => void Object.assign(sync, { progress });
   const onProgress = async ({ root }: BlockRef): Promise<void> => {
-    if (peers.trusted.some(({ status }) => status?.head.root === root))
-      await followReportedHeads(net);
+    if (peers.trusted.some(({ status }) => status?.head.root === root)) await storeReports(net);
     if (root === db.status().head.root) await forwardHead(net);
   };
   const options = { backfill, announcedOnly, signal, onStatus, onFault, onProgress };

@@ -21,6 +21,7 @@ import {
 import { splitDiff, splitState } from "../../shared/ssz/state-bytes.js";
 import type { FamilySpec } from "../backend/backend.js";
 import { blockKey, type KeyCodec, nameKey, numberKey, rootKey, signingKey } from "./key-codecs.js";
+import { decodePeerReports, encodePeerReports, type PeerReport } from "./peer-reports.js";
 
 export interface ValueCodec<Value> {
   encode(value: Value): Uint8Array;
@@ -130,6 +131,7 @@ export interface Metadata {
   readonly served_from_slot: number;
   readonly last_processed_interval: number;
   readonly keep_proofs: KeepProofs;
+  readonly peer_reports: readonly PeerReport[];
 }
 
 export const metadataValues: { [Name in keyof Metadata]: ValueCodec<Metadata[Name]> } = {
@@ -145,10 +147,12 @@ export const metadataValues: { [Name in keyof Metadata]: ValueCodec<Metadata[Nam
   served_from_slot: uint64,
   last_processed_interval: uint64,
   keep_proofs: keepProofs,
+  peer_reports: { encode: encodePeerReports, decode: decodePeerReports },
 };
 
 /** What it means when one of these rows is absent. */
 export const metadataDefaults: Partial<Metadata> = {
   keep_proofs: PROOF_RETENTION_SLOTS,
   head_start: ZERO_ROOT,
+  peer_reports: [],
 };

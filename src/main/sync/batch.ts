@@ -18,6 +18,8 @@ export interface Download extends BlockIdentity {
 }
 
 export const MAX_BATCH_SLOTS = 256;
+/** The buffer that a request by root starts with, which holds a real block. */
+export const LOOKUP_BYTES = 256 * 1024;
 /** Made once: `abort` would otherwise take a stack trace for every request. */
 export const NOT_WANTED = new DOMException("the answer is no longer wanted", "AbortError");
 

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Root } from "../../shared/bytes.js";
-import { Batch, type Download, MAX_BATCH_SLOTS, type SlotRange } from "./batch.js";
+import { Batch, type Download, LOOKUP_BYTES, MAX_BATCH_SLOTS, type SlotRange } from "./batch.js";
 import { Pass } from "./pass.js";
 import type { PeerState } from "./peer-state.js";
 import { PENALTY, type SyncContext } from "./sync-context.js";
@@ -9,7 +9,6 @@ import { PENALTY, type SyncContext } from "./sync-context.js";
 const MAX_UNCONNECTED = { usual: 32, inSearch: 4 };
 /** How many ancestors of a block are requested by root. A leader may send as many as the memory holds. */
 const MAX_LOOKUPS = 8;
-const LOOKUP_BYTES = 256 * 1024;
 
 /** Follows a branch upwards from a slot, for as far as any peer has it. */
 export class ForwardPass extends Pass {
@@ -35,12 +34,6 @@ export class ForwardPass extends Pass {
     this.#leader = leader;
   }
 
-  override advance(): boolean {
-    const canGoOn = super.advance();
-    for (const { head } of this.sync.peers) this.importer.unannounced.announce(head.root);
-    return canGoOn;
-  }
-
   /** After a run of empty slots a batch is as wide, so that a long gap is soon crossed. */
   partOf(peer: PeerState, { from, to }: SlotRange, slots: number): SlotRange {
     const emptySlots = (this.#answered.at(-1)?.to ?? 0) - this.#nextSlot;
@@ -57,7 +50,7 @@ export class ForwardPass extends Pass {
 
   protected process(block: Download, batch: Batch): boolean {
     const { peer, slot, parentRoot } = block;
-    if (this.#has(parentRoot)) this.#connect(block, batch);
+    if (this.importer.has(parentRoot)) this.#connect(block, batch);
     // Its parent may be the true block of a slot whose import is about to fail.
     else if (this.importer.pending.size > 0) return false;
     else if (!batch.root && batch.from > this.#nextSlot && this.#askedAgain !== peer) {
@@ -83,13 +76,8 @@ export class ForwardPass extends Pass {
     return this.#leader !== undefined && this.#counts.connected === 0 && this.#nextSlot > floor;
   }
 
-  #has(root: Root): boolean {
-    const { pending, unannounced } = this.importer;
-    return pending.has(root) || unannounced.held.has(root) || this.sync.holds(root);
-  }
-
   #lacksHeadOf(peer: PeerState): boolean {
-    return this.sync.wantsHeadOf(peer) && !this.#has(peer.head.root);
+    return this.sync.wantsHeadOf(peer) && !this.importer.has(peer.head.root);
   }
 
   #connect(block: Download, batch: Batch): void {
@@ -97,12 +85,12 @@ export class ForwardPass extends Pass {
     batch.blocks.shift();
     // Nearly every block is above all that are known, and a large tree is slow to search.
     const isAboveAll = slot >= this.#nextSlot && slot > deps.forkChoice.tree.highestSlot;
-    if (!isAboveAll && this.#has(block.root)) block.chunk.buffer.release();
-    else if (options.announcedOnly) {
-      this.importer.unannounced.add(block);
-      // The head cannot move yet, but newer blocks have been shown to exist.
-      if (slot > deps.forkChoice.head.slot) deps.syncActivity.movedHead(this.sync);
-    } else this.importer.add(block);
+    const isNew = isAboveAll || !this.importer.has(block.root);
+    if (isNew) this.importer.offer(block);
+    else block.chunk.buffer.release();
+    // At the gate the head cannot move yet, but newer blocks have been shown to exist.
+    if (isNew && options.announcedOnly && slot > deps.forkChoice.head.slot)
+      deps.syncActivity.movedHead(this.sync);
     for (const { from, to, peer } of this.#answered) {
       const isLeftOut = from <= slot && slot < to && peer !== block.peer;
       if (!isLeftOut || !peer || this.excludedAtMs.has(peer)) continue;

@@ -3,8 +3,8 @@ import type { Root } from "../../shared/bytes.js";
 import { type ImportFailure, type ImportProgress, NO_PROGRESS } from "../ingest/import-result.js";
 import type { ReceivedChunk } from "../ingest/response-reader.js";
 import type { Download } from "./batch.js";
+import { StatusGate } from "./status-gate.js";
 import type { SyncContext } from "./sync-context.js";
-import { UnannouncedBlocks } from "./unannounced-blocks.js";
 
 /** The block that an import stopped at, and why. */
 export type FailedBlock = Download & { readonly failure: ImportFailure };
@@ -13,7 +13,7 @@ export type FailedBlock = Download & { readonly failure: ImportFailure };
 export class Importer {
   /** Given and not yet committed, in order. Each holds its buffer until then. */
   readonly pending = new Map<Root, Download>();
-  readonly unannounced: UnannouncedBlocks;
+  readonly gate: StatusGate;
   progress = NO_PROGRESS;
   isClosed = false;
   readonly #sync: SyncContext;
@@ -24,7 +24,12 @@ export class Importer {
 
   constructor(sync: SyncContext, onCommit: (block: Download) => void) {
     this.#sync = sync;
-    this.unannounced = new UnannouncedBlocks(sync.options.aheadBytes / 4, (it) => this.add(it));
+    const { aheadBytes, signal, isLookup } = sync.options;
+    // A lookup's blocks all lead to one root, and none may pass before that has come.
+    const limits = isLookup
+      ? { descendantBytes: Number.POSITIVE_INFINITY, memoryBytes: Number.POSITIVE_INFINITY }
+      : { descendantBytes: aheadBytes / 4, memoryBytes: aheadBytes / 2 };
+    this.gate = new StatusGate(limits, (block) => this.add(block));
     this.#headSlot = sync.deps.forkChoice.head.slot;
     const read = async (): Promise<ReceivedChunk[]> => {
       this.#changed = deferred();
@@ -33,9 +38,20 @@ export class Importer {
     };
     this.#result = sync.deps.ingest.importChunks(
       { read, close: this.#close },
-      { signal: sync.options.signal, onProgress: (now) => this.#committed(now, onCommit) },
+      { signal, isLookup, onProgress: (now) => this.#committed(now, onCommit) },
     );
     this.#result.catch(this.#close);
+  }
+
+  /** Whether the block is stored, or on its way. */
+  has(root: Root): boolean {
+    return this.pending.has(root) || this.gate.has(root) || this.#sync.holds(root);
+  }
+
+  /** For a block above the anchor, whose parent it `has`. */
+  offer(block: Download): void {
+    if (this.#sync.options.announcedOnly) this.gate.add(block);
+    else this.add(block);
   }
 
   add(block: Download): void {
@@ -53,7 +69,7 @@ export class Importer {
       if (!this.#sync.options.signal.aborted) onEnd(failure && block && { ...block, failure });
     } finally {
       for (const { chunk } of this.pending.values()) chunk.buffer.release();
-      for (const { block } of this.unannounced.held.values()) block.chunk.buffer.release();
+      this.gate.dropAll();
     }
   }
 

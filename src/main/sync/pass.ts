@@ -50,6 +50,12 @@ export abstract class Pass {
 
   /** Processes all that has nothing unanswered before it. Returns whether some peer may bring more. */
   advance(): boolean {
+    const canGoOn = this.#processAnswered();
+    for (const { head } of this.sync.peers) this.importer.gate.report(head.root);
+    return canGoOn;
+  }
+
+  #processAnswered(): boolean {
     for (let [batch] = this.batches; batch; [batch] = this.batches) {
       const { peer, blocks, state, pinnedTo } = batch;
       if (blocks[0]) {

@@ -1,22 +1,24 @@
+import type { Root } from "../../shared/bytes.js";
 import { isRejection } from "../../shared/errors.js";
 import { BackfillPass } from "./backfill-pass.js";
 import { syncOutcome, throwIfNeeded } from "./decide-outcome.js";
 import { ForwardPass } from "./forward-pass.js";
 import type { FailedBlock } from "./importer.js";
 import { logRejectedChunk } from "./log-rejected-chunk.js";
+import { LookupPass } from "./lookup-pass.js";
 import type { Pass } from "./pass.js";
 import { MAX_FAILED_PASSES, type PeerState } from "./peer-state.js";
 import { progressMeter } from "./progress-meter.js";
 import { checkRequest } from "./requests.js";
 import { schedule } from "./scheduler.js";
 import { PENALTY, type SyncContext } from "./sync-context.js";
-import type { SyncResult } from "./types.js";
+import type { FetchResult, SyncResult } from "./types.js";
 
 /** How often one block is tried when it is our own verifier or worker that fails. */
 const MAX_CRASHES = 3;
 const FIRST_STEP_SLOTS = 8;
 
-/** One call of `syncFrom`: pass after pass, until no peer has more to give. */
+/** One call of `syncFrom`, which runs passes until no peer has more to give, or of `fetchBlock`. */
 export class RangeSync {
   readonly #sync: SyncContext;
   readonly #report: (pass?: Pass) => void;
@@ -43,6 +45,18 @@ export class RangeSync {
     const outcome = options.signal.aborted ? "aborted" : syncOutcome(sync);
     const { head, servedFromSlot } = deps.committed.latest.status;
     return { outcome, head, ...stored, servedFromSlot, faults };
+  }
+
+  /** One pass, which fetches a block and its missing ancestors from the only peer. */
+  async lookUp(root: Root): Promise<FetchResult> {
+    const sync = this.#sync;
+    const [peer] = sync.peers;
+    try {
+      if (peer && !sync.holds(root)) await this.#runPass(new LookupPass(sync, peer, root));
+    } finally {
+      sync.deps.syncActivity.ended(sync);
+    }
+    return { imported: sync.stored.imported, faults: sync.faults };
   }
 
   /** Each peer whose head is missing takes a turn, and backfill comes last. Returns whether more may follow. */

@@ -43,6 +43,7 @@ export function checkRequest(pass: Pass, peer: PeerState, batch: Batch): void {
   const { result, times } = batch;
   try {
     identifyChunks(pass, peer, batch);
+    if (batch.state !== "downloading") return;
     if (result?.error) throw result.error;
     if (result) onAnswer(pass, peer, batch);
     else if (!pass.sync.mayAsk(peer)) throw NOT_WANTED;
@@ -60,11 +61,18 @@ export function checkRequest(pass: Pass, peer: PeerState, batch: Batch): void {
 }
 
 /** Blocks are hashed far faster together, so this is done once in each step. */
-function identifyChunks({ sync }: Pass, peer: PeerState, batch: Batch): void {
+function identifyChunks(pass: Pass, peer: PeerState, batch: Batch): void {
+  const { sync } = pass;
   if (batch.chunks.length === 0) return;
   for (const { slot, root, parentRoot } of identifyBlocks(batch.chunks.map(({ ssz }) => ssz))) {
     const { chunk, ssz } = present(batch.chunks[0], "the block's chunk");
-    batch.add({ slot, root, parentRoot, peer, chunk, hasProof: ssz.length < chunk.payloadBytes });
+    const hasProof = ssz.length < chunk.payloadBytes;
+    // By root, an empty proof is an honest peer's way to say that it holds none.
+    if (!hasProof && root === batch.root) {
+      pass.endRequest(batch, true);
+      return;
+    }
+    batch.add({ slot, root, parentRoot, peer, chunk, hasProof });
     batch.times.lastDataMs = sync.nowMs;
     peer.hasSent = true;
     if (batch.received.count === 1) peer.score.reward(1);

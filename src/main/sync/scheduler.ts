@@ -1,5 +1,5 @@
 import { MIB } from "../../shared/constants.js";
-import { Batch, MAX_BATCH_SLOTS } from "./batch.js";
+import { Batch, LOOKUP_BYTES, MAX_BATCH_SLOTS } from "./batch.js";
 import type { Pass } from "./pass.js";
 import type { PeerState } from "./peer-state.js";
 import { sendRequest } from "./requests.js";
@@ -78,7 +78,7 @@ function start(pass: Pass, queued: Batch): void {
   const batch = new Batch(range, pinnedTo, root);
   // About a third of the answer, so that little of its last buffer stays empty.
   const thirdBytes = ((batch.to - batch.from) * sync.blockBytes) / 3;
-  const wanted = Math.min(thirdBytes, sync.options.aheadBytes / 16, 2 * MIB);
+  const wanted = Math.min(root ? LOOKUP_BYTES : thirdBytes, sync.options.aheadBytes / 16, 2 * MIB);
   batch.bufferBytes = 2 ** Math.round(Math.log2(Math.max(wanted, MIB / 16)));
   if (!pass.makeRoom(queued, Math.max(batch.bufferBytes, 2 * sync.blockBytes))) return;
   if (batch.from === queued.from) queued.from = batch.to;
@@ -90,9 +90,8 @@ function start(pass: Pass, queued: Batch): void {
 /** Makes the requests that are due, as far ahead of the importer as the memory allows. */
 export function schedule(pass: Pass): void {
   for (const batch of pass.requests) if (batch.peer) endIfLate(pass, batch.peer, batch);
-  const [{ blockBytes, options }, { pending, unannounced }] = [pass.sync, pass.importer];
-  let freeBytes =
-    options.aheadBytes * PLANNED_SHARE - (pending.size + unannounced.held.size) * blockBytes;
+  const [{ blockBytes, options }, { pending, gate }] = [pass.sync, pass.importer];
+  let freeBytes = options.aheadBytes * PLANNED_SHARE - (pending.size + gate.size) * blockBytes;
   for (let at = 0; at < MAX_BATCHES && (at === 0 || freeBytes > 0); at++) {
     const next = pass.batches[at];
     if (next?.state === "queued" && (at === 0 || pass.requests.length < MAX_REQUESTS))

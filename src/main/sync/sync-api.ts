@@ -1,17 +1,28 @@
+import { parseRoot, type Root } from "../../shared/bytes.js";
 import { MAX_REQUEST_BLOCKS, MIB, RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
-import { requireInteger } from "../../shared/errors.js";
+import { requireInteger, VerityError } from "../../shared/errors.js";
+import { LOOKUP_BYTES } from "./batch.js";
+import { MAX_LOOKUP_BLOCKS } from "./lookup-pass.js";
 import { MAX_PEERS, PeerSet, type SyncPeer } from "./peer-set.js";
 import { RangeSync } from "./range-sync.js";
 import { SyncContext, type SyncDeps } from "./sync-context.js";
-import type { SyncOptions, SyncResult } from "./types.js";
+import type { FetchOptions, FetchResult, SyncOptions, SyncResult } from "./types.js";
 
 /** The calls of a `Database` that fetch blocks from peers. */
 export interface Sync {
   /** Catches up with peers by BlocksByRange, from many at once. Those in a `PeerSet` may change meanwhile. */
   syncFrom(peers: readonly SyncPeer[] | PeerSet, options?: SyncOptions): Promise<SyncResult>;
+  /**
+   * Fetches a block from one peer by root, with up to 31 ancestors that are missing, and imports them
+   * ahead of any sync. Bad input from the peer never makes it throw.
+   */
+  fetchBlock(root: Root, peer: SyncPeer, options?: FetchOptions): Promise<FetchResult>;
 }
 
 const MAX_SYNCS = 4;
+const MAX_FETCHES = 512;
+/** Room for the longest lookup of real blocks. */
+const FETCH_BYTES = MAX_LOOKUP_BLOCKS * LOOKUP_BYTES;
 
 export function createSync(deps: SyncDeps): Sync {
   const limit = deps.calls.limit("syncs", MAX_SYNCS);
@@ -26,5 +37,17 @@ export function createSync(deps: SyncDeps): Sync {
       const sources = peers instanceof PeerSet ? peers : [...peers];
       return new RangeSync(new SyncContext(deps, sources, settings)).run();
     });
-  return { syncFrom: (peers, options) => limit.write(() => syncFrom(peers, options)) };
+  const fetches = deps.calls.limit("fetches", MAX_FETCHES);
+  const fetchBlock: Sync["fetchBlock"] = (root, peer, options = {}) =>
+    deps.calls.stoppable(options.signal, (signal) => {
+      if (!peer.requestRoots)
+        throw new VerityError("INVALID_ARGUMENT", "a fetch needs a peer with requestRoots");
+      const limits = { timeoutMs: RESPONSE_TIMEOUT_MS, aheadBytes: FETCH_BYTES };
+      const settings = { ...limits, announcedOnly: options.announcedOnly, signal, isLookup: true };
+      return new RangeSync(new SyncContext(deps, [peer], settings)).lookUp(parseRoot(root));
+    });
+  return {
+    syncFrom: (peers, options) => limit.write(() => syncFrom(peers, options)),
+    fetchBlock: (root, peer, options) => fetches.write(() => fetchBlock(root, peer, options)),
+  };
 }

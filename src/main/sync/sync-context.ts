@@ -17,7 +17,13 @@ export interface SyncDeps extends Chain, Pick<Components, "calls" | "events" | "
   readonly rejections: RejectionLog;
 }
 
-type Settings = SyncOptions & { signal: AbortSignal; timeoutMs: number; aheadBytes: number };
+interface Settings extends SyncOptions {
+  readonly signal: AbortSignal;
+  readonly timeoutMs: number;
+  readonly aheadBytes: number;
+  /** It fetches a block that the node needs now, and so does not queue behind ranges. */
+  readonly isLookup?: boolean;
+}
 
 /** The points that a failed request costs, and that a late or a wrong answer does. */
 export const PENALTY = { failed: 5, late: 10, wrong: 10 };

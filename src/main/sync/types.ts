@@ -7,7 +7,7 @@ export interface SyncOptions {
   readonly backfill?: boolean;
   /**
    * Imports a block only once a peer's announced head descends from it, or a quarter of `aheadBytes`
-   * of later blocks do. It is for a database without a verifier. Default false.
+   * of blocks do. It is for a database without a verifier. Default false.
    */
   readonly announcedOnly?: boolean;
   /**
@@ -78,5 +78,16 @@ export interface SyncResult {
   /** How far down the proofs held now reach. */
   readonly servedFromSlot: number;
   /** In the order they were found, each code once for a peer. */
+  readonly faults: readonly PeerFault[];
+}
+
+/** How to fetch one block. */
+export type FetchOptions = Pick<SyncOptions, "announcedOnly" | "signal">;
+
+/** How a fetch by root ended. */
+export interface FetchResult {
+  /** Blocks stored with their states. It is 0 if the peer lacks a block, or too many are missing. */
+  readonly imported: number;
+  /** Some clients serve by root what they have not checked, so an invalid block may be an honest peer's. */
   readonly faults: readonly PeerFault[];
 }

@@ -1,5 +1,5 @@
 // Every bound of the network. docs/network.md states them.
-import { MIB, SLOT_MS } from "../constants.js";
+import { MIB } from "../constants.js";
 import { exponentialBackoff } from "../retry.js";
 import type { Rate } from "./token-bucket.js";
 
@@ -39,8 +39,6 @@ export const MALFORMED_REQUEST_RATE: Rate = { burst: 8, perSecond: 1 };
 export const MAX_PACKED_GOSSIP_BYTES = 12_234_442;
 /** For each kind of gossip, on its way to the database or being checked there. */
 export const GOSSIP_QUEUE_BYTES = 16 * MIB;
-/** Without a verifier: blocks that no listed peer has reported as its own yet. */
-export const UNVOUCHED_BLOCKS = { max: 256, maxSize: 32 * MIB, ttl: 64 * SLOT_MS };
 /** The gossip that may wait to be sent to one peer. */
 export const GOSSIP_OUTBOX_BYTES = 16 * MIB;
 

@@ -81,14 +81,11 @@ export class World {
           return world.#head;
         },
       },
-      proofs: {
-        floor: 1,
+      history: {
         wantedRootAt: (slot: number) => world.#lacking.get(slot)?.root,
-        get canBackfill() {
-          return !world.isBackfilled;
-        },
-        get servedFromSlot() {
-          return Math.max(0, ...world.#lacking.keys()) + 1;
+        get backfillRange() {
+          const to = Math.max(0, ...world.#lacking.keys()) + 1;
+          return world.isBackfilled ? undefined : { from: 1, to };
         },
       },
     };

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { SharedRun } from "../../../shared/async.js";
 import { type Root, refOf } from "../../../shared/bytes.js";
 import { messageOf } from "../../../shared/errors.js";
@@ -8,6 +9,7 @@ import type { Backend } from "../../backend/backend.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { Vote } from "../../fork-choice/latest-votes.js";
 import type { VotePools } from "../../fork-choice/vote-pools.js";
+import type { PeerReport } from "../../store/peer-reports.js";
 import { type KeepProofs, tables } from "../../store/schema.js";
 import { WriteBatch } from "../../store/write-batch.js";
 import type { Logger } from "../../telemetry/logger.js";
@@ -161,6 +163,16 @@ export class ChainWriter {
       return this.last.committed;
     await this.#commit(() => {
       forkChoice.headRestriction = roots;
+      forkChoice.updateHead();
+    });
+  }
+
+  async setPeerReports(reports: readonly PeerReport[]): Promise<void> {
+    const { forkChoice } = this.#deps;
+    if (isDeepStrictEqual(reports, forkChoice.peerReports)) return this.last.committed;
+    await this.#commit(() => {
+      this.#open.batch.putMetadata("peer_reports", reports);
+      forkChoice.peerReports = reports;
       forkChoice.updateHead();
     });
   }
