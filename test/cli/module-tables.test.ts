@@ -36,6 +36,21 @@ async function storeWith(fill: (store: LocalStore) => void) {
   return { datadir, run, csv };
 }
 
+test("a dump keeps every digit of JSON that another language wrote", async () => {
+  const stored = '{"list": [18446744073709551615, 7], "pi": 3.14159265358979323846, "one": 1.0}';
+  const { csv, run } = await storeWith((store) => {
+    store.set("r", Buffer.from(stored));
+    store.set("twice", Buffer.from('{"n":1,"n":2}'));
+  });
+  const table = ["key,list,pi,one", 'r,"[18446744073709551615,7]",3.14159265358979323846,1.0'];
+  expect(await csv("r")).toEqual(table);
+  expect((await run("dump", "r", "--format", "csv", "--as", "json")).stdout).toContain(table[1]);
+  expect((await run("dump", "r", "--as", "json")).stdout).toBe(
+    `{"key":"r","type":"json","value":${stored.replaceAll(" ", "")}}\n`,
+  );
+  expect((await csv("twice"))[1]).toBe('twice,text,"{""n"":1,""n"":2}"');
+});
+
 test("JSON rows become a table with a column for each field of any row", async () => {
   const { csv, run } = await storeWith((store) => {
     setValue(store, "r/a", {

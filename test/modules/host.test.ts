@@ -5,14 +5,14 @@ import { copyModuleStores, DatadirStores } from "../../src/main/modules/module-s
 import { scratchFolder } from "../support/files.js";
 import { dump, writeModule } from "../support/modules.js";
 import { sampled } from "../support/sampled.js";
-import { eventsOf, PATIENTLY, recorder, slotsUpTo, startHost } from "./support.js";
+import { eventsOf, MANUAL, PATIENTLY, recorder, slotsUpTo, startHost } from "./support.js";
 
 describe("delivery", () => {
   it("catches up, follows a reorg and lets finality go backwards", async () => {
     const { host, feed, datadir, load } = startHost();
     const [one, two] = feed.extend([1, 2, 3]);
     feed.set({ finalized: two });
-    await load("a", recorder());
+    await load("a", recorder(), MANUAL);
     await host.caughtUp();
     const [four] = feed.extend([4], one);
     feed.set({ finalized: one });
@@ -24,17 +24,27 @@ describe("delivery", () => {
     expect(host.list()).toMatchObject([{ cursor: one, finalized: one }]);
   });
 
+  it("undoes a reorg by itself if the manifest does not say how", async () => {
+    const { host, feed, datadir, load } = startHost();
+    const [one] = feed.extend([1, 2, 3]);
+    await load("a", recorder());
+    await host.caughtUp();
+    feed.extend([4], one);
+    await host.caughtUp();
+    expect(await eventsOf(datadir)).toBe("+1+4");
+  });
+
   it("unwinds a deep reorg that happened while the module was removed", {
     tags: "long",
   }, async () => {
     const { host, feed, datadir, load } = startHost();
     const slots = slotsUpTo(100);
     feed.extend(slots);
-    await load("a", recorder());
+    await load("a", recorder(), MANUAL);
     await host.caughtUp();
     await host.remove("a");
     feed.extend([7], feed.anchor);
-    await load("a", recorder());
+    await load("a", recorder(), MANUAL);
     await host.caughtUp();
     expect(await eventsOf(datadir)).toBe(`+${slots.join("+")}-${slots.toReversed().join("-")}+7`);
   });
@@ -270,7 +280,7 @@ describe("a reload", () => {
     const { host, feed, datadir, log, load } = startHost();
     const [one] = feed.extend([1, 2]);
     const stuck = 'if (sign === "-") { console.log("stuck"); await new Promise(() => {}); }';
-    await load("a", recorder(stuck), "call_timeout_ms = 3_600_000");
+    await load("a", recorder(stuck), `${MANUAL}call_timeout_ms = 3_600_000`);
     await host.caughtUp();
     feed.extend([3], one);
     await expect.poll(() => log, PATIENTLY).toContain("module a: stuck");

@@ -1,11 +1,14 @@
+import { once } from "node:events";
 import { existsSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { join } from "node:path";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { DatadirStores } from "../../src/main/modules/module-stores.js";
 import { scratchFolder } from "../support/files.js";
 import { dump } from "../support/modules.js";
 import { sampled } from "../support/sampled.js";
-import { eventsOf, PATIENTLY, recorder, slotsUpTo, startHost } from "./support.js";
+import { eventsOf, MANUAL, PATIENTLY, recorder, slotsUpTo, startHost } from "./support.js";
 
 const long = { tags: "long" };
 const AUTOMATIC = 'reverts = "automatic"\n';
@@ -90,14 +93,72 @@ describe("a store that is used after its call", () => {
     await expect(host.caughtUp()).rejects.toThrow("the handler is a generator");
   });
 
-  it("is still found after init has held its own for good", long, async () => {
-    const { host, feed, load } = startHost();
-    feed.extend([1]);
-    const source = `export const init = (_, store) => void setInterval(() => store, 1000);
- ${recorder(later('store.delete("events")'))}`;
-    await load("a", source, "max_failures = 1\ncall_timeout_ms = 2000");
-    await expect(host.caughtUp()).rejects.toThrow("came after the handler had returned");
+  it.each([
+    ["init", "export const init = (_, store) => void setInterval(() => store, 1000);", ""],
+    ["block-applied at slot 2", "", 'if (slot === 2) setTimeout(() => store.delete("a"), 1e6)'],
+    [
+      "block-applied at slot 2",
+      "const queue = []; setInterval(() => queue, 1000);",
+      "if (slot === 2) queue.push(store)",
+    ],
+  ])(
+    "fails %s, without a commit, if the wait for its work runs out",
+    long,
+    async (call, top, work) => {
+      const { host, feed, datadir, load } = startHost();
+      feed.extend([1, 2, 3]);
+      await load("a", `${top} ${recorder(work)}`, "max_failures = 2\ncall_timeout_ms = 1500");
+      await expect(host.caughtUp()).rejects.toThrow(
+        `${call} failed: 1500 ms after the handler had`,
+      );
+      expect(await eventsOf(datadir)).toBe(call === "init" ? "" : "+1");
+    },
+  );
+
+  it("through a shared variable fails the call that started the work", async () => {
+    const { host, feed, datadir, load } = startHost();
+    feed.extend([1, 2, 3, 4]);
+    const work = `shared = store;
+      await new Promise((resolve) => setTimeout(resolve, 15));
+      if (slot === 2) setTimeout(() => lib.setJson(shared, "late", 1), 5);`;
+    await load("a", `let shared; ${recorder(work)}`, "max_failures = 2");
+    await expect(host.caughtUp()).rejects.toThrow('at slot 2 failed: store.set("late") came after');
+    expect(await eventsOf(datadir)).toBe("+1");
   });
+
+  it.each(["a rewind", "a reorg"])(
+    "after its commit parks the module until %s",
+    long,
+    async (remedy) => {
+      const first = startHost();
+      const { feed, datadir } = first;
+      const [fork] = feed.extend([1, 2]);
+      await first.load(
+        "a",
+        `let kept; ${recorder('if (slot === 2) kept = store; else kept?.delete("a");')}`,
+      );
+      await first.host.caughtUp();
+      feed.extend([3]);
+      await expect(first.host.caughtUp()).rejects.toThrow("its writes are lost");
+      await first.host.close();
+
+      const { host, load } = startHost(feed, datadir);
+      await load("a", recorder());
+      await expect(host.caughtUp()).rejects.toThrow(
+        "at slot 2 was committed, so its writes are lost",
+      );
+      await host.reload("a");
+      await expect(host.caughtUp()).rejects.toThrow("its writes are lost");
+      if (remedy === "a reorg") feed.extend([2, 3], fork);
+      else {
+        await host.remove("a");
+        await host.rewind("a", 1);
+        await load("a", recorder());
+      }
+      await host.caughtUp();
+      expect(await eventsOf(datadir)).toBe("+1+2+3");
+    },
+  );
 
   it("is not suspected of background work that does not hold it", long, async () => {
     const { host, feed, log, load } = startHost();
@@ -111,21 +172,22 @@ describe("a store that is used after its call", () => {
     expect(log).toEqual([]);
   });
 
-  it("is warned of once if it is held for good beside background work", long, async () => {
+  it("is not suspected in a shared variable, beside awaited requests", long, async () => {
+    const server = createServer((_, response) => response.end("a name")).listen(0, "127.0.0.1");
+    onTestFinished(() => void server.close().closeAllConnections());
+    await once(server, "listening");
+    const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    const work = `held = store;
+      await (await fetch("${url}", { signal: AbortSignal.timeout(60_000) })).text();
+      lib.setJson(held, "slot", slot);`;
     const { host, feed, datadir, log, load } = startHost();
-    await load(
-      "a",
-      `let held; setInterval(() => held, 1000); ${recorder("held = store;")}`,
-      "call_timeout_ms = 2000",
-    );
+    const source = `let held; ${recorder(work)}`;
+    await load("a", source, "max_failures = 1");
     for (const slot of [1, 2, 3]) {
       feed.extend([slot]);
       await host.caughtUp();
     }
-    expect(await eventsOf(datadir)).toBe("+1+2+3");
-    await expect
-      .poll(() => log, PATIENTLY)
-      .toEqual([expect.stringContaining("has held a finished call's store")]);
+    expect([await eventsOf(datadir), log]).toEqual(["+1+2+3", []]);
   });
 });
 
@@ -135,7 +197,7 @@ describe("a parked module", () => {
 
   sampled([
     ["with automatic undo", AUTOMATIC, 'sign === "+" && slot === 3', "+1+4"],
-    ["that reverts by itself", "", 'sign === "+" && slot === 3', "+1+2-2+4"],
+    ["that reverts by itself", MANUAL, 'sign === "+" && slot === 3', "+1+2-2+4"],
     [
       "that failed on finality",
       AUTOMATIC,
@@ -168,7 +230,7 @@ describe("a parked module", () => {
     async () => {
       const { host, feed, datadir, load } = startHost();
       const [one, two] = feed.extend([1, 2]);
-      await load("a", failing('sign === "-"'), "max_failures = 1");
+      await load("a", failing('sign === "-"'), `${MANUAL}max_failures = 1`);
       await host.caughtUp();
       feed.extend([3], one);
       await expect(host.caughtUp()).rejects.toThrow("block-reverted at slot 2");
@@ -252,7 +314,7 @@ describe("a rewind", () => {
         "another branch",
       );
       expect(await dump(datadir, "a")).toEqual(before);
-      const manual = await stoppedAt([1], "");
+      const manual = await stoppedAt([1], MANUAL);
       await expect(manual.host.rewind("a", 0)).rejects.toThrow('need reverts = "automatic"');
     },
   );

@@ -56,7 +56,7 @@ class ScriptedFeed implements ChainFeed {
     this.waiting--;
   }
 
-  storedFromSlot = async () => 1;
+  storedFromSlot = () => 1;
   readState = async (block: Root) => fromHex(block);
   knows = ({ root }: BlockRef) => root === this.anchor.root || this.blocks.has(root);
 
@@ -86,6 +86,8 @@ class ScriptedFeed implements ChainFeed {
     return { all, difference };
   }
 }
+
+export const MANUAL = 'reverts = "manual"\n';
 
 export const slotsUpTo = (last: number) => Array.from({ length: last }, (_, index) => index + 1);
 

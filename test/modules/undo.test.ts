@@ -6,7 +6,7 @@ import { verifyModuleStores } from "../../src/main/modules/module-stores.js";
 import { readStore } from "../../src/shared/module-store/maintenance.js";
 import { scratchFolder } from "../support/files.js";
 import { dump, writeModule } from "../support/modules.js";
-import { eventsOf, recorder, slotsUpTo, startHost } from "./support.js";
+import { eventsOf, MANUAL, recorder, slotsUpTo, startHost } from "./support.js";
 
 const AUTOMATIC = 'reverts = "automatic"\n';
 
@@ -142,7 +142,7 @@ describe("automatic undo", () => {
       const { host, feed, datadir, load } = startHost();
       const blocks = feed.extend(slotsUpTo(100));
       const source =
-        'export const onEvent = ({ block }, store) => store.set("k", new Uint8Array(1e6).fill(block.slot));';
+        'import { randomBytes } from "node:crypto"; export const onEvent = (_, store) => store.set("k", randomBytes(1e6));';
       await load("a", source, AUTOMATIC + setting);
       await host.caughtUp();
       expect(await undoOf(datadir)).toMatchObject({ count });
@@ -170,7 +170,7 @@ describe("automatic undo", () => {
   }, async () => {
     const { host, feed, datadir, load } = startHost();
     const [one] = feed.extend([1, 2]);
-    for (const settings of [AUTOMATIC, "", AUTOMATIC]) {
+    for (const settings of [AUTOMATIC, MANUAL, AUTOMATIC]) {
       if (host.list().length > 0) await host.remove("a");
       await load("a", recorder(), settings);
       await host.caughtUp();

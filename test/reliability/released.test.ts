@@ -4,7 +4,12 @@ import { join } from "node:path";
 import pMap from "p-map";
 import { extract } from "tar";
 import { describe, expect, it } from "vitest";
-import { type Database, encodeBlocksByRangeRequest, readResponseFile } from "../../src/index.js";
+import {
+  type Database,
+  encodeBlocksByRangeRequest,
+  openModuleStores,
+  readResponseFile,
+} from "../../src/index.js";
 import { MAX_REQUEST_BLOCKS } from "../../src/shared/constants.js";
 import { decodeResponse } from "../../src/shared/wire/chunks.js";
 import { collect, importAll } from "../support/engine.js";
@@ -17,6 +22,7 @@ import { chainDigests } from "./support/datadir.js";
 const RELEASES = Object.entries({
   e572c51: ["fork", "checkpoint", "pruned", "full-size", "backup"],
   "2d1febc": ["fork", "backup", "checkpoint", "pruned", "archive", "upgraded", "upgraded-blobs"],
+  "1f1c1c9": ["closed", "killed", "power-cut", "backup"],
 });
 
 const digestOf = (parts: readonly Uint8Array[]) => sha256(Buffer.concat(parts));
@@ -60,6 +66,23 @@ async function weightsOf(db: Database) {
   return { blocks: lines.length, sha256: sha256(Buffer.from(lines.join(""))) };
 }
 
+async function votesOf(db: Database) {
+  const { validators, toSlot } = await db.getValidators();
+  return validators.map(({ lastVoteSlot, head, target, recentVotes }) => {
+    const first = toSlot - recentVotes.length + 1;
+    const slots = [...recentVotes].flatMap((mark, at) => (mark === "." ? [] : first + at));
+    return { lastVoteSlot, head, target, recentSlots: slots.join(" ") };
+  });
+}
+
+async function rejectedBy(db: Database) {
+  const blocks = await pMap(await db.listRejectedBlocks(), async (block) => ({
+    ...block,
+    sha256: sha256((await db.getRejectedBlock(block.id))!),
+  }));
+  return blocks.sort((a, b) => (a.sha256 < b.sha256 ? -1 : 1));
+}
+
 /** Holds a database to the fields that `expected` has. */
 async function expectReading(db: Database, expected: any) {
   const readers: Record<string, () => unknown> = {
@@ -70,6 +93,8 @@ async function expectReading(db: Database, expected: any) {
     states: () => statesOf(db, Object.keys(expected.states)),
     weights: () => weightsOf(db),
     watermarks: () => db.signing.export().watermarks,
+    votes: () => votesOf(db),
+    rejected: () => rejectedBy(db),
     otherKeys: () => db.signing.export().otherKeys ?? [],
   };
   const { clockMs: _, files: __, ...fields } = expected;
@@ -105,7 +130,8 @@ describe.each(RELEASES)("what release %s wrote", needsSharedData, (release, name
       const before = chainDigests(options.datadir);
       const backup = join(scratchFolder(), "backup");
       await withDatabase({ ...options, readOnly: true }, async (db) => {
-        await expectReading(db, expected.reading);
+        const { reading, votes, rejected } = expected;
+        await expectReading(db, { ...reading, ...(votes && { votes, rejected }) });
         await db.verify();
         await db.backup(backup);
       });
@@ -164,6 +190,23 @@ describe.each(RELEASES)("what release %s wrote", needsSharedData, (release, name
       }
     },
   );
+
+  it("its refused datadirs are refused, and its modules rewind as far as they did", {
+    tags: "long",
+  }, async () => {
+    const { folder, options } = await unpack(names[0]!);
+    const { refused = {}, datadirs } = readExpected();
+    for (const [name, { code }] of Object.entries<any>(refused)) {
+      const opening = withDatabase({ ...options, datadir: join(folder, name) }, async () => {});
+      await expect(opening).rejects.toMatchObject({ code });
+    }
+    const { name, stored, rewound = stored, unreachableSlot } = datadirs[names[0]!].module;
+    const stores = await openModuleStores(options.datadir);
+    if (unreachableSlot)
+      await expect(stores.rewind(name, unreachableSlot)).rejects.toThrow("cannot go back");
+    await stores.rewind(name, rewound.cursor.slot);
+    expect(await dump(options.datadir, name, "hex")).toEqual(rewound.values);
+  });
 
   it("its watermark file imports into its backup", async () => {
     const { folder, options } = await unpack("backup");

@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import { createServer, type RequestListener, type Server } from "node:http";
-import type { AddressInfo } from "node:net";
+import { type AddressInfo, isIP } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, InvalidArgumentError } from "commander";
 import type { Database } from "../../index.js";
 import { ignore } from "../../shared/async.js";
 import { messageOf } from "../../shared/errors.js";
+import { parseAllowedHost } from "../http/host-check.js";
 import type { HttpOptions } from "../http/options.js";
 import { createHttpHandler } from "../http/routes.js";
 import { wholeNumber } from "./define-command.js";
@@ -18,6 +19,7 @@ export interface ServerFlags extends ValidatorsFlags, LogFlags {
   readonly host: string;
   readonly port: number;
   readonly metricsPort?: number;
+  readonly allowHost?: readonly string[];
 }
 
 /** Where a server listens, with the ports that it was given in place of 0. */
@@ -44,9 +46,22 @@ function hostName(text: string): string {
   throw new InvalidArgumentError("The host must not be empty.");
 }
 
+function addAllowedHosts(text: string, earlier: readonly string[] = []): string[] {
+  try {
+    return [...earlier, ...text.split(",").map((name) => parseAllowedHost(name.trim()))];
+  } catch (error) {
+    throw new InvalidArgumentError(`${messageOf(error)}.`);
+  }
+}
+
 export function withServerFlags(command: Command): Command {
   return withLogLevelFlag(withValidatorsFlag(command))
     .option("--host <HOST>", "the address that HTTP listens on", hostName, "127.0.0.1")
+    .option(
+      "--allow-host <NAME>",
+      "on loopback, also answer requests for this name, such as a proxy's; repeatable",
+      addAllowedHosts,
+    )
     .option("--api-port, --port <PORT>", "the HTTP port; 0 picks a free one", portNumber, 5052)
     .option("--metrics-port <PORT>", "also answer /metrics, and it alone, here", portNumber);
 }
@@ -72,13 +87,13 @@ async function close(server: Server): Promise<void> {
 /** Answers the HTTP routes for as long as `use` runs. */
 export async function withHttpServer<T>(
   db: Database,
-  { host, port, metricsPort }: ServerFlags,
+  { host, port, metricsPort, allowHost = [] }: ServerFlags,
   options: HttpOptions,
   use: (address: ServerAddress) => Promise<T>,
 ): Promise<T> {
   const servers: Server[] = [];
   const listen = async (at: number, listener: RequestListener): Promise<ServerAddress> => {
-    const server = createServer(listener);
+    const server = createServer({ requireHostHeader: false }, listener);
     server.maxConnections = MAX_CONNECTIONS;
     await once(server.listen(at, host), "listening").catch((error: unknown) => {
       throw new CommandError("LISTEN_FAILED", `cannot listen on ${host}: ${messageOf(error)}`);
@@ -86,7 +101,9 @@ export async function withHttpServer<T>(
     servers.push(server);
     return addressOf(server);
   };
-  const handler = createHttpHandler(db, options);
+  // A name in --host is one that the operator uses for this server.
+  const allowedHosts = isIP(host) ? allowHost : [...allowHost, host];
+  const handler = createHttpHandler(db, { ...options, allowedHosts });
   const metricsAlone: RequestListener = (request, response) =>
     request.url?.split("?")[0] === "/metrics"
       ? handler(request, response)

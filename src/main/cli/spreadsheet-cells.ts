@@ -26,10 +26,21 @@ export function integerCell(digits: string): string {
   return digits.replace("-", "").length > EXACT_DIGITS ? `'${digits}` : digits;
 }
 
+/** JSON that is kept as text, because parsing it would change a number or the order of names. */
+export class JsonText {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
 /** A value from JSON. `setValue`'s tags give a number and hex, and a list or an object stays JSON. */
 export function jsonCell(value: unknown): string {
   if (value === null || value === undefined) return "";
   if (typeof value === "string") return textCell(value);
+  if (value instanceof JsonText)
+    return /^-?\d+$/.test(value.text) ? integerCell(value.text) : value.text;
   // `String` would put each number in V8's cache, whose garbage makes a long dump grow.
   const text = (typeof value === "object" && taggedCell(value)) || JSON.stringify(value);
   return typeof value === "number" && /^-?\d+$/.test(text) ? integerCell(text) : text;

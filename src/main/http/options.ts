@@ -19,4 +19,6 @@ export interface HttpOptions {
   readonly network?: HttpNetwork;
   /** Names the validators' nodes, as `readValidatorNodes` gives them. */
   readonly nodes?: ValidatorNodes;
+  /** On a loopback address, the names besides `localhost` that `Host` may have, such as a proxy's. */
+  readonly allowedHosts?: readonly string[];
 }

@@ -13,10 +13,6 @@ const FILES = {
   "/page/style.css": ["style.css", "text/css"],
 } as const;
 
-/** The browser then loads nothing from elsewhere, and runs no script that a peer's text may hold. */
-const POLICY =
-  "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'";
-
 /** However many pages are open, their data is built no more often than this. */
 const DATA_GAP_MS = 1000;
 
@@ -30,7 +26,6 @@ export function createPageRoutes(
     routes.get(path, limited, async (c) =>
       c.body(await readFile(createRequire(import.meta.url).resolve(`#page/${name}`), "utf8"), 200, {
         "Content-Type": `${type}; charset=utf-8`,
-        "Content-Security-Policy": POLICY,
         "Cache-Control": "no-cache",
       }),
     );

@@ -11,6 +11,7 @@ import { signedBlockOf } from "../../shared/ssz/signed-block.js";
 import { createDiagnosticRoutes } from "./diagnostic-routes.js";
 import { streamEvents } from "./event-stream.js";
 import { forkChoiceJson } from "./fork-choice-route.js";
+import { refuseOtherHosts } from "./host-check.js";
 import { sendJson, shareAnswer } from "./large-json.js";
 import { createModuleRoutes } from "./module-routes.js";
 import { createNodeRoutes } from "./node-routes.js";
@@ -26,6 +27,10 @@ const MAX_STATE_RESPONSES = 8;
 /** A block takes up to 1 MB. */
 const MAX_OTHER_RESPONSES = 64;
 const MAX_EVENT_STREAMS = 64;
+
+/** The browser loads nothing from elsewhere, runs no script that a peer's text may hold, and shows no answer in a frame. */
+const CONTENT_POLICY =
+  "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
 
 const STATUS_OF: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   INVALID_ARGUMENT: 400,
@@ -74,6 +79,7 @@ function createRoutes(db: Database, options: HttpOptions): Hono<NodeEnv> {
     return (await read(id)) ?? refuseMissing(db, what, id);
   };
   return new Hono<NodeEnv>()
+    .use(refuseOtherHosts(options.allowedHosts ?? []))
     .on("GET", ["/lean/v0/health", "/v0/health"], (c) => {
       db.checkHealth();
       return c.json({ status: "healthy", service: "lean-rpc-api", warning: db.chainEndNotice() });
@@ -122,5 +128,14 @@ export type HttpHandler = (request: IncomingMessage, response: ServerResponse) =
 
 /** The routes under `/lean/v0/`, `/metrics`, and the page at `/`. They only read; any other path is a 404. */
 export function createHttpHandler(db: Database, options: HttpOptions = {}): HttpHandler {
-  return getRequestListener(createRoutes(db, options).fetch, { overrideGlobalObjects: false });
+  const listener = getRequestListener(createRoutes(db, options).fetch, {
+    overrideGlobalObjects: false,
+    // For a request without a Host header, as in HTTP/1.0.
+    hostname: "localhost",
+  });
+  return (request, response) => {
+    response.setHeader("X-Content-Type-Options", "nosniff");
+    response.setHeader("Content-Security-Policy", CONTENT_POLICY);
+    return listener(request, response);
+  };
 }

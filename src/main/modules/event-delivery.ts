@@ -2,7 +2,7 @@ import type { LimitFunction } from "p-limit";
 import { type BlockRef, refOf } from "../../shared/bytes.js";
 import { messageOf } from "../../shared/errors.js";
 import type { Cursor } from "../../shared/module-store/cursor.js";
-import type { Call, Manifest, ProcessEnd, UndoMarks } from "../../shared/modules/messages.js";
+import type { Call, Manifest, UndoMarks } from "../../shared/modules/messages.js";
 import type { ChainFeed, DurableChain } from "../chain/chain-feed.js";
 import type { Logger } from "../telemetry/logger.js";
 import { isCaughtUp, nextEvents } from "./next-events.js";
@@ -43,7 +43,7 @@ export class EventDelivery {
   readonly deps: DeliveryDeps;
   readonly #stopping = new AbortController();
   #instance: Promise<ModuleInstance> | undefined;
-  #ending: Promise<ProcessEnd | undefined> = Promise.resolve(undefined);
+  #ending: Promise<void> = Promise.resolve();
   #needsInit = true;
   #batchBlocks = FIRST_BATCH_BLOCKS;
 
@@ -140,8 +140,8 @@ export class EventDelivery {
     );
   }
 
-  /** Stops the module's process, even during a call, and says how the last one ended. */
-  stopInstance(): Promise<ProcessEnd | undefined> {
+  /** Stops the module's process, even during a call. */
+  stopInstance(): Promise<void> {
     const instance = this.#instance;
     this.#instance = undefined;
     this.#needsInit = true;

@@ -30,7 +30,7 @@ const START_RULE = 'must be "anchor", "oldest" or a slot, which takes no quotes'
 const fields = {
   name: text.regex(MODULE_NAME, MODULE_NAME_RULE),
   entry: text.regex(/\.([cm]?js|wasm)$/, "must name a .js, .mjs, .cjs or .wasm file"),
-  reverts: oneOf("manual", "automatic"),
+  reverts: oneOf("automatic", "manual"),
   start: z
     .union([z.enum(["anchor", "oldest"]), z.int({ error: START_RULE }).min(0, START_RULE)], {
       error: START_RULE,

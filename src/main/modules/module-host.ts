@@ -165,7 +165,7 @@ export class ModuleHost implements Modules {
       throw new VerityError("INVALID_ARGUMENT", `module ${name} is loaded already`);
     if (this.#loaded.size >= MAX_MODULES)
       throw new VerityError("LIMIT_EXCEEDED", `at most ${MAX_MODULES} modules can be loaded`);
-    const version = await this.#versionOf(manifest);
+    const version = this.#versionOf(manifest);
     const own = {
       store: await openStore(stores.pathOf(name), this.#servicesFor(name)),
       commitLock: pLimit(1),
@@ -185,7 +185,7 @@ export class ModuleHost implements Modules {
         throw new VerityError("INVALID_MANIFEST", message);
       }
       const delivery = new EventDelivery({
-        ...(await this.#versionOf(manifest)),
+        ...this.#versionOf(manifest),
         store,
         commitLock,
       });
@@ -208,7 +208,7 @@ export class ModuleHost implements Modules {
     }
   }
 
-  async #versionOf(manifest: Manifest): Promise<Omit<DeliveryDeps, "store" | "commitLock">> {
+  #versionOf(manifest: Manifest): Omit<DeliveryDeps, "store" | "commitLock"> {
     const { feed, logger, chainInfo } = this.#deps;
     const first = firstCursor(feed, manifest);
     return { manifest, feed, logger, genesisTime: chainInfo.genesisTime, first };

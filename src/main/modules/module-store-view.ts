@@ -47,7 +47,7 @@ export async function viewOf(
     await snapshot.close();
   }
 
-  const { cursor, usedBytes, error } = await snapshot.summary();
+  const { cursor, usedBytes, lostWrites, error = lostWrites?.cause } = await snapshot.summary();
   const skipped = cursor?.skipped && { skipped: cursor.skipped };
   return {
     status: {

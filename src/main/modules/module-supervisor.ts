@@ -78,10 +78,11 @@ export class ModuleSupervisor {
         backoff: BACKOFF,
         signal,
         shouldRetry: async (error, failures) => {
-          const end = await delivery.stopInstance();
-          // A restart would go on past the lost writes, so the module is parked at once.
-          last = end?.hasLostWrites ? new Error(end.cause) : error;
-          return !end?.hasLostWrites && this.#mayRestart(messageOf(error), failures);
+          await delivery.stopInstance();
+          last = error;
+          // The next run parks the module until the lost writes are undone.
+          if (delivery.deps.store.summary.lostWrites) return true;
+          return this.#mayRestart(messageOf(error), failures);
         },
       });
       const reason = async (): Promise<string | undefined> =>
@@ -116,7 +117,7 @@ export class ModuleSupervisor {
     // First, so that init does not migrate the store of another chain.
     await this.#parkWhile(
       async () => (await delivery.blocker())?.message,
-      "has the blocks that it needs",
+      "can reach the head again",
     );
     const instance = await delivery.load();
     await delivery.start(instance);

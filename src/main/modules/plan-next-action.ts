@@ -4,7 +4,7 @@ import type { Manifest } from "../../shared/modules/messages.js";
 import type { ChainFeed } from "../chain/chain-feed.js";
 import type { StoreThread } from "./store-thread.js";
 
-/** The stored blocks do not lead from a module's cursor to the head. */
+/** The stored blocks do not lead from a module's cursor to the head, or its store has lost writes. */
 export class UnreachableHead extends Error {}
 
 /** What a module does next: undo some blocks, or continue from a cursor. */
@@ -58,7 +58,7 @@ async function planRevert(deps: PlanDeps, from: Cursor, head: BlockRef): Promise
   const cursor = `its cursor, block ${from.block.root} at slot ${from.block.slot}`;
   throw new UnreachableHead(
     isKnown
-      ? `a reorg left ${cursor}, and goes deeper than its ${store.summary.undo?.count ?? 0} undo records; purge its store to rebuild it`
+      ? `a reorg left ${cursor}, and goes deeper than its ${store.summary.undo?.count ?? 0} undo records; purge its store to rebuild it, or set reverts = "manual" if its code handles block-reverted`
       : `the chain store does not know ${cursor}; import that block, or purge its store`,
   );
 }
@@ -76,16 +76,24 @@ function planAdvance({ manifest, feed }: PlanDeps, from: Cursor): NextAction {
   throw new UnreachableHead(`it waits for the blocks of slots ${fromSlot} to ${toSlot}; ${remedy}`);
 }
 
-/** Throws `UnreachableHead` if the cursor cannot reach the head. */
-export async function planNextAction(
-  deps: PlanDeps,
-  cursor: Cursor,
-  head: BlockRef,
-): Promise<NextAction> {
+async function planMove(deps: PlanDeps, cursor: Cursor, head: BlockRef): Promise<NextAction> {
   const { feed } = deps;
   if (isOnOtherBranch(feed, cursor, head)) return planRevert(deps, cursor, head);
   const startSlot = startSlotOf(cursor);
   // Below its start slot, a module's cursor follows the head and no events are sent.
   const block = cursor.block.slot < startSlot ? feed.ancestorAt(head, startSlot - 1) : cursor.block;
   return planAdvance(deps, { ...cursor, block });
+}
+
+/** Throws `UnreachableHead` if the cursor cannot reach the head. */
+export async function planNextAction(
+  deps: PlanDeps,
+  cursor: Cursor,
+  head: BlockRef,
+): Promise<NextAction> {
+  const action = await planMove(deps, cursor, head);
+  const { lostWrites } = deps.store.summary;
+  // An undo may remove the block whose writes are lost. Any other step would build on it.
+  if (lostWrites && "from" in action) throw new UnreachableHead(lostWrites.cause);
+  return action;
 }

@@ -5,7 +5,7 @@ import type { SlotRange } from "../../shared/module-store/cursor.js";
 export interface ModuleStatus {
   /** The name in its manifest. */
   readonly name: string;
-  /** A `parked` module stays so until it is reloaded, the blocks that it lacks arrive, or a reorg removes the block that it failed on. */
+  /** A `parked` module stays so until it is reloaded, the blocks that it lacks arrive, or a reorg removes the block that it failed on. One that has lost writes must be rewound. */
   readonly state: "starting" | "running" | "restarting" | "parked";
   /** The tip of the chain as its committed state knows it. */
   readonly cursor: BlockRef;

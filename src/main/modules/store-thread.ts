@@ -23,8 +23,8 @@ export interface ModuleInstance
   commit(cursor: Cursor, marks: UndoMarks | undefined): Promise<void>;
   /** Undoes the last `blocks` blocks, and returns whether that undid a run of `init`. */
   undo(blocks: number): Promise<boolean>;
-  /** Stops the process, unless it has exited, and says how it ended. */
-  end(): Promise<ProcessEnd>;
+  /** Stops the process, unless it has exited. */
+  end(): Promise<void>;
 }
 
 /** A module's store, on a thread of its own so that neither reads nor fsyncs hold up the chain. */
@@ -46,8 +46,11 @@ export class StoreThread {
     const death = new AbortController();
     const dead = thread
       .call(() => instance.death())
-      .catch((error: unknown): ProcessEnd => ({ cause: messageOf(error), hasLostWrites: false }));
-    void dead.then(({ cause }) => death.abort(new Error(cause)));
+      .catch((error: unknown): ProcessEnd => ({ cause: messageOf(error) }))
+      .then(({ cause, summary = this.summary }) => {
+        this.summary = summary;
+        death.abort(new Error(cause));
+      });
     return {
       ended: death.signal,
       load: (genesisTime) => thread.call(() => instance.load(genesisTime)),

@@ -13,21 +13,37 @@ export interface ShownValue {
 
 const CONTROL_CHARACTER = /[^\P{Cc}\t\n\r]/u;
 const START_OF_JSON = /^[-\d"[{tfn]/;
-const LONG_INTEGERS = /(?<![\w.])\d{16,}(?![\w.])/g;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|\d[\d.eE+-]*/g;
+const STRING_OR_SPACE = /"[^"\\]*(?:\\.[^"\\]*)*"|\s+/g;
+const DOUBLE_DIGITS = 17;
 
 function readText(bytes: Buffer): string {
   if (!isUtf8(bytes)) throw new Error("it is not UTF-8");
   return bytes.toString();
 }
 
-/** A component may write whole numbers that JavaScript would round. */
+/** Whether JavaScript would print another integer, or lose digits that a double does not have. */
+function isRounded(token: string): boolean {
+  if (token.startsWith('"')) return false;
+  const value = Number(token);
+  if (/^\d+$/.test(token)) return String(value) !== token;
+  const digits = token.replace(/e.*|\./gi, "").replace(/^0+|0+$/g, "");
+  return digits.length > DOUBLE_DIGITS || !Number.isFinite(value) || (value === 0 && digits !== "");
+}
+
+/** Other languages write numbers that JavaScript would round. */
 function readJson(bytes: Buffer): unknown {
   const text = readText(bytes);
   const value: unknown = JSON.parse(text);
-  const printed = new Set(JSON.stringify(value).match(LONG_INTEGERS));
-  const rounded = text.match(LONG_INTEGERS)?.find((digits) => !printed.has(digits));
+  const rounded = text.match(STRING_OR_NUMBER)?.find(isRounded);
   if (rounded) throw new Error(`${rounded} would be rounded; read it as text`);
   return value;
+}
+
+/** JSON on one line, with each of its tokens as stored. It throws if the text is not JSON. */
+export function compactJson(text: string): string {
+  JSON.parse(text);
+  return text.replace(STRING_OR_SPACE, (token) => (token.startsWith('"') ? token : ""));
 }
 
 const READERS: Record<ShownValue["type"], (bytes: Buffer) => unknown> = {
@@ -61,10 +77,9 @@ function guessValue(bytes: Buffer): ShownValue {
   return { type, value: READERS[type](bytes) };
 }
 
-export function showValue(key: string, bytes: Uint8Array, type: ValueFormat): ShownValue {
-  if (type === "auto") return guessValue(asBuffer(bytes));
+function readAs<T>(key: string, type: string, read: () => T): T {
   try {
-    return { type, value: READERS[type](asBuffer(bytes)) };
+    return read();
   } catch (error) {
     throw asVerityError(
       error,
@@ -72,6 +87,16 @@ export function showValue(key: string, bytes: Uint8Array, type: ValueFormat): Sh
       `the value of ${JSON.stringify(key)} is not ${type}`,
     );
   }
+}
+
+export function showValue(key: string, bytes: Uint8Array, type: ValueFormat): ShownValue {
+  if (type === "auto") return guessValue(asBuffer(bytes));
+  return { type, value: readAs(key, type, () => READERS[type](asBuffer(bytes))) };
+}
+
+/** A value that is JSON, as text, so that no number is rounded or respelt. */
+export function showJsonText(key: string, bytes: Uint8Array): string {
+  return readAs(key, "json", () => compactJson(readText(asBuffer(bytes))));
 }
 
 export function textOf({ type, value }: ShownValue): string {

@@ -5,6 +5,8 @@ import { asVerityError } from "../errors.js";
 import { loadNative } from "../load-native.js";
 import type { Cursor } from "./cursor.js";
 import { entryBytes } from "./limits.js";
+import { createForOwner } from "./ownership.js";
+import { readerTablePath } from "./paths.js";
 import type { KeyPage } from "./store-interface.js";
 import { UndoLog } from "./undo-log.js";
 import { type UndoEntry, type UndoExtent, type UndoRecord, unpackChanges } from "./undo-record.js";
@@ -22,7 +24,14 @@ export interface Progress {
   readonly error?: string | undefined;
 }
 
+/** A committed call whose writes came too late. The module cannot go on until that is undone. */
+export interface LostWrites {
+  readonly slot: number;
+  readonly cause: string;
+}
+
 export interface StoreSummary extends Progress {
+  readonly lostWrites?: LostWrites | undefined;
   readonly usedBytes: number;
   /** The XOR of every entry's CRC-32, since LMDB checks nothing itself. */
   readonly checksum: number;
@@ -49,6 +58,7 @@ export class LmdbFile implements CommittedState {
 
   constructor(path: string, create = false) {
     this.#path = path;
+    createForOwner(readerTablePath(path));
     // Never read-only: threads share one environment per file, with the flags of the first.
     this.#root = lmdb().open({ path, noSubdir: true, overlappingSync: false });
     const table = { create, encoding: "binary", keyEncoding: "binary" } as const;
@@ -103,8 +113,12 @@ export class LmdbFile implements CommittedState {
       for (const entry of undo ?? []) log.add(entry);
       log.trim(maxUndoBytes);
       const { usedBytes, checksum } = this.#apply(changes, before);
-      return { ...(progress ?? before), usedBytes, checksum };
+      return { ...(progress ?? before), lostWrites: before.lostWrites, usedBytes, checksum };
     });
+  }
+
+  noteLostWrites(lostWrites: LostWrites): void {
+    this.#transact((before) => ({ ...before, lostWrites }));
   }
 
   /** The record of the last block is at depth 1. */
@@ -120,6 +134,8 @@ export class LmdbFile implements CommittedState {
       for (let left = blocks; left > 0; left--) {
         const { before: cursor, hasInit, replaced } = log.pop();
         summary = { ...this.#apply(unpackChanges(replaced), summary), cursor, error: undefined };
+        if (cursor.block.slot < (summary.lostWrites?.slot ?? 0))
+          summary = { ...summary, lostWrites: undefined };
         undidInit ||= hasInit;
       }
       return summary;
@@ -164,6 +180,8 @@ export class LmdbFile implements CommittedState {
 
   #transact(change: (before: StoreSummary, log: UndoLog) => StoreSummary): void {
     try {
+      // A reader that was killed would otherwise keep its snapshot's pages from being used again.
+      this.#root.readerCheck();
       this.#root.transactionSync(() => {
         const before = this.summary();
         const log = new UndoLog(this.#host, before.undo);

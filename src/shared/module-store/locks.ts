@@ -1,8 +1,9 @@
-import { closeSync, mkdirSync, openSync } from "node:fs";
+import { closeSync, openSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { VerityError } from "../errors.js";
 import { loadNative } from "../load-native.js";
 import { onCode, retry } from "../retry.js";
+import { createForOwner, makeFolderForOwner } from "./ownership.js";
 
 export type Unlock = () => void;
 
@@ -23,8 +24,10 @@ function release(descriptor: number): void {
 // Their files are never deleted: two holders could then lock different files of one name.
 function tryToLock(path: string, role: string, shared: boolean): Unlock | undefined {
   const folder = join(dirname(path), ".locks");
-  mkdirSync(folder, { recursive: true });
-  const descriptor = openSync(join(folder, `${basename(path)}.${role}`), "a+");
+  const file = join(folder, `${basename(path)}.${role}`);
+  for (const each of [dirname(path), folder]) makeFolderForOwner(each);
+  createForOwner(file);
+  const descriptor = openSync(file, shared ? "r" : "r+");
   let locked = false;
   try {
     locked = native().tryLock(descriptor, { shared });

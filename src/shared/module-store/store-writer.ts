@@ -8,6 +8,7 @@ import { backUp } from "./backup.js";
 import { requireIntact } from "./check-integrity.js";
 import { LmdbFile } from "./lmdb-file.js";
 import { lockAsReader, lockAsWriter, type Unlock, withoutReaders } from "./locks.js";
+import { giveToOwner } from "./ownership.js";
 import { draftPath, storeExists } from "./paths.js";
 import { removeLmdbFile, writeLmdbFile } from "./replace-file.js";
 import { StoreSnapshot } from "./snapshot.js";
@@ -25,6 +26,7 @@ export interface Compaction {
 // LMDB takes an empty file for a new store, so a file gets its name only once it is whole.
 async function create(path: string): Promise<void> {
   await writeLmdbFile(path, (draft) => new LmdbFile(draft, true).close());
+  giveToOwner(path);
   await syncDirectory(dirname(dirname(path)));
 }
 
@@ -111,6 +113,7 @@ export class StoreWriter {
     this.file.close();
     try {
       rename();
+      giveToOwner(this.#path);
     } finally {
       this.file = new LmdbFile(this.#path);
     }

@@ -1,5 +1,6 @@
 import { crc32 } from "node:zlib";
 import { asBuffer } from "../bytes.js";
+import { loadNative } from "../load-native.js";
 import type { Cursor } from "./cursor.js";
 import type { Changes } from "./write-buffer.js";
 
@@ -31,6 +32,10 @@ const ENTRY_HEADER_BYTES = 6;
 const ABSENT = -1;
 /** A CRC-32 of the rest, then the length of the JSON that follows. */
 const RECORD_HEADER_BYTES = 8;
+/** The records of 2,048 blocks would often be many times as large as the store itself. */
+const MIN_COMPRESSED_BYTES = 1024;
+
+const snappy = (): typeof import("snappy") => loadNative("snappy");
 
 /** One buffer crosses between processes far faster than a map of small ones. */
 export function packChanges(changes: Changes): Buffer {
@@ -65,8 +70,10 @@ export function unpackChanges(bytes: Uint8Array): Changes {
 }
 
 export function encodeRecord({ before, hasInit, replaced }: UndoRecord): Buffer {
-  const json = Buffer.from(JSON.stringify({ before, hasInit }));
-  const row = Buffer.concat([Buffer.alloc(RECORD_HEADER_BYTES), json, replaced]);
+  const isCompressed = replaced.length >= MIN_COMPRESSED_BYTES || undefined;
+  const json = Buffer.from(JSON.stringify({ before, hasInit, isCompressed }));
+  const stored = isCompressed ? snappy().compressSync(asBuffer(replaced)) : replaced;
+  const row = Buffer.concat([Buffer.alloc(RECORD_HEADER_BYTES), json, stored]);
   row.writeUInt32LE(json.length, 4);
   row.writeUInt32LE(crc32(row.subarray(4)), 0);
   return row;
@@ -78,6 +85,12 @@ export function decodeRecord(row: Buffer): UndoRecord | undefined {
     return undefined;
   }
   const jsonEnd = RECORD_HEADER_BYTES + row.readUInt32LE(4);
-  const fields = JSON.parse(row.toString("utf8", RECORD_HEADER_BYTES, jsonEnd));
-  return { ...fields, replaced: row.subarray(jsonEnd) };
+  const { isCompressed, ...fields } = JSON.parse(
+    row.toString("utf8", RECORD_HEADER_BYTES, jsonEnd),
+  );
+  const stored = row.subarray(jsonEnd);
+  return {
+    ...fields,
+    replaced: isCompressed ? snappy().uncompressSync(stored, { asBuffer: true }) : stored,
+  };
 }

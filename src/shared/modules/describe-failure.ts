@@ -5,7 +5,13 @@ const MAX_STACK_LENGTH = 4000;
 
 const HOST_CODE = new URL("../../", import.meta.url).href;
 /** Frames of the host, of Node and of jco's bindings, whose address is their whole source. */
-const NOT_THE_MODULES = [HOST_CODE, "/comlink/", "node:internal/", "data:text/javascript"];
+const NOT_THE_MODULES = [
+  HOST_CODE,
+  "/comlink/",
+  "node:internal/",
+  "node:async_hooks",
+  "data:text/javascript",
+];
 
 function describe(error: unknown): string {
   if (!(error instanceof Error)) return typeof error === "string" ? error : inspect(error);

@@ -75,8 +75,8 @@ export interface Undone {
 
 export interface ProcessEnd {
   readonly cause: string;
-  /** The module used the store of a call that was already committed. */
-  readonly hasLostWrites: boolean;
+  /** Present if the end has changed the store, which then notes lost writes. */
+  readonly summary?: StoreSummary;
 }
 
 /** One process of a module, as its store's thread offers it to the main thread. */

@@ -19,11 +19,17 @@ export type ReadRequest =
   | { readonly type: "state"; readonly block: Root }
   | { readonly type: "validators" };
 
+/** A call that used its store after its writes were handed over. */
+export interface LostCall {
+  readonly type: string;
+  readonly slot: number;
+}
+
 /** These get no answer. They outlive a process that dies in its next instruction. */
 export type Notification =
   | { readonly type: "calling"; readonly call: number }
   | { readonly type: "returning" }
-  | { readonly type: "dying"; readonly cause: string; readonly hasLostWrites?: boolean };
+  | { readonly type: "dying"; readonly cause: string; readonly lostCall?: LostCall };
 
 /** V8's words, which the watchdog uses too. */
 export const OUT_OF_MEMORY = "JavaScript heap out of memory";

@@ -1,5 +1,7 @@
 // A handler may start work and not await it. Its writes would come after its transaction has ended,
 // so they must fail the module, and if possible before the block is committed without them.
+import { AsyncLocalStorage } from "node:async_hooks";
+import { setImmediate } from "node:timers/promises";
 import { types } from "node:util";
 import type { LocalStore } from "../../shared/module-store/store-interface.js";
 import { describeFailure } from "../../shared/modules/describe-failure.js";
@@ -9,106 +11,107 @@ import { sendMessage } from "./pipe-client.js";
 
 const FIRST_CHECK_MS = 5;
 const LONGEST_CHECK_MS = 500;
+const ADVICE = "Await all work that uses the store";
 
-/** What the store of one call knows. It can be collected once the module holds that store no more. */
-interface CallState {
-  readonly call: Pick<Call, "type" | "slot">;
+interface CallState extends Pick<Call, "type" | "slot"> {
   /** Its place in its batch. */
   readonly index: number;
-  readonly batch: Batch;
-  hasEnded: boolean;
+  stage: "running" | "returned" | "handed over";
 }
 
-interface Batch {
-  readonly calls: { readonly type: Call["type"]; readonly state: WeakRef<CallState> }[];
-  isHandedOver: boolean;
+/** Only the functions of a call's store refer to this, so it is collected once the module drops them. */
+interface StoreHandle {
+  readonly call: CallState;
 }
 
 /** Ends the process, since the module's own `catch` could swallow an error. */
-function failLateUse({ call, index, batch }: CallState, use: string): never {
-  const { isHandedOver } = batch;
-  const problem = isHandedOver
-    ? `${use} came after ${call.type} at slot ${call.slot} was committed, so its writes are lost. ` +
-      "Await all work that uses the store, and rewind the module to before that slot"
-    : `${use} came after the handler had returned. Await all work that uses the store`;
-  if (!isHandedOver) sendMessage({ type: "calling", call: index });
-  sendMessage({
-    type: "dying",
-    cause: describeFailure(new Error(problem)),
-    hasLostWrites: isHandedOver,
-  });
+function fail({ type, slot, index, stage }: CallState, problem: string): never {
+  const cause = describeFailure(new Error(problem));
+  if (stage !== "handed over") sendMessage({ type: "calling", call: index });
+  // `init` runs again at every start, so it leaves nothing to rewind.
+  const hasLostWrites = stage === "handed over" && type !== "init";
+  sendMessage({ type: "dying", cause, ...(hasLostWrites && { lostCall: { type, slot } }) });
   process.exit(1);
 }
 
-function guarded(store: LocalStore, state: CallState): LocalStore {
-  const guard =
-    <Args extends unknown[], Result>(name: keyof LocalStore, use: (...args: Args) => Result) =>
-    (...args: Args): Result =>
-      state.hasEnded
-        ? failLateUse(state, `store.${name}(${JSON.stringify(args[0]) ?? ""})`)
-        : use(...args);
-  return {
-    get: guard("get", store.get),
-    set: guard("set", store.set),
-    delete: guard("delete", store.delete),
-    listKeys: guard("listKeys", store.listKeys),
-  };
+function failLateUse(call: CallState, use: string): never {
+  if (call.stage !== "handed over")
+    fail(call, `${use} came after the handler had returned. ${ADVICE}`);
+  if (call.type === "init") fail(call, `${use} came after init was committed. ${ADVICE}`);
+  const lost = `${use} came after ${call.type} at slot ${call.slot} was committed, so its writes are lost`;
+  fail(call, `${lost}. ${ADVICE}, and rewind the module to before that slot or purge its store`);
 }
 
 /** Gives each call a store that fails the module when it is used late. */
 export class LateUseGuard {
-  #batch: Batch = { calls: [], isHandedOver: false };
-  /** A module may hold a store for good without using it, and must not wait at every commit. */
-  readonly #typesHeldForGood = new Set<Call["type"]>();
-  readonly work = new BackgroundWork();
+  /** The call that started the code which is running now. */
+  readonly #origin = new AsyncLocalStorage<CallState>();
+  readonly work = new BackgroundWork(() => this.#origin.getStore());
+  #batch: { readonly call: CallState; readonly handle: WeakRef<StoreHandle> }[] = [];
 
   async run(
-    call: Call,
+    { type, slot }: Call,
     store: LocalStore,
     handler: (store: LocalStore) => unknown,
   ): Promise<unknown> {
-    const batch = this.#batch;
-    const state = {
-      call: { type: call.type, slot: call.slot },
-      index: batch.calls.length,
-      batch,
-      hasEnded: false,
-    };
-    batch.calls.push({ type: call.type, state: new WeakRef(state) });
+    const call: CallState = { type, slot, index: this.#batch.length, stage: "running" };
+    const handle = { call };
+    this.#batch.push({ call, handle: new WeakRef(handle) });
     try {
-      const result = await handler(guarded(store, state));
+      const result = await this.#origin.run(call, handler, this.#guarded(store, handle));
       if (types.isGeneratorObject(result))
         throw new Error("the handler is a generator, whose body never runs");
       return result;
     } finally {
-      state.hasEnded = true;
+      call.stage = "returned";
     }
   }
 
-  /** Waits, for up to `limitMs`, while the module has timers or I/O under way and still holds a call's store. */
+  /** Waits while a call of the batch may still use a store, and fails that call after `limitMs`. */
   async endBatch(limitMs: number): Promise<void> {
-    const deadline = performance.now() + limitMs;
+    const deadlineMs = performance.now() + limitMs;
     for (let waitMs = FIRST_CHECK_MS; ; waitMs *= 2) {
-      const held = this.#typesStillHeld();
-      if (held.length === 0) break;
-      if (performance.now() > deadline) {
-        for (const type of held) this.#typesHeldForGood.add(type);
-        console.warn(
-          `it has held a finished call's store for ${limitMs} ms while its timers or I/O go on. If that work writes to the store, await it, or the write is lost`,
-        );
-        break;
+      const unfinished = await this.#findUnfinished(deadlineMs);
+      if (!unfinished) break;
+      if (performance.now() > deadlineMs) {
+        const problem = `${limitMs} ms after the handler had returned, the module still held a store and had timers or I/O under way`;
+        fail(unfinished, `${problem}. ${ADVICE}, and keep no store beyond its call`);
       }
       await this.work.pause(Math.min(waitMs, LONGEST_CHECK_MS));
     }
-    this.#batch.isHandedOver = true;
-    this.#batch = { calls: [], isHandedOver: false };
+    for (const { call } of this.#batch.splice(0)) call.stage = "handed over";
   }
 
-  /** The types of the calls whose stores the module may still use. */
-  #typesStillHeld(): Call["type"][] {
-    const watched = this.#batch.calls.filter(({ type }) => !this.#typesHeldForGood.has(type));
-    if (watched.length === 0 || !this.work.mayBeUnderWay()) return [];
+  #guarded(store: LocalStore, handle: StoreHandle): LocalStore {
+    const guard =
+      <Args extends unknown[], Result>(name: keyof LocalStore, use: (...args: Args) => Result) =>
+      (...args: Args): Result => {
+        // Through a shared variable, an earlier call's work can reach the store of the running one.
+        const origin = this.#origin.getStore();
+        const call = origin && origin.stage !== "running" ? origin : handle.call;
+        if (call.stage === "running") return use(...args);
+        return failLateUse(call, `store.${name}(${JSON.stringify(args[0]) ?? ""})`);
+      };
+    return {
+      get: guard("get", store.get),
+      set: guard("set", store.set),
+      delete: guard("delete", store.delete),
+      listKeys: guard("listKeys", store.listKeys),
+    };
+  }
+
+  /**
+   * The first call whose work may still use a store. Only a collection can tell such work from a
+   * heartbeat or a notification that holds none, so one is forced if any work is under way.
+   */
+  async #findUnfinished(deadlineMs: number): Promise<CallState | undefined> {
+    if (this.work.owners(deadlineMs).size === 0) return undefined;
+    // What a weak reference has given out stays alive until the next turn.
+    await setImmediate();
     globalThis.gc?.();
-    return watched.filter(({ state }) => state.deref()).map(({ type }) => type);
+    const owners = this.work.owners(deadlineMs);
+    const held = this.#batch.find(({ handle }) => handle.deref());
+    if (!held || owners.size === 0) return undefined;
+    return (this.#batch.find(({ call }) => owners.has(call)) ?? held).call;
   }
 }

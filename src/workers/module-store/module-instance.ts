@@ -1,3 +1,4 @@
+import { ignore } from "../../shared/async.js";
 import { messageOf, present } from "../../shared/errors.js";
 import type { StoreWriter } from "../../shared/module-store/store-writer.js";
 import type {
@@ -5,6 +6,7 @@ import type {
   Manifest,
   ModuleInstanceApi,
   ModuleServices,
+  ProcessEnd,
 } from "../../shared/modules/messages.js";
 import type { ReadRequest } from "../../shared/modules/pipe-protocol.js";
 import { ModuleProcess } from "./spawn-module-process.js";
@@ -31,6 +33,18 @@ export function startInstance(
 
   const child = new ModuleProcess(manifest, { answer, log: (...line) => services.log(...line) });
   let held: Pick<CallWrites, "changes" | "replaced"> = NO_WRITES;
+  // Stored here, and not by the main thread, which may be closing the module already.
+  const death = child.death.then(async (cause): Promise<ProcessEnd> => {
+    const { lostCall } = child;
+    if (!lostCall) return { cause };
+    return writer.enqueue((file) => {
+      const cursorSlot = file.summary().cursor?.block.slot ?? 0;
+      const isCommitted = lostCall.slot <= cursorSlot || lostCall.type === "block-reverted";
+      if (isCommitted) file.noteLostWrites({ slot: lostCall.slot, cause });
+      return { cause, summary: file.summary() };
+    });
+  });
+  death.catch(ignore);
   return {
     load: (genesisTime) => child.within(LOAD_TIMEOUT_MS, (api) => api.load(manifest, genesisTime)),
     async run(calls) {
@@ -49,6 +63,7 @@ export function startInstance(
     },
     commit: (cursor, marks) =>
       writer.enqueue((file) => {
+        if (child.lostCall) throw new Error("the module used its store after a call had returned");
         const { changes, replaced } = held;
         held = NO_WRITES;
         const undo = marks?.map((mark, call) => ({
@@ -65,7 +80,7 @@ export function startInstance(
         summary: file.summary(),
       }));
     },
-    death: () => child.death,
+    death: () => death,
     end: () => child.end("its process was stopped"),
   };
 }

@@ -3,13 +3,9 @@ import type { Duplex, Readable } from "node:stream";
 import { type Remote, wrap } from "comlink";
 import { abortable, deferred, ignore } from "../../shared/async.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
-import type {
-  Manifest,
-  ModuleProcessApi,
-  ModuleServices,
-  ProcessEnd,
-} from "../../shared/modules/messages.js";
+import type { Manifest, ModuleProcessApi, ModuleServices } from "../../shared/modules/messages.js";
 import {
+  type LostCall,
   type Notification,
   OUT_OF_MEMORY,
   PIPE_DESCRIPTOR,
@@ -34,12 +30,13 @@ interface ProcessHost extends Pick<ModuleServices, "log"> {
 export class ModuleProcess {
   /** The position in its batch of the call that began last. */
   call = 0;
-  readonly death: Promise<ProcessEnd>;
+  lostCall: LostCall | undefined;
+  /** Resolves with the cause. */
+  readonly death: Promise<string>;
   readonly #child: ChildProcess;
   readonly #api: Remote<ModuleProcessApi>;
   readonly #instance = new AbortController();
   #cause: string | undefined;
-  #hasLostWrites = false;
   #timer: CallTimer | undefined;
 
   constructor({ maxMemoryMb }: Manifest, host: ProcessHost) {
@@ -105,7 +102,7 @@ export class ModuleProcess {
   #onNotification(notification: Notification): void {
     if (notification.type === "dying") {
       this.#cause ??= notification.cause;
-      this.#hasLostWrites ||= notification.hasLostWrites ?? false;
+      this.lostCall ??= notification.lostCall;
     } else if (notification.type === "returning") this.#timer?.restart(RETURN_TIMEOUT_MS);
     else {
       this.call = notification.call;
@@ -113,7 +110,7 @@ export class ModuleProcess {
     }
   }
 
-  async #awaitDeath(): Promise<ProcessEnd> {
+  async #awaitDeath(): Promise<string> {
     const gone = deferred<string>();
     const describe = (status: number | null, signal: string | null): string =>
       `its process ${signal ? `was ended by ${signal}` : `exited with status ${status}`}`;
@@ -124,6 +121,6 @@ export class ModuleProcess {
     const end = await gone.promise;
     const cause = this.#cause ?? end;
     this.#instance.abort(new VerityError("WORKER_FAILED", cause));
-    return { cause, hasLostWrites: this.#hasLostWrites };
+    return cause;
   }
 }

@@ -1,12 +1,15 @@
 import { stringify } from "csv-stringify/sync";
-import type { ModuleView } from "../../../index.js";
-import { VerityError } from "../../../shared/errors.js";
+import { parseTree } from "jsonc-parser";
+import type { ModuleEntry, ModuleView } from "../../../index.js";
+import { present, VerityError } from "../../../shared/errors.js";
 import {
+  compactJson,
   type ShownValue,
+  showJsonText,
   showValue,
   type ValueFormat,
 } from "../../../shared/module-store/display-value.js";
-import { integerCell, jsonCell, taggedCell, textCell } from "../spreadsheet-cells.js";
+import { integerCell, JsonText, jsonCell, taggedCell, textCell } from "../spreadsheet-cells.js";
 
 type Row = ShownValue & { readonly key: string };
 type Fields = Readonly<Record<string, unknown>>;
@@ -22,7 +25,16 @@ export interface DumpFlags {
 const MAX_FIELDS = 1000;
 /** Without it, Excel does not take a file for UTF-8. */
 const BYTE_ORDER_MARK = "\ufeff";
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+function rowOf({ key, value }: ModuleEntry, as: ValueFormat): Row {
+  if (as !== "json") return { key, ...showValue(key, value, as) };
+  return { key, type: as, value: exactValueOf(showJsonText(key, value)) };
+}
+
+function lineOf(row: Row): string {
+  if (!(row.value instanceof JsonText)) return `${JSON.stringify(row)}\n`;
+  return `{"key":${JSON.stringify(row.key)},"type":"json","value":${row.value.text}}\n`;
+}
 
 /** The entries under a prefix, a page at a time, so that memory does not grow with the store. */
 async function* pagesOfRows(
@@ -33,17 +45,33 @@ async function* pagesOfRows(
   let after: string | undefined;
   do {
     const { entries, next } = await view.listEntries(prefix, { after });
-    yield entries.map(({ key, value }) => ({ key, ...showValue(key, value, as) }));
+    yield entries.map((entry) => rowOf(entry, as));
     after = next;
   } while (after !== undefined);
 }
 
-/** Other languages write JSON with spaces, or with integers that JavaScript would round. */
-function parseExactly(text: string): unknown {
-  const tagged = (token: string): string =>
-    /^-?\d{16,}$/.test(token) ? `{"$bigint":"${token}"}` : token;
+/** Plain where JavaScript would write the same text again, and otherwise that text. */
+function exactValueOf(text: string): unknown {
+  const value: unknown = JSON.parse(text);
+  return typeof value === "string" || JSON.stringify(value) === text ? value : new JsonText(text);
+}
+
+/** Nothing if a name comes twice, since a column would show only one of its values. */
+function fieldsIn({ text }: JsonText): Fields | undefined {
+  const tree = parseTree(text);
+  if (tree?.type !== "object") return undefined;
+  const entries = (tree.children ?? []).map(({ children: [name, value] = [] }) => {
+    const { offset, length } = present(value, "a field's value");
+    return [name?.value, exactValueOf(text.slice(offset, offset + length))];
+  });
+  const fields: Fields = Object.fromEntries(entries);
+  return Object.keys(fields).length === entries.length ? fields : undefined;
+}
+
+/** Other languages write JSON with spaces, or with numbers that JavaScript would round. */
+function objectInText(text: string): unknown {
   try {
-    return JSON.parse(text.replace(STRING_OR_NUMBER, tagged));
+    return /^\s*\{/.test(text) ? exactValueOf(compactJson(text)) : undefined;
   } catch {
     return undefined;
   }
@@ -51,8 +79,8 @@ function parseExactly(text: string): unknown {
 
 /** The fields of a row that is a JSON object. */
 function fieldsOf({ type, value }: Row, as: ValueFormat): Fields | undefined {
-  const mayBeObject = as === "auto" && type === "text" && /^\s*\{/.test(String(value));
-  const json = mayBeObject ? parseExactly(String(value)) : value;
+  const json = as === "auto" && type === "text" ? objectInText(String(value)) : value;
+  if (json instanceof JsonText) return fieldsIn(json);
   const isObject = typeof json === "object" && json !== null && !Array.isArray(json);
   return isObject && taggedCell(json) === undefined ? (json as Fields) : undefined;
 }
@@ -117,5 +145,5 @@ export async function* dumpOf(
   if (format === "csv") for await (const text of tableOf(view, prefix, as)) yield Buffer.from(text);
   else
     for await (const rows of pagesOfRows(view, prefix, as))
-      yield Buffer.from(rows.map((row) => `${JSON.stringify(row)}\n`).join(""));
+      yield Buffer.from(rows.map(lineOf).join(""));
 }
