@@ -142,7 +142,7 @@ describe("automatic undo", () => {
       const { host, feed, datadir, load } = startHost();
       const blocks = feed.extend(slotsUpTo(100));
       const source =
-        'import { randomBytes } from "node:crypto"; export const onEvent = (_, store) => store.set("k", randomBytes(1e6));';
+        'import { randomBytes } from "node:crypto"; export const onEvent = ({ block }, store) => store.set("k", randomBytes(1e6).fill(block.slot, 0, 1));';
       await load("a", source, AUTOMATIC + setting);
       await host.caughtUp();
       expect(await undoOf(datadir)).toMatchObject({ count });
@@ -163,6 +163,29 @@ describe("automatic undo", () => {
     await load("a", source, AUTOMATIC);
     await host.caughtUp();
     expect((await undoOf(datadir))!.bytes).toBeLessThan(1000);
+  });
+
+  it("by default, leaves it to the module to revert what it applied in manual mode", {
+    tags: "long",
+  }, async () => {
+    const { host, feed, datadir, log, load } = startHost();
+    const [one] = feed.extend([1, 2]);
+    await load("a", recorder(), MANUAL);
+    await host.caughtUp();
+    await host.remove("a");
+    feed.extend([3, 4]);
+    await load("a", recorder(), "max_undo_bytes = 1000");
+    await host.caughtUp();
+    feed.extend([5], one);
+    await host.caughtUp();
+    expect(await eventsOf(datadir)).toBe("+1+2-2+5");
+    expect(log).toEqual([expect.stringContaining("applied in manual mode")]);
+
+    // Records that were dropped for their size are another matter.
+    feed.extend([6, 7, 8, 9, 10]);
+    await host.caughtUp();
+    feed.extend([11], one);
+    await expect(host.caughtUp()).rejects.toThrow("goes deeper than");
   });
 
   it("does not pretend to cover blocks that were applied without it", {

@@ -183,7 +183,12 @@ export class EventDelivery {
     onProgress: () => void,
   ): Promise<void> {
     const { feed, logger, manifest } = this.deps;
-    const steps = await nextEvents(feed, from, chain, this.#batchBlocks);
+    const isAutomatic = manifest.reverts === "automatic";
+    const steps = await nextEvents(feed, from, chain, { limit: this.#batchBlocks, isAutomatic });
+    if (isAutomatic && steps[0]?.event.type === "block-reverted")
+      logger.warn(
+        `module ${manifest.name} must itself revert blocks that it applied in manual mode`,
+      );
     const events = steps.slice(0, this.#batchBlocks).map(({ event }) => event);
     const { completed, failure } = await instance.run(events);
     if (completed > 0 || !failure) {

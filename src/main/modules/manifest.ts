@@ -19,10 +19,8 @@ function wholeNumber(min: number, max: number): z.ZodNumber {
   return z.number({ error }).refine((n) => Number.isInteger(n) && n >= min && n <= max, { error });
 }
 
-function oneOf<Word extends string>(usual: Word, other: Word): z.ZodType<Word> {
-  return z
-    .literal([usual, other], { error: `must be "${usual}" or "${other}"` })
-    .default(usual as never);
+function oneOf<Word extends string>(first: Word, second: Word): z.ZodLiteral<Word> {
+  return z.literal([first, second], { error: `must be "${first}" or "${second}"` });
 }
 
 const START_RULE = 'must be "anchor", "oldest" or a slot, which takes no quotes';
@@ -30,13 +28,13 @@ const START_RULE = 'must be "anchor", "oldest" or a slot, which takes no quotes'
 const fields = {
   name: text.regex(MODULE_NAME, MODULE_NAME_RULE),
   entry: text.regex(/\.([cm]?js|wasm)$/, "must name a .js, .mjs, .cjs or .wasm file"),
-  reverts: oneOf("automatic", "manual"),
+  reverts: oneOf("automatic", "manual").optional(),
   start: z
     .union([z.enum(["anchor", "oldest"]), z.int({ error: START_RULE }).min(0, START_RULE)], {
       error: START_RULE,
     })
     .default("anchor"),
-  gaps: oneOf("wait", "skip"),
+  gaps: oneOf("wait", "skip").default("wait"),
   max_state_bytes: wholeNumber(0, Number.MAX_SAFE_INTEGER).default(64 * MIB),
   max_undo_bytes: wholeNumber(0, Number.MAX_SAFE_INTEGER).default(64 * MIB),
   call_timeout_ms: wholeNumber(1, MAX_TIMER_MS).default(10_000),
@@ -84,7 +82,8 @@ export async function readManifest(path: string): Promise<Manifest> {
     return {
       name: parsed.data.name,
       entry,
-      reverts: parsed.data.reverts,
+      reverts: parsed.data.reverts ?? "automatic",
+      isRevertsDefault: parsed.data.reverts === undefined,
       start: parsed.data.start,
       gaps: parsed.data.gaps,
       maxStateBytes: parsed.data.max_state_bytes,

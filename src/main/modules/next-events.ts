@@ -26,7 +26,7 @@ export async function nextEvents(
   feed: ChainFeed,
   cursor: Cursor,
   chain: DurableChain,
-  limit: number,
+  { limit, isAutomatic }: { readonly limit: number; readonly isAutomatic: boolean },
 ): Promise<Step[]> {
   const { reverted, applied } = feed.route(cursor.block, chain.head, limit);
   const route = [...reverted, ...applied];
@@ -39,16 +39,20 @@ export async function nextEvents(
     // Copied, because posting a view would clone all the memory behind it.
     const bytes = { header: new Uint8Array(header), body: new Uint8Array(body) };
     const block = isRevert ? feed.ancestorAt({ slot, root }, slot - 1) : { slot, root };
-    return { event: { type, slot, root, ...bytes, ...checkpoints }, cursor: { ...cursor, block } };
+    return {
+      event: { type, slot, root, ...bytes, ...checkpoints },
+      cursor: { ...cursor, block, isAutomatic: isAutomatic && !isRevert },
+    };
   });
-  const { block } = steps.at(-1)?.cursor ?? cursor;
+  const last = steps.at(-1)?.cursor ?? cursor;
+  const { block } = last;
   const finalized = newFinality(feed, cursor, chain);
   // A module is told that a block is final only once it has applied that block.
   const isOnChain = feed.ancestorAt(chain.head, block.slot).root === block.root;
   if (finalized && isOnChain && finalized.slot <= block.slot) {
     steps.push({
       event: { type: "finalized", ...finalized },
-      cursor: { ...cursor, block, finalized },
+      cursor: { ...last, finalized },
     });
   }
   return steps;

@@ -55,10 +55,16 @@ async function planRevert(deps: PlanDeps, from: Cursor, head: BlockRef): Promise
     const undoBlocks = await undoDepth(deps, head);
     if (undoBlocks !== undefined) return { undoBlocks };
   }
+  // Unless the manifest chooses, a block is reverted in the way that it was applied.
+  if (manifest.isRevertsDefault && isKnown) {
+    const records = store.summary.undo?.count ?? 0;
+    const oldest = records > 0 ? await store.cursorBefore(records) : from;
+    if (!oldest.isAutomatic) return records > 0 ? { undoBlocks: records } : { from };
+  }
   const cursor = `its cursor, block ${from.block.root} at slot ${from.block.slot}`;
   throw new UnreachableHead(
     isKnown
-      ? `a reorg left ${cursor}, and goes deeper than its ${store.summary.undo?.count ?? 0} undo records; purge its store to rebuild it, or set reverts = "manual" if its code handles block-reverted`
+      ? `a reorg left ${cursor}, and goes deeper than its ${store.summary.undo?.count ?? 0} undo records; purge its store to rebuild it`
       : `the chain store does not know ${cursor}; import that block, or purge its store`,
   );
 }

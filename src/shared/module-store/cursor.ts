@@ -14,6 +14,8 @@ export interface Cursor {
   readonly finalized: BlockRef;
   /** The module gets no event for a block below this slot. Stores of version 0.1 lack it. */
   readonly startSlot?: number;
+  /** Whether `block` was applied with automatic undo. Stores before version 0.4 lack it. */
+  readonly isAutomatic?: boolean;
   /** The last gap in the stored blocks that it went across. */
   readonly skipped?: SlotRange;
 }

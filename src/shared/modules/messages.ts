@@ -14,6 +14,8 @@ export interface Manifest {
   /** An absolute path. */
   readonly entry: string;
   readonly reverts: "manual" | "automatic";
+  /** Whether the manifest leaves `reverts` out. */
+  readonly isRevertsDefault: boolean;
   readonly start: "anchor" | "oldest" | number;
   readonly gaps: "wait" | "skip";
   readonly maxStateBytes: number;
