@@ -17,7 +17,7 @@ export type { ChainReader, ChainView } from "./main/chain/reads/committed-chain.
 export type { WeightedBlock } from "./main/chain/reads/fork-choice-weights.js";
 export type { BlockOutcome } from "./main/chain/writes/checked-block.js";
 export type { ChainComparison, ChainSide } from "./main/diagnostics/compare-chains.js";
-export { type Decoded, type DecodedValue, decodeAny } from "./main/diagnostics/decode-any.js";
+export { type Decoded, decodeAny } from "./main/diagnostics/decode-any.js";
 export {
   diffStates,
   type StateComparison,
@@ -25,6 +25,7 @@ export {
 } from "./main/diagnostics/diff-states.js";
 export type { SlotExplanation } from "./main/diagnostics/explain-slot.js";
 export { fetchState } from "./main/diagnostics/fetch-state.js";
+export type { DecodedValue } from "./main/diagnostics/identify-ssz.js";
 export type { RejectedBlock } from "./main/diagnostics/rejected-block-store.js";
 export {
   type TracedState,
@@ -102,10 +103,16 @@ export type { Logger } from "./main/telemetry/logger.js";
 export type { ByteSource, DirectSource } from "./shared/byte-source.js";
 export type { BlockRef, Root } from "./shared/bytes.js";
 export { fromHex, parseRoot, toHex, ZERO_ROOT } from "./shared/bytes.js";
+export {
+  type ChainParameters,
+  INTERVAL_MS,
+  type SchemeName,
+  SIGNATURE_SCHEMES,
+  type SignatureScheme,
+} from "./shared/chain-parameters.js";
 export type { Clock } from "./shared/clock.js";
 export {
   HISTORICAL_ROOTS_LIMIT,
-  INTERVAL_MS,
   INTERVALS_PER_SLOT,
   MAX_ATTESTATIONS_DATA,
   MAX_PAYLOAD_BYTES,

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { INTERVAL_MS, SLOT_MS } from "../../src/shared/constants.js";
+import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../src/index.js";
 import { ownBuild } from "../harness/build.js";
 import { type Ask, withChild } from "../harness/child.js";
 import { inFolder, type Measure, medianOf } from "../harness/measure.js";
@@ -7,6 +7,7 @@ import { Notes } from "../harness/race.js";
 import { type CpuByThread, cpuSince } from "../harness/usage.js";
 import type { SlotJob } from "./slot-child.js";
 
+const SLOT_MS = INTERVALS_PER_SLOT * INTERVAL_MS;
 const SCRIPT = new URL("slot-child.js", import.meta.url);
 const ALL = "all threads";
 

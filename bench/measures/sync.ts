@@ -1,6 +1,6 @@
 import type { BlockRef, Database, Genesis, SyncPeer } from "../../src/index.js";
+import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../src/index.js";
 import { refOf } from "../../src/shared/bytes.js";
-import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../src/shared/constants.js";
 import { present } from "../../src/shared/errors.js";
 import { encodeChunk, RESPONSE_CODES } from "../../src/shared/wire/chunks.js";
 import { ownBuild } from "../harness/build.js";

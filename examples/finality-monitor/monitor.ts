@@ -19,8 +19,6 @@ interface Stall {
   readonly endedAtSlot?: number;
 }
 
-const SECONDS_PER_SLOT = 4;
-
 let stallSlots: number;
 
 const keyOf = (kind: string, slot: number | bigint): string => `${kind}/${sortableNumber(slot, 8)}`;
@@ -52,5 +50,5 @@ export const onEvent: EventHandler = (event, store, chain) => {
   const { slot } = event.block;
   const distance = slot - event.block.finalized.slot;
   setUint64(store, keyOf("distance", slot), distance);
-  trackStall(store, slot, distance, new Date(1000 * (chain.genesisTime + SECONDS_PER_SLOT * slot)));
+  trackStall(store, slot, distance, new Date(1000 * chain.genesisTime + chain.slotMs * slot));
 };

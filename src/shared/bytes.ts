@@ -5,7 +5,7 @@ export type Root = `0x${string}`;
 
 /** A block, by slot and root. */
 export interface BlockRef {
-  /** Counted from genesis, four seconds each. */
+  /** Counted from genesis. */
   readonly slot: number;
   /** The root of the block, which is also that of its header. */
   readonly root: Root;

@@ -1,8 +1,5 @@
 /** A slot has this many intervals. */
 export const INTERVALS_PER_SLOT = 5;
-/** The length of an interval. */
-export const INTERVAL_MS = 800;
-export const SLOT_MS = INTERVALS_PER_SLOT * INTERVAL_MS;
 
 /** The most slots that a state's history holds, and so the last slot of this fork. */
 export const HISTORICAL_ROOTS_LIMIT = 2 ** 18;
@@ -12,7 +9,6 @@ export const VALIDATOR_REGISTRY_LIMIT = 2 ** 12;
 export const MAX_ATTESTATIONS_DATA = 8;
 /** The longest proof. */
 export const MAX_PROOF_BYTES = 2 ** 19;
-export const PUBLIC_KEY_BYTES = 52;
 
 /** The most blocks that one request may ask for. */
 export const MAX_REQUEST_BLOCKS = 1024;

@@ -17,6 +17,7 @@ export const REJECTION_REASONS = [
   "HISTORY_FULL",
   "INVALID_BLOCK_PROOF",
   "INVALID_SIGNATURE",
+  "JUSTIFICATION_VOTES_LENGTH_MISMATCH",
   "JUSTIFIED_SLOT_OUT_OF_RANGE",
   "PARENT_ROOT_MISMATCH",
   "PROPOSER_INDEX_OUT_OF_RANGE",
@@ -34,6 +35,7 @@ export const REJECTION_REASONS = [
   "VALIDATOR_INDEX_OUT_OF_RANGE",
   "VALIDATOR_NOT_IN_STATE",
   "WRONG_PROPOSER",
+  "ZERO_HASH_JUSTIFICATION_ROOT",
 ] as const;
 
 /** The protocol's own reasons for refusing a block, a vote, an anchor or wire bytes. */

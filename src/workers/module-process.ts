@@ -4,6 +4,7 @@
 import { setImmediate } from "node:timers/promises";
 import { expose } from "comlink";
 import { ignore } from "../shared/async.js";
+import type { SlotTiming } from "../shared/clock.js";
 import { MIB } from "../shared/constants.js";
 import { packChanges } from "../shared/module-store/undo-record.js";
 import { type Changes, WriteBuffer } from "../shared/module-store/write-buffer.js";
@@ -36,7 +37,7 @@ const lateUse = new LateUseGuard();
 let manifest: Manifest;
 let guest: LoadedModule;
 
-async function load(given: Manifest, genesisTime: number): Promise<void> {
+async function load(given: Manifest, timing: SlotTiming): Promise<void> {
   manifest = given;
   const isComponent = manifest.entry.endsWith(".wasm");
   // What jco needs to transpile a component is not the module's doing.
@@ -45,7 +46,7 @@ async function load(given: Manifest, genesisTime: number): Promise<void> {
     lateUse.work.startWatching();
   }
   try {
-    guest = await (isComponent ? loadComponent : loadScript)(manifest, genesisTime);
+    guest = await (isComponent ? loadComponent : loadScript)(manifest, timing);
   } catch (error) {
     throw new Error(describeFailure(error));
   }

@@ -11,6 +11,7 @@ import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
 import { anchorBatch } from "../../src/main/chain/fixed-chain-info.js";
 import { genesisAnchor } from "../../src/main/genesis/anchor.js";
 import { FAMILIES } from "../../src/main/store/schema.js";
+import { DEFAULT_PARAMETERS } from "../../src/shared/chain-parameters.js";
 import { SignedBlock } from "../../src/ssz.js";
 import { generateChain, writeChain } from "../../src/testing.js";
 import { runNode } from "../support/cli.js";
@@ -49,7 +50,7 @@ test("the references write the very rows that the engine writes", { tags: "long"
   await importAll(db, chain.response());
   const anchor = genesisAnchor(chain.genesis);
   const backend = new MemoryBackend(FAMILIES);
-  await backend.write(anchorBatch(anchor).operations);
+  await backend.write(anchorBatch(anchor, DEFAULT_PARAMETERS).operations);
   const blocks = [...chain.blocks()].map(({ ssz }) => Buffer.from(ssz));
   await writeInTurn(backend, groupsOf(new RowMaker(anchor.state), blocks, 1));
 

@@ -127,12 +127,25 @@ test("a state whose header has its root filled in works as a pre-state, and equa
   ]);
 });
 
-test("a pre-state whose votes do not fit its roots is refused", async () => {
+test("a pre-state's broken tallies reject the block, after the rules of its header", async () => {
   const value = State.deserialize((await stateAt9()).pre);
-  value.justificationsRoots.push(new Uint8Array(32).fill(1));
-  expect(() => traceTransition(State.serialize(value), child(at(9), 10).ssz)).toThrow(
-    "justifications_validators",
-  );
+  const codeOf = (slot = 10) => {
+    // The block must name the changed state, or its parent would be wrong.
+    const pre = State.serialize({
+      ...value,
+      latestBlockHeader: {
+        ...value.latestBlockHeader,
+        stateRoot: SignedBlock.deserialize(at(9).ssz).block.stateRoot,
+      },
+    });
+    return traceTransition(pre, slot === 10 ? child(at(9), 10).ssz : at(slot).ssz).error?.code;
+  };
+  value.justificationsRoots = [new Uint8Array(32)];
+  value.justificationsValidators = BitArray.fromBitLen(1);
+  expect(codeOf()).toBe("JUSTIFICATION_VOTES_LENGTH_MISMATCH");
+  expect(codeOf(9)).toBe("BLOCK_SLOT_NOT_IN_FUTURE");
+  value.justificationsValidators = BitArray.fromBitLen(value.validators.length);
+  expect(codeOf()).toBe("ZERO_HASH_JUSTIFICATION_ROOT");
 });
 
 test("differences are named by path, and long lists are cut short", async () => {
@@ -196,7 +209,7 @@ test("each kind of bytes is recognized, and others are refused with the types tr
   };
   for (const [type, ssz] of Object.entries(kinds)) {
     expect(decodeAny(ssz)).toMatchObject({ encoding: "ssz", values: [{ type }] });
-    expect(decodeAny(encodeGossip(ssz))).toEqual({
+    expect(decodeAny(encodeGossip(ssz))).toMatchObject({
       encoding: "gossip",
       values: [{ type, ssz: Buffer.from(ssz) }],
     });

@@ -38,11 +38,20 @@ test.each([
   ["validator 1 has no proposal_pubkey", config(`${PAIR}, {attestation_pubkey: ${KEY}}`)],
   ['VALIDATOR_COUNT is "2", but the list has 1', `${config()}VALIDATOR_COUNT: 2`],
   ["validator_count is", `${config()}validator_count: []`],
-  ["slots of 4 seconds only", `${config()}SECONDS_PER_SLOT: 8`],
-  ["slots of 4 seconds only", `${config()}MILLISECONDS_PER_SLOT: 4`],
+  ['NUM_VALIDATORS is "2", but the list has 1', `${config()}NUM_VALIDATORS: 2`],
+  ["keep one", `${config()}SECONDS_PER_SLOT: 8\nMILLISECONDS_PER_SLOT: 4000`],
+  ["a multiple of 5 ms", `${config()}MILLISECONDS_PER_SLOT: 4`],
+  ["a multiple of 5 ms", `${config()}MILLISECONDS_PER_SLOT: 0`],
+  ["a multiple of 5 ms", `${config()}SECONDS_PER_SLOT: 4s`],
+  [
+    "one signature scheme",
+    config(
+      `${PAIR}, {attestation_pubkey: ${"ab".repeat(32)}, proposal_pubkey: ${"ab".repeat(32)}}`,
+    ),
+  ],
   ["carriage return alone", config().replaceAll("\n", "\r")],
   ["line 2 has a no-break space", config().replace(": [", ":\u00a0[")],
-  ["104 hex digits", config(PAIR.replace("01", "zz"))],
+  ["104 or 64 hex digits", config(PAIR.replace("01", "zz"))],
 ])("a bad file is refused with %j", async (text, content) => {
   await expect(readGenesis(fileWith(content))).rejects.toMatchObject({
     code: "INVALID_GENESIS",

@@ -109,7 +109,8 @@ export function startHost(feed = new ScriptedFeed(), datadir = scratchFolder()) 
   const log: string[] = [];
   const note = (line: string) => void log.push(line);
   const logger = { ...silentLogger, info: note, warn: note, error: note };
-  const host = new ModuleHost({ datadir, readOnly: false, feed, chainInfo, logger });
+  const clock = { genesisTime: chainInfo.genesisTime, slotMs: 4000 };
+  const host = new ModuleHost({ datadir, readOnly: false, feed, chainInfo, clock, logger });
   onTestFinished(() => host.close());
   const load = (name: string, source: string, settings?: string) =>
     host.load(writeModule(datadir, name, source, settings));

@@ -17,8 +17,15 @@ import { SimulatedDisk, untilCut } from "./support/simulated-disk.js";
 /** The chain is on a simulated disk, so the module's store needs a folder of its own. */
 async function withModule(db: Database, datadir: string | undefined, run: () => Promise<void>) {
   if (!datadir) return run();
-  const { feed, chainInfo } = componentsOf(db);
-  const host = new ModuleHost({ datadir, readOnly: false, feed, chainInfo, logger: silentLogger });
+  const { feed, chainInfo, clock } = componentsOf(db);
+  const host = new ModuleHost({
+    datadir,
+    readOnly: false,
+    feed,
+    chainInfo,
+    clock,
+    logger: silentLogger,
+  });
   try {
     await host.load(INDEXER);
     await host.caughtUp();

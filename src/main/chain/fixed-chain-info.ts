@@ -1,11 +1,18 @@
 import { readRoot, readUint64 } from "../../shared/bytes.js";
+import type { ChainParameters } from "../../shared/chain-parameters.js";
 import { firstIntervalOf } from "../../shared/clock.js";
 import type { ChainConstants } from "../../shared/merkle/roots.js";
 import { HEADER } from "../../shared/ssz/block-bytes.js";
-import { countValidators, splitState } from "../../shared/ssz/state-bytes.js";
+import { countValidators } from "../../shared/ssz/registry.js";
+import { splitState } from "../../shared/ssz/state-bytes.js";
 import { History } from "../../shared/transition/history.js";
 import { type Anchor, genesisAnchorOf } from "../genesis/anchor.js";
-import { type Identity, identityOf, putIdentity } from "../store/format-and-chain-identity.js";
+import {
+  type Identity,
+  identityOf,
+  putIdentity,
+  putParameters,
+} from "../store/format-and-chain-identity.js";
 import { PROOF_RETENTION_SLOTS, tables } from "../store/schema.js";
 import { WriteBatch } from "../store/write-batch.js";
 import { putStatus } from "./chain-status.js";
@@ -15,6 +22,7 @@ import { StoredHistory } from "./history/stored-history.js";
 export interface ChainInfo {
   readonly identity: Identity;
   readonly constants: ChainConstants;
+  readonly parameters: ChainParameters;
   readonly genesis: Anchor;
   readonly genesisTime: number;
   readonly validatorCount: number;
@@ -22,11 +30,16 @@ export interface ChainInfo {
   readonly anchorHistory: History;
 }
 
-export function chainInfoOf(constants: ChainConstants, anchorState: Uint8Array): ChainInfo {
+export function chainInfoOf(
+  constants: ChainConstants,
+  anchorState: Uint8Array,
+  parameters: ChainParameters,
+): ChainInfo {
   const genesis = genesisAnchorOf(constants);
   return {
-    identity: identityOf(genesis.stateRoot),
+    identity: identityOf(genesis.stateRoot, parameters.scheme),
     constants,
+    parameters,
     genesis,
     genesisTime: readUint64(Buffer.from(constants.config), 0),
     validatorCount: countValidators(constants),
@@ -49,11 +62,12 @@ export function putGenesisIfReached(
 }
 
 /** The rows of a new database, with the anchor as head, justified, finalized and safe target. */
-export function anchorBatch(anchor: Anchor): WriteBatch {
+export function anchorBatch(anchor: Anchor, parameters: ChainParameters): WriteBatch {
   const { root, slot, header, body, signed } = anchor;
-  const chainInfo = chainInfoOf(anchor.constants, anchor.state);
+  const chainInfo = chainInfoOf(anchor.constants, anchor.state, parameters);
   const batch = new WriteBatch();
   putIdentity(batch, chainInfo.identity);
+  putParameters(batch, parameters);
   batch.put(tables.headers, root, header);
   if (body) batch.put(tables.bodies, root, body);
   if (signed) batch.put(tables.proofs, anchor, signed.aggregate);

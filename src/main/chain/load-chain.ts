@@ -1,16 +1,22 @@
 import { type BlockRef, type Root, readRoot, rootsOf, ZERO_ROOT } from "../../shared/bytes.js";
+import { describeScheme } from "../../shared/chain-parameters.js";
 import { firstIntervalOf } from "../../shared/clock.js";
 import { present, VerityError } from "../../shared/errors.js";
 import { constantsOf } from "../../shared/merkle/roots.js";
 import { pagesOf } from "../../shared/paginate.js";
 import { ATTESTATION_DATA } from "../../shared/ssz/block-bytes.js";
+import { schemeOfRegistry } from "../../shared/ssz/registry.js";
 import { readCheckpoints, splitDiff, splitState } from "../../shared/ssz/state-bytes.js";
 import { hashState } from "../../shared/tasks/hash-state.js";
 import { type PostState, readPostState } from "../../shared/transition/post-state.js";
 import { type BlockNode, BlockTree } from "../fork-choice/block-tree.js";
 import { ForkChoice } from "../fork-choice/fork-choice.js";
 import { Vote } from "../fork-choice/latest-votes.js";
-import { readMetadata } from "../store/format-and-chain-identity.js";
+import {
+  type ExpectedChain,
+  parametersOf,
+  readMetadata,
+} from "../store/format-and-chain-identity.js";
 import { type Metadata, tables } from "../store/schema.js";
 import { corruption, type TableReader } from "../store/table-reader.js";
 import { type ChainInfo, chainInfoOf } from "./fixed-chain-info.js";
@@ -71,7 +77,10 @@ async function loadChainInfo(
   const fields = splitState(snapshot);
   const constants = constantsOf(fields);
   await rebuildState(reader, anchor, (task) => hashState(constants, task));
-  const chainInfo = chainInfoOf(constants, snapshot);
+  const chainInfo = chainInfoOf(constants, snapshot, parametersOf(metadata));
+  const scheme = schemeOfRegistry(constants.validators);
+  if (scheme !== chainInfo.parameters.scheme)
+    throw disagreement("public_key_bytes", `the anchor has ${describeScheme(scheme)}`);
   if (chainInfo.anchorHistory.length !== anchor.slot)
     throw corruption(tables.parents, anchor, "the block is at another slot");
   if (chainInfo.identity.chainFingerprint !== metadata.chain_fingerprint) {
@@ -171,9 +180,9 @@ function checkHead(forkChoice: ForkChoice, { head_start: start }: Metadata): voi
 /** Validates a database and rebuilds what is kept in memory. It only reads. */
 export async function loadChain(
   reader: TableReader,
-  chainFingerprint?: Root,
+  expected?: ExpectedChain,
 ): Promise<LoadedChain> {
-  const metadata = await readMetadata(reader, chainFingerprint);
+  const metadata = await readMetadata(reader, expected);
   const tree = await loadTree(reader);
   const chainInfo = await loadChainInfo(reader, tree.anchor, metadata);
   const forkChoice = restoreForkChoice(tree, chainInfo.validatorCount, metadata);

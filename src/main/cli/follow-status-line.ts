@@ -1,5 +1,6 @@
 import type { Database, SyncProgress, ValidatorNodes } from "../../index.js";
-import { INTERVAL_MS, SILENT_SLOTS, SLOT_MS, STALL_SLOTS } from "../../shared/constants.js";
+import { intervalMsOf } from "../../shared/clock.js";
+import { SILENT_SLOTS, STALL_SLOTS } from "../../shared/constants.js";
 import { pause } from "../../shared/retry.js";
 import { shortRoot } from "../../shared/short-root.js";
 import { listValidators } from "../../shared/validator-names.js";
@@ -89,12 +90,12 @@ export async function* statusLines(
   nodes: ValidatorNodes | undefined,
   signal: AbortSignal,
 ): AsyncGenerator<string> {
-  const firstMs = db.genesisTime * 1000 + REPORT_INTERVAL * INTERVAL_MS;
+  const firstMs = db.genesisTime * 1000 + REPORT_INTERVAL * intervalMsOf(db);
   for (let reported = Number.NEGATIVE_INFINITY; ; ) {
     // A timer may fire a moment early, and a clock may be set back.
-    const now = Math.floor((Date.now() - firstMs) / SLOT_MS);
+    const now = Math.floor((Date.now() - firstMs) / db.slotMs);
     const next = now + 1 === reported ? now + 2 : now + 1;
-    await pause(firstMs + next * SLOT_MS - Date.now(), signal);
+    await pause(firstMs + next * db.slotMs - Date.now(), signal);
     if (signal.aborted) return;
     db.checkHealth();
     reported = next;

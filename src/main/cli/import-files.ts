@@ -1,4 +1,5 @@
 import { createReadStream } from "node:fs";
+import { readFile } from "node:fs/promises";
 import {
   type Database,
   type DirectSource,
@@ -7,41 +8,64 @@ import {
   type ImportResult,
   readResponseFile,
 } from "../../index.js";
+import { ignore } from "../../shared/async.js";
 import { asDirectSource } from "../../shared/byte-source.js";
 import { copyOf } from "../../shared/bytes.js";
+import { MIB } from "../../shared/constants.js";
 import { present } from "../../shared/errors.js";
 import { SignedBlock } from "../../shared/ssz/containers.js";
 import { encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
+import { describeFormat } from "../files/describe-format.js";
+import { firstValueIn } from "../files/read-ssz.js";
 import { type ResponseInput, STANDARD_INPUT } from "./list-import-files.js";
 
 /** Its `byteOffset` counts from the start of `file`. */
 export type FileFailure = ImportFailure & { readonly file: string };
 
-/** The offset that every `SignedBlock` starts with, and no response can. */
+/** The offset that every `SignedBlock` starts with. */
 const BLOCK_START = Buffer.from([8, 0, 0, 0]);
+/** A file that cannot be imported is read again, to say what it holds, if it is no longer than this. */
+const MAX_DESCRIBED_BYTES = 32 * MIB;
 
-/** A response as it is, and a lone `SignedBlock`, as `block --out` writes it, as a response. */
+/** One that is damaged is passed on too, so that the import names its fault. */
+function blockIn(bytes: Buffer): Uint8Array | undefined {
+  if (bytes.subarray(0, BLOCK_START.length).equals(BLOCK_START)) return bytes;
+  const value = firstValueIn(bytes);
+  return value?.type === "SignedBlock" ? value.ssz : undefined;
+}
+
+/** A response as it is, and a lone `SignedBlock`, in SSZ or as gossip, as a response. */
 function asResponse(source: DirectSource): DirectSource {
   let response: DirectSource | undefined;
   return {
     async readInto(target) {
       if (response) return response.readInto(target);
       let count = await source.readInto(target);
-      const start = target.subarray(0, Math.min(count, BLOCK_START.length));
       response = source;
-      if (count === 0 || start.some((byte, at) => byte !== BLOCK_START[at])) return count;
-      const block: Buffer[] = [];
+      if (count === 0 || Object.values<unknown>(RESPONSE_CODES).includes(target[0])) return count;
+      const pieces: Buffer[] = [];
       // The import refuses what is too long for a block, and needs no more of it for that.
-      for (let bytes = 0; count > 0; count = await source.readInto(target)) {
-        block.push(copyOf(target.subarray(0, count)));
-        bytes += count;
-        if (bytes > SignedBlock.maxSize) break;
+      for (let sizeBytes = 0; count > 0; count = await source.readInto(target)) {
+        pieces.push(copyOf(target.subarray(0, count)));
+        sizeBytes += count;
+        if (sizeBytes > SignedBlock.maxSize) break;
       }
-      response = asDirectSource([encodeChunk(RESPONSE_CODES.SUCCESS, Buffer.concat(block))]);
+      const bytes = Buffer.concat(pieces);
+      const block = blockIn(bytes);
+      response = asDirectSource([block ? encodeChunk(RESPONSE_CODES.SUCCESS, block) : bytes]);
       return response.readInto(target);
     },
     close: () => source.close(),
   };
+}
+
+/** What a file seems to be, if that is something other than blocks. */
+async function describeOtherFile({ path, sizeBytes }: ResponseInput): Promise<string | undefined> {
+  if (!sizeBytes || sizeBytes > MAX_DESCRIBED_BYTES) return undefined;
+  const bytes = await readFile(path);
+  const type = firstValueIn(bytes)?.type;
+  if (!type) return describeFormat(bytes);
+  return type === "SignedBlock" ? undefined : `holds a ${type}`;
 }
 
 /** The inputs end to end, each opened when its turn comes. */
@@ -94,8 +118,18 @@ export async function importFiles(
     0,
     starts.findLastIndex((start) => start <= failure.byteOffset),
   );
-  const { path, sizeBytes } = present(inputs[at], "the failed file");
+  const input = present(inputs[at], "the failed file");
+  const { path, sizeBytes } = input;
   const byteOffset = failure.byteOffset - (starts[at] ?? 0);
+  const isUnread = byteOffset === 0 && failure.slot === undefined && failure.code !== "ABORTED";
+  const kind = isUnread ? await describeOtherFile(input).catch(ignore) : undefined;
+  if (kind) {
+    const code = "DECODE_ERROR";
+    return {
+      ...result,
+      failure: { ...failure, code, message: `it ${kind}`, byteOffset, file: path },
+    };
+  }
   // A truncated file runs into the next one, so it is imported again alone to get the real error.
   const mayHaveRunOn = failure.code === "DECODE_ERROR" && sizeBytes && at < starts.length - 1;
   const alone = mayHaveRunOn

@@ -40,7 +40,7 @@ function slotsOrAll(text: string): OpenOptions["keepProofs"] {
 export function withKeepProofsFlag(command: Command): Command {
   return command.option(
     "--keep-proofs <SLOTS>",
-    "from now on keep this many slots of proofs (21600 a day, the least), or all",
+    "from now on keep this many slots of proofs (21600 at the least), or all",
     slotsOrAll,
   );
 }

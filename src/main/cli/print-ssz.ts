@@ -2,11 +2,13 @@ import type { DecodedValue } from "../../index.js";
 import { asBuffer } from "../../shared/bytes.js";
 import { joinTexts } from "../../shared/join-texts.js";
 import { sszToJson } from "../../shared/ssz/json.js";
-import { SSZ_TYPES } from "../../shared/ssz/named-types.js";
+import { sszTypeOf } from "../../shared/ssz/named-types.js";
 import { writeData } from "./standard-output.js";
 
-export const valueToJson = ({ type, ssz }: DecodedValue, newline: string): Iterable<string> =>
-  sszToJson(SSZ_TYPES[type], asBuffer(ssz), newline);
+export const valueToJson = (
+  { type, scheme, ssz }: DecodedValue,
+  newline: string,
+): Iterable<string> => sszToJson(sszTypeOf(type, scheme), asBuffer(ssz), newline);
 
 /** Prints JSON of any length: indented for people, or with `--json` on one line. */
 export async function printJson(

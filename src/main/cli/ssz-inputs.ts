@@ -1,17 +1,11 @@
 import { existsSync } from "node:fs";
-import {
-  type Database,
-  type Decoded,
-  type DecodedValue,
-  decodeAny,
-  fetchState,
-  type SszTypeName,
-} from "../../index.js";
+import { type Database, fetchState } from "../../index.js";
 import { MIB } from "../../shared/constants.js";
-import { messageOf, VerityError } from "../../shared/errors.js";
-import { Block, BlockHeader } from "../../shared/ssz/containers.js";
+import { VerityError } from "../../shared/errors.js";
+import { BlockHeader } from "../../shared/ssz/containers.js";
 import { signedBlockOf } from "../../shared/ssz/signed-block.js";
 import { readFileLimited, readLimited } from "../files/read-limited.js";
+import { type NamedBytes, signedBlockIn, stateIn } from "../files/read-ssz.js";
 import { isBlockIdText, requireBlock, requireState } from "./block-ids.js";
 import { STANDARD_INPUT } from "./list-import-files.js";
 import { type DatabaseFlags, withReader } from "./open-database.js";
@@ -21,8 +15,8 @@ const MAX_FILE_BYTES = 256 * MIB;
 
 export const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
 
-/** Reads a file, or standard input for `-`, and finds out what it holds. */
-export async function decodeFile(path: string): Promise<Decoded> {
+/** Reads a file, or standard input for `-`. */
+export async function readInput(path: string): Promise<NamedBytes> {
   if (isUrl(path))
     throw new VerityError(
       "INVALID_ARGUMENT",
@@ -32,37 +26,19 @@ export async function decodeFile(path: string): Promise<Decoded> {
   const bytes = await (path === STANDARD_INPUT
     ? readLimited(process.stdin, MAX_FILE_BYTES, name)
     : readFileLimited(path, MAX_FILE_BYTES, "SOURCE_FAILED"));
-  try {
-    return decodeAny(bytes);
-  } catch (error) {
-    throw error instanceof VerityError
-      ? new VerityError(error.code, `${name}: ${messageOf(error)}`)
-      : error;
-  }
-}
-
-/** The one value of a file, which must be of one of these types. */
-async function readValue(path: string, types: readonly SszTypeName[]): Promise<DecodedValue> {
-  const { values } = await decodeFile(path);
-  const [value] = values;
-  if (value && values.length === 1 && types.includes(value.type)) return value;
-  const found =
-    value && values.length === 1 ? `a ${value.type}` : `a response with ${values.length} values`;
-  throw new VerityError(
-    "DECODE_ERROR",
-    `${path} holds ${found}, and not one ${types.join(" or ")}`,
-  );
+  return { name, bytes };
 }
 
 /** Reads `text` as the id of a stored block if it has the form of one, and otherwise as a file. */
 function readFileOrStored(
   text: string,
   { datadir, genesis }: Partial<DatabaseFlags>,
-  types: readonly SszTypeName[],
-  readStored: (db: Database) => Promise<DecodedValue>,
-): Promise<DecodedValue> {
+  valueIn: (file: NamedBytes) => Uint8Array,
+  readStored: (db: Database) => Promise<Uint8Array>,
+): Promise<Uint8Array> {
   const isFile = existsSync(text);
-  if (!isBlockIdText(text) || (isFile && datadir === undefined)) return readValue(text, types);
+  if (!isBlockIdText(text) || (isFile && datadir === undefined))
+    return readInput(text).then(valueIn);
   if (datadir === undefined)
     throw new VerityError("INVALID_ARGUMENT", `${text} is no file; if it is an ID, add --datadir`);
   if (!isFile) return withReader({ datadir, genesis }, readStored);
@@ -81,11 +57,7 @@ export async function readStateInput(
       "INVALID_ARGUMENT",
       `${text} is no file; for a node, write http://${text}`,
     );
-  const readStored = async (db: Database): Promise<DecodedValue> => ({
-    type: "State",
-    ssz: (await requireState(db, text)).ssz,
-  });
-  return (await readFileOrStored(text, flags, ["State"], readStored)).ssz;
+  return readFileOrStored(text, flags, stateIn, async (db) => (await requireState(db, text)).ssz);
 }
 
 /** The log names a rejected block by its root, so that is accepted as its id. */
@@ -104,21 +76,11 @@ export async function readBlockInput(
   text: string,
   flags: Partial<DatabaseFlags>,
 ): Promise<Uint8Array> {
-  const { type, ssz } = await readFileOrStored(
-    text,
-    flags,
-    ["SignedBlock", "Block"],
-    async (db) => {
-      const rejected = await rejectedBlockOf(db, text);
-      if (rejected) return { type: "SignedBlock", ssz: rejected };
-      const { headerSsz, body } = await requireBlock(db, text);
-      if (body)
-        return {
-          type: "Block",
-          ssz: Block.serialize({ ...BlockHeader.deserialize(headerSsz), body }),
-        };
-      throw new VerityError("NOT_FOUND", `${text} is the checkpoint, which came without its body`);
-    },
-  );
-  return type === "Block" ? signedBlockOf(Block.deserialize(ssz)) : ssz;
+  return readFileOrStored(text, flags, signedBlockIn, async (db) => {
+    const rejected = await rejectedBlockOf(db, text);
+    if (rejected) return rejected;
+    const { headerSsz, body } = await requireBlock(db, text);
+    if (body) return signedBlockOf({ ...BlockHeader.deserialize(headerSsz), body });
+    throw new VerityError("NOT_FOUND", `${text} is the checkpoint, which came without its body`);
+  });
 }

@@ -1,6 +1,6 @@
 import { BitArray } from "@chainsafe/ssz";
+import { INTERVAL_MS } from "../../shared/chain-parameters.js";
 import { firstIntervalOf, intervalAt, slotOf } from "../../shared/clock.js";
-import { INTERVAL_MS } from "../../shared/constants.js";
 import { SignedAggregatedAttestation } from "../../shared/ssz/containers.js";
 import type { Database } from "../engine/database.js";
 import { type OpenEngine, openEngine } from "../engine/open-database.js";
@@ -52,7 +52,7 @@ export class VectorDatabase {
   }
 
   intervalAt(unixSeconds: number): number {
-    return intervalAt(this.db.genesisTime, unixSeconds * 1000);
+    return intervalAt(this.db, unixSeconds * 1000);
   }
 
   async advance(target: number, hasProposal: boolean): Promise<void> {

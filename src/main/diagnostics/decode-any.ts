@@ -1,17 +1,9 @@
 import { asBuffer } from "../../shared/bytes.js";
 import { decodeError, hasCode, messageOf, type PeerErrorCode } from "../../shared/errors.js";
-import type { SszTypeName } from "../../shared/ssz/named-types.js";
 import { decodeResponse, peerError, RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import { decodeGossip } from "../../shared/wire/snappy.js";
-import { identifySsz } from "./identify-ssz.js";
-
-/** One SSZ value, and its container in `verity-db/ssz`. */
-export interface DecodedValue {
-  /** The name of the container. */
-  readonly type: SszTypeName;
-  /** Its canonical encoding. */
-  readonly ssz: Uint8Array;
-}
+import { describeFormat, isText } from "../files/describe-format.js";
+import { type DecodedValue, identifySsz } from "./identify-ssz.js";
 
 /** What some bytes hold. */
 export interface Decoded {
@@ -23,24 +15,22 @@ export interface Decoded {
   readonly error?: { readonly code: PeerErrorCode; readonly message: string };
 }
 
-/** Any bytes of the right length fit a container of fixed size, so those come last. */
-const PLAIN_TYPES = [
+const VARIABLE_TYPES = [
   "SignedBlock",
   "Block",
   "State",
   "SignedAggregatedAttestation",
   "AggregatedAttestation",
-  "SignedAttestation",
-  "TestSchemeSignedAttestation",
 ] as const;
+/** Any bytes of the right length fit these, so they come last, and are not tried on text. */
+const FIXED_TYPES = ["SignedAttestation", "TestSchemeSignedAttestation"] as const;
 
 /** Bounds the memory of a response that is highly compressed. */
 const MAX_UNPACKED_BYTES = 2 ** 28;
 
-const identified = (ssz: Uint8Array, names: readonly SszTypeName[]): DecodedValue => ({
-  type: identifySsz(ssz, names),
-  ssz,
-});
+function identifyPlain(ssz: Uint8Array): DecodedValue {
+  return identifySsz(ssz, isText(ssz) ? VARIABLE_TYPES : [...VARIABLE_TYPES, ...FIXED_TYPES]);
+}
 
 function asResponse(bytes: Buffer): Decoded {
   const values: DecodedValue[] = [];
@@ -54,20 +44,13 @@ function asResponse(bytes: Buffer): Decoded {
       sizeBytes += chunk.payload.length;
       if (sizeBytes > MAX_UNPACKED_BYTES)
         throw decodeError(`it unpacks to more than ${MAX_UNPACKED_BYTES} bytes`);
-      values.push(identified(chunk.payload, ["SignedBlock", "Status"]));
+      values.push(identifySsz(chunk.payload, ["SignedBlock", "Status"]));
     }
   } catch (error) {
     if (values.length === 0 || !hasCode(error, "DECODE_ERROR")) throw error;
     throw decodeError(`after ${values.length} whole chunks, ${messageOf(error)}`);
   }
   return { encoding: "response", values };
-}
-
-/** Names the usual ways in which a file comes to hold something else. */
-function hintFor(bytes: Buffer): string {
-  if (bytes[0] === 0x1f && bytes[1] === 0x8b) return " It is gzipped; unpack it first.";
-  const isText = /^(\xef\xbb\xbf)?[\s -~]+$/.test(bytes.toString("latin1", 0, 256));
-  return isText ? " It is text, such as JSON or hex, and binary SSZ is needed." : "";
 }
 
 /**
@@ -79,10 +62,10 @@ export function decodeAny(input: Uint8Array): Decoded {
   const bytes = asBuffer(input);
   const readers: Record<string, () => Decoded> = {
     "a response": () => asResponse(bytes),
-    SSZ: () => ({ encoding: "ssz", values: [identified(bytes, PLAIN_TYPES)] }),
+    SSZ: () => ({ encoding: "ssz", values: [identifyPlain(bytes)] }),
     "a gossip message": () => ({
       encoding: "gossip",
-      values: [identified(decodeGossip(bytes), PLAIN_TYPES)],
+      values: [identifyPlain(decodeGossip(bytes))],
     }),
   };
   const reasons: string[] = [];
@@ -94,5 +77,6 @@ export function decodeAny(input: Uint8Array): Decoded {
       reasons.push(`It is not ${what}: ${messageOf(error)}.`);
     }
   }
-  throw decodeError([`no type fits.${hintFor(bytes)}`, ...reasons].join("\n"));
+  const format = describeFormat(bytes);
+  throw decodeError([`no type fits.${format ? ` It ${format}.` : ""}`, ...reasons].join("\n"));
 }

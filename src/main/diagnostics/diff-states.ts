@@ -6,23 +6,20 @@ import {
   UintBigintType,
 } from "@chainsafe/ssz";
 import { asBuffer, ROOT_BYTES, readRoot, toHex, ZERO_ROOT } from "../../shared/bytes.js";
+import { describeScheme } from "../../shared/chain-parameters.js";
 import { present, requireInteger } from "../../shared/errors.js";
 import { stateRoot } from "../../shared/merkle/roots.js";
 import { bitCount, hasBit } from "../../shared/ssz/bitlist.js";
 import { HEADER, withStateRoot } from "../../shared/ssz/block-bytes.js";
-import { State } from "../../shared/ssz/containers.js";
+import { containersOf } from "../../shared/ssz/containers.js";
 import { snakeCase } from "../../shared/ssz/json.js";
 import { Layout } from "../../shared/ssz/layout.js";
-import {
-  countValidators,
-  joinState,
-  type StateFields,
-  splitState,
-} from "../../shared/ssz/state-bytes.js";
+import { countValidators, schemeOfRegistry } from "../../shared/ssz/registry.js";
+import { joinState, type StateFields, splitState } from "../../shared/ssz/state-bytes.js";
 
 /** A field in which two states differ. */
 export interface StateDifference {
-  /** Such as `latest_justified.slot`, `historical_block_hashes[17]` or `justified_slots.length`. */
+  /** Such as `latest_justified.slot`, `historical_block_hashes[17]` or `justified_slots.length`. States of two signature schemes have one difference, `scheme`, which names them. */
   readonly path: string;
   /** The value in the first state: decimal digits or `0x` hex, or `null` past the end of a list. */
   readonly a: string | null;
@@ -168,11 +165,20 @@ export function diffStates(
   b: Uint8Array,
   { limit = ITEMS_PER_LIST }: { readonly limit?: number } = {},
 ): StateComparison {
-  const comparison = new Comparison(
-    [splitState(a), splitState(b)],
-    requireInteger("limit", limit, 1, 2 ** 16),
+  const [inA, inB] = [splitState(a), splitState(b)];
+  const [scheme, other] = [schemeOfRegistry(inA.validators), schemeOfRegistry(inB.validators)];
+  const comparison = new Comparison([inA, inB], requireInteger("limit", limit, 1, 2 ** 16));
+  // Such states are of two chains, and their registries cannot be compared key by key.
+  if (scheme !== other) {
+    const difference = { path: "scheme", a: describeScheme(scheme), b: describeScheme(other) };
+    return { same: false, differences: [difference], omitted: {} };
+  }
+  comparison.compare(
+    containersOf(scheme).State,
+    "",
+    withZeroStateRoot(asBuffer(a)),
+    withZeroStateRoot(asBuffer(b)),
   );
-  comparison.compare(State, "", withZeroStateRoot(asBuffer(a)), withZeroStateRoot(asBuffer(b)));
   const { differences, omitted } = comparison;
   return { same: differences.length === 0, differences, omitted };
 }

@@ -1,32 +1,45 @@
 import { asBuffer } from "../../shared/bytes.js";
+import type { SchemeName } from "../../shared/chain-parameters.js";
 import { decodeError, hasCode, messageOf } from "../../shared/errors.js";
 import { readAttestations, splitSignedBlock } from "../../shared/ssz/block-bytes.js";
 import { decodeSsz } from "../../shared/ssz/decode.js";
-import { SSZ_TYPES, type SszTypeName } from "../../shared/ssz/named-types.js";
+import { type SszTypeName, sszTypeOf } from "../../shared/ssz/named-types.js";
+import { schemeOfRegistry } from "../../shared/ssz/registry.js";
 import { splitState } from "../../shared/ssz/state-bytes.js";
+import { schemeOfAttestation } from "../gossip/vote-message.js";
 
-/** These are faster than the library on large values, and tell a block of an earlier fork. */
-const OWN_READERS: Partial<Record<SszTypeName, (bytes: Uint8Array) => unknown>> = {
-  State: splitState,
-  SignedBlock: (bytes) => readAttestations(splitSignedBlock(asBuffer(bytes)).body),
-};
+/** One SSZ value, and its container in `verity-db/ssz`. */
+export interface DecodedValue {
+  /** The name of the container. */
+  readonly type: SszTypeName;
+  /** Of a `State` or a `SignedAttestation`, whose container is then that of `containersOf(scheme)`. */
+  readonly scheme?: SchemeName;
+  /** Its canonical encoding. */
+  readonly ssz: Uint8Array;
+}
+
+/** These have readers of our own, which are faster than the library's and give short reasons. */
+const EXPLAINED_TYPES: readonly SszTypeName[] = ["State", "SignedBlock"];
+
+function readAs(type: SszTypeName, ssz: Uint8Array): DecodedValue {
+  if (type === "State")
+    return { type, scheme: schemeOfRegistry(splitState(ssz).validators).name, ssz };
+  const scheme = type === "SignedAttestation" ? schemeOfAttestation(ssz.length)?.name : undefined;
+  if (type === "SignedBlock") readAttestations(splitSignedBlock(asBuffer(ssz)).body);
+  else decodeSsz(sszTypeOf(type, scheme), ssz);
+  return { type, ...(scheme && { scheme }), ssz };
+}
 
 /** The first of `names` that the bytes are a canonical encoding of. Throws why none fits. */
-export function identifySsz<Name extends SszTypeName>(
-  bytes: Uint8Array,
-  names: readonly Name[],
-): Name {
+export function identifySsz(bytes: Uint8Array, names: readonly SszTypeName[]): DecodedValue {
   const reasons: string[] = [];
   for (const name of names) {
     try {
-      const read = OWN_READERS[name];
-      if (read) read(bytes);
-      else decodeSsz(SSZ_TYPES[name], bytes);
-      return name;
+      return readAs(name, bytes);
     } catch (error) {
       if (!hasCode(error, "DECODE_ERROR")) throw error;
       // The library's reasons are long, and spell out the whole type.
-      reasons.push(name in OWN_READERS ? `${name} (${messageOf(error)})` : name);
+      reasons.push(EXPLAINED_TYPES.includes(name) ? `${name} (${messageOf(error)})` : name);
     }
   }
   throw decodeError(`${bytes.length} bytes fit none of ${reasons.join(", ")}`);

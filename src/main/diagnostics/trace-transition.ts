@@ -1,14 +1,8 @@
 import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
-import {
-  decodeError,
-  isRejection,
-  type RejectionReason,
-  type VerityError,
-} from "../../shared/errors.js";
+import { isRejection, type RejectionReason, type VerityError } from "../../shared/errors.js";
 import { constantsOf } from "../../shared/merkle/roots.js";
 import type { PlainVote } from "../../shared/plain-vote.js";
 import { plainVotesOf } from "../../shared/ssz/attestation-data.js";
-import { bitCount } from "../../shared/ssz/bitlist.js";
 import { Block, BlockBody } from "../../shared/ssz/containers.js";
 import { signedBlockOf } from "../../shared/ssz/signed-block.js";
 import { type Checkpoints, splitState } from "../../shared/ssz/state-bytes.js";
@@ -64,7 +58,7 @@ export interface TransitionTrace {
 }
 
 function decodeAnyBlock(ssz: Uint8Array): DecodedBlock {
-  const isSigned = identifySsz(ssz, ["SignedBlock", "Block"]) === "SignedBlock";
+  const isSigned = identifySsz(ssz, ["SignedBlock", "Block"]).type === "SignedBlock";
   return decodeBlock(isSigned ? ssz : signedBlockOf(Block.deserialize(ssz)));
 }
 
@@ -98,11 +92,6 @@ export function traceTransition(preState: Uint8Array, blockSsz: Uint8Array): Tra
   const fields = splitState(preState);
   const constants = constantsOf(fields);
   const parent = readPreState(fields, constants);
-  const [tallies, bits] = [parent.tallies.length, bitCount(fields.justificationsValidators)];
-  if (bits !== tallies * parent.validatorCount)
-    throw decodeError(
-      `the pre-state has ${bits} justifications_validators for ${tallies} roots and ${parent.validatorCount} validators`,
-    );
   const block = decodeAnyBlock(blockSsz);
   const claimed = block.stateRoot;
 

@@ -1,20 +1,22 @@
-import { HISTORICAL_ROOTS_LIMIT as LAST_SLOT, SLOT_MS } from "../../shared/constants.js";
+import { HISTORICAL_ROOTS_LIMIT as LAST_SLOT } from "../../shared/constants.js";
 import type { TimeDeps } from "./fork-choice-clock.js";
 
-const HOUR_SLOTS = 3_600_000 / SLOT_MS;
-const NOTICE_SLOTS = 24 * HOUR_SLOTS;
+const HOUR_MS = 3_600_000;
+const NOTICE_MS = 24 * HOUR_MS;
 
 type EndDeps = Omit<TimeDeps, "writer">;
 
 /** What an operator must know from a day before the last slot that this fork allows. */
 export function chainEndNotice({ clock, forkChoice }: EndDeps): string | undefined {
+  // With very short slots, a whole chain lasts less than a day.
+  const noticeSlots = Math.min(NOTICE_MS / clock.slotMs, LAST_SLOT / 2);
   const slotsLeft = LAST_SLOT - clock.slot();
   // A chain that stopped well short of its end, and long ago, is a test chain or an archive.
-  const isHistory = slotsLeft < -LAST_SLOT && forkChoice.head.slot < LAST_SLOT - NOTICE_SLOTS;
-  if (slotsLeft > NOTICE_SLOTS || isHistory) return undefined;
+  const isHistory = slotsLeft < -LAST_SLOT && forkChoice.head.slot < LAST_SLOT - noticeSlots;
+  if (slotsLeft > noticeSlots || isHistory) return undefined;
   if (slotsLeft < 0)
     return `the chain has ended: no block is valid after slot ${LAST_SLOT}, so the network needs a new genesis`;
-  const hours = Math.floor(slotsLeft / HOUR_SLOTS) + 1;
+  const hours = Math.floor((slotsLeft * clock.slotMs) / HOUR_MS) + 1;
   return `the chain ends at slot ${LAST_SLOT}, in under ${hours} h; after that the network needs a new genesis`;
 }
 

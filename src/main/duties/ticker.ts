@@ -1,5 +1,4 @@
-import type { ChainClock } from "../../shared/clock.js";
-import { INTERVAL_MS } from "../../shared/constants.js";
+import { type ChainClock, intervalMsOf } from "../../shared/clock.js";
 import { messageOf } from "../../shared/errors.js";
 import type { Components } from "../chain/database-components.js";
 
@@ -7,8 +6,8 @@ export type TickerDeps = Pick<Components, "calls" | "clock" | "writer" | "logger
 
 /** Each wait is measured from the clock anew, so it neither drifts nor sleeps through a jump. */
 function untilNextIntervalMs(clock: ChainClock): number {
-  const elapsedMs = clock.elapsedMs();
-  return Math.ceil((Math.floor(elapsedMs / INTERVAL_MS) + 1) * INTERVAL_MS - elapsedMs);
+  const [elapsedMs, intervalMs] = [clock.elapsedMs(), intervalMsOf(clock)];
+  return Math.ceil((Math.floor(elapsedMs / intervalMs) + 1) * intervalMs - elapsedMs);
 }
 
 /** Calls `tick` now and as each interval begins, until it is stopped or can write no more. */

@@ -1,6 +1,5 @@
 import { allocateAligned } from "../../shared/aligned-memory.js";
 import { chainClock } from "../../shared/clock.js";
-import { SLOT_MS } from "../../shared/constants.js";
 import { VerityError } from "../../shared/errors.js";
 import { MAX_BLOCK_BYTES, recordBytes } from "../../shared/tasks/slab-block-layout.js";
 import { CallLimiter } from "../chain/api-call-limiter.js";
@@ -55,8 +54,9 @@ export function createComponents({ backend, loaded }: Storage, settings: Setting
     states,
   );
   const feed = new DurableFeed(forkChoice, committed, () => writer.sync());
-  const clock = chainClock(chainInfo.genesisTime, settings.clock ?? Date.now);
-  const nextSlot = Math.floor(clock.elapsedMs() / SLOT_MS) + 1;
+  const timing = { genesisTime: chainInfo.genesisTime, slotMs: chainInfo.parameters.slotMs };
+  const clock = chainClock(timing, settings.clock ?? Date.now);
+  const nextSlot = Math.floor(clock.elapsedMs() / clock.slotMs) + 1;
   const observedSigners = new ObservedSigners(chainInfo.validatorCount, nextSlot);
   const below = { ...chain, backend, logger, metrics, states, pools, observedSigners, events };
   const writer: ChainWriter = new ChainWriter({

@@ -65,7 +65,7 @@ export function createDatabase(
     identity: storage.identity,
     genesisTime: chainInfo.genesisTime,
     validatorCount: chainInfo.validatorCount,
-    attestationCommitteeCount: storage.attestationCommitteeCount,
+    ...chainInfo.parameters,
     verifies: pool.verifies,
     logger,
     serve: createResponder(deps),
@@ -73,10 +73,7 @@ export function createDatabase(
     modules,
     importResponse: (source, options = {}) =>
       imports.write(() => ingest.importResponse(source, options)),
-    getGenesis: () => ({
-      ...genesisOf(chainInfo.constants),
-      attestationCommitteeCount: storage.attestationCommitteeCount,
-    }),
+    getGenesis: () => genesisOf(chainInfo.constants, chainInfo.parameters),
     openView: () => committed.openView(),
     on: (name, listener) => events.on(name, listener),
     checkHealth: () => {

@@ -1,4 +1,5 @@
 import type { ByteSource } from "../../shared/byte-source.js";
+import type { ChainParameters } from "../../shared/chain-parameters.js";
 import type { ChainEvents } from "../chain/events.js";
 import type { ChainReader, ChainView } from "../chain/reads/committed-chain.js";
 import type { Diagnostics } from "../diagnostics/diagnostics.js";
@@ -17,7 +18,8 @@ import type { Logger } from "../telemetry/logger.js";
 
 /** An open database. A call that changes it resolves once the change is committed. */
 export interface Database
-  extends ChainReader,
+  extends ChainParameters,
+    ChainReader,
     Gossip,
     Duties,
     TrustedPeers,
@@ -30,8 +32,6 @@ export interface Database
   readonly genesisTime: number;
   /** The size of the registry, which never changes. */
   readonly validatorCount: number;
-  /** That of the `genesis` given to this open, if it has one. It is not stored. */
-  readonly attestationCommitteeCount: number | undefined;
   /** Whether a verifier checks proofs and signatures. */
   readonly verifies: boolean;
   /** Where it reports, for the parts of a node that are built around it. */

@@ -1,11 +1,12 @@
 import { type Root, toHex } from "../../shared/bytes.js";
-import { hasCode, ignoreCode, VerityError } from "../../shared/errors.js";
+import { hasCode, ignoreCode, type VerityError } from "../../shared/errors.js";
 import { splitState } from "../../shared/ssz/state-bytes.js";
-import { genesisAnchor, genesisAnchorOf } from "../genesis/anchor.js";
+import { defineChain, genesisAnchorOf } from "../genesis/anchor.js";
 import type { Genesis } from "../genesis/genesis-file.js";
 import { readWatermarks, type WatermarkExport } from "../signing/watermark-file.js";
 import { WatermarkTable } from "../signing/watermark-table.js";
 import { DEFAULT_STORE_TUNING, readChainStore } from "../store/datadir.js";
+import { requireChain } from "../store/format-and-chain-identity.js";
 import { tables } from "../store/schema.js";
 import type { TableReader } from "../store/table-reader.js";
 
@@ -16,11 +17,9 @@ async function readFingerprint(reader: TableReader): Promise<Root> {
 }
 
 async function givenRegistry(reader: TableReader, genesis: Genesis): Promise<Uint8Array> {
-  const { stateRoot, constants } = genesisAnchor(genesis);
-  const found = await readFingerprint(reader);
-  if (found === stateRoot) return constants.validators;
-  const message = `the database belongs to another chain: metadata[chain_fingerprint] is ${found}, not ${stateRoot}`;
-  throw new VerityError("IDENTITY_MISMATCH", message);
+  const chain = defineChain(genesis);
+  await requireChain(reader, chain);
+  return chain.genesis.constants.validators;
 }
 
 /** Every state has the same registry. A wrong key is worse than none, so it must fit the chain. */

@@ -1,7 +1,6 @@
 import { closeOnFailure } from "../../shared/async.js";
-import type { Root } from "../../shared/bytes.js";
 import { asVerityError, VerityError } from "../../shared/errors.js";
-import { countValidators } from "../../shared/ssz/state-bytes.js";
+import { countValidators } from "../../shared/ssz/registry.js";
 import { loadVerifier, verifyBlock } from "../../shared/tasks/verify.js";
 import { checkSigners } from "../../shared/transition/pre-transition-checks.js";
 import type { Backend } from "../backend/backend.js";
@@ -9,7 +8,7 @@ import { MemoryBackend } from "../backend/memory-backend.js";
 import type { ValueLog } from "../backend/value-log/value-log.js";
 import { anchorBatch } from "../chain/fixed-chain-info.js";
 import { type LoadedChain, loadChain } from "../chain/load-chain.js";
-import { type Anchor, genesisAnchor } from "../genesis/anchor.js";
+import { type Anchor, type ChainDefinition, defineChain } from "../genesis/anchor.js";
 import { readGenesis } from "../genesis/genesis-file.js";
 import { invalidProof, proofTask } from "../ingest/check-roots-and-proofs.js";
 import { readWatermarks, type WatermarkRow } from "../signing/watermark-file.js";
@@ -25,6 +24,7 @@ import { type DatadirLock, lockDatadir } from "../store/datadir-lock.js";
 import { type Identity, readIdentity, upgradeFormat } from "../store/format-and-chain-identity.js";
 import { FAMILIES, tables } from "../store/schema.js";
 import { TableReader } from "../store/table-reader.js";
+import { WriteBatch } from "../store/write-batch.js";
 import type { Settings } from "./options.js";
 
 /** Lets tests replace the backend. */
@@ -40,13 +40,11 @@ export interface Storage {
   /** As stored: a read-only open leaves an earlier format as it is. */
   readonly identity: Identity;
   readonly watermarks: readonly WatermarkRow[];
-  readonly attestationCommitteeCount?: number;
   /** Held by a writer on disk. */
   readonly lock?: DatadirLock;
 }
 
-async function chooseAnchor(genesis: Anchor | undefined, options: Settings): Promise<Anchor> {
-  if (!genesis) throw new VerityError("INVALID_ARGUMENT", "a new database needs a genesis");
+async function chooseAnchor(genesis: Anchor, options: Settings): Promise<Anchor> {
   if (!options.checkpoint) return genesis;
   // On demand, since it loads HTTP and TLS.
   const { loadCheckpoint } = await import("../genesis/load-checkpoint.js");
@@ -62,12 +60,20 @@ async function chooseAnchor(genesis: Anchor | undefined, options: Settings): Pro
   return anchor;
 }
 
+async function firstRows(
+  chain: ChainDefinition | undefined,
+  options: Settings,
+): Promise<WriteBatch> {
+  if (!chain) throw new VerityError("INVALID_ARGUMENT", "a new database needs a genesis");
+  return anchorBatch(await chooseAnchor(chain.genesis, options), chain.parameters);
+}
+
 /** Closes the backend if the database is refused. */
-async function load(backend: Backend, chainFingerprint: Root | undefined): Promise<Storage> {
+async function load(backend: Backend, chain: ChainDefinition | undefined): Promise<Storage> {
   const reader = new TableReader(backend);
   const read = async (): Promise<Storage> => ({
     backend,
-    loaded: await loadChain(reader, chainFingerprint),
+    loaded: await loadChain(reader, chain),
     identity: await readIdentity(reader),
     watermarks: await readWatermarks(reader),
   });
@@ -87,34 +93,34 @@ async function makeWritable(storage: Storage, store: ValueLog): Promise<Storage>
 }
 
 async function openInMemory(
-  genesis: Anchor | undefined,
+  chain: ChainDefinition | undefined,
   options: Settings,
   hooks: StorageHooks,
 ): Promise<Storage> {
   const backend = hooks.backend ?? new MemoryBackend(FAMILIES);
   if ((await new TableReader(backend).all(tables.metadata)).length === 0) {
-    await backend.write(anchorBatch(await chooseAnchor(genesis, options)).operations);
+    await backend.write((await firstRows(chain, options)).operations);
     await backend.sync();
   }
-  return load(backend, genesis?.stateRoot);
+  return load(backend, chain);
 }
 
 async function openOnDisk(
   datadir: string,
-  genesis: Anchor | undefined,
+  chain: ChainDefinition | undefined,
   options: Settings,
 ): Promise<Storage> {
   const { tuning, logger } = options;
-  const mayCreate = genesis && !options.readOnly && options.create !== "never";
+  const mayCreate = chain && !options.readOnly && options.create !== "never";
   if (
     options.create === "always" ||
     (mayCreate && (await inspectDatadir(datadir)) !== "database")
   ) {
     await requireEmptyDatadir(datadir);
-    const { operations } = anchorBatch(await chooseAnchor(genesis, options));
+    const { operations } = await firstRows(chain, options);
     await createChainStore(datadir, tuning, (backend) => backend.write(operations));
   } else if (options.readOnly) {
-    return load(await openChainReader(datadir, tuning), genesis?.stateRoot);
+    return load(await openChainReader(datadir, tuning), chain);
   }
   // Before the lock, which must not be taken on another program's files.
   await requireDatabase(datadir);
@@ -122,7 +128,7 @@ async function openOnDisk(
   try {
     // Opening for writing rewrites files, so the database must first pass while read-only.
     const reader = await openChainStore(datadir, "read-only", tuning);
-    const checked = await load(reader, genesis?.stateRoot);
+    const checked = await load(reader, chain);
     await reader.close();
     const backend = await openChainStore(lock.datadir, "read-write", tuning, { lock, logger });
     return await closeOnFailure(backend, makeWritable({ ...checked, lock }, backend));
@@ -132,6 +138,28 @@ async function openOnDisk(
   }
 }
 
+/** The subnets are no part of a chain's identity: a network can change them, and the newest genesis holds. */
+async function adoptSubnets(
+  storage: Storage,
+  { parameters }: ChainDefinition,
+  { readOnly, logger }: Settings,
+): Promise<Storage> {
+  const { backend, loaded } = storage;
+  const stored = loaded.chainInfo.parameters.attestationCommitteeCount;
+  const given = parameters.attestationCommitteeCount;
+  if (given !== stored && !readOnly) {
+    const batch = new WriteBatch();
+    batch.putMetadata("attestation_committee_count", given ?? 0);
+    await backend.write(batch.operations);
+    await backend.sync();
+    if (stored && stored !== (given ?? 1))
+      logger.warn(
+        `the genesis changes the number of attestation subnets from ${stored} to ${given ?? 1}`,
+      );
+  }
+  return { ...storage, loaded: { ...loaded, chainInfo: { ...loaded.chainInfo, parameters } } };
+}
+
 /** Creates the database if it should be, validates it, and brings it into memory. */
 export async function openStorage(options: Settings, hooks: StorageHooks): Promise<Storage> {
   const { datadir, inMemory } = options;
@@ -139,10 +167,13 @@ export async function openStorage(options: Settings, hooks: StorageHooks): Promi
     throw new VerityError("INVALID_ARGUMENT", "give either a datadir or inMemory: true");
   const config =
     typeof options.genesis === "string" ? await readGenesis(options.genesis) : options.genesis;
-  const genesis = config && genesisAnchor(config);
-  const storage = await (datadir
-    ? openOnDisk(datadir, genesis, options)
-    : openInMemory(genesis, options, hooks));
-  const backend = hooks.wrapBackend?.(storage.backend) ?? storage.backend;
-  return { ...storage, backend, attestationCommitteeCount: config?.attestationCommitteeCount };
+  const chain = config && defineChain(config);
+  const opened = await (datadir
+    ? openOnDisk(datadir, chain, options)
+    : openInMemory(chain, options, hooks));
+  const close = (): Promise<void> => opened.backend.close().finally(opened.lock?.release);
+  const storage = chain
+    ? await closeOnFailure({ close }, adoptSubnets(opened, chain, options))
+    : opened;
+  return { ...storage, backend: hooks.wrapBackend?.(storage.backend) ?? storage.backend };
 }

@@ -82,7 +82,7 @@ export interface OpenOptions {
   /** Without one, the library is silent. `info` and `debug` may be left out. */
   readonly logger?: Pick<Logger, "warn" | "error"> & Partial<Logger>;
   /**
-   * How many slots back from the head proofs are kept: 21,600 (a day) or more, or `"all"`. It is
+   * How many slots back from the head proofs are kept: 21,600 or more, or `"all"`. It is
    * stored, and only `prune` can shorten it: a smaller one is refused. A new database keeps a day,
    * and a read-only open ignores it.
    */

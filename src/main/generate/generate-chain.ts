@@ -1,8 +1,12 @@
 import { type BlockRef, ZERO_ROOT } from "../../shared/bytes.js";
 import {
+  DEFAULT_PARAMETERS,
+  type SchemeName,
+  SIGNATURE_SCHEMES,
+} from "../../shared/chain-parameters.js";
+import {
   HISTORICAL_ROOTS_LIMIT,
   MAX_PROOF_BYTES,
-  PUBLIC_KEY_BYTES,
   VALIDATOR_REGISTRY_LIMIT,
 } from "../../shared/constants.js";
 import { requireInteger, VerityError } from "../../shared/errors.js";
@@ -27,6 +31,10 @@ export interface GenerateOptions {
   readonly seed?: number;
   /** In Unix seconds. The default lies so far back that every slot is in the past. */
   readonly genesisTime?: number;
+  /** The signature scheme, which sets the size of the keys. Default `"leansig"`. */
+  readonly scheme?: SchemeName;
+  /** The length of a slot. Default 4,000. */
+  readonly slotMs?: number;
   /** The share of slots without a block, from 0 to 1. Default 0. */
   readonly missedSlotRate?: number;
   /** The share of slots whose block is left behind by the next, from 0 to 1. Default 0. */
@@ -50,7 +58,8 @@ const REAL_PROOF_BYTES = { min: 155_000, max: 236_000 };
 /** In a healthy slot, up to this share of the validators fails to vote. */
 const MAX_ABSENT_SHARE = 0.125;
 
-type Settings = Required<Omit<GenerateOptions, "proofBytes">> & Pick<GenerateOptions, "proofBytes">;
+type Settings = Required<Omit<GenerateOptions, "proofBytes" | "scheme" | "slotMs">> &
+  Pick<GenerateOptions, "proofBytes">;
 
 function settingsOf(options: GenerateOptions): Settings {
   const {
@@ -144,11 +153,19 @@ function* blocksOf(genesis: Genesis, settings: Settings): Generator<GeneratedBlo
 export function generateChain(options: GenerateOptions): GeneratedChain {
   const settings = settingsOf(options);
   const random = new Random(`keys ${settings.seed}`);
+  const { scheme = DEFAULT_PARAMETERS.scheme.name, slotMs } = options;
+  if (!Object.hasOwn(SIGNATURE_SCHEMES, scheme))
+    throw new VerityError(
+      "INVALID_ARGUMENT",
+      `scheme must be ${Object.keys(SIGNATURE_SCHEMES).join(" or ")}`,
+    );
+  const { publicKeyBytes } = SIGNATURE_SCHEMES[scheme];
   const genesis: Genesis = {
     genesisTime: settings.genesisTime,
+    ...(slotMs !== undefined && { slotMs }),
     validators: Array.from({ length: settings.validators }, () => ({
-      attestationPublicKey: random.bytes(PUBLIC_KEY_BYTES),
-      proposalPublicKey: random.bytes(PUBLIC_KEY_BYTES),
+      attestationPublicKey: random.bytes(publicKeyBytes),
+      proposalPublicKey: random.bytes(publicKeyBytes),
     })),
   };
   checkGenesis(genesis);

@@ -11,6 +11,11 @@ import {
   writeRoot,
   ZERO_ROOT,
 } from "../../shared/bytes.js";
+import {
+  type ChainParameters,
+  DEFAULT_PARAMETERS,
+  describeScheme,
+} from "../../shared/chain-parameters.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import {
   bodyRoot,
@@ -19,7 +24,7 @@ import {
   headerRoot,
   stateRoot,
 } from "../../shared/merkle/roots.js";
-import { bitCount, emptyBitlist } from "../../shared/ssz/bitlist.js";
+import { emptyBitlist } from "../../shared/ssz/bitlist.js";
 import {
   CHECKPOINT_BYTES,
   HEADER,
@@ -28,15 +33,11 @@ import {
   readCheckpoint,
   withStateRoot,
 } from "../../shared/ssz/block-bytes.js";
-import { BlockBody, Validator } from "../../shared/ssz/containers.js";
-import {
-  countValidators,
-  joinState,
-  keyOf,
-  type StateFields,
-  splitState,
-} from "../../shared/ssz/state-bytes.js";
+import { BlockBody, containersOf } from "../../shared/ssz/containers.js";
+import { countValidators, keyOf, schemeOfRegistry } from "../../shared/ssz/registry.js";
+import { joinState, type StateFields, splitState } from "../../shared/ssz/state-bytes.js";
 import { type DecodedBlock, decodeBlock } from "../../shared/tasks/slab-block-layout.js";
+import { findTallyError } from "../../shared/transition/post-state.js";
 import { checkGenesis, type Genesis } from "./genesis-file.js";
 
 /** The block and state that a database starts from, checked against each other. */
@@ -90,7 +91,7 @@ export function genesisAnchorOf({
 }
 
 export function genesisAnchor(genesis: Genesis): Anchor {
-  checkGenesis(genesis);
+  const { Validator } = containersOf(checkGenesis(genesis).scheme);
   const validators = genesis.validators.map((keys, index) =>
     Validator.serialize({ ...keys, index: BigInt(index) }),
   );
@@ -100,8 +101,23 @@ export function genesisAnchor(genesis: Genesis): Anchor {
   });
 }
 
-export function genesisOf({ config, validators }: ChainConstants): Genesis {
+/** A chain as its genesis defines it. */
+export interface ChainDefinition {
+  readonly genesis: Anchor;
+  readonly parameters: ChainParameters;
+}
+
+export function defineChain(genesis: Genesis): ChainDefinition {
+  return { parameters: checkGenesis(genesis), genesis: genesisAnchor(genesis) };
+}
+
+export function genesisOf(
+  { config, validators }: ChainConstants,
+  { slotMs, attestationCommitteeCount }: ChainParameters,
+): Genesis {
   return {
+    ...(slotMs !== DEFAULT_PARAMETERS.slotMs && { slotMs }),
+    attestationCommitteeCount,
     genesisTime: readUint64(asBuffer(config), 0),
     validators: Array.from({ length: countValidators({ validators }) }, (_, index) => ({
       attestationPublicKey: copyOf(keyOf(validators, index, "attestation")),
@@ -134,9 +150,8 @@ function checkShape(fields: StateFields): void {
   const justified = readCheckpoint(fields.latestJustified);
   if (justified.slot > slot || readCheckpoint(fields.latestFinalized).slot > justified.slot)
     throw invalid("has its checkpoints out of order");
-  const tallyBits = (fields.justificationsRoots.length / ROOT_BYTES) * countValidators(fields);
-  if (bitCount(fields.justificationsValidators) !== tallyBits)
-    throw invalid("has tallies that do not match their roots");
+  const tallyError = findTallyError(fields);
+  if (tallyError) throw tallyError;
 }
 
 /** Checks a checkpoint `State`, and its `SignedBlock` if there is one, against the chain. */
@@ -147,6 +162,11 @@ export function checkpointAnchor(
 ): Anchor {
   const fields = decodePart("State", () => splitState(state));
   if (fields.validators.length === 0) throw invalid("has no validators");
+  const [found, own] = [schemeOfRegistry(fields.validators), schemeOfRegistry(chain.validators)];
+  if (found !== own)
+    throw invalid(
+      `belongs to another chain: it has ${describeScheme(found)}, and this one ${describeScheme(own)}`,
+    );
   if (!sameBytes(fields.config, chain.config))
     throw invalid("belongs to another chain: its genesis time differs");
   if (!sameBytes(fields.validators, chain.validators))

@@ -1,16 +1,21 @@
 import { createRequire } from "node:module";
 import { fromHex, toHex } from "../../shared/bytes.js";
 import {
-  MIB,
-  PUBLIC_KEY_BYTES,
-  SLOT_MS,
-  VALIDATOR_REGISTRY_LIMIT,
-} from "../../shared/constants.js";
+  ALL_SCHEMES,
+  type ChainParameters,
+  DEFAULT_PARAMETERS,
+  isSlotTime,
+  MAX_SLOT_MS,
+  schemeOfKey,
+} from "../../shared/chain-parameters.js";
+import { MIB, VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import { findInvisibleCharacter } from "../../shared/invisible-characters.js";
+import { isText } from "../files/describe-format.js";
 import { readFileLimited } from "../files/read-limited.js";
+import { firstValueIn } from "../files/read-ssz.js";
 
-/** A validator's two public keys, of 52 bytes each. */
+/** A validator's two public keys, of 52 or 32 bytes. All keys of a chain have one size, which tells its scheme. */
 export interface ValidatorKeys {
   /** Signs its votes. */
   readonly attestationPublicKey: Uint8Array;
@@ -24,6 +29,8 @@ export interface Genesis {
   readonly genesisTime: number;
   /** The registry, in the order of its indexes: 1 to 4,096 validators. */
   readonly validators: readonly ValidatorKeys[];
+  /** The length of a slot: a multiple of 5, of at most a day. Default 4,000. */
+  readonly slotMs?: number;
   /** The number of attestation subnets. It is a setting of the network, and no part of the state. */
   readonly attestationCommitteeCount?: number;
 }
@@ -32,6 +39,9 @@ export interface Genesis {
 const MAX_GENESIS_BYTES = 4 * MIB;
 /** Past this, a time in seconds would lie after the year 5000: it is one in milliseconds. */
 const MAX_GENESIS_TIME = 10 ** 11;
+
+const SLOT_TIME_RULE = `a slot must last a multiple of 5 ms, from 5 to ${MAX_SLOT_MS}, written in digits`;
+const KEY_SIZES = ALL_SCHEMES.map(({ publicKeyBytes }) => publicKeyBytes);
 
 type Mapping = Record<string, unknown>;
 
@@ -59,9 +69,10 @@ function readKeys(entry: unknown, index: number): ValidatorKeys {
   const key = (role: string): Uint8Array => {
     const text = field(entry, place, `${role}_pubkey`, `${role}_public_key`);
     const digits = typeof text === "string" ? text.trim().replace(/^0x/i, "") : "";
-    if (digits.length === 2 * PUBLIC_KEY_BYTES && /^[0-9a-f]*$/i.test(digits))
+    if (schemeOfKey(digits.length / 2) && /^[0-9a-f]*$/i.test(digits))
       return fromHex(`0x${digits}`);
-    throw invalid(`the ${role} key of ${place} is not ${2 * PUBLIC_KEY_BYTES} hex digits`);
+    const lengths = KEY_SIZES.map((size) => 2 * size).join(" or ");
+    throw invalid(`the ${role} key of ${place} is not ${lengths} hex digits`);
   };
   return { attestationPublicKey: key("attestation"), proposalPublicKey: key("proposal") };
 }
@@ -79,7 +90,24 @@ function readYaml(text: string): unknown {
   }
 }
 
-export function checkGenesis({ genesisTime, validators }: Genesis): void {
+function schemeOfKeys(validators: Genesis["validators"]): ChainParameters["scheme"] {
+  const sizeBytes = validators[0]?.attestationPublicKey.length ?? 0;
+  const scheme = schemeOfKey(sizeBytes);
+  if (!scheme) throw invalid(`a key of validator 0 is not ${KEY_SIZES.join(" or ")} bytes long`);
+  const at = validators.findIndex(
+    (keys) =>
+      keys.attestationPublicKey.length !== sizeBytes || keys.proposalPublicKey.length !== sizeBytes,
+  );
+  if (at < 0) return scheme;
+  throw invalid(
+    `a key of validator ${at} is not ${sizeBytes} bytes long, as the first key is; a chain has one signature scheme`,
+  );
+}
+
+/** Checks a genesis, and returns its parameters. */
+export function checkGenesis(genesis: Genesis): ChainParameters {
+  const { genesisTime, validators, attestationCommitteeCount } = genesis;
+  const { slotMs = DEFAULT_PARAMETERS.slotMs } = genesis;
   if (!Number.isInteger(genesisTime) || genesisTime < 0 || genesisTime > MAX_GENESIS_TIME)
     throw invalid(`the genesis time, ${genesisTime}, is not a time in whole Unix seconds`);
   if (validators.length < 1 || validators.length > VALIDATOR_REGISTRY_LIMIT) {
@@ -87,32 +115,69 @@ export function checkGenesis({ genesisTime, validators }: Genesis): void {
       `a chain has 1 to ${VALIDATOR_REGISTRY_LIMIT} validators, not ${validators.length}`,
     );
   }
-  const at = validators.findIndex(
-    (keys) =>
-      keys.attestationPublicKey.length !== PUBLIC_KEY_BYTES ||
-      keys.proposalPublicKey.length !== PUBLIC_KEY_BYTES,
-  );
-  if (at >= 0) throw invalid(`a key of validator ${at} is not ${PUBLIC_KEY_BYTES} bytes long`);
+  if (!Number.isInteger(slotMs) || !isSlotTime(slotMs))
+    throw invalid(`slotMs is ${slotMs}; ${SLOT_TIME_RULE}`);
+  const subnets = attestationCommitteeCount ?? 1;
+  if (!Number.isSafeInteger(subnets) || subnets < 1)
+    throw invalid(`the number of subnets, ${subnets}, is not a whole number from 1 up`);
+  return { scheme: schemeOfKeys(validators), slotMs, attestationCommitteeCount };
 }
 
-/** Settings that other clients obey. Here they are fixed, so another value would mean another chain. */
-function checkSettings(config: Mapping, { validators }: Genesis): void {
-  const slotTime = `this engine runs slots of ${SLOT_MS / 1000} seconds only`;
-  const settings = new Map<string, [expected: number, reason: string]>([
-    ["VALIDATOR_COUNT", [validators.length, `the list has ${validators.length} validators`]],
-    ["MILLISECONDS_PER_SLOT", [SLOT_MS, slotTime]],
-    ["SECONDS_PER_SLOT", [SLOT_MS / 1000, slotTime]],
-  ]);
-  for (const [name, value] of Object.entries(config)) {
-    const [expected, reason] = settings.get(name.trim().toUpperCase()) ?? [];
-    if (!reason || (typeof value === "string" && Number(value.replaceAll("_", "")) === expected))
-      continue;
-    throw invalid(`${name} is ${JSON.stringify(value)}, but ${reason}`);
+interface Setting {
+  /** As the file has it, for a message. */
+  readonly text: string;
+  /** `NaN` unless it is a plain decimal number. */
+  readonly value: number;
+}
+
+/** Every entry of this name. One in another case is read too, since to ignore it would change the chain. */
+function settings(config: Mapping, name: string): Setting[] {
+  const entries = Object.entries(config).filter(([key]) => key.trim().toUpperCase() === name);
+  return entries.map(([key, value]) => {
+    const digits = typeof value === "string" ? value.trim().replaceAll("_", "") : "";
+    return {
+      text: `${key} is ${JSON.stringify(value)}`,
+      value: /^\d+(\.\d+)?$/.test(digits) ? Number(digits) : Number.NaN,
+    };
+  });
+}
+
+/** The value on which all the entries agree, if there are any. */
+function agreedValue(
+  entries: readonly Setting[],
+  isValid: (value: number) => boolean,
+  rule: string,
+): number | undefined {
+  const [first] = entries;
+  for (const { text, value } of entries) {
+    if (!isValid(value)) throw invalid(`${text}; ${rule}`);
+    if (first && value !== first.value) throw invalid(`${first.text}, but ${text}; keep one`);
   }
+  return first?.value;
+}
+
+function readSlotMs(config: Mapping): number | undefined {
+  // Moving the point in the text avoids the rounding of a multiplication.
+  const inSeconds = settings(config, "SECONDS_PER_SLOT").map(({ text, value }) => ({
+    text,
+    value: Number(`${value}e3`),
+  }));
+  return agreedValue(
+    [...settings(config, "MILLISECONDS_PER_SLOT"), ...inSeconds],
+    isSlotTime,
+    SLOT_TIME_RULE,
+  );
+}
+
+function checkValidatorCount(config: Mapping, count: number): void {
+  const stated = ["VALIDATOR_COUNT", "NUM_VALIDATORS"].flatMap((name) => settings(config, name));
+  const wrong = stated.find(({ value }) => value !== count);
+  if (wrong) throw invalid(`${wrong.text}, but the list has ${count} validators`);
 }
 
 export function parseGenesis(text: string): Genesis {
-  if (text.includes("\0")) throw invalid("not UTF-8 text; if it is UTF-16, save it as UTF-8");
+  if (text.includes("\0"))
+    throw invalid("not the UTF-8 text of a config.yaml; if it is UTF-16, save it as UTF-8");
   try {
     return genesisOf(readYaml(text));
   } catch (error) {
@@ -128,22 +193,21 @@ function genesisOf(config: unknown): Genesis {
     throw invalid(`GENESIS_TIME is ${JSON.stringify(time)}; write Unix seconds, in digits alone`);
   const entries = field(config, "the file", "GENESIS_VALIDATORS", "genesis_validators");
   if (!Array.isArray(entries)) throw invalid("GENESIS_VALIDATORS is not a list");
-  const genesis = { genesisTime: Number(time), validators: entries.map(readKeys) };
-  checkGenesis(genesis);
-  checkSettings(config, genesis);
-  return { ...genesis, ...committeeCountOf(config) };
-}
-
-function committeeCountOf(config: Mapping): Pick<Genesis, "attestationCommitteeCount"> {
-  const names = Object.keys(config).filter((name) =>
-    /^\s*ATTESTATION_COMMITTEE_COUNT\s*$/i.test(name),
+  const slotMs = readSlotMs(config);
+  const subnets = agreedValue(
+    settings(config, "ATTESTATION_COMMITTEE_COUNT"),
+    (count) => Number.isSafeInteger(count) && count >= 1,
+    "write a number from 1 up, in digits alone",
   );
-  const [name, ...others] = names;
-  if (name === undefined) return {};
-  const count = field(config, "the file", name, ...others);
-  if (typeof count === "string" && /^0*[1-9]\d*$/.test(count.trim()))
-    return { attestationCommitteeCount: Number(count) };
-  throw invalid(`${name} is ${JSON.stringify(count)}; write a number from 1 up, in digits alone`);
+  const genesis = {
+    genesisTime: Number(time),
+    validators: entries.map(readKeys),
+    ...(slotMs && slotMs !== DEFAULT_PARAMETERS.slotMs && { slotMs }),
+    ...(subnets && { attestationCommitteeCount: subnets }),
+  };
+  checkGenesis(genesis);
+  checkValidatorCount(config, entries.length);
+  return genesis;
 }
 
 /** Reads a `config.yaml` in any client's spelling. Throws `INVALID_GENESIS`, or past 4 MiB `LIMIT_EXCEEDED`. */
@@ -152,18 +216,22 @@ export async function readGenesis(path: string): Promise<Genesis> {
   try {
     return parseGenesis(new TextDecoder().decode(bytes));
   } catch (error) {
+    const type = isText(bytes) ? undefined : firstValueIn(bytes)?.type;
+    // Even a genesis state is not enough, since it has neither the slot time nor the subnets.
+    if (type) throw invalid(`${path} holds a ${type} in SSZ; give the network's config.yaml`);
     throw invalid(`${path}: ${messageOf(error)}`);
   }
 }
 
 /** The text of a `config.yaml`. */
 export function formatGenesis(genesis: Genesis): string {
-  const { genesisTime, validators, attestationCommitteeCount: count } = genesis;
-  const settings = count === undefined ? "" : `ATTESTATION_COMMITTEE_COUNT: ${count}\n`;
+  const { genesisTime, validators, slotMs, attestationCommitteeCount: count } = genesis;
+  const slotTime = slotMs === undefined ? "" : `MILLISECONDS_PER_SLOT: ${slotMs}\n`;
+  const subnets = count === undefined ? "" : `ATTESTATION_COMMITTEE_COUNT: ${count}\n`;
   const entries = validators.map(
     (keys) =>
       `  - attestation_pubkey: "${toHex(keys.attestationPublicKey)}"\n` +
       `    proposal_pubkey: "${toHex(keys.proposalPublicKey)}"\n`,
   );
-  return `GENESIS_TIME: ${genesisTime}\n${settings}GENESIS_VALIDATORS:\n${entries.join("")}`;
+  return `GENESIS_TIME: ${genesisTime}\n${slotTime}${subnets}GENESIS_VALIDATORS:\n${entries.join("")}`;
 }

@@ -3,6 +3,7 @@ import type { ChainConstants } from "../../shared/merkle/roots.js";
 import { exponentialBackoff, onCode, retry } from "../../shared/retry.js";
 import { MAX_BLOCK_BYTES } from "../../shared/tasks/slab-block-layout.js";
 import { readFileLimited } from "../files/read-limited.js";
+import { type NamedBytes, signedBlockIn, stateIn } from "../files/read-ssz.js";
 import { type Anchor, checkpointAnchor } from "./anchor.js";
 import {
   BLOCK_ROUTE,
@@ -35,11 +36,13 @@ export interface CheckpointUrl {
 }
 
 const MAX_URLS = 16;
+/** With room for the framing of a response or of gossip. */
+const MAX_BLOCK_FILE_BYTES = 2 * MAX_BLOCK_BYTES;
 
 const ATTEMPTS = 5;
 const LONGEST_WAIT_MS = 30_000;
 const BACKOFF = exponentialBackoff(500, LONGEST_WAIT_MS);
-/** Finality moves every four seconds at most, so a few tries find a pair that belongs together. */
+/** Finality moves once a slot at most, so a few tries find a pair that belongs together. */
 const PAIR_ATTEMPTS = 5;
 
 async function anchorFrom(
@@ -104,9 +107,17 @@ function summaryOf(failures: readonly VerityError[]): VerityError {
   return new VerityError(code && !other ? code : "SOURCE_FAILED", message);
 }
 
-async function bytesOf(source: string | Uint8Array, limitBytes: number): Promise<Uint8Array> {
-  if (typeof source === "string") return readFileLimited(source, limitBytes, "INVALID_CHECKPOINT");
-  if (source.length <= limitBytes) return source;
+async function contentOf(
+  source: string | Uint8Array,
+  what: string,
+  limitBytes: number,
+): Promise<NamedBytes> {
+  if (typeof source === "string")
+    return {
+      name: `the checkpoint ${what} ${source}`,
+      bytes: await readFileLimited(source, limitBytes, "INVALID_CHECKPOINT"),
+    };
+  if (source.length <= limitBytes) return { name: `the checkpoint ${what}`, bytes: source };
   throw new VerityError(
     "LIMIT_EXCEEDED",
     `the checkpoint is over the limit of ${limitBytes} bytes`,
@@ -119,8 +130,10 @@ export async function loadCheckpoint(
   signal?: AbortSignal,
 ): Promise<Anchor> {
   if ("url" in source) return fetchAnchor(chain, source, signal);
-  const state = await bytesOf(source.state, MAX_STATE_BYTES);
+  const state = stateIn(await contentOf(source.state, "state", MAX_STATE_BYTES));
   const block =
-    source.block === undefined ? undefined : await bytesOf(source.block, MAX_BLOCK_BYTES);
+    source.block === undefined
+      ? undefined
+      : signedBlockIn(await contentOf(source.block, "block", MAX_BLOCK_FILE_BYTES));
   return checkpointAnchor(chain, state, block);
 }

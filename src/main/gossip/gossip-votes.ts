@@ -78,7 +78,10 @@ export class GossipVotes {
   /** Throws if the vote is refused. It never waits for a block. */
   async submit(kind: VoteKind, ssz: Uint8Array, keepSignature: boolean): Promise<void> {
     await this.#countInvalid(() =>
-      this.#take(decodeVote(kind, ssz), { keepSignature, repeats: true }),
+      this.#take(decodeVote(this.#deps.chainInfo.parameters.scheme, kind, ssz), {
+        keepSignature,
+        repeats: true,
+      }),
     );
   }
 
@@ -90,7 +93,7 @@ export class GossipVotes {
     keepSignature: boolean,
   ): Promise<GossipVerdict> {
     return this.#countInvalid(async () => {
-      const message = decodeVote(kind, ssz);
+      const message = decodeVote(this.#deps.chainInfo.parameters.scheme, kind, ssz);
       if (this.#taken.has(message.id)) return notNew();
       const take = (): Promise<boolean> => this.#take(message, { keepSignature, repeats: false });
       const missing = this.#missingBlock(message);

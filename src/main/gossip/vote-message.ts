@@ -1,10 +1,16 @@
 import { asBuffer, toHex } from "../../shared/bytes.js";
-import { type ErrorDetails, VerityError } from "../../shared/errors.js";
+import {
+  ALL_SCHEMES,
+  describeScheme,
+  type SignatureScheme,
+} from "../../shared/chain-parameters.js";
+import { decodeError, type ErrorDetails, VerityError } from "../../shared/errors.js";
 import { type Bitlist, bitlistOf } from "../../shared/ssz/bitlist.js";
 import {
   AttestationData,
+  containersOf,
   SignedAggregatedAttestation,
-  SignedAttestation,
+  type SignedAttestation,
   SingleMessageAggregate,
   TestSchemeSignedAttestation,
 } from "../../shared/ssz/containers.js";
@@ -21,17 +27,37 @@ export type VoteMessage = { readonly id: string; readonly sizeBytes: number } & 
   | { readonly kind: "attestation"; readonly signed: SignedAttestation }
 );
 
-/** The two signature schemes differ in length alone. */
-export function signedAttestationType(sizeBytes: number): typeof SignedAttestation {
-  const isTestScheme = sizeBytes === TestSchemeSignedAttestation.fixedSize;
-  return isTestScheme ? TestSchemeSignedAttestation : SignedAttestation;
+/** leansig has shorter signatures for tests, with keys of the usual size. */
+export function signedAttestationType(
+  scheme: SignatureScheme,
+  sizeBytes: number,
+): typeof SignedAttestation {
+  const isTestScheme =
+    scheme.name === "leansig" && sizeBytes === TestSchemeSignedAttestation.fixedSize;
+  return isTestScheme ? TestSchemeSignedAttestation : containersOf(scheme).SignedAttestation;
 }
 
-export function decodeVote(kind: VoteKind, ssz: Uint8Array): VoteMessage {
+/** The scheme whose `SignedAttestation` is this long, if there is one. */
+export function schemeOfAttestation(sizeBytes: number): SignatureScheme | undefined {
+  return ALL_SCHEMES.find(
+    (scheme) => signedAttestationType(scheme, sizeBytes).fixedSize === sizeBytes,
+  );
+}
+
+function decodeAttestation(scheme: SignatureScheme, ssz: Uint8Array): SignedAttestation {
+  const found = schemeOfAttestation(ssz.length);
+  if (found === scheme) return decodeSsz(signedAttestationType(scheme, ssz.length), ssz);
+  const what = found ? `is signed in ${describeScheme(found)}` : `has ${ssz.length} bytes`;
+  throw decodeError(
+    `the attestation ${what}, but this chain has ${describeScheme(scheme)}, with signatures of ${scheme.signatureBytes} bytes`,
+  );
+}
+
+export function decodeVote(scheme: SignatureScheme, kind: VoteKind, ssz: Uint8Array): VoteMessage {
   const decoded =
     kind === "aggregate"
       ? { kind, signed: decodeSsz(SignedAggregatedAttestation, ssz) }
-      : { kind, signed: decodeSsz(signedAttestationType(ssz.length), ssz) };
+      : { kind, signed: decodeAttestation(scheme, ssz) };
   return { ...decoded, id: messageId(kind, ssz), sizeBytes: ssz.length };
 }
 

@@ -1,12 +1,11 @@
 import { Hono } from "hono";
 import type { Database } from "../../index.js";
+import { intervalMsOf } from "../../shared/clock.js";
 import {
   FORK_DIGEST,
   HISTORICAL_ROOTS_LIMIT,
-  INTERVAL_MS,
   INTERVALS_PER_SLOT,
   MAX_LAG_SLOTS,
-  SLOT_MS,
 } from "../../shared/constants.js";
 import { METRICS_CONTENT_TYPE, MetricRegistry } from "../../shared/metric-registry.js";
 import { PACKAGE } from "../../shared/package.js";
@@ -15,14 +14,6 @@ import type { HttpNetwork, HttpOptions } from "./options.js";
 type SyncStatus = ReturnType<HttpNetwork["syncStatus"]>;
 
 const SYNC_STATUSES: readonly SyncStatus[] = ["idle", "syncing", "synced"];
-
-const SPEC = {
-  MILLISECONDS_PER_SLOT: SLOT_MS,
-  INTERVALS_PER_SLOT,
-  MILLISECONDS_PER_INTERVAL: INTERVAL_MS,
-  HISTORICAL_ROOTS_LIMIT,
-  FORK_DIGEST,
-};
 
 /** The routes that tell of the node, as opposed to its chain. */
 export function createNodeRoutes(db: Database, { network }: HttpOptions): Hono {
@@ -70,7 +61,15 @@ export function createNodeRoutes(db: Database, { network }: HttpOptions): Hono {
     .get("/lean/v0/genesis", (c) =>
       c.json({ genesis_time: db.genesisTime, validator_count: db.validatorCount }),
     )
-    .get("/lean/v0/config/spec", (c) => c.json(SPEC))
+    .get("/lean/v0/config/spec", (c) =>
+      c.json({
+        MILLISECONDS_PER_SLOT: db.slotMs,
+        INTERVALS_PER_SLOT,
+        MILLISECONDS_PER_INTERVAL: intervalMsOf(db),
+        HISTORICAL_ROOTS_LIMIT,
+        FORK_DIGEST,
+      }),
+    )
     .get("/metrics", async (c) => {
       const parts = [db.metrics(), metrics.render(), network?.metrics()];
       const text = (await Promise.all(parts)).join("");

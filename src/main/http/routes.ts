@@ -6,7 +6,7 @@ import type { BlockId, Database } from "../../index.js";
 import { parseBlockId } from "../../index.js";
 import { type ErrorCode, messageOf, VerityError } from "../../shared/errors.js";
 import { plainVotesOf } from "../../shared/ssz/attestation-data.js";
-import { BlockHeader, SignedBlock, State } from "../../shared/ssz/containers.js";
+import { BlockHeader, containersOf, SignedBlock } from "../../shared/ssz/containers.js";
 import { signedBlockOf } from "../../shared/ssz/signed-block.js";
 import { createDiagnosticRoutes } from "./diagnostic-routes.js";
 import { streamEvents } from "./event-stream.js";
@@ -105,7 +105,7 @@ function createRoutes(db: Database, options: HttpOptions): Hono<NodeEnv> {
     })
     .get("/lean/v0/states/:id", states, async (c) => {
       const state = await stored(c, "state", (id) => db.getState(id));
-      return sendContainer(c, State, state.ssz);
+      return sendContainer(c, containersOf(db.scheme).State, state.ssz);
     })
     .route("/lean/v0/modules", createModuleRoutes(db.modules))
     .route("/lean/v0", createDiagnosticRoutes(db, options, others))

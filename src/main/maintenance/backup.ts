@@ -73,8 +73,7 @@ export async function backUp(
         for (const table of CHAIN_TABLES) await copyTable(table, reader, copy, advance);
       });
       await upgradeFormat(copy);
-      const { chainFingerprint } = chainInfo.identity;
-      const { head } = (await loadChain(new TableReader(copy), chainFingerprint)).forkChoice;
+      const { head } = (await loadChain(new TableReader(copy), chainInfo)).forkChoice;
       return {
         head: { slot: head.slot, root: head.root },
         modules,

@@ -85,7 +85,7 @@ export async function verify(
   options: MaintenanceOptions,
 ): Promise<VerifyResult> {
   const { reader } = commit;
-  const loaded = await loadChain(reader, chainInfo.identity.chainFingerprint);
+  const loaded = await loadChain(reader, chainInfo);
   const { tree } = loaded.forkChoice;
   const lost = await findInTurns(commit.nodes(), ({ root }) => !tree.has(root));
   if (lost) throw missingRow(tables.parents, lost);

@@ -1,5 +1,6 @@
 import type { LimitFunction } from "p-limit";
 import { type BlockRef, refOf } from "../../shared/bytes.js";
+import type { SlotTiming } from "../../shared/clock.js";
 import { messageOf } from "../../shared/errors.js";
 import type { Cursor } from "../../shared/module-store/cursor.js";
 import type { Call, Manifest, UndoMarks } from "../../shared/modules/messages.js";
@@ -18,7 +19,7 @@ export interface DeliveryDeps {
   readonly store: StoreThread;
   readonly feed: ChainFeed;
   readonly logger: Logger;
-  readonly genesisTime: number;
+  readonly timing: SlotTiming;
   /** Where the module stands until its store has a cursor. */
   readonly first: Cursor;
   /** Lets only one version of the module commit or run `init` at a time. */
@@ -95,7 +96,7 @@ export class EventDelivery {
     if (this.#instance) return this.#instance;
     this.#instance = this.deps.store.spawn(this.deps.manifest);
     const instance = await this.#instance;
-    await instance.load(this.deps.genesisTime).catch((error: unknown) => {
+    await instance.load(this.deps.timing).catch((error: unknown) => {
       throw new Error(`loading failed: ${messageOf(error)}`);
     });
     return instance;

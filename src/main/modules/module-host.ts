@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import pLimit from "p-limit";
 import { ignore } from "../../shared/async.js";
 import type { BlockRef } from "../../shared/bytes.js";
+import type { SlotTiming } from "../../shared/clock.js";
 import { asVerityError, messageOf, requireInteger, VerityError } from "../../shared/errors.js";
 import { InFlight } from "../../shared/in-flight.js";
 import type { Rewind, RewindOptions } from "../../shared/module-store/rewind.js";
@@ -29,8 +30,8 @@ export interface ModuleHostDeps {
   readonly datadir?: string;
   readonly readOnly: boolean;
   readonly feed: ChainFeed;
+  readonly clock: SlotTiming;
   readonly chainInfo: {
-    readonly genesisTime: number;
     readonly constants: { readonly validators: Uint8Array };
   };
   readonly logger: Logger;
@@ -209,9 +210,10 @@ export class ModuleHost implements Modules {
   }
 
   #versionOf(manifest: Manifest): Omit<DeliveryDeps, "store" | "commitLock"> {
-    const { feed, logger, chainInfo } = this.#deps;
+    const { feed, logger, clock } = this.#deps;
+    const timing = { genesisTime: clock.genesisTime, slotMs: clock.slotMs };
     const first = firstCursor(feed, manifest);
-    return { manifest, feed, logger, genesisTime: chainInfo.genesisTime, first };
+    return { manifest, feed, logger, timing, first };
   }
 
   #servicesFor(name: string): ModuleServices {

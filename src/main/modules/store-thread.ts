@@ -53,7 +53,7 @@ export class StoreThread {
       });
     return {
       ended: death.signal,
-      load: (genesisTime) => thread.call(() => instance.load(genesisTime)),
+      load: (timing) => thread.call(() => instance.load(timing)),
       run: (calls) => thread.call(() => instance.run(calls)),
       commit: async (cursor, marks) => {
         this.summary = await this.#call(() => instance.commit(cursor, marks));

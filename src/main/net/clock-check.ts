@@ -1,10 +1,10 @@
 import { LRUCache } from "lru-cache";
 import type { BlockRef, Database, Root } from "../../index.js";
-import { INTERVAL_MS, SLOT_MS } from "../../shared/constants.js";
+import { intervalMsOf } from "../../shared/clock.js";
 
 const SAMPLES = 3;
 /** The warning is dropped if no block has confirmed it for this long. */
-const LASTS_MS = 16 * SLOT_MS;
+const LASTS_SLOTS = 16;
 
 /** Compares the clock with the times at which blocks arrive. Anyone can gossip, so a block counts once a Status names it. */
 export class ClockCheck {
@@ -22,17 +22,17 @@ export class ClockCheck {
   get problem(): string | undefined {
     const [least, most] = [Math.min(...this.#samplesMs), Math.max(...this.#samplesMs)];
     // Old blocks that are sent together say nothing of the clock.
-    const isSteady = this.#samplesMs.length === SAMPLES && most - least < SLOT_MS;
+    const isSteady = this.#samplesMs.length === SAMPLES && most - least < this.#db.slotMs;
     const offMs = Math.max(least, -most);
-    if (!isSteady || offMs <= INTERVAL_MS || performance.now() - this.#sampledAtMs > LASTS_MS)
-      return undefined;
+    const isStale = performance.now() - this.#sampledAtMs > LASTS_SLOTS * this.#db.slotMs;
+    if (!isSteady || offMs <= intervalMsOf(this.#db) || isStale) return undefined;
     const [side, cause] =
       least > 0 ? ["after", "fast, or the proposers are late"] : ["before", "slow"];
     return `blocks arrive ${(offMs / 1000).toFixed(1)} s ${side} their slots begin: this machine's clock is ${cause}`;
   }
 
   arrived({ root, slot }: BlockRef): void {
-    const delayMs = this.#db.millisecondsSinceGenesis() - slot * SLOT_MS;
+    const delayMs = this.#db.millisecondsSinceGenesis() - slot * this.#db.slotMs;
     if (!this.#delaysMs.has(root)) this.#delaysMs.set(root, delayMs);
   }
 

@@ -1,4 +1,5 @@
 import type { SyncProgress } from "../../index.js";
+import { describeScheme } from "../../shared/chain-parameters.js";
 import type { NetworkContext } from "./network-context.js";
 
 /** Why a node cannot get on. It keeps trying. */
@@ -88,8 +89,20 @@ function problemOf(net: NetworkContext): NetworkProblem | undefined {
   return fault && { code, message: `sync is stalled: ${fault.peer}: ${fault.message}` };
 }
 
+/** A peer may pass on anyone's votes, so their scheme only explains a problem that has other evidence. */
+function withOtherScheme({ db, peers }: NetworkContext, problem: NetworkProblem): NetworkProblem {
+  const peer = peers.trusted.find(({ voteScheme = db.scheme }) => voteScheme !== db.scheme);
+  if (!peer?.voteScheme || problem.code === "CLOCK_OFF") return problem;
+  const schemes = `${peer.id} sends votes of ${describeScheme(peer.voteScheme)}, and this chain has ${describeScheme(db.scheme)}`;
+  return { ...problem, message: `${problem.message}; ${schemes}` };
+}
+
 export function networkStatusOf(net: NetworkContext): NetworkStatus {
   const { progress } = net.sync;
   const problem = progress?.blocksPerSecond ? undefined : problemOf(net);
-  return { peers: net.peers.connected.length, progress, problem };
+  return {
+    peers: net.peers.connected.length,
+    progress,
+    problem: problem && withOtherScheme(net, problem),
+  };
 }

@@ -1,4 +1,4 @@
-import { PeerScore, type PeerStatus, type Root } from "../../index.js";
+import { PeerScore, type PeerStatus, type Root, type SignatureScheme } from "../../index.js";
 import type { Direction, MessageKind } from "../../shared/net/messages.js";
 import type { PeerInfo } from "../../shared/net/peer-info.js";
 import type { Conflict } from "./finality-conflict.js";
@@ -34,6 +34,8 @@ export class PeerRecord {
   /** The last head that it reported of those that are stored here. */
   storedHead: Root | undefined;
   conflict: Conflict | undefined;
+  /** That of the last attestation that it delivered. A Status does not tell the scheme. */
+  voteScheme: SignatureScheme | undefined;
 
   constructor(id: string) {
     this.id = id;

@@ -6,7 +6,6 @@ import {
   type PeerStatus,
   type SyncPeer,
 } from "../../index.js";
-import { SLOT_MS } from "../../shared/constants.js";
 import { MAX_REMEMBERED_PEERS, MAX_STRANGERS } from "../../shared/net/limits.js";
 import type { Direction } from "../../shared/net/messages.js";
 import { TokenBucket } from "../../shared/net/token-bucket.js";
@@ -20,7 +19,7 @@ type Fault = Pick<PeerFault, "code" | "message">;
 /** The penalty for invalid gossip, charged once per interval so that only a long flood bans. */
 const INVALID_GOSSIP = { points: 0.25, everyMs: 25 };
 /** For so long after a listed peer has delivered a block or a new head, invalid gossip costs it nothing. */
-const DELIVERS_MS = 8 * SLOT_MS;
+const DELIVERS_SLOTS = 8;
 /** Two nodes with one key displace each other at a peer each time that one redials. */
 const EARLY_CLOSE = { ms: 15_000, count: 3 };
 
@@ -146,7 +145,7 @@ export class PeerTable {
     const [{ score }, nowMs] = [peer, performance.now()];
     this.#metrics.invalid.inc({ kind });
     if (!code || nowMs - peer.invalidAtMs < INVALID_GOSSIP.everyMs || score.isBanned) return;
-    const delivers = peer.isListed && nowMs - peer.deliveredMs < DELIVERS_MS;
+    const delivers = peer.isListed && nowMs - peer.deliveredMs < DELIVERS_SLOTS * this.#db.slotMs;
     const fault = { code, message: `it passed on an invalid ${kind}: ${message}` };
     peer.invalidAtMs = nowMs;
     score.penalize(delivers ? 0 : INVALID_GOSSIP.points, fault, Number.NEGATIVE_INFINITY);

@@ -2,6 +2,7 @@ import { type BlockRef, identifyBlock } from "../../index.js";
 import { sameBytes } from "../../shared/bytes.js";
 import { messageOf } from "../../shared/errors.js";
 import { pause } from "../../shared/retry.js";
+import { schemeOfAttestation } from "../gossip/vote-message.js";
 import { fetchMissingBlock } from "./fetch-blocks.js";
 import { forwardHead } from "./forward-head.js";
 import type { NetworkContext } from "./network-context.js";
@@ -27,6 +28,7 @@ function blockIn({ kind, ssz }: Message): BlockRef | undefined {
 async function submit(net: NetworkContext, { peer, kind, ssz }: Message): Promise<boolean> {
   const options = { source: peer.id, client: peer.client, keepSignature: net.keepSignature };
   const { verdict, missingRoot, ...fault } = await net.db.receiveGossip(kind, ssz, options);
+  if (kind === "attestation") peer.voteScheme = schemeOfAttestation(ssz.length) ?? peer.voteScheme;
   if (verdict === "reject") net.peers.countInvalid(peer, kind, fault);
   if (verdict === "accept" && kind === "block") peer.deliveredMs = performance.now();
   // Whoever sent the message has the block, or will soon.

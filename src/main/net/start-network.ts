@@ -3,7 +3,6 @@ import { LRUCache } from "lru-cache";
 import type { Database } from "../../index.js";
 import { deferred } from "../../shared/async.js";
 import { asBuffer } from "../../shared/bytes.js";
-import { SLOT_MS } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import type { MessageKind } from "../../shared/net/messages.js";
 import { transferCopy } from "../../shared/net/transfer-copy.js";
@@ -70,7 +69,7 @@ function listenerOf(net: NetworkContext): ThreadListener {
 async function runHeartbeat(net: NetworkContext): Promise<void> {
   const { db, peers, closing } = net;
   try {
-    for (let beat = 1; !closing.aborted; beat++, await pause(SLOT_MS / BEATS_PER_SLOT, closing)) {
+    for (let beat = 1; !closing.aborted; beat++, await pause(db.slotMs / BEATS_PER_SLOT, closing)) {
       db.checkHealth();
       dialListedPeers(net);
       if (beat % BEATS_PER_SLOT !== 0) continue;
@@ -84,7 +83,7 @@ async function runHeartbeat(net: NetworkContext): Promise<void> {
 
 /** Joins a network, and resolves once it listens. Ticking the database is left to the caller. */
 export async function startNetwork(db: Database, options: NetworkOptions = {}): Promise<Network> {
-  const { verifies, validatorCount, logger } = db;
+  const { verifies, validatorCount, slotMs, logger } = db;
   const { keepSignatures: keepSignature = true, trustGossip } = options;
   const config = await resolveNetworkOptions(options, db.attestationCommitteeCount);
   db.checkHealth();
@@ -107,7 +106,10 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
   };
   peers.list(config.bootnodes);
   await storeReports(net);
-  const identity = await thread.start({ ...config, verifies, validatorCount }, listenerOf(net));
+  const identity = await thread.start(
+    { ...config, verifies, validatorCount, slotMs },
+    listenerOf(net),
+  );
   if (!verifies) logger.warn(UNVERIFIED_NOTICE);
 
   // The gossip queue bounds its listeners.

@@ -1,3 +1,5 @@
+import { fromHex } from "../../shared/bytes.js";
+import { describeScheme } from "../../shared/chain-parameters.js";
 import { present, requireInteger, VerityError } from "../../shared/errors.js";
 import type { Components } from "../chain/database-components.js";
 import type { DatadirLock } from "../store/datadir-lock.js";
@@ -42,7 +44,7 @@ export interface SigningGuardDeps
 }
 
 const MAX_RESERVATIONS = 8192;
-/** 48 days: four times the slots that a chain's history holds, and far short of a Unix time. */
+/** Four times the slots that a chain's history holds, and far short of a Unix time. */
 const HORIZON_SLOTS = 2 ** 20;
 
 /** The only writer of `signing_watermarks`. It skips the commit queue, so that signing is prompt. */
@@ -120,6 +122,13 @@ export function createSigningGuard(
 
   async function importMarks(exported: WatermarkExport): Promise<number> {
     const wanted = slotsByKey(parseWatermarks(exported));
+    const { scheme } = chainInfo.parameters;
+    // A key that was cut short must not pass for a key of the other scheme, or it would guard nothing.
+    const foreign = [...wanted.keys()].find((key) => fromHex(key).length !== scheme.publicKeyBytes);
+    if (foreign) {
+      const message = `the key ${foreign} has ${fromHex(foreign).length} bytes, but this chain has ${describeScheme(scheme)}`;
+      throw new VerityError("INVALID_WATERMARKS", message);
+    }
     const rising = [...wanted].filter(([key, slot]) => slot > marks.slotOf(key));
     let otherKeys = marks.export().otherKeys?.length ?? 0;
     for (const [key, slot] of rising) {

@@ -1,5 +1,4 @@
 // A restored or copied datadir may have old watermarks, so these rules also use the clock and the chain.
-import { SLOT_MS } from "../../shared/constants.js";
 import { present, VerityError } from "../../shared/errors.js";
 import type { Components } from "../chain/database-components.js";
 import { type PublicKey, SIGNING_ROLES } from "../store/key-codecs.js";
@@ -18,7 +17,7 @@ export class SigningRules {
   constructor(deps: SigningRulesDeps, marks: WatermarkTable) {
     this.#deps = deps;
     this.#marks = marks;
-    this.#firstSlot = Math.floor(deps.clock.elapsedMs() / SLOT_MS) + 2;
+    this.#firstSlot = Math.floor(deps.clock.elapsedMs() / deps.clock.slotMs) + 2;
   }
 
   /** Throws `KEY_IN_USE` if another node was seen to sign for a validator that has this key. */
@@ -47,7 +46,7 @@ export class SigningRules {
 
   requireSignableSlot(slot: number): void {
     const { clock } = this.#deps;
-    if (slot * SLOT_MS - clock.elapsedMs() > SLOT_MS) {
+    if (slot * clock.slotMs - clock.elapsedMs() > clock.slotMs) {
       const now = clock.elapsedMs() < 0 ? "before genesis" : `at slot ${clock.slot()}`;
       const message = `slot ${slot} begins more than a slot from now; the clock is ${now}`;
       throw new VerityError("SLOT_NOT_DUE", message, { slot });

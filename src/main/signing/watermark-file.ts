@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
-import { PUBLIC_KEY_BYTES, VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
+import { ALL_SCHEMES } from "../../shared/chain-parameters.js";
+import { VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
 import { VerityError } from "../../shared/errors.js";
 import {
   type KeyPlace,
@@ -37,7 +38,7 @@ export interface WatermarkExport {
 /** As many keys as a full registry has. */
 export const MAX_OTHER_KEYS = SIGNING_ROLES.length * VALIDATOR_REGISTRY_LIMIT;
 
-const KEY_DIGITS = 2 * PUBLIC_KEY_BYTES;
+const KEY_DIGITS = ALL_SCHEMES.map(({ publicKeyBytes }) => 2 * publicKeyBytes);
 
 /** Made on demand, since loading zod would slow the start of every program. */
 function exportSchema() {
@@ -48,8 +49,12 @@ function exportSchema() {
     .string()
     .trim()
     .toLowerCase()
-    .regex(new RegExp(`^(0x)?[0-9a-f]{${KEY_DIGITS}}$`), `expected ${KEY_DIGITS} hex digits`)
-    .transform((text): PublicKey => `0x${text.slice(-KEY_DIGITS)}`);
+    .transform((text) => text.replace(/^0x/, ""))
+    .refine(
+      (digits) => /^[0-9a-f]*$/.test(digits) && KEY_DIGITS.includes(digits.length),
+      `expected ${KEY_DIGITS.join(" or ")} hex digits`,
+    )
+    .transform((digits): PublicKey => `0x${digits}`);
 
   return z.object({
     format: z.literal("verity-db-watermarks"),

@@ -1,5 +1,5 @@
 import { toHex } from "../../shared/bytes.js";
-import { keyOf } from "../../shared/ssz/state-bytes.js";
+import { keyOf } from "../../shared/ssz/registry.js";
 import { type KeyPlace, type PublicKey, SIGNING_ROLES } from "../store/key-codecs.js";
 import type { Watermark, WatermarkExport, WatermarkRow } from "./watermark-file.js";
 

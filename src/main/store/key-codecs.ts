@@ -7,7 +7,7 @@ import {
   toHex,
   writeRoot,
 } from "../../shared/bytes.js";
-import { PUBLIC_KEY_BYTES } from "../../shared/constants.js";
+import { schemeOfKey } from "../../shared/chain-parameters.js";
 import { decodeError } from "../../shared/errors.js";
 
 export interface KeyCodec<Key> {
@@ -20,7 +20,7 @@ export interface KeyCodec<Key> {
 /** The two keys that a validator signs with. */
 export type SigningRole = "attestation" | "proposal";
 
-/** `0x` and 104 lower-case hex digits. */
+/** `0x` and 104 or 64 lower-case hex digits. */
 export type PublicKey = `0x${string}`;
 
 /** A key's validator index and role. */
@@ -84,7 +84,7 @@ export const signingKey: KeyCodec<KeyPlace | PublicKey> = {
       ? fromHex(key)
       : numbered(key.validator, 1).fill(SIGNING_ROLES.indexOf(key.role), NUMBER_BYTES),
   decode: (bytes) => {
-    if (bytes.length === PUBLIC_KEY_BYTES) return toHex(bytes);
+    if (schemeOfKey(bytes.length)) return toHex(bytes);
     const validator = numberOf(bytes, 1);
     const role = SIGNING_ROLES[bytes.readUInt8(NUMBER_BYTES)];
     if (!role) throw decodeError("the key has an unknown role");

@@ -8,6 +8,12 @@ import {
   uint64Bytes,
   ZERO_ROOT,
 } from "../../shared/bytes.js";
+import {
+  DEFAULT_PARAMETERS,
+  isSlotTime,
+  type SignatureScheme,
+  schemeOfKey,
+} from "../../shared/chain-parameters.js";
 import { decodeError } from "../../shared/errors.js";
 import {
   ATTESTATION_DATA_BYTES,
@@ -98,7 +104,7 @@ export const tables = {
 
 export const FAMILIES: readonly FamilySpec[] = Object.values(tables);
 
-/** Proofs are kept at least this many slots back from the head: a day. */
+/** Proofs are kept at least this many slots back from the head: a day, if a slot has 4 s. */
 export const PROOF_RETENTION_SLOTS = 21_600;
 
 /** How many slots back from the head proofs are kept. */
@@ -117,12 +123,32 @@ const keepProofs = fixed<KeepProofs>(
   },
 );
 
+const signatureScheme = fixed<SignatureScheme>(
+  8,
+  ({ publicKeyBytes }) => uint64Bytes(publicKeyBytes),
+  (bytes) => {
+    const scheme = schemeOfKey(readUint64(bytes, 0));
+    if (scheme) return scheme;
+    throw decodeError("no signature scheme has keys of that size");
+  },
+);
+
+const slotTime = fixed<number>(8, uint64Bytes, (bytes) => {
+  const slotMs = readUint64(bytes, 0);
+  if (isSlotTime(slotMs)) return slotMs;
+  throw decodeError(`a slot cannot last ${slotMs} ms`);
+});
+
 /** The rows of `metadata`, by their keys. */
 export interface Metadata {
   readonly schema_version: number;
   readonly chain_fingerprint: Root;
   readonly fork_version: number;
   readonly ssz_schema_digest: Root;
+  readonly public_key_bytes: SignatureScheme;
+  readonly milliseconds_per_slot: number;
+  /** 0 if the genesis names none. */
+  readonly attestation_committee_count: number;
   readonly head: Root;
   readonly head_start: Root;
   readonly safe_target: Root;
@@ -139,6 +165,9 @@ export const metadataValues: { [Name in keyof Metadata]: ValueCodec<Metadata[Nam
   chain_fingerprint: root,
   fork_version: uint64,
   ssz_schema_digest: root,
+  public_key_bytes: signatureScheme,
+  milliseconds_per_slot: slotTime,
+  attestation_committee_count: uint64,
   head: root,
   head_start: root,
   safe_target: root,
@@ -152,6 +181,9 @@ export const metadataValues: { [Name in keyof Metadata]: ValueCodec<Metadata[Nam
 
 /** What it means when one of these rows is absent. */
 export const metadataDefaults: Partial<Metadata> = {
+  public_key_bytes: DEFAULT_PARAMETERS.scheme,
+  milliseconds_per_slot: DEFAULT_PARAMETERS.slotMs,
+  attestation_committee_count: 0,
   keep_proofs: PROOF_RETENTION_SLOTS,
   head_start: ZERO_ROOT,
   peer_reports: [],

@@ -1,16 +1,13 @@
 import { ROOT_BYTES, type Root, readRoot } from "../bytes.js";
-import {
-  HISTORICAL_ROOTS_LIMIT,
-  PUBLIC_KEY_BYTES,
-  VALIDATOR_REGISTRY_LIMIT,
-} from "../constants.js";
+import { HISTORICAL_ROOTS_LIMIT, VALIDATOR_REGISTRY_LIMIT } from "../constants.js";
 import {
   ATTESTATION_DATA,
   type AttestationBytes,
   HEADER,
   readAttestations,
 } from "../ssz/block-bytes.js";
-import { type DiffFields, type StateFields, VALIDATOR_BYTES } from "../ssz/state-bytes.js";
+import { schemeOfRegistry, validatorBytes } from "../ssz/registry.js";
+import type { DiffFields, StateFields } from "../ssz/state-bytes.js";
 import { heightFor, type MerkleBatch, type MerkleNode, merkle } from "./batch-hasher.js";
 import { type Frontier, frontierOf, historyNode } from "./incremental-root.js";
 
@@ -73,16 +70,18 @@ export const bodyRoot = (body: Buffer): Root =>
   rootOf((batch) => bodyNode(batch, readAttestations(body)));
 
 function registryRoot(validators: Uint8Array): Buffer {
+  const scheme = schemeOfRegistry(validators);
+  const keyBytes = scheme.publicKeyBytes;
   return merkle.roots((batch) => {
-    const key = (at: number): MerkleNode =>
-      batch.pair(
-        batch.chunk(validators, at),
-        batch.chunk(validators, at + ROOT_BYTES, PUBLIC_KEY_BYTES - ROOT_BYTES),
-      );
+    const key = (at: number): MerkleNode => {
+      const first = batch.chunk(validators, at);
+      if (keyBytes === ROOT_BYTES) return first;
+      return batch.pair(first, batch.chunk(validators, at + ROOT_BYTES, keyBytes - ROOT_BYTES));
+    };
     const nodes: MerkleNode[] = [];
-    for (let at = 0; at < validators.length; at += VALIDATOR_BYTES) {
-      const index = batch.chunk(validators, at + 2 * PUBLIC_KEY_BYTES, 8);
-      nodes.push(batch.container([key(at), key(at + PUBLIC_KEY_BYTES), index]));
+    for (let at = 0; at < validators.length; at += validatorBytes(scheme)) {
+      const index = batch.chunk(validators, at + 2 * keyBytes, 8);
+      nodes.push(batch.container([key(at), key(at + keyBytes), index]));
     }
     const count = nodes.length;
     return [batch.withLength(batch.tree(nodes, REGISTRY_HEIGHT), count)];

@@ -38,6 +38,8 @@ export interface ModuleBlock extends BlockRef {
 export interface ModuleChain {
   /** The start of slot 0, in Unix seconds. */
   readonly genesisTime: number;
+  /** The length of a slot. Slot `n` starts at `genesisTime * 1000 + n * slotMs` Unix milliseconds. */
+  readonly slotMs: number;
   /** Rebuilds the state after the block. There is none below the anchor. */
   state(): State | undefined;
   /** The registry. It never changes, so it is known below the anchor too. */

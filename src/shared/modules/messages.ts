@@ -1,5 +1,6 @@
 import type { ProxyMarked } from "comlink";
 import type { BlockRef, Root } from "../bytes.js";
+import type { SlotTiming } from "../clock.js";
 import type { Cursor } from "../module-store/cursor.js";
 import type { StoreSummary } from "../module-store/lmdb-file.js";
 import type { StoreSnapshot } from "../module-store/snapshot.js";
@@ -55,7 +56,7 @@ export interface CallWrites extends CallResults {
 
 /** What a module's process does for its store's thread. */
 export interface ModuleProcessApi {
-  load(manifest: Manifest, genesisTime: number): Promise<void>;
+  load(manifest: Manifest, timing: SlotTiming): Promise<void>;
   run(calls: readonly Call[], usedBytes: number): Promise<CallWrites>;
   forgetReads(): void;
 }
@@ -83,7 +84,7 @@ export interface ProcessEnd {
 
 /** One process of a module, as its store's thread offers it to the main thread. */
 export interface ModuleInstanceApi {
-  load(genesisTime: number): Promise<void>;
+  load(timing: SlotTiming): Promise<void>;
   run(calls: readonly Call[]): Promise<CallResults>;
   /** Commits the writes of the last `run`. */
   commit(cursor: Cursor, marks: UndoMarks | undefined): Promise<StoreSummary>;

@@ -1,6 +1,7 @@
 // Every bound of the network. docs/network.md states them.
 import { MIB } from "../constants.js";
 import { exponentialBackoff } from "../retry.js";
+import type { NodeConfig } from "./messages.js";
 import type { Rate } from "./token-bucket.js";
 
 export const KIB = 1024;
@@ -42,16 +43,16 @@ export const GOSSIP_QUEUE_BYTES = 16 * MIB;
 /** The gossip that may wait to be sent to one peer. */
 export const GOSSIP_OUTBOX_BYTES = 16 * MIB;
 
-/** An honest peer relays a vote for each validator in a slot of 4 s, and a few other messages. */
-export function gossipMessageRate(validators: number): Rate {
-  const perSlot = 256 + 2 * validators;
-  return { burst: 4 * perSlot, perSecond: perSlot / 4 };
+/** An honest peer relays a vote for each validator in a slot, and a few other messages. */
+export function gossipMessageRate({ validatorCount, slotMs }: NodeConfig): Rate {
+  const perSlot = 256 + 2 * validatorCount;
+  return { burst: 4 * perSlot, perSecond: (1000 * perSlot) / slotMs };
 }
 
 /** Room in each slot for a few blocks, each subnet's aggregates and every validator's vote. */
-export function gossipByteRate(validators: number, subnets: number): Rate {
-  const perSlot = 4 * MIB + subnets * 512 * KIB + validators * 4 * KIB;
-  return { burst: 64 * MIB, perSecond: perSlot / 4 };
+export function gossipByteRate({ validatorCount, subnets, slotMs }: NodeConfig): Rate {
+  const perSlot = 4 * MIB + subnets * 512 * KIB + validatorCount * 4 * KIB;
+  return { burst: 64 * MIB, perSecond: (1000 * perSlot) / slotMs };
 }
 
 /** Peers that have left, and whose scores are kept. */

@@ -13,6 +13,7 @@ export interface NodeConfig {
   /** Whether the database checks proofs, so that anyone's data may be taken. */
   readonly verifies: boolean;
   readonly validatorCount: number;
+  readonly slotMs: number;
   readonly subnets: number;
 }
 

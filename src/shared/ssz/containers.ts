@@ -8,18 +8,17 @@ import {
   UintBigintType,
   type ValueOf,
 } from "@chainsafe/ssz";
+import { type SchemeName, SIGNATURE_SCHEMES, type SignatureScheme } from "../chain-parameters.js";
 import {
   HISTORICAL_ROOTS_LIMIT,
   MAX_PROOF_BYTES,
   MAX_REQUEST_BLOCKS,
-  PUBLIC_KEY_BYTES,
   VALIDATOR_REGISTRY_LIMIT,
 } from "../constants.js";
 
 // A bigint throughout, since a valid vote can name any slot up to 2^64 − 1.
 const uint64 = new UintBigintType(8);
 const bytes32 = new ByteVectorType(32);
-const publicKey = new ByteVectorType(PUBLIC_KEY_BYTES);
 const proofBytes = new ByteListType(MAX_PROOF_BYTES);
 const validatorBits = new BitListType(VALIDATOR_REGISTRY_LIMIT);
 const rootsBySlot = new ListCompositeType(bytes32, HISTORICAL_ROOTS_LIMIT);
@@ -99,51 +98,74 @@ export const SignedAggregatedAttestation = new ContainerType({
 /** A value of the container of this name. */
 export type SignedAggregatedAttestation = ValueOf<typeof SignedAggregatedAttestation>;
 
-const attestationFields = { validatorIndex: uint64, data: AttestationData };
-
-/** One validator's vote. The signature is opaque here, so the root is not the protocol's. */
-export const SignedAttestation = new ContainerType({
-  ...attestationFields,
-  signature: new ByteVectorType(2536),
-});
-/** A value of the container of this name, in either signature scheme. */
-export type SignedAttestation = ValueOf<typeof SignedAttestation>;
-
-/** `SignedAttestation` with the shorter signature of the protocol's test scheme. */
-export const TestSchemeSignedAttestation = new ContainerType({
-  ...attestationFields,
-  signature: new ByteVectorType(424),
-});
-
-/** An entry of the registry; `index` is its position. */
-export const Validator = new ContainerType({
-  attestationPublicKey: publicKey,
-  proposalPublicKey: publicKey,
-  index: uint64,
-});
-/** A value of the container of this name. */
-export type Validator = ValueOf<typeof Validator>;
-
 /** The chain's start, in Unix seconds. */
 export const GenesisConfig = new ContainerType({ genesisTime: uint64 });
 /** A value of the container of this name. */
 export type GenesisConfig = ValueOf<typeof GenesisConfig>;
 
-/** The consensus state. */
-export const State = new ContainerType({
-  config: GenesisConfig,
-  slot: uint64,
-  latestBlockHeader: BlockHeader,
-  latestJustified: Checkpoint,
-  latestFinalized: Checkpoint,
-  historicalBlockHashes: rootsBySlot,
-  justifiedSlots,
-  validators: new ListCompositeType(Validator, VALIDATOR_REGISTRY_LIMIT),
-  justificationsRoots: rootsBySlot,
-  justificationsValidators: tallies,
-});
-/** A value of the container of this name. */
+function signedAttestationWith(signatureBytes: number) {
+  const signature = new ByteVectorType(signatureBytes);
+  return new ContainerType({ validatorIndex: uint64, data: AttestationData, signature });
+}
+
+function defineContainers({ publicKeyBytes, signatureBytes }: SignatureScheme) {
+  const publicKey = new ByteVectorType(publicKeyBytes);
+  const Validator = new ContainerType({
+    attestationPublicKey: publicKey,
+    proposalPublicKey: publicKey,
+    index: uint64,
+  });
+  const State = new ContainerType({
+    config: GenesisConfig,
+    slot: uint64,
+    latestBlockHeader: BlockHeader,
+    latestJustified: Checkpoint,
+    latestFinalized: Checkpoint,
+    historicalBlockHashes: rootsBySlot,
+    justifiedSlots,
+    validators: new ListCompositeType(Validator, VALIDATOR_REGISTRY_LIMIT),
+    justificationsRoots: rootsBySlot,
+    justificationsValidators: tallies,
+  });
+  return { Validator, State, SignedAttestation: signedAttestationWith(signatureBytes) };
+}
+
+const leansig = defineContainers(SIGNATURE_SCHEMES.leansig);
+
+/** One validator's vote, in the leansig scheme. The signature is opaque here, so the root is not the protocol's. */
+export const SignedAttestation = leansig.SignedAttestation;
+/** A value of the container of this name, in any signature scheme. */
+export type SignedAttestation = ValueOf<typeof SignedAttestation>;
+
+/** `SignedAttestation` with the shorter signature that leansig has for tests. */
+export const TestSchemeSignedAttestation = signedAttestationWith(424);
+
+/** An entry of the registry, in the leansig scheme; `index` is its position. */
+export const Validator = leansig.Validator;
+/** A value of the container of this name, in any signature scheme. */
+export type Validator = ValueOf<typeof Validator>;
+
+/** The consensus state, in the leansig scheme. */
+export const State = leansig.State;
+/** A value of the container of this name, in any signature scheme. */
 export type State = ValueOf<typeof State>;
+
+/** The containers that hold a key or a signature. All others are the same in both schemes. */
+export interface SchemeContainers {
+  /** An entry of the registry. */
+  readonly Validator: typeof Validator;
+  /** The consensus state. */
+  readonly State: typeof State;
+  /** One validator's vote. */
+  readonly SignedAttestation: typeof SignedAttestation;
+}
+
+const CONTAINERS = { leansig, leanvm: defineContainers(SIGNATURE_SCHEMES.leanvm) };
+
+/** The containers of a signature scheme, such as `db.scheme` or `"leanvm"`. */
+export function containersOf(scheme: SignatureScheme | SchemeName): SchemeContainers {
+  return CONTAINERS[typeof scheme === "string" ? scheme : scheme.name];
+}
 
 /** The fields of a post-state that no header or parent link implies. For storage only. */
 export const StateDiff = new ContainerType({

@@ -1,11 +1,11 @@
 import type { Type } from "@chainsafe/ssz";
+import type { SchemeName } from "../chain-parameters.js";
 import {
   AggregatedAttestation,
   Block,
+  containersOf,
   SignedAggregatedAttestation,
-  SignedAttestation,
   SignedBlock,
-  State,
   Status,
   TestSchemeSignedAttestation,
 } from "./containers.js";
@@ -21,13 +21,15 @@ export type SszTypeName =
   | "TestSchemeSignedAttestation"
   | "Status";
 
-export const SSZ_TYPES: Readonly<Record<SszTypeName, Type<unknown>>> = {
-  SignedBlock,
-  Block,
-  State,
-  SignedAggregatedAttestation,
-  AggregatedAttestation,
-  SignedAttestation,
-  TestSchemeSignedAttestation,
-  Status,
-};
+export function sszTypeOf(name: SszTypeName, scheme: SchemeName = "leansig"): Type<unknown> {
+  const types = {
+    SignedBlock,
+    Block,
+    SignedAggregatedAttestation,
+    AggregatedAttestation,
+    TestSchemeSignedAttestation,
+    Status,
+    ...containersOf(scheme),
+  };
+  return types[name];
+}

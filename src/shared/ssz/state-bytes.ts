@@ -1,21 +1,13 @@
 import type { BlockRef } from "../bytes.js";
 import { ROOT_BYTES } from "../bytes.js";
-import {
-  HISTORICAL_ROOTS_LIMIT,
-  PUBLIC_KEY_BYTES,
-  VALIDATOR_REGISTRY_LIMIT,
-} from "../constants.js";
+import type { SignatureScheme } from "../chain-parameters.js";
+import { HISTORICAL_ROOTS_LIMIT, VALIDATOR_REGISTRY_LIMIT } from "../constants.js";
 import { decodeError } from "../errors.js";
 import { checkBitlist } from "./bitlist.js";
 import { readCheckpoint } from "./block-bytes.js";
 import { State, StateDiff } from "./containers.js";
 import { Layout, type Pieces } from "./layout.js";
-
-export const VALIDATOR_BYTES = 112;
-
-export function countValidators({ validators }: { readonly validators: Uint8Array }): number {
-  return validators.length / VALIDATOR_BYTES;
-}
+import { schemeOfRegistry, validatorBytes } from "./registry.js";
 
 const stateLayout = new Layout(State);
 const diffLayout = new Layout(StateDiff);
@@ -37,11 +29,12 @@ function checkJustifications(fields: StateFields | DiffFields): void {
   checkBitlist(fields.justificationsValidators, HISTORICAL_ROOTS_LIMIT * VALIDATOR_REGISTRY_LIMIT);
 }
 
-/** Accepts exactly the canonical encodings of a `State`. */
+/** Accepts exactly the canonical encodings of a `State`, in either signature scheme. */
 export function splitState(bytes: Uint8Array): StateFields {
   const fields = stateLayout.split(bytes);
   checkList(fields.historicalBlockHashes, ROOT_BYTES, HISTORICAL_ROOTS_LIMIT, "the history");
-  checkList(fields.validators, VALIDATOR_BYTES, VALIDATOR_REGISTRY_LIMIT, "the registry");
+  const entryBytes = validatorBytes(schemeOfRegistry(fields.validators));
+  checkList(fields.validators, entryBytes, VALIDATOR_REGISTRY_LIMIT, "the registry");
   checkJustifications(fields);
   return fields;
 }
@@ -69,12 +62,5 @@ export function readCheckpoints(fields: DiffFields | StateFields): Checkpoints {
   return { justified: readCheckpoint(latestJustified), finalized: readCheckpoint(latestFinalized) };
 }
 
-/** A validator's public key within a state's `validators`. It is empty if there is no such index. */
-export function keyOf(
-  registry: Uint8Array,
-  index: number,
-  role: "attestation" | "proposal",
-): Uint8Array {
-  const at = index * VALIDATOR_BYTES + (role === "proposal" ? PUBLIC_KEY_BYTES : 0);
-  return registry.subarray(at, at + PUBLIC_KEY_BYTES);
-}
+export const schemeOfState = (ssz: Uint8Array): SignatureScheme =>
+  schemeOfRegistry(stateLayout.split(ssz).validators);

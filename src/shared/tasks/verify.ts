@@ -3,13 +3,13 @@ import { messageOf, VerityError } from "../errors.js";
 import { attestationDataRoot } from "../merkle/roots.js";
 import { setBitIndexes } from "../ssz/bitlist.js";
 import { ATTESTATION_DATA, type AttestationBytes, HEADER, proofOf } from "../ssz/block-bytes.js";
-import { keyOf } from "../ssz/state-bytes.js";
+import { keyOf } from "../ssz/registry.js";
 import type { VerifyBlockTask, VerifyVoteTask } from "./messages.js";
 import { type DecodedBlock, readRecord } from "./slab-block-layout.js";
 
 /** That the holders of `publicKeys` signed `message` for `slot`. */
 export interface SignedClaim {
-  /** Ascending by validator, 52 bytes each. */
+  /** Ascending by validator, of 52 or 32 bytes as the chain's scheme has them. */
   readonly publicKeys: readonly Uint8Array[];
   /** The root of the vote or the block. */
   readonly message: Uint8Array;

@@ -85,6 +85,7 @@ export function applyBlock(
   };
 
   checkAttestationCount(block);
+  if (parent.tallyError) throw parent.tallyError;
   for (const attestation of attestations) {
     state = applyAttestation(state, history, validatorCount, attestation, listener);
   }

@@ -9,12 +9,14 @@ import {
   writeUint64,
   ZERO_ROOT,
 } from "../bytes.js";
+import { VerityError } from "../errors.js";
 import type { Frontier } from "../merkle/incremental-root.js";
 import { type ChainConstants, headerRoot, stateRoot } from "../merkle/roots.js";
-import { type Bitlist, mergeBits, setBit, sliceBitlist } from "../ssz/bitlist.js";
+import { type Bitlist, bitCount, mergeBits, setBit, sliceBitlist } from "../ssz/bitlist.js";
 import { HEADER, readCheckpoint, withStateRoot, writeCheckpoint } from "../ssz/block-bytes.js";
 import { OFFSET_BYTES } from "../ssz/layout.js";
-import { countValidators, joinState, type StateFields, splitDiff } from "../ssz/state-bytes.js";
+import { countValidators } from "../ssz/registry.js";
+import { joinState, type StateFields, splitDiff } from "../ssz/state-bytes.js";
 import { History } from "./history.js";
 
 /** The votes so far for a target that is not yet justified. */
@@ -41,6 +43,8 @@ export interface PostState extends Justifications {
   readonly block: BlockRef;
   readonly history: History;
   readonly validatorCount: number;
+  /** Rejects any block on this state, once the transition comes to the attestations. */
+  readonly tallyError?: VerityError;
 }
 
 /** The result keeps the history's bytes in `fields`, so they must not change. */
@@ -71,12 +75,30 @@ export function readPostState(
   };
 }
 
+/** Only a state from outside can break these rules: the transition keeps them. */
+export function findTallyError(fields: StateFields): VerityError | undefined {
+  const { justificationsRoots: roots, justificationsValidators: voters } = fields;
+  const [tallies, validators] = [roots.length / ROOT_BYTES, countValidators(fields)];
+  if (bitCount(voters) !== tallies * validators) {
+    const message = `the state has ${bitCount(voters)} justifications_validators for ${tallies} roots and ${validators} validators`;
+    return new VerityError("JUSTIFICATION_VOTES_LENGTH_MISMATCH", message);
+  }
+  for (let at = 0; at < tallies; at++) {
+    if (readRoot(roots, at * ROOT_BYTES) !== ZERO_ROOT) continue;
+    return new VerityError(
+      "ZERO_HASH_JUSTIFICATION_ROOT",
+      `the state's justifications_roots[${at}] is zero`,
+    );
+  }
+  return undefined;
+}
+
 /** Reads any `State` as a block's parent. The state root in its header may be zero or filled in. */
 export function readPreState(fields: StateFields, constants: ChainConstants): PostState {
   const latest = fields.latestBlockHeader;
   const isFilledIn = readRoot(latest, HEADER.stateRoot) !== ZERO_ROOT;
   const header = isFilledIn ? latest : withStateRoot(latest, stateRoot(fields, constants));
-  return readPostState(fields, headerRoot(header));
+  return { ...readPostState(fields, headerRoot(header)), tallyError: findTallyError(fields) };
 }
 
 /** Where the fields of a `StateDiff` lie. Its three lists have their offsets there. */

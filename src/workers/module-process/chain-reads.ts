@@ -1,6 +1,8 @@
 import type { Root } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import { HostError } from "../../shared/module-store/host-error.js";
+import { containersOf, type Validator } from "../../shared/ssz/containers.js";
+import { schemeOfRegistry } from "../../shared/ssz/registry.js";
 import { requestSync } from "./pipe-client.js";
 
 const readFailed = (message: string): HostError =>
@@ -15,7 +17,9 @@ export function readState(block: Root): Uint8Array | undefined {
   return last.ssz;
 }
 
-/** The registry as SSZ. */
-export function readValidators(): Uint8Array {
-  return present(requestSync({ type: "validators" }, readFailed), "the registry");
+export function readValidators(): Validator[] {
+  const registry = present(requestSync({ type: "validators" }, readFailed), "the registry");
+  const { State } = containersOf(schemeOfRegistry(registry));
+  // A copy, or the keys would be `Buffer`s.
+  return State.fields.validators.deserialize(new Uint8Array(registry));
 }

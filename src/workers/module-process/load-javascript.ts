@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
 import { asBuffer, type Root, readUint64 } from "../../shared/bytes.js";
+import type { SlotTiming } from "../../shared/clock.js";
 import { hasCode, messageOf } from "../../shared/errors.js";
 import type {
   ModuleChain,
@@ -17,7 +18,8 @@ import {
   readCheckpoint,
   readHeader,
 } from "../../shared/ssz/block-bytes.js";
-import { BlockBody, State } from "../../shared/ssz/containers.js";
+import { BlockBody, containersOf } from "../../shared/ssz/containers.js";
+import { schemeOfState } from "../../shared/ssz/state-bytes.js";
 import { readState, readValidators } from "./chain-reads.js";
 import { resolveOwnPackage } from "./resolve-package.js";
 
@@ -58,14 +60,14 @@ function decode(event: EncodedEvent): ModuleEvent {
   };
 }
 
-function chainAt(block: Root, genesisTime: number): ModuleChain {
+function chainAt(block: Root, timing: SlotTiming): ModuleChain {
   return {
-    genesisTime,
+    ...timing,
     state() {
       const ssz = readState(block);
-      return ssz && State.deserialize(new Uint8Array(ssz));
+      return ssz && containersOf(schemeOfState(ssz)).State.deserialize(new Uint8Array(ssz));
     },
-    validators: () => State.fields.validators.deserialize(new Uint8Array(readValidators())),
+    validators: readValidators,
   };
 }
 
@@ -82,7 +84,7 @@ function explain(error: unknown, entry: string): unknown {
 
 export async function loadScript(
   { entry, config }: Manifest,
-  genesisTime: number,
+  timing: SlotTiming,
 ): Promise<LoadedModule> {
   resolveOwnPackage();
   const exported = await import(pathToFileURL(entry).href).catch((error: unknown) => {
@@ -92,7 +94,7 @@ export async function loadScript(
   if (typeof handlers?.onEvent !== "function")
     throw new Error(`${entry} exports no function named onEvent`);
   return (call, store) => {
-    const chain = chainAt(call.root, genesisTime);
+    const chain = chainAt(call.root, timing);
     if (call.type === "init") return handlers.init?.(config, store, chain);
     return handlers.onEvent(decode(call), store, chain);
   };

@@ -1,4 +1,5 @@
 import { type BlockRef, fromHex, type Root } from "../../shared/bytes.js";
+import type { SlotTiming } from "../../shared/clock.js";
 import {
   HostError,
   type HostErrorFields,
@@ -6,7 +7,7 @@ import {
 } from "../../shared/module-store/host-error.js";
 import type { LocalStore } from "../../shared/module-store/store-interface.js";
 import type { EncodedEvent, LoadedModule, Manifest } from "../../shared/modules/messages.js";
-import { BlockHeader, State } from "../../shared/ssz/containers.js";
+import { BlockHeader } from "../../shared/ssz/containers.js";
 import { readState, readValidators } from "./chain-reads.js";
 import { instantiateComponent } from "./transpile-wasm.js";
 
@@ -44,10 +45,7 @@ function configText(value: unknown): string {
 }
 
 // In both directions, jco carries the error of a `result` as the `payload` of an exception.
-export async function loadComponent(
-  manifest: Manifest,
-  genesisTime: number,
-): Promise<LoadedModule> {
+export async function loadComponent(manifest: Manifest, timing: SlotTiming): Promise<LoadedModule> {
   let current: { readonly store: LocalStore; readonly block: Root } | undefined;
 
   function callHost<T>(call: (store: LocalStore, block: Root) => T): T {
@@ -70,9 +68,10 @@ export async function loadComponent(
         callHost((store) => store.listKeys(prefix, { after, limit })),
     },
     "verity:host/chain": {
-      genesisTime: () => BigInt(genesisTime),
+      genesisTime: () => BigInt(timing.genesisTime),
+      slotMs: () => BigInt(timing.slotMs),
       state: () => callHost((_, block) => readState(block)),
-      validators: () => callHost(() => State.fields.validators.deserialize(readValidators())),
+      validators: () => callHost(readValidators),
     },
   })) as ComponentExports;
   if (typeof component.init !== "function" || typeof component.onEvent !== "function")

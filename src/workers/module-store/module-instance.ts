@@ -46,7 +46,7 @@ export function startInstance(
   });
   death.catch(ignore);
   return {
-    load: (genesisTime) => child.within(LOAD_TIMEOUT_MS, (api) => api.load(manifest, genesisTime)),
+    load: (timing) => child.within(LOAD_TIMEOUT_MS, (api) => api.load(manifest, timing)),
     async run(calls) {
       const { usedBytes } = writer.file.summary();
       try {

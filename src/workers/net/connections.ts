@@ -82,13 +82,12 @@ export class Connections {
 
   #add(connection: Connection): void {
     const { direction, remotePeer, remoteAddr } = connection;
-    const { validatorCount, subnets } = this.config;
     const id = remotePeer.toString();
     const rateLimits = {
       responseBytes: new TokenBucket(limits.RESPONSE_RATE),
       malformedRequests: new TokenBucket(limits.MALFORMED_REQUEST_RATE),
-      gossipBytes: new TokenBucket(limits.gossipByteRate(validatorCount, subnets)),
-      gossipMessages: new TokenBucket(limits.gossipMessageRate(validatorCount)),
+      gossipBytes: new TokenBucket(limits.gossipByteRate(this.config)),
+      gossipMessages: new TokenBucket(limits.gossipMessageRate(this.config)),
     };
     const peer = this.#connected.get(id) ?? { id, connections: [], rateLimits, gossipReads: 0 };
     this.#connected.set(id, peer);

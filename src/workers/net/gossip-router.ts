@@ -31,6 +31,7 @@ export interface Router extends GossipSub {
 
 /** Gossipsub as the Lean network runs it. */
 export function createRouter(
+  slotMs: number,
   isListed: (peer: string) => boolean,
 ): (components: GossipSubComponents) => Router {
   return gossipsub({
@@ -44,7 +45,8 @@ export function createRouter(
     fanoutTTL: 60_000,
     mcacheLength: 6,
     mcacheGossip: 3,
-    seenTTL: 24_000,
+    // Six slots, but peers offer a message for some heartbeats however short a slot is.
+    seenTTL: Math.max(6 * slotMs, 24_000),
     asyncValidation: true,
     fallbackToFloodsub: false,
     tagMeshPeers: false,

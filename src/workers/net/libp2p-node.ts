@@ -47,6 +47,10 @@ export function createNode(peers: Connections): Promise<Node> {
     connectionGater: {
       denyInboundEncryptedConnection: async (id) => !(await host.admit(id.toString())),
     },
-    services: { identify: identify(), router: createRouter((id) => peers.listed.has(id)), dial },
+    services: {
+      identify: identify(),
+      router: createRouter(config.slotMs, (id) => peers.listed.has(id)),
+      dial,
+    },
   });
 }

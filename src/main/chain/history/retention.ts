@@ -24,7 +24,7 @@ export function pruningCutoff({ head, finalized }: ChainTips, keep: KeepProofs):
 export function checkKeepProofs(keep: KeepProofs | undefined): void {
   if (keep === undefined || keep === "all") return;
   if (Number.isSafeInteger(keep) && keep >= PROOF_RETENTION_SLOTS) return;
-  const expected = `"all" or a whole number of slots, at least ${PROOF_RETENTION_SLOTS} (a day)`;
+  const expected = `"all" or a whole number of slots, at least ${PROOF_RETENTION_SLOTS}`;
   throw new VerityError("INVALID_ARGUMENT", `keepProofs must be ${expected}, not ${String(keep)}`);
 }
 

@@ -1,7 +1,8 @@
 import { type BlockRef, copyOf, type Root, readRoot } from "../../../shared/bytes.js";
 import { HEADER, joinSignedBlock, proofOf, readHeader } from "../../../shared/ssz/block-bytes.js";
 import { BlockBody } from "../../../shared/ssz/containers.js";
-import { countValidators, readCheckpoints, splitState } from "../../../shared/ssz/state-bytes.js";
+import { countValidators } from "../../../shared/ssz/registry.js";
+import { readCheckpoints, splitState } from "../../../shared/ssz/state-bytes.js";
 import { tables } from "../../store/schema.js";
 import { missingRow } from "../../store/table-reader.js";
 import { checkBodies, readHeaderRow, readProofs } from "./block-rows.js";

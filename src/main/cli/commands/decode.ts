@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import type { Decoded } from "../../../index.js";
+import { decodeNamed } from "../../files/read-ssz.js";
 import { defineCommand } from "../define-command.js";
 import { printJson, valueToJson } from "../print-ssz.js";
-import { decodeFile } from "../ssz-inputs.js";
+import { readInput } from "../ssz-inputs.js";
 
 /** `{type, value}`, where a response's value is the list of its chunks. */
 function* jsonOf({ encoding, values, error }: Decoded, newline: string): Generator<string> {
@@ -32,7 +33,7 @@ export function addDecode(program: Command): void {
     summary: "print a block, a state, a vote or a response as JSON; - reads standard input",
     example: "decode block.ssz",
   }).action(async (path: string, { json }: { json?: boolean }) => {
-    const decoded = await decodeFile(path);
+    const decoded = decodeNamed(await readInput(path));
     await printJson((newline) => jsonOf(decoded, newline), json);
   });
 }

@@ -155,10 +155,7 @@ export function addFollow(program: Command): void {
     example: "follow --datadir ./data --genesis config.yaml --bootnodes nodes.yaml",
   });
   withDatadirFlag(command, "the database's directory, created if need be")
-    .option(
-      "--genesis <FILE>",
-      "the chain's config.yaml; needed for a new datadir, and for the subnets",
-    )
+    .option("--genesis <FILE>", "the chain's config.yaml; needed for a new datadir")
     .option("--bootnodes <FILE>", "a nodes.yaml: the peers to dial; SIGHUP reads it again")
     .option("--bootnode <ADDRESS>", "a peer's multiaddr or ENR; may be repeated", collectValues)
     .option("--listen <MULTIADDR>", "where peers can dial this node", DEFAULT_LISTEN)
@@ -166,7 +163,7 @@ export function addFollow(program: Command): void {
     .addOption(checkpointUrlOption())
     .option(
       "--attestation-committee-count <N>",
-      "attestation subnets (default: as in --genesis, or 1)",
+      "attestation subnets for this run (default: as in the chain's config.yaml, or 1)",
       wholeNumber,
     )
     .option("--serve-all-proofs", "serve ranges from all the proofs held, not only 3,600 slots")

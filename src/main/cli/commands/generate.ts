@@ -47,6 +47,8 @@ export function addGenerate(program: Command): void {
     .option("--proof-bytes <N>", "the size of every proof (default: 155 to 236 KB)", wholeNumber)
     .option("--seed <N>", "the same seed gives the same bytes (default: 1)", wholeNumber)
     .option("--genesis-time <SECONDS>", "in Unix time (default: 1700000000)", wholeNumber)
+    .option("--scheme <NAME>", "leansig for 52-byte keys, or leanvm for 32 (default: leansig)")
+    .option("--slot-ms <N>", "the length of a slot (default: 4000)", wholeNumber)
     .option("--missed-slot-rate <RATE>", "the share of slots without a block", rate)
     .option("--fork-rate <RATE>", "the share of blocks that are orphaned", rate)
     .option("--stall <FROM-TO>", "slots in which nothing is justified; may be repeated", addStall)

@@ -26,7 +26,7 @@ export const onEvent = (event, store, chain) => {
     slot,
     root,
     proposerIndex,
-    time: chain.genesisTime + 4 * slot,
+    time: chain.genesisTime + (slot * chain.slotMs) / 1000,
     // Later blocks may include the same votes again, so do not add these up.
     votersInBlock: new Set(votes.flatMap((vote) => vote.voters)).size,
   });

@@ -2,6 +2,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
 import type { Database } from "../../../index.js";
+import { describeScheme } from "../../../shared/chain-parameters.js";
 import { asAction, defineCommand } from "../define-command.js";
 import { formatBlock, formatBytes, formatFields, type Report } from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
@@ -22,13 +23,16 @@ function diskInUse(datadir: string): number {
 
 export function statusJson(db: Database): object {
   const { safeTarget, ...status } = db.status();
-  const { identity, genesisTime, validatorCount } = db;
+  const { identity, genesisTime, validatorCount, scheme, slotMs, attestationCommitteeCount } = db;
   return {
     ...status,
     safeTarget: safeTarget.root,
     safeTargetSlot: safeTarget.slot,
     genesisTime,
     validatorCount,
+    scheme: scheme.name,
+    slotMs,
+    attestationCommitteeCount,
     identity,
     warning: db.chainEndNotice(),
   };
@@ -50,6 +54,7 @@ async function status(db: Database, datadir: string): Promise<Report> {
     "proofs kept": keepProofs === "all" ? keepProofs : `${keepProofs} slots`,
     "disk in use": formatBytes(diskBytes),
     chain: `${chainFingerprint}, ${db.validatorCount} validators`,
+    parameters: `${describeScheme(db.scheme)}, slots of ${db.slotMs} ms, subnets: ${db.attestationCommitteeCount ?? 1}`,
     format: `schema ${schemaVersion}, fork ${forkVersion}`,
   });
   const sizes = Object.entries(tableSizes).map(([name, bytes]) => [name, formatBytes(bytes)]);

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { DEFAULT_PARAMETERS, INTERVAL_MS } from "../../../shared/chain-parameters.js";
 import { firstIntervalOf, intervalAt, slotOf } from "../../../shared/clock.js";
-import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../../shared/constants.js";
+import { INTERVALS_PER_SLOT } from "../../../shared/constants.js";
 import { expectEqual, type Verdict } from "../assertions.js";
 
 const clockVector = z.object({
@@ -12,9 +13,11 @@ const atSlot = z.object({ slot: z.int() });
 const atSeconds = z.object({ genesisTime: z.int(), unixSeconds: z.number() });
 const atMilliseconds = z.object({ genesisTime: z.int(), currentTimeMilliseconds: z.number() });
 
+const { slotMs } = DEFAULT_PARAMETERS;
+
 function intervalNow(operation: unknown): number {
   const { genesisTime, currentTimeMilliseconds } = atMilliseconds.parse(operation);
-  return intervalAt(genesisTime, currentTimeMilliseconds);
+  return intervalAt({ genesisTime, slotMs }, currentTimeMilliseconds);
 }
 
 function outputOf(operation: { kind: string }): object | undefined {
@@ -23,7 +26,7 @@ function outputOf(operation: { kind: string }): object | undefined {
       return { interval: firstIntervalOf(atSlot.parse(operation).slot) };
     case "from_unix_time": {
       const { genesisTime, unixSeconds } = atSeconds.parse(operation);
-      return { interval: intervalAt(genesisTime, unixSeconds * 1000) };
+      return { interval: intervalAt({ genesisTime, slotMs }, unixSeconds * 1000) };
     }
     case "current_slot":
       return { slot: slotOf(intervalNow(operation)) };

@@ -1,6 +1,7 @@
 import type { Type } from "@chainsafe/ssz";
 import { z } from "zod";
 import { type Root, toHex } from "../../../shared/bytes.js";
+import { SIGNATURE_SCHEMES } from "../../../shared/chain-parameters.js";
 import {
   attestationDataRoot,
   bodyRoot,
@@ -67,7 +68,7 @@ export async function checkSsz(vector: unknown): Promise<Verdict> {
   const { value: json, serialized, root } = wellFormed.parse(vector);
   const hasOpaqueSignature = typeName === "SignedAttestation";
   const type = hasOpaqueSignature
-    ? (signedAttestationType(serialized.length) as Type<unknown>)
+    ? (signedAttestationType(SIGNATURE_SCHEMES.leansig, serialized.length) as Type<unknown>)
     : container;
   const value = jsonOf(type).parse(json);
   expectBytes("the encoding", type.serialize(value), serialized);

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { hasCode, isRejection } from "../../../shared/errors.js";
 import { constantsOf } from "../../../shared/merkle/roots.js";
-import { countValidators, splitState } from "../../../shared/ssz/state-bytes.js";
+import { countValidators } from "../../../shared/ssz/registry.js";
+import { splitState } from "../../../shared/ssz/state-bytes.js";
 import { type Anchor, checkpointAnchor } from "../../genesis/anchor.js";
 import { expectEqual, type Verdict } from "../assertions.js";
 import { hexBytes } from "../json-values.js";
