@@ -194,3 +194,15 @@ export function requireInteger(
   const expected = `a whole number from ${min} to ${max}`;
   throw new VerityError("INVALID_ARGUMENT", `${name} must be ${expected}, not ${String(value)}`);
 }
+
+/** A misspelt option would otherwise leave its default in force, in silence. */
+export function requireKnownNames(what: string, given: object, known: readonly string[]): void {
+  const [unknown] =
+    Object.entries(given).find(([name, value]) => value !== undefined && !known.includes(name)) ??
+    [];
+  if (unknown === undefined) return;
+  throw new VerityError(
+    "INVALID_ARGUMENT",
+    `there is no ${what} named ${unknown}; there are ${known.join(", ")}`,
+  );
+}

@@ -63,6 +63,18 @@ test("a branch from the finalized block keeps its snapshots", async () => {
   expect(await snapshotBytes(db, block!)).toBeGreaterThan(2000 * 32);
 });
 
+test("siblings at a snapshot slot store few whole, and leave the head's chain its own", async () => {
+  const db = await withTrunk();
+  const siblings = slotsFrom(2048, 12).flatMap((slot) => empty(trunk[3]!.state, [slot]));
+  await importAll(db, [responseOf(siblings)]);
+  const sizes = await Promise.all(siblings.map((block) => snapshotBytes(db, block)));
+  expect(sizes.filter((size) => size > 32)).toHaveLength(4);
+  const [onHead] = empty(trunk.at(-1)!.state, [2100]);
+  await db.importBlock(onHead!.ssz);
+  expect(await snapshotBytes(db, onHead!)).toBeGreaterThan(2100 * 32);
+  await expectStates(db, [...siblings, onHead!]);
+});
+
 test("a dead branch that wins reopens as the head, and keeps snapshots from then on", async () => {
   const backend = new MemoryBackend(FAMILIES);
   const first = await withTrunk(backend);

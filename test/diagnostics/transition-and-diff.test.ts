@@ -221,8 +221,14 @@ test("each kind of bytes is recognized, and others are refused with the types tr
   });
   expect(() => decodeAny(responseOf([a1, a2]).subarray(0, -1))).toThrow("after 1 whole chunks");
   expect(() => decodeAny(Buffer.from("{}"))).toThrow(
-    /It is text.*response.*SignedBlock.*Block.*State.*SignedAttestation.*gossip/s,
+    /It is text.*response.*SignedBlock.*Block.*State.*gossip/s,
   );
+  for (const sizeBytes of [560, 1344, 2672]) {
+    const text = "é{}\r\n".repeat(sizeBytes);
+    for (const bytes of [Buffer.from(text), Buffer.from(`\ufeff${"{}".repeat(sizeBytes)}`, "utf16le")])
+      expect(() => decodeAny(bytes.subarray(0, sizeBytes))).toThrow("It is text");
+    expect(decodeAny(Buffer.alloc(sizeBytes)).values[0]?.type).toMatch(/SignedAttestation$/);
+  }
 });
 
 test("two chains share their last common block, also if it lies before a checkpoint", async () => {

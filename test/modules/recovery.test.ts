@@ -33,6 +33,10 @@ describe("a store that is used after its call", () => {
       'setTimeout(() => store.delete("events"), 300).unref()',
     ],
     [
+      "after many immediates",
+      '(async () => { for (const end = Date.now() + 300; Date.now() < end; ) await new Promise(setImmediate); store.delete("events"); })()',
+    ],
+    [
       "after deriving a key",
       'import("node:crypto").then((it) => it.pbkdf2("a", "b", 1e6, 32, "sha256", () => store.delete("events")))',
     ],
@@ -52,6 +56,19 @@ describe("a store that is used after its call", () => {
       /block-applied at slot 3 failed: store\.\w+\("\w+"\) came after the handler had returned\. Await/,
     );
     expect(await eventsOf(datadir)).toBe("+1+2");
+  });
+
+  it("by a far timer that keeps no process alive is not committed", long, async () => {
+    const { host, feed, datadir, load } = startHost();
+    feed.extend([1]);
+    const work = 'setTimeout(() => store.delete("events"), 60_000).unref()';
+    await load(
+      "a",
+      recorder(`if (slot === 1) ${work};`),
+      "max_failures = 1\ncall_timeout_ms = 500",
+    );
+    await expect(host.caughtUp()).rejects.toThrow("had timers or I/O under way (Timeout)");
+    expect(await eventsOf(datadir)).toBe("");
   });
 
   it("parks the module at once if the block was committed, and names the slot", long, async () => {

@@ -152,6 +152,15 @@ it.each(TAILS)("the log may end in %s from the start of a block", async (_, tail
   await expectAcknowledged(crashed);
 });
 
+it("a log that was never synced may start with the records of an earlier log", async () => {
+  const { crashed: datadir } = await writeAndCrash();
+  const earlier = readFileSync(chainFiles(datadir, LOG).at(-1)!);
+  await withDatabase({ ...options, datadir }, async () => {});
+  const crashed = await withDatabase({ ...options, datadir }, async () => copyOfFolder(datadir));
+  writeFileSync(chainFiles(crashed, LOG).at(-1)!, earlier.subarray(0, 4 * PAGE_BYTES));
+  await expectAcknowledged(crashed);
+});
+
 it("a later log is dropped if the one before has lost its unsynced end", async () => {
   const { crashed, syncedBytes } = await writeAndCrash();
   const log = chainFiles(crashed, LOG).at(-1)!;

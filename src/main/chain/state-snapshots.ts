@@ -1,15 +1,17 @@
 import { fromHex, ROOT_BYTES, readRoot } from "../../shared/bytes.js";
 import type { ChainConstants } from "../../shared/merkle/roots.js";
 import { encodeState } from "../../shared/transition/post-state.js";
-import type { BlockNode, BlockTree } from "../fork-choice/block-tree.js";
+import type { BlockNode } from "../fork-choice/block-tree.js";
 import type { Pointers } from "../fork-choice/fork-choice.js";
 import { tables } from "../store/schema.js";
 import { corruption, type TableReader } from "../store/table-reader.js";
 import type { BlockWithState } from "./writes/checked-block.js";
 
 const SNAPSHOT_SLOTS = 1024;
-/** Less than the proof of a real block, so every branch that finality has not ruled out may store one. */
+/** Less than the proof of a real block. */
 const SMALL_SNAPSHOT_BYTES = 128 * 1024;
+/** How many are stored whole in 1,024 slots. Side branches cannot use up those of the head's chain. */
+const WHOLE_SNAPSHOTS = { onHead: 4, smallOnSide: 4 };
 
 const periodOf = (slot: number): number => Math.floor(slot / SNAPSHOT_SLOTS);
 
@@ -30,12 +32,11 @@ export function hasSnapshot({ parent, slot }: BlockNode): boolean {
  */
 export class SnapshotPolicy {
   readonly #constants: ChainConstants;
-  /** The stretches of 1,024 slots in which a stored block was due a snapshot. */
-  readonly #periods = new Set<number>();
+  /** By stretch of 1,024 slots, how many more may be stored whole until the next open. */
+  readonly #left = new Map<number, typeof WHOLE_SNAPSHOTS>();
 
-  constructor(constants: ChainConstants, tree: BlockTree) {
+  constructor(constants: ChainConstants) {
     this.#constants = constants;
-    for (const node of tree.nodes()) if (hasSnapshot(node)) this.#periods.add(periodOf(node.slot));
   }
 
   /** The row of a block that is about to be stored, if it is due a snapshot. */
@@ -44,13 +45,13 @@ export class SnapshotPolicy {
     { head, finalized }: Pick<Pointers, "head" | "finalized">,
   ): Buffer | undefined {
     if (snapshotBytes === 0) return undefined;
-    const isFirst = !this.#periods.has(periodOf(block.slot));
-    this.#periods.add(periodOf(block.slot));
-    const isWhole =
-      snapshotBytes <= SMALL_SNAPSHOT_BYTES
-        ? history.rootAt(finalized.slot) === finalized.root
-        : isFirst && block.parentRoot === head.root;
-    if (!isWhole) return fromHex(block.parentRoot);
+    const left = this.#left.get(periodOf(block.slot)) ?? { ...WHOLE_SNAPSHOTS };
+    this.#left.set(periodOf(block.slot), left);
+    const isLive = history.rootAt(finalized.slot) === finalized.root;
+    if (block.parentRoot === head.root && left.onHead > 0) left.onHead--;
+    else if (isLive && snapshotBytes <= SMALL_SNAPSHOT_BYTES && left.smallOnSide > 0)
+      left.smallOnSide--;
+    else return fromHex(block.parentRoot);
     return encodeState(this.#constants, block.header, diff, ...history.pages());
   }
 }

@@ -1,5 +1,5 @@
 import { parseRoot } from "../../shared/bytes.js";
-import { requireInteger } from "../../shared/errors.js";
+import { requireInteger, VerityError } from "../../shared/errors.js";
 import type { Components } from "../chain/database-components.js";
 import { MAX_PEER_ID_BYTES, MAX_PEER_REPORTS, type PeerReport } from "../store/peer-reports.js";
 
@@ -29,6 +29,11 @@ export function findPeerAhead({ clock, forkChoice }: PeerAheadDeps): PeerReport 
 }
 
 function checkedCopy({ peer, finalized, head }: PeerReport): PeerReport {
+  if (typeof peer !== "string" || !finalized || typeof head === "object") {
+    const message =
+      "a report has a peer's id, finalized as { slot, root }, and perhaps the root of a head";
+    throw new VerityError("INVALID_ARGUMENT", message);
+  }
   requireInteger("the length of a peer's id", Buffer.byteLength(peer), 1, MAX_PEER_ID_BYTES);
   const slot = requireInteger("a finalized slot", finalized.slot);
   return Object.freeze({

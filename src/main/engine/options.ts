@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os";
 import { pathToFileURL } from "node:url";
 import type { Clock } from "../../shared/clock.js";
 import { MAX_TIMER_MS, MIB } from "../../shared/constants.js";
-import { requireInteger, VerityError } from "../../shared/errors.js";
+import { requireInteger, requireKnownNames, VerityError } from "../../shared/errors.js";
 import { checkKeepProofs } from "../chain/history/retention.js";
 import {
   DEFAULT_AGGREGATE_POOL,
@@ -142,8 +142,7 @@ const RANGES = {
 
 function resolveTuning(overrides: Partial<Tuning> = {}): Tuning {
   const given = Object.entries(overrides).filter(([, value]) => value !== undefined);
-  const unknown = given.find(([name]) => !(name in DEFAULT_TUNING));
-  if (unknown) throw new VerityError("INVALID_ARGUMENT", `there is no tuning named ${unknown[0]}`);
+  requireKnownNames("tuning", overrides, Object.keys(DEFAULT_TUNING));
   const tuning: Tuning = { ...DEFAULT_TUNING, ...Object.fromEntries(given) };
   for (const [name, [min, max]] of Object.entries(RANGES))
     requireInteger(name, tuning[name as keyof typeof RANGES], min, max);
@@ -157,6 +156,11 @@ function resolveTuning(overrides: Partial<Tuning> = {}): Tuning {
 function resolveVerifierUrl(verifier: OpenOptions["verifier"] | undefined): string | undefined {
   if (!verifier)
     throw new VerityError("INVALID_ARGUMENT", 'choose a verifier: the path of a module, or "none"');
+  if (typeof verifier !== "string" && !(verifier instanceof URL)) {
+    const message =
+      "verifier must be the path or URL of a module that exports verify, since worker threads load it; a function cannot be sent to them";
+    throw new VerityError("INVALID_ARGUMENT", message);
+  }
   if (verifier === "none") return undefined;
   return verifier instanceof URL || verifier.startsWith("file:")
     ? String(verifier)

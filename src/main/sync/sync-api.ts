@@ -1,6 +1,6 @@
 import { parseRoot, type Root } from "../../shared/bytes.js";
 import { MAX_REQUEST_BLOCKS, MIB, RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
-import { requireInteger, VerityError } from "../../shared/errors.js";
+import { requireInteger, requireKnownNames, VerityError } from "../../shared/errors.js";
 import { LOOKUP_BYTES } from "./batch.js";
 import { MAX_LOOKUP_BLOCKS } from "./lookup-pass.js";
 import { MAX_PEERS, PeerSet, type SyncPeer } from "./peer-set.js";
@@ -24,10 +24,23 @@ const MAX_FETCHES = 512;
 /** Room for the longest lookup of real blocks. */
 const FETCH_BYTES = MAX_LOOKUP_BLOCKS * LOOKUP_BYTES;
 
+const FETCH_OPTIONS: (keyof FetchOptions)[] = ["announcedOnly", "signal"];
+const SYNC_OPTIONS: (keyof SyncOptions)[] = [
+  ...FETCH_OPTIONS,
+  "backfill",
+  "rangeSlots",
+  "timeoutMs",
+  "aheadBytes",
+  "onProgress",
+  "onStatus",
+  "onFault",
+];
+
 export function createSync(deps: SyncDeps): Sync {
   const limit = deps.calls.limit("syncs", MAX_SYNCS);
   const syncFrom: Sync["syncFrom"] = (peers, options = {}) =>
     deps.calls.stoppable(options.signal, (signal) => {
+      requireKnownNames("option of syncFrom", options, SYNC_OPTIONS);
       const { rangeSlots = 1, timeoutMs = RESPONSE_TIMEOUT_MS, aheadBytes = 128 * MIB } = options;
       requireInteger("the number of peers", [...peers].length, 0, MAX_PEERS);
       requireInteger("rangeSlots", rangeSlots, 1, MAX_REQUEST_BLOCKS);
@@ -40,8 +53,12 @@ export function createSync(deps: SyncDeps): Sync {
   const fetches = deps.calls.limit("fetches", MAX_FETCHES);
   const fetchBlock: Sync["fetchBlock"] = (root, peer, options = {}) =>
     deps.calls.stoppable(options.signal, (signal) => {
-      if (!peer.requestRoots)
-        throw new VerityError("INVALID_ARGUMENT", "a fetch needs a peer with requestRoots");
+      requireKnownNames("option of fetchBlock", options, FETCH_OPTIONS);
+      if (!peer.requestRoots || !peer.status)
+        throw new VerityError(
+          "INVALID_ARGUMENT",
+          "a fetch needs a peer with a status and requestRoots",
+        );
       const limits = { timeoutMs: RESPONSE_TIMEOUT_MS, aheadBytes: FETCH_BYTES };
       const settings = { ...limits, announcedOnly: options.announcedOnly, signal, isLookup: true };
       return new RangeSync(new SyncContext(deps, [peer], settings)).lookUp(parseRoot(root));

@@ -15,20 +15,21 @@ const CONTROL_CHARACTER = /[^\P{Cc}\t\n\r]/u;
 const START_OF_JSON = /^[-\d"[{tfn]/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|\d[\d.eE+-]*/g;
 const STRING_OR_SPACE = /"[^"\\]*(?:\\.[^"\\]*)*"|\s+/g;
-const DOUBLE_DIGITS = 17;
 
 function readText(bytes: Buffer): string {
   if (!isUtf8(bytes)) throw new Error("it is not UTF-8");
   return bytes.toString();
 }
 
-/** Whether JavaScript would print another integer, or lose digits that a double does not have. */
+const significantDigits = (number: string): string =>
+  number.replace(/e.*|\./gi, "").replace(/^0+|0+$/g, "");
+
+/** Whether JavaScript would print other digits. */
 function isRounded(token: string): boolean {
   if (token.startsWith('"')) return false;
   const value = Number(token);
   if (/^\d+$/.test(token)) return String(value) !== token;
-  const digits = token.replace(/e.*|\./gi, "").replace(/^0+|0+$/g, "");
-  return digits.length > DOUBLE_DIGITS || !Number.isFinite(value) || (value === 0 && digits !== "");
+  return significantDigits(token) !== significantDigits(String(value));
 }
 
 /** Other languages write numbers that JavaScript would round. */

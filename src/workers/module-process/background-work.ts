@@ -3,29 +3,25 @@ import { pause } from "../../shared/retry.js";
 
 /** One-off operations. Node holds each for as long as it goes on, and then lets it be collected. */
 const REQUEST = /^(FSREQ\w+|GET\w+REQWRAP|QUERYWRAP|\w+CONNECTWRAP|ZLIB|[A-Z0-9]+REQUEST)$/;
-/** How late a timer may fire. */
-const TIMER_SLACK_MS = 100;
 
 /** What is read of a timer or a handle. Node has no public way to ask whether a timer is over. */
 interface Resource {
   hasRef?(): boolean | undefined;
   readonly _destroyed?: boolean;
-  readonly _idleTimeout?: number;
 }
 
 interface Work<Owner> {
   readonly resource: WeakRef<Resource>;
   readonly owner: Owner | undefined;
-  readonly startedMs: number;
+  /** Node's name for its kind, such as `Timeout` or `TCPWRAP`. */
+  readonly type: string;
 }
 
-function isUnderWay({ resource, startedMs }: Work<unknown>, deadlineMs: number): boolean {
+function isUnderWay({ resource, type }: Work<unknown>): boolean {
   const found = resource.deref();
   if (!found || found._destroyed) return false;
-  if (!found.hasRef || found.hasRef()) return true;
-  // Of what keeps no process alive, only a timer that is about to fire is worth a wait.
-  const dueMs = startedMs + (found._idleTimeout ?? Number.POSITIVE_INFINITY) + TIMER_SLACK_MS;
-  return performance.now() < dueMs && dueMs < deadlineMs;
+  // A timer fires whether or not it keeps the process alive. A connection that does not is idle.
+  return type === "Timeout" || !found.hasRef || Boolean(found.hasRef());
 }
 
 /** The timers and I/O by which the module's code may still be called, and who started each. */
@@ -35,8 +31,9 @@ export class BackgroundWork<Owner> {
   readonly #collected = new FinalizationRegistry<Work<Owner>>((work) => this.#work.delete(work));
   readonly #hook = createHook({
     init: (_id, type, _trigger, resource) => {
-      if (type === "PROMISE" || type === "Immediate") return;
-      if ("hasRef" in resource || REQUEST.test(type)) this.#add(resource);
+      // The host has immediates of its own between the calls.
+      if (type === "PROMISE" || (type === "Immediate" && !this.#currentOwner())) return;
+      if ("hasRef" in resource || REQUEST.test(type)) this.#add(type, resource);
     },
   });
 
@@ -58,15 +55,14 @@ export class BackgroundWork<Owner> {
     return paused;
   }
 
-  /** Who has work under way, with `undefined` for the module's top level. Finished work counts until it is collected. */
-  owners(deadlineMs: number): Set<Owner | undefined> {
-    const underWay = [...this.#work].filter((work) => isUnderWay(work, deadlineMs));
-    return new Set(underWay.map(({ owner }) => owner));
+  /** That of the module's top level has no owner. Finished I/O counts until it is collected. */
+  underWay(): Work<Owner>[] {
+    return [...this.#work].filter(isUnderWay);
   }
 
-  #add(resource: object): void {
+  #add(type: string, resource: object): void {
     const owner = this.#currentOwner();
-    const work = { resource: new WeakRef(resource), owner, startedMs: performance.now() };
+    const work = { resource: new WeakRef(resource), owner, type };
     this.#work.add(work);
     this.#collected.register(resource, work);
   }

@@ -11,7 +11,11 @@ import { sendMessage } from "./pipe-client.js";
 
 const FIRST_CHECK_MS = 5;
 const LONGEST_CHECK_MS = 500;
-const ADVICE = "Await all work that uses the store";
+const ADVICE = "Await all work that uses the store, and use only the store that the call was given";
+const SHARED_WORK =
+  ". A queue or a connection counts as the work of the call that started it, so start it at the top level";
+const HOW_A_STORE_IS_HELD =
+  "A variable can hold a store, and so can any callback that is written inside a function with a closure over it. Clear such timers before the handler returns, or start them in a function that has no store";
 
 interface CallState extends Pick<Call, "type" | "slot"> {
   /** Its place in its batch. */
@@ -34,12 +38,13 @@ function fail({ type, slot, index, stage }: CallState, problem: string): never {
   process.exit(1);
 }
 
-function failLateUse(call: CallState, use: string): never {
+function failLateUse(call: CallState, use: string, hint: string): never {
+  const advice = ADVICE + hint;
   if (call.stage !== "handed over")
-    fail(call, `${use} came after the handler had returned. ${ADVICE}`);
-  if (call.type === "init") fail(call, `${use} came after init was committed. ${ADVICE}`);
+    fail(call, `${use} came after the handler had returned. ${advice}`);
+  if (call.type === "init") fail(call, `${use} came after init was committed. ${advice}`);
   const lost = `${use} came after ${call.type} at slot ${call.slot} was committed, so its writes are lost`;
-  fail(call, `${lost}. ${ADVICE}, and rewind the module to before that slot or purge its store`);
+  fail(call, `${lost}. ${advice}. Then rewind the module to before that slot, or purge its store`);
 }
 
 /** Gives each call a store that fails the module when it is used late. */
@@ -71,11 +76,11 @@ export class LateUseGuard {
   async endBatch(limitMs: number): Promise<void> {
     const deadlineMs = performance.now() + limitMs;
     for (let waitMs = FIRST_CHECK_MS; ; waitMs *= 2) {
-      const unfinished = await this.#findUnfinished(deadlineMs);
+      const unfinished = await this.#findUnfinished();
       if (!unfinished) break;
       if (performance.now() > deadlineMs) {
-        const problem = `${limitMs} ms after the handler had returned, the module still held a store and had timers or I/O under way`;
-        fail(unfinished, `${problem}. ${ADVICE}, and keep no store beyond its call`);
+        const problem = `${limitMs} ms after the handler had returned, the module still held a store and had timers or I/O under way (${unfinished.type})`;
+        fail(unfinished.call, `${problem}. ${ADVICE}. ${HOW_A_STORE_IS_HELD}`);
       }
       await this.work.pause(Math.min(waitMs, LONGEST_CHECK_MS));
     }
@@ -90,7 +95,8 @@ export class LateUseGuard {
         const origin = this.#origin.getStore();
         const call = origin && origin.stage !== "running" ? origin : handle.call;
         if (call.stage === "running") return use(...args);
-        return failLateUse(call, `store.${name}(${JSON.stringify(args[0]) ?? ""})`);
+        const what = `store.${name}(${JSON.stringify(args[0]) ?? ""})`;
+        return failLateUse(call, what, handle.call.stage === "running" ? SHARED_WORK : "");
       };
     return {
       get: guard("get", store.get),
@@ -104,14 +110,15 @@ export class LateUseGuard {
    * The first call whose work may still use a store. Only a collection can tell such work from a
    * heartbeat or a notification that holds none, so one is forced if any work is under way.
    */
-  async #findUnfinished(deadlineMs: number): Promise<CallState | undefined> {
-    if (this.work.owners(deadlineMs).size === 0) return undefined;
+  async #findUnfinished(): Promise<{ call: CallState; type: string } | undefined> {
+    if (this.work.underWay().length === 0) return undefined;
     // What a weak reference has given out stays alive until the next turn.
     await setImmediate();
     globalThis.gc?.();
-    const owners = this.work.owners(deadlineMs);
+    const underWay = this.work.underWay();
     const held = this.#batch.find(({ handle }) => handle.deref());
-    if (!held || owners.size === 0) return undefined;
-    return (this.#batch.find(({ call }) => owners.has(call)) ?? held).call;
+    if (!held || !underWay[0]) return undefined;
+    const own = underWay.find(({ owner }) => owner && owner.stage !== "handed over");
+    return { call: own?.owner ?? held.call, type: (own ?? underWay[0]).type };
   }
 }

@@ -8,7 +8,14 @@ import { corruptFile, listLogs, manifestName, manifestStamp } from "./wal-files.
 import { type RecordsFound, walkRecords } from "./wal-records.js";
 
 /** The fields that an entry of the manifest starts with, each one varint. From RocksDB's `VersionEdit`. */
-const TAGS = { logNumber: 2, nextFile: 3, prevLogNumber: 9, minLogToKeep: 10, maxFamily: 203 };
+const TAGS = {
+  logNumber: 2,
+  nextFile: 3,
+  lastSequence: 4,
+  prevLogNumber: 9,
+  minLogToKeep: 10,
+  maxFamily: 203,
+};
 const SECTOR_BYTES = 512;
 
 export interface Manifest extends RecordsFound {
@@ -21,6 +28,8 @@ export interface Manifest extends RecordsFound {
   readonly flushedBelow: number;
   /** The number that the next new file would get. */
   readonly nextFile: number;
+  /** The highest sequence number that has been flushed to a table. */
+  readonly lastSequence: number;
 }
 
 /** Nothing if there is no manifest to read, which RocksDB then reports. */
@@ -48,6 +57,7 @@ export async function readManifest(directory: string): Promise<Manifest | undefi
     firstNeeded: highestOf(TAGS.minLogToKeep),
     flushedBelow: highestOf(TAGS.logNumber),
     nextFile: highestOf(TAGS.nextFile),
+    lastSequence: highestOf(TAGS.lastSequence),
   };
 }
 

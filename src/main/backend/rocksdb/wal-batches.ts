@@ -46,13 +46,17 @@ function isWellFormed(batch: Buffer): boolean {
   return at === batch.length && count === batch.readUInt32LE(COUNT_AT);
 }
 
-/** Walks a log up to its first fault. */
-export async function walkBatches(path: string): Promise<BatchesFound | undefined> {
+/** Walks a log up to its first fault. All its sequence numbers must lie above `flushedSequence`. */
+export async function walkBatches(
+  path: string,
+  flushedSequence: number,
+): Promise<BatchesFound | undefined> {
   let first: bigint | undefined;
   let next: bigint | undefined;
   const found = await walkRecords(path, (batch) => {
     if (!isWellFormed(batch)) return "is not a batch";
     const sequence = batch.readBigUInt64LE(0);
+    if (sequence <= flushedSequence) return "is older than the tables";
     if (next !== undefined && sequence !== next) return "does not follow the batch before it";
     first ??= sequence;
     next = sequence + BigInt(batch.readUInt32LE(COUNT_AT));

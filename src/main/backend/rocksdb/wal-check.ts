@@ -48,7 +48,9 @@ async function findTornLog(
   /** Where the last whole batch ends, if what follows it must be cut. */
   let tail: LogPosition | undefined;
   for (const { number: log } of logs) {
-    const found = await walkBatches(pathOf(log));
+    // No table holds a row of the newest logs, so the tables show whether their first page is stale.
+    const flushedSequence = log >= manifest.flushedBelow ? manifest.lastSequence : -1;
+    const found = await walkBatches(pathOf(log), flushedSequence);
     if (!found) {
       before = undefined;
       continue;

@@ -84,7 +84,7 @@ export class ChainWriter {
     this.#deps = deps;
     this.#sealed = this.#status();
     this.#sealedHeadStart = forkChoice.headStart;
-    this.#snapshots = new SnapshotPolicy(deps.chainInfo.constants, forkChoice.tree);
+    this.#snapshots = new SnapshotPolicy(deps.chainInfo.constants);
     this.#compaction = new SharedRun(() =>
       backend
         .compact(tables.proofs.name)
