@@ -8,12 +8,12 @@ import ts from "typescript";
 const LAYERS = `
   telemetry files genesis pool backend store generate fork-choice chain ingest
   diagnostics gossip duties signing serve sync modules maintenance engine
-  http net conformance cli`
+  http net validator conformance cli`
   .trim()
   .split(/\s+/);
 
 /** These use the engine through `src/index.ts` alone, as any other program does. */
-const CLIENTS = ["http", "net", "cli"];
+const CLIENTS = ["http", "net", "validator", "cli"];
 const OPEN_TO_CLIENTS = ["files", "generate", "conformance", ...CLIENTS];
 
 const root = fileURLToPath(new URL("..", import.meta.url));

@@ -17,7 +17,6 @@ export type { ChainReader, ChainView } from "./main/chain/reads/committed-chain.
 export type { WeightedBlock } from "./main/chain/reads/fork-choice-weights.js";
 export type { BlockOutcome } from "./main/chain/writes/checked-block.js";
 export type { ChainComparison, ChainSide } from "./main/diagnostics/compare-chains.js";
-export { type Decoded, decodeAny } from "./main/diagnostics/decode-any.js";
 export {
   diffStates,
   type StateComparison,
@@ -25,7 +24,6 @@ export {
 } from "./main/diagnostics/diff-states.js";
 export type { SlotExplanation } from "./main/diagnostics/explain-slot.js";
 export { fetchState } from "./main/diagnostics/fetch-state.js";
-export type { DecodedValue } from "./main/diagnostics/identify-ssz.js";
 export type { RejectedBlock } from "./main/diagnostics/rejected-block-store.js";
 export {
   type TracedState,
@@ -47,6 +45,8 @@ export type { Database } from "./main/engine/database.js";
 export { exportWatermarks } from "./main/engine/export-watermarks.js";
 export { openDatabase } from "./main/engine/open-database.js";
 export type { OpenOptions, Tuning } from "./main/engine/options.js";
+export { type Decoded, decodeAny } from "./main/files/decode-any.js";
+export type { DecodedValue } from "./main/files/identify-ssz.js";
 export type { PoolLimit, SignatureGroup } from "./main/fork-choice/vote-pools.js";
 export {
   formatGenesis,

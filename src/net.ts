@@ -1,13 +1,18 @@
 /**
- * Joins a database to a live Lean network: libp2p over QUIC, in a thread of its own.
+ * Joins a database to a live Lean network: libp2p over QUIC, in a thread of its own. Runs validators on it.
  *
  * @packageDocumentation
  */
 
 export { readBootnodes } from "./main/net/bootnodes-file.js";
+export type { ValidatorRole } from "./main/net/metrics.js";
 export type { Network } from "./main/net/network.js";
 export type { NetworkProblem, NetworkStatus } from "./main/net/network-status.js";
+export { describeNodeKey } from "./main/net/node-identity.js";
 export { readNodeKey } from "./main/net/node-key.js";
 export type { NetworkOptions } from "./main/net/options.js";
 export { startNetwork } from "./main/net/start-network.js";
-export type { PeerInfo } from "./shared/net/peer-info.js";
+export type { Publisher } from "./main/validator/duty-tasks.js";
+export { runValidators, type ValidatorOptions } from "./main/validator/run-validators.js";
+export type { Signer } from "./main/validator/signer.js";
+export type { NodeEntry, PeerInfo } from "./shared/net/peer-info.js";

@@ -1,5 +1,6 @@
 // A devnet on loopback: three nodes with two validators each, and `verity-db follow` in a process of
 // its own. It ends once the follower has seen a few slots finalized, or with --keep at Ctrl-C.
+// --scheme leanvm and --slot-ms 1000 choose another kind of chain.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
@@ -8,21 +9,28 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { openDatabase } from "verity-db";
-import { startNetwork } from "verity-db/net";
+import { type Database, openDatabase, type SchemeName } from "verity-db";
+import { type Network, runValidators, startNetwork } from "verity-db/net";
 import { generateChain, writeChain } from "verity-db/testing";
+import { standInSigner } from "./stand-ins.js";
 import { HOW_TO_SWITCH, switchValidators } from "./switch-validators.js";
-import { runDuties, type ValidatorNode } from "./validator-node.js";
 
 const NODES = { alpha: [0, 3], beta: [1, 4], gamma: [2, 5] };
 const FINAL_SLOT = 2;
 /** For the nodes to start. Slots missed after genesis would put finality off. */
 const START_SECONDS = 5;
-const GIVE_UP_MS = 150_000;
+const GIVE_UP_SLOTS = 30;
 const LOOPBACK = "/ip4/127.0.0.1/udp/0/quic-v1";
 const CLI = fileURLToPath(new URL("main/cli/main.js", import.meta.resolve("verity-db")));
 
-const { keep } = parseArgs({ options: { keep: { type: "boolean" } } }).values;
+const { values: flags } = parseArgs({
+  options: {
+    keep: { type: "boolean" },
+    scheme: { type: "string", default: "leansig" },
+    "slot-ms": { type: "string", default: "4000" },
+  },
+});
+const [keep, scheme, slotMs] = [flags.keep, flags.scheme as SchemeName, Number(flags["slot-ms"])];
 
 /** Shows the follower's lines, and returns whether it ended as it should. */
 async function watchFollower(folder: string, signal: AbortSignal): Promise<boolean> {
@@ -50,14 +58,21 @@ async function watchFollower(folder: string, signal: AbortSignal): Promise<boole
 }
 
 const folder = await mkdtemp(join(tmpdir(), "verity-devnet-"));
-const nodes: ValidatorNode[] = [];
+const nodes: { db: Database; network: Network; validators: Set<number> }[] = [];
 const stop = new AbortController();
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => stop.abort());
-if (!keep) setTimeout(() => stop.abort(), GIVE_UP_MS).unref();
+if (!keep) setTimeout(() => stop.abort(), 30_000 + GIVE_UP_SLOTS * slotMs).unref();
 try {
-  console.log("Signatures and proofs are stand-ins. A slot takes 4 s.");
+  console.log(`Signatures and proofs are stand-ins. A slot takes ${slotMs / 1000} s.`);
   const genesisTime = Math.ceil(Date.now() / 1000) + START_SECONDS;
-  const chain = generateChain({ slots: 1, validators: 6, proofBytes: 0, genesisTime });
+  const chain = generateChain({
+    slots: 1,
+    validators: 6,
+    proofBytes: 0,
+    genesisTime,
+    scheme,
+    slotMs,
+  });
   const { genesisFile } = await writeChain(chain, folder);
   const addresses = (): string[] => nodes.flatMap(({ network }) => network.addresses);
   for (const [name, validators] of Object.entries(NODES)) {
@@ -82,7 +97,14 @@ try {
   if (keep) switchValidators(nodes, stop.signal);
   const [hasSucceeded] = await Promise.all([
     watchFollower(folder, stop.signal).finally(() => stop.abort()),
-    ...nodes.map((node) => runDuties(node, stop.signal)),
+    ...nodes.map(({ db, network, validators }) =>
+      runValidators(db, network, {
+        validators,
+        signer: standInSigner(db.scheme),
+        isAggregator: true,
+        signal: stop.signal,
+      }),
+    ),
   ]);
   if (!keep)
     console.log(

@@ -1,11 +1,14 @@
 // Takes a devnet's validators offline and brings them back, by commands on standard input.
 import { createInterface } from "node:readline";
-import type { ValidatorNode } from "./validator-node.js";
 
 export const HOW_TO_SWITCH =
   'Type "off 1 4 5" and Enter to stall finality, and "on" to bring all back, or "on 4" for one.';
 
-export function switchValidators(nodes: readonly ValidatorNode[], signal: AbortSignal): void {
+/** Each node's set holds those of its validators that are online. */
+export function switchValidators(
+  nodes: readonly { validators: Set<number> }[],
+  signal: AbortSignal,
+): void {
   const owners = new Map(
     nodes.flatMap(({ validators }) => [...validators].map((index) => [index, validators] as const)),
   );

@@ -66,6 +66,7 @@ export type ErrorCode =
   | "ABORTED"
   | "BLOCK_OUTSIDE_REQUEST"
   | "BUSY"
+  | "CLOCK_SET_BACK"
   | "CLOSED"
   | "INVALID_ARGUMENT"
   | "INVALID_CHECKPOINT"

@@ -15,10 +15,11 @@ const responses = new Map<number, DirectSource>();
 let node: Node;
 let peers: Connections;
 let gossip: GossipService;
+let offerRanges: NetworkThreadApi["offerRanges"];
 let sendRequest: typeof import("./net/send-request.js").sendRequest;
 
 const api: NetworkThreadApi = {
-  async start(config, listed, host) {
+  async start(config, { listed, offersRanges }, host) {
     // The transport resets streams without awaiting the result, which fails if the peer is gone.
     process.on("unhandledRejection", (error) => void host.debug(messageOf(error)));
     peers = new Connections(config, host);
@@ -34,7 +35,8 @@ const api: NetworkThreadApi = {
     gossip = new GossipService(node, peers);
     ({ sendRequest } = await import("./net/send-request.js"));
     const { serveRequests } = await import("./net/serve-requests.js");
-    await serveRequests(node, peers);
+    offerRanges = await serveRequests(node, peers);
+    await offerRanges(offersRanges);
     await Promise.resolve(node.start()).catch((error: unknown) => {
       // libp2p puts the system's reason in the middle of a page of advice.
       const reason = /^.*: (.*\(os error \d+\))/m.exec(messageOf(error))?.[1];
@@ -56,6 +58,7 @@ const api: NetworkThreadApi = {
   async setListed(ids) {
     peers.listed = new Set(ids);
   },
+  offerRanges: (offersRanges) => offerRanges(offersRanges),
   dial: async (address) => void (await node.services.dial(address)),
   hangUp: async (peer) => peers.hangUp(peer),
   meshPeers: async () => gossip.meshPeers(),

@@ -225,7 +225,10 @@ test("each kind of bytes is recognized, and others are refused with the types tr
   );
   for (const sizeBytes of [560, 1344, 2672]) {
     const text = "é{}\r\n".repeat(sizeBytes);
-    for (const bytes of [Buffer.from(text), Buffer.from(`\ufeff${"{}".repeat(sizeBytes)}`, "utf16le")])
+    for (const bytes of [
+      Buffer.from(text),
+      Buffer.from(`\ufeff${"{}".repeat(sizeBytes)}`, "utf16le"),
+    ])
       expect(() => decodeAny(bytes.subarray(0, sizeBytes))).toThrow("It is text");
     expect(decodeAny(Buffer.alloc(sizeBytes)).values[0]?.type).toMatch(/SignedAttestation$/);
   }

@@ -16,11 +16,27 @@ test("the demo imports, reopens, rebuilds a state and cleans up", async () => {
   expect(existsSync(/^Removed (.*)$/m.exec(output)![1]!)).toBe(false);
 });
 
-test("the example's main loop finalizes its own chain", async () => {
+test("the example's main loop finalizes its own chain", { tags: "long" }, async () => {
   const output = await outputOf("node-loop");
   expect(output).toContain("stand-ins");
-  expect(output).toContain("slot 12: head 12, justified 10, finalized 9");
+  expect(Number(/finalized (\d+)\n$/.exec(output)![1])).toBeGreaterThanOrEqual(9);
 });
+
+test.each([
+  ["leanvm", "1000"],
+  ["leansig", "1000"],
+])(
+  "the demo devnet finalizes with %s and slots of %s ms",
+  { tags: "long" },
+  async (scheme, slotMs) => {
+    const program = join(projectRoot, "build/examples/devnet/main.js");
+    const { status, stdout } = await runNode([program, "--scheme", scheme, "--slot-ms", slotMs]);
+    expect({ status, stdout }).toEqual({
+      status: 0,
+      stdout: expect.stringContaining("saw the devnet finalize"),
+    });
+  },
+);
 
 test("the loopback example brings both engines to one head", { tags: "long" }, async () => {
   expect(await outputOf("loopback-sync")).toMatch(

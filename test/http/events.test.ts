@@ -3,6 +3,7 @@ import { get as httpGet, type IncomingMessage } from "node:http";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { deferred } from "../../src/shared/async.js";
+import { BitArray, SignedAggregatedAttestation, SignedAttestation } from "../../src/ssz.js";
 import { generateChain } from "../../src/testing.js";
 import { componentsOf, importAll, open } from "../support/engine.js";
 import { routesOf } from "./support.js";
@@ -28,6 +29,31 @@ async function subscribe(url: string, topics: string) {
 }
 
 const eventually = <T>(read: () => T) => expect.poll(read, { timeout: 60_000 });
+
+test("gossip has its topics, with plain numbers and no signature", async () => {
+  const { db, url } = await serve();
+  const client = await subscribe(url, "block_gossip,attestation,aggregate,block");
+  const { ssz, root } = [...chain.blocks()][0]!;
+  for (const _ of [1, 2]) await db.receiveGossip("block", ssz);
+  const data = await db.attestationData(1);
+  await db.receiveGossip(
+    "attestation",
+    SignedAttestation.serialize({ validatorIndex: 2n, data, signature: new Uint8Array(2536) }),
+  );
+  const proof = {
+    participants: BitArray.fromBoolArray([true, false, true]),
+    proof: Uint8Array.of(1),
+  };
+  await db.receiveGossip("aggregate", SignedAggregatedAttestation.serialize({ data, proof }));
+  const { anchor } = db.status();
+  const plain = { slot: 1, head: { slot: 1, root }, target: anchor, source: anchor };
+  await eventually(() => client.events).toEqual([
+    { topic: "block_gossip", data: { slot: 1, block: root } },
+    { topic: "block", data: { slot: 1, block: root } },
+    { topic: "attestation", data: { validator_id: 2, data: plain } },
+    { topic: "aggregate", data: { participants: [0, 2], data: plain } },
+  ]);
+});
 
 test("each client gets the topics that it asked for", async () => {
   const { db, url } = await serve();

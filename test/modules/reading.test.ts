@@ -50,7 +50,13 @@ describe("a value as JSON", () => {
     const large = Buffer.from('{"n":18446744073709551615}');
     expect(() => showValue("k", large, "json")).toThrow("18446744073709551615 would be rounded");
     expect(showValue("k", large, "auto")).toEqual({ type: "text", value: String(large) });
-    for (const number of ["3.14159265358979323846", "9007199254740993.0", "0.12345678901234567", "1e400", "1e-400"])
+    for (const number of [
+      "3.14159265358979323846",
+      "9007199254740993.0",
+      "0.12345678901234567",
+      "1e400",
+      "1e-400",
+    ])
       expect(() => showValue("k", Buffer.from(`[${number}]`), "json")).toThrow("would be rounded");
     const exact = '[ 9007199254740991, "18446744073709551615", 0.30000000000000004, 1.50E3 ]';
     expect(showValue("k", Buffer.from(exact), "json").value).toEqual(JSON.parse(exact));

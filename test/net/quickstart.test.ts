@@ -3,21 +3,15 @@ import { once } from "node:events";
 import { appendFileSync, copyFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { SignableENR } from "@chainsafe/enr";
-import { privateKeyFromRaw } from "@libp2p/crypto/keys";
 import { expect, it, onTestFinished } from "vitest";
+import { describeNodeKey } from "../../src/net.js";
 import { cliPath } from "../support/cli.js";
 import { scratchFolder } from "../support/files.js";
-import { eventually, metricOf, startNode, testChain } from "./support.js";
+import { eventually, listenOf, metricOf, startNode, testChain } from "./support.js";
 
 const script = fileURLToPath(
   new URL("../../examples/lean-quickstart/verity-cmd.sh", import.meta.url),
 );
-
-function recordOf(key: Buffer, quic: number): SignableENR {
-  const record = SignableENR.createFromPrivateKey(privateKeyFromRaw(key));
-  return Object.assign(record, { ip: "127.0.0.1", quic });
-}
 
 it.skipIf(process.platform === "win32")(
   "starts from a genesis folder as lean-quickstart does it",
@@ -26,7 +20,7 @@ it.skipIf(process.platform === "win32")(
     const chain = testChain();
     const [ownKey, peerKey] = [Buffer.alloc(32, 1), Buffer.alloc(32, 2)];
     const peer = await startNode(chain, 10, { nodeKey: peerKey });
-    const records = [recordOf(peerKey, Number(peer.address.split("/")[4])), recordOf(ownKey, 9)];
+    const { enr } = await describeNodeKey(peerKey, listenOf(peer.address));
     const folder = scratchFolder();
     const [configDir, dataDir] = [join(folder, "local devnet", "genesis"), join(folder, "data")];
     for (const path of [configDir, join(dataDir, "verity_0")]) mkdirSync(path, { recursive: true });
@@ -35,12 +29,10 @@ it.skipIf(process.platform === "win32")(
       join(configDir, "config.yaml"),
       "ATTESTATION_COMMITTEE_COUNT: 2\nACTIVE_EPOCH: 18\n",
     );
-    writeFileSync(
-      join(configDir, "nodes.yaml"),
-      records.map((it) => `- ${it.encodeTxt()}\n`).join(""),
-    );
+    // A node without validators is in neither list.
+    writeFileSync(join(configDir, "nodes.yaml"), `- ${enr}\n`);
     writeFileSync(join(configDir, "verity_0.key"), `${ownKey.toString("hex")}\n`);
-    writeFileSync(join(configDir, "validators.yaml"), "zeam_0:\n    - 0\nverity_0: []\n");
+    writeFileSync(join(configDir, "validators.yaml"), "zeam_0:\n    - 0\n");
     writeFileSync(join(dataDir, "verity_0", "stdout.log"), "");
     const launcher = `#!/bin/sh\nexec '${process.execPath}' '${cliPath}' "$@"\n`;
     writeFileSync(join(folder, "verity-db"), launcher, { mode: 0o755 });
@@ -62,7 +54,7 @@ it.skipIf(process.platform === "win32")(
 
     const url = /Listening on (\S+)/.exec(output)![1];
     expect(await (await fetch(`${url}/lean/v0/validators`)).text()).toContain('"node":"zeam_0"');
-    expect(output).toContain(`/p2p/${records[1]!.peerId}`);
+    expect(output).toContain(`/p2p/${(await describeNodeKey(ownKey)).peerId}`);
     expect(await (await fetch(`${url}/v0/health`)).json()).toMatchObject({ status: "healthy" });
     expect(
       metricOf(await (await fetch(`${url}/metrics`)).text(), "lean_attestation_committee_count"),

@@ -1,14 +1,19 @@
 import type { BlockRef, Root } from "../../shared/bytes.js";
 import { messageOf, type VerityError } from "../../shared/errors.js";
+import type { PlainVote } from "../../shared/plain-vote.js";
 import type { Logger } from "../telemetry/logger.js";
 
 /** The three kinds of message that peers gossip. */
 export type GossipKind = "block" | "aggregate" | "attestation";
 
-/** What each event carries. All are sent after their commit, in the order of their causes. */
+/** What each event carries. Those of a change are sent after its commit, in the order of their causes. */
 export interface ChainEvents {
   /** A block was stored with its state, on whichever branch. Backfilled blocks send nothing. */
   block: BlockRef & { readonly parentRoot: Root };
+  /** A block came by gossip, and is not stored yet. Nothing about it has been checked. */
+  gossipBlock: BlockRef;
+  /** A new aggregate or single attestation has passed its checks. The node's own are included. */
+  vote: PlainVote & { readonly kind: "aggregate" | "attestation" };
   /** The head left its branch. A `head` event follows. */
   reorg: {
     readonly from: BlockRef;
@@ -62,6 +67,11 @@ export class EventBus {
     const listeners = this.#listeners.get(name) ?? new Set();
     this.#listeners.set(name, listeners.add(listener));
     return () => void listeners.delete(listener);
+  }
+
+  /** For an event that takes work to make. */
+  isHeard(name: keyof ChainEvents): boolean {
+    return Boolean(this.#listeners.get(name)?.size);
   }
 
   emit({ name, detail }: ChainEvent): void {

@@ -31,6 +31,7 @@ const COMMANDS: readonly [string[], () => Promise<(program: Command) => void>][]
   [["backup"], async () => (await import("./commands/backup.js")).addBackup],
   [["serve"], async () => (await import("./commands/serve.js")).addServe],
   [["follow"], async () => (await import("./commands/follow.js")).addFollow],
+  [["node-key"], async () => (await import("./commands/node-key.js")).addNodeKey],
   [["watermarks"], async () => (await import("./commands/watermarks.js")).addWatermarks],
   [["module"], async () => (await import("./commands/module.js")).addModule],
   [["generate"], async () => (await import("./commands/generate.js")).addGenerate],

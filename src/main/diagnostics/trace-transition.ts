@@ -16,7 +16,7 @@ import {
 import { completeBlock } from "../../shared/transition/draft-block.js";
 import { encodeState, readPreState } from "../../shared/transition/post-state.js";
 import { checkSigners, checkSlot } from "../../shared/transition/pre-transition-checks.js";
-import { identifySsz } from "./identify-ssz.js";
+import { identifySsz } from "../files/identify-ssz.js";
 
 /** What the transition did with one attestation. */
 export interface TracedVote extends PlainVote {

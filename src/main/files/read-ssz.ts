@@ -3,8 +3,8 @@ import { decodeError, messageOf, VerityError } from "../../shared/errors.js";
 import { Block } from "../../shared/ssz/containers.js";
 import type { SszTypeName } from "../../shared/ssz/named-types.js";
 import { signedBlockOf } from "../../shared/ssz/signed-block.js";
-import { type Decoded, decodeAny } from "../diagnostics/decode-any.js";
-import type { DecodedValue } from "../diagnostics/identify-ssz.js";
+import { type Decoded, decodeAny } from "./decode-any.js";
+import type { DecodedValue } from "./identify-ssz.js";
 
 /** A file's content, with what to call the file in a message. */
 export interface NamedBytes {

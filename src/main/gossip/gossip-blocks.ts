@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { ignore } from "../../shared/async.js";
 import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
 import { messageOf, VerityError, withDetails } from "../../shared/errors.js";
@@ -10,6 +11,7 @@ import type { RejectionLog, Sender } from "../diagnostics/rejection-log.js";
 import type { BlockTree } from "../fork-choice/block-tree.js";
 import type { PoolLimit } from "../fork-choice/vote-pools.js";
 import { invalidProof, proofTask } from "../ingest/check-roots-and-proofs.js";
+import { identifyBlock } from "../ingest/decode-block-response.js";
 import type { Ingest } from "../ingest/ingest.js";
 import type { BlockImport } from "../ingest/single-blocks.js";
 import type { Priority } from "../pool/priority-semaphore.js";
@@ -38,6 +40,7 @@ export class GossipBlocks {
   readonly #deps: BlockDeps;
   readonly #tree: BlockTree;
   readonly #copies: CallLimit;
+  readonly #announced = new LRUCache<Root, true>({ max: 256 });
   readonly #senders = new SenderLimit();
 
   constructor(deps: BlockDeps) {
@@ -66,6 +69,7 @@ export class GossipBlocks {
 
   /** The verdict is the block's own, and does not wait for its descendants. */
   async receive(ssz: Uint8Array, sender: Sender): Promise<GossipVerdict> {
+    if (this.#deps.events.isHeard("gossipBlock")) this.announce(ssz);
     const result = await this.#importOrWait(ssz, sender).catch((error: unknown) => {
       this.#deps.rejections.add(ssz, error, sender);
       throw error;
@@ -75,6 +79,21 @@ export class GossipBlocks {
     this.#report(result);
     if (this.#tree.has(result.root)) this.waiting.release(result.root).catch(ignore);
     return result.status === "imported" ? accepted() : notNew();
+  }
+
+  /** Sends `gossipBlock`, once for each block. */
+  announce(ssz: Uint8Array): BlockRef | undefined {
+    let block: BlockRef;
+    try {
+      block = refOf(identifyBlock(ssz));
+    } catch {
+      // An import names the fault.
+      return undefined;
+    }
+    if (this.#tree.has(block.root) || this.#announced.has(block.root)) return block;
+    this.#announced.set(block.root, true);
+    this.#deps.events.emit({ name: "gossipBlock", detail: block });
+    return block;
   }
 
   /** What to ask peers for, to get the block `root`: its oldest ancestor that is not stored. */

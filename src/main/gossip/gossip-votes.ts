@@ -10,7 +10,8 @@ import {
   VerityError,
   withDetails,
 } from "../../shared/errors.js";
-import { lastSetBit } from "../../shared/ssz/bitlist.js";
+import { plainVoteOf } from "../../shared/ssz/attestation-data.js";
+import { lastSetBit, setBitIndexes } from "../../shared/ssz/bitlist.js";
 import type { VerifyVoteTask } from "../../shared/tasks/messages.js";
 import type { Components } from "../chain/database-components.js";
 import type { VoteTracker } from "../diagnostics/vote-tracker.js";
@@ -114,7 +115,8 @@ export class GossipVotes {
       const head = checkGossipVote(forkChoice, message.signed.data, clock.interval());
       const statement = verifyTaskOf(message, chainInfo.validatorCount);
       await this.#verify(message, statement);
-      if (!repeats && this.#taken.has(message.id)) return false;
+      const isNew = !this.#taken.has(message.id);
+      if (!repeats && !isNew) return false;
       this.#taken.set(message.id, true);
       stopTimer();
 
@@ -127,7 +129,17 @@ export class GossipVotes {
         pools.addSignature(vote, message.signed);
       }
       metrics.validVotes.inc();
+      if (isNew) this.#announce(message, statement);
       return true;
+    });
+  }
+
+  #announce({ kind, signed }: VoteMessage, { voters }: VerifyVoteTask): void {
+    const { events } = this.#deps;
+    if (!events.isHeard("vote")) return;
+    events.emit({
+      name: "vote",
+      detail: { kind, ...plainVoteOf(signed.data, setBitIndexes(voters)) },
     });
   }
 

@@ -1,4 +1,4 @@
-import { parseRoot, type Root } from "../../shared/bytes.js";
+import { type BlockRef, parseRoot, type Root } from "../../shared/bytes.js";
 import { messageOf, requireInteger, VerityError } from "../../shared/errors.js";
 import type { SignedAggregatedAttestation } from "../../shared/ssz/containers.js";
 import type { CallLimit } from "../chain/api-call-limiter.js";
@@ -38,6 +38,8 @@ export interface Gossip {
   missingRoots(): Root[];
   /** Checks the SSZ of a `SignedAggregatedAttestation`, pools it, and adds its pending votes. */
   submitAggregate(ssz: Uint8Array): Promise<void>;
+  /** Sends the `gossipBlock` event as `receiveGossip` does, but neither checks nor stores the block. Returns the block if it decodes. */
+  announceBlock(ssz: Uint8Array): BlockRef | undefined;
   /** Checks the SSZ of a `SignedAttestation` and, unless `keepSignature` is false, pools it. */
   submitAttestation(ssz: Uint8Array, options?: { readonly keepSignature?: boolean }): Promise<void>;
   /**
@@ -123,6 +125,7 @@ export function createGossip(given: GossipDeps): Gossip {
   return {
     receiveGossip,
     importBlock: (ssz, { wait = true } = {}) => admit("block", ssz, () => blocks.import(ssz, wait)),
+    announceBlock: (ssz) => blocks.announce(ssz),
     missingRoots,
     submitAggregate: (ssz) => admit("aggregate", ssz, () => votes.submit("aggregate", ssz, false)),
     submitAttestation: (ssz, { keepSignature = true } = {}) =>

@@ -1,20 +1,15 @@
 import { asBuffer, toHex } from "../../shared/bytes.js";
-import {
-  ALL_SCHEMES,
-  describeScheme,
-  type SignatureScheme,
-} from "../../shared/chain-parameters.js";
+import { describeScheme, type SignatureScheme } from "../../shared/chain-parameters.js";
 import { decodeError, type ErrorDetails, VerityError } from "../../shared/errors.js";
 import { type Bitlist, bitlistOf } from "../../shared/ssz/bitlist.js";
 import {
   AttestationData,
-  containersOf,
   SignedAggregatedAttestation,
   type SignedAttestation,
   SingleMessageAggregate,
-  TestSchemeSignedAttestation,
 } from "../../shared/ssz/containers.js";
 import { decodeSsz } from "../../shared/ssz/decode.js";
+import { schemeOfAttestation, signedAttestationType } from "../../shared/ssz/signed-attestation.js";
 import type { VerifyVoteTask } from "../../shared/tasks/messages.js";
 import { checkVoters } from "../../shared/transition/attestations.js";
 import { messageId } from "./verification-cache.js";
@@ -26,23 +21,6 @@ export type VoteMessage = { readonly id: string; readonly sizeBytes: number } & 
   | { readonly kind: "aggregate"; readonly signed: SignedAggregatedAttestation }
   | { readonly kind: "attestation"; readonly signed: SignedAttestation }
 );
-
-/** leansig has shorter signatures for tests, with keys of the usual size. */
-export function signedAttestationType(
-  scheme: SignatureScheme,
-  sizeBytes: number,
-): typeof SignedAttestation {
-  const isTestScheme =
-    scheme.name === "leansig" && sizeBytes === TestSchemeSignedAttestation.fixedSize;
-  return isTestScheme ? TestSchemeSignedAttestation : containersOf(scheme).SignedAttestation;
-}
-
-/** The scheme whose `SignedAttestation` is this long, if there is one. */
-export function schemeOfAttestation(sizeBytes: number): SignatureScheme | undefined {
-  return ALL_SCHEMES.find(
-    (scheme) => signedAttestationType(scheme, sizeBytes).fixedSize === sizeBytes,
-  );
-}
 
 function decodeAttestation(scheme: SignatureScheme, ssz: Uint8Array): SignedAttestation {
   const found = schemeOfAttestation(ssz.length);

@@ -7,6 +7,9 @@ export const TOPICS = [
   "justified_checkpoint",
   "finalized_checkpoint",
   "chain_reorg",
+  "block_gossip",
+  "attestation",
+  "aggregate",
 ] as const;
 
 export type Topic = (typeof TOPICS)[number];
@@ -49,6 +52,14 @@ export class EventBroadcaster {
         if (latest.root === justified.root) return;
         justified = latest;
         queueMicrotask(() => this.#send("justified_checkpoint", () => this.#withState(latest)));
+      }),
+      db.on("gossipBlock", ({ slot, root }) =>
+        this.#send("block_gossip", async () => ({ slot, block: root })),
+      ),
+      db.on("vote", ({ kind, voters, slot, head, target, source }) => {
+        const signers =
+          kind === "aggregate" ? { participants: voters } : { validator_id: voters[0] };
+        this.#send(kind, async () => ({ ...signers, data: { slot, head, target, source } }));
       }),
       db.on("head", (head) => this.#send("head", () => this.#withState(head))),
       db.on("reorg", (reorg) => this.#send("chain_reorg", () => this.#describeReorg(reorg))),

@@ -1,8 +1,11 @@
 // Loaded only once libp2p is known to be installed.
-import { ENR } from "@chainsafe/enr";
-import { peerIdFromString } from "@libp2p/peer-id";
+
+import { ENR, SignableENR } from "@chainsafe/enr";
+import { privateKeyFromRaw } from "@libp2p/crypto/keys";
+import { peerIdFromPrivateKey, peerIdFromString } from "@libp2p/peer-id";
 import { type Multiaddr, multiaddr } from "@multiformats/multiaddr";
 import { messageOf, VerityError } from "../../shared/errors.js";
+import type { NodeEntry } from "../../shared/net/peer-info.js";
 
 export interface Bootnode {
   readonly id: string;
@@ -85,4 +88,19 @@ export function parseListenAddress(typed: string): string {
   return parseNamed("the address to listen on", typed, (text) =>
     parseQuic(text, LISTEN_FORM).toString(),
   );
+}
+
+export function entryOf(nodeKey: Uint8Array, typed: string | undefined): NodeEntry {
+  const key = privateKeyFromRaw(nodeKey);
+  const peerId = peerIdFromPrivateKey(key).toString();
+  if (typed === undefined) return { peerId };
+  return parseNamed("the node's address", typed, (text) => {
+    const address = parseQuic(text, LISTEN_FORM);
+    const [host, port] = address.getComponents();
+    if (["0.0.0.0", "::"].includes(host?.value ?? "") || Number(port?.value) === 0)
+      throw new Error("peers cannot dial it; give this machine's own IP address, and a port");
+    const record = SignableENR.createFromPrivateKey(key);
+    record.setLocationMultiaddr(address);
+    return { peerId, enr: record.encodeTxt(), multiaddr: `${address}/p2p/${peerId}` };
+  });
 }

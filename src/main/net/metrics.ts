@@ -2,6 +2,14 @@ import { MetricRegistry } from "../../shared/metric-registry.js";
 import type { NetworkThread } from "./network-thread.js";
 import type { PeerRecord } from "./peer-record.js";
 
+/** What a node does as a validator. */
+export interface ValidatorRole {
+  /** How many validators it runs. */
+  readonly count: number;
+  /** Whether it aggregates. */
+  readonly isAggregator: boolean;
+}
+
 export class NetworkMetrics extends MetricRegistry {
   readonly connections = this.counter(
     "lean_peer_connection_events_total",
@@ -20,6 +28,7 @@ export class NetworkMetrics extends MetricRegistry {
   readonly invalid = this.counter("verity_invalid_gossip_total", "Gossip found invalid", "kind");
   readonly fetched = this.counter("verity_fetched_blocks_total", "Blocks fetched by root");
   readonly restarts = this.counter("verity_network_restarts_total", "Network thread restarts");
+  #role: ValidatorRole | undefined;
 
   constructor(subnets: number, connected: () => PeerRecord[], thread: NetworkThread) {
     super();
@@ -37,5 +46,20 @@ export class NetworkMetrics extends MetricRegistry {
     this.gauge("lean_attestation_committee_count", "Attestation subnets", () => subnets);
     // With several subnets joined, no single number would be right.
     if (subnets === 1) this.gauge("lean_attestation_committee_subnet", "The subnet", () => 0);
+  }
+
+  /** Until then the gauges are left out, so that a program with a loop of its own may export them. */
+  setValidatorRole(role: ValidatorRole): void {
+    const isFirst = !this.#role;
+    this.#role = role;
+    if (!isFirst) return;
+    this.gauge(
+      "lean_validators_count",
+      "Validators that this node runs",
+      () => this.#role?.count ?? 0,
+    );
+    this.gauge("lean_is_aggregator", "Whether this node aggregates", () =>
+      Number(this.#role?.isAggregator),
+    );
   }
 }

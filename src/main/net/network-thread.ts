@@ -27,7 +27,7 @@ export class NetworkThread {
   readonly #closing = new AbortController();
   #thread: Thread<Api> | undefined;
   #supervising: Promise<void> | undefined;
-  #listed: string[] = [];
+  readonly #settings: messages.NodeSettings = { listed: [], offersRanges: false };
   #lastResponse = 0;
   readonly #debug = (what: unknown): void => this.#db.logger.debug(`network: ${messageOf(what)}`);
 
@@ -91,8 +91,16 @@ export class NetworkThread {
   }
 
   setListed(peers: string[]): void {
-    this.#listed = peers;
+    this.#settings.listed = peers;
     this.notify((api) => api.setListed(peers));
+  }
+
+  /** A peer takes the protocol for a promise of the last 3,600 slots, so it is offered only while they are held. */
+  updateRangeOffer(): void {
+    const offersRanges = this.#db.serve.mayAdvertiseRanges();
+    if (offersRanges === this.#settings.offersRanges) return;
+    this.#settings.offersRanges = offersRanges;
+    if (this.#thread) this.notify((api) => api.offerRanges(offersRanges));
   }
 
   async close(): Promise<void> {
@@ -111,6 +119,7 @@ export class NetworkThread {
     config: messages.NodeConfig,
     listener: ThreadListener,
   ): Promise<messages.NodeIdentity> {
+    this.updateRangeOffer();
     const thread = new Thread<Api>("network-thread.js", { resourceLimits });
     const answers = new Map<number, AsyncIterator<Uint8Array>>();
     const closeAnswer = async (id: number): Promise<void> => {
@@ -132,7 +141,7 @@ export class NetworkThread {
     // Peers may connect, and be asked for their Status, before `start` has returned.
     this.#thread = thread;
     try {
-      return await thread.call((api) => api.start(config, this.#listed, host));
+      return await thread.call((api) => api.start(config, this.#settings, host));
     } catch (error) {
       await this.#stop();
       throw asVerityError(error, "WORKER_FAILED", "cannot start the network");

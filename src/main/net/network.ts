@@ -1,4 +1,5 @@
 import type { PeerInfo } from "../../shared/net/peer-info.js";
+import type { ValidatorRole } from "./metrics.js";
 import type { NetworkStatus } from "./network-status.js";
 
 /** A database's place in a network. It syncs, takes gossip and answers peers until it is closed. */
@@ -24,6 +25,8 @@ export interface Network {
   publishAggregate(ssz: Uint8Array): Promise<number>;
   /** The same for a `SignedAttestation`, on its validator's subnet. */
   publishAttestation(ssz: Uint8Array): Promise<number>;
+  /** Adds `lean_validators_count` and `lean_is_aggregator` to the metrics. `runValidators` calls it. */
+  setValidatorRole(role: ValidatorRole): void;
   /** The network's metrics, in Prometheus's text format. */
   metrics(): Promise<string>;
   /** Leaves the network and ends its thread. Call it before closing the database. */

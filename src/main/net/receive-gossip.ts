@@ -1,8 +1,8 @@
-import { type BlockRef, identifyBlock } from "../../index.js";
+import type { BlockRef } from "../../index.js";
 import { sameBytes } from "../../shared/bytes.js";
 import { messageOf } from "../../shared/errors.js";
 import { pause } from "../../shared/retry.js";
-import { schemeOfAttestation } from "../gossip/vote-message.js";
+import { schemeOfAttestation } from "../../shared/ssz/signed-attestation.js";
 import { fetchMissingBlock } from "./fetch-blocks.js";
 import { forwardHead } from "./forward-head.js";
 import type { NetworkContext } from "./network-context.js";
@@ -13,16 +13,6 @@ import { askStatus } from "./status-exchange.js";
 const STATUS_WAITS_MS = [0, 100, 100, 100, 150, 150, 200, 400, 800];
 /** Gossipsub forgets a message after six heartbeats of 700 ms, and then forwards nothing. */
 const VERDICT_MS = 3000;
-
-/** The block in a message, if it is one and decodes. */
-function blockIn({ kind, ssz }: Message): BlockRef | undefined {
-  try {
-    return kind === "block" ? identifyBlock(ssz) : undefined;
-  } catch {
-    // The database names the fault.
-    return undefined;
-  }
-}
 
 /** Passes a message to the database, and fetches the block that it waits for. */
 async function submit(net: NetworkContext, { peer, kind, ssz }: Message): Promise<boolean> {
@@ -85,7 +75,7 @@ async function receiveUnverifiable(
 
 /** Returns whether gossipsub is to forward the message. */
 export function receiveGossip(net: NetworkContext, message: Message): Promise<boolean> {
-  const block = blockIn(message);
+  const block = message.kind === "block" ? net.db.announceBlock(message.ssz) : undefined;
   if (block) net.clock.arrived(block);
   return block && net.needsVouching
     ? receiveUnverifiable(net, message, block)

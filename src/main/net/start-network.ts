@@ -71,6 +71,7 @@ async function runHeartbeat(net: NetworkContext): Promise<void> {
   try {
     for (let beat = 1; !closing.aborted; beat++, await pause(db.slotMs / BEATS_PER_SLOT, closing)) {
       db.checkHealth();
+      net.thread.updateRangeOffer();
       dialListedPeers(net);
       if (beat % BEATS_PER_SLOT !== 0) continue;
       for (const peer of peers.connected) void askStatus(net, peer);
@@ -152,6 +153,14 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
     async publishAttestation(ssz) {
       await db.submitAttestation(ssz, { keepSignature });
       return publish("attestation", ssz, Number(asBuffer(ssz).readBigUInt64LE()) % config.subnets);
+    },
+    setValidatorRole(role) {
+      if (role.isAggregator && !keepSignature)
+        throw new VerityError(
+          "INVALID_ARGUMENT",
+          "an aggregator cannot have keepSignatures: false",
+        );
+      metrics.setValidatorRole(role);
     },
     metrics: () => metrics.render(),
     close() {

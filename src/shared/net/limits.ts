@@ -57,5 +57,5 @@ export function gossipByteRate({ validatorCount, subnets, slotMs }: NodeConfig):
 
 /** Peers that have left, and whose scores are kept. */
 export const MAX_REMEMBERED_PEERS = 4096;
-/** The backoff before a bootnode is redialled, or a dead network thread restarted. */
+/** The backoff before a bootnode is redialled, a gossip stream reopened, or a dead network thread restarted. */
 export const RESTART = { backoff: exponentialBackoff(500, 12_000), healthyAfterMs: 12_000 };

@@ -17,6 +17,12 @@ export interface NodeConfig {
   readonly subnets: number;
 }
 
+/** What changes while a node runs. A restarted thread is given the latest. */
+export interface NodeSettings {
+  listed: string[];
+  offersRanges: boolean;
+}
+
 export interface NodeIdentity {
   readonly peerId: string;
   /** Where it listens, each with the id. */
@@ -48,7 +54,11 @@ export interface NetworkHost extends NetworkListener, ProxyMarked {
 }
 
 export interface NetworkThreadApi {
-  start(config: NodeConfig, listed: string[], host: Remote<NetworkHost>): Promise<NodeIdentity>;
+  start(
+    config: NodeConfig,
+    settings: NodeSettings,
+    host: Remote<NetworkHost>,
+  ): Promise<NodeIdentity>;
   /** Sends a request to a peer. The caller chooses its response's number, and a read tells of any failure. */
   request(response: number, peer: string, kind: RequestKind, request: Uint8Array): Promise<void>;
   /** As `DirectSource.readInto`. */
@@ -59,6 +69,7 @@ export interface NetworkThreadApi {
   /** Sends a block to the mesh, also if it was seen there before. */
   forward(block: Uint8Array): Promise<void>;
   setListed(peers: string[]): Promise<void>;
+  offerRanges(offersRanges: boolean): Promise<void>;
   /** `address` has an IP and a peer id. */
   dial(address: string): Promise<void>;
   hangUp(peer: string): Promise<void>;

@@ -21,3 +21,13 @@ export interface PeerInfo {
   /** What last went wrong with it, for people. */
   readonly lastFault: string | null;
 }
+
+/** How other nodes name a node in their lists of bootnodes. */
+export interface NodeEntry {
+  /** The node's libp2p identity. */
+  readonly peerId: string;
+  /** Its entry for a `nodes.yaml`, which every client reads. Present if an address was given. */
+  readonly enr?: string;
+  /** The same as a multiaddr. */
+  readonly multiaddr?: string;
+}

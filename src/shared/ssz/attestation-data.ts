@@ -34,12 +34,18 @@ export const plainCheckpoint = ({ slot, root }: Checkpoint): VoteCheckpoint => (
   root: toHex(root),
 });
 
-export function plainVotesOf({ attestations }: BlockBody): PlainVote[] {
-  return attestations.map(({ aggregationBits, data }) => ({
+export function plainVoteOf(data: AttestationData, voters: readonly number[]): PlainVote {
+  return {
     slot: plainSlot(data.slot),
     source: plainCheckpoint(data.source),
     target: plainCheckpoint(data.target),
     head: plainCheckpoint(data.head),
-    voters: aggregationBits.getTrueBitIndexes(),
-  }));
+    voters,
+  };
+}
+
+export function plainVotesOf({ attestations }: BlockBody): PlainVote[] {
+  return attestations.map(({ aggregationBits, data }) =>
+    plainVoteOf(data, aggregationBits.getTrueBitIndexes()),
+  );
 }

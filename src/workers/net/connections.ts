@@ -16,6 +16,8 @@ export interface ConnectedPeer {
   >;
   /** The reads from its gossip stream since the last whole frame. */
   gossipReads: number;
+  /** The tries in a row to open a gossip stream to it, and when the next may be. */
+  readonly gossipReopening: { count: number; dueMs: number };
 }
 
 /** Two connections that open within this time are taken for simultaneous dials. */
@@ -36,9 +38,13 @@ export class Connections {
     this.host = host;
   }
 
+  find(id: string): ConnectedPeer | undefined {
+    return this.#connected.get(id);
+  }
+
   /** Throws if the peer has left. */
   of(id: string): ConnectedPeer {
-    const peer = this.#connected.get(id);
+    const peer = this.find(id);
     if (!peer) throw new Error("the peer is not connected");
     return peer;
   }
@@ -89,7 +95,13 @@ export class Connections {
       gossipBytes: new TokenBucket(limits.gossipByteRate(this.config)),
       gossipMessages: new TokenBucket(limits.gossipMessageRate(this.config)),
     };
-    const peer = this.#connected.get(id) ?? { id, connections: [], rateLimits, gossipReads: 0 };
+    const peer = this.#connected.get(id) ?? {
+      id,
+      connections: [],
+      rateLimits,
+      gossipReads: 0,
+      gossipReopening: { count: 0, dueMs: 0 },
+    };
     this.#connected.set(id, peer);
     // Unless both sides dialled at once, the peer has restarted, and the old connection is dead.
     const replaced = peer.connections.filter(

@@ -13,6 +13,8 @@ import { messageId } from "./gossip-messages.js";
 /** Gossipsub with the members that its declared type leaves out. It is pinned exactly for them. */
 export interface Router extends GossipSub {
   allowedTopics: Set<string> | null;
+  /** By peer. A stream that ends is removed, and not opened again. */
+  readonly streamsOutbound: ReadonlyMap<string, unknown>;
   getMeshPeers(topic: string): string[];
   reportMessageValidationResult(id: string, source: string, result: TopicValidatorResult): void;
   forwardMessage(id: string, message: RPC.Message): void;

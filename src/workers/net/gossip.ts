@@ -2,7 +2,7 @@ import { type GossipsubMessage, TopicValidatorResult } from "@libp2p/gossipsub";
 import type { RPC } from "@libp2p/gossipsub/message";
 import type { Connection, PeerId, Stream } from "@libp2p/interface";
 import { messageOf, present } from "../../shared/errors.js";
-import { GOSSIP_QUEUE_BYTES, KIB } from "../../shared/net/limits.js";
+import { GOSSIP_QUEUE_BYTES, KIB, RESTART } from "../../shared/net/limits.js";
 import type { MessageKind } from "../../shared/net/messages.js";
 import { transferCopy } from "../../shared/net/transfer-copy.js";
 import { encodeGossip } from "../../shared/wire/snappy.js";
@@ -39,13 +39,17 @@ export class GossipService {
     router.addEventListener("gossipsub:message", ({ detail }) => void this.#validate(detail));
     // Gossipsub would wait for identify, which some clients lack, and would keep using a closed
     // connection.
-    const attach = ({ detail: { remotePeer } }: CustomEvent<{ remotePeer: PeerId }>): void => {
-      const connection = node.getConnections(remotePeer).findLast((it) => it.status === "open");
-      if (connection) router.onPeerConnected(remotePeer, connection);
-      else router.onPeerDisconnected(remotePeer);
+    const attach = (peer: PeerId): void => {
+      const connection = node.getConnections(peer).findLast((it) => it.status === "open");
+      if (connection) router.onPeerConnected(peer, connection);
+      else router.onPeerDisconnected(peer);
     };
-    node.addEventListener("connection:open", attach);
-    node.addEventListener("connection:close", attach);
+    node.addEventListener("connection:open", ({ detail }) => attach(detail.remotePeer));
+    node.addEventListener("connection:close", ({ detail }) => attach(detail.remotePeer));
+    // A peer may reset a stream, or refuse it at first, and stay connected.
+    router.addEventListener("gossipsub:heartbeat", () => {
+      for (const peer of node.getPeers()) if (this.#isStreamDue(peer.toString())) attach(peer);
+    });
     node.use((stream, connection, next) => {
       if (router.protocols.includes(stream.protocol)) this.#limitStream(stream, connection);
       next(stream, connection);
@@ -68,6 +72,17 @@ export class GossipService {
 
   meshPeers(): string[] {
     return [...this.#kinds.keys()].flatMap((topic) => this.#router.getMeshPeers(topic));
+  }
+
+  /** Gossipsub opens streams one at a time, so a peer that keeps failing is tried ever more rarely. */
+  #isStreamDue(id: string): boolean {
+    const reopening = this.#peers.find(id)?.gossipReopening;
+    const nowMs = performance.now();
+    if (!reopening || nowMs < reopening.dueMs) return false;
+    const isOpen = this.#router.streamsOutbound.has(id);
+    reopening.count = isOpen ? 0 : reopening.count + 1;
+    if (!isOpen) reopening.dueMs = nowMs + RESTART.backoff(reopening.count);
+    return !isOpen;
   }
 
   /** Limits the bytes that a gossip stream buffers before they form a whole frame. */

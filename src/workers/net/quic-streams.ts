@@ -1,5 +1,6 @@
 // Reaches the native streams of @chainsafe/libp2p-quic, which is pinned exactly for that reason. Its
 // own streams read as fast as the peer sends, so QUIC's flow control never holds a peer back.
+// `readBuffer` is a protected member of @libp2p/utils, which is pinned as well.
 import type { Stream } from "@libp2p/interface";
 import { deferred } from "../../shared/async.js";
 import { present } from "../../shared/errors.js";

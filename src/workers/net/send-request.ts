@@ -3,7 +3,8 @@ import { deferred, ignore } from "../../shared/async.js";
 import type { DirectSource } from "../../shared/byte-source.js";
 import { asBuffer, copyInto } from "../../shared/bytes.js";
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
-import { present } from "../../shared/errors.js";
+import { present, VerityError } from "../../shared/errors.js";
+import { PROTOCOL_IDS } from "../../shared/wire/requests.js";
 import { type Connections, hangUp } from "./connections.js";
 import { freeBuffer } from "./free-buffer.js";
 import { takeOverReads } from "./quic-streams.js";
@@ -14,6 +15,14 @@ const OPEN_STREAM_TIMEOUT_MS = RESPONSE_TIMEOUT_MS - 1000;
 const GATHER_MS = 50;
 /** Made once, since every response ends with it and an error takes a stack trace. */
 const NOT_WANTED = new Error("the response is no longer wanted");
+
+const NO_RANGES = "it offers no ranges, as a node does until it has backfilled";
+
+/** That is no fault, and costs the peer no score. */
+const isRangeRefusal = (protocol: string, error: unknown): boolean =>
+  protocol === PROTOCOL_IDS.blocksByRange &&
+  error instanceof Error &&
+  error.name === "UnsupportedProtocolError";
 
 /** Copies what arrives on a stream to its reader's memory. */
 function readerOf(stream: Stream): DirectSource["readInto"] {
@@ -54,6 +63,11 @@ export function sendRequest(
     const timeout = setTimeout(() => hangUp(connection), OPEN_STREAM_TIMEOUT_MS);
     const stream = await connection
       .newStream(protocol, { signal })
+      .catch((error: unknown) => {
+        throw isRangeRefusal(protocol, error)
+          ? new VerityError("RESOURCE_UNAVAILABLE", NO_RANGES)
+          : error;
+      })
       .finally(() => clearTimeout(timeout));
     if (signal.aborted) stream.abort(NOT_WANTED);
     signal.addEventListener("abort", () => stream.abort(NOT_WANTED));

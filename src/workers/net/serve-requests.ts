@@ -53,8 +53,11 @@ function readRequest(stream: Stream, kind: RequestKind, onExcess: () => void): P
   return promise;
 }
 
-/** Passes each request to the main thread, and sends its answer as fast as the peer reads. */
-export async function serveRequests(node: Libp2p, peers: Connections): Promise<void> {
+/** Passes each request to the main thread, and sends its answer as fast as the peer reads. Returns the function that offers or withdraws BlocksByRange. */
+export async function serveRequests(
+  node: Libp2p,
+  peers: Connections,
+): Promise<(offersRanges: boolean) => Promise<void>> {
   const [queue, { host }] = [new ResponseQueue(peers), peers];
   let lastId = 0;
 
@@ -90,6 +93,12 @@ export async function serveRequests(node: Libp2p, peers: Connections): Promise<v
     await stream.close();
   }
 
-  for (const kind of Object.keys(PROTOCOL_IDS) as RequestKind[])
-    await node.handle(PROTOCOL_IDS[kind], (stream, connection) => handle(kind, stream, connection));
+  const offer = (kind: RequestKind): Promise<void> =>
+    node.handle(PROTOCOL_IDS[kind], (stream, connection) => handle(kind, stream, connection), {
+      force: true,
+    });
+  await offer("status");
+  await offer("blocksByRoot");
+  return (offersRanges) =>
+    offersRanges ? offer("blocksByRange") : node.unhandle(PROTOCOL_IDS.blocksByRange);
 }

@@ -48,7 +48,7 @@ export class ValueLog implements Backend {
   readonly persistent: boolean;
   readonly get: ByteReader["get"];
   readonly scan: ByteReader["scan"];
-  readonly scatter: ByteReader["scatter"];
+  readonly scatter: NonNullable<ByteReader["scatter"]>;
   readonly #inner: Backend;
   readonly #options: ValueLogOptions;
   readonly #index: SegmentIndex;

@@ -3,7 +3,6 @@ import type { Command } from "commander";
 import pLimit from "p-limit";
 import { type Database, readGenesis } from "../../../index.js";
 import { hasCode, messageOf } from "../../../shared/errors.js";
-import { MetricRegistry } from "../../../shared/metric-registry.js";
 import type { HttpOptions } from "../../http/options.js";
 import { readBootnodes } from "../../net/bootnodes-file.js";
 import type { Network } from "../../net/network.js";
@@ -40,11 +39,6 @@ interface FollowFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
 }
 
 const KEY_FILE = "node.key";
-
-/** A follower has no validator keys, which the shared dashboards ask about. */
-const keylessMetrics = new MetricRegistry();
-keylessMetrics.gauge("lean_validators_count", "Validators that this node runs", () => 0);
-keylessMetrics.gauge("lean_is_aggregator", "Whether this node aggregates", () => 0);
 
 async function bootnodesOf({ bootnodes: file, bootnode = [] }: FollowFlags): Promise<string[]> {
   return [...(file === undefined ? [] : await readBootnodes(file)), ...bootnode];
@@ -92,11 +86,8 @@ function serveAndReport(
 ): Promise<void> {
   const { nodes } = flags;
   const { peerId, addresses } = network;
-  const forHttp = {
-    ...network,
-    metrics: async () => (await network.metrics()) + (await keylessMetrics.render()),
-  };
-  return withHttpServer(db, flags, { network: forHttp, nodes }, async (http) => {
+  network.setValidatorRole({ count: 0, isAggregator: false });
+  return withHttpServer(db, flags, { network, nodes }, async (http) => {
     const lines = [`Listening on ${http.url}`, ...addresses.map((it) => `Peers can dial ${it}`)];
     printReport({ json: { ...http, peerId, addresses }, text: lines.join("\n") }, flags.json);
     for await (const text of statusLines(db, network, nodes, signal)) {

@@ -11,10 +11,10 @@ import {
 import { joinSignedBlock } from "../../../shared/ssz/block-bytes.js";
 import * as types from "../../../shared/ssz/containers.js";
 import { decodeSsz } from "../../../shared/ssz/decode.js";
+import { signedAttestationType } from "../../../shared/ssz/signed-attestation.js";
 import { signedBlockOf } from "../../../shared/ssz/signed-block.js";
 import { joinState, splitState } from "../../../shared/ssz/state-bytes.js";
 import { decodeBlock } from "../../../shared/tasks/slab-block-layout.js";
-import { signedAttestationType } from "../../gossip/vote-message.js";
 import { expectBytes, expectEqual, expectRejection, type Verdict } from "../assertions.js";
 import { hexBytes, jsonOf } from "../json-values.js";
 

@@ -2,7 +2,7 @@ import { asBuffer } from "../../shared/bytes.js";
 import { decodeError, hasCode, messageOf, type PeerErrorCode } from "../../shared/errors.js";
 import { decodeResponse, peerError, RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import { decodeGossip } from "../../shared/wire/snappy.js";
-import { describeFormat, isText } from "../files/describe-format.js";
+import { describeFormat, isText } from "./describe-format.js";
 import { type DecodedValue, identifySsz } from "./identify-ssz.js";
 
 /** What some bytes hold. */

@@ -5,8 +5,8 @@ import { readAttestations, splitSignedBlock } from "../../shared/ssz/block-bytes
 import { decodeSsz } from "../../shared/ssz/decode.js";
 import { type SszTypeName, sszTypeOf } from "../../shared/ssz/named-types.js";
 import { schemeOfRegistry } from "../../shared/ssz/registry.js";
+import { schemeOfAttestation } from "../../shared/ssz/signed-attestation.js";
 import { splitState } from "../../shared/ssz/state-bytes.js";
-import { schemeOfAttestation } from "../gossip/vote-message.js";
 
 /** One SSZ value, and its container in `verity-db/ssz`. */
 export interface DecodedValue {

@@ -1,0 +1,62 @@
+// What a validating node does in each interval. A task makes and publishes one message.
+import { BitArray } from "@chainsafe/ssz";
+import type { Database, SignatureGroup, SigningRole } from "../../index.js";
+import { fromHex, uint64Bytes } from "../../shared/bytes.js";
+import {
+  AttestationData,
+  SignedAggregatedAttestation,
+  SignedBlock,
+} from "../../shared/ssz/containers.js";
+import type { Network } from "../net/network.js";
+import type { Signer } from "./signer.js";
+
+/** Where a node's own messages go: a `Network`, or the same calls on another transport. */
+export type Publisher = Pick<Network, "publishBlock" | "publishAggregate" | "publishAttestation"> &
+  Partial<Pick<Network, "setValidatorRole">>;
+
+export interface DutyContext {
+  readonly db: Database;
+  readonly network: Publisher;
+  readonly signer: Signer;
+  readonly slot: number;
+  /** Returns false if the slot is refused, and the duty is to be skipped. */
+  reserve(validator: number, role: SigningRole): Promise<boolean>;
+  /** Calls the signer. It throws once the duty is given up, so that nothing more is done for it. */
+  ask(call: () => Uint8Array | Promise<Uint8Array>): Promise<Uint8Array>;
+}
+
+export async function propose(
+  { db, network, signer, slot, reserve, ask }: DutyContext,
+  proposer: number,
+): Promise<void> {
+  const { block, root, aggregates, claims } = await db.buildBlock(slot);
+  if (!(await reserve(proposer, "proposal"))) return;
+  const signature = await ask(() => signer.sign(proposer, "proposal", fromHex(root), slot));
+  const proof = await ask(() => signer.proveBlock(claims, aggregates, signature));
+  await network.publishBlock(SignedBlock.serialize({ block, proof: { proof } }));
+}
+
+export async function attest(
+  { network, signer, slot, reserve, ask }: DutyContext,
+  validator: number,
+  data: AttestationData,
+): Promise<void> {
+  if (!(await reserve(validator, "attestation"))) return;
+  const message = AttestationData.hashTreeRoot(data);
+  const signature = await ask(() => signer.sign(validator, "attestation", message, slot));
+  // A container would pad or cut a signature of the wrong length. This way the database names the fault.
+  const fields = [uint64Bytes(validator), AttestationData.serialize(data), signature];
+  await network.publishAttestation(Buffer.concat(fields));
+}
+
+export async function aggregate(
+  { db, network, signer, ask }: DutyContext,
+  { data, signatures }: SignatureGroup,
+): Promise<void> {
+  const participants = BitArray.fromBitLen(db.validatorCount);
+  for (const { validator } of signatures) participants.set(validator, true);
+  const proof = await ask(() => signer.proveAggregate(data, signatures));
+  await network.publishAggregate(
+    SignedAggregatedAttestation.serialize({ data, proof: { participants, proof } }),
+  );
+}
