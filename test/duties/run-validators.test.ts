@@ -31,6 +31,7 @@ async function startValidators(
   const db = await open({
     genesis,
     allowVolatileSigning: true,
+    trustWatermarks: false,
     clock: () => genesis.genesisTime * 1000 + (time.interval * SLOT_MS) / 5,
     logger: { warn: (line) => void log.push(line), error: (line) => void log.push(line) },
   });

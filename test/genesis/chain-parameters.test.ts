@@ -218,3 +218,12 @@ test("checkpoint files are read in any form that decode reads, and a wrong one i
   );
   await expect(open({ genesis: fileWith(state) })).rejects.toThrow("holds a State in SSZ");
 });
+
+test("a function as the verifier, and a misspelt option of a sync, are named", async () => {
+  const { genesis } = chainOf({});
+  await expect(open({ genesis, verifier: (() => true) as any })).rejects.toThrow(
+    "path or URL of a module",
+  );
+  const db = await open({ genesis });
+  await expect(db.syncFrom([], { backFill: true } as any)).rejects.toThrow("named backFill");
+});

@@ -2,7 +2,8 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
-import { encodeGossip } from "../../src/index.js";
+import { encodeGossip, PROTOCOL_IDS } from "../../src/index.js";
+import { containersOf } from "../../src/ssz.js";
 import { GOSSIP, gossipFrame, startRawPeer } from "./raw-peer.js";
 import { followRelay } from "./relay.js";
 import { eventually, idOf, startNode, testChain, VERIFIER } from "./support.js";
@@ -46,6 +47,60 @@ describe("a peer that forwards gossip unchecked", () => {
       `dropped peer ${idOf(peer.address)}: it kept sending invalid gossip`,
     );
     await expect(peer.open(node.address, GOSSIP)).rejects.toThrow();
+  });
+});
+
+describe("what other clients rely on", { tags: "long" }, () => {
+  it("a gossip stream that the peer resets is opened again", async () => {
+    const peer = await startRawPeer();
+    const streams: { abort(error: Error): void }[] = [];
+    await peer.node.handle(GOSSIP, (stream) => void streams.push(stream));
+    const node = await startNode(testChain(), 2, { bootnodes: [peer.address] });
+    for (const count of [1, 2]) {
+      await eventually(() => streams.length).toBe(count);
+      streams.at(-1)!.abort(new Error("reset"));
+    }
+    await eventually(() => streams.length).toBe(3);
+    expect(await node.metric("lean_peer_disconnection_events_total")).toBe(0);
+  });
+
+  it("ranges are offered only after a backfill, and a peer says why it waits", async () => {
+    const chain = testChain();
+    const full = await startNode(chain, 40);
+    const checkpoint = { state: (await full.db.getState(38))!.ssz };
+    const node = await startNode(chain, 0, {}, { checkpoint });
+    const peer = await startRawPeer();
+    const isOffered = () =>
+      peer.open(node.address, PROTOCOL_IDS.blocksByRange).then(
+        () => true,
+        () => false,
+      );
+    expect(await isOffered()).toBe(false);
+
+    const behind = await startNode(chain, 0, { bootnodes: [node.address] });
+    await eventually(() => behind.network.status().problem?.message).toContain("offers no ranges");
+    expect(behind.network.peers()[0]?.lastFault ?? "").not.toContain("SOURCE_FAILED");
+    await node.network.setBootnodes([full.address]);
+    await eventually(isOffered).toBe(true);
+    await eventually(() => behind.db.status().head.slot).toBe(40);
+  });
+
+  it("a peer with the other signature scheme is named", async () => {
+    const other = await startNode(testChain({ scheme: "leanvm" }), 2);
+    const node = await startNode(testChain(), 2, { bootnodes: [other.address] });
+    await eventually(() => other.metric(MESH)).toBe(1);
+    const vote = {
+      validatorIndex: 0n,
+      data: await other.db.attestationData(2),
+      signature: randomBytes(1208),
+    };
+    await other.network.publishAttestation(
+      containersOf("leanvm").SignedAttestation.serialize(vote),
+    );
+    await eventually(() => node.network.status().problem).toEqual({
+      code: "ANOTHER_CHAIN",
+      message: expect.stringContaining("sends votes of the leanvm scheme (32-byte keys)"),
+    });
   });
 });
 

@@ -19,6 +19,19 @@ const MAX_READS_PER_FRAME = 16_384;
 /** How the length prefix of a frame is refused. Any other error is the stream's end. */
 const FRAMING_ERROR = /^Invalid(Data|Message)Length/;
 
+const EMPTY_FRAME = Uint8Array.of(0);
+const PROBE_MS = 250;
+
+/** A reset reads as a clean end, and shows only when a write fails. Empty frames find out before a message is lost. */
+function probeOnceEnded(stream: Stream): void {
+  stream.addEventListener("remoteCloseWrite", () => {
+    const timer = setInterval(() => {
+      if (stream.status !== "open" || stream.writeStatus !== "writable") clearInterval(timer);
+      else if (stream.writeBufferLength === 0) stream.send(EMPTY_FRAME);
+    }, PROBE_MS);
+  });
+}
+
 /** Filters peers' gossip, has the database validate it, and forwards what that accepts. */
 export class GossipService {
   readonly #router: Router;
@@ -92,7 +105,10 @@ export class GossipService {
       if (error?.name === "StreamBufferError")
         this.#peers.drop(peer, "overran the buffer of a gossip stream");
     });
-    if (stream.direction === "outbound") return;
+    if (stream.direction === "outbound") {
+      probeOnceEnded(stream);
+      return;
+    }
     for (const other of streams.filter(({ direction }) => direction === "inbound")) {
       if (other !== stream && this.#router.protocols.includes(other.protocol))
         other.abort(new Error("a newer gossip stream replaces it"));

@@ -1,9 +1,10 @@
 import type { Stream } from "@libp2p/interface";
 import { deferred, ignore } from "../../shared/async.js";
-import type { DirectSource } from "../../shared/byte-source.js";
+import { asDirectSource, type DirectSource } from "../../shared/byte-source.js";
 import { asBuffer, copyInto } from "../../shared/bytes.js";
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
-import { present, VerityError } from "../../shared/errors.js";
+import { present } from "../../shared/errors.js";
+import { encodeErrorChunk } from "../../shared/wire/chunks.js";
 import { PROTOCOL_IDS } from "../../shared/wire/requests.js";
 import { type Connections, hangUp } from "./connections.js";
 import { freeBuffer } from "./free-buffer.js";
@@ -18,11 +19,13 @@ const NOT_WANTED = new Error("the response is no longer wanted");
 
 const NO_RANGES = "it offers no ranges, as a node does until it has backfilled";
 
-/** That is no fault, and costs the peer no score. */
-const isRangeRefusal = (protocol: string, error: unknown): boolean =>
-  protocol === PROTOCOL_IDS.blocksByRange &&
-  error instanceof Error &&
-  error.name === "UnsupportedProtocolError";
+/** To offer no ranges is no fault, so it is reported as the refusal that it stands for. */
+function asRefusal(protocol: string, error: unknown): DirectSource["readInto"] {
+  const isUnoffered = error instanceof Error && error.name === "UnsupportedProtocolError";
+  if (!isUnoffered || protocol !== PROTOCOL_IDS.blocksByRange) throw error;
+  const refusal = asDirectSource([encodeErrorChunk("RESOURCE_UNAVAILABLE", NO_RANGES)]);
+  return (target) => refusal.readInto(target);
+}
 
 /** Copies what arrives on a stream to its reader's memory. */
 function readerOf(stream: Stream): DirectSource["readInto"] {
@@ -63,11 +66,6 @@ export function sendRequest(
     const timeout = setTimeout(() => hangUp(connection), OPEN_STREAM_TIMEOUT_MS);
     const stream = await connection
       .newStream(protocol, { signal })
-      .catch((error: unknown) => {
-        throw isRangeRefusal(protocol, error)
-          ? new VerityError("RESOURCE_UNAVAILABLE", NO_RANGES)
-          : error;
-      })
       .finally(() => clearTimeout(timeout));
     if (signal.aborted) stream.abort(NOT_WANTED);
     signal.addEventListener("abort", () => stream.abort(NOT_WANTED));
@@ -76,7 +74,7 @@ export function sendRequest(
     await stream.close({ signal });
     return readInto;
   };
-  const opened = open();
+  const opened = open().catch((error: unknown) => asRefusal(protocol, error));
   // The first read reports a failure.
   opened.catch(ignore);
   return {
