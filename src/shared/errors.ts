@@ -193,7 +193,8 @@ export function requireInteger(
 ): number {
   if (Number.isInteger(value) && value >= min && value <= max) return value;
   const expected = `a whole number from ${min} to ${max}`;
-  throw new VerityError("INVALID_ARGUMENT", `${name} must be ${expected}, not ${String(value)}`);
+  const given = typeof value === "string" ? `the text "${value}"` : String(value);
+  throw new VerityError("INVALID_ARGUMENT", `${name} must be ${expected}, not ${given}`);
 }
 
 /** A misspelt option would otherwise leave its default in force, in silence. */

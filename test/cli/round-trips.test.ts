@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { encodeGossip } from "../../src/index.js";
 import { formatVote } from "../../src/main/cli/format-attestations.js";
 import { SignedBlock } from "../../src/ssz.js";
 import { cli, cliJson, cliPath, runNode } from "../support/cli.js";
@@ -17,6 +18,31 @@ test("import takes the blocks that block writes, as files and from a pipe", {
   expect((await cliJson("import", path("1"), path("2"), ...at)).json.imported).toBe(2);
   const piped = await runNode([cliPath, "import", "-", "--json", ...at], readFileSync(path("3")));
   expect(JSON.parse(piped.stdout).head.slot).toBe(3);
+});
+
+test("import takes a gossip message, and says what a wrong file holds", {
+  tags: "long",
+}, async () => {
+  const { chain, datadir, genesis, path } = await importedChain({ slots: 1, scheme: "leanvm" });
+  const at = ["--datadir", path("new")];
+  await cli("init", "--genesis", genesis, ...at);
+  await cli("state", "1", "--out", path("state"), "--datadir", datadir);
+  writeFileSync(path("gossip"), encodeGossip([...chain.blocks()][0]!.ssz));
+  expect((await cliJson("import", path("gossip"), ...at)).json.imported).toBe(1);
+  expect((await cli("import", path("state"), ...at)).stderr).toContain("it holds a State");
+  expect((await cli("import", genesis, ...at)).stderr).toContain("it is text");
+});
+
+test("a new module follows the chain's slot time", { tags: "long" }, async () => {
+  const { chain, datadir, path } = await importedChain({
+    slots: 3,
+    scheme: "leanvm",
+    slotMs: 1500,
+  });
+  await cli("module", "new", path("times"));
+  await cli("module", "run", path("times/module.toml"), "--datadir", datadir);
+  const { stdout } = await cli("module", "get", "times", "slots/000003", "--datadir", datadir);
+  expect(stdout).toContain(String(chain.genesis.genesisTime + 4.5));
 });
 
 test("the short roots of tree, and the names of checkpoints, are ids everywhere", {

@@ -230,6 +230,9 @@ test("each kind of bytes is recognized, and others are refused with the types tr
       Buffer.from(`\ufeff${"{}".repeat(sizeBytes)}`, "utf16le"),
     ])
       expect(() => decodeAny(bytes.subarray(0, sizeBytes))).toThrow("It is text");
+    expect(() => decodeAny(Buffer.alloc(sizeBytes, "1f8b080000000000", "hex"))).toThrow(
+      "It is gzipped",
+    );
     expect(decodeAny(Buffer.alloc(sizeBytes)).values[0]?.type).toMatch(/SignedAttestation$/);
   }
 });

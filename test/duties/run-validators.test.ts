@@ -61,7 +61,7 @@ async function startValidators(
     await tickTo(interval);
     await vi.waitUntil(() => sent[kind] === before + count, { interval: 2, timeout: 60_000 });
   };
-  return { db, log, sent, stop, running, time, tickTo, expectAt };
+  return { db, network, log, sent, stop, running, time, tickTo, expectAt };
 }
 
 const markOf = (db: Database, validator: number, role: string) =>
@@ -105,6 +105,18 @@ test("a prover that hangs delays nothing else, and publishes nothing after the e
   await node.tickTo(10);
   await node.db.flush();
   expect([node.sent.block, markOf(node.db, 2, "proposal")]).toEqual([0, undefined]);
+});
+
+test("a transport that hangs does not hold up the end", async () => {
+  const [node, sending] = [await startValidators(), deferred()];
+  node.network.publishBlock = () => {
+    sending.resolve();
+    return new Promise(() => {});
+  };
+  await node.tickTo(5);
+  await sending.promise;
+  node.stop.abort();
+  await expect(node.running).resolves.toBeUndefined();
 });
 
 test("a prover that is late is logged, and then given up", async () => {
@@ -157,34 +169,40 @@ test("rejects once another node is seen to use a key", async () => {
 });
 
 test("refuses a clock that was set back, and mistakes in its options", async () => {
-  const { db, stop, running, time, expectAt } = await startValidators();
+  const { db, network, stop, running, time, expectAt } = await startValidators();
   await expectAt(51, "attestation", 4);
   stop.abort();
   await running;
   const run = (options: object) =>
-    runValidators(db, {} as Publisher, { validators: [0], signer: working, ...options });
+    runValidators(db, network, { validators: [0], signer: working, ...options });
   await expect(run({ validators: [4] })).rejects.toThrow("from 0 to 3");
   await expect(run({ signer: { sign() {} } })).rejects.toThrow("no function proveBlock");
   await expect(run({ aggregator: true })).rejects.toThrow("named aggregator");
+  await expect(
+    runValidators(db, {} as Publisher, { validators: [], signer: working }),
+  ).rejects.toThrow("no function publishBlock");
   time.interval = 5;
   await expect(run({})).rejects.toMatchObject({ code: "CLOCK_SET_BACK" });
 });
 
-test("fills the network's metrics, and rejects when the database closes", async () => {
-  const db = await open({ genesis: { ...genesis, genesisTime: 2 ** 32, slotMs: 100 } });
-  const network = await startNetwork(db, { listen: LOOPBACK });
-  onTestFinished(() => network.close());
-  expect(await network.metrics()).not.toContain("lean_validators_count");
-  const running = runValidators(db, network, {
-    validators: [0, 2],
-    signer: working,
-    isAggregator: true,
-  });
-  const refused = expect(running).rejects.toMatchObject({ code: "CLOSED" });
-  const text = await network.metrics();
-  expect([metricOf(text, "lean_validators_count"), metricOf(text, "lean_is_aggregator")]).toEqual([
-    2, 1,
-  ]);
-  await db.close();
-  await refused;
-});
+test.each(["db", "network"] as const)(
+  "fills the metrics, and rejects when the %s closes",
+  async (part) => {
+    const db = await open({ genesis: { ...genesis, genesisTime: 2 ** 32, slotMs: 100 } });
+    const network = await startNetwork(db, { listen: LOOPBACK });
+    onTestFinished(() => network.close());
+    expect(await network.metrics()).not.toContain("lean_validators_count");
+    const running = runValidators(db, network, {
+      validators: [0, 2],
+      signer: working,
+      isAggregator: true,
+    });
+    const refused = expect(running).rejects.toMatchObject({ code: "CLOSED" });
+    const text = await network.metrics();
+    expect([metricOf(text, "lean_validators_count"), metricOf(text, "lean_is_aggregator")]).toEqual(
+      [2, 1],
+    );
+    await { db, network }[part].close();
+    await refused;
+  },
+);

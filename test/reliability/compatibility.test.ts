@@ -1,4 +1,7 @@
-import { expect } from "vitest";
+import { fileURLToPath } from "node:url";
+import { extract } from "tar";
+import { expect, test } from "vitest";
+import { scratchFolder } from "../support/files.js";
 import { dump, INDEXER } from "../support/modules.js";
 import { sampled } from "../support/sampled.js";
 import { withDatabase } from "./support/database.js";
@@ -18,4 +21,22 @@ sampled(formats)("opens the whole datadir of %s", async (format) => {
     await db.modules.caughtUp();
   });
   expect(await dump(datadir, "participation", "hex")).toEqual(expected.index);
+});
+
+// Written by 0.4.0 from `generate --slots 20 --validators 14 --proof-bytes 50 --scheme leanvm --slot-ms 1000`, with 4 subnets.
+test("opens a datadir that stores its chain's parameters", async () => {
+  const datadir = scratchFolder();
+  await extract({
+    file: fileURLToPath(new URL("short-keys-datadir.tar.gz", import.meta.url)),
+    cwd: datadir,
+  });
+  await withDatabase({ datadir }, async (db) => {
+    expect(db).toMatchObject({
+      scheme: { name: "leanvm" },
+      slotMs: 1000,
+      attestationCommitteeCount: 4,
+    });
+    expect(await db.getState("head")).toMatchObject({ slot: 20, validatorCount: 14 });
+    await db.verify();
+  });
 });

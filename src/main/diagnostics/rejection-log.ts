@@ -4,7 +4,7 @@ import { hasCode, isRejection, messageOf, type VerityError } from "../../shared/
 import { InFlight } from "../../shared/in-flight.js";
 import { identifyBlocks } from "../../shared/merkle/block-roots.js";
 import type { Counter } from "../../shared/metric-registry.js";
-import { TokenBucket } from "../../shared/net/token-bucket.js";
+import { type Rate, TokenBucket } from "../../shared/net/token-bucket.js";
 import { readHeader, splitSignedBlock } from "../../shared/ssz/block-bytes.js";
 import { MAX_BLOCK_BYTES } from "../../shared/tasks/slab-block-layout.js";
 import type { Components } from "../chain/database-components.js";
@@ -31,7 +31,7 @@ export interface Sender {
 type Identity = Pick<RejectionRecord, "slot" | "root" | "parentRoot" | "proposerIndex">;
 
 /** A peer's blocks past this rate are only counted, so that a flood fills no log and wears no disk. */
-const RATE_PER_PEER = { burst: 32, perSecond: 0.25 };
+const ratePerPeer = (slotMs: number): Rate => ({ burst: 32, perSecond: 1000 / slotMs });
 const RATE_IN_ALL = { burst: 256, perSecond: 2 };
 const MAX_NAME_LENGTH = 128;
 
@@ -97,7 +97,8 @@ export class RejectionLog {
     // Repeats must not use up the rate, or they would hide a new block.
     const digest = digestOf(ssz);
     if (this.#reported.has(digest)) return;
-    const peerRate = this.#peerRates.get(peer ?? "") ?? new TokenBucket(RATE_PER_PEER);
+    const peerRate =
+      this.#peerRates.get(peer ?? "") ?? new TokenBucket(ratePerPeer(this.#deps.clock.slotMs));
     this.#peerRates.set(peer ?? "", peerRate);
     if (!peerRate.take(1) || !this.#rate.take(1)) return;
 

@@ -2,7 +2,7 @@ import { asBuffer } from "../../shared/bytes.js";
 import { decodeError, hasCode, messageOf, type PeerErrorCode } from "../../shared/errors.js";
 import { decodeResponse, peerError, RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import { decodeGossip } from "../../shared/wire/snappy.js";
-import { describeFormat, isText } from "./describe-format.js";
+import { describeFormat } from "./describe-format.js";
 import { type DecodedValue, identifySsz } from "./identify-ssz.js";
 
 /** What some bytes hold. */
@@ -15,22 +15,19 @@ export interface Decoded {
   readonly error?: { readonly code: PeerErrorCode; readonly message: string };
 }
 
-const VARIABLE_TYPES = [
+/** Most bytes of the right length fit a container of fixed size, so those come last. */
+const PLAIN_TYPES = [
   "SignedBlock",
   "Block",
   "State",
   "SignedAggregatedAttestation",
   "AggregatedAttestation",
+  "SignedAttestation",
+  "TestSchemeSignedAttestation",
 ] as const;
-/** Any bytes of the right length fit these, so they come last, and are not tried on text. */
-const FIXED_TYPES = ["SignedAttestation", "TestSchemeSignedAttestation"] as const;
 
 /** Bounds the memory of a response that is highly compressed. */
 const MAX_UNPACKED_BYTES = 2 ** 28;
-
-function identifyPlain(ssz: Uint8Array): DecodedValue {
-  return identifySsz(ssz, isText(ssz) ? VARIABLE_TYPES : [...VARIABLE_TYPES, ...FIXED_TYPES]);
-}
 
 function asResponse(bytes: Buffer): Decoded {
   const values: DecodedValue[] = [];
@@ -62,10 +59,10 @@ export function decodeAny(input: Uint8Array): Decoded {
   const bytes = asBuffer(input);
   const readers: Record<string, () => Decoded> = {
     "a response": () => asResponse(bytes),
-    SSZ: () => ({ encoding: "ssz", values: [identifyPlain(bytes)] }),
+    SSZ: () => ({ encoding: "ssz", values: [identifySsz(bytes, PLAIN_TYPES)] }),
     "a gossip message": () => ({
       encoding: "gossip",
-      values: [identifyPlain(decodeGossip(bytes))],
+      values: [identifySsz(decodeGossip(bytes), PLAIN_TYPES)],
     }),
   };
   const reasons: string[] = [];

@@ -4,7 +4,7 @@ import { asBuffer } from "../../shared/bytes.js";
 const SAMPLE_BYTES = 256;
 
 /** Told from the first bytes. Every SSZ container of the protocol has a zero among those. */
-export function isText(bytes: Uint8Array): boolean {
+function isText(bytes: Uint8Array): boolean {
   const start = asBuffer(bytes).toString("latin1", 0, SAMPLE_BYTES);
   const isUtf16 = /^(\xff\xfe|\xfe\xff)?(([\s -~]\0)+|(\0[\s -~])+)$/.test(start);
   return isUtf16 || /^[\s -\xff]+$/.test(start);

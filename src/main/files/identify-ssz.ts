@@ -1,5 +1,6 @@
-import { asBuffer } from "../../shared/bytes.js";
+import { asBuffer, readUint64 } from "../../shared/bytes.js";
 import type { SchemeName } from "../../shared/chain-parameters.js";
+import { VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
 import { decodeError, hasCode, messageOf } from "../../shared/errors.js";
 import { readAttestations, splitSignedBlock } from "../../shared/ssz/block-bytes.js";
 import { decodeSsz } from "../../shared/ssz/decode.js";
@@ -27,6 +28,12 @@ function readAs(type: SszTypeName, ssz: Uint8Array): DecodedValue {
   const scheme = type === "SignedAttestation" ? schemeOfAttestation(ssz.length)?.name : undefined;
   if (type === "SignedBlock") readAttestations(splitSignedBlock(asBuffer(ssz)).body);
   else decodeSsz(sszTypeOf(type, scheme), ssz);
+  // Only its index tells a single vote from text, or from anything else of its length.
+  if (
+    type.endsWith("SignedAttestation") &&
+    readUint64(asBuffer(ssz), 0) >= VALIDATOR_REGISTRY_LIMIT
+  )
+    throw decodeError("no registry has its validator");
   return { type, ...(scheme && { scheme }), ssz };
 }
 

@@ -11,7 +11,6 @@ import {
 import { MIB, VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import { findInvisibleCharacter } from "../../shared/invisible-characters.js";
-import { isText } from "../files/describe-format.js";
 import { readFileLimited } from "../files/read-limited.js";
 import { firstValueIn } from "../files/read-ssz.js";
 
@@ -216,7 +215,7 @@ export async function readGenesis(path: string): Promise<Genesis> {
   try {
     return parseGenesis(new TextDecoder().decode(bytes));
   } catch (error) {
-    const type = isText(bytes) ? undefined : firstValueIn(bytes)?.type;
+    const type = firstValueIn(bytes)?.type;
     // Even a genesis state is not enough, since it has neither the slot time nor the subnets.
     if (type) throw invalid(`${path} holds a ${type} in SSZ; give the network's config.yaml`);
     throw invalid(`${path}: ${messageOf(error)}`);

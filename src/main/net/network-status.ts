@@ -76,7 +76,9 @@ function problemOf(net: NetworkContext): NetworkProblem | undefined {
   if (
     peers.every(({ status }) => status && status.head.slot > db.currentSlot() + SYNCED_WITHIN_SLOTS)
   )
-    return anotherChain(`${first.id} has a head in the future, unless this clock is wrong`);
+    return anotherChain(
+      `${first.id} has a head in the future, unless this clock or the slot time is wrong`,
+    );
   if (syncStatusOf(net) !== "syncing") return undefined;
   if (sync.last?.outcome === "checkpoint-required") {
     const message = `a checkpoint is needed: no peer serves the blocks after slot ${head.slot}`;

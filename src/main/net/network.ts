@@ -27,6 +27,8 @@ export interface Network {
   publishAttestation(ssz: Uint8Array): Promise<number>;
   /** Adds `lean_validators_count` and `lean_is_aggregator` to the metrics. `runValidators` calls it. */
   setValidatorRole(role: ValidatorRole): void;
+  /** Throws `CLOSED` once the node has left the network. */
+  checkHealth(): void;
   /** The network's metrics, in Prometheus's text format. */
   metrics(): Promise<string>;
   /** Leaves the network and ends its thread. Call it before closing the database. */

@@ -162,6 +162,7 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
         );
       metrics.setValidatorRole(role);
     },
+    checkHealth: () => closing.throwIfAborted(),
     metrics: () => metrics.render(),
     close() {
       leave();

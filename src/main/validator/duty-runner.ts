@@ -16,8 +16,11 @@ export interface Duty {
   start(context: DutyContext): Promise<void>[] | Promise<Promise<void>[]>;
 }
 
-/** The refusals of `reserve` that cost one duty. Any other must stop the node. */
+/** The refusals of `reserve` that are part of normal running. */
 const SKIPS = ["SLOT_ALREADY_SIGNED", "SLOT_BEFORE_OPEN", "SLOT_NOT_DUE"] as const;
+
+/** How long a write or a send that is under way may take to finish, once its duty has ended. */
+const GRACE_MS = 1000;
 
 /** Runs duties side by side, so that none waits for another, and logs those that are late or fail. */
 export class DutyRunner {
@@ -41,7 +44,7 @@ export class DutyRunner {
     this.#running.add(running);
   }
 
-  /** Once `stopping` has aborted, this waits for the database and the network, and not for the signer. */
+  /** Once `stopping` has aborted, this waits briefly for the database and the network, and not for the signer. */
   async idle(): Promise<void> {
     await Promise.all(this.#running);
   }
@@ -55,9 +58,7 @@ export class DutyRunner {
     const unlink = linkAbort(ending, this.#stopping);
     const dueMs = duty.intervals * intervalMsOf(db);
     const giveUp = (): void =>
-      ending.abort(
-        new VerityError("TIMEOUT", `the signer gave no answer in ${MAX_LAG_SLOTS} slots`),
-      );
+      ending.abort(new VerityError("TIMEOUT", `there was no answer in ${MAX_LAG_SLOTS} slots`));
     const timers = [
       setTimeout(() => db.logger.warn(`${what} is late: it has taken over ${dueMs} ms`), dueMs),
       setTimeout(giveUp, MAX_LAG_SLOTS * db.slotMs),
@@ -69,7 +70,8 @@ export class DutyRunner {
       ask: (call) => askSigner(call, ending.signal),
     };
     try {
-      const results = await Promise.allSettled(await duty.start(context));
+      const settled = (async () => Promise.allSettled(await duty.start(context)))();
+      const results = await abortable(settled, ending.signal, { graceMs: GRACE_MS });
       this.#report(
         what,
         results.flatMap((result) => (result.status === "rejected" ? [result.reason] : [])),
@@ -89,6 +91,8 @@ export class DutyRunner {
       await signing.reserve(validator, role, slot);
       return true;
     } catch (error) {
+      // A slow disk has spent nothing, and may recover.
+      if (hasCode(error, "BUSY")) throw error;
       if (SKIPS.some((code) => hasCode(error, code)))
         logger.debug(`validator ${validator} skips its ${role}: ${messageOf(error)}`);
       else this.#onFatal(error);

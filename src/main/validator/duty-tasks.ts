@@ -12,7 +12,7 @@ import type { Signer } from "./signer.js";
 
 /** Where a node's own messages go: a `Network`, or the same calls on another transport. */
 export type Publisher = Pick<Network, "publishBlock" | "publishAggregate" | "publishAttestation"> &
-  Partial<Pick<Network, "setValidatorRole">>;
+  Partial<Pick<Network, "setValidatorRole" | "checkHealth">>;
 
 export interface DutyContext {
   readonly db: Database;

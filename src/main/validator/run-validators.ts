@@ -21,9 +21,10 @@ export interface ValidatorOptions {
 }
 
 const OPTIONS: (keyof ValidatorOptions)[] = ["validators", "signer", "isAggregator", "signal"];
+const PUBLISH_CALLS = ["publishBlock", "publishAggregate", "publishAttestation"] as const;
 
-function checkOptions(db: Database, options: ValidatorOptions): void {
-  const { validators, signer, isAggregator } = options;
+function checkOptions(db: Database, network: Publisher, options: ValidatorOptions): void {
+  const { validators, signer, isAggregator, signal } = options;
   requireKnownNames("option of runValidators", options, OPTIONS);
   if (!Array.isArray(validators) && !(validators instanceof Set))
     throw new VerityError("INVALID_ARGUMENT", "validators must be an array or a Set of indices");
@@ -36,6 +37,10 @@ function checkOptions(db: Database, options: ValidatorOptions): void {
   ] as const;
   const missing = needed.find((name) => typeof signer?.[name] !== "function");
   if (missing) throw new VerityError("INVALID_ARGUMENT", `the signer has no function ${missing}`);
+  const lacking = PUBLISH_CALLS.find((name) => typeof network?.[name] !== "function");
+  if (lacking) throw new VerityError("INVALID_ARGUMENT", `the network has no function ${lacking}`);
+  if (signal !== undefined && !(signal instanceof AbortSignal))
+    throw new VerityError("INVALID_ARGUMENT", "signal must be an AbortSignal");
 }
 
 /** A slot may be reserved one ahead, so only a watermark beyond that shows a fault. */
@@ -86,7 +91,7 @@ export async function runValidators(
   options: ValidatorOptions,
 ): Promise<void> {
   const { validators, signer, isAggregator = false, signal } = options;
-  checkOptions(db, options);
+  checkOptions(db, network, options);
   db.checkHealth();
   checkClock(db);
 
@@ -109,9 +114,10 @@ export async function runValidators(
   ];
   try {
     cleanUps.push(db.startTicker());
-    // A database that is closed sends no event, so it is asked.
+    // Closing sends no event, so the database and the network are asked.
     for (; !stop.signal.aborted; await pause(intervalMsOf(db), stop.signal)) {
       db.checkHealth();
+      network.checkHealth?.();
       network.setValidatorRole?.({ count: new Set(validators).size, isAggregator });
     }
   } catch (error) {

@@ -5,7 +5,13 @@ import { readUint64 } from "../../../shared/bytes.js";
 import { VerityError } from "../../../shared/errors.js";
 import { splitState } from "../../../shared/ssz/state-bytes.js";
 import { asAction, defineCommand, wholeNumber } from "../define-command.js";
-import { formatBlock, formatCount, formatFields, type Report } from "../format-report.js";
+import {
+  CommandError,
+  formatBlock,
+  formatCount,
+  formatFields,
+  type Report,
+} from "../format-report.js";
 import { type DatabaseFlags, withOptionalDatabaseFlags, withReader } from "../open-database.js";
 import { isUrl, readStateInput } from "../ssz-inputs.js";
 
@@ -38,7 +44,11 @@ async function diffOfStates(a: string, b: string, flags: DiffFlags): Promise<Rep
 
 async function diffOfDatadirs(a: string, b: string, { genesis }: DiffFlags): Promise<Report> {
   const comparison = await withReader({ datadir: a, genesis }, (one) =>
-    withReader({ datadir: b, genesis }, (other) => one.compareChain(other)),
+    withReader({ datadir: b, genesis }, (other) => {
+      if (one.slotMs === other.slotMs) return one.compareChain(other);
+      const message = `they hold different chains: a slot lasts ${one.slotMs} ms in ${a}, and ${other.slotMs} ms in ${b}`;
+      throw new CommandError("IDENTITY_MISMATCH", message);
+    }),
   );
   const { same, shared } = comparison;
   const format = (block: BlockRef | null, otherwise: string): string =>

@@ -34,7 +34,8 @@ interface Outcome {
   readonly failure?: FileFailure;
 }
 
-const WHAT_FILES_HOLD = "A file must hold a BlocksByRange response or one SSZ SignedBlock.";
+const WHAT_FILES_HOLD =
+  "A file must hold a BlocksByRange response or one SSZ SignedBlock, plain or as gossip.";
 
 function formatRates(
   { imported, backfilled, known, expired, bytes }: ImportProgress,
