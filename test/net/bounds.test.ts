@@ -131,10 +131,11 @@ describe("the network's bounds", () => {
       await pour(stream, next, 40 * MIB);
       await stream.close();
     });
-    const link = new NetworkThread({ logger: { debug() {} } } as any);
+    const serve = { mayAdvertiseRanges: () => true };
+    const link = new NetworkThread({ serve, logger: { debug() {} } } as any);
     const options = await resolveNetworkOptions({ listen: LOOPBACK });
     const events: string[] = [];
-    await link.start({ ...options, verifies: false, validatorCount: 1 }, {
+    await link.start({ ...options, verifies: false, validatorCount: 1, slotMs: 4000 }, {
       connected: () => events.push("connected"),
       disconnected() {},
     } as any);

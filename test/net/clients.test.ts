@@ -25,9 +25,9 @@ describe("a peer that forwards gossip unchecked", () => {
     await eventually(head).toBe(3);
     expect(await node.metric(INVALID)).toBeGreaterThan(5);
     expect(await node.metric("lean_peer_disconnection_events_total")).toBe(0);
-    expect(node.network.peers()).toMatchObject([
-      { score: 0, lastFault: expect.stringContaining("invalid") },
-    ]);
+    expect(node.network.peers()).toMatchObject([{ lastFault: expect.stringContaining("invalid") }]);
+    // It has lost nothing, and may have gained by serving the block.
+    expect(node.network.peers()[0]!.score).toBeGreaterThanOrEqual(0);
   });
 
   it("if a stranger, is borne for a burst, and kept out for a flood that lasts", {
