@@ -1,3 +1,4 @@
+import { fromHex } from "./bytes.js";
 import { INTERVALS_PER_SLOT } from "./constants.js";
 
 /** The XMSS of leanSig, or that of leanVM. */
@@ -23,6 +24,17 @@ export const ALL_SCHEMES = Object.values(SIGNATURE_SCHEMES);
 
 export function schemeOfKey(sizeBytes: number): SignatureScheme | undefined {
   return ALL_SCHEMES.find(({ publicKeyBytes }) => publicKeyBytes === sizeBytes);
+}
+
+/** For messages. */
+export const KEY_SPELLING = `${ALL_SCHEMES.map(({ publicKeyBytes }) => 2 * publicKeyBytes).join(" or ")} hex digits`;
+
+/** A public key of either scheme as people write it: in hex of either case, with or without `0x`. */
+export function parsePublicKey(text: string): Uint8Array | undefined {
+  const digits = text.trim().replace(/^0x/i, "");
+  return schemeOfKey(digits.length / 2) && /^[0-9a-f]*$/i.test(digits)
+    ? fromHex(`0x${digits}`)
+    : undefined;
 }
 
 export function describeScheme({ name, publicKeyBytes }: SignatureScheme): string {

@@ -83,7 +83,7 @@ export interface OpenOptions {
   readonly logger?: Pick<Logger, "warn" | "error"> & Partial<Logger>;
   /**
    * How many slots back from the head proofs are kept: 21,600 or more, or `"all"`. It is
-   * stored, and only `prune` can shorten it: a smaller one is refused. A new database keeps a day,
+   * stored, and only `prune` can shorten it: a smaller one is refused. A new database keeps 21,600,
    * and a read-only open ignores it.
    */
   readonly keepProofs?: number | "all";

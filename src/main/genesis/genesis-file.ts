@@ -1,11 +1,13 @@
 import { createRequire } from "node:module";
-import { fromHex, toHex } from "../../shared/bytes.js";
+import { toHex } from "../../shared/bytes.js";
 import {
   ALL_SCHEMES,
   type ChainParameters,
   DEFAULT_PARAMETERS,
   isSlotTime,
+  KEY_SPELLING,
   MAX_SLOT_MS,
+  parsePublicKey,
   schemeOfKey,
 } from "../../shared/chain-parameters.js";
 import { MIB, VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
@@ -67,11 +69,9 @@ function readKeys(entry: unknown, index: number): ValidatorKeys {
   }
   const key = (role: string): Uint8Array => {
     const text = field(entry, place, `${role}_pubkey`, `${role}_public_key`);
-    const digits = typeof text === "string" ? text.trim().replace(/^0x/i, "") : "";
-    if (schemeOfKey(digits.length / 2) && /^[0-9a-f]*$/i.test(digits))
-      return fromHex(`0x${digits}`);
-    const lengths = KEY_SIZES.map((size) => 2 * size).join(" or ");
-    throw invalid(`the ${role} key of ${place} is not ${lengths} hex digits`);
+    const parsed = typeof text === "string" ? parsePublicKey(text) : undefined;
+    if (parsed) return parsed;
+    throw invalid(`the ${role} key of ${place} is not ${KEY_SPELLING}`);
   };
   return { attestationPublicKey: key("attestation"), proposalPublicKey: key("proposal") };
 }

@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
-import { ALL_SCHEMES } from "../../shared/chain-parameters.js";
+import { toHex } from "../../shared/bytes.js";
+import { KEY_SPELLING, parsePublicKey } from "../../shared/chain-parameters.js";
 import { VALIDATOR_REGISTRY_LIMIT } from "../../shared/constants.js";
 import { VerityError } from "../../shared/errors.js";
 import {
@@ -38,23 +39,17 @@ export interface WatermarkExport {
 /** As many keys as a full registry has. */
 export const MAX_OTHER_KEYS = SIGNING_ROLES.length * VALIDATOR_REGISTRY_LIMIT;
 
-const KEY_DIGITS = ALL_SCHEMES.map(({ publicKeyBytes }) => 2 * publicKeyBytes);
-
 /** Made on demand, since loading zod would slow the start of every program. */
 function exportSchema() {
   const { z } = createRequire(import.meta.url)("zod") as typeof import("zod");
   const slot = z.int().min(0);
   // In any spelling that a genesis file allows, since that is where people copy a key from.
-  const publicKey = z
-    .string()
-    .trim()
-    .toLowerCase()
-    .transform((text) => text.replace(/^0x/, ""))
-    .refine(
-      (digits) => /^[0-9a-f]*$/.test(digits) && KEY_DIGITS.includes(digits.length),
-      `expected ${KEY_DIGITS.join(" or ")} hex digits`,
-    )
-    .transform((digits): PublicKey => `0x${digits}`);
+  const publicKey = z.string().transform((text, context): PublicKey => {
+    const key = parsePublicKey(text);
+    if (key) return toHex(key);
+    context.addIssue(`expected ${KEY_SPELLING}`);
+    return z.NEVER;
+  });
 
   return z.object({
     format: z.literal("verity-db-watermarks"),

@@ -7,6 +7,7 @@ import {
   toHex,
   ZERO_ROOT,
 } from "../../shared/bytes.js";
+import { checkpointOf } from "../../shared/ssz/attestation-data.js";
 import { Checkpoint } from "../../shared/ssz/containers.js";
 import { decodeSsz } from "../../shared/ssz/decode.js";
 
@@ -35,7 +36,7 @@ const PeerReports = new ListCompositeType(
 export function encodePeerReports(reports: readonly PeerReport[]): Uint8Array {
   return PeerReports.serialize(
     reports.map(({ peer, finalized, head = ZERO_ROOT }) => ({
-      finalized: { root: fromHex(finalized.root), slot: BigInt(finalized.slot) },
+      finalized: checkpointOf(finalized),
       head: fromHex(head),
       peer: Buffer.from(peer),
     })),

@@ -36,17 +36,23 @@ export async function propose(
   await network.publishBlock(SignedBlock.serialize({ block, proof: { proof } }));
 }
 
+/** Starts a task for each validator. They all sign the same vote. */
 export async function attest(
-  { network, signer, slot, reserve, ask }: DutyContext,
-  validator: number,
-  data: AttestationData,
-): Promise<void> {
-  if (!(await reserve(validator, "attestation"))) return;
-  const message = AttestationData.hashTreeRoot(data);
-  const signature = await ask(() => signer.sign(validator, "attestation", message, slot));
-  // A container would pad or cut a signature of the wrong length. This way the database names the fault.
-  const fields = [uint64Bytes(validator), AttestationData.serialize(data), signature];
-  await network.publishAttestation(Buffer.concat(fields));
+  { db, network, signer, slot, reserve, ask }: DutyContext,
+  validators: readonly number[],
+): Promise<Promise<void>[]> {
+  if (validators.length === 0) return [];
+  const data = await db.attestationData(slot);
+  const [root, dataSsz] = [AttestationData.hashTreeRoot(data), AttestationData.serialize(data)];
+  return validators.map(async (validator) => {
+    if (!(await reserve(validator, "attestation"))) return;
+    // A copy, since a signer may transfer it to another thread.
+    const signature = await ask(() =>
+      signer.sign(validator, "attestation", new Uint8Array(root), slot),
+    );
+    // A container would pad or cut a signature of the wrong length. This way the database names the fault.
+    await network.publishAttestation(Buffer.concat([uint64Bytes(validator), dataSsz, signature]));
+  });
 }
 
 export async function aggregate(

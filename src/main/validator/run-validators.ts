@@ -65,12 +65,7 @@ function dutiesOf({ validators, isAggregator }: ValidatorOptions): Duty[] {
   const attestation: Duty = {
     name: "attestation",
     intervals: 1,
-    async start(context) {
-      const own = [...new Set(validators)];
-      if (own.length === 0) return [];
-      const data = await context.db.attestationData(context.slot);
-      return own.map((validator) => attest(context, validator, data));
-    },
+    start: (context) => attest(context, [...new Set(validators)]),
   };
   const aggregation: Duty = {
     name: "aggregation",

@@ -9,7 +9,7 @@ export interface VotePoints {
   readonly source: BlockRef;
 }
 
-const checkpointOf = ({ root, slot }: BlockRef): Checkpoint => ({
+export const checkpointOf = ({ root, slot }: BlockRef): Checkpoint => ({
   root: fromHex(root),
   slot: BigInt(slot),
 });

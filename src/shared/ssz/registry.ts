@@ -30,8 +30,8 @@ export function keyOf(
   registry: Uint8Array,
   index: number,
   role: "attestation" | "proposal",
+  scheme = schemeOfRegistry(registry),
 ): Uint8Array {
-  const scheme = schemeOfRegistry(registry);
   const at = index * validatorBytes(scheme) + (role === "proposal" ? scheme.publicKeyBytes : 0);
   return registry.subarray(at, at + scheme.publicKeyBytes);
 }

@@ -3,7 +3,7 @@ import { messageOf, VerityError } from "../errors.js";
 import { attestationDataRoot } from "../merkle/roots.js";
 import { setBitIndexes } from "../ssz/bitlist.js";
 import { ATTESTATION_DATA, type AttestationBytes, HEADER, proofOf } from "../ssz/block-bytes.js";
-import { keyOf } from "../ssz/registry.js";
+import { keyOf, schemeOfRegistry } from "../ssz/registry.js";
 import type { VerifyBlockTask, VerifyVoteTask } from "./messages.js";
 import { type DecodedBlock, readRecord } from "./slab-block-layout.js";
 
@@ -51,8 +51,11 @@ async function ask(verifier: Verifier, request: VerificationRequest): Promise<bo
 }
 
 function voteClaim(validators: Uint8Array, { voters, data }: AttestationBytes): SignedClaim {
+  const scheme = schemeOfRegistry(validators);
   return {
-    publicKeys: setBitIndexes(voters).map((index) => keyOf(validators, index, "attestation")),
+    publicKeys: setBitIndexes(voters).map((index) =>
+      keyOf(validators, index, "attestation", scheme),
+    ),
     message: fromHex(attestationDataRoot(data)),
     slot: data.readBigUInt64LE(ATTESTATION_DATA.slot),
   };
