@@ -209,9 +209,10 @@ test("each kind of bytes is recognized, and others are refused with the types tr
   };
   for (const [type, ssz] of Object.entries(kinds)) {
     expect(decodeAny(ssz)).toMatchObject({ encoding: "ssz", values: [{ type }] });
-    expect(decodeAny(encodeGossip(ssz))).toMatchObject({
+    const scheme = ["State", "SignedAttestation"].includes(type) ? "leansig" : undefined;
+    expect(decodeAny(encodeGossip(ssz))).toEqual({
       encoding: "gossip",
-      values: [{ type, ssz: Buffer.from(ssz) }],
+      values: [{ type, scheme, ssz: Buffer.from(ssz) }],
     });
   }
   const response = Buffer.concat([responseOf([a1, a2]), encodeErrorChunk("SERVER_ERROR", "oh")]);
@@ -221,7 +222,7 @@ test("each kind of bytes is recognized, and others are refused with the types tr
   });
   expect(() => decodeAny(responseOf([a1, a2]).subarray(0, -1))).toThrow("after 1 whole chunks");
   expect(() => decodeAny(Buffer.from("{}"))).toThrow(
-    /It is text.*response.*SignedBlock.*Block.*State.*gossip/s,
+    /It is text.*response.*SignedBlock.*Block.*State.*SignedAttestation.*gossip/s,
   );
   for (const sizeBytes of [560, 1344, 2672]) {
     const text = "é{}\r\n".repeat(sizeBytes);

@@ -117,6 +117,6 @@ it("config.yaml sets the subnets, and an option overrides it", async () => {
   ];
   const counts = nodes.map((node) => node.metric("lean_attestation_committee_count"));
   expect(await Promise.all(counts)).toEqual([4, 2]);
-  appendFileSync(chain.genesisFile, "attestation_committee_count: 3\n");
+  appendFileSync(chain.genesisFile, "attestation_committee_count: 4\n");
   await expect(startNode(chain, 0)).rejects.toThrow("keep one");
 });

@@ -141,31 +141,20 @@ function settings(config: Mapping, name: string): Setting[] {
   });
 }
 
-/** The value on which all the entries agree, if there are any. */
-function agreedValue(
-  entries: readonly Setting[],
-  isValid: (value: number) => boolean,
-  rule: string,
-): number | undefined {
-  const [first] = entries;
-  for (const { text, value } of entries) {
-    if (!isValid(value)) throw invalid(`${text}; ${rule}`);
-    if (first && value !== first.value) throw invalid(`${first.text}, but ${text}; keep one`);
-  }
-  return first?.value;
-}
-
+/** All the entries that give the slot time must agree. */
 function readSlotMs(config: Mapping): number | undefined {
   // Moving the point in the text avoids the rounding of a multiplication.
   const inSeconds = settings(config, "SECONDS_PER_SLOT").map(({ text, value }) => ({
     text,
     value: Number(`${value}e3`),
   }));
-  return agreedValue(
-    [...settings(config, "MILLISECONDS_PER_SLOT"), ...inSeconds],
-    isSlotTime,
-    SLOT_TIME_RULE,
-  );
+  const entries = [...settings(config, "MILLISECONDS_PER_SLOT"), ...inSeconds];
+  const [first] = entries;
+  for (const { text, value } of entries) {
+    if (!isSlotTime(value)) throw invalid(`${text}; ${SLOT_TIME_RULE}`);
+    if (first && value !== first.value) throw invalid(`${first.text}, but ${text}; keep one`);
+  }
+  return first?.value;
 }
 
 function checkValidatorCount(config: Mapping, count: number): void {
@@ -193,20 +182,27 @@ function genesisOf(config: unknown): Genesis {
   const entries = field(config, "the file", "GENESIS_VALIDATORS", "genesis_validators");
   if (!Array.isArray(entries)) throw invalid("GENESIS_VALIDATORS is not a list");
   const slotMs = readSlotMs(config);
-  const subnets = agreedValue(
-    settings(config, "ATTESTATION_COMMITTEE_COUNT"),
-    (count) => Number.isSafeInteger(count) && count >= 1,
-    "write a number from 1 up, in digits alone",
-  );
   const genesis = {
     genesisTime: Number(time),
     validators: entries.map(readKeys),
     ...(slotMs && slotMs !== DEFAULT_PARAMETERS.slotMs && { slotMs }),
-    ...(subnets && { attestationCommitteeCount: subnets }),
+    ...committeeCountOf(config),
   };
   checkGenesis(genesis);
   checkValidatorCount(config, entries.length);
   return genesis;
+}
+
+function committeeCountOf(config: Mapping): Pick<Genesis, "attestationCommitteeCount"> {
+  const names = Object.keys(config).filter((name) =>
+    /^\s*ATTESTATION_COMMITTEE_COUNT\s*$/i.test(name),
+  );
+  const [name, ...others] = names;
+  if (name === undefined) return {};
+  const count = field(config, "the file", name, ...others);
+  if (typeof count === "string" && /^0*[1-9]\d*$/.test(count.trim()))
+    return { attestationCommitteeCount: Number(count) };
+  throw invalid(`${name} is ${JSON.stringify(count)}; write a number from 1 up, in digits alone`);
 }
 
 /** Reads a `config.yaml` in any client's spelling. Throws `INVALID_GENESIS`, or past 4 MiB `LIMIT_EXCEEDED`. */
