@@ -1,20 +1,50 @@
-import { copyFileSync, readFileSync } from "node:fs";
+// Makes dist/: the code in bundles, and the declarations of the public names alone.
+import { copyFileSync, readFileSync, rmSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { build } from "rolldown";
+import { rollup } from "rollup";
+import { dts } from "rollup-plugin-dts";
+
+const ENTRY_POINTS = ["index", "http", "net", "ssz", "testing", "module-store"];
+
+/** The names are those that `workerPath` is given. */
+const WORKERS = {
+  "workers/pool": "./src/workers/pool-worker.ts",
+  "workers/network": "./src/workers/net/main.ts",
+  "workers/module-store": "./src/workers/modules/store-thread/main.ts",
+  "workers/module-process": "./src/workers/modules/process/main.ts",
+  "workers/module-resolver": "./src/workers/modules/process/resolve-package.ts",
+  "workers/module-watchdog": "./src/workers/modules/process/watchdog.ts",
+  "workers/check-module-store": "./src/workers/modules/check-store.ts",
+};
+
+const external = (id) => !id.startsWith(".") && !isAbsolute(id);
+const entryPoints = (pathOf) =>
+  Object.fromEntries(ENTRY_POINTS.map((name) => [name, pathOf(name)]));
+
+rmSync("dist", { recursive: true, force: true });
 
 // Node spends over half a millisecond on each module that it loads, which is most of a short command.
-// So this replaces the compiled command line with a bundle, in chunks that follow its dynamic imports.
-await build({
-  input: "./src/main/cli/main.ts",
-  platform: "node",
-  external: (id) => !id.startsWith(".") && !isAbsolute(id),
-  // Every file lies two folders below `dist/`, which `describe-failure.ts` relies on.
-  output: {
-    dir: "dist/main",
-    entryFileNames: "cli/main.js",
-    chunkFileNames: "cli-chunks/[name].js",
-  },
+// So the code is bundled, in chunks that follow its dynamic imports. A thread runs one of these
+// three sets. If they shared their chunks, it would have to load more and smaller ones.
+const bundles = {
+  library: entryPoints((name) => `./src/${name}.ts`),
+  workers: WORKERS,
+  "main/cli": { "main/cli/main": "./src/main/cli/main.ts" },
+};
+for (const [folder, input] of Object.entries(bundles)) {
+  const chunkFileNames = `${folder}/chunks/[name].js`;
+  const output = { dir: "dist", chunkFileNames, comments: { jsdoc: false } };
+  await build({ input, platform: "node", external, output });
+}
+
+// The entry points share their declarations, so that a class is one type in all of them.
+const declarations = await rollup({
+  input: entryPoints((name) => `./build/src/${name}.d.ts`),
+  external,
+  plugins: [dts()],
 });
+await declarations.write({ dir: "dist", chunkFileNames: "types/[name].ts" });
 
 // The page is one script with Preact inside, whose licence must go with it.
 await build({

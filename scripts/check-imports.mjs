@@ -4,31 +4,36 @@ import { join, posix } from "node:path";
 import { fileURLToPath } from "node:url";
 import ts from "typescript";
 
-/** Each folder of `src/main` imports only `src/shared` and the folders before it. */
-const LAYERS = `
-  telemetry files genesis pool backend store generate fork-choice chain ingest
-  diagnostics gossip duties signing serve sync modules maintenance engine
-  http net validator conformance cli`
+/** The floors of `src/main`, lowest first. A file imports only from its own floor and those before it. */
+const FLOORS = `
+  engine/metrics.ts engine/events.ts engine/call-limiter.ts
+  engine/genesis engine/pool engine/backend engine/store engine/fork-choice
+  engine/chain engine/ingest engine/maintenance engine/open-storage.ts
+  node/events.ts node/sync node/gossip node/duties node/signing node/serve
+  modules diagnostics database
+  http net validator testing cli`
   .trim()
   .split(/\s+/);
 
-/** These use the engine through `src/index.ts` alone, as any other program does. */
+/** These use the database through `src/index.ts` alone, as any other program does. */
 const CLIENTS = ["http", "net", "validator", "cli"];
-const OPEN_TO_CLIENTS = ["files", "generate", "conformance", ...CLIENTS];
+const OPEN_TO_CLIENTS = [...CLIENTS, "testing"];
 
 const root = fileURLToPath(new URL("..", import.meta.url));
-const layerOf = (path) => /^src\/main\/([^/]+)\//.exec(path)?.[1];
+const floorOf = (path) => FLOORS.find((floor) => `${path}/`.startsWith(`src/main/${floor}/`));
 
 function mayImport(from, to) {
   if (!from.startsWith("src/") || to.startsWith("src/shared/")) return true;
   if (from.startsWith("src/shared/")) return false;
-  const apart = ["src/workers/", "src/page/"].find((folder) => from.startsWith(folder));
-  if (apart) return to.startsWith(apart);
-  const [own, other] = [layerOf(from), layerOf(to)];
+  // The code of one thread imports none of another's.
+  const thread = /^src\/(page|workers\/net|workers\/modules\/[^/]+|workers)\//.exec(from)?.[0];
+  if (thread) return to.startsWith(thread);
   // An entry point of the package may offer anything.
-  if (!own) return true;
+  if (!from.startsWith("src/main/")) return true;
+  const own = floorOf(from);
+  const other = floorOf(to);
   if (CLIENTS.includes(own) && !OPEN_TO_CLIENTS.includes(other)) return to === "src/index.ts";
-  return LAYERS.includes(other) && LAYERS.indexOf(other) <= LAYERS.indexOf(own);
+  return other !== undefined && FLOORS.indexOf(other) <= FLOORS.indexOf(own);
 }
 
 const imports = new Map();

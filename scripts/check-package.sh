@@ -15,8 +15,9 @@ try_install() {
   cd "$scratch/$1"
   echo '{ "private": true }' >package.json
   npm install --no-audit --no-fund --prefer-offline "${@:2}" typescript@5 @types/node@20
-  if find node_modules/verity-db -name '*.tsbuildinfo' | grep .; then
-    echo "the package ships the compiler's cache" >&2
+  if find node_modules/verity-db -name '*.tsbuildinfo' | grep . ||
+    grep -rl --include='*.d.ts' 'class ChainWriter' node_modules/verity-db; then
+    echo "the package ships the compiler's cache or internal declarations" >&2
     exit 1
   fi
   local bin=node_modules/.bin
@@ -54,6 +55,10 @@ try_network() {
 }
 
 npm pack --silent --pack-destination "$scratch"
+if tar -xzOf "$scratch"/verity-db-*.tgz package/package.json | grep '"scripts"'; then
+  echo "the package has scripts that need a checkout" >&2
+  exit 1
+fi
 try_install tarball "$scratch"/verity-db-*.tgz --ignore-scripts --engine-strict
 try_network
 [ "${2:-}" != tarball ] || exit 0

@@ -6,4 +6,4 @@
 
 export type { HttpNetwork, HttpOptions } from "./main/http/options.js";
 export { createHttpHandler, type HttpHandler } from "./main/http/routes.js";
-export type { PeerInfo } from "./shared/net/peer-info.js";
+export type { PeerInfo } from "./shared/net/messages.js";

@@ -4,18 +4,9 @@
  * @packageDocumentation
  */
 
-export type { RocksDbTuning } from "./main/backend/rocksdb/options.js";
-export type { ChainStatus } from "./main/chain/chain-status.js";
-export type { ChainEvents, GossipKind } from "./main/chain/events.js";
-export { type BlockId, parseBlockId } from "./main/chain/reads/block-id.js";
-export type {
-  StoredBlock,
-  StoredHeader,
-  StoredState,
-} from "./main/chain/reads/blocks-and-states.js";
-export type { ChainReader, ChainView } from "./main/chain/reads/committed-chain.js";
-export type { WeightedBlock } from "./main/chain/reads/fork-choice-weights.js";
-export type { BlockOutcome } from "./main/chain/writes/checked-block.js";
+export type { Database } from "./main/database/database.js";
+export { openDatabase } from "./main/database/open-database.js";
+export type { OpenOptions, Tuning } from "./main/database/options.js";
 export type { ChainComparison, ChainSide } from "./main/diagnostics/compare-chains.js";
 export {
   diffStates,
@@ -39,58 +30,67 @@ export type {
   ValidatorOptions,
   ValidatorReport,
 } from "./main/diagnostics/validator-report.js";
-export type { BlockProposal } from "./main/duties/build-block.js";
-export type { TrialResult } from "./main/duties/duties.js";
-export type { Database } from "./main/engine/database.js";
-export { exportWatermarks } from "./main/engine/export-watermarks.js";
-export { openDatabase } from "./main/engine/open-database.js";
-export type { OpenOptions, Tuning } from "./main/engine/options.js";
-export { type Decoded, decodeAny } from "./main/files/decode-any.js";
-export type { DecodedValue } from "./main/files/identify-ssz.js";
-export type { PoolLimit, SignatureGroup } from "./main/fork-choice/vote-pools.js";
+export type { RocksDbTuning } from "./main/engine/backend/rocksdb/options.js";
+export type { ChainStatus } from "./main/engine/chain/chain-status.js";
+export { type BlockId, parseBlockId } from "./main/engine/chain/reads/block-id.js";
+export type {
+  StoredBlock,
+  StoredHeader,
+  StoredState,
+} from "./main/engine/chain/reads/blocks-and-states.js";
+export type { ChainReader, ChainView } from "./main/engine/chain/reads/committed-chain.js";
+export type { WeightedBlock } from "./main/engine/chain/reads/fork-choice-weights.js";
+export type { BlockOutcome } from "./main/engine/chain/writes/block-rows.js";
+export type { SignatureGroup } from "./main/engine/fork-choice/vote-pools.js";
 export {
   formatGenesis,
   type Genesis,
   readGenesis,
   type ValidatorKeys,
-} from "./main/genesis/genesis-file.js";
+} from "./main/engine/genesis/genesis-file.js";
 export type {
   CheckpointFiles,
   CheckpointUrl,
-} from "./main/genesis/load-checkpoint.js";
-export type { GossipOptions } from "./main/gossip/gossip.js";
-export type { BlockResult } from "./main/gossip/gossip-blocks.js";
-export type { GossipVerdict } from "./main/gossip/verdict.js";
-export { decodeResponse, identifyBlock } from "./main/ingest/decode-block-response.js";
-export { readResponseFile } from "./main/ingest/file-source.js";
+} from "./main/engine/genesis/load-checkpoint.js";
 export type {
   ImportFailure,
   ImportOptions,
   ImportProgress,
   ImportResult,
-} from "./main/ingest/import-result.js";
-export type { BackupResult } from "./main/maintenance/backup.js";
-export type { ExportOptions, ExportResult } from "./main/maintenance/export.js";
-export type { MaintenanceOptions, MaintenanceProgress } from "./main/maintenance/progress.js";
-export type { VerifyResult } from "./main/maintenance/verify.js";
+} from "./main/engine/ingest/import-result.js";
+export { decodeResponse, identifyBlock } from "./main/engine/ingest/response-reader.js";
+export type { BackupResult } from "./main/engine/maintenance/backup.js";
+export type { ExportOptions, ExportResult } from "./main/engine/maintenance/export.js";
+export type {
+  MaintenanceOptions,
+  MaintenanceProgress,
+} from "./main/engine/maintenance/progress.js";
+export type { VerifyResult } from "./main/engine/maintenance/verify.js";
+export { hasWriter } from "./main/engine/store/datadir-lock.js";
+export type { Identity } from "./main/engine/store/format-and-chain-identity.js";
+export type { SigningRole } from "./main/engine/store/key-codecs.js";
+export type { PeerReport } from "./main/engine/store/peer-reports.js";
 export type { ModuleView } from "./main/modules/module-store-view.js";
 export { openModuleStores } from "./main/modules/module-stores.js";
 export type { ModuleChange } from "./main/modules/plan-module-changes.js";
 export type { ModuleStatus, StoredModule, StoreStatus } from "./main/modules/status.js";
 export type { ModuleStores, Modules } from "./main/modules/types.js";
-export type { RequestHandlers, Responder } from "./main/serve/responder.js";
-export type { SigningGuard } from "./main/signing/signing-guard.js";
+export type { BlockProposal } from "./main/node/duties/build-block.js";
+export type { TrialResult } from "./main/node/duties/duties.js";
+export type { ChainEvents, GossipKind } from "./main/node/events.js";
+export type { GossipOptions } from "./main/node/gossip/gossip.js";
+export type { BlockResult } from "./main/node/gossip/gossip-blocks.js";
+export type { GossipVerdict } from "./main/node/gossip/verdict.js";
+export type { RequestHandlers, Responder } from "./main/node/serve/responder.js";
+export { exportWatermarks } from "./main/node/signing/export-watermarks.js";
+export type { SigningGuard } from "./main/node/signing/signing-guard.js";
 export {
   parseWatermarks,
   type Watermark,
   type WatermarkExport,
-} from "./main/signing/watermark-file.js";
-export { hasWriter } from "./main/store/datadir-lock.js";
-export type { Identity } from "./main/store/format-and-chain-identity.js";
-export type { SigningRole } from "./main/store/key-codecs.js";
-export type { PeerReport } from "./main/store/peer-reports.js";
-export { PeerScore } from "./main/sync/peer-score.js";
-export { PeerSet, type SyncPeer } from "./main/sync/peer-set.js";
+} from "./main/node/signing/watermark-file.js";
+export { PeerScore } from "./main/node/sync/peer-score.js";
+export { PeerSet, type SyncPeer } from "./main/node/sync/peer-set.js";
 export type {
   FetchOptions,
   FetchResult,
@@ -98,9 +98,7 @@ export type {
   SyncOptions,
   SyncProgress,
   SyncResult,
-} from "./main/sync/types.js";
-export type { Logger } from "./main/telemetry/logger.js";
-export type { ByteSource, DirectSource } from "./shared/byte-source.js";
+} from "./main/node/sync/types.js";
 export type { BlockRef, Root } from "./shared/bytes.js";
 export { fromHex, parseRoot, toHex, ZERO_ROOT } from "./shared/bytes.js";
 export {
@@ -129,16 +127,21 @@ export {
   type RejectionReason,
   VerityError,
 } from "./shared/errors.js";
-export type { SlotRange } from "./shared/module-store/cursor.js";
-export type { Rewind, RewindOptions } from "./shared/module-store/rewind.js";
-export type { EntryPage, ModuleEntry } from "./shared/module-store/snapshot.js";
-export type { KeyPage } from "./shared/module-store/store-interface.js";
-export type { Compaction } from "./shared/module-store/store-writer.js";
-export type { PlainVote, VoteCheckpoint } from "./shared/plain-vote.js";
-export type { SszTypeName } from "./shared/ssz/named-types.js";
+export { type Decoded, decodeAny } from "./shared/files/decode-any.js";
+export type { DecodedValue } from "./shared/files/identify-ssz.js";
+export type { PoolLimit } from "./shared/lists.js";
+export type { Rewind, RewindOptions } from "./shared/modules/store/rewind.js";
+export type { EntryPage, ModuleEntry } from "./shared/modules/store/snapshot.js";
+export type { Compaction } from "./shared/modules/store/store-writer.js";
+export type { KeyPage, SlotRange } from "./shared/modules/store/types.js";
+export type { PlainVote, VoteCheckpoint } from "./shared/ssz/attestation-data.js";
+export type { SszTypeName } from "./shared/ssz/values.js";
 export type { SignedClaim, VerificationRequest, Verifier } from "./shared/tasks/verify.js";
+export type { Logger } from "./shared/telemetry.js";
 export type { SkipRule } from "./shared/transition/attestations.js";
 export type { BlockDraft } from "./shared/transition/draft-block.js";
+export type { ByteSource, DirectSource } from "./shared/wire/byte-source.js";
+export { readResponseFile } from "./shared/wire/byte-source.js";
 export {
   decodeStatusRequest,
   decodeStatusResponse,

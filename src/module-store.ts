@@ -6,28 +6,6 @@
 
 export type { BlockRef, Root } from "./shared/bytes.js";
 export { type ErrorCode, VerityError } from "./shared/errors.js";
-export {
-  getJson,
-  getUint64,
-  getValue,
-  setJson,
-  setUint64,
-  setValue,
-} from "./shared/module-store/get-set-helpers.js";
-export {
-  HostError,
-  type HostErrorFields,
-  type HostErrorKind,
-} from "./shared/module-store/host-error.js";
-export {
-  type ModuleStore,
-  type ModuleStoreOptions,
-  openModuleStore,
-  purgeModuleStore,
-} from "./shared/module-store/open-module-store.js";
-export { sortableNumber } from "./shared/module-store/sortable-number.js";
-export type { KeyPage, LocalStore } from "./shared/module-store/store-interface.js";
-export type { Compaction } from "./shared/module-store/store-writer.js";
 export type {
   EventHandler,
   InitHandler,
@@ -38,3 +16,25 @@ export type {
   ModuleHandlers,
   ModuleVote,
 } from "./shared/modules/events.js";
+export {
+  getJson,
+  getUint64,
+  getValue,
+  setJson,
+  setUint64,
+  setValue,
+  sortableNumber,
+} from "./shared/modules/store/get-set-helpers.js";
+export {
+  HostError,
+  type HostErrorFields,
+  type HostErrorKind,
+} from "./shared/modules/store/host-error.js";
+export {
+  type ModuleStore,
+  type ModuleStoreOptions,
+  openModuleStore,
+  purgeModuleStore,
+} from "./shared/modules/store/open-module-store.js";
+export type { Compaction } from "./shared/modules/store/store-writer.js";
+export type { KeyPage, LocalStore } from "./shared/modules/store/types.js";

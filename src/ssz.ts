@@ -27,4 +27,4 @@ export {
   TestSchemeSignedAttestation,
   Validator,
 } from "./shared/ssz/containers.js";
-export { decodeSsz, type SszCodec } from "./shared/ssz/decode.js";
+export { decodeSsz, type SszCodec } from "./shared/ssz/values.js";

@@ -4,10 +4,10 @@
  * @packageDocumentation
  */
 
-export type { GeneratedBlock } from "./main/generate/block-builder.js";
+export type { GeneratedBlock } from "./main/testing/generate/block-builder.js";
 export {
   type GeneratedChain,
   type GenerateOptions,
   generateChain,
-} from "./main/generate/generate-chain.js";
-export { type WrittenChain, writeChain } from "./main/generate/write-chain.js";
+} from "./main/testing/generate/generate-chain.js";
+export { type WrittenChain, writeChain } from "./main/testing/generate/write-chain.js";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { formatGenesis } from "../../src/main/genesis/genesis-file.js";
-import { syncFile } from "../../src/shared/fsync.js";
+import { formatGenesis } from "../../src/main/engine/genesis/genesis-file.js";
+import { syncFile } from "../../src/shared/files/durable-writes.js";
 import type { Context } from "./measure.js";
 import { fullSizeChain, piecesOf, take } from "./workload.js";
 

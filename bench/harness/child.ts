@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { writeSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
-import { ignore } from "../../src/shared/async.js";
+import { ignore } from "../../src/shared/async/promises.js";
 import { present } from "../../src/shared/errors.js";
 
 const ANSWER_MARK = "answer: ";

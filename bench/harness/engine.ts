@@ -1,6 +1,6 @@
 import type { ByteSource, Database, OpenOptions } from "../../src/index.js";
-import type { Backend } from "../../src/main/backend/backend.js";
-import { openEngine } from "../../src/main/engine/open-database.js";
+import { openEngine } from "../../src/main/database/open-database.js";
+import type { Backend } from "../../src/main/engine/backend/backend.js";
 import type { Context } from "./measure.js";
 import { type Lap, timed } from "./race.js";
 
@@ -11,14 +11,14 @@ export async function withEngine<T>(
   use: (db: Database, backend: Backend) => Promise<T>,
 ): Promise<T> {
   const tuning = { ...context.engine.tuning, ...options.tuning };
-  const { db, components } = await openEngine({
+  const { db, engine } = await openEngine({
     verifier: "none",
     inMemory: !options.datadir,
     ...context.engine,
     ...options,
     tuning,
   });
-  return use(db, components.backend).finally(() => db.close());
+  return use(db, engine.backend).finally(() => db.close());
 }
 
 export async function importAll(db: Database, source: ByteSource): Promise<void> {

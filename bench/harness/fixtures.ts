@@ -1,9 +1,13 @@
 import { posix } from "node:path";
-import { chainOf } from "../../src/main/conformance/chain-from-vector.js";
-import { MAX_ENTRY_BYTES, readTarball } from "../../src/main/conformance/tarball.js";
-import { formatOf, isVectorFile, parseVectorFile } from "../../src/main/conformance/vector-file.js";
-import { genesisAnchor } from "../../src/main/genesis/anchor.js";
-import { parseGenesis } from "../../src/main/genesis/genesis-file.js";
+import { genesisAnchor } from "../../src/main/engine/genesis/anchor.js";
+import { parseGenesis } from "../../src/main/engine/genesis/genesis-file.js";
+import { chainOf } from "../../src/main/testing/conformance/chain-from-vector.js";
+import {
+  formatOf,
+  isVectorFile,
+  parseVectorFile,
+} from "../../src/main/testing/conformance/run-vectors.js";
+import { MAX_ENTRY_BYTES, readTarball } from "../../src/main/testing/conformance/tarball.js";
 import { asBuffer } from "../../src/shared/bytes.js";
 import { MAX_PROOF_BYTES, MIB } from "../../src/shared/constants.js";
 import { isRejection } from "../../src/shared/errors.js";

@@ -1,5 +1,5 @@
 import type { Genesis } from "../../src/index.js";
-import { genesisAnchor } from "../../src/main/genesis/anchor.js";
+import { genesisAnchor } from "../../src/main/engine/genesis/anchor.js";
 import { asBuffer } from "../../src/shared/bytes.js";
 import { MIB } from "../../src/shared/constants.js";
 import { SignedBlock } from "../../src/shared/ssz/containers.js";

@@ -1,7 +1,7 @@
 // The HTTP clients of the diagnostics measures, in a process whose CPU time is not the node's.
 import { setTimeout as sleep } from "node:timers/promises";
-import { ignore } from "../../src/shared/async.js";
-import { PAGE_REFRESH } from "../../src/shared/overview.js";
+import { ignore } from "../../src/shared/async/promises.js";
+import { PAGE_REFRESH } from "../../src/shared/display/overview.js";
 import { answerParent } from "../harness/child.js";
 
 export interface ClientJob {

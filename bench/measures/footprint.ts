@@ -1,7 +1,7 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import type { Backend } from "../../src/main/backend/backend.js";
-import { FAMILIES } from "../../src/main/store/schema.js";
+import type { Backend } from "../../src/main/engine/backend/backend.js";
+import { FAMILIES } from "../../src/main/engine/store/schema.js";
 import { MIB } from "../../src/shared/constants.js";
 import { type Build, ownBuild, withBuild } from "../harness/build.js";
 import { chainFiles } from "../harness/chain-files.js";

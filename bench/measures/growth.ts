@@ -1,6 +1,6 @@
 // Whether the cost of a block grows with the chain. Both sides run on one thread, so that they
 // share their compiled code and the time is the whole cost.
-import { Random } from "../../src/main/generate/random.js";
+import { Random } from "../../src/main/testing/generate/random.js";
 import { importAll, timeImport, withEngine } from "../harness/engine.js";
 import { type Measure, ratio } from "../harness/measure.js";
 import { type Contestant, microsecondsPerBlock, race } from "../harness/race.js";

@@ -1,5 +1,5 @@
-import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
-import { FAMILIES } from "../../src/main/store/schema.js";
+import { MemoryBackend } from "../../src/main/engine/backend/memory-backend.js";
+import { FAMILIES } from "../../src/main/engine/store/schema.js";
 import { importLap, withEngine } from "../harness/engine.js";
 import { type Context, type Findings, type Measure, ratio } from "../harness/measure.js";
 import { blocksPerSecond, type Lap, race, timed } from "../harness/race.js";

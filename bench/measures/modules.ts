@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 import { stringify } from "smol-toml";
 import type { Database } from "../../src/index.js";
 import { openModuleStore, setJson, sortableNumber } from "../../src/module-store.js";
-import { ignore } from "../../src/shared/async.js";
+import { ignore } from "../../src/shared/async/promises.js";
 import { ownBuild } from "../harness/build.js";
 import { importLap, withEngine } from "../harness/engine.js";
 import {

@@ -9,7 +9,7 @@ import {
   encodeBlocksByRangeRequest,
   PROTOCOL_IDS,
 } from "../../src/index.js";
-import { deferred } from "../../src/shared/async.js";
+import { deferred } from "../../src/shared/async/promises.js";
 import { MAX_REQUEST_BLOCKS } from "../../src/shared/constants.js";
 import { type Build, loadLibrary, loadNetwork } from "../harness/build.js";
 import type { ChainFiles } from "../harness/chain-files.js";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Database, Root } from "../../src/index.js";
-import { TableReader } from "../../src/main/store/table-reader.js";
+import { TableReader } from "../../src/main/engine/store/tables.js";
 import { present } from "../../src/shared/errors.js";
 import { importAll, withEngine } from "../harness/engine.js";
 import { type Findings, inFolder, type Measure, ratio } from "../harness/measure.js";

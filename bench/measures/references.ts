@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { RocksDbSettings } from "../../src/main/backend/rocksdb/options.js";
+import type { RocksDbSettings } from "../../src/main/engine/backend/rocksdb/options.js";
 import { MIB } from "../../src/shared/constants.js";
 import { importLap, withEngine } from "../harness/engine.js";
 import { type Context, inFolder, type Measure, ratio } from "../harness/measure.js";

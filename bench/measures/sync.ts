@@ -1,5 +1,11 @@
-import type { BlockRef, Database, Genesis, SyncPeer } from "../../src/index.js";
-import { INTERVAL_MS, INTERVALS_PER_SLOT } from "../../src/index.js";
+import {
+  type BlockRef,
+  type Database,
+  type Genesis,
+  INTERVAL_MS,
+  INTERVALS_PER_SLOT,
+  type SyncPeer,
+} from "../../src/index.js";
 import { refOf } from "../../src/shared/bytes.js";
 import { present } from "../../src/shared/errors.js";
 import { encodeChunk, RESPONSE_CODES } from "../../src/shared/wire/chunks.js";

@@ -1,11 +1,11 @@
 import { setImmediate } from "node:timers/promises";
-import type { Backend } from "../../src/main/backend/backend.js";
+import type { Backend } from "../../src/main/engine/backend/backend.js";
 import {
   DEFAULT_ROCKSDB_TUNING,
   type RocksDbTuning,
-} from "../../src/main/backend/rocksdb/options.js";
-import { RocksDbBackend } from "../../src/main/backend/rocksdb/rocksdb-backend.js";
-import { FAMILIES } from "../../src/main/store/schema.js";
+} from "../../src/main/engine/backend/rocksdb/options.js";
+import { RocksDbBackend } from "../../src/main/engine/backend/rocksdb/rocksdb-backend.js";
+import { FAMILIES } from "../../src/main/engine/store/schema.js";
 import { toHex } from "../../src/shared/bytes.js";
 import type { RowGroup, RowMaker } from "./rows.js";
 

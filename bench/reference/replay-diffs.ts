@@ -1,5 +1,5 @@
-import { tables } from "../../src/main/store/schema.js";
-import type { TableReader } from "../../src/main/store/table-reader.js";
+import { tables } from "../../src/main/engine/store/schema.js";
+import type { TableReader } from "../../src/main/engine/store/tables.js";
 import { type Root, toHex } from "../../src/shared/bytes.js";
 import { present } from "../../src/shared/errors.js";
 import { BlockHeader, State, StateDiff } from "../../src/shared/ssz/containers.js";

@@ -1,7 +1,7 @@
-import type { Operation } from "../../src/main/backend/backend.js";
-import { isSnapshotDue } from "../../src/main/chain/state-snapshots.js";
-import { tables } from "../../src/main/store/schema.js";
-import { WriteBatch } from "../../src/main/store/write-batch.js";
+import type { Operation } from "../../src/main/engine/backend/backend.js";
+import { isSnapshotDue } from "../../src/main/engine/chain/state-snapshots.js";
+import { tables } from "../../src/main/engine/store/schema.js";
+import { WriteBatch } from "../../src/main/engine/store/tables.js";
 import { asBuffer, toHex } from "../../src/shared/bytes.js";
 import {
   Block,

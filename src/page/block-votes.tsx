@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { runsOf } from "../shared/format-runs.js";
-import type { PlainVote } from "../shared/plain-vote.js";
-import { shortRoot } from "../shared/short-root.js";
+import { shortRoot } from "../shared/display/names.js";
+import { runsOf } from "../shared/lists.js";
+import type { PlainVote } from "../shared/ssz/attestation-data.js";
 import { getJson } from "./follow-node.js";
 
 function Vote({ slot, source, target, head, voters }: PlainVote): JSX.Element {

@@ -1,4 +1,4 @@
-import { type Overview, PAGE_REFRESH } from "../shared/overview.js";
+import { type Overview, PAGE_REFRESH } from "../shared/display/overview.js";
 
 const { topics, pauseMs, quietMs } = PAGE_REFRESH;
 const RETRY_MS = 2000;

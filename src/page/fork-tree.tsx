@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { MissedSlots, Overview, TreeBlock } from "../shared/overview.js";
-import { shortRoot } from "../shared/short-root.js";
+import { shortRoot } from "../shared/display/names.js";
+import type { MissedSlots, Overview, TreeBlock } from "../shared/display/overview.js";
 import { BlockVotes } from "./block-votes.js";
 import { isBlock, layOutTree, type TreeRow } from "./tree-layout.js";
 

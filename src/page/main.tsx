@@ -1,7 +1,7 @@
 import { type JSX, render } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { Overview } from "../shared/overview.js";
-import { shortRoot } from "../shared/short-root.js";
+import { shortRoot } from "../shared/display/names.js";
+import type { Overview } from "../shared/display/overview.js";
 import { followNode } from "./follow-node.js";
 import { ForkTree } from "./fork-tree.js";
 import { Modules, Peers, RejectedBlocks } from "./tables.js";

@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
-import type { Overview } from "../shared/overview.js";
-import { shortRoot } from "../shared/short-root.js";
+import { shortRoot } from "../shared/display/names.js";
+import type { Overview } from "../shared/display/overview.js";
 
 interface TableProps {
   readonly title: string;

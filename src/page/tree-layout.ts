@@ -1,4 +1,4 @@
-import type { MissedSlots, TreeBlock } from "../shared/overview.js";
+import type { MissedSlots, TreeBlock } from "../shared/display/overview.js";
 
 /** One row of the tree. Each branch runs down a lane of its own, and the canonical chain down lane 0. */
 export interface TreeRow {

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
-import type { GridRow, Overview } from "../shared/overview.js";
-import { pagesOf } from "../shared/paginate.js";
+import type { GridRow, Overview } from "../shared/display/overview.js";
+import { pagesOf } from "../shared/lists.js";
 
 const SLOTS_PER_LABEL = 8;
 

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { encodeGossip } from "../../src/index.js";
-import { formatVote } from "../../src/main/cli/format-attestations.js";
+import { formatVote } from "../../src/main/cli/format-report.js";
 import { SignedBlock } from "../../src/ssz.js";
 import { cli, cliJson, cliPath, runNode } from "../support/cli.js";
 import { importedChain, start } from "./support.js";

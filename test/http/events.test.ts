@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { get as httpGet, type IncomingMessage } from "node:http";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { deferred } from "../../src/shared/async.js";
+import { deferred } from "../../src/shared/async/promises.js";
 import { BitArray, SignedAggregatedAttestation, SignedAttestation } from "../../src/ssz.js";
 import { generateChain } from "../../src/testing.js";
-import { componentsOf, importAll, open } from "../support/engine.js";
+import { engineOf, importAll, open } from "../support/engine.js";
 import { routesOf } from "./support.js";
 
 const chain = generateChain({ slots: 8, validators: 4, proofBytes: 50 });
@@ -90,7 +90,7 @@ test("a client that lags loses the oldest events, and is told how many", async (
   const client = await subscribe(url, "block");
   const { root } = db.status().head;
   for (let slot = 1; slot <= 5000; slot++)
-    componentsOf(db).events.emit({ name: "block", detail: { slot, root, parentRoot: root } });
+    engineOf(db).events.emit({ name: "block", detail: { slot, root, parentRoot: root } });
   await eventually(() => client.events.at(-1)?.data.slot).toBe(5000);
   expect(client.events).toHaveLength(4096);
   expect(client.comments).toEqual(["dropped 904 events"]);

@@ -1,7 +1,7 @@
 import type { Type } from "@chainsafe/ssz";
 import { expect, test, vi } from "vitest";
-import { gather } from "../../src/main/http/large-json.js";
-import { deferred } from "../../src/shared/async.js";
+import { gather } from "../../src/main/http/responses.js";
+import { deferred } from "../../src/shared/async/promises.js";
 import { BitArray, BlockHeader, SignedBlock, State } from "../../src/ssz.js";
 import { generateChain } from "../../src/testing.js";
 import { importAll, open } from "../support/engine.js";

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
-import { tables } from "../../src/main/store/schema.js";
-import { WriteBatch } from "../../src/main/store/write-batch.js";
-import { deferred } from "../../src/shared/async.js";
+import { tables } from "../../src/main/engine/store/schema.js";
+import { WriteBatch } from "../../src/main/engine/store/tables.js";
+import { deferred } from "../../src/shared/async/promises.js";
 import { toHex } from "../../src/shared/bytes.js";
 import { Block, SignedBlock } from "../../src/ssz.js";
 import { generateChain } from "../../src/testing.js";

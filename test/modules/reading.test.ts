@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { createHttpHandler } from "../../src/http.js";
-import { showValue } from "../../src/shared/module-store/display-value.js";
+import { showValue } from "../../src/shared/modules/store/display-value.js";
 import { smallChain } from "../support/chains.js";
 import { importAll, open } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";

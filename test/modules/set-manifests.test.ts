@@ -1,7 +1,7 @@
 import { copyFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { manifestLister } from "../../src/main/cli/list-manifests.js";
+import { manifestLister } from "../../src/main/cli/load-modules.js";
 import { scratchFolder } from "../support/files.js";
 import { writeModule } from "../support/modules.js";
 import { eventsOf, recorder, startHost } from "./support.js";

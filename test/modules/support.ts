@@ -1,6 +1,10 @@
 import { EventEmitter, once } from "node:events";
 import { onTestFinished } from "vitest";
-import type { ChainFeed, DurableChain, FeedBlock } from "../../src/main/chain/chain-feed.js";
+import type {
+  ChainFeed,
+  DurableChain,
+  FeedBlock,
+} from "../../src/main/engine/chain/reads/chain-feed.js";
 import { ModuleHost } from "../../src/main/modules/module-host.js";
 import { type BlockRef, fromHex, type Root, refOf, toHex } from "../../src/shared/bytes.js";
 import { BlockBody, BlockHeader } from "../../src/shared/ssz/containers.js";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { verifyModuleStores } from "../../src/main/modules/module-stores.js";
-import { readStore } from "../../src/shared/module-store/maintenance.js";
+import { readStore } from "../../src/shared/modules/store/maintenance.js";
 import { scratchFolder } from "../support/files.js";
 import { dump, writeModule } from "../support/modules.js";
 import { eventsOf, MANUAL, recorder, slotsUpTo, startHost } from "./support.js";

@@ -10,8 +10,8 @@ import {
 } from "../../src/index.js";
 import { NetworkThread } from "../../src/main/net/network-thread.js";
 import { resolveNetworkOptions } from "../../src/main/net/options.js";
+import { TokenBucket } from "../../src/shared/async/token-bucket.js";
 import { MIB } from "../../src/shared/constants.js";
-import { TokenBucket } from "../../src/shared/net/token-bucket.js";
 import { encodeVarint } from "../../src/shared/wire/varint.js";
 import { GOSSIP, gossipFrame, pour, readAll, startRawPeer } from "./raw-peer.js";
 import {

@@ -6,14 +6,14 @@ import {
   encodeStatusRequest,
   PROTOCOL_IDS,
 } from "../../src/index.js";
-import { deferred } from "../../src/shared/async.js";
+import { deferred } from "../../src/shared/async/promises.js";
+import { TokenBucket } from "../../src/shared/async/token-bucket.js";
 import {
   COST_BYTES,
   MAX_RESPONSE_DEBT_MS,
   RESPONSE_LIMITS,
   RESPONSE_RATE,
 } from "../../src/shared/net/limits.js";
-import { TokenBucket } from "../../src/shared/net/token-bucket.js";
 import { decodeResponse } from "../../src/shared/wire/chunks.js";
 import { Connections } from "../../src/workers/net/connections.js";
 import { ResponseQueue } from "../../src/workers/net/response-queue.js";

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, vi } from "vitest";
 import { type OpenOptions, openDatabase } from "../../src/index.js";
-import { formatGenesis } from "../../src/main/genesis/genesis-file.js";
+import { formatGenesis } from "../../src/main/engine/genesis/genesis-file.js";
 import { type NetworkOptions, startNetwork } from "../../src/net.js";
 import { type GenerateOptions, generateChain } from "../../src/testing.js";
 import { cliPath } from "../support/cli.js";

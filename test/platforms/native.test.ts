@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { loadNative } from "../../src/shared/load-native.js";
+import { loadNative } from "../../src/shared/installation.js";
 import { importedChain } from "../cli/support.js";
 import { cli, cliPath } from "../support/cli.js";
 import { projectRoot, scratchFolder } from "../support/files.js";

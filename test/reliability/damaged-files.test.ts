@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { generateChain } from "../../src/main/generate/generate-chain.js";
-import type { Random } from "../../src/main/generate/random.js";
+import { generateChain } from "../../src/main/testing/generate/generate-chain.js";
+import type { Random } from "../../src/main/testing/generate/random.js";
 import { hasCode } from "../../src/shared/errors.js";
 import { backendOf, dumpTables } from "../support/engine.js";
 import { copyOfFolder, scratchFolder } from "../support/files.js";

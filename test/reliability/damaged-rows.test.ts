@@ -1,9 +1,9 @@
 import { beforeAll, describe, expect } from "vitest";
-import type { Operation } from "../../src/main/backend/backend.js";
-import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
-import type { Database } from "../../src/main/engine/database.js";
-import { Random } from "../../src/main/generate/random.js";
-import { FAMILIES, tables } from "../../src/main/store/schema.js";
+import type { Database } from "../../src/main/database/database.js";
+import type { Operation } from "../../src/main/engine/backend/backend.js";
+import { MemoryBackend } from "../../src/main/engine/backend/memory-backend.js";
+import { FAMILIES, tables } from "../../src/main/engine/store/schema.js";
+import { Random } from "../../src/main/testing/generate/random.js";
 import { toHex } from "../../src/shared/bytes.js";
 import { hasCode } from "../../src/shared/errors.js";
 import { sha256 } from "../support/files.js";

@@ -11,9 +11,9 @@ import {
 import { basename } from "node:path";
 import { expect, it } from "vitest";
 import type { Database } from "../../src/index.js";
-import { generateChain } from "../../src/main/generate/generate-chain.js";
-import type { Random } from "../../src/main/generate/random.js";
-import { PAGE_BYTES, pageStart } from "../../src/shared/aligned-memory.js";
+import { generateChain } from "../../src/main/testing/generate/generate-chain.js";
+import type { Random } from "../../src/main/testing/generate/random.js";
+import { PAGE_BYTES, pageStart } from "../../src/shared/threads/shared-memory.js";
 import { decodeResponse } from "../../src/shared/wire/chunks.js";
 import { encodeBlocksByRangeRequest } from "../../src/shared/wire/requests.js";
 import { scratchFolder, sha256 } from "../support/files.js";

@@ -1,11 +1,11 @@
 import { expect } from "vitest";
-import { Random } from "../../src/main/generate/random.js";
+import { Random } from "../../src/main/testing/generate/random.js";
 import { sameBytes, toHex } from "../../src/shared/bytes.js";
 import { joinSignedBlock } from "../../src/shared/ssz/block-bytes.js";
 import { Block, SignedBlock, State, StateDiff } from "../../src/shared/ssz/containers.js";
-import { decodeSsz, type SszCodec } from "../../src/shared/ssz/decode.js";
 import { Layout } from "../../src/shared/ssz/layout.js";
 import { joinState, splitDiff, splitState } from "../../src/shared/ssz/state-bytes.js";
+import { decodeSsz, type SszCodec } from "../../src/shared/ssz/values.js";
 import { decodeBlock } from "../../src/shared/tasks/slab-block-layout.js";
 import { check, pick } from "./support/cases.js";
 import { mutate, unlessRefused } from "./support/mutate.js";

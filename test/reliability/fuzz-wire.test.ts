@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { generateChain } from "../../src/main/generate/generate-chain.js";
-import type { Random } from "../../src/main/generate/random.js";
+import { generateChain } from "../../src/main/testing/generate/generate-chain.js";
+import type { Random } from "../../src/main/testing/generate/random.js";
 import { sameBytes, ZERO_ROOT } from "../../src/shared/bytes.js";
 import { MAX_PAYLOAD_BYTES } from "../../src/shared/constants.js";
 import { isRejection, VerityError } from "../../src/shared/errors.js";

@@ -1,10 +1,14 @@
 // One long-lived database against two sets: the blocks that it should hold, and the proofs.
 import { join } from "node:path";
 import { expect } from "vitest";
-import type { Database, OpenOptions, Root } from "../../src/index.js";
-import { encodeBlocksByRangeRequest } from "../../src/index.js";
-import type { BuiltBlock } from "../../src/main/generate/block-builder.js";
-import type { Random } from "../../src/main/generate/random.js";
+import {
+  type Database,
+  encodeBlocksByRangeRequest,
+  type OpenOptions,
+  type Root,
+} from "../../src/index.js";
+import type { BuiltBlock } from "../../src/main/testing/generate/block-builder.js";
+import type { Random } from "../../src/main/testing/generate/random.js";
 import { decodeResponse } from "../../src/shared/wire/chunks.js";
 import { smallChain } from "../support/chains.js";
 import { collect, importAll, openUnmanaged, responseOf } from "../support/engine.js";

@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import type { Random } from "../../src/main/generate/random.js";
+import type { Random } from "../../src/main/testing/generate/random.js";
 import { scratchFolder } from "../support/files.js";
 import { INDEXER } from "../support/modules.js";
 import { chance, check, scaled } from "./support/cases.js";

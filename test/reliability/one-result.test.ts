@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import type { Database } from "../../src/main/engine/database.js";
-import type { OpenOptions } from "../../src/main/engine/options.js";
-import { generateChain } from "../../src/main/generate/generate-chain.js";
-import type { Random } from "../../src/main/generate/random.js";
+import type { Database } from "../../src/main/database/database.js";
+import type { OpenOptions } from "../../src/main/database/options.js";
+import { generateChain } from "../../src/main/testing/generate/generate-chain.js";
+import type { Random } from "../../src/main/testing/generate/random.js";
 import { backendOf, dumpTables, importAll, responseOf } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import { chance, check, pick, randomPieces } from "./support/cases.js";

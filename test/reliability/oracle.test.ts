@@ -1,8 +1,8 @@
 import { expect } from "vitest";
 import type { ReferenceBlock, Votes } from "../../bench/reference/chain.js";
-import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
-import { FAMILIES, tables } from "../../src/main/store/schema.js";
-import { TableReader } from "../../src/main/store/table-reader.js";
+import { MemoryBackend } from "../../src/main/engine/backend/memory-backend.js";
+import { FAMILIES, tables } from "../../src/main/engine/store/schema.js";
+import { TableReader } from "../../src/main/engine/store/tables.js";
 import { asBuffer } from "../../src/shared/bytes.js";
 import { sha256 } from "../support/files.js";
 import { check } from "./support/cases.js";

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Header } from "tar";
 import { describe, expect, it } from "vitest";
-import { MAX_ENTRY_BYTES } from "../../src/main/conformance/tarball.js";
-import { generateChain } from "../../src/main/generate/generate-chain.js";
+import { MAX_ENTRY_BYTES } from "../../src/main/testing/conformance/tarball.js";
+import { generateChain } from "../../src/main/testing/generate/generate-chain.js";
 import { MIB } from "../../src/shared/constants.js";
 import { MAX_CHUNK_WIRE_BYTES } from "../../src/shared/wire/chunk-scanner.js";
 import { encodeChunk } from "../../src/shared/wire/chunks.js";
@@ -100,7 +100,9 @@ describe(
       const size = scaled(MAX_ENTRY_BYTES + 512, HUGE_BYTES);
       const header = new Header({ path: "huge.json", type: "File", size });
       header.encode();
-      const reader = pathToFileURL(join(projectRoot, "dist/main/conformance/tarball.js"));
+      const reader = pathToFileURL(
+        join(projectRoot, "build/src/main/testing/conformance/tarball.js"),
+      );
       const script = `const { readTarball } = await import(${JSON.stringify(reader)});
     for await (const entry of readTarball(process.argv[1], () => true)) console.log(JSON.stringify(entry));`;
       const node = [

@@ -1,9 +1,9 @@
 import { expect } from "vitest";
-import type { Database } from "../../src/main/engine/database.js";
-import type { Random } from "../../src/main/generate/random.js";
+import type { Database } from "../../src/main/database/database.js";
 import { ModuleHost } from "../../src/main/modules/module-host.js";
+import type { Random } from "../../src/main/testing/generate/random.js";
 import type { Root } from "../../src/shared/bytes.js";
-import { backendOf, componentsOf, dumpTables } from "../support/engine.js";
+import { backendOf, dumpTables, engineOf } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import { silentLogger } from "../support/logger.js";
 import { dump, INDEXER } from "../support/modules.js";
@@ -17,7 +17,7 @@ import { SimulatedDisk, untilCut } from "./support/simulated-disk.js";
 /** The chain is on a simulated disk, so the module's store needs a folder of its own. */
 async function withModule(db: Database, datadir: string | undefined, run: () => Promise<void>) {
   if (!datadir) return run();
-  const { feed, chainInfo, clock } = componentsOf(db);
+  const { feed, chainInfo, clock } = engineOf(db);
   const host = new ModuleHost({
     datadir,
     readOnly: false,

@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import type { Random } from "../../src/main/generate/random.js";
+import type { Random } from "../../src/main/testing/generate/random.js";
 import { scratchFolder } from "../support/files.js";
 import { INDEXER, writeModule } from "../support/modules.js";
 import { needsTool } from "../support/needs.js";

@@ -1,5 +1,5 @@
 import { expect, vi } from "vitest";
-import type { Random } from "../../src/main/generate/random.js";
+import type { Random } from "../../src/main/testing/generate/random.js";
 import { MIB } from "../../src/shared/constants.js";
 import {
   ALL_KINDS,
@@ -7,18 +7,12 @@ import {
   type Peer,
   peerOfKind,
   withFalseStatus,
-} from "../sync/simulation/peers.js";
-import { Simulation } from "../sync/simulation/simulation.js";
-import { tipOf, World } from "../sync/simulation/world.js";
+} from "../node/sync/simulation/peers.js";
+import { Simulation } from "../node/sync/simulation/simulation.js";
+import { tipOf, World } from "../node/sync/simulation/world.js";
 import { chance, check, pick } from "./support/cases.js";
 
 vi.mock("node:timers/promises", () => ({ setImmediate: async () => {} }));
-vi.mock("../../src/main/sync/download.js", () => ({
-  download: (source: any, ...rest: unknown[]) => source.download(...rest),
-}));
-vi.mock("../../src/shared/merkle/block-roots.js", () => ({
-  identifyBlocks: (blocks: unknown[]) => blocks,
-}));
 
 function simulationOf(world: World, random: Random): Simulation {
   const settings = {

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { expect } from "vitest";
-import { decodePointer, type Pointer } from "../../src/main/backend/value-log/encoding.js";
-import { signingKey } from "../../src/main/store/key-codecs.js";
+import { decodePointer, type Pointer } from "../../src/main/engine/backend/value-log/encoding.js";
+import { signingKey } from "../../src/main/engine/store/key-codecs.js";
 import { uint64Bytes } from "../../src/shared/bytes.js";
 import { needsTool } from "../support/needs.js";
 import { check } from "./support/cases.js";

@@ -10,9 +10,9 @@ import {
 import { basename, join } from "node:path";
 import { expect, it } from "vitest";
 import { exportWatermarks } from "../../src/index.js";
-import { generateChain } from "../../src/main/generate/generate-chain.js";
-import type { Random } from "../../src/main/generate/random.js";
-import { PAGE_BYTES, pageStart } from "../../src/shared/aligned-memory.js";
+import { generateChain } from "../../src/main/testing/generate/generate-chain.js";
+import type { Random } from "../../src/main/testing/generate/random.js";
+import { PAGE_BYTES, pageStart } from "../../src/shared/threads/shared-memory.js";
 import { copyOfFolder, scratchFolder } from "../support/files.js";
 import { sampled } from "../support/sampled.js";
 import { check, pick } from "./support/cases.js";

@@ -1,14 +1,14 @@
 // The value log alone, driven harder than the engine drives it: keys written twice and below
 // tombstones, batches that overtake each other, and expiry starting at any step.
 import { expect, it } from "vitest";
-import type { Backend, ByteReader, Operation } from "../../src/main/backend/backend.js";
-import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
-import { SEGMENT_FAMILY } from "../../src/main/backend/value-log/encoding.js";
-import { segmentFolder } from "../../src/main/backend/value-log/segment-files.js";
-import { ValueLog } from "../../src/main/backend/value-log/value-log.js";
-import { Random } from "../../src/main/generate/random.js";
-import { FAMILIES, tables } from "../../src/main/store/schema.js";
-import { allocateAligned } from "../../src/shared/aligned-memory.js";
+import type { Backend, ByteReader, Operation } from "../../src/main/engine/backend/backend.js";
+import { MemoryBackend } from "../../src/main/engine/backend/memory-backend.js";
+import { SEGMENT_FAMILY } from "../../src/main/engine/backend/value-log/encoding.js";
+import { segmentFolder } from "../../src/main/engine/backend/value-log/segment-files.js";
+import { ValueLog } from "../../src/main/engine/backend/value-log/value-log.js";
+import { FAMILIES, tables } from "../../src/main/engine/store/schema.js";
+import { Random } from "../../src/main/testing/generate/random.js";
+import { allocateAligned } from "../../src/shared/threads/shared-memory.js";
 import { scratchFolder, sha256 } from "../support/files.js";
 import { chance, check, pick } from "./support/cases.js";
 import { Power, STEPS } from "./support/power.js";

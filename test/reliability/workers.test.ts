@@ -1,8 +1,8 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { generateChain } from "../../src/main/generate/generate-chain.js";
-import { componentsOf } from "../support/engine.js";
+import { generateChain } from "../../src/main/testing/generate/generate-chain.js";
+import { engineOf } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import { check } from "./support/cases.js";
 import { withDatabase } from "./support/database.js";
@@ -49,7 +49,7 @@ for (const [fault, { code, taskTimeoutMs }] of Object.entries(FAULTS)) {
         const { failure, head } = await db.importResponse(chain.response());
         expect(failure?.code).toBe("WORKER_FAILED");
         expect(head.slot).toBeLessThan(slot);
-        expect(componentsOf(db).slabs.inUse).toBe(0);
+        expect(engineOf(db).slabs.inUse).toBe(0);
         rmSync(armed!);
         await expect
           .poll(async () => (await db.importResponse(chain.response())).head.slot, {

@@ -1,10 +1,10 @@
 import { vi } from "vitest";
 import type { Database } from "../../src/index.js";
-import { componentsOf } from "./engine.js";
+import { engineOf } from "./engine.js";
 
 /** Watches a database's shared buffers. Each is overwritten once it is free, so a late use shows. */
 export function watchBuffers(db: Database) {
-  const { buffers } = componentsOf(db);
+  const { buffers } = engineOf(db);
   const take = buffers.take.bind(buffers);
   const memory = new Set<ArrayBufferLike>();
   const counts = { inUse: 0, taken: 0 };

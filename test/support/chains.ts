@@ -1,12 +1,15 @@
 import { expect } from "vitest";
-import type { Database } from "../../src/main/engine/database.js";
-import type { OpenOptions } from "../../src/main/engine/options.js";
-import { type GenerateOptions, generateChain } from "../../src/main/generate/generate-chain.js";
-import type { SyncPeer } from "../../src/main/sync/peer-set.js";
-import type { ByteSource } from "../../src/shared/byte-source.js";
+import type { Database } from "../../src/main/database/database.js";
+import type { OpenOptions } from "../../src/main/database/options.js";
+import type { SyncPeer } from "../../src/main/node/sync/peer-set.js";
+import {
+  type GenerateOptions,
+  generateChain,
+} from "../../src/main/testing/generate/generate-chain.js";
 import { refOf } from "../../src/shared/bytes.js";
 import { present } from "../../src/shared/errors.js";
 import { BlocksByRangeRequest, SignedBlock } from "../../src/shared/ssz/containers.js";
+import type { ByteSource } from "../../src/shared/wire/byte-source.js";
 import { decodeRequest } from "../../src/shared/wire/chunks.js";
 import { encodeVarint } from "../../src/shared/wire/varint.js";
 import { importAll, open, responseOf } from "./engine.js";

@@ -1,23 +1,22 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import type { Backend } from "../../src/main/backend/backend.js";
-import type { Components } from "../../src/main/chain/database-components.js";
-import type { Database } from "../../src/main/engine/database.js";
-import { openEngine } from "../../src/main/engine/open-database.js";
+import type { Engine } from "../../src/main/database/create-engine.js";
+import type { Database } from "../../src/main/database/database.js";
+import { openEngine } from "../../src/main/database/open-database.js";
+import type { OpenOptions } from "../../src/main/database/options.js";
+import type { Backend } from "../../src/main/engine/backend/backend.js";
 import type { StorageHooks } from "../../src/main/engine/open-storage.js";
-import type { OpenOptions } from "../../src/main/engine/options.js";
-import { readResponseFile } from "../../src/main/ingest/file-source.js";
-import { FAMILIES } from "../../src/main/store/schema.js";
-import type { ByteSource } from "../../src/shared/byte-source.js";
+import { FAMILIES } from "../../src/main/engine/store/schema.js";
+import { type ByteSource, readResponseFile } from "../../src/shared/wire/byte-source.js";
 import { encodeChunk } from "../../src/shared/wire/chunks.js";
 import { sha256, sharedPath } from "./files.js";
 
-const cores = new WeakMap<Database, Components>();
+const engines = new WeakMap<Database, Engine>();
 
 /** The parts of a database that was opened here. */
-export const componentsOf = (db: Database) => cores.get(db)!;
-export const backendOf = (db: Database) => componentsOf(db).backend;
+export const engineOf = (db: Database) => engines.get(db)!;
+export const backendOf = (db: Database) => engineOf(db).backend;
 
 /** In memory, without workers and signing by watermarks alone, unless told otherwise. The caller closes it. */
 export async function openUnmanaged(options: Partial<OpenOptions>, hooks?: StorageHooks) {
@@ -27,8 +26,8 @@ export async function openUnmanaged(options: Partial<OpenOptions>, hooks?: Stora
     inMemory: !options.datadir,
     trustWatermarks: true,
   };
-  const { db, components } = await openEngine({ ...defaults, ...options }, hooks);
-  cores.set(db, components);
+  const { db, engine } = await openEngine({ ...defaults, ...options }, hooks);
+  engines.set(db, engine);
   return db;
 }
 

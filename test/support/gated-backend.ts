@@ -1,7 +1,7 @@
-import type { Operation } from "../../src/main/backend/backend.js";
-import { MemoryBackend } from "../../src/main/backend/memory-backend.js";
-import { FAMILIES } from "../../src/main/store/schema.js";
-import { type Deferred, deferred } from "../../src/shared/async.js";
+import type { Operation } from "../../src/main/engine/backend/backend.js";
+import { MemoryBackend } from "../../src/main/engine/backend/memory-backend.js";
+import { FAMILIES } from "../../src/main/engine/store/schema.js";
+import { type Deferred, deferred } from "../../src/shared/async/promises.js";
 
 /** Counts fsyncs, can hold them back, and can fail writes. */
 export class GatedBackend extends MemoryBackend {

@@ -1,3 +1,3 @@
-import { ignore } from "../../src/shared/async.js";
+import { ignore } from "../../src/shared/async/promises.js";
 
 export const silentLogger = { debug: ignore, info: ignore, warn: ignore, error: ignore };

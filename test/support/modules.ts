@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { readStore } from "../../src/shared/module-store/maintenance.js";
+import { readStore } from "../../src/shared/modules/store/maintenance.js";
 import { projectRoot } from "./files.js";
 
 /** The manifest of the example module. */

@@ -1,14 +1,14 @@
 import { BitArray } from "@chainsafe/ssz";
+import type { OpenOptions } from "../../src/main/database/options.js";
 import type { StorageHooks } from "../../src/main/engine/open-storage.js";
-import type { OpenOptions } from "../../src/main/engine/options.js";
+import { tables } from "../../src/main/engine/store/schema.js";
+import { TableReader } from "../../src/main/engine/store/tables.js";
 import {
   attestationOf,
   BlockBuilder,
   type BuiltBlock,
-} from "../../src/main/generate/block-builder.js";
-import { generateChain } from "../../src/main/generate/generate-chain.js";
-import { tables } from "../../src/main/store/schema.js";
-import { TableReader } from "../../src/main/store/table-reader.js";
+} from "../../src/main/testing/generate/block-builder.js";
+import { generateChain } from "../../src/main/testing/generate/generate-chain.js";
 import type { BlockRef } from "../../src/shared/bytes.js";
 import {
   type AggregatedAttestation,

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { basename, dirname, join, sep } from "node:path";
 import type { Command } from "commander";
 import { type ErrorCode, ignoreCode, VerityError } from "../../shared/errors.js";
-import { reasonOf } from "../files/describe-file-error.js";
+import { reasonOf } from "../../shared/files/read-file.js";
 import { isStandardOutput } from "./write-output.js";
 
 /** Throws why a path will not do. */

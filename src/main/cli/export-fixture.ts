@@ -8,9 +8,9 @@ import {
   formatGenesis,
   type Root,
 } from "../../index.js";
-import { ignore } from "../../shared/async.js";
+import { ignore } from "../../shared/async/promises.js";
 import { present, VerityError } from "../../shared/errors.js";
-import { outputError, writeOutputFile } from "../files/write-output-file.js";
+import { outputError, writeOutputFile } from "../../shared/files/write-output-file.js";
 
 export interface FixtureResult extends ExportResult {
   /** The paths that were written. `checkpointState` is absent if the blocks start from genesis. */

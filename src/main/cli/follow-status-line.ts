@@ -1,9 +1,8 @@
 import type { Database, SyncProgress, ValidatorNodes } from "../../index.js";
+import { pause } from "../../shared/async/retry.js";
 import { intervalMsOf } from "../../shared/clock.js";
 import { SILENT_SLOTS, STALL_SLOTS } from "../../shared/constants.js";
-import { pause } from "../../shared/retry.js";
-import { shortRoot } from "../../shared/short-root.js";
-import { listValidators } from "../../shared/validator-names.js";
+import { listValidators, shortRoot } from "../../shared/display/names.js";
 import type { Network } from "../net/network.js";
 import type { NetworkProblem } from "../net/network-status.js";
 import { formatCount } from "./format-report.js";

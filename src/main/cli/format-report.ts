@@ -1,5 +1,8 @@
 import type { Logger } from "../../index.js";
 import type { BlockRef } from "../../shared/bytes.js";
+import { shortRoot } from "../../shared/display/names.js";
+import { runsOf } from "../../shared/lists.js";
+import type { PlainVote, VoteCheckpoint } from "../../shared/ssz/attestation-data.js";
 
 /** What a command has to say: one value for programs, and the same in words for people. */
 export interface Report {
@@ -78,4 +81,21 @@ export function formatTable(rows: readonly Readonly<Record<string, string | numb
         .trimEnd(),
     )
     .join("\n");
+}
+
+const formatCheckpoint = ({ slot, root }: VoteCheckpoint): string =>
+  `slot ${slot}  ${shortRoot(root)}`;
+
+export function formatVote(
+  { slot, source, target, head, voters }: PlainVote,
+  result?: string,
+): string {
+  return formatFields({
+    attestation: `slot ${slot}`,
+    "  source": formatCheckpoint(source),
+    "  target": formatCheckpoint(target),
+    "  head": formatCheckpoint(head),
+    "  voters": `${runsOf(voters).join(", ")} (${voters.length} in all)`,
+    ...(result && { "  result": result }),
+  });
 }

@@ -4,16 +4,19 @@ import { type AddressInfo, isIP } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, InvalidArgumentError } from "commander";
 import type { Database } from "../../index.js";
-import { ignore } from "../../shared/async.js";
+import { ignore } from "../../shared/async/promises.js";
 import { messageOf } from "../../shared/errors.js";
 import { parseAllowedHost } from "../http/host-check.js";
 import type { HttpOptions } from "../http/options.js";
 import { createHttpHandler } from "../http/routes.js";
-import { wholeNumber } from "./define-command.js";
+import {
+  type LogFlags,
+  type ValidatorsFlags,
+  withLogLevelFlag,
+  withValidatorsFlag,
+} from "./common-flags.js";
+import { wholeNumber, withInterrupt } from "./define-command.js";
 import { CommandError } from "./format-report.js";
-import { withInterrupt } from "./interrupt.js";
-import { type LogFlags, withLogLevelFlag } from "./log-level.js";
-import { type ValidatorsFlags, withValidatorsFlag } from "./validators-flag.js";
 
 export interface ServerFlags extends ValidatorsFlags, LogFlags {
   readonly host: string;

@@ -8,15 +8,15 @@ import {
   type ImportResult,
   readResponseFile,
 } from "../../index.js";
-import { ignore } from "../../shared/async.js";
-import { asDirectSource } from "../../shared/byte-source.js";
+import { ignore } from "../../shared/async/promises.js";
 import { copyOf } from "../../shared/bytes.js";
 import { MIB } from "../../shared/constants.js";
 import { present } from "../../shared/errors.js";
+import { describeFormat } from "../../shared/files/decode-any.js";
+import { firstValueIn } from "../../shared/files/read-ssz.js";
 import { SignedBlock } from "../../shared/ssz/containers.js";
+import { asDirectSource } from "../../shared/wire/byte-source.js";
 import { encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
-import { describeFormat } from "../files/describe-format.js";
-import { firstValueIn } from "../files/read-ssz.js";
 import { type ResponseInput, STANDARD_INPUT } from "./list-import-files.js";
 
 /** Its `byteOffset` counts from the start of `file`. */

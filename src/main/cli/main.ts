@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { ignore } from "../../shared/async.js";
+import { ignore } from "../../shared/async/promises.js";
 import { run } from "./program.js";
 
 // Each write to standard output handles its own error, and a failed log write must not stop the

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { type Database, type OpenOptions, openDatabase } from "../../index.js";
-import { onCode, retry } from "../../shared/retry.js";
+import { onCode, retry } from "../../shared/async/retry.js";
 import { stderrLogger } from "./format-report.js";
 
 export interface DatabaseFlags {

@@ -1,6 +1,6 @@
 import { Command, CommanderError } from "commander";
 import { hasCode, isDatabaseError, messageOf, VerityError } from "../../shared/errors.js";
-import { PACKAGE } from "../../shared/package.js";
+import { PACKAGE } from "../../shared/installation.js";
 import { preparePaths } from "./check-paths.js";
 import { CommandError, NegativeAnswer, printStderr } from "./format-report.js";
 import { canPrintReports, flush, isClosedPipe, print } from "./standard-output.js";

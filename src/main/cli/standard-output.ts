@@ -1,8 +1,8 @@
 import { fstatSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
-import { ignore } from "../../shared/async.js";
+import { ignore } from "../../shared/async/promises.js";
 import { hasCode } from "../../shared/errors.js";
-import { outputError } from "../files/write-output-file.js";
+import { outputError } from "../../shared/files/write-output-file.js";
 
 const DESCRIPTOR = 1;
 

@@ -1,7 +1,7 @@
 import { type BlockRef, fromHex, ROOT_BYTES, readRoot, ZERO_ROOT } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
 import { splitState } from "../../shared/ssz/state-bytes.js";
-import type { ChainReader } from "../chain/reads/committed-chain.js";
+import type { ChainReader } from "../engine/chain/reads/committed-chain.js";
 
 /** One of two chains, from where they part. */
 export interface ChainSide {

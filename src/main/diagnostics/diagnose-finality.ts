@@ -1,6 +1,6 @@
 import { SILENT_SLOTS } from "../../shared/constants.js";
-import { isJustifiable } from "../../shared/transition/justifiable.js";
-import { listValidators } from "../../shared/validator-names.js";
+import { listValidators } from "../../shared/display/names.js";
+import { isJustifiable } from "../../shared/transition/attestations.js";
 import type { TargetTally } from "./tally-targets.js";
 import type { ValidatorActivity, ValidatorReport } from "./validator-report.js";
 

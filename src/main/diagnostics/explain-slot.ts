@@ -1,4 +1,5 @@
-import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
+import { proposerOf } from "../../shared/transition/apply-block.js";
+import type { CommitSnapshot } from "../engine/chain/reads/commit-snapshot.js";
 
 /** Why a slot has no canonical block or state here. */
 export interface SlotExplanation {
@@ -26,7 +27,7 @@ export function explainSlot(
   const side = commit.nodes().find((node) => node.slot === slot);
   const aside = side ? `; a side branch has ${side.root} there` : "";
   if (isMissed) {
-    const message = `the slot was missed by its proposer, validator ${slot % validatorCount}${aside}`;
+    const message = `the slot was missed by its proposer, validator ${proposerOf(slot, validatorCount)}${aside}`;
     return { reason: "missed", message };
   }
   return slot > currentSlot

@@ -13,7 +13,7 @@ export async function fetchState(
 ): Promise<Uint8Array> {
   // On demand, since it loads HTTP and TLS.
   const { CheckpointClient, MAX_STATE_BYTES, SILENCE_MS, STATE_ROUTE } = await import(
-    "../genesis/checkpoint-client.js"
+    "../engine/genesis/checkpoint-client.js"
   );
   const [route = STATE_ROUTE] = ROUTE.exec(url) ?? [];
   const server = new CheckpointClient(

@@ -1,9 +1,9 @@
 import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ignoreCode } from "../../shared/errors.js";
+import { writeAtomically } from "../../shared/files/durable-writes.js";
+import { readFileLimited } from "../../shared/files/read-file.js";
 import { MAX_BLOCK_BYTES } from "../../shared/tasks/slab-block-layout.js";
-import { writeAtomically } from "../../shared/write-atomically.js";
-import { readFileLimited } from "../files/read-limited.js";
 
 /** Where rejected blocks are saved. */
 export interface RejectedBlockFiles {

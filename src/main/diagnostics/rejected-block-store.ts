@@ -3,6 +3,7 @@ import pLimit from "p-limit";
 import type { Root } from "../../shared/bytes.js";
 import { MIB } from "../../shared/constants.js";
 import { type ErrorCode, present, VerityError } from "../../shared/errors.js";
+import { ofLargestOwner, type PoolLimit } from "../../shared/lists.js";
 import type { RejectedBlockFiles } from "./rejected-block-files.js";
 
 /** A block from a peer that was not valid. What could not be decoded, or is not known, is `null`. */
@@ -35,7 +36,7 @@ export interface RejectedBlock {
 
 export type RejectionRecord = Omit<RejectedBlock, "id" | "file">;
 
-export const MAX_SAVED = { blocks: 64, bytes: 32 * MIB };
+export const MAX_SAVED: PoolLimit = { entries: 64, bytes: 32 * MIB };
 
 const ID = /^(\d+|undecodable)-[0-9a-f]{16}$/;
 const FILE_NAME = /^(.*)\.(ssz|json)$/;
@@ -48,13 +49,8 @@ export const idOf = (slot: number | null, digest: string): string =>
 
 /** The oldest block of the peer with the most bytes or blocks saved, so that one peer cannot push out the rest. */
 function chooseEvicted(newestFirst: readonly RejectedBlock[]): RejectedBlock | undefined {
-  const shares = new Map<string | null, number>();
-  for (const { peer, sizeBytes } of newestFirst) {
-    const share = Math.max(1 / MAX_SAVED.blocks, sizeBytes / MAX_SAVED.bytes);
-    shares.set(peer, (shares.get(peer) ?? 0) + share);
-  }
-  const largest = Math.max(...shares.values());
-  return newestFirst.findLast(({ peer }) => shares.get(peer) === largest);
+  const pool = { entries: newestFirst, limit: MAX_SAVED };
+  return ofLargestOwner(newestFirst, pool, ({ peer }) => peer).at(-1);
 }
 
 async function parseRecord(json: Buffer): Promise<RejectionRecord> {
@@ -105,7 +101,7 @@ export class RejectedBlockStore {
     return this.#inTurn(async () => {
       const kept = (await this.#list()).filter((saved) => saved.id !== id);
       const isFull = (): boolean =>
-        kept.length >= MAX_SAVED.blocks ||
+        kept.length >= MAX_SAVED.entries ||
         kept.reduce((sum, { sizeBytes }) => sum + sizeBytes, ssz.length) > MAX_SAVED.bytes;
       while (isFull()) kept.splice(kept.indexOf(present(chooseEvicted(kept), "a saved block")), 1);
       // This also removes a block that a crash left without its reason.

@@ -1,31 +1,27 @@
 import { LRUCache } from "lru-cache";
+import { InFlight } from "../../shared/async/in-flight.js";
+import { type Rate, TokenBucket } from "../../shared/async/token-bucket.js";
 import { asBuffer, copyOf } from "../../shared/bytes.js";
-import { hasCode, isRejection, messageOf, type VerityError } from "../../shared/errors.js";
-import { InFlight } from "../../shared/in-flight.js";
+import type { ChainClock } from "../../shared/clock.js";
+import { messageOf } from "../../shared/errors.js";
 import { identifyBlocks } from "../../shared/merkle/block-roots.js";
-import type { Counter } from "../../shared/metric-registry.js";
-import { type Rate, TokenBucket } from "../../shared/net/token-bucket.js";
 import { readHeader, splitSignedBlock } from "../../shared/ssz/block-bytes.js";
 import { MAX_BLOCK_BYTES } from "../../shared/tasks/slab-block-layout.js";
-import type { Components } from "../chain/database-components.js";
-import { filesInMemory, filesOnDisk } from "./rejected-block-files.js";
+import type { Counter, Logger, MetricRegistry } from "../../shared/telemetry.js";
+import type { NodeEvents } from "../node/events.js";
 import {
   digestOf,
   idOf,
   MAX_SAVED,
-  RejectedBlockStore,
+  type RejectedBlockStore,
   type RejectionRecord,
 } from "./rejected-block-store.js";
 
-export interface RejectionLogDeps
-  extends Pick<Components, "logger" | "metrics" | "clock" | "chainInfo"> {
-  readonly datadir?: string;
-}
-
-/** Who delivered a block. */
-export interface Sender {
-  readonly peer: string | undefined;
-  readonly client: string | undefined;
+export interface RejectionLogDeps {
+  readonly store: RejectedBlockStore;
+  readonly clock: ChainClock;
+  readonly metrics: MetricRegistry;
+  readonly logger: Logger;
 }
 
 type Identity = Pick<RejectionRecord, "slot" | "root" | "parentRoot" | "proposerIndex">;
@@ -73,7 +69,6 @@ function describe({
 
 /** Logs and saves the blocks from peers that break the protocol's rules. */
 export class RejectionLog {
-  readonly store: RejectedBlockStore;
   readonly #deps: RejectionLogDeps;
   readonly #count: Counter;
   /** A sync is offered the same block again and again. */
@@ -85,14 +80,10 @@ export class RejectionLog {
 
   constructor(deps: RejectionLogDeps) {
     this.#deps = deps;
-    this.store = new RejectedBlockStore(deps.datadir ? filesOnDisk(deps.datadir) : filesInMemory());
     this.#count = deps.metrics.counter("verity_rejected_blocks_total", "Invalid blocks from peers");
   }
 
-  /** Does nothing if the error is this node's own, or says only that the parent is missing. */
-  add(ssz: Uint8Array, error: unknown, { peer, client }: Sender): void {
-    const isInvalid = isRejection(error) || hasCode(error, "UNSUPPORTED_FORK");
-    if (!isInvalid || hasCode(error, "UNKNOWN_PARENT_BLOCK")) return;
+  add({ ssz, error, sender: { peer, client } }: NodeEvents["blockRejected"]): void {
     this.#count.inc();
     // Repeats must not use up the rate, or they would hide a new block.
     const digest = digestOf(ssz);
@@ -102,11 +93,11 @@ export class RejectionLog {
     this.#peerRates.set(peer ?? "", peerRate);
     if (!peerRate.take(1) || !this.#rate.take(1)) return;
 
-    const { logger, clock, chainInfo } = this.#deps;
+    const { logger, clock } = this.#deps;
     const identity = identify(asBuffer(ssz));
-    const { code, message } = error as VerityError;
+    const { code, message } = error;
     const record: RejectionRecord = {
-      time: new Date(chainInfo.genesisTime * 1000 + clock.elapsedMs()).toISOString(),
+      time: new Date(clock.genesisTime * 1000 + clock.elapsedMs()).toISOString(),
       ...identity,
       peer: printable(peer),
       client: printable(client),
@@ -130,7 +121,7 @@ export class RejectionLog {
     const copy = copyOf(ssz);
     this.#savingBytes += copy.length;
     this.#saves
-      .run(() => this.store.save(id, record, copy))
+      .run(() => this.#deps.store.save(id, record, copy))
       .catch((error: unknown) => {
         this.#reported.delete(digest);
         this.#deps.logger.warn(`cannot save rejected block ${id}: ${messageOf(error)}`);
@@ -138,6 +129,6 @@ export class RejectionLog {
       .finally(() => {
         this.#savingBytes -= copy.length;
       });
-    return `saved as ${this.store.pathOf(id) ?? id}`;
+    return `saved as ${this.#deps.store.pathOf(id) ?? id}`;
   }
 }

@@ -1,16 +1,17 @@
 import type { BlockRef } from "../../shared/bytes.js";
 import { HISTORICAL_ROOTS_LIMIT, SILENT_SLOTS, STALL_SLOTS } from "../../shared/constants.js";
+import { nodeNamesByIndex } from "../../shared/display/names.js";
 import { present, requireInteger } from "../../shared/errors.js";
-import { plainCheckpoint } from "../../shared/ssz/attestation-data.js";
+import { plainCheckpointOf, readExactSlot } from "../../shared/ssz/attestation-data.js";
 import { forEachSetBit } from "../../shared/ssz/bitlist.js";
 import { ATTESTATION_DATA, readCheckpoint } from "../../shared/ssz/block-bytes.js";
-import { AttestationData } from "../../shared/ssz/containers.js";
+import { proposerOf } from "../../shared/transition/apply-block.js";
 import { supermajority } from "../../shared/transition/attestations.js";
 import type { PostState } from "../../shared/transition/post-state.js";
-import { nodeNamesByIndex } from "../../shared/validator-names.js";
-import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
+import type { CommitSnapshot } from "../engine/chain/reads/commit-snapshot.js";
+import type { VoteData } from "../engine/fork-choice/latest-votes.js";
 import { diagnoseFinality } from "./diagnose-finality.js";
-import { RECENT_SLOTS, type SeenVote, type SeenVotes } from "./seen-votes.js";
+import { RECENT_SLOTS, type SeenVotes } from "./seen-votes.js";
 import { tallyTargets } from "./tally-targets.js";
 import type { ValidatorActivity, ValidatorOptions, ValidatorReport } from "./validator-report.js";
 
@@ -46,7 +47,7 @@ function countProposals(
   const stored = new Uint8Array(HISTORICAL_ROOTS_LIMIT + 1);
   for (const { slot } of commit.nodes()) stored[slot] = 1;
   for (let slot = fromSlot; slot <= toSlot; slot++) {
-    const count = present(counts[slot % counts.length], "a proposer");
+    const count = present(counts[proposerOf(slot, counts.length)], "a proposer");
     if (commit.hasCanonicalBlock(slot)) count.proposed++;
     else {
       if (slot < firstOpenSlot || stored[slot]) count.missed++;
@@ -80,18 +81,17 @@ function drawRecentVotes({ commit, seen }: ReportSources, toSlot: number): strin
 
 function describeVote(
   commit: CommitSnapshot,
-  vote: SeenVote | undefined,
+  vote: VoteData | undefined,
   toSlot: number,
 ): Pick<ValidatorActivity, "status" | "lastVoteSlot" | "head" | "target" | "onChain"> {
   if (!vote)
     return { status: "silent", lastVoteSlot: null, head: null, target: null, onChain: null };
-  const { head, target } = AttestationData.deserialize(vote.data);
   const active = statusOf(commit, headOf(vote));
   return {
     status: vote.slot > toSlot - SILENT_SLOTS ? active : "silent",
     lastVoteSlot: vote.slot,
-    head: plainCheckpoint(head),
-    target: plainCheckpoint(target),
+    head: plainCheckpointOf(vote.data, "head", readExactSlot),
+    target: plainCheckpointOf(vote.data, "target", readExactSlot),
     onChain: active === "voting",
   };
 }

@@ -2,12 +2,12 @@ import { writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { fromHex, ROOT_BYTES, type Root, readRoot } from "../../shared/bytes.js";
 import { MIB } from "../../shared/constants.js";
-import { crc32c } from "../../shared/crc.js";
 import { ignoreCode, VerityError } from "../../shared/errors.js";
+import { writeAtomically } from "../../shared/files/durable-writes.js";
+import { readFileLimited } from "../../shared/files/read-file.js";
 import { emptyBitlist } from "../../shared/ssz/bitlist.js";
 import { ATTESTATION_DATA_BYTES } from "../../shared/ssz/block-bytes.js";
-import { writeAtomically } from "../../shared/write-atomically.js";
-import { readFileLimited } from "../files/read-limited.js";
+import { crc32c } from "../../shared/wire/crc.js";
 import type { SeenVotes } from "./seen-votes.js";
 
 // The file holds the chain's fingerprint, each vote's data and voters, and the CRC-32C of all that.

@@ -8,26 +8,23 @@ import {
   setBit,
 } from "../../shared/ssz/bitlist.js";
 import { ATTESTATION_DATA, type AttestationBytes } from "../../shared/ssz/block-bytes.js";
+import { VoteData } from "../engine/fork-choice/latest-votes.js";
 
 /** For so many slots every vote is kept, and not only each validator's latest. */
 export const RECENT_SLOTS = 32;
 /** Honest nodes differ in a few ways at most. A further vote still counts as its voters' latest. */
 const MAX_DISTINCT_VOTES_PER_SLOT = 256;
 
-/** An `AttestationData`, shared by the validators who voted for it. */
-export interface SeenVote {
-  readonly slot: number;
-  readonly data: Buffer;
+interface RecentVote extends AttestationBytes {
+  readonly vote: VoteData;
 }
-
-type RecentVote = SeenVote & { readonly voters: Bitlist };
 
 /**
  * Each validator's latest vote, and the votes of the last slots. Unlike fork choice it takes single
  * attestations and votes for any branch, and keeps a vote after finality has passed it.
  */
 export class SeenVotes {
-  readonly latest: (SeenVote | undefined)[];
+  readonly latest: (VoteData | undefined)[];
   /** The highest slot of any vote, or -1. */
   newestSlot = -1;
   readonly #recent = new Map<number, Map<string, RecentVote>>();
@@ -42,12 +39,13 @@ export class SeenVotes {
     const slot = readUint64(data, ATTESTATION_DATA.slot);
     const recent = this.#recentVote(slot, data);
     if (recent) mergeBits(recent.voters, 0, voters, 0, Math.min(bitCount(voters), latest.length));
-    const vote = recent ?? { slot, data: copyOf(data) };
+    const vote = recent?.vote ?? new VoteData(copyOf(data));
     // Neighbours mostly hold the same vote, so the last comparison usually still stands.
-    let [compared, replaces]: [SeenVote | undefined, boolean] = [undefined, true];
+    let compared: VoteData | undefined;
+    let replaces = true;
     forEachSetBit(voters, (validator) => {
       const held = latest[validator];
-      if (held !== compared) replaces = !held || (slot - held.slot || data.compare(held.data)) > 0;
+      if (held !== compared) replaces = !held || vote.replaces(held);
       compared = held;
       if (replaces) latest[validator] = vote;
     });
@@ -73,18 +71,20 @@ export class SeenVotes {
     const votes = this.#recent.get(slot) ?? new Map<string, RecentVote>();
     this.#recent.set(slot, votes);
     const key = data.toString("latin1");
-    if (!votes.has(key) && votes.size < MAX_DISTINCT_VOTES_PER_SLOT)
-      votes.set(key, { slot, data: copyOf(data), voters: emptyBitlist(this.latest.length) });
+    if (!votes.has(key) && votes.size < MAX_DISTINCT_VOTES_PER_SLOT) {
+      const vote = new VoteData(copyOf(data));
+      votes.set(key, { vote, data: vote.data, voters: emptyBitlist(this.latest.length) });
+    }
     return votes.get(key);
   }
 }
 
 /** Joins the validators that hold the same vote. */
 export function attestationsOf(
-  votes: Iterable<readonly [validator: number, vote: SeenVote | undefined]>,
+  votes: Iterable<readonly [validator: number, vote: VoteData | undefined]>,
   validatorCount: number,
 ): AttestationBytes[] {
-  const voters = new Map<SeenVote, Bitlist>();
+  const voters = new Map<VoteData, Bitlist>();
   for (const [validator, vote] of votes) {
     if (!vote) continue;
     const bits = voters.get(vote) ?? emptyBitlist(validatorCount);

@@ -3,7 +3,7 @@ import { countSetBits, hasBit, padBitlist, setBitIndexes } from "../../shared/ss
 import { ATTESTATION_DATA, readCheckpoint } from "../../shared/ssz/block-bytes.js";
 import { type SkipRule, skipRuleOf } from "../../shared/transition/attestations.js";
 import type { PostState } from "../../shared/transition/post-state.js";
-import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
+import type { CommitSnapshot } from "../engine/chain/reads/commit-snapshot.js";
 import { attestationsOf, type SeenVotes } from "./seen-votes.js";
 import type { TargetProgress } from "./validator-report.js";
 

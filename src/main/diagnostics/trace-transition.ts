@@ -1,22 +1,19 @@
 import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
-import { isRejection, type RejectionReason, type VerityError } from "../../shared/errors.js";
+import type { RejectionReason } from "../../shared/errors.js";
+import { identifySsz } from "../../shared/files/identify-ssz.js";
 import { constantsOf } from "../../shared/merkle/roots.js";
-import type { PlainVote } from "../../shared/plain-vote.js";
-import { plainVotesOf } from "../../shared/ssz/attestation-data.js";
+import { type PlainVote, plainVotesOf } from "../../shared/ssz/attestation-data.js";
 import { Block, BlockBody } from "../../shared/ssz/containers.js";
-import { signedBlockOf } from "../../shared/ssz/signed-block.js";
 import { type Checkpoints, splitState } from "../../shared/ssz/state-bytes.js";
+import { signedBlockOf } from "../../shared/ssz/values.js";
 import { type DecodedBlock, decodeBlock } from "../../shared/tasks/slab-block-layout.js";
-import { stateRootMismatch } from "../../shared/transition/apply-block.js";
 import {
   type AttestationListener,
   type SkipRule,
   supermajority,
 } from "../../shared/transition/attestations.js";
-import { completeBlock } from "../../shared/transition/draft-block.js";
+import { runBlockChecks } from "../../shared/transition/block-checks.js";
 import { encodeState, readPreState } from "../../shared/transition/post-state.js";
-import { checkSigners, checkSlot } from "../../shared/transition/pre-transition-checks.js";
-import { identifySsz } from "../files/identify-ssz.js";
 
 /** What the transition did with one attestation. */
 export interface TracedVote extends PlainVote {
@@ -93,29 +90,13 @@ export function traceTransition(preState: Uint8Array, blockSsz: Uint8Array): Tra
   const constants = constantsOf(fields);
   const parent = readPreState(fields, constants);
   const block = decodeAnyBlock(blockSsz);
-  const claimed = block.stateRoot;
-
-  // A node reports the first error. The later steps still run, to show what they would do.
-  const errors: VerityError[] = [];
-  const attempt = <T>(step: () => T): T | undefined => {
-    try {
-      return step();
-    } catch (error) {
-      if (!isRejection(error)) throw error;
-      errors.push(error);
-      return undefined;
-    }
-  };
   const results: Parameters<AttestationListener>[0][] = [];
-  attempt(() => checkSlot(block.slot, parent.slot, Number.POSITIVE_INFINITY));
-  attempt(() => checkSigners(block, parent.validatorCount));
-  const post = attempt(() => completeBlock(constants, parent, block, (it) => results.push(it)));
-  if (post && post.stateRoot !== claimed) errors.push(stateRootMismatch(post.stateRoot, claimed));
-
-  const [error] = errors;
+  // There is no clock here, so no block is too far in the future.
+  const on = { constants, parent, clockSlot: Number.POSITIVE_INFINITY };
+  const { post, fault } = runBlockChecks(block, on, (result) => results.push(result));
   const votesNeeded = supermajority(parent.validatorCount);
   return {
-    block: { ...refOf(block), proposerIndex: block.proposerIndex, stateRoot: claimed },
+    block: { ...refOf(block), proposerIndex: block.proposerIndex, stateRoot: block.stateRoot },
     pre: describeState(parent),
     votesNeeded,
     attestations: plainVotesOf(BlockBody.deserialize(block.body)).map((vote, at) =>
@@ -126,6 +107,6 @@ export function traceTransition(preState: Uint8Array, blockSsz: Uint8Array): Tra
       root: post.stateRoot,
       ssz: encodeState(constants, post.header, post.diff, post.state.history.toBytes()),
     },
-    error: error && { code: error.code as RejectionReason, message: error.message },
+    error: fault && { code: fault.code as RejectionReason, message: fault.message },
   };
 }

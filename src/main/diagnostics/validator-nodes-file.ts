@@ -1,6 +1,6 @@
 import type { ParsedNode } from "yaml";
 import { MIB } from "../../shared/constants.js";
-import { readYamlFile } from "../files/read-yaml.js";
+import { readYamlFile } from "../../shared/files/read-yaml.js";
 import type { ValidatorNodes } from "./validator-report.js";
 
 /** An annotated file with two keys for each of 4,096 validators takes about 1.6 MB. */

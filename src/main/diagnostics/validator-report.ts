@@ -1,5 +1,5 @@
 import type { BlockRef } from "../../shared/bytes.js";
-import type { VoteCheckpoint } from "../../shared/plain-vote.js";
+import type { VoteCheckpoint } from "../../shared/ssz/attestation-data.js";
 
 /** By node name, the validators that it runs. */
 export type ValidatorNodes = Readonly<Record<string, readonly number[]>>;

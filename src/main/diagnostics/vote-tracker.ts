@@ -1,18 +1,26 @@
 import pLimit from "p-limit";
-import { ignore } from "../../shared/async.js";
+import { ignore } from "../../shared/async/promises.js";
+import type { Root } from "../../shared/bytes.js";
 import { messageOf } from "../../shared/errors.js";
 import { emptyBitlist, hasBit, mergeBits } from "../../shared/ssz/bitlist.js";
 import type { AttestationBytes } from "../../shared/ssz/block-bytes.js";
-import type { Components } from "../chain/database-components.js";
-import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
+import type { Logger } from "../../shared/telemetry.js";
+import type { CommitSnapshot } from "../engine/chain/reads/commit-snapshot.js";
+import type { CommittedChain } from "../engine/chain/reads/committed-chain.js";
+import type { ForkChoice } from "../engine/fork-choice/fork-choice.js";
 import { attestationsOf, SeenVotes } from "./seen-votes.js";
 import { loadSeenVotes, saveSeenVotes, seenVotesPath } from "./seen-votes-file.js";
 import { addVotesInBlocks } from "./votes-in-blocks.js";
 
-export interface VoteTrackerDeps
-  extends Pick<Components, "chainInfo" | "forkChoice" | "committed" | "writer" | "logger"> {
-  readonly datadir?: string;
+export interface VoteTrackerDeps {
+  readonly forkChoice: ForkChoice;
+  readonly committed: CommittedChain;
+  /** Settles once every change that fork choice has seen is committed. */
+  lastCommit(): Promise<void>;
+  readonly chainFingerprint: Root;
+  readonly datadir: string | undefined;
   readonly readOnly: boolean;
+  readonly logger: Logger;
 }
 
 /** The votes of one slot come within about this long, and so share a write. */
@@ -33,7 +41,7 @@ export class VoteTracker {
 
   constructor(deps: VoteTrackerDeps) {
     this.#deps = deps;
-    this.#seen = new SeenVotes(deps.chainInfo.validatorCount);
+    this.#seen = new SeenVotes(deps.forkChoice.validatorCount);
     this.#path = deps.datadir ? seenVotesPath(deps.datadir) : undefined;
   }
 
@@ -50,12 +58,12 @@ export class VoteTracker {
 
   /** Brings the votes up to date with a commit, and passes both to `use`. */
   read<T>(use: (seen: SeenVotes, commit: CommitSnapshot) => Promise<T>): Promise<T> {
-    const { forkChoice, writer, committed } = this.#deps;
+    const { forkChoice, lastCommit, committed } = this.#deps;
     return this.#reads(async () => {
       await this.#load();
       const [uncounted, blockCount] = [this.#addCountedVotes(), forkChoice.tree.size];
       // Fork choice runs ahead of what is committed. If the writer stops, reads go on without it.
-      await writer.last.committed.catch(ignore);
+      await lastCommit().catch(ignore);
       return committed.read(async (commit) => {
         const blocks = blockCount > this.#blocksRead ? commit.nodes().slice(this.#blocksRead) : [];
         await addVotesInBlocks(commit, blocks, uncounted, this.#seen);
@@ -67,14 +75,14 @@ export class VoteTracker {
 
   /** Writes the votes if any came since the last write. A failure is logged, and stops nothing. */
   save(): Promise<void> {
-    const { chainInfo, logger } = this.#deps;
+    const { chainFingerprint, logger } = this.#deps;
     return this.#saves(async () => {
       if (!this.#path || !this.#saveTimer) return;
       clearTimeout(this.#saveTimer);
       this.#saveTimer = undefined;
       try {
         await this.#load();
-        await saveSeenVotes(this.#path, chainInfo.identity.chainFingerprint, this.#seen);
+        await saveSeenVotes(this.#path, chainFingerprint, this.#seen);
         this.#hasSaveFailed = false;
       } catch (error) {
         if (!this.#hasSaveFailed) logger.warn(`cannot write ${this.#path}: ${messageOf(error)}`);
@@ -99,16 +107,14 @@ export class VoteTracker {
 
   /** A reader fails on a damaged file. A writer reports it and goes on, since it replaces the file. */
   #load(): Promise<void> | undefined {
-    const { chainInfo, readOnly, logger } = this.#deps;
+    const { chainFingerprint, readOnly, logger } = this.#deps;
     if (!this.#path) return undefined;
-    this.#loaded ??= loadSeenVotes(
-      this.#path,
-      chainInfo.identity.chainFingerprint,
-      this.#seen,
-    ).catch((error: unknown) => {
-      if (readOnly) throw error;
-      logger.warn(`going on without the earlier votes from gossip: ${messageOf(error)}`);
-    });
+    this.#loaded ??= loadSeenVotes(this.#path, chainFingerprint, this.#seen).catch(
+      (error: unknown) => {
+        if (readOnly) throw error;
+        logger.warn(`going on without the earlier votes from gossip: ${messageOf(error)}`);
+      },
+    );
     return this.#loaded;
   }
 }

@@ -1,14 +1,14 @@
 import { setImmediate } from "node:timers/promises";
 import { readUint64 } from "../../shared/bytes.js";
 import { present } from "../../shared/errors.js";
-import { pagesOf } from "../../shared/paginate.js";
+import { pagesOf } from "../../shared/lists.js";
 import { bitCount, hasBit } from "../../shared/ssz/bitlist.js";
 import { ATTESTATION_DATA, readAttestations } from "../../shared/ssz/block-bytes.js";
 import { readCheckpoints, splitDiff } from "../../shared/ssz/state-bytes.js";
-import { readBlockRows } from "../chain/reads/block-rows.js";
-import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
-import type { BlockNode } from "../fork-choice/block-tree.js";
-import { tables } from "../store/schema.js";
+import { readBlockRows } from "../engine/chain/reads/block-rows.js";
+import type { CommitSnapshot } from "../engine/chain/reads/commit-snapshot.js";
+import type { BlockNode } from "../engine/fork-choice/block-tree.js";
+import { tables } from "../engine/store/schema.js";
 import { RECENT_SLOTS, type SeenVotes } from "./seen-votes.js";
 
 /** A few milliseconds of work with a full registry. */

@@ -1,17 +1,18 @@
-import { closeOnFailure } from "../../shared/async.js";
+import { closeOnFailure } from "../../shared/async/promises.js";
 import { asVerityError, VerityError } from "../../shared/errors.js";
 import { countValidators } from "../../shared/ssz/registry.js";
 import { loadVerifier, verifyBlock } from "../../shared/tasks/verify.js";
-import { checkSigners } from "../../shared/transition/pre-transition-checks.js";
-import type { Backend } from "../backend/backend.js";
-import { MemoryBackend } from "../backend/memory-backend.js";
-import type { ValueLog } from "../backend/value-log/value-log.js";
-import { anchorBatch } from "../chain/fixed-chain-info.js";
-import { type LoadedChain, loadChain } from "../chain/load-chain.js";
-import { type Anchor, type ChainDefinition, defineChain } from "../genesis/anchor.js";
-import { readGenesis } from "../genesis/genesis-file.js";
-import { invalidProof, proofTask } from "../ingest/check-roots-and-proofs.js";
-import { readWatermarks, type WatermarkRow } from "../signing/watermark-file.js";
+import type { Logger } from "../../shared/telemetry.js";
+import { checkSigners, invalidProof } from "../../shared/transition/block-checks.js";
+import type { Backend } from "./backend/backend.js";
+import { MemoryBackend } from "./backend/memory-backend.js";
+import type { ValueLog } from "./backend/value-log/value-log.js";
+import { anchorBatch } from "./chain/chain-info.js";
+import { type LoadedChain, loadChain } from "./chain/load-chain.js";
+import { type Anchor, type ChainDefinition, defineChain } from "./genesis/anchor.js";
+import { type Genesis, readGenesis } from "./genesis/genesis-file.js";
+import type { CheckpointFiles, CheckpointUrl } from "./genesis/load-checkpoint.js";
+import { proofTask } from "./ingest/check-stage.js";
 import {
   createChainStore,
   inspectDatadir,
@@ -19,13 +20,29 @@ import {
   openChainStore,
   requireDatabase,
   requireEmptyDatadir,
-} from "../store/datadir.js";
-import { type DatadirLock, lockDatadir } from "../store/datadir-lock.js";
-import { type Identity, readIdentity, upgradeFormat } from "../store/format-and-chain-identity.js";
-import { FAMILIES, tables } from "../store/schema.js";
-import { TableReader } from "../store/table-reader.js";
-import { WriteBatch } from "../store/write-batch.js";
-import type { Settings } from "./options.js";
+  type StoreTuning,
+} from "./store/datadir.js";
+import { type DatadirLock, lockDatadir } from "./store/datadir-lock.js";
+import { type Identity, readIdentity, upgradeFormat } from "./store/format-and-chain-identity.js";
+import type { WatermarkRow } from "./store/key-codecs.js";
+import { FAMILIES, tables } from "./store/schema.js";
+import { TableReader, WriteBatch } from "./store/tables.js";
+
+/** Those of the options of `openDatabase` that decide what is opened. */
+export interface StorageOptions {
+  readonly datadir: string | undefined;
+  readonly inMemory: boolean | undefined;
+  readonly readOnly: boolean;
+  readonly create: "always" | "never" | undefined;
+  readonly genesis: Genesis | string | undefined;
+  readonly checkpoint: CheckpointFiles | CheckpointUrl | undefined;
+  /** Stops the checkpoint's download. */
+  readonly signal: AbortSignal | undefined;
+  /** Of the module that verifies the checkpoint's proof. */
+  readonly verifierUrl: string | undefined;
+  readonly tuning: StoreTuning;
+  readonly logger: Logger;
+}
 
 /** Lets tests replace the backend. */
 export interface StorageHooks {
@@ -44,10 +61,10 @@ export interface Storage {
   readonly lock?: DatadirLock;
 }
 
-async function chooseAnchor(genesis: Anchor, options: Settings): Promise<Anchor> {
+async function chooseAnchor(genesis: Anchor, options: StorageOptions): Promise<Anchor> {
   if (!options.checkpoint) return genesis;
   // On demand, since it loads HTTP and TLS.
-  const { loadCheckpoint } = await import("../genesis/load-checkpoint.js");
+  const { loadCheckpoint } = await import("./genesis/load-checkpoint.js");
   const anchor = await loadCheckpoint(genesis.constants, options.checkpoint, options.signal);
   const { verifierUrl } = options;
   if (anchor.signed && verifierUrl !== undefined) {
@@ -62,7 +79,7 @@ async function chooseAnchor(genesis: Anchor, options: Settings): Promise<Anchor>
 
 async function firstRows(
   chain: ChainDefinition | undefined,
-  options: Settings,
+  options: StorageOptions,
 ): Promise<WriteBatch> {
   if (!chain) throw new VerityError("INVALID_ARGUMENT", "a new database needs a genesis");
   return anchorBatch(await chooseAnchor(chain.genesis, options), chain.parameters);
@@ -75,7 +92,7 @@ async function load(backend: Backend, chain: ChainDefinition | undefined): Promi
     backend,
     loaded: await loadChain(reader, chain),
     identity: await readIdentity(reader),
-    watermarks: await readWatermarks(reader),
+    watermarks: await reader.all(tables.watermarks),
   });
   return closeOnFailure(backend, read());
 }
@@ -85,7 +102,7 @@ async function makeWritable(storage: Storage, store: ValueLog): Promise<Storage>
   try {
     await upgradeFormat(store);
     await store.recover();
-    const watermarks = await readWatermarks(new TableReader(store));
+    const watermarks = await new TableReader(store).all(tables.watermarks);
     return { ...storage, backend: store, watermarks, identity: storage.loaded.chainInfo.identity };
   } catch (error) {
     throw asVerityError(error, "IO_ERROR", "cannot prepare the database for writing");
@@ -94,7 +111,7 @@ async function makeWritable(storage: Storage, store: ValueLog): Promise<Storage>
 
 async function openInMemory(
   chain: ChainDefinition | undefined,
-  options: Settings,
+  options: StorageOptions,
   hooks: StorageHooks,
 ): Promise<Storage> {
   const backend = hooks.backend ?? new MemoryBackend(FAMILIES);
@@ -108,7 +125,7 @@ async function openInMemory(
 async function openOnDisk(
   datadir: string,
   chain: ChainDefinition | undefined,
-  options: Settings,
+  options: StorageOptions,
 ): Promise<Storage> {
   const { tuning, logger } = options;
   const mayCreate = chain && !options.readOnly && options.create !== "never";
@@ -142,7 +159,7 @@ async function openOnDisk(
 async function adoptSubnets(
   storage: Storage,
   { parameters }: ChainDefinition,
-  { readOnly, logger }: Settings,
+  { readOnly, logger }: StorageOptions,
 ): Promise<Storage> {
   const { backend, loaded } = storage;
   const stored = loaded.chainInfo.parameters.attestationCommitteeCount;
@@ -161,7 +178,7 @@ async function adoptSubnets(
 }
 
 /** Creates the database if it should be, validates it, and brings it into memory. */
-export async function openStorage(options: Settings, hooks: StorageHooks): Promise<Storage> {
+export async function openStorage(options: StorageOptions, hooks: StorageHooks): Promise<Storage> {
   const { datadir, inMemory } = options;
   if (Boolean(datadir) === Boolean(inMemory))
     throw new VerityError("INVALID_ARGUMENT", "give either a datadir or inMemory: true");

@@ -1,11 +1,10 @@
 import { Hono, type MiddlewareHandler } from "hono";
 import type { Database, RejectedBlock, ValidatorReport } from "../../index.js";
 import { VerityError } from "../../shared/errors.js";
-import { pagesOf } from "../../shared/paginate.js";
-import { gather, sendJson, shareAnswer } from "./large-json.js";
+import { pagesOf } from "../../shared/lists.js";
 import type { HttpOptions } from "./options.js";
 import type { NodeEnv } from "./response-limit.js";
-import { sendSsz } from "./ssz-response.js";
+import { gather, sendJson, sendSsz, shareAnswer } from "./responses.js";
 
 const VALIDATORS_PER_PIECE = 256;
 

@@ -1,7 +1,7 @@
 import { ReadableStream } from "node:stream/web";
 import type { Handler } from "hono";
 import type { Database } from "../../index.js";
-import { deferred } from "../../shared/async.js";
+import { deferred } from "../../shared/async/promises.js";
 import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
 import { EventBroadcaster, type StreamEvent, TOPICS } from "./event-broadcaster.js";
 import type { NodeEnv } from "./response-limit.js";

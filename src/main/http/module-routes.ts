@@ -2,11 +2,10 @@ import { randomUUID } from "node:crypto";
 import { type Context, Hono } from "hono";
 import { LRUCache } from "lru-cache";
 import type { Modules, ModuleView, StoredModule } from "../../index.js";
-import { ignore } from "../../shared/async.js";
+import { ignore } from "../../shared/async/promises.js";
 import { hasCode, messageOf, requireInteger, VerityError } from "../../shared/errors.js";
-import { showValue, VALUE_FORMATS } from "../../shared/module-store/display-value.js";
-import type { NodeEnv } from "./response-limit.js";
-import { limitInFlight } from "./response-limit.js";
+import { showValue, VALUE_FORMATS } from "../../shared/modules/store/display-value.js";
+import { limitInFlight, type NodeEnv } from "./response-limit.js";
 
 /** Together these two stay under the library's limit on views. */
 const MAX_RESPONSES = 8;

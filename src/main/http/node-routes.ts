@@ -7,8 +7,8 @@ import {
   INTERVALS_PER_SLOT,
   MAX_LAG_SLOTS,
 } from "../../shared/constants.js";
-import { METRICS_CONTENT_TYPE, MetricRegistry } from "../../shared/metric-registry.js";
-import { PACKAGE } from "../../shared/package.js";
+import { PACKAGE } from "../../shared/installation.js";
+import { METRICS_CONTENT_TYPE, MetricRegistry } from "../../shared/telemetry.js";
 import type { HttpNetwork, HttpOptions } from "./options.js";
 
 type SyncStatus = ReturnType<HttpNetwork["syncStatus"]>;

@@ -1,5 +1,5 @@
 import type { ValidatorNodes } from "../../index.js";
-import type { PeerInfo } from "../../shared/net/peer-info.js";
+import type { PeerInfo } from "../../shared/net/messages.js";
 
 /** What the routes ask of a node's network. */
 export interface HttpNetwork {

@@ -1,9 +1,10 @@
 import type { Database, ValidatorActivity, ValidatorReport } from "../../index.js";
 import { rootsOf } from "../../shared/bytes.js";
+import { groupByNode, listValidators } from "../../shared/display/names.js";
+import type { GridRow, MissedSlots, Overview } from "../../shared/display/overview.js";
 import { messageOf, present } from "../../shared/errors.js";
-import type { GridRow, MissedSlots, Overview } from "../../shared/overview.js";
-import { pagesOf } from "../../shared/paginate.js";
-import { groupByNode, listValidators } from "../../shared/validator-names.js";
+import { pagesOf } from "../../shared/lists.js";
+import { proposerOf } from "../../shared/transition/apply-block.js";
 import { listRejected } from "./diagnostic-routes.js";
 import type { HttpOptions } from "./options.js";
 
@@ -49,8 +50,8 @@ function gridRowsOf({ validators }: ValidatorReport): GridRow[] {
   );
 }
 
-const proposerOf = ({ validators }: ValidatorReport, slot: number): ValidatorActivity =>
-  present(validators[slot % validators.length], "a proposer");
+const proposerAt = ({ validators }: ValidatorReport, slot: number): ValidatorActivity =>
+  present(validators[proposerOf(slot, validators.length)], "a proposer");
 
 function missedSlotsOf(
   report: ValidatorReport,
@@ -65,7 +66,7 @@ function missedSlotsOf(
     const length = (bounds[at + 1] ?? 0) - after - 1;
     if (length <= 0) return [];
     const turns = Array.from({ length: Math.min(length, report.validators.length) }, (_, step) =>
-      proposerOf(report, after + 1 + step),
+      proposerAt(report, after + 1 + step),
     );
     const proposers = listValidators(turns.sort((a, b) => a.index - b.index));
     return { fromSlot: after + 1, toSlot: after + length, proposers };
@@ -88,7 +89,7 @@ async function treeOf(
     const blocks = all
       .filter((block) => trunk.has(block.root) || side.has(block))
       .map(({ slot, root, parentRoot, weight }) => {
-        const proposer = listValidators([proposerOf(report, slot)]);
+        const proposer = listValidators([proposerAt(report, slot)]);
         return { slot, root, parentRoot, proposer, weight, canonical: trunk.has(root) };
       });
     const missed = missedSlotsOf(

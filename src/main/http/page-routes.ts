@@ -1,11 +1,11 @@
 import { readFile } from "node:fs/promises";
-import { createRequire } from "node:module";
 import { Hono, type MiddlewareHandler } from "hono";
 import type { Database } from "../../index.js";
-import { sendJson, shareAnswer } from "./large-json.js";
+import { builtFile } from "../../shared/installation.js";
 import type { HttpOptions } from "./options.js";
 import { overviewOf } from "./page-data.js";
 import type { NodeEnv } from "./response-limit.js";
+import { sendJson, shareAnswer } from "./responses.js";
 
 const FILES = {
   "/": ["index.html", "text/html"],
@@ -24,7 +24,7 @@ export function createPageRoutes(
   const routes = new Hono<NodeEnv>();
   for (const [path, [name, type]] of Object.entries(FILES)) {
     routes.get(path, limited, async (c) =>
-      c.body(await readFile(createRequire(import.meta.url).resolve(`#page/${name}`), "utf8"), 200, {
+      c.body(await readFile(builtFile("page", name), "utf8"), 200, {
         "Content-Type": `${type}; charset=utf-8`,
         "Cache-Control": "no-cache",
       }),

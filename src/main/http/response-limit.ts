@@ -1,7 +1,7 @@
 import type { HttpBindings } from "@hono/node-server";
 import type { MiddlewareHandler } from "hono";
-import { deferred } from "../../shared/async.js";
-import { InFlight } from "../../shared/in-flight.js";
+import { InFlight } from "../../shared/async/in-flight.js";
+import { deferred } from "../../shared/async/promises.js";
 
 /** Behind `limitInFlight`, `ended` resolves once the response is sent or its client is gone. */
 export type NodeEnv = { Bindings: HttpBindings; Variables: { ended: Promise<void> } };

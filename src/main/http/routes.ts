@@ -2,25 +2,45 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import type { BlockId, Database } from "../../index.js";
-import { parseBlockId } from "../../index.js";
+import { type BlockId, type Database, parseBlockId, type WeightedBlock } from "../../index.js";
 import { type ErrorCode, messageOf, VerityError } from "../../shared/errors.js";
 import { plainVotesOf } from "../../shared/ssz/attestation-data.js";
 import { BlockHeader, containersOf, SignedBlock } from "../../shared/ssz/containers.js";
-import { signedBlockOf } from "../../shared/ssz/signed-block.js";
+import { signedBlockOf } from "../../shared/ssz/values.js";
 import { createDiagnosticRoutes } from "./diagnostic-routes.js";
 import { streamEvents } from "./event-stream.js";
-import { forkChoiceJson } from "./fork-choice-route.js";
 import { refuseOtherHosts } from "./host-check.js";
-import { sendJson, shareAnswer } from "./large-json.js";
 import { createModuleRoutes } from "./module-routes.js";
 import { createNodeRoutes } from "./node-routes.js";
 import type { HttpOptions } from "./options.js";
 import { createPageRoutes } from "./page-routes.js";
 import { refuseMissing } from "./refuse-missing.js";
-import type { NodeEnv } from "./response-limit.js";
-import { limitInFlight } from "./response-limit.js";
-import { sendContainer } from "./ssz-response.js";
+import { limitInFlight, type NodeEnv } from "./response-limit.js";
+import { gather, sendContainer, sendJson, shareAnswer } from "./responses.js";
+
+function* jsonOf(blocks: readonly WeightedBlock[], rest: object): Generator<string> {
+  yield '{"nodes":[';
+  for (const [at, { root, slot, parentRoot, proposerIndex, weight }] of blocks.entries()) {
+    const node = { root, slot, parent_root: parentRoot, proposer_index: proposerIndex, weight };
+    yield `${at > 0 ? "," : ""}${JSON.stringify(node)}`;
+  }
+  yield `],${JSON.stringify(rest).slice(1)}`;
+}
+
+export async function forkChoiceJson(db: Database): Promise<Buffer[]> {
+  const view = db.openView();
+  const { head, justified, finalized, safeTarget } = view.status();
+  const blocks = await view.getForkChoiceTree().finally(() => view.close());
+  return gather(
+    jsonOf(blocks, {
+      head: head.root,
+      justified,
+      finalized,
+      safe_target: safeTarget.root,
+      validator_count: db.validatorCount,
+    }),
+  );
+}
 
 /** A state takes up to 10 MB, twice that as JSON, and a turn of a worker that ingest also needs. */
 const MAX_STATE_RESPONSES = 8;

@@ -4,9 +4,9 @@ import { parse } from "smol-toml";
 import { z } from "zod";
 import { MAX_TIMER_MS, MIB } from "../../shared/constants.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
-import { findInvisibleCharacter } from "../../shared/invisible-characters.js";
-import { MODULE_NAME, MODULE_NAME_RULE } from "../../shared/module-store/paths.js";
+import { findInvisibleCharacter } from "../../shared/files/read-yaml.js";
 import type { Manifest } from "../../shared/modules/messages.js";
+import { MODULE_NAME, MODULE_NAME_RULE } from "../../shared/modules/store/paths.js";
 
 const MAX_MANIFEST_BYTES = MIB;
 

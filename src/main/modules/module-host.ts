@@ -1,15 +1,15 @@
 import { resolve } from "node:path";
 import pLimit from "p-limit";
-import { ignore } from "../../shared/async.js";
+import { InFlight } from "../../shared/async/in-flight.js";
+import { ignore } from "../../shared/async/promises.js";
 import type { BlockRef } from "../../shared/bytes.js";
 import type { SlotTiming } from "../../shared/clock.js";
 import { asVerityError, messageOf, requireInteger, VerityError } from "../../shared/errors.js";
-import { InFlight } from "../../shared/in-flight.js";
-import type { Rewind, RewindOptions } from "../../shared/module-store/rewind.js";
-import type { Compaction } from "../../shared/module-store/store-writer.js";
 import type { Manifest, ModuleServices } from "../../shared/modules/messages.js";
-import type { ChainFeed } from "../chain/chain-feed.js";
-import type { Logger } from "../telemetry/logger.js";
+import type { Rewind, RewindOptions } from "../../shared/modules/store/rewind.js";
+import type { Compaction } from "../../shared/modules/store/store-writer.js";
+import type { Logger } from "../../shared/telemetry.js";
+import type { ChainFeed } from "../engine/chain/reads/chain-feed.js";
 import { type DeliveryDeps, EventDelivery } from "./event-delivery.js";
 import type { ModuleView } from "./module-store-view.js";
 import { DatadirStores } from "./module-stores.js";
@@ -30,10 +30,9 @@ export interface ModuleHostDeps {
   readonly datadir?: string;
   readonly readOnly: boolean;
   readonly feed: ChainFeed;
-  readonly clock: SlotTiming;
-  readonly chainInfo: {
-    readonly constants: { readonly validators: Uint8Array };
-  };
+  readonly timing: SlotTiming;
+  /** A state's `validators`, as SSZ. */
+  readonly registry: Uint8Array;
   readonly logger: Logger;
 }
 
@@ -210,18 +209,17 @@ export class ModuleHost implements Modules {
   }
 
   #versionOf(manifest: Manifest): Omit<DeliveryDeps, "store" | "commitLock"> {
-    const { feed, logger, clock } = this.#deps;
-    const timing = { genesisTime: clock.genesisTime, slotMs: clock.slotMs };
+    const { feed, logger, timing } = this.#deps;
     const first = firstCursor(feed, manifest);
     return { manifest, feed, logger, timing, first };
   }
 
   #servicesFor(name: string): ModuleServices {
-    const { feed, logger, chainInfo } = this.#deps;
+    const { feed, logger, registry } = this.#deps;
     return {
       log: (level, text) => logger[level](`module ${name}: ${text}`.trimEnd()),
       state: (block) => feed.readState(block),
-      validators: () => chainInfo.constants.validators,
+      validators: () => registry,
     };
   }
 

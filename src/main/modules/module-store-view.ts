@@ -1,7 +1,7 @@
 import { asVerityError, messageOf, requireInteger, VerityError } from "../../shared/errors.js";
-import { checkKey, checkListing } from "../../shared/module-store/limits.js";
-import type { EntryPage, SnapshotReader } from "../../shared/module-store/snapshot.js";
-import type { KeyPage } from "../../shared/module-store/store-interface.js";
+import { checkKey, checkListing } from "../../shared/modules/store/limits.js";
+import type { EntryPage, SnapshotReader } from "../../shared/modules/store/snapshot.js";
+import type { KeyPage } from "../../shared/modules/store/types.js";
 import type { StoreStatus } from "./status.js";
 
 const PAGE_KEYS = 1000;

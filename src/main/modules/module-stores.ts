@@ -1,23 +1,23 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import pLimit from "p-limit";
-import { abortError, ignore } from "../../shared/async.js";
+import { InFlight } from "../../shared/async/in-flight.js";
+import { abortError, ignore } from "../../shared/async/promises.js";
 import type { BlockRef } from "../../shared/bytes.js";
 import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
-import { InFlight } from "../../shared/in-flight.js";
-import { backUp } from "../../shared/module-store/backup.js";
-import { requireIntact } from "../../shared/module-store/check-integrity.js";
+import { requireIntact } from "../../shared/modules/store/check-integrity.js";
 import {
   compactStore,
   openSnapshot,
   purgeStore,
   readStore,
-} from "../../shared/module-store/maintenance.js";
-import { modulesDirectory, storeNames, storePath } from "../../shared/module-store/paths.js";
-import { type Rewind, type RewindOptions, rewindStore } from "../../shared/module-store/rewind.js";
-import type { SnapshotReader } from "../../shared/module-store/snapshot.js";
-import type { Compaction } from "../../shared/module-store/store-writer.js";
-import { inspectDatadir } from "../store/datadir.js";
+} from "../../shared/modules/store/maintenance.js";
+import { modulesDirectory, storeNames, storePath } from "../../shared/modules/store/paths.js";
+import { backUp } from "../../shared/modules/store/replace-file.js";
+import { type Rewind, type RewindOptions, rewindStore } from "../../shared/modules/store/rewind.js";
+import type { SnapshotReader } from "../../shared/modules/store/snapshot.js";
+import type { Compaction } from "../../shared/modules/store/store-writer.js";
+import { inspectDatadir } from "../engine/store/datadir.js";
 import { type ModuleView, viewOf } from "./module-store-view.js";
 import type { StoredModule } from "./status.js";
 import type { ModuleStores } from "./types.js";

@@ -1,9 +1,8 @@
-import { type Deferred, deferred, ignore, linkAbort } from "../../shared/async.js";
+import { InFlight } from "../../shared/async/in-flight.js";
+import { type Deferred, deferred, ignore, linkAbort } from "../../shared/async/promises.js";
+import { exponentialBackoff, pause, retry, supervise } from "../../shared/async/retry.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
-import { InFlight } from "../../shared/in-flight.js";
-import { exponentialBackoff, pause, retry } from "../../shared/retry.js";
-import { supervise } from "../../shared/supervise.js";
-import type { DurableChain } from "../chain/chain-feed.js";
+import type { DurableChain } from "../engine/chain/reads/chain-feed.js";
 import { type EventDelivery, FailedEvent } from "./event-delivery.js";
 import { UnreachableHead } from "./plan-next-action.js";
 import type { ModuleStatus } from "./status.js";

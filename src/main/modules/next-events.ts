@@ -1,7 +1,7 @@
 import { type BlockRef, refOf } from "../../shared/bytes.js";
-import type { Cursor } from "../../shared/module-store/cursor.js";
 import type { EncodedEvent } from "../../shared/modules/messages.js";
-import type { ChainFeed, DurableChain } from "../chain/chain-feed.js";
+import type { Cursor } from "../../shared/modules/store/types.js";
+import type { ChainFeed, DurableChain } from "../engine/chain/reads/chain-feed.js";
 import { startSlotOf } from "./plan-next-action.js";
 
 /** An event, and where the module stands once it has handled it. */

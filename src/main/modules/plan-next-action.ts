@@ -1,7 +1,7 @@
 import type { BlockRef } from "../../shared/bytes.js";
-import type { Cursor } from "../../shared/module-store/cursor.js";
 import type { Manifest } from "../../shared/modules/messages.js";
-import type { ChainFeed } from "../chain/chain-feed.js";
+import type { Cursor } from "../../shared/modules/store/types.js";
+import type { ChainFeed } from "../engine/chain/reads/chain-feed.js";
 import type { StoreThread } from "./store-thread.js";
 
 /** The stored blocks do not lead from a module's cursor to the head, or its store has lost writes. */

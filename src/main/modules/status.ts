@@ -1,5 +1,5 @@
 import type { BlockRef } from "../../shared/bytes.js";
-import type { SlotRange } from "../../shared/module-store/cursor.js";
+import type { SlotRange } from "../../shared/modules/store/types.js";
 
 /** Where a loaded module stands. */
 export interface ModuleStatus {

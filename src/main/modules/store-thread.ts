@@ -1,10 +1,6 @@
 import { proxy, type Remote, releaseProxy } from "comlink";
-import { closeOnFailure } from "../../shared/async.js";
+import { closeOnFailure } from "../../shared/async/promises.js";
 import { asVerityError, messageOf } from "../../shared/errors.js";
-import type { Cursor } from "../../shared/module-store/cursor.js";
-import type { StoreSummary } from "../../shared/module-store/lmdb-file.js";
-import type { SnapshotReader } from "../../shared/module-store/snapshot.js";
-import type { Compaction } from "../../shared/module-store/store-writer.js";
 import type {
   Manifest,
   ModuleInstanceApi,
@@ -13,6 +9,10 @@ import type {
   StoreThreadApi,
   UndoMarks,
 } from "../../shared/modules/messages.js";
+import type { StoreSummary } from "../../shared/modules/store/lmdb-file.js";
+import type { SnapshotReader } from "../../shared/modules/store/snapshot.js";
+import type { Compaction } from "../../shared/modules/store/store-writer.js";
+import type { Cursor } from "../../shared/modules/store/types.js";
 import { Thread } from "../../shared/threads/thread.js";
 
 /** One process that runs a module's code. */
@@ -29,7 +29,7 @@ export interface ModuleInstance
 
 /** A module's store, on a thread of its own so that neither reads nor fsyncs hold up the chain. */
 export class StoreThread {
-  readonly #thread = new Thread<StoreThreadApi>("module-store-thread.js");
+  readonly #thread = new Thread<StoreThreadApi>("module-store");
   /** As of the last commit. */
   summary: StoreSummary = { usedBytes: 0, checksum: 0 };
 

@@ -1,6 +1,6 @@
 import type { BlockRef } from "../../shared/bytes.js";
-import type { Rewind, RewindOptions } from "../../shared/module-store/rewind.js";
-import type { Compaction } from "../../shared/module-store/store-writer.js";
+import type { Rewind, RewindOptions } from "../../shared/modules/store/rewind.js";
+import type { Compaction } from "../../shared/modules/store/store-writer.js";
 import type { ModuleView } from "./module-store-view.js";
 import type { ModuleChange } from "./plan-module-changes.js";
 import type { ModuleStatus, StoredModule } from "./status.js";

@@ -5,7 +5,7 @@ import { privateKeyFromRaw } from "@libp2p/crypto/keys";
 import { peerIdFromPrivateKey, peerIdFromString } from "@libp2p/peer-id";
 import { type Multiaddr, multiaddr } from "@multiformats/multiaddr";
 import { messageOf, VerityError } from "../../shared/errors.js";
-import type { NodeEntry } from "../../shared/net/peer-info.js";
+import type { NodeEntry } from "../../shared/net/messages.js";
 
 export interface Bootnode {
   readonly id: string;

@@ -1,5 +1,5 @@
 import { MIB } from "../../shared/constants.js";
-import { readYamlFile } from "../files/read-yaml.js";
+import { readYamlFile } from "../../shared/files/read-yaml.js";
 import { requireNetworkPackages } from "./require-libp2p.js";
 
 /**

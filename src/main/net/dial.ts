@@ -1,6 +1,6 @@
 import { lookup } from "node:dns/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ignore } from "../../shared/async.js";
+import { ignore } from "../../shared/async/promises.js";
 import { messageOf } from "../../shared/errors.js";
 import { RESTART } from "../../shared/net/limits.js";
 import type { NetworkContext } from "./network-context.js";

@@ -1,11 +1,22 @@
-// Decides when to ask which peer for a block by root. The database does the fetching.
 import type { PeerFault, PeerStatus, Root } from "../../index.js";
-import { abortable, ignore } from "../../shared/async.js";
+import { abortable, ignore } from "../../shared/async/promises.js";
 import { messageOf } from "../../shared/errors.js";
-import { forwardHead } from "./forward-head.js";
+import { transferCopy } from "../../shared/threads/rpc.js";
 import type { NetworkContext } from "./network-context.js";
 import type { PeerRecord } from "./peer-record.js";
 
+/** A head that is older than this is not forwarded. */
+const RECENT_SLOTS = 64;
+
+/** Sends the head to the mesh, unless gossipsub is about to. Some clients learn of blocks in no other way. */
+export async function forwardHead({ db, thread, awaitedBlocks }: NetworkContext): Promise<void> {
+  const { slot, root } = db.status().head;
+  if (db.currentSlot() - slot > RECENT_SLOTS || awaitedBlocks.has(root)) return;
+  const ssz = (await db.getBlock(root))?.ssz;
+  if (ssz) thread.notify((api) => api.forward(transferCopy(ssz)));
+}
+
+// Decides when to ask which peer for a block by root. The database does the fetching.
 /** A peer that leaves its requests open stalls no more than these. */
 const FETCHES_PER_PEER = 2;
 /** A head that is further above ours is left to a range sync. */

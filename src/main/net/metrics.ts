@@ -1,4 +1,4 @@
-import { MetricRegistry } from "../../shared/metric-registry.js";
+import { MetricRegistry } from "../../shared/telemetry.js";
 import type { NetworkThread } from "./network-thread.js";
 import type { PeerRecord } from "./peer-record.js";
 

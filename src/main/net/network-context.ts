@@ -1,6 +1,6 @@
 import type { LRUCache } from "lru-cache";
 import type { Database, Root, SyncProgress, SyncResult } from "../../index.js";
-import type { Deferred } from "../../shared/async.js";
+import type { Deferred } from "../../shared/async/promises.js";
 import type { ClockCheck } from "./clock-check.js";
 import type { NetworkMetrics } from "./metrics.js";
 import type { NetworkThread } from "./network-thread.js";

@@ -1,14 +1,14 @@
 import { proxy, type Remote } from "comlink";
 import type { Database } from "../../index.js";
-import { abortable, ignore, untilAborted } from "../../shared/async.js";
-import { withPieces } from "../../shared/byte-source.js";
+import { abortable, ignore, untilAborted } from "../../shared/async/promises.js";
+import { supervise } from "../../shared/async/retry.js";
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { asVerityError, messageOf, VerityError } from "../../shared/errors.js";
 import { RESTART } from "../../shared/net/limits.js";
 import type * as messages from "../../shared/net/messages.js";
-import { transferCopy } from "../../shared/net/transfer-copy.js";
-import { supervise } from "../../shared/supervise.js";
+import { transferCopy } from "../../shared/threads/rpc.js";
 import { Thread } from "../../shared/threads/thread.js";
+import { withPieces } from "../../shared/wire/byte-source.js";
 
 type Api = messages.NetworkThreadApi;
 /** `lost` says that the thread has died, and its connections with it. */
@@ -120,7 +120,7 @@ export class NetworkThread {
     listener: ThreadListener,
   ): Promise<messages.NodeIdentity> {
     this.updateRangeOffer();
-    const thread = new Thread<Api>("network-thread.js", { resourceLimits });
+    const thread = new Thread<Api>("network", { resourceLimits });
     const answers = new Map<number, AsyncIterator<Uint8Array>>();
     const closeAnswer = async (id: number): Promise<void> => {
       const answer = answers.get(id);

@@ -1,4 +1,4 @@
-import type { PeerInfo } from "../../shared/net/peer-info.js";
+import type { PeerInfo } from "../../shared/net/messages.js";
 import type { ValidatorRole } from "./metrics.js";
 import type { NetworkStatus } from "./network-status.js";
 

@@ -2,8 +2,10 @@ import { createECDH, randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { fromHex, toHex } from "../../shared/bytes.js";
 import { VerityError } from "../../shared/errors.js";
-import { readFileLimited } from "../files/read-limited.js";
-import { createSecretFile } from "../files/write-output-file.js";
+import { readFileLimited } from "../../shared/files/read-file.js";
+import { createSecretFile } from "../../shared/files/write-output-file.js";
+import type { NodeEntry } from "../../shared/net/messages.js";
+import { requireNetworkPackages } from "./require-libp2p.js";
 
 const KEY_BYTES = 32;
 const MAX_KEY_FILE_BYTES = 4096;
@@ -39,4 +41,14 @@ export async function readNodeKey(
   if (!digits)
     throw new VerityError("INVALID_ARGUMENT", `${path} must hold 64 hex digits, as UTF-8 text`);
   return checkNodeKey(fromHex(`0x${digits}`), `the key in ${path}`);
+}
+
+/**
+ * The peer id of a node key, without starting a network. With the `address` at which peers can dial
+ * the node, such as `/ip4/192.0.2.1/udp/9000/quic-v1`, it also gives the entry for a `nodes.yaml`.
+ */
+export async function describeNodeKey(nodeKey: Uint8Array, address?: string): Promise<NodeEntry> {
+  requireNetworkPackages();
+  const { entryOf } = await import("./addresses.js");
+  return entryOf(checkNodeKey(nodeKey), address);
 }

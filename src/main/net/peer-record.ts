@@ -1,6 +1,5 @@
 import { PeerScore, type PeerStatus, type Root, type SignatureScheme } from "../../index.js";
-import type { Direction, MessageKind } from "../../shared/net/messages.js";
-import type { PeerInfo } from "../../shared/net/peer-info.js";
+import type { Direction, MessageKind, PeerInfo } from "../../shared/net/messages.js";
 import type { Conflict } from "./finality-conflict.js";
 
 interface Connection {

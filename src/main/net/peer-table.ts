@@ -6,9 +6,9 @@ import {
   type PeerStatus,
   type SyncPeer,
 } from "../../index.js";
+import { TokenBucket } from "../../shared/async/token-bucket.js";
 import { MAX_REMEMBERED_PEERS, MAX_STRANGERS } from "../../shared/net/limits.js";
 import type { Direction } from "../../shared/net/messages.js";
-import { TokenBucket } from "../../shared/net/token-bucket.js";
 import type { Bootnode } from "./addresses.js";
 import type { NetworkMetrics } from "./metrics.js";
 import type { NetworkThread } from "./network-thread.js";

@@ -1,10 +1,9 @@
 import type { BlockRef } from "../../index.js";
+import { pause } from "../../shared/async/retry.js";
 import { sameBytes } from "../../shared/bytes.js";
 import { messageOf } from "../../shared/errors.js";
-import { pause } from "../../shared/retry.js";
-import { schemeOfAttestation } from "../../shared/ssz/signed-attestation.js";
-import { fetchMissingBlock } from "./fetch-blocks.js";
-import { forwardHead } from "./forward-head.js";
+import { schemeOfAttestation } from "../../shared/ssz/values.js";
+import { fetchMissingBlock, forwardHead } from "./fetch-blocks.js";
 import type { NetworkContext } from "./network-context.js";
 import type { Message } from "./peer-record.js";
 import { askStatus } from "./status-exchange.js";

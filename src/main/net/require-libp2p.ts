@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { VerityError } from "../../shared/errors.js";
+import { PACKAGE_FOLDER } from "../../shared/installation.js";
 
 const require = createRequire(import.meta.url);
 
@@ -15,7 +16,7 @@ function isInstalled(name: string): boolean {
 
 /** A global install is the one whose `node_modules` belongs to no project. */
 function isGlobal(): boolean {
-  const folder = dirname(dirname(require.resolve("verity-db/package.json")));
+  const folder = dirname(PACKAGE_FOLDER);
   return basename(folder) === "node_modules" && !existsSync(join(folder, "..", "package.json"));
 }
 

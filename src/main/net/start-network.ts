@@ -1,12 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { LRUCache } from "lru-cache";
 import type { Database } from "../../index.js";
-import { deferred } from "../../shared/async.js";
+import { deferred } from "../../shared/async/promises.js";
+import { pause } from "../../shared/async/retry.js";
 import { asBuffer } from "../../shared/bytes.js";
 import { messageOf, VerityError } from "../../shared/errors.js";
 import type { MessageKind } from "../../shared/net/messages.js";
-import { transferCopy } from "../../shared/net/transfer-copy.js";
-import { pause } from "../../shared/retry.js";
+import { transferCopy } from "../../shared/threads/rpc.js";
 import type { Bootnode } from "./addresses.js";
 import { ClockCheck } from "./clock-check.js";
 import { dialListedPeers } from "./dial.js";

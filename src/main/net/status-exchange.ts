@@ -1,7 +1,7 @@
 import { decodeStatusResponse, encodeStatusRequest, type PeerStatus } from "../../index.js";
 import { messageOf } from "../../shared/errors.js";
+import { readLimited } from "../../shared/files/read-file.js";
 import { KIB } from "../../shared/net/limits.js";
-import { readLimited } from "../files/read-limited.js";
 import { fetchReportedHead } from "./fetch-blocks.js";
 import { findConflict } from "./finality-conflict.js";
 import type { NetworkContext } from "./network-context.js";

@@ -1,8 +1,8 @@
 import type { BlockRef, PeerFault } from "../../index.js";
-import { abortable, deferred } from "../../shared/async.js";
+import { abortable, deferred } from "../../shared/async/promises.js";
+import { pause } from "../../shared/async/retry.js";
 import { messageOf } from "../../shared/errors.js";
-import { pause } from "../../shared/retry.js";
-import { forwardHead } from "./forward-head.js";
+import { forwardHead } from "./fetch-blocks.js";
 import type { NetworkContext } from "./network-context.js";
 import { storeReports } from "./peer-reports.js";
 

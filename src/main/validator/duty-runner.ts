@@ -1,11 +1,10 @@
 import { setMaxListeners } from "node:events";
 import type { Database, SigningRole } from "../../index.js";
-import { abortable, linkAbort } from "../../shared/async.js";
+import { abortable, linkAbort } from "../../shared/async/promises.js";
 import { intervalMsOf } from "../../shared/clock.js";
 import { MAX_LAG_SLOTS } from "../../shared/constants.js";
 import { hasCode, messageOf, VerityError } from "../../shared/errors.js";
-import type { DutyContext, Publisher } from "./duty-tasks.js";
-import type { Signer } from "./signer.js";
+import type { DutyContext, Publisher, Signer } from "./duty-tasks.js";
 
 export interface Duty {
   /** For the log, such as "proposal". */

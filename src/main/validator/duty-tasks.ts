@@ -1,6 +1,5 @@
-// What a validating node does in each interval. A task makes and publishes one message.
 import { BitArray } from "@chainsafe/ssz";
-import type { Database, SignatureGroup, SigningRole } from "../../index.js";
+import type { Database, SignatureGroup, SignedClaim, SigningRole } from "../../index.js";
 import { fromHex, uint64Bytes } from "../../shared/bytes.js";
 import {
   AttestationData,
@@ -8,8 +7,30 @@ import {
   SignedBlock,
 } from "../../shared/ssz/containers.js";
 import type { Network } from "../net/network.js";
-import type { Signer } from "./signer.js";
 
+/** A node's keys and its prover. Each function may be asynchronous, and calls may overlap. */
+export interface Signer {
+  /** Signs a root with one of a validator's keys. It is asked only once the slot is reserved on disk. */
+  sign(
+    validator: number,
+    role: SigningRole,
+    message: Uint8Array,
+    slot: number,
+  ): Uint8Array | Promise<Uint8Array>;
+  /** Proves, in at most 512 KiB, that all these validators signed `data`. Only an aggregator is asked. */
+  proveAggregate(
+    data: AttestationData,
+    signatures: SignatureGroup["signatures"],
+  ): Uint8Array | Promise<Uint8Array>;
+  /** Proves all the claims of a block, from each attestation's aggregates and the proposer's signature. */
+  proveBlock(
+    claims: readonly SignedClaim[],
+    aggregates: readonly (readonly SignedAggregatedAttestation[])[],
+    signature: Uint8Array,
+  ): Uint8Array | Promise<Uint8Array>;
+}
+
+// What a validating node does in each interval. A task makes and publishes one message.
 /** Where a node's own messages go: a `Network`, or the same calls on another transport. */
 export type Publisher = Pick<Network, "publishBlock" | "publishAggregate" | "publishAttestation"> &
   Partial<Pick<Network, "setValidatorRole" | "checkHealth">>;

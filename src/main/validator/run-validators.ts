@@ -1,12 +1,12 @@
 import type { Database } from "../../index.js";
-import { linkAbort } from "../../shared/async.js";
+import { linkAbort } from "../../shared/async/promises.js";
+import { pause } from "../../shared/async/retry.js";
 import { intervalMsOf } from "../../shared/clock.js";
 import { INTERVALS_PER_SLOT } from "../../shared/constants.js";
 import { requireInteger, requireKnownNames, VerityError } from "../../shared/errors.js";
-import { pause } from "../../shared/retry.js";
+import { proposerOf } from "../../shared/transition/apply-block.js";
 import { type Duty, DutyRunner } from "./duty-runner.js";
-import { aggregate, attest, type Publisher, propose } from "./duty-tasks.js";
-import type { Signer } from "./signer.js";
+import { aggregate, attest, type Publisher, propose, type Signer } from "./duty-tasks.js";
 
 /** Whose duties a node does, and with what. */
 export interface ValidatorOptions {
@@ -58,7 +58,7 @@ function dutiesOf({ validators, isAggregator }: ValidatorOptions): Duty[] {
     name: "proposal",
     intervals: 1,
     start(context) {
-      const proposer = context.slot % context.db.validatorCount;
+      const proposer = proposerOf(context.slot, context.db.validatorCount);
       return new Set(validators).has(proposer) ? [propose(context, proposer)] : [];
     },
   };

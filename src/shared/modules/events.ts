@@ -1,20 +1,10 @@
 import type { BlockRef, Root } from "../bytes.js";
-import type { LocalStore } from "../module-store/store-interface.js";
+import type { PlainVote } from "../ssz/attestation-data.js";
 import type { BlockBody, State, Validator } from "../ssz/containers.js";
+import type { LocalStore } from "./store/types.js";
 
 /** One attestation of a block. A slot above 2^53, which no block can have, is rounded here. */
-export interface ModuleVote {
-  /** The slot in which it was cast. Later blocks may include the same vote again. */
-  readonly slot: number;
-  /** The block that it counts for in fork choice. */
-  readonly head: BlockRef;
-  /** The checkpoint that it would justify. */
-  readonly target: BlockRef;
-  /** The justified checkpoint that it builds on. */
-  readonly source: BlockRef;
-  /** Validator indices, ascending. */
-  readonly voters: readonly number[];
-}
+export type ModuleVote = PlainVote<number>;
 
 /** A block as a module sees it, without its proof. */
 export interface ModuleBlock extends BlockRef {

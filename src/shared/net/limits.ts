@@ -1,8 +1,9 @@
 // Every bound of the network. docs/network.md states them.
+
+import { exponentialBackoff } from "../async/retry.js";
+import type { Rate } from "../async/token-bucket.js";
 import { MIB } from "../constants.js";
-import { exponentialBackoff } from "../retry.js";
 import type { NodeConfig } from "./messages.js";
-import type { Rate } from "./token-bucket.js";
 
 export const KIB = 1024;
 

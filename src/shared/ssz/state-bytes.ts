@@ -1,5 +1,4 @@
-import type { BlockRef } from "../bytes.js";
-import { ROOT_BYTES } from "../bytes.js";
+import { type BlockRef, ROOT_BYTES } from "../bytes.js";
 import type { SignatureScheme } from "../chain-parameters.js";
 import { HISTORICAL_ROOTS_LIMIT, VALIDATOR_REGISTRY_LIMIT } from "../constants.js";
 import { decodeError } from "../errors.js";

@@ -1,11 +1,14 @@
 import { copyOf } from "../bytes.js";
 import { present, serializeError, VerityError } from "../errors.js";
-import { collectSharedMemory } from "../shared-memory.js";
+import { collectSharedMemory } from "../threads/shared-memory.js";
+import { RESPONSE_CODES } from "../wire/chunks.js";
+import { crc32c, joinCrcs } from "../wire/crc.js";
+import { frameChunk, plainChunkBytes } from "../wire/uncompressed-frames.js";
 import { checkRoots } from "./check-roots.js";
 import { decode } from "./decode.js";
-import { frameBlocks } from "./frame-blocks.js";
 import { hashState } from "./hash-state.js";
 import type {
+  FrameBlocksTask,
   TaskInput,
   TaskKind,
   TaskReply,
@@ -14,6 +17,20 @@ import type {
   WorkerSetup,
 } from "./messages.js";
 import { loadVerifier, type Verifier, verifyBlock, verifyVote } from "./verify.js";
+
+/** Frames each block, and returns the CRC-32C of its proof. One pass over the bytes gives both. */
+export function frameBlocks({ buffer, starts, startBytes, proofBytes }: FrameBlocksTask): number[] {
+  let [chunkAt, startAt] = [0, 0];
+  return startBytes.map((length, index) => {
+    const restBytes = proofBytes[index] ?? 0;
+    const chunk = Buffer.from(buffer, chunkAt, plainChunkBytes(length + restBytes));
+    const payloadCrc = frameChunk(chunk, RESPONSE_CODES.SUCCESS, length + restBytes);
+    const startCrc = crc32c(starts.subarray(startAt, startAt + length));
+    chunkAt += chunk.length;
+    startAt += length;
+    return joinCrcs(startCrc, payloadCrc, restBytes);
+  });
+}
 
 export type TaskRunner = <Kind extends TaskKind>(
   request: TaskRequest<Kind>,

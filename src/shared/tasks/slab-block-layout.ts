@@ -1,5 +1,4 @@
 import { copyInto, ROOT_BYTES, readRoot } from "../bytes.js";
-import { crc32c, joinCrcs } from "../crc.js";
 import { decodeError } from "../errors.js";
 import { merkle } from "../merkle/batch-hasher.js";
 import { bodyNode, headerNode } from "../merkle/roots.js";
@@ -12,6 +11,7 @@ import {
 } from "../ssz/block-bytes.js";
 import { SignedBlock } from "../ssz/containers.js";
 import type { BlockContent } from "../transition/apply-block.js";
+import { crc32c, joinCrcs } from "../wire/crc.js";
 
 // A block in a slab is one record: the size of its SSZ, its proof's CRC, its root, its header, and the SSZ.
 const CRC_AT = 4;

@@ -1,6 +1,6 @@
 import type { EventEmitter } from "node:events";
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
-import { type Endpoint, expose, type TransferHandler, transferHandlers } from "comlink";
+import { type Endpoint, expose, type TransferHandler, transfer, transferHandlers } from "comlink";
 import { deserializeError, type SerializedError, serializeError, VerityError } from "../errors.js";
 
 // Comlink would send a thrown error without its code, so this adds ours to what it sends.
@@ -41,4 +41,10 @@ export function processEndpoint(peer: EventEmitter, send: (message: object) => v
     addEventListener: events.addEventListener.bind(events),
     removeEventListener: events.removeEventListener.bind(events),
   } as Endpoint;
+}
+
+/** A copy that Comlink transfers, for bytes that the caller keeps or that native code owns. */
+export function transferCopy(bytes: Uint8Array): Uint8Array {
+  const copy = new Uint8Array(bytes);
+  return transfer(copy, [copy.buffer]);
 }

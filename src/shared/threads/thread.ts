@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import { createRequire } from "node:module";
 import { MessageChannel, Worker, type WorkerOptions } from "node:worker_threads";
 import { type Remote, wrap } from "comlink";
 import { VerityError } from "../errors.js";
-import { describeFailure } from "../modules/describe-failure.js";
+import { workerPath } from "../installation.js";
+import { describeFailure } from "./describe-failure.js";
 import { endpointOf } from "./rpc.js";
 import { terminateOnceLoaded } from "./terminate.js";
 
@@ -16,10 +16,10 @@ export class Thread<Api> {
   readonly #ended = new AbortController();
   readonly #terminate: () => Promise<unknown>;
 
-  constructor(file: string, options: WorkerOptions = {}) {
+  constructor(name: string, options: WorkerOptions = {}) {
     // Calls have their own channel, because `parentPort` carries the message that the thread has loaded.
     const { port1, port2 } = new MessageChannel();
-    this.worker = new Worker(createRequire(import.meta.url).resolve(`#workers/${file}`), {
+    this.worker = new Worker(workerPath(name), {
       ...options,
       execArgv: [],
       workerData: port2,

@@ -22,8 +22,11 @@ export function countDistinctData(attestations: readonly AttestationBytes[]): nu
 export const exactProposer = ({ header }: BlockContent): bigint =>
   header.readBigUInt64LE(HEADER.proposerIndex);
 
+/** Validators propose in turn. */
+export const proposerOf = (slot: number, validatorCount: number): number => slot % validatorCount;
+
 export function checkProposer(block: BlockContent, validatorCount: number): void {
-  const proposer = block.slot % validatorCount;
+  const proposer = proposerOf(block.slot, validatorCount);
   if (block.proposerIndex === proposer) return;
   const message = `the proposer is ${proposer}, not ${exactProposer(block)}`;
   throw new VerityError("WRONG_PROPOSER", message);

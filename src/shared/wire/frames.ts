@@ -1,6 +1,6 @@
 import { copyInto } from "../bytes.js";
-import { crc32c, joinCrcs } from "../crc.js";
 import { decodeError } from "../errors.js";
+import { crc32c, joinCrcs } from "./crc.js";
 import { compress, declaredLength, uncompress } from "./snappy.js";
 
 const COMPRESSED = 0x00;

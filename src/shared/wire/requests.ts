@@ -3,7 +3,7 @@ import { MAX_REQUEST_BLOCKS } from "../constants.js";
 import { decodeError, requireInteger } from "../errors.js";
 import { CHECKPOINT_BYTES, checkpointBytes, readCheckpoint } from "../ssz/block-bytes.js";
 import { BlocksByRangeRequest, BlocksByRootRequest, Status } from "../ssz/containers.js";
-import { decodeSsz } from "../ssz/decode.js";
+import { decodeSsz } from "../ssz/values.js";
 import {
   decodeRequest,
   decodeResponse,

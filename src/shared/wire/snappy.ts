@@ -1,6 +1,6 @@
 import { MAX_PAYLOAD_BYTES } from "../constants.js";
 import { asVerityError, decodeError, VerityError } from "../errors.js";
-import { loadNative } from "../load-native.js";
+import { loadNative } from "../installation.js";
 import { readVarint } from "./varint.js";
 
 const { compressSync, uncompressSync } = loadNative<typeof import("snappy")>("snappy");

@@ -1,7 +1,7 @@
 // Proofs do not compress, so a chunk that this node writes has plain frames. The place of every
 // byte then follows from the payload's length, and the payload can be read straight into its frames.
 import { copyInto } from "../bytes.js";
-import { crc32c, joinCrcs } from "../crc.js";
+import { crc32c, joinCrcs } from "./crc.js";
 import {
   CONTENT_AT,
   FRAME_HEADER_BYTES,

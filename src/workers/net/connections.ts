@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Connection, Libp2p } from "@libp2p/interface";
 import type { Remote } from "comlink";
+import { TokenBucket } from "../../shared/async/token-bucket.js";
 import * as limits from "../../shared/net/limits.js";
 import type { NetworkHost, NodeConfig } from "../../shared/net/messages.js";
-import { TokenBucket } from "../../shared/net/token-bucket.js";
 
 /** A peer's connections, and how much it may still send and ask on them. The main thread has its record. */
 export interface ConnectedPeer {

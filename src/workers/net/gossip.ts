@@ -4,7 +4,7 @@ import type { Connection, PeerId, Stream } from "@libp2p/interface";
 import { messageOf, present } from "../../shared/errors.js";
 import { GOSSIP_QUEUE_BYTES, KIB, RESTART } from "../../shared/net/limits.js";
 import type { MessageKind } from "../../shared/net/messages.js";
-import { transferCopy } from "../../shared/net/transfer-copy.js";
+import { transferCopy } from "../../shared/threads/rpc.js";
 import { encodeGossip } from "../../shared/wire/snappy.js";
 import type { ConnectedPeer, Connections } from "./connections.js";
 import { messageId, topicOf, unpack } from "./gossip-messages.js";

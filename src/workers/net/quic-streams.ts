@@ -2,7 +2,7 @@
 // own streams read as fast as the peer sends, so QUIC's flow control never holds a peer back.
 // `readBuffer` is a protected member of @libp2p/utils, which is pinned as well.
 import type { Stream } from "@libp2p/interface";
-import { deferred } from "../../shared/async.js";
+import { deferred } from "../../shared/async/promises.js";
 import { present } from "../../shared/errors.js";
 import { KIB, STREAM_BUFFER_BYTES } from "../../shared/net/limits.js";
 

@@ -1,4 +1,4 @@
-import { deferred } from "../../shared/async.js";
+import { deferred } from "../../shared/async/promises.js";
 import { RESPONSE_LIMITS, STALLED_RESPONSE_MS } from "../../shared/net/limits.js";
 import type { Connections } from "./connections.js";
 

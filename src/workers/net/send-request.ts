@@ -1,9 +1,9 @@
 import type { Stream } from "@libp2p/interface";
-import { deferred, ignore } from "../../shared/async.js";
-import { asDirectSource, type DirectSource } from "../../shared/byte-source.js";
+import { deferred, ignore } from "../../shared/async/promises.js";
 import { asBuffer, copyInto } from "../../shared/bytes.js";
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { present } from "../../shared/errors.js";
+import { asDirectSource, type DirectSource } from "../../shared/wire/byte-source.js";
 import { encodeErrorChunk } from "../../shared/wire/chunks.js";
 import { PROTOCOL_IDS } from "../../shared/wire/requests.js";
 import { type Connections, hangUp } from "./connections.js";

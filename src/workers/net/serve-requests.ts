@@ -1,9 +1,9 @@
 import type { Connection, Libp2p, Stream } from "@libp2p/interface";
-import { deferred, ignore } from "../../shared/async.js";
+import { deferred, ignore } from "../../shared/async/promises.js";
 import { MIB, RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { COST_BYTES, MAX_REQUEST_BYTES } from "../../shared/net/limits.js";
 import type { RequestKind } from "../../shared/net/messages.js";
-import { transferCopy } from "../../shared/net/transfer-copy.js";
+import { transferCopy } from "../../shared/threads/rpc.js";
 import { ChunkScanner } from "../../shared/wire/chunk-scanner.js";
 import { RESPONSE_CODES } from "../../shared/wire/chunks.js";
 import { PROTOCOL_IDS } from "../../shared/wire/requests.js";

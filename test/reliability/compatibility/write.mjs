@@ -5,14 +5,14 @@ import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { create } from "tar";
+import { readStore } from "../../../build/src/shared/modules/store/maintenance.js";
 import { openDatabase } from "../../../dist/index.js";
-import { generateChain } from "../../../dist/main/generate/generate-chain.js";
-import { readStore } from "../../../dist/shared/module-store/maintenance.js";
 import {
   SignedAggregatedAttestation,
   SignedBlock,
   SingleMessageAggregate,
-} from "../../../dist/shared/ssz/containers.js";
+} from "../../../dist/ssz.js";
+import { generateChain } from "../../../dist/testing.js";
 
 const here = import.meta.dirname;
 const name = process.argv[2];

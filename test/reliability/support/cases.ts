@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import pMap from "p-map";
 import { it } from "vitest";
-import { Random } from "../../../src/main/generate/random.js";
+import { Random } from "../../../src/main/testing/generate/random.js";
 import { messageOf } from "../../../src/shared/errors.js";
 import type { Needs } from "../../support/needs.js";
 

@@ -5,10 +5,13 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished } from "vitest";
-import { SegmentIndex } from "../../../src/main/backend/value-log/segment-index.js";
-import type { OpenOptions } from "../../../src/main/engine/options.js";
-import { type GenerateOptions, generateChain } from "../../../src/main/generate/generate-chain.js";
-import { formatGenesis, type Genesis } from "../../../src/main/genesis/genesis-file.js";
+import type { OpenOptions } from "../../../src/main/database/options.js";
+import { SegmentIndex } from "../../../src/main/engine/backend/value-log/segment-index.js";
+import { formatGenesis, type Genesis } from "../../../src/main/engine/genesis/genesis-file.js";
+import {
+  type GenerateOptions,
+  generateChain,
+} from "../../../src/main/testing/generate/generate-chain.js";
 import { backendOf, dumpTables, importAll } from "../../support/engine.js";
 import { projectRoot, scratchFolder } from "../../support/files.js";
 import { dump } from "../../support/modules.js";

@@ -1,6 +1,6 @@
-import type { Database } from "../../../src/main/engine/database.js";
+import type { Database } from "../../../src/main/database/database.js";
+import type { OpenOptions } from "../../../src/main/database/options.js";
 import type { StorageHooks } from "../../../src/main/engine/open-storage.js";
-import type { OpenOptions } from "../../../src/main/engine/options.js";
 import { openUnmanaged } from "../../support/engine.js";
 
 /** Closes the database as soon as `use` ends, for a check may open thousands. */

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Random } from "../../../src/main/generate/random.js";
+import type { Random } from "../../../src/main/testing/generate/random.js";
 import { fileDigests } from "../../support/files.js";
 import { withFlip } from "./cases.js";
 

@@ -1,4 +1,4 @@
-import type { Random } from "../../../src/main/generate/random.js";
+import type { Random } from "../../../src/main/testing/generate/random.js";
 import { chance, pick, withFlip } from "./cases.js";
 
 const EDGES = [0, 1, 4, 0x7f, 0x80, 0xff, 0xffff, 0x10000, 2 ** 31 - 1, 2 ** 31, 2 ** 32 - 1];

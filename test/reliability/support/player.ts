@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import type { Database } from "../../../src/main/engine/database.js";
-import type { Random } from "../../../src/main/generate/random.js";
+import type { Database } from "../../../src/main/database/database.js";
+import type { Random } from "../../../src/main/testing/generate/random.js";
 import { INTERVAL_MS } from "../../../src/shared/chain-parameters.js";
 import { isRejection } from "../../../src/shared/errors.js";
 import { encodeChunk } from "../../../src/shared/wire/chunks.js";

@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import type { Random } from "../../../src/main/generate/random.js";
+import type { Random } from "../../../src/main/testing/generate/random.js";
 import { VerityError } from "../../../src/shared/errors.js";
 
 export const STEPS = [

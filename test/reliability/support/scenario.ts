@@ -1,18 +1,18 @@
 import { type ReferenceBlock, ReferenceChain } from "../../../bench/reference/chain.js";
+import { genesisAnchor } from "../../../src/main/engine/genesis/anchor.js";
+import type { Genesis } from "../../../src/main/engine/genesis/genesis-file.js";
+import { PROOF_RETENTION_SLOTS } from "../../../src/main/engine/store/schema.js";
 import {
   attestationOf,
   BlockBuilder,
   type BuiltBlock,
-} from "../../../src/main/generate/block-builder.js";
-import { generateChain } from "../../../src/main/generate/generate-chain.js";
-import type { Random } from "../../../src/main/generate/random.js";
-import { genesisAnchor } from "../../../src/main/genesis/anchor.js";
-import type { Genesis } from "../../../src/main/genesis/genesis-file.js";
-import { PROOF_RETENTION_SLOTS } from "../../../src/main/store/schema.js";
+} from "../../../src/main/testing/generate/block-builder.js";
+import { generateChain } from "../../../src/main/testing/generate/generate-chain.js";
+import type { Random } from "../../../src/main/testing/generate/random.js";
 import { type Root, refOf } from "../../../src/shared/bytes.js";
 import { HEADER } from "../../../src/shared/ssz/block-bytes.js";
 import { SignedAggregatedAttestation, SignedBlock } from "../../../src/shared/ssz/containers.js";
-import { isJustifiable } from "../../../src/shared/transition/justifiable.js";
+import { isJustifiable } from "../../../src/shared/transition/attestations.js";
 import type { PostState } from "../../../src/shared/transition/post-state.js";
 import { chance, pick, withFlip } from "./cases.js";
 

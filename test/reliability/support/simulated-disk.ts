@@ -1,9 +1,9 @@
-import type { Operation } from "../../../src/main/backend/backend.js";
-import { MemoryBackend } from "../../../src/main/backend/memory-backend.js";
-import { SEGMENT_FAMILY } from "../../../src/main/backend/value-log/encoding.js";
-import { ValueLog } from "../../../src/main/backend/value-log/value-log.js";
-import type { Random } from "../../../src/main/generate/random.js";
-import { FAMILIES, tables } from "../../../src/main/store/schema.js";
+import type { Operation } from "../../../src/main/engine/backend/backend.js";
+import { MemoryBackend } from "../../../src/main/engine/backend/memory-backend.js";
+import { SEGMENT_FAMILY } from "../../../src/main/engine/backend/value-log/encoding.js";
+import { ValueLog } from "../../../src/main/engine/backend/value-log/value-log.js";
+import { FAMILIES, tables } from "../../../src/main/engine/store/schema.js";
+import type { Random } from "../../../src/main/testing/generate/random.js";
 import { hasCode } from "../../../src/shared/errors.js";
 import { pick } from "./cases.js";
 import type { Power } from "./power.js";

@@ -1,7 +1,7 @@
 import assert from "node:assert";
-import type { SegmentFiles } from "../../../src/main/backend/value-log/segment-files.js";
-import type { Random } from "../../../src/main/generate/random.js";
-import { PAGE_BYTES } from "../../../src/shared/aligned-memory.js";
+import type { SegmentFiles } from "../../../src/main/engine/backend/value-log/segment-files.js";
+import type { Random } from "../../../src/main/testing/generate/random.js";
+import { PAGE_BYTES } from "../../../src/shared/threads/shared-memory.js";
 import { chance, pick } from "./cases.js";
 import type { Power } from "./power.js";
 

@@ -3,8 +3,8 @@ import {
   attestationOf,
   BlockBuilder,
   type BuiltBlock,
-} from "../../../src/main/generate/block-builder.js";
-import type { Random } from "../../../src/main/generate/random.js";
+} from "../../../src/main/testing/generate/block-builder.js";
+import type { Random } from "../../../src/main/testing/generate/random.js";
 import type { PostState } from "../../../src/shared/transition/post-state.js";
 import { pick } from "./cases.js";
 

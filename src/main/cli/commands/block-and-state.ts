@@ -3,11 +3,15 @@ import { VerityError } from "../../../shared/errors.js";
 import { plainVotesOf } from "../../../shared/ssz/attestation-data.js";
 import { blockIdText, ID_HELP, requireBlock, requireState } from "../block-ids.js";
 import { asAction, defineCommand } from "../define-command.js";
-import { formatVote } from "../format-attestations.js";
-import { formatBlock, formatBytes, formatFields, type Report } from "../format-report.js";
+import {
+  formatBlock,
+  formatBytes,
+  formatFields,
+  formatVote,
+  type Report,
+} from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
-import { printJson, valueToJson } from "../print-ssz.js";
-import { writeOutput } from "../write-output.js";
+import { printJson, valueToJson, writeOutput } from "../write-output.js";
 
 interface InspectFlags extends DatabaseFlags {
   readonly out?: string;

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { ConformanceReport, Counts } from "../../conformance/report.js";
+import type { ConformanceReport, Counts } from "../../testing/conformance/report.js";
 import { asAction, defineCommand } from "../define-command.js";
 import { CommandError, formatFields, type Report } from "../format-report.js";
 import { print } from "../standard-output.js";
@@ -23,7 +23,7 @@ function describe(report: ConformanceReport): string {
 
 async function conformance(tarball: string, { json }: { json?: boolean }): Promise<Report> {
   // Loaded here, so that the other commands do not pay for its schemas and for tar.
-  const { runConformance } = await import("../../conformance/run-vectors.js");
+  const { runConformance } = await import("../../testing/conformance/run-vectors.js");
   const report = await runConformance(tarball);
   const text = describe(report);
   if (report.failed === 0) return { json: report, text };

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { Decoded } from "../../../index.js";
-import { decodeNamed } from "../../files/read-ssz.js";
+import { decodeNamed } from "../../../shared/files/read-ssz.js";
 import { defineCommand } from "../define-command.js";
-import { printJson, valueToJson } from "../print-ssz.js";
 import { readInput } from "../ssz-inputs.js";
+import { printJson, valueToJson } from "../write-output.js";
 
 /** `{type, value}`, where a response's value is the list of its chunks. */
 function* jsonOf({ encoding, values, error }: Decoded, newline: string): Generator<string> {

@@ -9,19 +9,18 @@ import type { Network } from "../../net/network.js";
 import { readNodeKey } from "../../net/node-key.js";
 import { DEFAULT_LISTEN, type NetworkOptions, resolveNetworkOptions } from "../../net/options.js";
 import { startNetwork } from "../../net/start-network.js";
+import { checkNodes, loggerOf, logsAt, readNodes } from "../common-flags.js";
 import { collectValues, defineCommand, printReport, wholeNumber } from "../define-command.js";
 import { statusLines } from "../follow-status-line.js";
 import { printStderr } from "../format-report.js";
 import { runServer, type ServerFlags, withHttpServer, withServerFlags } from "../http-server.js";
 import { keepModulesLoaded, type ModuleFlags, withModuleFlag } from "../load-modules.js";
-import { loggerOf, logsAt } from "../log-level.js";
 import {
   type DatabaseFlags,
   withDatadirFlag,
   withKeepProofsFlag,
   withWriter,
 } from "../open-database.js";
-import { checkNodes, readNodes } from "../validators-flag.js";
 import { checkpointUrlOption } from "./init.js";
 
 interface FollowFlags extends DatabaseFlags, ModuleFlags, ServerFlags {

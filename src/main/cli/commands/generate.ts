@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { type GenerateOptions, generateChain } from "../../generate/generate-chain.js";
-import { writeChain } from "../../generate/write-chain.js";
+import { type GenerateOptions, generateChain } from "../../testing/generate/generate-chain.js";
+import { writeChain } from "../../testing/generate/write-chain.js";
 import { asAction, defineCommand, wholeNumber } from "../define-command.js";
 import { formatBytes, formatCount, type Report } from "../format-report.js";
 import { ProgressBar } from "../progress-bar.js";

@@ -8,7 +8,7 @@ import {
   showJsonText,
   showValue,
   type ValueFormat,
-} from "../../../shared/module-store/display-value.js";
+} from "../../../shared/modules/store/display-value.js";
 import { integerCell, JsonText, jsonCell, taggedCell, textCell } from "../spreadsheet-cells.js";
 
 type Row = ShownValue & { readonly key: string };

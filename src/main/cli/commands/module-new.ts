@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { hasCode, VerityError } from "../../../shared/errors.js";
-import { MODULE_NAME, MODULE_NAME_RULE } from "../../../shared/module-store/paths.js";
+import { MODULE_NAME, MODULE_NAME_RULE } from "../../../shared/modules/store/paths.js";
 import type { Report } from "../format-report.js";
 
 const manifestOf = (name: string): string => `name = "${name}"

@@ -14,7 +14,7 @@ import {
   textOf,
   VALUE_FORMATS,
   type ValueFormat,
-} from "../../../shared/module-store/display-value.js";
+} from "../../../shared/modules/store/display-value.js";
 import { blockIdText, ID_HELP, resolveRangeEnd } from "../block-ids.js";
 import { asAction, defineCommand } from "../define-command.js";
 import {

@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import { describeNodeKey } from "../../net/node-identity.js";
-import { readNodeKey } from "../../net/node-key.js";
+import { describeNodeKey, readNodeKey } from "../../net/node-key.js";
 import { asAction, defineCommand } from "../define-command.js";
 import { formatFields, type Report } from "../format-report.js";
 

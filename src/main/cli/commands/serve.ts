@@ -1,17 +1,16 @@
 import { once } from "node:events";
 import type { Command } from "commander";
 import type { Database, ValidatorNodes } from "../../../index.js";
+import { checkNodes, loggerOf, readNodes } from "../common-flags.js";
 import { defineCommand, printReport } from "../define-command.js";
 import { runServer, type ServerFlags, withHttpServer, withServerFlags } from "../http-server.js";
 import { keepModulesLoaded, type ModuleFlags, withModuleFlag } from "../load-modules.js";
-import { loggerOf } from "../log-level.js";
 import {
   type DatabaseFlags,
   withDatabaseFlags,
   withKeepProofsFlag,
   withWriter,
 } from "../open-database.js";
-import { checkNodes, readNodes } from "../validators-flag.js";
 
 interface ServeFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
   readonly json?: boolean;

@@ -9,8 +9,7 @@ import {
 import { VerityError } from "../../../shared/errors.js";
 import { ID_HELP } from "../block-ids.js";
 import { asAction, defineCommand } from "../define-command.js";
-import { formatVote } from "../format-attestations.js";
-import { formatBlock, formatFields, type Report } from "../format-report.js";
+import { formatBlock, formatFields, formatVote, type Report } from "../format-report.js";
 import { type DatabaseFlags, withOptionalDatabaseFlags } from "../open-database.js";
 import { readBlockInput, readStateInput } from "../ssz-inputs.js";
 import { writeOutput } from "../write-output.js";

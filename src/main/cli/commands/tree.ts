@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Database } from "../../../index.js";
 import { rootsOf } from "../../../shared/bytes.js";
-import { shortRoot } from "../../../shared/short-root.js";
+import { shortRoot } from "../../../shared/display/names.js";
 import { blockIdText, ID_HELP, resolveRangeEnd } from "../block-ids.js";
 import { asAction, defineCommand } from "../define-command.js";
 import { drawTree } from "../draw-tree.js";

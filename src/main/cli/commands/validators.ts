@@ -1,11 +1,10 @@
 import type { Command } from "commander";
 import type { ValidatorActivity, ValidatorReport, VoteCheckpoint } from "../../../index.js";
-import { shortRoot } from "../../../shared/short-root.js";
-import { groupByNode } from "../../../shared/validator-names.js";
+import { groupByNode, shortRoot } from "../../../shared/display/names.js";
+import { readNodes, type ValidatorsFlags, withValidatorsFlag } from "../common-flags.js";
 import { asAction, defineCommand, wholeNumber } from "../define-command.js";
 import { formatTable, type Report } from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
-import { readNodes, type ValidatorsFlags, withValidatorsFlag } from "../validators-flag.js";
 
 interface Flags extends DatabaseFlags, ValidatorsFlags {
   readonly window?: number;

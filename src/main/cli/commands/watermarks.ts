@@ -11,8 +11,8 @@ import {
 } from "../../../index.js";
 import { MIB } from "../../../shared/constants.js";
 import { hasCode, messageOf, VerityError } from "../../../shared/errors.js";
-import { readFileLimited } from "../../files/read-limited.js";
-import { isStreamPath } from "../../files/write-output-file.js";
+import { readFileLimited } from "../../../shared/files/read-file.js";
+import { isStreamPath } from "../../../shared/files/write-output-file.js";
 import { asAction, defineCommand } from "../define-command.js";
 import { type Report, stderrLogger } from "../format-report.js";
 import {

@@ -1,0 +1,85 @@
+import { ignore, SharedRun } from "../../../../shared/async/promises.js";
+import type { PageLayout } from "./page-layout.js";
+import type { SegmentFile, SegmentFiles } from "./segment-files.js";
+
+/** The range of a segment that one append writes. */
+export interface Extent {
+  readonly segment: number;
+  readonly at: number;
+  readonly end: number;
+  /** The file has the bytes, so their memory is free again. */
+  readonly written: Promise<void>;
+  /** The bytes, and the segment's name, will survive a power cut. */
+  readonly durable: Promise<void>;
+}
+
+interface OpenSegment {
+  readonly number: number;
+  readonly file: Promise<SegmentFile>;
+  /** Syncs run one at a time, because only one of two concurrent fsyncs would report a failure. */
+  readonly syncs: SharedRun;
+  end: number;
+  /** Every append so far has ended, one way or the other. */
+  idle: Promise<unknown>;
+}
+
+/** Adds pages to the newest segment, and starts the next when that is full. */
+export class SegmentAppender {
+  readonly #files: SegmentFiles;
+  readonly #segmentBytes: number;
+  #newest: number;
+  #open: OpenSegment | undefined;
+  #closed: Promise<unknown> = Promise.resolve();
+
+  /** `newest` is the highest number ever used. */
+  constructor(files: SegmentFiles, segmentBytes: number, newest: number) {
+    this.#files = files;
+    this.#segmentBytes = segmentBytes;
+    this.#newest = newest;
+  }
+
+  /** Continues the newest segment, so that a restart does not create a new file. */
+  resume(committedBytes: number): void {
+    this.#start(committedBytes);
+  }
+
+  append({ buffers, sizeBytes }: PageLayout): Extent {
+    if (this.#open && this.#open.end >= this.#segmentBytes) this.finish(this.#open.number);
+    if (!this.#open) this.#newest++;
+    const segment = this.#open ?? this.#start(0);
+    const at = segment.end;
+    const written = segment.file.then((file) => file.write(at, buffers));
+    const durable = written.then(() => segment.syncs.run());
+    segment.end += sizeBytes;
+    segment.idle = Promise.allSettled([segment.idle, durable]).then(ignore);
+    return { segment: segment.number, at, end: segment.end, written, durable };
+  }
+
+  /** Nothing more goes into this segment. Resolves once its file is closed. */
+  finish(segment: number): Promise<void> {
+    const open = this.#open;
+    if (open?.number !== segment) return Promise.resolve();
+    this.#open = undefined;
+    // What was committed is synced, so a failure to close loses nothing.
+    const closed = open.idle.then(async () => (await open.file).close()).catch(ignore);
+    this.#closed = this.#closed.then(() => closed);
+    return closed;
+  }
+
+  async close(): Promise<void> {
+    await this.finish(this.#newest);
+    await this.#closed;
+  }
+
+  #start(end: number): OpenSegment {
+    const file = this.#files.open(this.#newest, end);
+    // A segment with committed bytes has had its name synced.
+    let named: Promise<void> | undefined = end > 0 ? Promise.resolve() : undefined;
+    const syncs = new SharedRun(async () => {
+      named ??= this.#files.syncNames();
+      await Promise.all([named, file.then((opened) => opened.sync())]);
+    });
+    this.#open = { number: this.#newest, file, syncs, end, idle: file.catch(ignore) };
+    return this.#open;
+  }
+}

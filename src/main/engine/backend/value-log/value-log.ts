@@ -1,0 +1,289 @@
+import pLimit from "p-limit";
+import { ignore } from "../../../../shared/async/promises.js";
+import { copyOf } from "../../../../shared/bytes.js";
+import { asVerityError, present, VerityError } from "../../../../shared/errors.js";
+import type { Logger } from "../../../../shared/telemetry.js";
+import { crc32c } from "../../../../shared/wire/crc.js";
+import {
+  type Backend,
+  type ByteReader,
+  type KeyRange,
+  type Operation,
+  type Put,
+  type Row,
+  type Snapshot,
+  scatter,
+} from "../backend.js";
+import { belongsInSegment, encodePointer } from "./encoding.js";
+import { layOutInPages } from "./page-layout.js";
+import { type Extent, SegmentAppender } from "./segment-appender.js";
+import { isPointedAt, RetiredSegments } from "./segment-expiry.js";
+import type { SegmentFiles } from "./segment-files.js";
+import { SegmentIndex } from "./segment-index.js";
+import { SegmentReader, type StoredRow } from "./segment-reader.js";
+
+export interface ValueLogOptions {
+  /** The family whose large values go to segments. */
+  readonly family: string;
+  readonly files: SegmentFiles;
+  /** A segment takes no further batch once it holds this much. */
+  readonly segmentBytes: number;
+  readonly logger?: Logger;
+  /** For a reader beside a writer: throws `DATABASE_CHANGED` if the segment has been removed since. */
+  readonly requireCurrent?: (segment: number) => Promise<void>;
+}
+
+/** A batch whose large values are on their way into a segment. */
+interface Prepared extends Extent {
+  /** With pointers in place of those values. */
+  readonly operations: readonly Operation[];
+  readonly keys: readonly Uint8Array[];
+}
+
+/** Small values are copied, so that shared memory need not wait for the sync and the batch. */
+function withOwnValue(operation: Operation): Operation {
+  if (operation.type !== "put" || !(operation.value.buffer instanceof SharedArrayBuffer))
+    return operation;
+  return { ...operation, value: copyOf(operation.value) };
+}
+
+/**
+ * A backend that writes the large values of one family once, to segment files, and gives the
+ * backend beneath it only where they lie. That one's batch is the commit, and follows the sync of
+ * the segment, so no pointer outlives its bytes.
+ */
+export class ValueLog implements Backend {
+  readonly persistent: boolean;
+  readonly get: ByteReader["get"];
+  readonly scan: ByteReader["scan"];
+  readonly scatter: NonNullable<ByteReader["scatter"]>;
+  readonly #inner: Backend;
+  readonly #options: ValueLogOptions;
+  readonly #index: SegmentIndex;
+  readonly #appender: SegmentAppender;
+  readonly #reader: SegmentReader;
+  readonly #retired: RetiredSegments;
+  readonly #prepared = new Map<readonly Operation[], Prepared>();
+  readonly #writeQueue = pLimit(1);
+  /** How many batches have changed the family. */
+  #version = 0;
+  #failure: VerityError | undefined;
+
+  private constructor(inner: Backend, options: ValueLogOptions, index: SegmentIndex) {
+    const { family, files, segmentBytes, requireCurrent = async () => {} } = options;
+    this.persistent = inner.persistent;
+    this.#inner = inner;
+    this.#options = options;
+    this.#index = index;
+    this.#appender = new SegmentAppender(files, segmentBytes, index.newest);
+    this.#retired = new RetiredSegments(files, options.logger);
+    const committedBytes = (segment: number): number =>
+      index.records.get(segment)?.committedBytes ?? this.#retired.sizeOf(segment);
+    this.#reader = new SegmentReader({ family, files, committedBytes, requireCurrent });
+    ({
+      get: this.get,
+      scan: this.scan,
+      scatter: this.scatter,
+    } = this.#readerOver(inner, () => this.#version));
+  }
+
+  /** `inner` must have `SEGMENT_FAMILY`. Opening changes nothing, and looks at no segment. */
+  static async open(inner: Backend, options: ValueLogOptions): Promise<ValueLog> {
+    return new ValueLog(inner, options, await SegmentIndex.read(inner));
+  }
+
+  /** Refuses a database that has lost a segment, or the end of one. */
+  async checkSegments(): Promise<void> {
+    const { files, requireCurrent } = this.#options;
+    const lengths = await files.list();
+    for (const [segment, { committedBytes }] of this.#index.records) {
+      const length = lengths.get(segment);
+      if (length !== undefined && length >= committedBytes) continue;
+      await requireCurrent?.(segment);
+      const problem =
+        length === undefined ? "is missing" : `has ${length} of its ${committedBytes} bytes`;
+      throw new VerityError("DATABASE_CORRUPT", `${files.pathOf(segment)} ${problem}`);
+    }
+  }
+
+  /** Removes what a crash left unreferenced. Call it once, after locking and validating the database. */
+  async recover(): Promise<void> {
+    const { files, family } = this.#options;
+    const { records, newest } = this.#index;
+    for (const [segment, length] of await files.list()) {
+      const committedBytes = records.get(segment)?.committedBytes;
+      if (length === committedBytes) continue;
+      // Sync first, because a killed writer may not have synced the commit that freed this data.
+      await this.#inner.sync();
+      if (committedBytes !== undefined) await (await files.open(segment, committedBytes)).close();
+      else if (segment > newest || !(await isPointedAt(this.#inner, family, segment)))
+        await files.remove(segment);
+      else
+        throw new VerityError("DATABASE_CORRUPT", `${files.pathOf(segment)} has lost its record`);
+    }
+    const last = records.get(newest);
+    if (last) this.#appender.resume(last.committedBytes);
+  }
+
+  async prepare(operations: readonly Operation[], onCopied?: () => void): Promise<void> {
+    const prepared = this.#prepare(operations);
+    // A failure is reported through `durable`.
+    prepared?.written.then(onCopied, ignore);
+    await prepared?.durable.catch((error: unknown) => this.#fail(error));
+  }
+
+  async write(operations: readonly Operation[]): Promise<void> {
+    const prepared = this.#prepare(operations);
+    await this.#writeQueue(async () => {
+      try {
+        await prepared?.durable.catch((error: unknown) => this.#fail(error));
+        this.#requireHealthy();
+        await this.#inner.write(prepared ? this.#withRecord(prepared) : operations);
+        if (operations.some(({ family }) => family === this.#options.family)) this.#version++;
+      } finally {
+        this.#prepared.delete(operations);
+      }
+    });
+  }
+
+  async sync(): Promise<void> {
+    this.#requireHealthy();
+    await this.#inner.sync();
+  }
+
+  snapshot(): Snapshot {
+    const snapshot = this.#inner.snapshot();
+    const version = this.#version;
+    const releaseVersion = this.#retired.hold(version);
+    const release = (): void => {
+      snapshot.release();
+      releaseVersion();
+    };
+    return { ...this.#readerOver(snapshot, () => version), release };
+  }
+
+  async sizeBytes(family: string): Promise<number> {
+    const inSegments = family === this.#options.family ? this.#index.totalBytes : 0;
+    return inSegments + (await this.#inner.sizeBytes(family));
+  }
+
+  async compact(family: string): Promise<void> {
+    if (family === this.#options.family) await this.#expire();
+    await this.#inner.compact(family);
+  }
+
+  async close(): Promise<void> {
+    await this.#writeQueue(ignore);
+    await this.#appender.close();
+    await this.#retired.idle();
+    await this.#inner.close();
+  }
+
+  #prepare(operations: readonly Operation[]): Prepared | undefined {
+    if (this.#failure) throw this.#failure;
+    const earlier = this.#prepared.get(operations);
+    if (earlier) return earlier;
+    const isLarge = (operation: Operation): operation is Put =>
+      operation.family === this.#options.family &&
+      operation.type === "put" &&
+      belongsInSegment(operation.value);
+    const puts = operations.filter(isLarge);
+    if (puts.length === 0) return undefined;
+
+    const layout = layOutInPages(puts.map(({ value }) => value));
+    const extent = this.#appender.append(layout);
+    let placed = 0;
+    const pointTo = ({ type, family, key, value, crc = crc32c(value) }: Put): Put => {
+      const at = extent.at + present(layout.offsets[placed++], "a value's offset");
+      const pointer = encodePointer({ segment: extent.segment, at, length: value.length, crc });
+      return { type, family, key, value: pointer };
+    };
+    const prepared = {
+      ...extent,
+      operations: operations.map((operation) =>
+        isLarge(operation) ? pointTo(operation) : withOwnValue(operation),
+      ),
+      keys: puts.map(({ key }) => key),
+    };
+    this.#prepared.set(operations, prepared);
+    return prepared;
+  }
+
+  #withRecord({ operations, segment, end, keys }: Prepared): Operation[] {
+    return [...operations, this.#index.extend(segment, end, keys)];
+  }
+
+  /** Deletes each segment that nothing points to: first its record, then a sync, then its file. */
+  async #expire(): Promise<void> {
+    const { records } = this.#index;
+    // Runs between writes, because during one a segment's record is updated before its pointers.
+    for (const [segment, record] of await this.#writeQueue(() => [...records])) {
+      const range = { from: record.firstKey, to: Buffer.concat([record.lastKey, Buffer.of(0)]) };
+      if (await isPointedAt(this.#inner, this.#options.family, segment, range)) continue;
+      await this.#writeQueue(async () => {
+        // Check again, because writes during the search may have used this segment or be about to.
+        const isAwaited = [...this.#prepared.values()].some((batch) => batch.segment === segment);
+        if (this.#failure || isAwaited || records.get(segment) !== record) return;
+        await this.#appender.finish(segment);
+        await this.#inner.write(this.#index.removal(segment));
+        await this.#inner.sync();
+        records.delete(segment);
+        this.#retired.add(segment, record.committedBytes, this.#version);
+      });
+    }
+    await this.#retired.idle();
+  }
+
+  /** Nothing more is acknowledged once a segment has been lost under this writer. */
+  #requireHealthy(): void {
+    if (this.#failure) throw this.#failure;
+    try {
+      this.#options.files.requireUnchanged();
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  /** After a failed write or fsync nobody knows what the disk holds, so nothing may follow it. */
+  #fail(error: unknown): never {
+    this.#failure ??= asVerityError(error, "IO_ERROR", "a write to a segment failed");
+    throw this.#failure;
+  }
+
+  #readerOver(stored: ByteReader, version: () => number): Required<ByteReader> {
+    const { family: own } = this.#options;
+    const reader = this.#reader;
+    const hold = (): (() => void) => this.#retired.hold(version());
+    const withRows = <T>(
+      keys: readonly Uint8Array[],
+      read: (rows: StoredRow[]) => Promise<T>,
+    ): Promise<T> => {
+      const releaseVersion = hold();
+      return stored
+        .get(own, keys)
+        .then((values) => read(keys.map((key, at) => ({ key, value: values[at] }))))
+        .finally(releaseVersion);
+    };
+    async function* scanOwn(range: KeyRange | undefined): AsyncGenerator<Row[]> {
+      const releaseVersion = hold();
+      try {
+        for await (const page of stored.scan(own, range)) {
+          const values = await reader.resolve(page);
+          yield page.map(({ key }, at) => ({ key, value: present(values[at], "a value") }));
+        }
+      } finally {
+        releaseVersion();
+      }
+    }
+    return {
+      get: (family, keys) =>
+        family === own ? withRows(keys, (rows) => reader.resolve(rows)) : stored.get(family, keys),
+      scatter: (family, keys, target) =>
+        family === own
+          ? withRows(keys, (rows) => reader.scatter(rows, target))
+          : scatter(stored, family, keys, target),
+      scan: (family, range) =>
+        family === own && !range?.keysOnly ? scanOwn(range) : stored.scan(family, range),
+    };
+  }
+}

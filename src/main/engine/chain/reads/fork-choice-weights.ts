@@ -1,0 +1,70 @@
+import { setImmediate } from "node:timers/promises";
+import pLimit from "p-limit";
+import { type BlockRef, type Root, rootsOf } from "../../../../shared/bytes.js";
+import { present } from "../../../../shared/errors.js";
+import { pagesOf } from "../../../../shared/lists.js";
+import { readHeader } from "../../../../shared/ssz/block-bytes.js";
+import type { BlockNode } from "../../fork-choice/block-tree.js";
+import { readHeaders } from "./block-rows.js";
+import type { CommitSnapshot } from "./commit-snapshot.js";
+
+/** A block of the fork-choice tree. */
+export interface WeightedBlock extends BlockRef {
+  /** The root of the block before it. */
+  readonly parentRoot: Root;
+  /** The validator that proposed it. */
+  readonly proposerIndex: number;
+  /** The known votes for this block or a descendant; 0 at the finalized slot and below. */
+  readonly weight: number;
+}
+
+const HEADERS_PER_READ = 1024;
+
+/** Each block's weight, indexed by ordinal. `nodes` lists parents before their children. */
+function countVotes(commit: CommitSnapshot, nodes: readonly BlockNode[]): Uint32Array {
+  const weights = new Uint32Array(commit.blockCount);
+  const add = (node: BlockNode | undefined, weight: number): void => {
+    if (node) weights[node.ordinal] = (weights[node.ordinal] ?? 0) + weight;
+  };
+  for (const { head, weight } of commit.support) add(head, weight);
+  for (const { ordinal, parent } of nodes.toReversed()) add(parent, weights[ordinal] ?? 0);
+  return weights;
+}
+
+async function weighTree(commit: CommitSnapshot, fromSlot: number): Promise<WeightedBlock[]> {
+  const nodes = commit.nodes().filter(({ slot }) => slot >= fromSlot);
+  nodes.sort((a, b) => a.slot - b.slot || (a.root < b.root ? -1 : 1));
+  const weights = countVotes(commit, nodes);
+
+  const blocks: WeightedBlock[] = [];
+  for (const page of pagesOf(nodes, HEADERS_PER_READ)) {
+    await setImmediate();
+    const headers = await readHeaders(commit.reader, rootsOf(page));
+    page.forEach(({ slot, root, ordinal }, at) => {
+      const { parentRoot, proposerIndex } = readHeader(present(headers[at], "a header"));
+      const weight = slot > commit.status.finalized.slot ? (weights[ordinal] ?? 0) : 0;
+      blocks.push(Object.freeze({ slot, root, parentRoot, proposerIndex, weight }));
+    });
+  }
+  return blocks;
+}
+
+/** Computes weights in short steps and shares equal requests, since a stall makes the tree large. */
+export class ForkChoiceWeights {
+  readonly #oneAtATime = pLimit(1);
+  readonly #underWay = new WeakMap<CommitSnapshot, Map<number, Promise<WeightedBlock[]>>>();
+
+  /** The blocks from `fromSlot` up, on every branch, ascending by slot. */
+  async weigh(commit: CommitSnapshot, fromSlot: number): Promise<WeightedBlock[]> {
+    const asked = this.#underWay.get(commit) ?? new Map<number, Promise<WeightedBlock[]>>();
+    this.#underWay.set(commit, asked);
+    const answer =
+      asked.get(fromSlot) ??
+      this.#oneAtATime(async () => {
+        await setImmediate();
+        return weighTree(commit, fromSlot);
+      }).finally(() => asked.delete(fromSlot));
+    asked.set(fromSlot, answer);
+    return [...(await answer)];
+  }
+}

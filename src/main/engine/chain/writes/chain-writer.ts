@@ -1,0 +1,337 @@
+import { isDeepStrictEqual } from "node:util";
+import { MAX_TURN_MS } from "../../../../shared/async/event-loop.js";
+import { SharedRun } from "../../../../shared/async/promises.js";
+import { type Root, refOf } from "../../../../shared/bytes.js";
+import { messageOf } from "../../../../shared/errors.js";
+import type { Bitlist } from "../../../../shared/ssz/bitlist.js";
+import type { DecodedBlock } from "../../../../shared/tasks/slab-block-layout.js";
+import type { Logger } from "../../../../shared/telemetry.js";
+import type { Backend } from "../../backend/backend.js";
+import type { CommitEvents, EngineEvents, EventOf } from "../../events.js";
+import type { BlockNode } from "../../fork-choice/block-tree.js";
+import type { ForkChoice } from "../../fork-choice/fork-choice.js";
+import type { Vote } from "../../fork-choice/latest-votes.js";
+import type { VotePools } from "../../fork-choice/vote-pools.js";
+import type { Metrics } from "../../metrics.js";
+import type { PeerReport } from "../../store/peer-reports.js";
+import { type KeepProofs, tables } from "../../store/schema.js";
+import { WriteBatch } from "../../store/tables.js";
+import { type ChainInfo, putGenesisIfReached } from "../chain-info.js";
+import { type ChainStatus, putStatus, statusOf } from "../chain-status.js";
+import type { SlotRun } from "../history/slot-runs.js";
+import type { StoredHistory } from "../history/stored-history.js";
+import { CommitSnapshot, snapshotOfTree } from "../reads/commit-snapshot.js";
+import type { StateCache } from "../reads/state-cache.js";
+import { SnapshotPolicy } from "../state-snapshots.js";
+import {
+  type BlockOutcome,
+  type BlockWithState,
+  type CheckedBlock,
+  putBackfilled,
+  putCanonicalChanges,
+  putExtension,
+  putVoteChanges,
+} from "./block-rows.js";
+import { type Commit, CommitQueue, type WriteGroup } from "./commit-queue.js";
+
+export interface WriterDeps {
+  readonly backend: Backend;
+  readonly chainInfo: ChainInfo;
+  readonly forkChoice: ForkChoice;
+  readonly history: StoredHistory;
+  readonly states: StateCache;
+  readonly pools: VotePools;
+  readonly metrics: Metrics;
+  readonly logger: Logger;
+  emit(event: EventOf<EngineEvents>): void;
+  /** Whether to fsync a commit that moves the head but not finality. One that moves finality always is. */
+  wantsSync(): boolean;
+  /** Shows a commit to readers. */
+  publish(commit: CommitSnapshot, synced: boolean): void;
+}
+
+/** A tombstone frees nothing until compaction meets it; this many slots are about 200 MB. */
+const SLOTS_PER_COMPACTION = 1024;
+
+/** The changes since the last group was sealed. */
+class OpenGroup {
+  readonly batch = new WriteBatch();
+  readonly events: EventOf<CommitEvents>[] = [];
+  needsSync = false;
+  blocks = 0;
+  blockBytes = 0;
+  stateBytes = 0;
+  needsCompaction = false;
+  #pruned: SlotRun | undefined;
+
+  /** The cutoff rises with every block, so its steps are joined into one tombstone. */
+  prune({ from, to }: SlotRun): void {
+    const earlier = this.#pruned ?? { from, to };
+    this.#pruned = { from: Math.min(earlier.from, from), to: Math.max(earlier.to, to) };
+    const lastBoundary = to - (to % SLOTS_PER_COMPACTION);
+    this.needsCompaction ||= from < lastBoundary;
+  }
+
+  /** A tombstone covers the proofs that are put before it, so backfilled ones must come after. */
+  putTombstone(): void {
+    if (this.#pruned) this.batch.deleteProofs(this.#pruned.from, this.#pruned.to);
+    this.#pruned = undefined;
+  }
+}
+
+/** Applies each change to the chain in memory at once, and commits changes in groups. */
+export class ChainWriter {
+  readonly #deps: WriterDeps;
+  readonly #queue: CommitQueue;
+  readonly #compaction: SharedRun;
+  readonly #snapshots: SnapshotPolicy;
+  #open = new OpenGroup();
+  #sealed: ChainStatus;
+  #sealedHeadStart: BlockNode | undefined;
+
+  constructor(deps: WriterDeps) {
+    const { backend, forkChoice, emit, logger } = deps;
+    this.#deps = deps;
+    this.#sealed = this.#status();
+    this.#sealedHeadStart = forkChoice.headStart;
+    this.#snapshots = new SnapshotPolicy(deps.chainInfo.constants);
+    this.#compaction = new SharedRun(() =>
+      backend
+        .compact(tables.proofs.name)
+        .catch((error: unknown) => logger.error(`compaction failed: ${messageOf(error)}`)),
+    );
+    this.#queue = new CommitQueue(
+      backend,
+      deps.metrics,
+      () => this.#seal(),
+      (error) => {
+        logger.error(`the writer has stopped: ${error.message}`);
+        emit({ name: "stopped", detail: error });
+      },
+    );
+  }
+
+  /** The commit of every change made so far. */
+  get last(): Commit {
+    return this.#queue.last;
+  }
+
+  /** Roughly what the open group will write. */
+  get openBytes(): number {
+    return this.#open.blockBytes + this.#open.stateBytes;
+  }
+
+  get hasStopped(): boolean {
+    return this.#queue.failure !== undefined;
+  }
+
+  requireRunning(): void {
+    if (this.#queue.failure) throw this.#queue.failure;
+  }
+
+  /**
+   * Adds as many of the blocks as one turn allows, and at least one. Each block's parent is stored,
+   * or comes earlier in the list.
+   */
+  addBlocks(blocks: readonly CheckedBlock[]): BlockOutcome[] {
+    this.requireRunning();
+    const startedMs = performance.now();
+    const before = this.#open.blocks;
+    const outcomes: BlockOutcome[] = [];
+    for (const block of blocks) {
+      outcomes.push(this.#addBlock(block));
+      if (performance.now() - startedMs >= MAX_TURN_MS) break;
+    }
+    const added = this.#open.blocks - before;
+    if (added === 0) return outcomes;
+    this.#deps.metrics.observeEach("forkChoiceSeconds", added, performance.now() - startedMs);
+    this.#queue.request();
+    return outcomes;
+  }
+
+  async addPendingVote(vote: Vote, voters: Bitlist): Promise<void> {
+    await this.#commit(() => this.#deps.forkChoice.pending.cast(vote, voters));
+  }
+
+  async tick(interval: number, hasProposal: boolean): Promise<void> {
+    const { forkChoice, pools } = this.#deps;
+    await this.#commit(() => {
+      if (forkChoice.tick(interval, hasProposal)) pools.acceptPending();
+    });
+  }
+
+  async acceptPendingVotes(): Promise<void> {
+    await this.#commit(() => {
+      this.#deps.forkChoice.acceptPendingVotes();
+      this.#deps.pools.acceptPending();
+    });
+  }
+
+  async restrictHead(roots: readonly Root[]): Promise<void> {
+    const { forkChoice } = this.#deps;
+    if (roots.length > 0 && roots.join() === forkChoice.headRestriction.join())
+      return this.last.committed;
+    await this.#commit(() => {
+      forkChoice.headRestriction = roots;
+      forkChoice.updateHead();
+    });
+  }
+
+  async setPeerReports(reports: readonly PeerReport[]): Promise<void> {
+    const { forkChoice } = this.#deps;
+    if (isDeepStrictEqual(reports, forkChoice.peerReports)) return this.last.committed;
+    await this.#commit(() => {
+      this.#open.batch.putMetadata("peer_reports", reports);
+      forkChoice.peerReports = reports;
+      forkChoice.updateHead();
+    });
+  }
+
+  /** Every commit prunes, so a shorter retention takes effect in this one. */
+  async setRetention(keepProofs: KeepProofs): Promise<void> {
+    await this.#commit(() => {
+      this.#deps.history.keepProofs = keepProofs;
+      this.#open.batch.putMetadata("keep_proofs", keepProofs);
+      this.#open.needsSync = true;
+    });
+  }
+
+  async sync(): Promise<void> {
+    await this.#commit(() => {
+      this.#open.needsSync = true;
+    });
+  }
+
+  async drain(): Promise<void> {
+    await this.#queue.drain();
+    await this.#compaction.idle();
+  }
+
+  #commit(change: () => void): Promise<void> {
+    this.requireRunning();
+    const { head, finalized } = this.#deps.forkChoice;
+    change();
+    this.#afterChange(head, finalized);
+    return this.#queue.request().committed;
+  }
+
+  /** Another import may have stored the block since it was staged, so that is asked again. */
+  #addBlock(checked: CheckedBlock): BlockOutcome {
+    const { forkChoice, history } = this.#deps;
+    const { block } = checked;
+    if (checked.kind === "extension") {
+      if (forkChoice.tree.get(block.root)) return "known";
+      this.#extend(checked);
+    } else if (checked.kind === "backfill") {
+      const need = history.needOf(block);
+      if (need !== "wanted") return need === "expired" ? need : "known";
+      this.#backfill(block);
+    } else {
+      return checked.kind;
+    }
+    this.#open.blocks++;
+    this.#open.blockBytes += block.ssz.length;
+    return checked.kind === "extension" ? "imported" : "backfilled";
+  }
+
+  #backfill(block: DecodedBlock): void {
+    const { history, chainInfo } = this.#deps;
+    this.#open.putTombstone();
+    putBackfilled(this.#open.batch, block);
+    history.addBlock(block.slot);
+    history.addProof(block.slot);
+    putGenesisIfReached(this.#open.batch, chainInfo, history);
+    this.#prune();
+  }
+
+  #prune(): void {
+    const pruned = this.#deps.history.prune();
+    if (pruned) this.#open.prune(pruned);
+  }
+
+  #extend(extension: BlockWithState): void {
+    const { forkChoice, history, pools, states, metrics } = this.#deps;
+    const { block, state } = extension;
+    const { head, finalized } = forkChoice;
+    const snapshot = this.#snapshots.rowFor(extension, forkChoice);
+    // A branch that arrives late is stored without its proofs in the slots that were pruned.
+    putExtension(this.#open.batch, extension, snapshot, history.hasProof(block.slot));
+    this.#open.stateBytes += extension.diff.length + (snapshot?.length ?? 0);
+    forkChoice.addBlock(block, state);
+    this.#deps.emit({ name: "blockAdded", detail: block });
+    const parent = forkChoice.tree.require(block.parentRoot);
+    metrics.countTransition(block.slot - parent.slot, block.attestations.length);
+    states.addPostState(state);
+    if (forkChoice.finalized.slot > finalized.slot) pools.dropWhere(forkChoice.isStale);
+    const { slot, root, parentRoot } = block;
+    this.#open.events.push({ name: "block", detail: { slot, root, parentRoot } });
+    this.#afterChange(head, finalized);
+  }
+
+  #afterChange(oldHead: BlockNode, oldFinalized: BlockNode): void {
+    const { forkChoice, metrics } = this.#deps;
+    const { head, finalized } = forkChoice;
+    const { events } = this.#open;
+    if (!head.descendsFrom(oldHead)) {
+      const fork = head.commonAncestor(oldHead);
+      const depth = oldHead.depth - fork.depth;
+      events.push({
+        name: "reorg",
+        detail: { from: refOf(oldHead), to: refOf(head), commonAncestor: refOf(fork), depth },
+      });
+      metrics.reorgs.inc();
+      metrics.reorgDepth.observe(depth);
+    }
+    if (head !== oldHead) events.push({ name: "head", detail: refOf(head) });
+    if (finalized !== oldFinalized) {
+      events.push({ name: "finalized", detail: refOf(finalized) });
+      metrics.countFinalization(oldFinalized.slot, finalized.slot);
+      this.#open.needsSync = true;
+    }
+    this.#prune();
+  }
+
+  #seal(): WriteGroup {
+    const { forkChoice, chainInfo, emit, metrics } = this.#deps;
+    const { tree } = forkChoice;
+    const group = this.#open;
+    const status = this.#status();
+    const history = this.#deps.history.snapshot();
+    const treeSnapshot = snapshotOfTree(forkChoice);
+    putCanonicalChanges(group.batch, tree.require(this.#sealed.head.root), forkChoice.head);
+    putVoteChanges(group.batch, forkChoice);
+    putStatus(group.batch, status, this.#sealed);
+    this.#putHeadStart(group.batch);
+    group.putTombstone();
+    const needsSync =
+      group.needsSync || (status.head.root !== this.#sealed.head.root && this.#deps.wantsSync());
+    this.#open = new OpenGroup();
+    this.#sealed = status;
+    return {
+      operations: group.batch.operations,
+      needsSync,
+      publish: (snapshot) => {
+        this.#deps.publish(
+          new CommitSnapshot(snapshot, status, history, treeSnapshot, chainInfo.anchorHistory),
+          needsSync,
+        );
+        metrics.countBatch(group.blocks, group.blockBytes);
+        for (const event of group.events) emit(event);
+        if (group.needsCompaction) void this.#compaction.run();
+      },
+    };
+  }
+
+  #putHeadStart(batch: WriteBatch): void {
+    const { headStart } = this.#deps.forkChoice;
+    if (headStart === this.#sealedHeadStart) return;
+    this.#sealedHeadStart = headStart;
+    if (headStart) batch.putMetadata("head_start", headStart.root);
+    else batch.delete(tables.metadata, "head_start");
+  }
+
+  #status(): ChainStatus {
+    const { forkChoice, history } = this.#deps;
+    return statusOf(forkChoice, forkChoice.tree.anchor, history);
+  }
+}

@@ -1,0 +1,82 @@
+import { MIB } from "../../../shared/constants.js";
+import { exactSlot } from "../../../shared/errors.js";
+import type { Logger } from "../../../shared/telemetry.js";
+import { asDirectSource, type ByteSource } from "../../../shared/wire/byte-source.js";
+import type { CommittedChain } from "../chain/reads/committed-chain.js";
+import type { BufferPool } from "../pool/buffer-pool.js";
+import type { SlabPool } from "../pool/slab-pool.js";
+import { fillSlabs, type ImportStop, type SlabShape } from "./fill-slabs.js";
+import type { ImportFailure, ImportOptions, ImportResult } from "./import-result.js";
+import type { Pipeline, PipelineOptions } from "./pipeline.js";
+import { type ChunkSource, ResponseReader } from "./response-reader.js";
+
+export interface IngestDeps {
+  readonly pipeline: Pipeline;
+  readonly buffers: BufferPool;
+  readonly slabs: SlabPool;
+  readonly slabShape: SlabShape;
+  /** For blocks that are fetched by root, which must not wait for a slab that a range holds. */
+  readonly lookupSlabs: SlabPool;
+  readonly committed: CommittedChain;
+  readonly logger: Logger;
+}
+
+/** Larger reads take fewer trips to the thread pool, and smaller ones less memory. */
+const READ_BYTES = 2 * MIB;
+
+function failureOf({ error, byteOffset, block }: ImportStop): ImportFailure {
+  return {
+    code: error.code,
+    message: error.message,
+    byteOffset,
+    ...exactSlot(block?.slot),
+    ...(block && { root: block.root }),
+  };
+}
+
+/** Imports the blocks of a response. `SingleBlocks` does the same for a live block. */
+export class Ingest {
+  readonly #deps: IngestDeps;
+  readonly #afterResponse: (() => Promise<void>)[] = [];
+
+  constructor(deps: IngestDeps) {
+    this.#deps = deps;
+  }
+
+  /** `follow` runs after each response, before its result is made. */
+  afterResponse(follow: () => Promise<void>): void {
+    this.#afterResponse.push(follow);
+  }
+
+  importResponse(source: ByteSource, options: ImportOptions): Promise<ImportResult> {
+    const reader = new ResponseReader(asDirectSource(source), {
+      bufferBytes: READ_BYTES,
+      take: (minBytes) => this.#deps.buffers.take(minBytes),
+      cutShortCode: "DECODE_ERROR",
+    });
+    return this.importChunks(reader, { signal: options.signal, onProgress: options.onProgress });
+  }
+
+  async importChunks(
+    source: ChunkSource,
+    { signal, onProgress, isLookup }: ImportOptions & { readonly isLookup?: boolean },
+  ): Promise<ImportResult> {
+    const { pipeline, slabs, slabShape, lookupSlabs, committed, logger } = this.#deps;
+    // A lookup's blocks are not held back to fill a slab. They yield to gossiped ones, which
+    // a hung verification therefore cannot delay.
+    const shape = isLookup ? { ...slabShape, slabBlocks: 1 } : slabShape;
+    const options: PipelineOptions = isLookup
+      ? { priority: "aggregate", slabs: lookupSlabs, slabsAhead: 1 }
+      : { priority: "background", slabs, slabsAhead: slabs.count };
+    const { progress, stop } = await pipeline
+      .run((allocator) => fillSlabs(source, shape, allocator), { ...options, signal, onProgress })
+      .finally(() => source.close());
+    for (const follow of this.#afterResponse) await follow();
+    const { head } = committed.latest.status;
+    const ending = stop ? `, then ${stop.error.code}` : "";
+    logger.debug(
+      `a response gave ${progress.imported} new and ${progress.backfilled} backfilled blocks${ending}; head ${head.slot}`,
+    );
+    return { ...progress, head, ...(stop && { failure: failureOf(stop) }) };
+  }
+}

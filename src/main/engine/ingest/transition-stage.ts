@@ -1,0 +1,202 @@
+// Stage 3, the only serial one. It trusts the roots that each block claims, which stage 4 checks.
+import { setImmediate } from "node:timers/promises";
+import { MAX_TURN_MS } from "../../../shared/async/event-loop.js";
+import { InFlight } from "../../../shared/async/in-flight.js";
+import { abortError } from "../../../shared/async/promises.js";
+import { type BlockRef, ROOT_BYTES, type Root, refOf } from "../../../shared/bytes.js";
+import type { ChainClock } from "../../../shared/clock.js";
+import { MIB } from "../../../shared/constants.js";
+import { isRejection, VerityError } from "../../../shared/errors.js";
+import { proofOf } from "../../../shared/ssz/block-bytes.js";
+import { type DecodedBlock, readRecord } from "../../../shared/tasks/slab-block-layout.js";
+import { applyBlock } from "../../../shared/transition/apply-block.js";
+import {
+  checkAdmission,
+  checkSigners,
+  unknownParent,
+} from "../../../shared/transition/block-checks.js";
+import { encodeDiff, type PostState } from "../../../shared/transition/post-state.js";
+import type { ChainInfo } from "../chain/chain-info.js";
+import type { StoredHistory } from "../chain/history/stored-history.js";
+import type { PostStates } from "../chain/reads/state-cache.js";
+import { isSnapshotDue } from "../chain/state-snapshots.js";
+import type { BlockWithoutState, BlockWithState } from "../chain/writes/block-rows.js";
+import type { BlockTree } from "../fork-choice/block-tree.js";
+import type { Metrics } from "../metrics.js";
+import type { FilledSlab, ImportStop } from "./fill-slabs.js";
+
+/** The transition refused it, but a bad proof comes first in the protocol's order. */
+interface FailedTransition {
+  readonly kind: "rejected";
+  readonly block: DecodedBlock;
+  readonly error: VerityError;
+}
+
+/** A block that has passed all but the checks of its proof and its state root. */
+export type StagedBlock = BlockWithState | BlockWithoutState | FailedTransition;
+
+/** Consecutive blocks of one slab, each with its chunk, after their state transition. */
+export interface StagedBatch extends FilledSlab {
+  readonly blocks: readonly StagedBlock[];
+  /** No later batch uses the slab. */
+  readonly endsSlab: boolean;
+}
+
+/** What the transition reads of the chain. */
+export interface TransitionChain {
+  readonly clock: ChainClock;
+  readonly chainInfo: ChainInfo;
+  readonly tree: BlockTree;
+  readonly history: StoredHistory;
+  readonly states: PostStates;
+}
+
+interface TransitionOptions {
+  readonly signal: AbortSignal;
+  readonly onDecoded: ((block: BlockRef) => void) | undefined;
+}
+
+/** Limits the diffs, snapshots and rebuilt parent states of one batch, which can be far larger than its blocks. */
+const MAX_BATCH_STATE_BYTES = 2 * MIB;
+
+/** Runs the state transition of each block in order, without waiting for the parent's root check. */
+export class TransitionStage {
+  readonly #chain: TransitionChain;
+  readonly #metrics: Metrics;
+  readonly #options: TransitionOptions;
+  /** The post-states of blocks that are staged but not yet with the writer. */
+  readonly #staged = new Map<Root, PostState>();
+  readonly #batches = new InFlight("batches");
+
+  constructor(chain: TransitionChain, metrics: Metrics, options: TransitionOptions) {
+    this.#chain = chain;
+    this.#metrics = metrics;
+    this.#options = options;
+  }
+
+  /** Yields one batch for each slab, or several if one would take too much time or memory. */
+  async *run(slabs: AsyncIterable<FilledSlab>): AsyncGenerator<StagedBatch> {
+    for await (let rest of slabs) {
+      for (;;) {
+        // Gossip gets a turn before each batch.
+        await setImmediate();
+        const batch = await this.#batches.run(() => this.#stageBatch(rest));
+        yield batch;
+        if (batch.stop) return;
+        if (batch.endsSlab) break;
+        rest = { ...rest, chunks: rest.chunks.slice(batch.chunks.length) };
+      }
+    }
+  }
+
+  /** The writer has the block, and the state cache its post-state. */
+  forget(root: Root): void {
+    this.#staged.delete(root);
+  }
+
+  /** Waits for a batch that is rebuilding a parent's state. */
+  drain(): Promise<void> {
+    return this.#batches.drain();
+  }
+
+  async #stageBatch({ slab, chunks, stop }: FilledSlab): Promise<StagedBatch> {
+    const { signal, onDecoded } = this.#options;
+    const startedMs = performance.now();
+    const blocks: StagedBlock[] = [];
+    const partial = (stop?: ImportStop): StagedBatch => ({
+      slab,
+      blocks,
+      chunks: chunks.slice(0, blocks.length),
+      endsSlab: false,
+      stop,
+    });
+    let stateBytes = 0;
+    let transitions = 0;
+    try {
+      for (const { recordAt, byteOffset } of chunks) {
+        if (signal.aborted) return partial({ error: abortError(signal), byteOffset });
+        const isLate = blocks.length > 0 && performance.now() - startedMs >= MAX_TURN_MS;
+        if (isLate || stateBytes >= MAX_BATCH_STATE_BYTES) return partial();
+        const block = readRecord(slab, recordAt);
+        try {
+          onDecoded?.(block);
+          const staging = this.#stage(block);
+          const staged = staging instanceof Promise ? await staging : staging;
+          blocks.push(staged);
+          if (staged.kind === "rejected")
+            return partial({ error: staged.error, byteOffset, block: refOf(block) });
+          if (staged.kind !== "extension") continue;
+          stateBytes += staged.diff.length + staged.snapshotBytes;
+          // A parent that had to be rebuilt shares its history with no other state.
+          if (staging instanceof Promise) stateBytes += staged.state.history.sizeBytes;
+          transitions++;
+        } catch (error) {
+          if (!(error instanceof VerityError)) throw error;
+          return partial({ error, byteOffset, block: refOf(block) });
+        }
+      }
+      return { slab, blocks, chunks, endsSlab: true, stop };
+    } finally {
+      const elapsedMs = performance.now() - startedMs;
+      this.#metrics.addStageTime("transition", elapsedMs);
+      this.#metrics.observeEach("transitionSeconds", transitions, elapsedMs);
+    }
+  }
+
+  /** Returns a promise only when the parent's state has to be rebuilt first. */
+  #stage(block: DecodedBlock): StagedBlock | Promise<StagedBlock> {
+    const { tree, states } = this.#chain;
+    const earlier = block.slot <= tree.anchor.slot ? this.#stageUpToAnchor(block) : undefined;
+    if (earlier) return earlier;
+    // Nearly every new block is above all stored ones, and a large tree is slow to search.
+    const isStored = block.slot <= tree.highestSlot && tree.has(block.root);
+    if (isStored || this.#staged.has(block.root)) return { kind: "known", block };
+
+    const { parentRoot } = block;
+    const parentState = this.#staged.get(parentRoot) ?? states.cached(parentRoot);
+    if (parentState) {
+      this.#admit(block, parentState.slot);
+      return this.#extend(parentState, block);
+    }
+    const parent = tree.get(parentRoot);
+    if (!parent) throw unknownParent(parentRoot);
+    this.#admit(block, parent.slot);
+    return states.load(parent).then((state) => this.#extend(state, block));
+  }
+
+  /** A block of the anchor's history has no state here, so its root stands in for the transition. */
+  #stageUpToAnchor(block: DecodedBlock): BlockWithoutState | undefined {
+    const { tree, history, chainInfo } = this.#chain;
+    const need = history.needOf(block);
+    if (need === "foreign") return undefined;
+    if (need === "held") return { kind: "known", block };
+    if (need === "expired") return { kind: "expired", block };
+    // An empty proof is a peer's way to say that it has none, so the real one is still wanted.
+    if (proofOf(block.aggregate).length === 0)
+      return { kind: block.root === tree.anchor.root ? "known" : "expired", block };
+    checkSigners(block, chainInfo.validatorCount);
+    return { kind: "backfill", block };
+  }
+
+  #admit(block: DecodedBlock, parentSlot: number): void {
+    const { chainInfo, clock } = this.#chain;
+    checkAdmission(block, parentSlot, chainInfo.validatorCount, clock.slot());
+  }
+
+  #extend(parent: PostState, block: DecodedBlock): StagedBlock {
+    let state: PostState;
+    try {
+      state = applyBlock(parent, block);
+    } catch (error) {
+      if (isRejection(error)) return { kind: "rejected", block, error };
+      throw error;
+    }
+    const diff = encodeDiff(state, block.parentRoot);
+    // The writer makes the snapshot, as only it knows what the blocks ahead of this one finalize.
+    const snapshotBytes = isSnapshotDue(parent.slot, block.slot)
+      ? block.slot * ROOT_BYTES + this.#chain.chainInfo.constants.validators.length + diff.length
+      : 0;
+    this.#staged.set(block.root, state);
+    return { kind: "extension", block, state, diff, snapshotBytes };
+  }
+}

@@ -1,0 +1,114 @@
+import { abortable, linkAbort } from "../../../shared/async/promises.js";
+import { type BlockRef, parseRoot, type Root } from "../../../shared/bytes.js";
+import { present, requireInteger, VerityError } from "../../../shared/errors.js";
+import { type ChunkDeps, type ChunkPage, readChunks } from "../chain/reads/block-chunks.js";
+import { streamBlocks } from "../chain/reads/block-stream.js";
+import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
+import type { CommittedChain } from "../chain/reads/committed-chain.js";
+import type { BlockNode } from "../fork-choice/block-tree.js";
+import { type MaintenanceOptions, trackProgress } from "./progress.js";
+
+/** Which slots to export, both ends included. */
+export interface ExportOptions extends MaintenanceOptions {
+  /** By default, the lowest slot from which all proofs up to `to` are held. */
+  readonly from?: number | undefined;
+  /** By default, the tip's. */
+  readonly to?: number | undefined;
+  /** Exports this block and its ancestors, on whichever branch, in place of the head and its ancestors. */
+  readonly tip?: Root | undefined;
+}
+
+/** What an export wrote. */
+export interface ExportResult {
+  /** The first slot. */
+  readonly from: number;
+  /** The last slot, which is never past the tip's. */
+  readonly to: number;
+  /** How many blocks lie between them. */
+  readonly blocks: number;
+  /** The length of the response. */
+  readonly bytes: number;
+}
+
+export interface ExportDeps {
+  readonly committed: CommittedChain;
+  readonly chunks: ChunkDeps;
+}
+
+export type ResponseWriter = (response: AsyncIterable<Uint8Array>) => Promise<void>;
+
+/** How long a stopped export waits for its writer, which may have a partial file to remove. */
+const CLEAN_UP_MS = 1000;
+const MAX_RUNS_NAMED = 8;
+
+function proofNotStored({ history }: CommitSnapshot, slot: number): VerityError {
+  const named = history.proofRuns
+    .slice(-MAX_RUNS_NAMED)
+    .map(({ from, to }) =>
+      Number.isFinite(to) ? `for slots ${from} to ${to - 1}` : `from slot ${from}`,
+    );
+  const others = history.proofRuns.length > named.length ? ", among others" : "";
+  const message = `the proof of slot ${slot} is not stored; proofs are held ${named.join(" and ")}${others}`;
+  return new VerityError("RESOURCE_UNAVAILABLE", message, { slot });
+}
+
+/** The blocks of the tip's branch in these slots. It throws unless all their proofs are stored. */
+async function selectBlocks(
+  commit: CommitSnapshot,
+  tip: BlockNode,
+  from: number,
+  to: number,
+): Promise<BlockRef[]> {
+  const { history, status } = commit;
+  // Genesis has no proof, and is never sent.
+  const first = Math.max(1, from);
+  const fork = tip.commonAncestor(present(commit.node(status.head.root), "the head"));
+  const lastCanonical = Math.min(to, fork.slot);
+  const aside = tip.atOrBefore(to)?.ancestorsAbove(Math.max(fork.slot, first - 1)) ?? [];
+  const requireProofs = (blocks: readonly BlockRef[]): void => {
+    const lacking = blocks.find(({ slot }) => !history.hasProof(slot));
+    if (lacking) throw proofNotStored(commit, lacking.slot);
+  };
+  for await (const page of commit.ancestryInPages(first, lastCanonical)) requireProofs(page);
+  requireProofs(aside.reverse());
+  return (await commit.canonicalBlocks(first, lastCanonical)).concat(aside);
+}
+
+/** Writes one branch's blocks in a range of slots, both ends included, as one response. */
+export async function exportBlocks(
+  deps: ExportDeps,
+  commit: CommitSnapshot,
+  write: ResponseWriter,
+  options: ExportOptions,
+): Promise<ExportResult> {
+  const { history, status } = commit;
+  const tip = commit.node(parseRoot(options.tip ?? status.head.root));
+  if (!tip)
+    throw new VerityError("NOT_FOUND", `no block with a state is stored for ${options.tip}`);
+  const last = Math.min(requireInteger("to", options.to ?? tip.slot), tip.slot);
+  const from = requireInteger("from", options.from ?? history.proofRunAt(last)?.from ?? 0);
+  const blocks = await selectBlocks(commit, tip, from, last);
+
+  const advance = trackProgress(blocks.length, options);
+  // However the export ends, its pages go back to the pool and no more are read.
+  const ended = new AbortController();
+  const unlinkAbort = linkAbort(ended, options.signal);
+  const readPage = (page: readonly BlockRef[]): Promise<ChunkPage> =>
+    deps.committed.read(() => readChunks(deps.chunks, commit, page, false), commit);
+  let bytes = 0;
+  async function* chunks(): AsyncGenerator<Uint8Array> {
+    for await (const chunk of streamBlocks(readPage, blocks, { signal: ended.signal })) {
+      advance("blocks", 1);
+      bytes += chunk.length;
+      yield chunk;
+    }
+  }
+  try {
+    await abortable(write(chunks()), ended.signal, { graceMs: CLEAN_UP_MS });
+  } finally {
+    unlinkAbort();
+    ended.abort();
+  }
+  const to = Math.min(options.to ?? Number.POSITIVE_INFINITY, Math.max(from, tip.slot));
+  return { from, to, blocks: blocks.length, bytes };
+}

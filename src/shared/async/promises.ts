@@ -1,0 +1,108 @@
+import { VerityError } from "../errors.js";
+
+export interface Deferred<T> {
+  readonly promise: Promise<T>;
+  resolve(value: T): void;
+  reject(error: unknown): void;
+}
+
+export const ignore = (): void => {};
+
+/** A promise settled from outside. It may reject with nobody waiting for it. */
+export function deferred<T = void>(): Deferred<T> {
+  let resolve: (value: T) => void = ignore;
+  let reject: (error: unknown) => void = ignore;
+  const promise = new Promise<T>((onValue, onError) => {
+    resolve = onValue;
+    reject = onError;
+  });
+  promise.catch(ignore);
+  return { promise, resolve, reject };
+}
+
+export function abortError(signal: AbortSignal): VerityError {
+  const { reason } = signal;
+  return reason instanceof VerityError ? reason : new VerityError("ABORTED", "stopped on request");
+}
+
+/** Stops waiting for `promise` when `signal` aborts, or `graceMs` later. The work behind it goes on. */
+export function abortable<T>(
+  promise: Promise<T>,
+  signal: AbortSignal,
+  { graceMs = 0 } = {},
+): Promise<T> {
+  return new Promise((resolve, reject) => {
+    let timer: NodeJS.Timeout | undefined;
+    const onAbort = (): void => {
+      if (graceMs > 0) timer = setTimeout(reject, graceMs, abortError(signal));
+      else reject(abortError(signal));
+    };
+    if (signal.aborted) onAbort();
+    else signal.addEventListener("abort", onAbort, { once: true });
+    Promise.resolve(promise)
+      .then(resolve, reject)
+      .finally(() => {
+        clearTimeout(timer);
+        signal.removeEventListener("abort", onAbort);
+      });
+  });
+}
+
+/** Rejects with the reason of `signal` once it aborts. */
+export const untilAborted = (signal: AbortSignal): Promise<never> =>
+  abortable(new Promise(ignore), signal);
+
+/** Aborts `controller` along with any of `signals`, until the returned function is called. */
+export function linkAbort(
+  controller: AbortController,
+  ...signals: (AbortSignal | undefined)[]
+): () => void {
+  const unlink = signals.map((signal) => {
+    if (!signal) return ignore;
+    const onAbort = (): void => controller.abort(abortError(signal));
+    if (signal.aborted) onAbort();
+    else signal.addEventListener("abort", onAbort, { once: true });
+    return () => signal.removeEventListener("abort", onAbort);
+  });
+  return () => {
+    for (const stop of unlink) stop();
+  };
+}
+
+/** Runs a job, such as an fsync, one at a time. A run under way may have missed what a caller did, so callers share the next. */
+export class SharedRun {
+  readonly #job: () => Promise<void>;
+  #running: Promise<void> = Promise.resolve();
+  #queued: Promise<void> | undefined;
+
+  constructor(job: () => Promise<void>) {
+    this.#job = job;
+  }
+
+  /** Once a run has failed, all later ones do. */
+  run(): Promise<void> {
+    this.#queued ??= this.#running.then(() => {
+      this.#queued = undefined;
+      this.#running = this.#job();
+      return this.#running;
+    });
+    return this.#queued;
+  }
+
+  async idle(): Promise<void> {
+    await (this.#queued ?? this.#running).catch(ignore);
+  }
+}
+
+/** The result of `work`. If that fails, `resource` is closed first. */
+export async function closeOnFailure<T>(
+  resource: { close(): unknown },
+  work: Promise<T>,
+): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    await resource.close();
+    throw error;
+  }
+}

@@ -1,6 +1,0 @@
-/** Ascending numbers with their runs joined, such as `["0-5", "7"]`. */
-export function runsOf(numbers: readonly number[]): string[] {
-  const firsts = numbers.filter((value, at) => numbers[at - 1] !== value - 1);
-  const lasts = numbers.filter((value, at) => numbers[at + 1] !== value + 1);
-  return firsts.map((first, at) => (first === lasts[at] ? `${first}` : `${first}-${lasts[at]}`));
-}
