@@ -36,7 +36,8 @@ db.on("head", ({ slot }) => {
 });
 console.log("Signatures and proofs are stand-ins; nothing is verified.");
 try {
-  const [validators, signer] = [[0, 1, 2, 3], standInSigner(db.scheme)];
+  const validators = [0, 1, 2, 3];
+  const signer = standInSigner(db.scheme);
   await runValidators(db, transport, {
     validators,
     signer,

@@ -66,7 +66,8 @@ function importer(
       const writtenBefore = bytesWritten();
       const lap = await withBuild(build, { datadir, genesis, serveAllProofs: true }, async (db) => {
         const delay = monitorEventLoopDelay({ resolution: 1 });
-        const [threadMs, processMs] = [threadCpuMs(), processCpuMs()];
+        const threadMs = threadCpuMs();
+        const processMs = processCpuMs();
         delay.enable();
         const elapsedMs = await timeImport(db, pieces);
         delay.disable();

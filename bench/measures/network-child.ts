@@ -73,7 +73,8 @@ answerParent({
   cpu: cpuByThreadMs,
 
   async serve(): Promise<string> {
-    const [db, { readResponseFile }] = [await open(), await loadLibrary(build)];
+    const db = await open();
+    const { readResponseFile } = await loadLibrary(build);
     for (const file of files) await db.importResponse(readResponseFile(file));
     await db.flush();
     const { startNetwork } = await loadNetwork(build);
@@ -82,13 +83,15 @@ answerParent({
 
   /** Timed from the moment that it listens, so the dial and the Status count against it. */
   async sync(): Promise<SyncReport> {
-    const [db, { startNetwork }] = [await open(), await loadNetwork(build)];
+    const db = await open();
+    const { startNetwork } = await loadNetwork(build);
     const arrived = deferred();
     db.on("head", ({ slot }) => slot === job.blocks && arrived.resolve());
     await startNetwork(db, { listen: LOOPBACK, bootnodes: [address] });
     const delay = monitorEventLoopDelay({ resolution: SAMPLE_MS });
     delay.enable();
-    const [startedMs, before] = [performance.now(), cpuByThreadMs()];
+    const startedMs = performance.now();
+    const before = cpuByThreadMs();
     await arrived.promise;
     await db.flush();
     return {

@@ -88,7 +88,8 @@ export const network: Measure = async (context) => {
     },
     ...ENDS.map((end) => {
       const cpu = notes.series(end, "µs/block");
-      const [ours, release] = [cpu[`${OURS}, main thread`], cpu[`${RELEASE}, main thread`]];
+      const ours = cpu[`${OURS}, main thread`];
+      const release = cpu[`${RELEASE}, main thread`];
       const figures = [
         ...ratioIfRun(ours, release, { atMost: 0.4 }),
         ...(ours ? [rateAllowedBy(ours)] : []),

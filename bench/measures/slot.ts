@@ -26,17 +26,16 @@ export const liveSlot: Measure = async (context) => {
   async function follow(publisher: Ask, follower: Ask): Promise<number> {
     await Promise.all([publisher("mesh"), follower("mesh")]);
     for (let slot = 1; slot <= slots; slot++) {
-      const [before, slotEnd] = [await follower<CpuByThread>("cpu"), sleep(SLOT_MS)];
+      const before = await follower<CpuByThread>("cpu");
+      const slotEnd = sleep(SLOT_MS);
       await publisher("publish block");
       await sleep(INTERVAL_MS);
       await publisher("publish votes");
       await slotEnd;
       await follower("hear");
       if (slot === 1) continue;
-      const [theirsMs, oursMs] = [
-        await publisher<number>("head time"),
-        await follower<number>("head time"),
-      ];
+      const theirsMs = await publisher<number>("head time");
+      const oursMs = await follower<number>("head time");
       notes.add("head", "after the peer's", oursMs - theirsMs);
       const cpu = Object.entries(cpuSince(before, await follower("cpu")));
       const allMs = cpu.reduce((sum, [, ms]) => sum + ms, 0);

@@ -28,7 +28,8 @@ interface Chain extends ServedChain {
 /** Returns the first so many blocks of one chain, held as wire bytes. */
 function chainsUpTo(context: Context, most: number): (blocks: number) => Chain {
   const { genesis, blocks: all } = fullSizeChain(context, most);
-  const [heads, chunks]: [BlockRef[], Buffer[]] = [[], []];
+  const heads: BlockRef[] = [];
+  const chunks: Buffer[] = [];
   for (const block of all()) {
     heads.push(refOf(block));
     chunks.push(encodeChunk(RESPONSE_CODES.SUCCESS, block.ssz));
@@ -88,7 +89,8 @@ async function peakMemory(context: Context, chain: Chain): Promise<Findings> {
 export const sync: Measure = async (context) => {
   const { onePeerBlocks, syncBlocks } = context.sizes;
   const chainOf = chainsUpTo(context, syncBlocks);
-  const [short, long] = [chainOf(onePeerBlocks), chainOf(syncBlocks)];
+  const short = chainOf(onePeerBlocks);
+  const long = chainOf(syncBlocks);
   const compare = async (
     { head }: Chain,
     atLeast: number,
@@ -96,7 +98,8 @@ export const sync: Measure = async (context) => {
     contestants: Record<string, Contestant>,
   ): Promise<Findings> => {
     const series = Object.values(await race(contestants, rounds, blocksPerSecond(head.slot)));
-    const [ours, reference] = [present(series[0], "a series"), present(series[1], "a series")];
+    const ours = present(series[0], "a series");
+    const reference = present(series[1], "a series");
     const figures = [ratio(ours, reference, { atLeast })];
     return { title: `Sync of ${head.slot} blocks`, series, figures };
   };

@@ -72,7 +72,7 @@ export class RowMaker {
     const batch = this.#batch;
     const { head, justified, finalized, known } = this.chain;
     const joining: ReferenceBlock[] = [];
-    for (let [from, to] = [this.#writtenHead, head]; from !== to; ) {
+    for (let from = this.#writtenHead, to = head; from !== to; ) {
       if (from.parent && from.slot >= to.slot) {
         batch.delete(tables.canonical, from.slot);
         from = from.parent;

@@ -93,7 +93,8 @@ function processAttestations(
 
   for (const { aggregationBits, data } of attestations) {
     const { source, target, head } = data;
-    const [sourceSlot, targetSlot] = [Number(source.slot), Number(target.slot)];
+    const sourceSlot = Number(source.slot);
+    const targetSlot = Number(target.slot);
     if (!isJustified(source) || isJustified(target) || ![source, target, head].every(isOnChain))
       continue;
     if (targetSlot <= sourceSlot || !isJustifiable(targetSlot - finalizedSlot)) continue;

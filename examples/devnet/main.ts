@@ -30,7 +30,9 @@ const { values: flags } = parseArgs({
     "slot-ms": { type: "string", default: "4000" },
   },
 });
-const [keep, scheme, slotMs] = [flags.keep, flags.scheme as SchemeName, Number(flags["slot-ms"])];
+const keep = flags.keep;
+const scheme = flags.scheme as SchemeName;
+const slotMs = Number(flags["slot-ms"]);
 
 /** Shows the follower's lines, and returns whether it ended as it should. */
 async function watchFollower(folder: string, signal: AbortSignal): Promise<boolean> {

@@ -22,7 +22,8 @@ function countNewVoters(store: LocalStore, { slot, voters }: ModuleVote): void {
   const counted = new Uint8Array(Math.max(earlier.length, (Math.max(...voters) >> 3) + 1));
   counted.set(earlier);
   for (const voter of voters) {
-    const [byte, bit] = [counted[voter >> 3] ?? 0, 1 << (voter & 7)];
+    const byte = counted[voter >> 3] ?? 0;
+    const bit = 1 << (voter & 7);
     if ((byte & bit) === 0) count(store, `votes/${voter}`);
     counted[voter >> 3] = byte | bit;
   }

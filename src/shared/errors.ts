@@ -1,5 +1,5 @@
 /** Spelled as the protocol spells them. */
-export const REJECTION_REASONS = [
+const REJECTION_REASONS = [
   "ANCHOR_STATE_ROOT_MISMATCH",
   "ATTESTATION_SLOT_BEFORE_HEAD",
   "ATTESTATION_TOO_FAR_IN_FUTURE",
@@ -45,7 +45,7 @@ export type RejectionReason = (typeof REJECTION_REASONS)[number];
 export type PeerErrorCode = "INVALID_REQUEST" | "SERVER_ERROR" | "RESOURCE_UNAVAILABLE";
 
 /** The codes of errors that are the fault of the database, and not of its input. */
-export const DATABASE_ERRORS = [
+const DATABASE_ERRORS = [
   "DATABASE_CHANGED",
   "DATABASE_CORRUPT",
   "DATABASE_EXISTS",

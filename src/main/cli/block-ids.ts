@@ -35,7 +35,7 @@ export function isBlockIdText(text: string): boolean {
   }
 }
 
-export async function resolveBlockId(db: Database, text: string): Promise<BlockId> {
+async function resolveBlockId(db: Database, text: string): Promise<BlockId> {
   if (!SHORT_ROOT.test(text)) return parseBlockId(text);
   const backfilled = await db.getCanonicalBlocks(0, db.status().anchor.slot);
   const roots = new Set(

@@ -44,7 +44,8 @@ function describeSilent(facts: Facts, anchorSlot: number): string {
   if (facts.toSlot - anchorSlot < SILENT_SLOTS)
     return `No vote seen yet, which is usual this early: ${listValidators(silent)}.`;
   const slots = silent.map(({ lastVoteSlot }) => lastVoteSlot ?? anchorSlot);
-  const [first, last] = [Math.min(...slots), Math.max(...slots)];
+  const first = Math.min(...slots);
+  const last = Math.max(...slots);
   const since = `slot ${last}${last - first >= SILENT_SLOTS ? " or earlier" : ""}`;
   return `Silent since ${since}: ${listValidators(silent)}.`;
 }

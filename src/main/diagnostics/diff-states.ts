@@ -84,7 +84,8 @@ class Comparison {
   #compareList(path: string, list: ListPair): void {
     const [a, b] = list.lengths;
     if (a !== b) this.differences.push({ path: `${path}.length`, a: `${a}`, b: `${b}` });
-    const [shared, longest] = [Math.min(a, b), Math.max(a, b)];
+    const shared = Math.min(a, b);
+    const longest = Math.max(a, b);
     let count = 0;
     for (let from = 0; from < longest; from += ITEMS_PER_STRETCH) {
       const to = Math.min(from + ITEMS_PER_STRETCH, longest);
@@ -121,7 +122,8 @@ class Comparison {
     return {
       lengths: [bitCount(a), bitCount(b)],
       isSameStretch(from, to) {
-        const [start, end] = [from / 8, Math.ceil(to / 8)];
+        const start = from / 8;
+        const end = Math.ceil(to / 8);
         return a.compare(b, start, end, start, end) === 0;
       },
       isSameItem: (index) => hasBit(a, index) === hasBit(b, index),
@@ -165,8 +167,10 @@ export function diffStates(
   b: Uint8Array,
   { limit = ITEMS_PER_LIST }: { readonly limit?: number } = {},
 ): StateComparison {
-  const [inA, inB] = [splitState(a), splitState(b)];
-  const [scheme, other] = [schemeOfRegistry(inA.validators), schemeOfRegistry(inB.validators)];
+  const inA = splitState(a);
+  const inB = splitState(b);
+  const scheme = schemeOfRegistry(inA.validators);
+  const other = schemeOfRegistry(inB.validators);
   const comparison = new Comparison([inA, inB], requireInteger("limit", limit, 1, 2 ** 16));
   // Such states are of two chains, and their registries cannot be compared key by key.
   if (scheme !== other) {

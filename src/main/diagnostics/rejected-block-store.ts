@@ -57,7 +57,8 @@ async function parseRecord(json: Buffer): Promise<RejectionRecord> {
   // Loaded here, as most databases never reject a block.
   const { z } = await import("zod");
   const root = z.templateLiteral(["0x", z.string().regex(/^[0-9a-f]{64}$/)]).nullable();
-  const [number, text] = [z.number().nullable(), z.string().nullable()];
+  const number = z.number().nullable();
+  const text = z.string().nullable();
   const record = z.object({
     time: z.iso.datetime(),
     slot: number,

@@ -123,7 +123,8 @@ export function reportValidators(
   const validators = seen.latest.map((vote, index): ValidatorActivity => {
     const { status, lastVoteSlot, head, target, onChain } = present(latest.get(vote), "a vote");
     const { proposed, missed, orphaned } = present(proposals[index], "a validator");
-    const [node = null, marks = ""] = [names[index], recentVotes[index]];
+    const node = names[index] ?? null;
+    const marks = recentVotes[index] ?? "";
     return {
       index,
       node,

@@ -22,7 +22,8 @@ export function tallyTargets(
   const inBlocks = new Map(head.tallies.map(({ root, voters }) => [root, voters]));
   const targets = new Map<string, BlockRef & { votes: number; votesInBlocks: number }>();
   for (const [root, voters] of inBlocks) {
-    const [block, votes] = [commit.node(root), countSetBits(voters)];
+    const block = commit.node(root);
+    const votes = countSetBits(voters);
     if (block) targets.set(root, { ...refOf(block), votes, votesInBlocks: votes });
   }
 

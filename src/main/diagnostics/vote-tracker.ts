@@ -61,7 +61,8 @@ export class VoteTracker {
     const { forkChoice, lastCommit, committed } = this.#deps;
     return this.#reads(async () => {
       await this.#load();
-      const [uncounted, blockCount] = [this.#addCountedVotes(), forkChoice.tree.size];
+      const uncounted = this.#addCountedVotes();
+      const blockCount = forkChoice.tree.size;
       // Fork choice runs ahead of what is committed. If the writer stops, reads go on without it.
       await lastCommit().catch(ignore);
       return committed.read(async (commit) => {

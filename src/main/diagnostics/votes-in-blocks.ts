@@ -20,7 +20,8 @@ async function lastFinalizingSlot(
   head: BlockNode,
 ): Promise<number> {
   if (status.finalized.root === status.anchor.root) return status.anchor.slot;
-  let [low, high] = [1, head.depth];
+  let low = 1;
+  let high = head.depth;
   while (low < high) {
     const middle = (low + high) >> 1;
     const diff = await reader.require(tables.diffs, head.atDepth(middle).root);

@@ -73,7 +73,8 @@ export function createModuleRoutes(modules: Modules): Hono<NodeEnv> {
 
   /** Reads the view that the request names, or else the newest commit. */
   async function inView<T>(c: Context, read: (view: ModuleView) => Promise<T>): Promise<T> {
-    const [name = "", id] = [c.req.param("name"), c.req.query("view")];
+    const name = c.req.param("name") ?? "";
+    const id = c.req.query("view");
     if (id !== undefined) {
       const view = held.get(id);
       if (view?.status.name !== name) throw expired();

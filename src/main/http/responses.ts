@@ -7,7 +7,7 @@ import pLimit from "p-limit";
 import { asBuffer } from "../../shared/bytes.js";
 import { joinTexts, sszToJson } from "../../shared/ssz/json.js";
 
-export const JSON_TYPE = "application/json";
+const JSON_TYPE = "application/json";
 
 /** Gathers a long text in pieces, and lets blocks and ticks have the thread between them. */
 export async function gather(texts: Iterable<string>): Promise<Buffer[]> {

@@ -27,7 +27,7 @@ function* jsonOf(blocks: readonly WeightedBlock[], rest: object): Generator<stri
   yield `],${JSON.stringify(rest).slice(1)}`;
 }
 
-export async function forkChoiceJson(db: Database): Promise<Buffer[]> {
+async function forkChoiceJson(db: Database): Promise<Buffer[]> {
   const view = db.openView();
   const { head, justified, finalized, safeTarget } = view.status();
   const blocks = await view.getForkChoiceTree().finally(() => view.close());

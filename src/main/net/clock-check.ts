@@ -20,7 +20,8 @@ export class ClockCheck {
 
   /** For people, while the clock seems to be off. */
   get problem(): string | undefined {
-    const [least, most] = [Math.min(...this.#samplesMs), Math.max(...this.#samplesMs)];
+    const least = Math.min(...this.#samplesMs);
+    const most = Math.max(...this.#samplesMs);
     // Old blocks that are sent together say nothing of the clock.
     const isSteady = this.#samplesMs.length === SAMPLES && most - least < this.#db.slotMs;
     const offMs = Math.max(least, -most);
@@ -39,7 +40,8 @@ export class ClockCheck {
   /** Counts only stored blocks, or, for one too early to store, a listed peer's report of it. */
   async reported(root: Root, isListed: boolean): Promise<void> {
     const isStored = this.#delaysMs.has(root) && (await this.#db.getHeader(root));
-    const [delayMs = Number.NaN, known] = [this.#delaysMs.get(root), this.problem];
+    const delayMs = this.#delaysMs.get(root) ?? Number.NaN;
+    const known = this.problem;
     if (Number.isNaN(delayMs) || !(isStored || (isListed && delayMs < 0))) return;
     this.#delaysMs.set(root, Number.NaN);
     this.#samplesMs = [...this.#samplesMs.slice(1 - SAMPLES), delayMs];

@@ -39,7 +39,8 @@ export class NetworkThread {
     config: messages.NodeConfig,
     listener: ThreadListener,
   ): Promise<messages.NodeIdentity> {
-    const [identity, { signal }] = [await this.#spawn(config, listener), this.#closing];
+    const identity = await this.#spawn(config, listener);
+    const { signal } = this.#closing;
     // Peers know this node by its port, also if that was picked for it.
     const port = /\/udp\/\d+/.exec(identity.addresses[0] ?? "")?.[0] ?? "/udp/0";
     const listen = config.listen.replace("/udp/0/", `${port}/`);
@@ -74,7 +75,8 @@ export class NetworkThread {
     request: Uint8Array,
     signal = AbortSignal.timeout(RESPONSE_TIMEOUT_MS),
   ): ReturnType<typeof withPieces> {
-    const [thread, id] = [this.#running(), ++this.#lastResponse];
+    const thread = this.#running();
+    const id = ++this.#lastResponse;
     signal.throwIfAborted();
     // If one of these fails the thread is gone, which a read then says.
     thread.call((api) => api.request(id, peer, kind, transferCopy(request))).catch(ignore);

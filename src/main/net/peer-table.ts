@@ -142,7 +142,8 @@ export class PeerTable {
 
   /** Other clients forward gossip before they check it, so its sender is seldom its author. */
   countInvalid(peer: PeerRecord, kind: string, { code, message = "" }: Partial<Fault>): void {
-    const [{ score }, nowMs] = [peer, performance.now()];
+    const { score } = peer;
+    const nowMs = performance.now();
     this.#metrics.invalid.inc({ kind });
     if (!code || nowMs - peer.invalidAtMs < INVALID_GOSSIP.everyMs || score.isBanned) return;
     const delivers = peer.isListed && nowMs - peer.deliveredMs < DELIVERS_SLOTS * this.#db.slotMs;

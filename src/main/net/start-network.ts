@@ -88,9 +88,11 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
   const { keepSignatures: keepSignature = true, trustGossip } = options;
   const config = await resolveNetworkOptions(options, db.attestationCommitteeCount);
   db.checkHealth();
-  const [thread, stop] = [new NetworkThread(db), new AbortController()];
+  const thread = new NetworkThread(db);
+  const stop = new AbortController();
   const metrics: NetworkMetrics = new NetworkMetrics(config.subnets, () => peers.connected, thread);
-  const [peers, closing] = [new PeerTable(db, thread, metrics), stop.signal];
+  const peers = new PeerTable(db, thread, metrics);
+  const closing = stop.signal;
   const net: NetworkContext = {
     db,
     closing,

@@ -12,7 +12,9 @@ import { storeReports } from "./peer-reports.js";
 const MIN_ASK_MS = 50;
 
 async function record(net: NetworkContext, peer: PeerRecord, status: PeerStatus): Promise<void> {
-  const [{ db, peers, sync }, { connection }, { root }] = [net, peer, status.head];
+  const { db, peers, sync } = net;
+  const { connection } = peer;
+  const { root } = status.head;
   if (!peers.trusted.includes(peer)) return peers.update(peer, connection && { status });
   // This comes before a sync learns of the head, so that a backfill need not stop for it.
   if (net.needsVouching) await fetchReportedHead(net, peer, status);
@@ -28,7 +30,8 @@ async function record(net: NetworkContext, peer: PeerRecord, status: PeerStatus)
 
 /** Peers tell their Status on connecting, and never again unless they are asked. Resolves once the answer is taken in. */
 export async function askStatus(net: NetworkContext, peer: PeerRecord): Promise<void> {
-  const [{ db, thread }, { connection }] = [net, peer];
+  const { db, thread } = net;
+  const { connection } = peer;
   if (!connection || performance.now() < connection.nextAskMs) return;
   const nextAskMs = performance.now() + MIN_ASK_MS;
   connection.nextAskMs = Number.POSITIVE_INFINITY;

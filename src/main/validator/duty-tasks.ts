@@ -64,7 +64,8 @@ export async function attest(
 ): Promise<Promise<void>[]> {
   if (validators.length === 0) return [];
   const data = await db.attestationData(slot);
-  const [root, dataSsz] = [AttestationData.hashTreeRoot(data), AttestationData.serialize(data)];
+  const root = AttestationData.hashTreeRoot(data);
+  const dataSsz = AttestationData.serialize(data);
   return validators.map(async (validator) => {
     if (!(await reserve(validator, "attestation"))) return;
     // A copy, since a signer may transfer it to another thread.

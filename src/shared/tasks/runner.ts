@@ -19,8 +19,9 @@ import type {
 import { loadVerifier, type Verifier, verifyBlock, verifyVote } from "./verify.js";
 
 /** Frames each block, and returns the CRC-32C of its proof. One pass over the bytes gives both. */
-export function frameBlocks({ buffer, starts, startBytes, proofBytes }: FrameBlocksTask): number[] {
-  let [chunkAt, startAt] = [0, 0];
+function frameBlocks({ buffer, starts, startBytes, proofBytes }: FrameBlocksTask): number[] {
+  let chunkAt = 0;
+  let startAt = 0;
   return startBytes.map((length, index) => {
     const restBytes = proofBytes[index] ?? 0;
     const chunk = Buffer.from(buffer, chunkAt, plainChunkBytes(length + restBytes));

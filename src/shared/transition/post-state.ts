@@ -78,7 +78,8 @@ export function readPostState(
 /** Only a state from outside can break these rules: the transition keeps them. */
 export function findTallyError(fields: StateFields): VerityError | undefined {
   const { justificationsRoots: roots, justificationsValidators: voters } = fields;
-  const [tallies, validators] = [roots.length / ROOT_BYTES, countValidators(fields)];
+  const tallies = roots.length / ROOT_BYTES;
+  const validators = countValidators(fields);
   if (bitCount(voters) !== tallies * validators) {
     const message = `the state has ${bitCount(voters)} justifications_validators for ${tallies} roots and ${validators} validators`;
     return new VerityError("JUSTIFICATION_VOTES_LENGTH_MISMATCH", message);

@@ -28,7 +28,8 @@ function dial({ transportManager }: Components): Node["services"]["dial"] {
 
 /** A node that is yet to be started. */
 export function createNode(peers: Connections): Promise<Node> {
-  const [{ config, host }, { name, version }] = [peers, PACKAGE];
+  const { config, host } = peers;
+  const { name, version } = PACKAGE;
   return createLibp2p({
     start: false,
     privateKey: privateKeyFromRaw(config.secretKey),

@@ -29,7 +29,8 @@ async function prototypeOf<T>(file: string, name: string): Promise<T> {
 
 const native = await prototypeOf<NativeStream>("napi.js", "Stream");
 const wrapper = await prototypeOf<TransportStream>("stream.js", "QuicStream");
-const [{ read }, { readFromStream }] = [native, wrapper];
+const { read } = native;
+const { readFromStream } = wrapper;
 const natives = new WeakMap<Stream, NativeStream>();
 /** The library's latest read of each stream, and for one that is taken over, the end that its next read gets. */
 const latestReads = new WeakMap<NativeStream, Read>();

@@ -19,7 +19,8 @@ export class ResponseQueue {
   }
 
   async run(peer: string, send: () => Promise<void>): Promise<void> {
-    const [answer, turn] = [{ peer }, deferred()];
+    const answer = { peer };
+    const turn = deferred();
     this.#waiting.set(answer, turn.resolve);
     this.#startWaiting();
     await turn.promise;

@@ -30,7 +30,8 @@ function asRefusal(protocol: string, error: unknown): DirectSource["readInto"] {
 /** Copies what arrives on a stream to its reader's memory. */
 function readerOf(stream: Stream): DirectSource["readInto"] {
   const read = takeOverReads(stream);
-  let [next, stop] = [read(), deferred()];
+  let next = read();
+  let stop = deferred();
   stream.addEventListener("close", ({ error }) => error && stop.resolve());
   return async (target) => {
     let filled = 0;

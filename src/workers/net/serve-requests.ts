@@ -58,7 +58,8 @@ export async function serveRequests(
   node: Libp2p,
   peers: Connections,
 ): Promise<(offersRanges: boolean) => Promise<void>> {
-  const [queue, { host }] = [new ResponseQueue(peers), peers];
+  const queue = new ResponseQueue(peers);
+  const { host } = peers;
   let lastId = 0;
 
   async function handle(kind: RequestKind, stream: Stream, connection: Connection): Promise<void> {

@@ -7,11 +7,9 @@ import { printJson, valueToJson } from "../write-output.js";
 
 /** `{type, value}`, where a response's value is the list of its chunks. */
 function* jsonOf({ encoding, values, error }: Decoded, newline: string): Generator<string> {
-  const [inner, innermost, space] = [
-    newline && `${newline}  `,
-    newline && `${newline}    `,
-    newline && " ",
-  ];
+  const inner = newline && `${newline}  `;
+  const innermost = newline && `${newline}    `;
+  const space = newline && " ";
   const [only] = encoding === "response" ? [] : values;
   yield `{${inner}"type":${space}"${only?.type ?? "response"}",${inner}"value":${space}`;
   if (only) yield* valueToJson(only, inner);

@@ -45,7 +45,8 @@ export async function newModule(folder: string): Promise<Report> {
     if (!hasCode(error, "EEXIST")) throw error;
     throw new VerityError("INVALID_ARGUMENT", `${folder} exists; a new module overwrites nothing`);
   });
-  const [manifest, entry] = [join(folder, "module.toml"), join(folder, "index.mjs")];
+  const manifest = join(folder, "module.toml");
+  const entry = join(folder, "index.mjs");
   await writeFile(manifest, manifestOf(name));
   await writeFile(entry, SOURCE);
   const next = `Run it with \`module run\` and that manifest, and read it with \`module dump ${name} slots/ --format csv\`.`;

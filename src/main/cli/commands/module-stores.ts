@@ -146,7 +146,8 @@ async function rewind(
   name: string,
   flags: ConfirmFlags & { readonly to: string },
 ): Promise<Report> {
-  const [stores, target] = [await storesOf(flags), await rewindTarget(flags, flags.to)];
+  const stores = await storesOf(flags);
+  const target = await rewindTarget(flags, flags.to);
   const ask = async ({ from, to, blocks, keys }: Rewind): Promise<void> => {
     const what = `what ${name} wrote after slot ${to.slot}, up to slot ${from.slot}`;
     printStderr(

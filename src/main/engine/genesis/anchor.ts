@@ -162,7 +162,8 @@ export function checkpointAnchor(
 ): Anchor {
   const fields = decodePart("State", () => splitState(state));
   if (fields.validators.length === 0) throw invalid("has no validators");
-  const [found, own] = [schemeOfRegistry(fields.validators), schemeOfRegistry(chain.validators)];
+  const found = schemeOfRegistry(fields.validators);
+  const own = schemeOfRegistry(chain.validators);
   if (found !== own)
     throw invalid(
       `belongs to another chain: it has ${describeScheme(found)}, and this one ${describeScheme(own)}`,

@@ -62,7 +62,9 @@ export class CheckpointClient {
     limitBytes: number,
     signal?: AbortSignal,
   ): Promise<Buffer | undefined> {
-    const [url, place, silenceMs] = [new URL(this.#base), this.placeOf(route), this.#silenceMs];
+    const url = new URL(this.#base);
+    const place = this.placeOf(route);
+    const silenceMs = this.#silenceMs;
     url.pathname = this.#prefix + route;
     const stop = new AbortController();
     const unlinkAbort = linkAbort(stop, signal);

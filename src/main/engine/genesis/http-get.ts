@@ -60,7 +60,10 @@ export async function httpGet(url: URL, signal: AbortSignal): Promise<IncomingMe
     response.destroy();
     next = new URL(location, next);
     if (!isHttp(next)) throw new Error("it redirects away from HTTP");
-    if (next.origin === url.origin) [next.username, next.password] = [url.username, url.password];
+    if (next.origin === url.origin) {
+      next.username = url.username;
+      next.password = url.password;
+    }
   }
   throw new Error(`it redirects more than ${MAX_REDIRECTS} times`);
 }

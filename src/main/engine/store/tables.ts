@@ -132,7 +132,8 @@ export class WriteBatch {
 
   /** The schema's only range tombstone, so that none can reach another table. */
   deleteProofs(fromSlot: number, toSlot: number): void {
-    const [from, to] = [slotBound(fromSlot), slotBound(toSlot)];
+    const from = slotBound(fromSlot);
+    const to = slotBound(toSlot);
     this.operations.push({ type: "deleteRange", family: tables.proofs.name, from, to });
   }
 

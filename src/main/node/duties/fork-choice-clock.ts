@@ -79,7 +79,8 @@ interface TickerDeps {
 
 /** Each wait is measured from the clock anew, so it neither drifts nor sleeps through a jump. */
 function untilNextIntervalMs(clock: ChainClock): number {
-  const [elapsedMs, intervalMs] = [clock.elapsedMs(), intervalMsOf(clock)];
+  const elapsedMs = clock.elapsedMs();
+  const intervalMs = intervalMsOf(clock);
   return Math.ceil((Math.floor(elapsedMs / intervalMs) + 1) * intervalMs - elapsedMs);
 }
 

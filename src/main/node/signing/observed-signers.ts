@@ -49,7 +49,8 @@ export class ObservedSigners {
   }
 
   #add(place: KeyPlace, slot: number, checksum: number): void {
-    const [seen, { validator }] = [this.#seen[place.role], place];
+    const seen = this.#seen[place.role];
+    const { validator } = place;
     if (slot === this.slotOf(place) && checksum !== seen.checksum[validator])
       seen.twice[validator] = slot;
     if (slot <= this.slotOf(place)) return;

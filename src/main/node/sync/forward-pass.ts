@@ -30,6 +30,8 @@ export interface Unconnected {
 
 /** A peer is on another branch after so many blocks in a row that do not connect; in a search, sooner. */
 const MAX_UNCONNECTED = { usual: 32, inSearch: 4 };
+/** So few blocks that connect may all be side blocks, and show nothing about the peer's own chain. */
+const MAX_CONNECTED_SIDE_BLOCKS = 8;
 /** How many ancestors of a block are requested by root. A leader may send as many as the memory holds. */
 const MAX_LOOKUPS = 8;
 
@@ -166,7 +168,7 @@ export class ForwardPass extends Pass {
     const { connected, skipped } = this.#counts;
     const isLeading = this.#options.leader !== undefined && !this.importer.hasCommitted;
     // If most of the leader's blocks connected, starting from a lower slot cannot help.
-    if (isLeading && connected > skipped) {
+    if (isLeading && connected > Math.max(skipped, MAX_CONNECTED_SIDE_BLOCKS)) {
       const message = `the peer did not send the parent of its block of slot ${slot}`;
       this.peers.penalize(peer, "useless", { code: "UNKNOWN_PARENT_BLOCK", message, slot });
       return;

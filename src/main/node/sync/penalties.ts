@@ -13,7 +13,7 @@ interface Penalty {
 }
 
 /** Everything that a sync holds against a peer. */
-export const PENALTIES = {
+const PENALTIES = {
   /** Its answer broke off after some blocks, or it does not hold the slots that it was asked for. */
   incomplete: { points: 0 },
   /** Its request failed before any block came. */

@@ -107,7 +107,7 @@ function mapFields(object: object, rename: (name: string) => string, convert: Co
   return Object.fromEntries(fields.map(([name, field]) => [rename(name), convert(field)]));
 }
 
-export function toTagged(value: unknown): unknown {
+function toTagged(value: unknown): unknown {
   if (typeof value === "bigint") return { $bigint: String(value) };
   if (types.isUint8Array(value)) return { $bytes: toHex(value) };
   if (Array.isArray(value)) return Array.from(value, toTagged);
@@ -119,7 +119,7 @@ export function toTagged(value: unknown): unknown {
   throw new Error(`it holds ${kind === "Number" ? value : `a value of the type ${kind}`}`);
 }
 
-export function fromTagged(json: unknown): unknown {
+function fromTagged(json: unknown): unknown {
   if (typeof json !== "object" || json === null) return json;
   if (Array.isArray(json)) return json.map(fromTagged);
   if ("$bigint" in json) return BigInt(String(json.$bigint));

@@ -88,7 +88,8 @@ export class LmdbFile implements CommittedState {
     { after = "", limit }: KeyPage = {},
     transaction?: Transaction,
   ): string[] {
-    const [lowest, last] = [Buffer.from(prefix), Buffer.from(after)];
+    const lowest = Buffer.from(prefix);
+    const last = Buffer.from(after);
     const start = last.compare(lowest) > 0 ? last : lowest;
     const keys: string[] = [];
     for (const bytes of this.#state.getKeys({ ...(start.length > 0 && { start }), transaction })) {

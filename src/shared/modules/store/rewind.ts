@@ -28,7 +28,8 @@ function planRewind(file: LmdbFile, name: string, target: number | BlockRef): Re
   const { cursor, undo } = file.summary();
   if (!cursor) throw new VerityError("NOT_FOUND", `module ${name} has not followed the chain yet`);
   const keys = new Set<string>();
-  let [to, blocks] = [cursor.block, 0];
+  let to = cursor.block;
+  let blocks = 0;
   while (to.slot > slot) {
     if (blocks === (undo?.count ?? 0)) {
       const reach = undo

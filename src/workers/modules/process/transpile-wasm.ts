@@ -46,7 +46,7 @@ const MAX_PAGES = 2 ** 16;
 const HAS_MAXIMUM = 1;
 
 /** Sets a maximum on each memory of a core module, since V8's limit covers only JavaScript's heap. */
-export function withMemoryLimit(core: Uint8Array, maxMemoryMb: number): Uint8Array {
+function withMemoryLimit(core: Uint8Array, maxMemoryMb: number): Uint8Array {
   const limitPages = Math.min(MAX_PAGES, (maxMemoryMb * MIB) / PAGE_BYTES);
   let at = PREAMBLE_BYTES;
   const readNumber = (): number => {

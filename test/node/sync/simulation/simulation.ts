@@ -62,7 +62,7 @@ export class Simulation {
   async run(): Promise<SyncResult> {
     vi.stubGlobal("performance", { now: () => this.nowMs });
     vi.stubGlobal("setTimeout", (happen: () => void, ms: number) => this.after(ms, happen));
-    vi.stubGlobal("clearTimeout", (event: any) => Object.assign(event, { happen() {} }));
+    vi.stubGlobal("clearTimeout", (event: any) => Object.assign(event ?? {}, { happen() {} }));
     try {
       const { signal } = new AbortController();
       const sync = new RangeSync(this.#deps(), this.peers, { ...this.#options, signal } as any);

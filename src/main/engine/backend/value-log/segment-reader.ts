@@ -58,7 +58,8 @@ export class SegmentReader {
     const places = target.place(rows.map(({ value }, at) => (pointers[at] ?? value)?.length));
     const wanted: Wanted[] = [];
     for (const [index, { value }] of rows.entries()) {
-      const [pointer, pieces = []] = [pointers[index], places[index]];
+      const pointer = pointers[index];
+      const pieces = places[index] ?? [];
       if (pointer) wanted.push({ ...pointer, index, pieces });
       else if (value) copyToPieces(value, pieces);
     }

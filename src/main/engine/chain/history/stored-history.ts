@@ -45,7 +45,8 @@ export class StoredHistory extends HistoryRuns {
 
   /** The slots in which backfill can still lower `servedFromSlot`, if there are any. */
   get backfillRange(): SlotRun | undefined {
-    const [from, to] = [this.#lowestWanted, this.servedFromSlot];
+    const from = this.#lowestWanted;
+    const to = this.servedFromSlot;
     return from < to && to <= this.anchorSlot + 1 ? { from, to } : undefined;
   }
 

@@ -66,7 +66,8 @@ export class CommitQueue {
   request(): Commit {
     if (!this.#open) {
       const pending = eachStep(() => deferred());
-      const [previous, room] = [this.last, this.#beforeLast.copied];
+      const previous = this.last;
+      const room = this.#beforeLast.copied;
       this.#beforeLast = previous;
       this.#open = pending;
       this.last = eachStep((step) => pending[step].promise);
