@@ -41,7 +41,7 @@ const CAUSES = {
   ahead: "ahead of this node",
 };
 
-/** Old finality is no news before the node has caught up with its peers. */
+/** A stall is not reported before the node has caught up with its peers. */
 async function formatStall(
   db: Database,
   network: Network,

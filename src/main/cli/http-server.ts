@@ -69,7 +69,7 @@ export function withServerFlags(command: Command): Command {
     .option("--metrics-port <PORT>", "also answer /metrics, and it alone, here", portNumber);
 }
 
-/** Runs a server's whole life, with a signal that Ctrl-C aborts. SIGHUP never ends it. */
+/** Runs a server from start to stop, with a signal that Ctrl-C aborts. SIGHUP never ends it. */
 export function runServer<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   process.on("SIGHUP", ignore);
   return withInterrupt(work);

@@ -104,7 +104,7 @@ class JoinedInputs implements DirectSource {
   }
 }
 
-/** Imports the files as one response, since the pipeline would run dry at the end of each. */
+/** Imports the files as one response, since the pipeline would otherwise empty at the end of each. */
 export async function importFiles(
   db: Database,
   inputs: readonly ResponseInput[],

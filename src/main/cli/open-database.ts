@@ -26,7 +26,7 @@ export function withDatabaseFlags(command: Command): Command {
   return withDatadirFlag(command).option(...GENESIS_FLAG);
 }
 
-/** For a command that also works on files alone. */
+/** For a command that can also work on files, without a datadir. */
 export function withOptionalDatabaseFlags(command: Command): Command {
   return command.option(DATADIR_FLAG, "the database that IDs refer to").option(...GENESIS_FLAG);
 }
@@ -63,7 +63,7 @@ export async function withWriter<T>(
   }
 }
 
-/** Starts a read again when a running writer's compaction overtakes it. */
+/** Starts a read again if a running writer's compaction deletes a file that it needs. */
 export function retryIfChanged<T>(read: () => Promise<T>): Promise<T> {
   return retry(read, { shouldRetry: onCode("DATABASE_CHANGED", READ_ATTEMPTS) });
 }

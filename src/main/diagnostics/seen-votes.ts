@@ -40,7 +40,7 @@ export class SeenVotes {
     const recent = this.#recentVote(slot, data);
     if (recent) mergeBits(recent.voters, 0, voters, 0, Math.min(bitCount(voters), latest.length));
     const vote = recent?.vote ?? new VoteData(copyOf(data));
-    // Neighbours mostly hold the same vote, so the last comparison usually still stands.
+    // Consecutive validators mostly hold the same vote, so the last comparison can usually be reused.
     let compared: VoteData | undefined;
     let replaces = true;
     forEachSetBit(voters, (validator) => {

@@ -169,7 +169,7 @@ export class EventDelivery {
     const call = { type: "init", ...cursor.block } as const;
     const { failure } = await instance.run([call]);
     if (failure) {
-      // Only automatic undo changes the store that `init` meets.
+      // Only automatic undo changes the store before `init` runs.
       const error = new FailedEvent(call, cursor, failure.cause);
       throw this.deps.manifest.reverts === "automatic" ? error : new Error(error.message);
     }
@@ -204,7 +204,7 @@ export class EventDelivery {
       onProgress();
     }
     if (!failure) {
-      // Sized by what the module gets through, so that a slow one causes few wasted reads.
+      // Sized by how many blocks the module handled last time, so that a slow one causes few wasted reads.
       const keptUp = completed === events.length;
       this.#batchBlocks = keptUp ? Math.min(MAX_BATCH_BLOCKS, 2 * this.#batchBlocks) : completed;
       return;

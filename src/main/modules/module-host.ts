@@ -41,7 +41,7 @@ interface RunningModule extends Pick<DeliveryDeps, "store" | "commitLock"> {
   supervisor: ModuleSupervisor;
 }
 
-// These two on demand, so that a node without modules does not load their libraries.
+// These two are loaded on demand, so that a node without modules does not load their libraries.
 const readManifest = async (path: string): Promise<Manifest> =>
   (await import("./manifest.js")).readManifest(path);
 const openStore = async (path: string, services: ModuleServices): Promise<StoreThread> =>

@@ -17,7 +17,7 @@ export interface ModuleStatus {
   readonly usedBytes: number;
   /** Its last failure, with the stack, until it handles another event or has caught up. */
   readonly error: string | undefined;
-  /** The last gap in the stored blocks that it went across. */
+  /** The last gap in the stored blocks that it skipped. */
   readonly skipped?: SlotRange;
 }
 

@@ -17,7 +17,7 @@ export async function forwardHead({ db, thread, awaitedBlocks }: NetworkContext)
 }
 
 // Decides when to ask which peer for a block by root. The database does the fetching.
-/** A peer that leaves its requests open stalls no more than these. */
+/** A peer that never answers can stall at most this many fetches. */
 const FETCHES_PER_PEER = 2;
 /** A head that is further above ours is left to a range sync. */
 const MAX_FETCHED_SLOTS = 8;
@@ -95,9 +95,9 @@ export async function fetchReportedHead(
 
 /** For a block that a waiting message names. Returns whether the peer is asked. */
 export function fetchMissingBlock(net: NetworkContext, peer: PeerRecord, root: Root): boolean {
-  // No peer may have accepted that block, and a Status will name it if one has.
+  // It may be that no peer has accepted that block. If one has, its Status will name it.
   if (net.needsVouching) return false;
-  // Some peers tell no Status, and here none is needed.
+  // Some peers send no Status, and this request needs none.
   return startFetch(net, peer, root, peer.status ?? net.db.status()) !== undefined;
 }
 

@@ -4,7 +4,7 @@ import { type Database, type PeerStatus, type Root, ZERO_ROOT } from "../../inde
 export interface Conflict {
   readonly head: Root;
   readonly finalized: Root;
-  /** It does not hold the anchor either, which a new datadir would not mend. */
+  /** It does not hold the anchor either, so a new datadir would not help. */
   readonly isAtAnchor?: boolean;
 }
 

@@ -2,7 +2,7 @@ import type { SyncProgress } from "../../index.js";
 import { describeScheme } from "../../shared/chain-parameters.js";
 import type { NetworkContext } from "./network-context.js";
 
-/** Why a node cannot get on. It keeps trying. */
+/** Why a node cannot make progress. It keeps trying. */
 export interface NetworkProblem {
   /** For programs. */
   readonly code:
@@ -36,7 +36,7 @@ export function syncStatusOf({ db, peers }: NetworkContext): "idle" | "syncing" 
   );
   if (heads.length === 0) return "idle";
   if (db.getPeerAhead()) return "syncing";
-  // No claim reaches past the clock.
+  // A peer's head counts only up to the clock's slot.
   const target = Math.min(Math.max(...heads), db.currentSlot());
   return target > db.status().head.slot + SYNCED_WITHIN_SLOTS ? "syncing" : "synced";
 }

@@ -97,7 +97,7 @@ export class NetworkThread {
     this.notify((api) => api.setListed(peers));
   }
 
-  /** A peer takes the protocol for a promise of the last 3,600 slots, so it is offered only while they are held. */
+  /** Peers expect the last 3,600 slots from a node that offers ranges, so it offers them only while it holds those. */
   updateRangeOffer(): void {
     const offersRanges = this.#db.serve.mayAdvertiseRanges();
     if (offersRanges === this.#settings.offersRanges) return;

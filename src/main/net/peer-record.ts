@@ -6,7 +6,7 @@ interface Connection {
   readonly address: string;
   readonly direction: Direction;
   readonly atMs: number;
-  /** When the peer may be asked for its Status again: never, while a request is open. */
+  /** When the peer may be asked for its Status again. It is infinite while a request is open. */
   nextAskMs: number;
 }
 
@@ -18,9 +18,9 @@ export class PeerRecord {
   addresses: string[] = [];
   client = "unknown";
   connection: Connection | undefined;
-  /** The dials since its last lasting connection, and when the next is due: never, during one. */
+  /** The dials since its last stable connection, and when the next is due. None is due during a dial. */
   redial = { count: 0, dueMs: 0 };
-  /** Why it cannot be reached, or tells no Status. */
+  /** Why it cannot be reached, or sends no Status. */
   lastError: string | undefined;
   /** Signs of a node key used twice: the previous address, and the connections closed early. */
   readonly churn = { lastAddress: "", earlyCloses: 0 };
@@ -33,7 +33,7 @@ export class PeerRecord {
   /** The last head that it reported of those that are stored here. */
   storedHead: Root | undefined;
   conflict: Conflict | undefined;
-  /** That of the last attestation that it delivered. A Status does not tell the scheme. */
+  /** The signature scheme of the last attestation that it delivered. A Status has none. */
   voteScheme: SignatureScheme | undefined;
 
   constructor(id: string) {

@@ -25,7 +25,7 @@ const EARLY_CLOSE = { ms: 15_000, count: 3 };
 
 /** The record of each peer: who is listed, connected, trusted and banned. */
 export class PeerTable {
-  /** The trusted peers that have told a Status which fits this node's anchor. */
+  /** The trusted peers that have sent a Status which fits this node's anchor. */
   readonly forSync = new PeerSet();
   readonly #db: Database;
   readonly #thread: NetworkThread;

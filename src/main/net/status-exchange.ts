@@ -28,7 +28,7 @@ async function record(net: NetworkContext, peer: PeerRecord, status: PeerStatus)
   await storeReports(net);
 }
 
-/** Peers tell their Status on connecting, and never again unless they are asked. Resolves once the answer is taken in. */
+/** Peers send their Status on connecting, and never again unless they are asked. Resolves once the answer is taken in. */
 export async function askStatus(net: NetworkContext, peer: PeerRecord): Promise<void> {
   const { db, thread } = net;
   const { connection } = peer;

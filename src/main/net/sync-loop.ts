@@ -8,7 +8,7 @@ import { storeReports } from "./peer-reports.js";
 
 /** The wait after a sync that failed and imported nothing. */
 const RETRY_MS = 2000;
-/** The peers that lacked old blocks a moment ago will hardly have them now. */
+/** Peers that lacked old blocks a moment ago are unlikely to have them now. */
 const BACKFILL_RETRY_MS = 60_000;
 
 /** Returns whether the sync caught up, or at least imported a block. */

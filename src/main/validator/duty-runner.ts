@@ -9,7 +9,7 @@ import type { DutyContext, Publisher, Signer } from "./duty-tasks.js";
 export interface Duty {
   /** For the log, such as "proposal". */
   readonly name: string;
-  /** How many intervals it may take before it is of less use. */
+  /** After this many intervals it is logged as late. */
   readonly intervals: number;
   /** Starts its tasks, each of which may fail alone. */
   start(context: DutyContext): Promise<void>[] | Promise<Promise<void>[]>;
@@ -90,7 +90,7 @@ export class DutyRunner {
       await signing.reserve(validator, role, slot);
       return true;
     } catch (error) {
-      // A slow disk has spent nothing, and may recover.
+      // `BUSY` reserves no slot, and the disk may recover.
       if (hasCode(error, "BUSY")) throw error;
       if (SKIPS.some((code) => hasCode(error, code)))
         logger.debug(`validator ${validator} skips its ${role}: ${messageOf(error)}`);

@@ -28,7 +28,7 @@ export const RESPONSE_LIMITS = {
   listed: { first: 32, further: 28 },
   stranger: { first: 24, further: 12 },
 };
-/** A peer that takes so long over 1 MiB loses its connection. Only strangers give way to others. */
+/** A peer that takes so long over 1 MiB loses its connection. A peer that is not listed gets less time while others wait. */
 export const STALLED_RESPONSE_MS = { usual: 20_000, whileOthersWait: 2000 };
 /** The bytes that one peer is sent. Past them it waits, and a range of 1,024 blocks still fits a second. */
 export const RESPONSE_RATE: Rate = { burst: 512 * MIB, perSecond: 512 * MIB };

@@ -41,7 +41,7 @@ type Handlers = {
   [Kind in TaskKind]: (input: TaskInput<Kind>) => TaskResult<Kind> | Promise<TaskResult<Kind>>;
 };
 
-/** A verifier that is given up on cannot be stopped without a thread, so it may not read a slab. */
+/** Without a thread, a verifier that times out cannot be stopped. So it gets a copy, and never the slab. */
 const withOwnProof =
   (verify: Verifier): Verifier =>
   (request) =>

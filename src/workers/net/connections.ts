@@ -73,7 +73,7 @@ export class Connections {
       const [client] = /^[a-z][\w-]{0,31}/.exec(agentVersion.toLowerCase()) ?? [];
       if (client) this.host.identified(peerId.toString(), client);
     });
-    // Ids cost nothing to make, so a record of each would grow without end.
+    // Anyone can make new peer ids, so the records must be bounded.
     node.addEventListener("peer:disconnect", ({ detail }) => void node.peerStore.delete(detail));
     node.use(async (stream, connection, next) => {
       const peer = this.of(connection.remotePeer.toString());

@@ -58,7 +58,7 @@ export function createRouter(
     maxInboundDataLength: MAX_PACKED_GOSSIP_BYTES + KIB,
     maxOutboundBufferSize: GOSSIP_OUTBOX_BYTES,
     scoreParams: {
-      // A full mesh sheds strangers first.
+      // A full mesh drops unlisted peers first.
       appSpecificScore: (peer) => (isListed(peer) ? 1 : 0),
       // A devnet runs all its nodes on one address.
       IPColocationFactorWeight: 0,

@@ -12,14 +12,14 @@ import { takeOverReads } from "./quic-streams.js";
 
 /** QUIC may go on acknowledging for a program that no longer takes streams. */
 const OPEN_STREAM_TIMEOUT_MS = RESPONSE_TIMEOUT_MS - 1000;
-/** Bytes gather in a target for this long, which saves many calls between the threads. */
+/** A read collects bytes for this long, which saves many calls between the threads. */
 const GATHER_MS = 50;
 /** Made once, since every response ends with it and an error takes a stack trace. */
 const NOT_WANTED = new Error("the response is no longer wanted");
 
 const NO_RANGES = "it offers no ranges, as a node does until it has backfilled";
 
-/** To offer no ranges is no fault, so it is reported as the refusal that it stands for. */
+/** A peer need not offer ranges, so this is reported as a refusal and not as a fault. */
 function asRefusal(protocol: string, error: unknown): DirectSource["readInto"] {
   const isUnoffered = error instanceof Error && error.name === "UnsupportedProtocolError";
   if (!isUnoffered || protocol !== PROTOCOL_IDS.blocksByRange) throw error;

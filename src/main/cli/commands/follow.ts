@@ -30,6 +30,7 @@ interface FollowFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
   readonly nodeKey?: string;
   readonly attestationCommitteeCount?: number;
   readonly checkpointUrl?: readonly string[];
+  readonly diagnostics: boolean;
   readonly serveAllProofs?: boolean;
   readonly trustGossip?: boolean;
   readonly verifier: string;
@@ -118,7 +119,7 @@ async function followUntil(
 }
 
 function follow(flags: FollowFlags): Promise<void> {
-  const { checkpointUrl: url, verifier, workers, serveAllProofs } = flags;
+  const { checkpointUrl: url, verifier, workers, serveAllProofs, diagnostics } = flags;
   return runServer(async (signal) => {
     const options = await networkOptionsOf(flags);
     const nodes = await readNodes(flags);
@@ -128,6 +129,7 @@ function follow(flags: FollowFlags): Promise<void> {
       verifier,
       workers,
       serveAllProofs,
+      diagnostics,
       // It prints its own line for each slot, so the engine's line for each block is left to `debug`.
       logger: loggerOf(flags, (message) => message.startsWith("module ")),
       signal,
@@ -159,6 +161,7 @@ export function addFollow(program: Command): void {
     .option("--serve-all-proofs", "serve ranges from all the proofs held, not only 3,600 slots")
     .option("--verifier <MODULE>", "check proofs with this module, and so believe anyone", "none")
     .option("--trust-gossip", "take a bootnode's gossip at its word; for closed test networks")
+    .option("--no-diagnostics", "remember no gossiped votes, and log and save no rejected blocks")
     .option("--workers <N>", "worker threads that decode and verify", wholeNumber);
   withServerFlags(withModuleFlag(withKeepProofsFlag(command))).action(follow);
 }

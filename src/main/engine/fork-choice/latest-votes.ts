@@ -67,7 +67,7 @@ export class LatestVotes {
     const current = this.#current;
     const counted: CountedVote = { vote, head: vote.head, weight: 0 };
     let replacedDepth = -1;
-    // Neighbours mostly hold the same vote, so the last comparison usually still stands.
+    // Consecutive validators mostly hold the same vote, so the last comparison can usually be reused.
     let compared: CountedVote | undefined;
     let replaces = true;
     for (

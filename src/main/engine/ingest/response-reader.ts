@@ -72,7 +72,7 @@ export class ResponseReader implements ChunkSource {
     if (this.#isClosed) return;
     this.#isClosed = true;
     this.#buffer?.release();
-    // What was read stands, even if closing throws or returns a promise that rejects.
+    // What was read is kept, even if closing throws or returns a promise that rejects.
     new Promise((resolve) => resolve(this.#source.close())).catch(ignore);
   }
 

@@ -33,7 +33,7 @@ function walkFrontiers(
   nodes: readonly BlockNode[],
   first: Frontier,
 ): (node: BlockNode) => Frontier {
-  /** By ordinal. The anchor's is 0, and it is nobody's child. */
+  /** By ordinal. The anchor's ordinal is 0, and it has no parent. */
   const lastChild = new Uint32Array(nodes.length + 1);
   for (const { parent, ordinal } of nodes) if (parent) lastChild[parent.ordinal] = ordinal;
   const open = new Map<BlockNode, Frontier>();

@@ -34,7 +34,7 @@ export interface VerifyDeps {
 type Tables = typeof tables;
 type RowPredicate<T> =
   T extends Table<infer Key, infer Value> ? (key: Key, value: Value) => boolean : never;
-/** For each table, whether a row has a place in it. A table added to the schema must be added here. */
+/** For each table, whether a row belongs in it. A table added to the schema must be added here. */
 type RowRules = { readonly [Name in Exclude<keyof Tables, "proofs">]: RowPredicate<Tables[Name]> };
 
 function rowRules({ loaded }: VerifyContext, blocks: ReadonlyMap<Root, BlockRef>): RowRules {
@@ -58,7 +58,7 @@ function rowRules({ loaded }: VerifyContext, blocks: ReadonlyMap<Root, BlockRef>
     knownVotes: checkedOnLoading,
     pendingVotes: checkedOnLoading,
     metadata: checkedOnLoading,
-    // Watermarks follow keys between datadirs, so any that decodes has its place.
+    // Watermarks move between datadirs with their keys, so any row that decodes is valid.
     watermarks: () => true,
   };
 }

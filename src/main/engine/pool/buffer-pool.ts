@@ -83,7 +83,7 @@ export class BufferPool {
     const isIdle = ({ round }: FreeBuffer): boolean => round < this.#round;
     if (sizeOf(lists.flat().filter(isIdle)) >= MIN_DROPPED_BYTES) {
       for (const free of lists) free.splice(0, free.findLastIndex(isIdle) + 1);
-      // V8 takes a look as soon as it is asked, and the buffers must be out of sight by then.
+      // The collection starts at once, so this function must have dropped its references first.
       setImmediate(collectInAllThreads);
       this.#onDropped?.();
     }

@@ -34,7 +34,7 @@ export class ThreadGroup {
   readonly #options: ThreadGroupOptions;
   readonly #inline: TaskRunner;
   #piscina: Piscina | undefined;
-  /** Until it resolves, a worker that was given up on may still touch its slab. */
+  /** Until it resolves, a worker that is being stopped may still use its slab. */
   #stopping: Promise<unknown> = Promise.resolve();
   #terminate: (() => Promise<unknown>) | undefined;
   #hasAnswered = false;
@@ -50,7 +50,7 @@ export class ThreadGroup {
     return this.#hasAnswered;
   }
 
-  /** Soon after `signal` aborts, the task is given up on. */
+  /** The task is abandoned soon after `signal` aborts. */
   async run<Kind extends TaskKind>(
     request: TaskRequest<Kind>,
     signal?: AbortSignal,

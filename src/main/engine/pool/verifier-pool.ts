@@ -61,7 +61,7 @@ export class VerifierPool {
       return await group.run(request, signal);
     } finally {
       clearInterval(watch);
-      // One that has the verifier loaded is the first to be used again.
+      // A thread that has the verifier loaded is reused first.
       if (group.isWarm) this.#idle.push(group);
       else this.#idle.unshift(group);
       if (isOverdue) this.#overdue--;

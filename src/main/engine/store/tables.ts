@@ -111,7 +111,7 @@ export class TableReader {
   }
 }
 
-/** Rows on their way into one atomic write. Values are not copied. */
+/** The rows of one atomic write. Values are not copied. */
 export class WriteBatch {
   readonly operations: Operation[] = [];
 

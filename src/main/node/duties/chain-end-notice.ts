@@ -8,7 +8,7 @@ const NOTICE_MS = 24 * HOUR_MS;
 
 /** What an operator must know from a day before the last slot that this fork allows. */
 export function chainEndNotice(clock: ChainClock, headSlot: number): string | undefined {
-  // With very short slots, a whole chain lasts less than a day.
+  // With very short slots a whole chain lasts less than a day, so the notice starts halfway.
   const noticeSlots = Math.min(NOTICE_MS / clock.slotMs, LAST_SLOT / 2);
   const slotsLeft = LAST_SLOT - clock.slot();
   // A chain that stopped well short of its end, and long ago, is a test chain or an archive.

@@ -138,7 +138,7 @@ export async function download(
       turnEnd ??= setImmediate(true);
     }
   } finally {
-    // The blocks that came before a failure stand.
+    // The blocks that came before a failure are kept.
     flush();
   }
 }

@@ -213,7 +213,7 @@ export class Requests {
     speed.bytesPerMs = received.sizeBytes / elapsedMs;
   }
 
-  /** The blocks that came before the error stand. */
+  /** The blocks that came before the error are kept. */
   #onError(batch: DownloadingBatch, error: unknown): void {
     const { queue, peers, timer } = this.#deps;
     if (!(error instanceof VerityError) && error !== NOT_WANTED) throw error;

@@ -36,6 +36,6 @@ export interface Cursor {
   readonly startSlot?: number;
   /** Whether `block` was applied with automatic undo. Stores before version 0.4 lack it. */
   readonly isAutomatic?: boolean;
-  /** The last gap in the stored blocks that it went across. */
+  /** The last gap in the stored blocks that it skipped. */
   readonly skipped?: SlotRange;
 }

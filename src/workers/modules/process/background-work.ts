@@ -55,7 +55,7 @@ export class BackgroundWork<Owner> {
     return paused;
   }
 
-  /** That of the module's top level has no owner. Finished I/O counts until it is collected. */
+  /** Work that the module's top level started has no owner. Finished I/O counts until it is collected. */
   underWay(): Work<Owner>[] {
     return [...this.#work].filter(isUnderWay);
   }

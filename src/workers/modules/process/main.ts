@@ -39,7 +39,7 @@ let guest: LoadedModule;
 async function load(given: Manifest, timing: SlotTiming): Promise<void> {
   manifest = given;
   const isComponent = manifest.entry.endsWith(".wasm");
-  // What jco needs to transpile a component is not the module's doing.
+  // The memory that jco needs to transpile a component does not count against the module.
   if (!isComponent) {
     limitResidentMemory(manifest.maxMemoryMb);
     lateUse.work.startWatching();
@@ -67,7 +67,7 @@ async function run(calls: readonly Call[], usedBytes: number): Promise<CallWrite
         (store) => lateUse.run(call, store, (guarded) => guest(call, guarded)),
         old,
       );
-      // Work that the call did not await then runs, and fails, within its time limit and in its name.
+      // Work that the call did not await then runs, and fails, within this call's time limit, and is blamed on this call.
       await setImmediate();
       if (old) replaced.push(packChanges(old));
       completed++;

@@ -17,7 +17,7 @@ import { processEndpoint } from "../../../shared/threads/rpc.js";
 import { CallTimer } from "./call-timer.js";
 import { type ReadHandler, servePipe } from "./pipe-server.js";
 
-/** For handing over a batch's writes, which is not the module's time. */
+/** Extra time for handing over a batch's writes, which does not count against the module. */
 const RETURN_TIMEOUT_MS = 60_000;
 /** How long to wait for a process's last output, in case its own child keeps the pipes open. */
 const LAST_OUTPUT_MS = 1000;

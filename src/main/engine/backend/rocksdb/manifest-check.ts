@@ -1,5 +1,5 @@
 // RocksDB reads a manifest that has lost its last entries without complaint, as an older database.
-// That loses nothing only while the logs which those entries made needless still exist.
+// That loses nothing only while the logs that those entries replaced still exist.
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { readVarint } from "../../../../shared/wire/varint.js";

@@ -118,7 +118,7 @@ export class RocksDbBackend implements Backend {
       throw await backend.#readError(error, directory);
     });
     await pinned?.releaseLogs();
-    // A log that vanished during the open held rows that this reader may have found nowhere.
+    // If a log was deleted during the open, this reader may have missed its rows.
     if (oldestLog && !existsSync(join(directory, oldestLog.name))) {
       await db.close();
       throw changedError(directory);

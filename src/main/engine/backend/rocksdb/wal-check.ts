@@ -48,7 +48,7 @@ async function findTornLog(
   /** Where the last whole batch ends, if what follows it must be cut. */
   let tail: LogPosition | undefined;
   for (const { number: log } of logs) {
-    // No table holds a row of the newest logs, so the tables show whether their first page is stale.
+    // The newest logs start after the last flushed sequence number, so a first page that does not is stale.
     const flushedSequence = log >= manifest.flushedBelow ? manifest.lastSequence : -1;
     const found = await walkBatches(pathOf(log), flushedSequence);
     if (!found) {

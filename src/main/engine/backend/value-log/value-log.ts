@@ -33,7 +33,7 @@ export interface ValueLogOptions {
   readonly requireCurrent?: (segment: number) => Promise<void>;
 }
 
-/** A batch whose large values are on their way into a segment. */
+/** A batch whose large values are being written to a segment. */
 interface Prepared extends Extent {
   /** With pointers in place of those values. */
   readonly operations: readonly Operation[];

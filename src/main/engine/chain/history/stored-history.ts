@@ -87,7 +87,7 @@ export class StoredHistory extends HistoryRuns {
     return new HistoryRuns(this.anchorSlot, this.blocks.copy(), this.proofs.copy());
   }
 
-  /** Peers never send genesis. */
+  /** Backfill stops above genesis, which peers never send. */
   get #lowestWanted(): number {
     return Math.max(1, firstKeptSlot(this.#tips.head, this.keepProofs));
   }
