@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, test, vi } from "vitest";
 import { type PeerFault, PeerSet, type SyncPeer, type SyncProgress } from "../../../src/index.js";
 import { deferred } from "../../../src/shared/async/promises.js";
 import { encodeErrorChunk } from "../../../src/shared/wire/chunks.js";
@@ -125,4 +126,27 @@ test("reports where it stands in each phase, also to a listener that throws", as
   expect(seen.find(({ phase }) => phase === "backfill")).toMatchObject({ slot: 50, targetSlot: 0 });
   expect(seen.at(-1)).toMatchObject({ slot: 0, secondsLeft: 0, peersInUse: 0 });
   expect(seen.at(-1)?.blocksPerSecond).toBeGreaterThan(0);
+});
+
+test("sleeps while a peer is silent, and ends once gossip has brought that peer's head", async () => {
+  const db = await openAt(100);
+  await importAll(db, chain.response(1, 99));
+  const { status, ...silent } = chain.peer("silent", () => stallingAfter());
+  let looks = 0;
+  const watched = {
+    ...silent,
+    get status() {
+      looks++;
+      return status;
+    },
+  };
+  const syncing = db.syncFrom([watched], { timeoutMs: 3_600_000 });
+  await vi.waitUntil(() => looks > 0);
+  const looksBefore = looks;
+  // With the time held still, no deadline passes however slow the machine is.
+  vi.spyOn(performance, "now").mockReturnValue(performance.now());
+  await sleep(300);
+  expect(looks).toBe(looksBefore);
+  await db.importBlock(chain.at(100).ssz);
+  expect(await syncing).toMatchObject({ ...synced, imported: 0, faults: [] });
 });

@@ -2,10 +2,15 @@
 import { describe, expect, test, vi } from "vitest";
 import { PeerScore, PeerSet, type Root, type SyncPeer } from "../../../src/index.js";
 import { toHex } from "../../../src/shared/bytes.js";
-import { BlocksByRootRequest, SignedBlock } from "../../../src/shared/ssz/containers.js";
+import {
+  BlocksByRangeRequest,
+  BlocksByRootRequest,
+  SignedBlock,
+} from "../../../src/shared/ssz/containers.js";
 import { decodeRequest } from "../../../src/shared/wire/chunks.js";
 import { checkpointOf, smallChain } from "../../support/chains.js";
 import { importAll, open, responseOf } from "../../support/engine.js";
+import { child, g, startNode } from "../../support/test-node.js";
 
 const chain = smallChain({ slots: 100 });
 const { genesis, tip } = chain;
@@ -230,4 +235,24 @@ test("a peer in a set that sent an invalid block is not asked in the next sync e
   );
   expect(await db.syncFrom(peers)).toMatchObject({ outcome: "stalled" });
   expect([requests, peers.scoreOf("liar")?.isBanned]).toEqual([0, true]);
+});
+
+test("a few side blocks that connect do not end the search for a lower fork", async () => {
+  const trunk = [child(g, 1), child(g, 2)] as const;
+  const ours = [trunk[0], child(trunk[0], 30)];
+  const theirs = child(trunk[1], 41);
+  const sides = [child(ours[1]!, 36), child(ours[1]!, 38)];
+  const served = [trunk[1], ...sides, theirs];
+  const { db, add } = await startNode(41, {});
+  await add(...ours);
+  const peer: SyncPeer = {
+    id: "with side blocks",
+    status: { head: theirs, finalized: g },
+    async *requestRange(request) {
+      const { startSlot, count } = BlocksByRangeRequest.deserialize(decodeRequest(request));
+      yield responseOf(served.filter(({ slot }) => slot >= startSlot && slot < startSlot + count));
+    },
+  };
+  await db.syncFrom([peer]);
+  expect(await db.getHeader(theirs.root)).toBeDefined();
 });
