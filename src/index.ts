@@ -52,13 +52,13 @@ export type {
   CheckpointFiles,
   CheckpointUrl,
 } from "./main/engine/genesis/load-checkpoint.js";
+export { decodeResponse, identifyBlock } from "./main/engine/ingest/decode-response.js";
 export type {
   ImportFailure,
   ImportOptions,
   ImportProgress,
   ImportResult,
 } from "./main/engine/ingest/import-result.js";
-export { decodeResponse, identifyBlock } from "./main/engine/ingest/response-reader.js";
 export type { BackupResult } from "./main/engine/maintenance/backup.js";
 export type { ExportOptions, ExportResult } from "./main/engine/maintenance/export.js";
 export type {
@@ -127,9 +127,9 @@ export {
   type RejectionReason,
   VerityError,
 } from "./shared/errors.js";
+export type { PoolLimit } from "./shared/fair-share.js";
 export { type Decoded, decodeAny } from "./shared/files/decode-any.js";
 export type { DecodedValue } from "./shared/files/identify-ssz.js";
-export type { PoolLimit } from "./shared/lists.js";
 export type { Rewind, RewindOptions } from "./shared/modules/store/rewind.js";
 export type { EntryPage, ModuleEntry } from "./shared/modules/store/snapshot.js";
 export type { Compaction } from "./shared/modules/store/store-writer.js";

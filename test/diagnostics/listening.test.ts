@@ -35,6 +35,10 @@ test.each([true, false])("with diagnostics %s, gossip is judged the same", async
   expect(warnings).toHaveLength(diagnostics ? 1 : 0);
 });
 
+test("the option is no text", async () => {
+  await expect(startNode(3, { diagnostics: "false" as never })).rejects.toThrow("true or false");
+});
+
 test("without diagnostics, a key that another node uses is still refused", async () => {
   const options = { diagnostics: false, trustWatermarks: false, allowVolatileSigning: true };
   const { db, add } = await startNode(3, options);

@@ -15,8 +15,9 @@ import {
   withLogLevelFlag,
   withValidatorsFlag,
 } from "./common-flags.js";
-import { wholeNumber, withInterrupt } from "./define-command.js";
+import { wholeNumber } from "./define-command.js";
 import { CommandError } from "./format-report.js";
+import { withInterrupt } from "./interrupt.js";
 
 export interface ServerFlags extends ValidatorsFlags, LogFlags {
   readonly host: string;

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type * as Bars from "cli-progress";
 import type { MaintenanceOptions } from "../../index.js";
-import { withInterrupt } from "./define-command.js";
+import { withInterrupt } from "./interrupt.js";
 
 /** A bar on standard error, drawn only on a terminal. */
 export class ProgressBar {

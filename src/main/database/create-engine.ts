@@ -1,7 +1,6 @@
 import { type ChainClock, chainClock } from "../../shared/clock.js";
 import { VerityError } from "../../shared/errors.js";
 import { MAX_BLOCK_BYTES, recordBytes } from "../../shared/tasks/slab-block-layout.js";
-import { allocateAligned } from "../../shared/threads/shared-memory.js";
 import type { Backend } from "../engine/backend/backend.js";
 import { CallLimiter } from "../engine/call-limiter.js";
 import type { ChainInfo } from "../engine/chain/chain-info.js";
@@ -10,7 +9,7 @@ import type { StoredHistory } from "../engine/chain/history/stored-history.js";
 import { DurableFeed } from "../engine/chain/reads/chain-feed.js";
 import { CommitSnapshot, snapshotOfTree } from "../engine/chain/reads/commit-snapshot.js";
 import { CommittedChain } from "../engine/chain/reads/committed-chain.js";
-import { type PostStates, StateCache } from "../engine/chain/reads/state-cache.js";
+import { type PostStates, postStatesOf, StateCache } from "../engine/chain/reads/state-cache.js";
 import { ChainWriter } from "../engine/chain/writes/chain-writer.js";
 import type { ForkChoice } from "../engine/fork-choice/fork-choice.js";
 import { VotePools } from "../engine/fork-choice/vote-pools.js";
@@ -21,9 +20,8 @@ import { SingleBlocks } from "../engine/ingest/single-blocks.js";
 import { Metrics } from "../engine/metrics.js";
 import type { Storage } from "../engine/open-storage.js";
 import { BufferPool } from "../engine/pool/buffer-pool.js";
-import { SlabPool } from "../engine/pool/slab-pool.js";
+import { allocateSlab, SlabPool } from "../engine/pool/slab-pool.js";
 import { WorkerPool } from "../engine/pool/worker-pool.js";
-import { TableReader } from "../engine/store/tables.js";
 import { EventBus } from "../node/events.js";
 import type { Settings } from "./options.js";
 
@@ -71,11 +69,8 @@ export function createEngine({ backend, loaded }: Storage, settings: Settings): 
     metrics,
   );
   const buffers = new BufferPool(() => pool.collectSharedMemory());
-  // Only a disk has a use for aligned memory.
   const slabPool = (count: number, sizeBytes: number): SlabPool =>
-    new SlabPool(count, () =>
-      settings.datadir ? allocateAligned(sizeBytes) : Buffer.from(new SharedArrayBuffer(sizeBytes)),
-    );
+    new SlabPool(count, () => allocateSlab(sizeBytes, Boolean(settings.datadir)));
   const slabShape = { slabBytes: tuning.slabBytes, slabBlocks: tuning.slabBlocks };
   const slabs = slabPool(tuning.slabCount, slabSize(slabShape));
   const blockSlabs = slabPool(BLOCK_SLABS, recordBytes(MAX_BLOCK_BYTES));
@@ -92,7 +87,7 @@ export function createEngine({ backend, loaded }: Storage, settings: Settings): 
     chainInfo.anchorHistory,
   );
   const committed = new CommittedChain(firstCommit, states);
-  const feed = new DurableFeed(forkChoice, committed, () => writer.sync());
+  const feed: DurableFeed = new DurableFeed(forkChoice, committed, () => writer.sync());
 
   // Writes.
   const pools = new VotePools(tuning.signaturePool, tuning.aggregatePool);
@@ -106,18 +101,10 @@ export function createEngine({ backend, loaded }: Storage, settings: Settings): 
     metrics,
     logger,
     emit: (event) => events.emit(event),
-    wantsSync: () => feed.isAwaited,
-    publish: (commit, synced) => {
-      committed.publish(commit);
-      if (synced) feed.onSynced(commit.status);
-    },
+    committed,
+    feed,
   });
-  const postStates: PostStates = {
-    cached: (root) => states.cachedPostState(root),
-    load: async (node) =>
-      states.cachedPostState(node.root) ??
-      writer.last.written.then(() => states.loadPostState(new TableReader(backend), node)),
-  };
+  const postStates = postStatesOf(states, backend, () => writer.last.written);
   const calls = new CallLimiter(() => {
     if (settings.readOnly) throw new VerityError("READ_ONLY", "the database is open read-only");
     writer.requireRunning();

@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import type { Clock } from "../../shared/clock.js";
 import { MAX_TIMER_MS, MIB } from "../../shared/constants.js";
 import { requireInteger, requireKnownNames, VerityError } from "../../shared/errors.js";
-import type { PoolLimit } from "../../shared/lists.js";
+import type { PoolLimit } from "../../shared/fair-share.js";
 import type { Logger } from "../../shared/telemetry.js";
 import { checkKeepProofs } from "../engine/chain/history/retention.js";
 import {
@@ -193,13 +193,16 @@ function wholeLogger(given: OpenOptions["logger"]): Logger {
 
 export function resolveSettings(options: OpenOptions): Settings {
   checkKeepProofs(options.keepProofs);
+  const { diagnostics = true } = options;
+  if (typeof diagnostics !== "boolean")
+    throw new VerityError("INVALID_ARGUMENT", "diagnostics must be true or false");
   const tuning = resolveTuning(options.tuning);
   const verifierUrl = resolveVerifierUrl(options.verifier);
   const workers = resolveWorkers(options.workers, verifierUrl !== undefined);
   return {
     ...options,
     readOnly: options.readOnly ?? false,
-    diagnostics: options.diagnostics ?? true,
+    diagnostics,
     logger: wholeLogger(options.logger),
     tuning,
     verifierUrl,

@@ -6,6 +6,7 @@ import { countValidators } from "../../shared/ssz/registry.js";
 import { decodeBlock } from "../../shared/tasks/slab-block-layout.js";
 import type { Logger, MetricRegistry } from "../../shared/telemetry.js";
 import {
+  checkAdmission,
   checkOrphan,
   runBlockChecks,
   unknownParent,
@@ -99,6 +100,8 @@ export function createDiagnostics(deps: DiagnosticsDeps): {
       checkOrphan(block, validatorCount, clock.slot());
       throw unknownParent(block.parentRoot);
     }
+    // As in an import, a block that fails these costs no rebuild and no transition.
+    checkAdmission(block, node.slot, validatorCount, clock.slot());
     const parent = await postStates.load(node);
     const { fault } = runBlockChecks(block, { constants, parent, clockSlot: clock.slot() });
     if (fault) throw fault;

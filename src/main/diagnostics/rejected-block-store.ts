@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 import type { Root } from "../../shared/bytes.js";
 import { MIB } from "../../shared/constants.js";
 import { type ErrorCode, present, VerityError } from "../../shared/errors.js";
-import { ofLargestOwner, type PoolLimit } from "../../shared/lists.js";
+import { ofLargestOwner, type PoolLimit } from "../../shared/fair-share.js";
 import type { RejectedBlockFiles } from "./rejected-block-files.js";
 
 /** A block from a peer that was not valid. What could not be decoded, or is not known, is `null`. */

@@ -2,8 +2,8 @@ import { type BlockRef, type Root, refOf } from "../../shared/bytes.js";
 import type { RejectionReason } from "../../shared/errors.js";
 import { identifySsz } from "../../shared/files/identify-ssz.js";
 import { constantsOf } from "../../shared/merkle/roots.js";
-import { type PlainVote, plainVotesOf } from "../../shared/ssz/attestation-data.js";
-import { Block, BlockBody } from "../../shared/ssz/containers.js";
+import { type PlainVote, plainVoteOf, readExactSlot } from "../../shared/ssz/attestation-data.js";
+import { Block } from "../../shared/ssz/containers.js";
 import { type Checkpoints, splitState } from "../../shared/ssz/state-bytes.js";
 import { signedBlockOf } from "../../shared/ssz/values.js";
 import { type DecodedBlock, decodeBlock } from "../../shared/tasks/slab-block-layout.js";
@@ -99,8 +99,8 @@ export function traceTransition(preState: Uint8Array, blockSsz: Uint8Array): Tra
     block: { ...refOf(block), proposerIndex: block.proposerIndex, stateRoot: block.stateRoot },
     pre: describeState(parent),
     votesNeeded,
-    attestations: plainVotesOf(BlockBody.deserialize(block.body)).map((vote, at) =>
-      describeVote(vote, results[at], votesNeeded),
+    attestations: block.attestations.map((vote, at) =>
+      describeVote(plainVoteOf(vote, readExactSlot), results[at], votesNeeded),
     ),
     post: post && {
       ...describeState(post.state),

@@ -3,7 +3,7 @@ import { messageOf, type VerityError } from "../../shared/errors.js";
 import type { Logger } from "../../shared/telemetry.js";
 import type { BlockContent } from "../../shared/transition/apply-block.js";
 
-/** The events of a change to the chain. They are sent after its commit, in the order of their causes. */
+/** The writer's events. Those of a change are sent after its commit, in the order of their causes. */
 export interface CommitEvents {
   /** A block was stored with its state, on whichever branch. Backfilled blocks send nothing. */
   block: BlockRef & { readonly parentRoot: Root };

@@ -27,6 +27,7 @@ export interface DecodedBlock extends BlockContent {
   readonly recordAt: number;
   readonly ssz: Buffer;
   readonly body: Buffer;
+  /** The proof behind its four-byte SSZ offset: a `MultiMessageAggregate`. */
   readonly aggregate: Buffer;
   readonly aggregateCrc: number;
 }

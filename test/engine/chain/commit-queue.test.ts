@@ -3,6 +3,8 @@ import { MemoryBackend } from "../../../src/main/engine/backend/memory-backend.j
 import { CommitQueue } from "../../../src/main/engine/chain/writes/commit-queue.js";
 import { Metrics } from "../../../src/main/engine/metrics.js";
 import { deferred } from "../../../src/shared/async/promises.js";
+import { smallChain } from "../../support/chains.js";
+import { backendOf, dumpTables, engineOf, open } from "../../support/engine.js";
 import { isPending } from "../../support/gated-backend.js";
 import { FAMILIES, put } from "../backend/support.js";
 
@@ -20,4 +22,16 @@ test("a group that fails frees no buffer while the one before is being written",
   expect(await isPending(Promise.allSettled([written]))).toBe(true);
   writing.resolve();
   await expect(written).rejects.toMatchObject({ code: "IO_ERROR" });
+});
+
+test("a change that throws halfway stops the writer, and none of it is stored", async () => {
+  const chain = smallChain({ slots: 3 });
+  const db = await open({ genesis: chain.genesis });
+  const before = await dumpTables(backendOf(db));
+  vi.spyOn(engineOf(db).forkChoice, "addBlock").mockImplementationOnce(() => {
+    throw new Error("a bug");
+  });
+  await expect(db.importResponse(chain.response())).rejects.toThrow("a bug");
+  await expect(db.flush()).rejects.toMatchObject({ code: "IO_ERROR" });
+  expect(await dumpTables(backendOf(db))).toEqual(before);
 });

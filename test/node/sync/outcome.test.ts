@@ -4,13 +4,13 @@ import { decideOutcome } from "../../../src/main/node/sync/decide-outcome.js";
 const CLOCK_SLOT = 10_000;
 const peerAt = (slot: number, code?: string, hasSent = false) => ({
   head: { slot, root: "0xmissing" },
-  failure: code && { code },
+  lastFailure: { forward: code && { code } },
   hasSent,
 });
 
 const PEERS = {
-  agrees: () => ({ head: { root: "0xstored" } }),
-  behind: () => ({ head: { slot: 50, root: "0xstored" } }),
+  agrees: () => ({ ...peerAt(0), head: { root: "0xstored" } }),
+  behind: () => ({ ...peerAt(0), head: { slot: 50, root: "0xstored" } }),
   silent: () => peerAt(9990, "TIMEOUT"),
   flaky: () => peerAt(9990, "SOURCE_FAILED", true),
   pruned: () => peerAt(9990, "RESOURCE_UNAVAILABLE", true),

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Database, ImportProgress } from "../../../index.js";
 import { asVerityError } from "../../../shared/errors.js";
-import { asAction, defineCommand, wholeNumber, withInterrupt } from "../define-command.js";
+import { asAction, defineCommand, wholeNumber } from "../define-command.js";
 import {
   CommandError,
   formatBlock,
@@ -11,6 +11,7 @@ import {
   type Report,
 } from "../format-report.js";
 import { type FileFailure, importFiles } from "../import-files.js";
+import { withInterrupt } from "../interrupt.js";
 import { listResponses, type ResponseInput, STANDARD_INPUT } from "../list-import-files.js";
 import { awaitModules, loadModules, type ModuleFlags, withModuleFlag } from "../load-modules.js";
 import {

@@ -1,8 +1,9 @@
 import { type Command, Option } from "commander";
 import type { OpenOptions } from "../../../index.js";
 import { VerityError } from "../../../shared/errors.js";
-import { asAction, defineCommand, withInterrupt } from "../define-command.js";
+import { asAction, defineCommand } from "../define-command.js";
 import { formatBlock, type Report } from "../format-report.js";
+import { withInterrupt } from "../interrupt.js";
 import {
   type DatabaseFlags,
   withDatadirFlag,

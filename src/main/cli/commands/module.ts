@@ -1,6 +1,7 @@
 import type { Command } from "commander";
-import { asAction, defineCommand, withInterrupt } from "../define-command.js";
+import { asAction, defineCommand } from "../define-command.js";
 import { formatBlock, type Report } from "../format-report.js";
+import { withInterrupt } from "../interrupt.js";
 import { awaitModules } from "../load-modules.js";
 import { type DatabaseFlags, withDatabaseFlags, withWriter } from "../open-database.js";
 import { newModule } from "./module-new.js";

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import type { Database } from "../../../index.js";
-import { asAction, defineCommand, withInterrupt } from "../define-command.js";
+import { asAction, defineCommand } from "../define-command.js";
 import { formatBytes, type Report } from "../format-report.js";
+import { withInterrupt } from "../interrupt.js";
 import {
   type DatabaseFlags,
   withDatabaseFlags,

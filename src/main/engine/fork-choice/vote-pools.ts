@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { toHex } from "../../../shared/bytes.js";
 import { MIB } from "../../../shared/constants.js";
-import type { PoolLimit } from "../../../shared/lists.js";
+import type { PoolLimit } from "../../../shared/fair-share.js";
 import type {
   AttestationData,
   SignedAggregatedAttestation,

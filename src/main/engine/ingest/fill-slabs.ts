@@ -10,7 +10,7 @@ export interface ImportStop {
   readonly error: VerityError;
   /** Of the chunk, in the input. */
   readonly byteOffset: number;
-  /** The block at fault, if it could be decoded. */
+  /** The block that it stopped at, if that could be decoded. */
   readonly block?: BlockRef;
 }
 

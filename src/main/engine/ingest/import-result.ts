@@ -1,7 +1,7 @@
 import type { BlockRef, Root } from "../../../shared/bytes.js";
 import type { ErrorCode } from "../../../shared/errors.js";
 
-/** How far an import has come. It counts only what is committed. */
+/** How far an import has come. It counts only what is committed, which readers see but which may not be synced yet. */
 export interface ImportProgress {
   /** Blocks stored with their states. */
   readonly imported: number;
@@ -9,7 +9,7 @@ export interface ImportProgress {
   readonly backfilled: number;
   /** Blocks that were stored already. */
   readonly known: number;
-  /** Blocks passed over, as they lie below both the anchor and the pruning cutoff. */
+  /** Blocks below the anchor that were passed over, as they lie below the pruning cutoff or came with an empty proof. */
   readonly expired: number;
   /** The input's bytes that these blocks took. */
   readonly bytes: number;
@@ -43,7 +43,7 @@ export interface ImportResult extends ImportProgress {
 export interface ImportOptions {
   /** Ends the import after the current commit, with the failure `ABORTED`. */
   readonly signal?: AbortSignal;
-  /** Called after each commit. */
+  /** Called as blocks are committed, at least once for each commit. */
   readonly onProgress?: (progress: ImportProgress) => void;
 }
 

@@ -43,7 +43,7 @@ export class Ingest {
     this.#deps = deps;
   }
 
-  /** `follow` runs after each response, before its result is made. */
+  /** `follow` runs after each response, before its result is made. Gossip imports its waiting blocks then. */
   afterResponse(follow: () => Promise<void>): void {
     this.#afterResponse.push(follow);
   }
@@ -62,8 +62,8 @@ export class Ingest {
     { signal, onProgress, isLookup }: ImportOptions & { readonly isLookup?: boolean },
   ): Promise<ImportResult> {
     const { pipeline, slabs, slabShape, lookupSlabs, committed, logger } = this.#deps;
-    // A lookup's blocks are not held back to fill a slab. They yield to gossiped ones, which
-    // a hung verification therefore cannot delay.
+    // A lookup's blocks are not held back to fill a slab. They share the aggregates' queue for
+    // workers, behind gossiped blocks, which a hung verification therefore cannot delay.
     const shape = isLookup ? { ...slabShape, slabBlocks: 1 } : slabShape;
     const options: PipelineOptions = isLookup
       ? { priority: "aggregate", slabs: lookupSlabs, slabsAhead: 1 }

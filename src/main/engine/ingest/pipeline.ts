@@ -6,6 +6,10 @@
 //   4. check-stage       workers  checks each state root and each proof
 //   5. commit-stage      main     hands the blocks to `ChainWriter`, in order
 //
+// `chain/writes/commit-queue.ts` then takes each group of blocks to disk: their proofs to a segment,
+// a sync of that, one batch of rows, a sync of the log if one is due, and only then to readers.
+// `database/create-engine.ts` builds these parts, and joins them.
+//
 // The stages overlap. One that finds a bad block passes on the blocks before it, and a `stop` that
 // says why and where. So those blocks are committed, and none after it is.
 import { setMaxListeners } from "node:events";
@@ -72,7 +76,7 @@ export class Pipeline {
     this.#deps = deps;
   }
 
-  /** One import. A failure of the input is returned as `stop`, and one of the database is thrown. */
+  /** One import. Bad input, an abort and a worker's failure are returned as `stop`. An error of the database is thrown. */
   async run(fillSlabs: FillSlabs, options: PipelineOptions): Promise<PipelineResult> {
     const { pool, writer, chain, metrics, logger, closing, batchBytes } = this.#deps;
     const { priority, slabsAhead, onDecoded, onProgress } = options;
@@ -127,7 +131,8 @@ export class Pipeline {
       await commits.copied.catch(ignore);
       await memory.releaseAll();
     }
+    const progress = await commits.finish();
     if (isDatabaseError(stop?.error)) throw stop?.error;
-    return { progress: await commits.finish(), stop };
+    return { progress, stop };
   }
 }

@@ -1,17 +1,11 @@
 import { ignore } from "../../../shared/async/promises.js";
-import { asBuffer, type BlockRef, copyInto, type Root } from "../../../shared/bytes.js";
-import { MIB } from "../../../shared/constants.js";
-import { type ErrorCode, present, requireInteger, VerityError } from "../../../shared/errors.js";
-import { identifyBlocks } from "../../../shared/merkle/block-roots.js";
+import { copyInto } from "../../../shared/bytes.js";
+import { type ErrorCode, requireInteger, VerityError } from "../../../shared/errors.js";
 import { MAX_BLOCK_BYTES } from "../../../shared/tasks/slab-block-layout.js";
-import {
-  asDirectSource,
-  type ByteSource,
-  type DirectSource,
-} from "../../../shared/wire/byte-source.js";
+import type { DirectSource } from "../../../shared/wire/byte-source.js";
 import { type ChunkExtent, ChunkScanner } from "../../../shared/wire/chunk-scanner.js";
 import { payloadOf, peerError, RESPONSE_CODES } from "../../../shared/wire/chunks.js";
-import { BufferPool, type PooledBuffer } from "../pool/buffer-pool.js";
+import type { PooledBuffer } from "../pool/buffer-pool.js";
 
 /** Where a block's chunk lies in shared memory. Only its frame headers have been read. */
 export interface ReceivedChunk extends ChunkExtent {
@@ -117,34 +111,4 @@ export class ResponseReader implements ChunkSource {
     }
     return chunks;
   }
-}
-
-/** These calls belong to no database, and so cannot use the pool of one. */
-const buffers = new BufferPool();
-
-/**
- * The SSZ of each block in a BlocksByRoot or BlocksByRange response, as soon as it is whole. After
- * the blocks before it, a fault throws `DECODE_ERROR`, and an error chunk the peer's own code.
- */
-export async function* decodeResponse(source: ByteSource): AsyncIterable<Uint8Array> {
-  const reader = new ResponseReader(asDirectSource(source), {
-    bufferBytes: MIB,
-    take: (minBytes) => buffers.take(minBytes),
-    cutShortCode: "DECODE_ERROR",
-  });
-  try {
-    for (let chunks = await reader.read(); chunks.length > 0; chunks = await reader.read())
-      for (const chunk of chunks) yield payloadOf(chunk.buffer.bytes, chunk);
-  } finally {
-    reader.close();
-  }
-}
-
-/**
- * The slot, the root and the parent of a `SignedBlock`, to tell whether it is the block that was
- * asked for and which to ask for next. Throws `DECODE_ERROR`, and checks nothing else.
- */
-export function identifyBlock(ssz: Uint8Array): BlockRef & { readonly parentRoot: Root } {
-  const [block] = identifyBlocks([asBuffer(ssz)]);
-  return present(block, "the block");
 }

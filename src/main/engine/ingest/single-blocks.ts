@@ -45,8 +45,8 @@ export class SingleBlocks {
   }
 
   /**
-   * Resolves once the block is committed, and throws why it is not. With `isProven`, the verifier has
-   * passed these very bytes already.
+   * Resolves once the block is committed, and throws why it is not. `ssz` must not change until then.
+   * With `isProven`, the verifier has passed these very bytes already.
    */
   async import<Orphaned = never>(
     ssz: Uint8Array,

@@ -1,4 +1,10 @@
+import { allocateAligned } from "../../../shared/threads/shared-memory.js";
 import { PrioritySemaphore } from "./priority-semaphore.js";
+
+/** Only a disk has a use for aligned memory, from which it writes with direct I/O. */
+export function allocateSlab(sizeBytes: number, isForDisk: boolean): Buffer {
+  return isForDisk ? allocateAligned(sizeBytes) : Buffer.from(new SharedArrayBuffer(sizeBytes));
+}
 
 /** A fixed number of reused slabs. Waiting for one is what slows a source that is too fast. */
 export class SlabPool {

@@ -29,7 +29,7 @@ const START_MS = 20_000;
 /** How long a task that is no longer wanted may go on. Waiting is cheaper than a new thread. */
 const GRACE_MS = 1000;
 
-/** Worker threads that are all replaced when one task fails or hangs. */
+/** Worker threads that are all replaced when a task crashes, times out or is abandoned. One that returns an error changes nothing. */
 export class ThreadGroup {
   readonly #options: ThreadGroupOptions;
   readonly #inline: TaskRunner;
@@ -117,6 +117,7 @@ export class ThreadGroup {
     const { setup, threads, tasksPerThread } = this.#options;
     // Loaded here, since a command that only reads starts no thread.
     const library: typeof import("piscina") = createRequire(import.meta.url)("piscina");
+    // Each thread runs `shared/tasks/runner.ts`.
     const piscina = new library.Piscina({
       filename: workerPath("pool"),
       workerData: setup,

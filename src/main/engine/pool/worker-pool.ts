@@ -20,7 +20,7 @@ export interface PoolOptions {
 /** One task runs while the next waits in the worker's inbox, so it never idles on the main thread. */
 const TASKS_PER_WORKER = 2;
 /** Beside a verifier, decoding and hashing are a small part of the work. */
-const VERIFIERS_PER_WORKER = 16;
+const VERIFIERS_PER_DECODING_THREAD = 16;
 
 const STAGES: Partial<Record<TaskKind, PipelineStage>> = {
   decode: "decode",
@@ -39,7 +39,7 @@ export class WorkerPool {
 
   constructor(setup: WorkerSetup, { workers, taskTimeoutMs }: PoolOptions, metrics: Metrics) {
     this.verifies = setup.verifierUrl !== undefined;
-    const threads = this.verifies ? Math.ceil(workers / VERIFIERS_PER_WORKER) : workers;
+    const threads = this.verifies ? Math.ceil(workers / VERIFIERS_PER_DECODING_THREAD) : workers;
     this.#metrics = metrics;
     this.#group = new ThreadGroup({
       setup: { ...setup, verifierUrl: undefined },
@@ -70,7 +70,7 @@ export class WorkerPool {
   ): Promise<TaskResult<Kind>> {
     const request = { kind, input };
     const reply =
-      STAGES[kind] === "verify"
+      kind === "verifyBlock" || kind === "verifyVote"
         ? this.#verifiers.run(request, priority, signal)
         : this.#runEngineTask(request, priority, signal);
     return this.#unwrap(kind, await reply);

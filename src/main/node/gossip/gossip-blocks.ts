@@ -10,7 +10,7 @@ import type { CallLimit } from "../../engine/call-limiter.js";
 import type { BlockOutcome } from "../../engine/chain/writes/block-rows.js";
 import type { BlockTree } from "../../engine/fork-choice/block-tree.js";
 import type { ForkChoice } from "../../engine/fork-choice/fork-choice.js";
-import { identifyBlock } from "../../engine/ingest/response-reader.js";
+import { identifyBlock } from "../../engine/ingest/decode-response.js";
 import type { BlockImport, SingleBlocks } from "../../engine/ingest/single-blocks.js";
 import type { EventBus, Sender } from "../events.js";
 import { accepted, type GossipVerdict, notNew, refused } from "./verdict.js";

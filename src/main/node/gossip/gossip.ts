@@ -3,7 +3,7 @@ import type { SignatureScheme } from "../../../shared/chain-parameters.js";
 import type { ChainClock } from "../../../shared/clock.js";
 import { MIB, VALIDATOR_REGISTRY_LIMIT } from "../../../shared/constants.js";
 import { messageOf, requireInteger, VerityError } from "../../../shared/errors.js";
-import type { PoolLimit } from "../../../shared/lists.js";
+import type { PoolLimit } from "../../../shared/fair-share.js";
 import type { SignedAggregatedAttestation } from "../../../shared/ssz/containers.js";
 import type { Logger, MetricRegistry } from "../../../shared/telemetry.js";
 import type { CallLimit, CallLimiter } from "../../engine/call-limiter.js";

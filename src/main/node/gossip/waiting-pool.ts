@@ -8,7 +8,7 @@ import {
   messageOf,
   VerityError,
 } from "../../../shared/errors.js";
-import { ofLargestOwner, type PoolLimit } from "../../../shared/lists.js";
+import { ofLargestOwner, type PoolLimit } from "../../../shared/fair-share.js";
 import type { Logger } from "../../../shared/telemetry.js";
 import type { CallLimit, CallLimiter } from "../../engine/call-limiter.js";
 import type { BlockTree } from "../../engine/fork-choice/block-tree.js";

@@ -25,8 +25,8 @@ export class BackfillPass extends Pass {
     return { from: from >= lowestServed ? from : Math.floor((lowestServed + to) / 2), to };
   }
 
-  protected serves({ lowestServed, hasSent, failure }: PeerState, { to }: Batch): boolean {
-    const isSilent = !hasSent && failure?.code === "TIMEOUT";
+  protected serves({ lowestServed, hasSent, lastFailure }: PeerState, { to }: Batch): boolean {
+    const isSilent = !hasSent && (lastFailure.backfill ?? lastFailure.forward)?.code === "TIMEOUT";
     return to > lowestServed && !isSilent;
   }
 

@@ -21,7 +21,8 @@ function testimonyOf(
   agreeing: readonly PeerState[],
   chain: LocalChain,
 ): Testimony {
-  const { head, failure, hasSent } = peer;
+  const { head, hasSent } = peer;
+  const failure = peer.lastFailure.forward;
   if (agreeing.includes(peer)) return "agrees";
   if (!wantsHead(chain, head)) return "behind";
 

@@ -11,7 +11,10 @@ import type { LocalChain } from "./local-chain.js";
 import { type GateLimits, StatusGate } from "./status-gate.js";
 import type { PeerState } from "./sync-peers.js";
 
-/** Imports the chunks of a source as one response, and reports after each commit. */
+/**
+ * Imports the chunks of a source as one response. It reports every block in order, known ones too, without
+ * waiting for more input, and `last` names the newest.
+ */
 export type ImportChunks = (
   source: ChunkSource,
   onProgress: (progress: ImportProgress) => void,
@@ -56,7 +59,7 @@ export class Importer {
     this.#headSlot = deps.chain.headSlot();
     const source = { read: () => this.#read(), close: () => this.#close() };
     this.#result = deps.importChunks(source, (progress) => this.#onCommit(progress));
-    this.#result.catch(source.close);
+    this.#result.then(source.close, source.close);
   }
 
   get hasCommitted(): boolean {
@@ -99,6 +102,7 @@ export class Importer {
     this.#close();
     try {
       const { failure } = await this.#result;
+      // All the blocks before the failed one are committed.
       const [block] = this.pending.values();
       if (failure && block) onFailure({ ...block, failure });
     } finally {

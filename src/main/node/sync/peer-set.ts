@@ -8,7 +8,7 @@ export interface SyncPeer {
   readonly id: string;
   /** The name of its software, for the log of rejected blocks. */
   readonly client?: string;
-  /** What it said in the handshake. */
+  /** What it said in the handshake. To tell a running sync of a new one, use `PeerSet.set`. */
   readonly status: PeerStatus;
   /** Where a sync records how the peer serves. Without one, it starts at 0. */
   readonly score?: PeerScore;

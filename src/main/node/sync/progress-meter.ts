@@ -42,8 +42,9 @@ export class ProgressMeter {
   }
 
   /** Reports as a phase starts, and then once a second. */
-  onStep(phase: Phase, pass: Pass): void {
+  onStep(pass: Pass): void {
     const { timer } = this.#deps;
+    const { phase } = pass.peers;
     if (phase === this.#samples.at(-1)?.phase && !timer.hasPassed(this.#nextReportMs)) return;
     this.#report(phase, peersInUse(pass));
     this.#nextReportMs = timer.now() + REPORT_MS;

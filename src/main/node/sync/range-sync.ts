@@ -15,6 +15,7 @@ import { BackfillPass } from "./backfill-pass.js";
 import { BatchQueue } from "./batch.js";
 import { decideOutcome } from "./decide-outcome.js";
 import type { download } from "./download.js";
+import { DownloadMemory } from "./download-memory.js";
 import { ForwardPass, type Unconnected } from "./forward-pass.js";
 import { type CommittedBlocks, type FailedBlock, type ImportChunks, Importer } from "./importer.js";
 import { endSlotFor, isNearClock, type LocalChain, wantsHead } from "./local-chain.js";
@@ -22,10 +23,10 @@ import { LookupPass } from "./lookup-pass.js";
 import type { Pass, PassDeps } from "./pass.js";
 import type { PeerSet, SyncPeer } from "./peer-set.js";
 import { ProgressMeter } from "./progress-meter.js";
-import { DownloadMemory, Requests } from "./requests.js";
+import { Requests } from "./requests.js";
 import { Scheduler } from "./scheduler.js";
 import type { GateLimits } from "./status-gate.js";
-import { type PeerState, type Phase, SyncPeers } from "./sync-peers.js";
+import { type PeerState, SyncPeers } from "./sync-peers.js";
 import { SyncTimer } from "./timer.js";
 import type { Failure, FetchResult, SyncOptions, SyncResult } from "./types.js";
 
@@ -49,7 +50,7 @@ export interface SyncSettings extends SyncOptions {
   readonly isLookup?: boolean;
 }
 
-/** How often a block is tried when it is our own verifier or worker that fails. */
+/** Once our own verifier or worker has failed this often since the last commit, each further copy gets one try. */
 const MAX_CRASHES = 3;
 const FIRST_STEP_SLOTS = 8;
 
@@ -122,7 +123,7 @@ export class RangeSync {
   async lookUp(root: Root): Promise<FetchResult> {
     const [peer] = this.#peers.usable;
     if (peer && !this.#deps.chain.has(root))
-      await this.#runPass("forward", new LookupPass(this.#startPass("forward"), peer, root));
+      await this.#runPass(new LookupPass(this.#startPass(), peer, root));
     return { imported: this.#stored.imported, faults: this.#peers.faults };
   }
 
@@ -133,6 +134,7 @@ export class RangeSync {
   async #syncToHeadOf(leader: PeerState): Promise<void> {
     const { chain } = this.#deps;
     const floor = chain.anchorSlot + 1;
+    this.#peers.phase = "forward";
     // Its chain joins ours below this slot.
     let ceiling = endSlotFor(chain, leader.head);
     let start = Math.min(chain.headSlot() + 1, ceiling - 1);
@@ -159,8 +161,8 @@ export class RangeSync {
   async #runForward(start: number, leader?: PeerState): Promise<ForwardPass> {
     const { rangeSlots, aheadBytes } = this.#settings;
     const options = { start, leader, rangeSlots, aheadBytes };
-    const pass = new ForwardPass(this.#startPass("forward"), options);
-    await this.#runPass("forward", pass);
+    const pass = new ForwardPass(this.#startPass(), options);
+    await this.#runPass(pass);
     return pass;
   }
 
@@ -168,13 +170,14 @@ export class RangeSync {
   async #backfill(): Promise<boolean> {
     const range = this.#settings.backfill ? this.#deps.chain.backfillRange() : undefined;
     if (!range) return false;
-    return this.#runPass("backfill", new BackfillPass(this.#startPass("backfill"), range));
+    this.#peers.phase = "backfill";
+    return this.#runPass(new BackfillPass(this.#startPass(), range));
   }
 
-  #startPass(phase: Phase): PassDeps {
+  #startPass(): PassDeps {
     const { chain, importChunks, onNewerBlocks } = this.#deps;
     const queue = new BatchQueue();
-    this.#peers.startPass(phase, (excluded) => queue.requeueAllOf(excluded));
+    this.#peers.startPass((excluded) => queue.requeueAllOf(excluded));
     const importer = new Importer({
       chain,
       importChunks,
@@ -187,7 +190,7 @@ export class RangeSync {
   }
 
   /** Returns whether any peer could be asked. */
-  async #runPass(phase: Phase, pass: Pass): Promise<boolean> {
+  async #runPass(pass: Pass): Promise<boolean> {
     const { download, onRejected } = this.#deps;
     const { signal, timeoutMs, rangeSlots } = this.#settings;
     const { queue, peers, importer } = pass;
@@ -212,7 +215,7 @@ export class RangeSync {
         couldAsk = true;
         scheduler.endLateRequests();
         scheduler.sendRequests();
-        this.#meter?.onStep(phase, pass);
+        this.#meter?.onStep(pass);
         await this.#sleep();
       }
     } finally {

@@ -5,9 +5,10 @@ import {
   MAX_BATCH_SLOTS,
   type QueuedBatch,
 } from "./batch.js";
+import type { DownloadMemory } from "./download-memory.js";
 import type { Pass } from "./pass.js";
 import { AVOIDED_SCORE } from "./penalties.js";
-import type { DownloadMemory, Requests } from "./requests.js";
+import type { Requests } from "./requests.js";
 import type { PeerState } from "./sync-peers.js";
 import type { SyncTimer } from "./timer.js";
 
@@ -58,7 +59,7 @@ export class Scheduler {
     const { pass, memory } = this.#deps;
     const { blockBytes, limitBytes } = memory;
     let freeBytes = limitBytes * PLANNED_SHARE - pass.importer.blockCount * blockBytes;
-    // The first batch is exempt from every limit, since the import is waiting for it.
+    // The first batch is exempt from the limits of this loop, since the import is waiting for it.
     for (let at = 0; at === 0 || (at < MAX_BATCHES && freeBytes > 0); at++) {
       const next = this.#queue.batches[at];
       if (next?.state === "queued" && (at === 0 || this.#queue.downloading.length < MAX_REQUESTS))

@@ -60,8 +60,8 @@ export interface SyncApiDeps {
 
 function checkOptions(options: SyncOptions): Omit<SyncSettings, "signal"> {
   requireKnownNames("option of syncFrom", options, SYNC_OPTIONS);
-  const { rangeSlots = 1, timeoutMs = RESPONSE_TIMEOUT_MS, aheadBytes = 128 * MIB } = options;
-  requireInteger("rangeSlots", rangeSlots, 1, MAX_REQUEST_BLOCKS);
+  const { rangeSlots, timeoutMs = RESPONSE_TIMEOUT_MS, aheadBytes = 128 * MIB } = options;
+  if (rangeSlots !== undefined) requireInteger("rangeSlots", rangeSlots, 1, MAX_REQUEST_BLOCKS);
   requireInteger("timeoutMs", timeoutMs, 1, 3_600_000);
   requireInteger("aheadBytes", aheadBytes, MIB);
   return { ...options, timeoutMs, aheadBytes };

@@ -25,7 +25,7 @@ export class PeerState {
   backoffUntilMs = 0;
   readonly failedAttempts: Record<Phase, number> = { forward: 0, backfill: 0 };
   /** Why its last attempt failed. */
-  failure: Failure | undefined;
+  readonly lastFailure: Partial<Record<Phase, Failure | undefined>> = {};
 
   constructor(source: SyncPeer, score = new PeerScore()) {
     this.source = source;
@@ -37,7 +37,7 @@ export class PeerState {
   }
 }
 
-const isInSync = ({ score, exclusion }: PeerState): boolean =>
+const isEligible = ({ score, exclusion }: PeerState): boolean =>
   exclusion?.scope !== "sync" && !score.isBanned;
 
 /** A pass can last for hours, so the first commit after this long ends an exclusion from it. */
@@ -47,13 +47,16 @@ const MAX_FAULTS = 1024;
 /** The peers of one sync, and the one place where `PENALTIES` are applied to them. */
 export class SyncPeers {
   readonly faults: PeerFault[] = [];
+  /** Whose attempts a penalty uses up. */
+  phase: Phase = "forward";
   readonly #sources: readonly SyncPeer[] | PeerSet;
   readonly #chain: LocalChain;
   readonly #timer: SyncTimer;
   readonly #onFault: SyncOptions["onFault"];
   readonly #known = new WeakMap<object, PeerState>();
   #peers: PeerState[] = [];
-  #phase: Phase = "forward";
+  /** The peers that have been present at any time in this pass. */
+  #inPass = new WeakSet<PeerState>();
   #onExcludedFromPass: (peer: PeerState) => void = ignore;
 
   constructor(
@@ -71,7 +74,7 @@ export class SyncPeers {
 
   /** The peers that are present, and neither banned nor excluded from the whole sync. */
   get usable(): PeerState[] {
-    return this.#peers.filter(isInSync);
+    return this.#peers.filter(isEligible);
   }
 
   /** The peers that may be sent a request in this pass. */
@@ -96,7 +99,7 @@ export class SyncPeers {
   }
 
   isUsable(peer: PeerState): boolean {
-    return isInSync(peer) && this.#peers.includes(peer);
+    return isEligible(peer) && this.#peers.includes(peer);
   }
 
   /** Takes in the peers that have joined, left or sent a new Status. */
@@ -105,21 +108,19 @@ export class SyncPeers {
     // Such a peer's head is now stored, perhaps from gossip, so its next head gets new attempts.
     for (const { failedAttempts, head } of this.#peers)
       if (failedAttempts.forward > 0 && this.#chain.has(head.root)) failedAttempts.forward = 0;
+    for (const peer of this.#peers) if (!this.#inPass.has(peer)) this.#joinPass(peer);
   }
 
   /** Every usable peer takes part in a new pass, if it has an attempt left. */
-  startPass(phase: Phase, onExcluded: (peer: PeerState) => void): void {
-    this.#phase = phase;
+  startPass(onExcluded: (peer: PeerState) => void): void {
     this.#onExcludedFromPass = onExcluded;
-    for (const peer of this.#peers) {
-      if (peer.exclusion?.scope === "pass") peer.exclusion = undefined;
-      if (peer.failedAttempts[phase] >= MAX_ATTEMPTS) this.#exclude(peer, "pass");
-    }
+    this.#inPass = new WeakSet();
+    for (const peer of this.#peers) this.#joinPass(peer);
   }
 
   /** Blocks of these peers were committed. */
   onCommit(senders: Iterable<PeerState>): void {
-    for (const { failedAttempts } of senders) failedAttempts[this.#phase] = 0;
+    for (const { failedAttempts } of senders) failedAttempts[this.phase] = 0;
     const expiredMs = this.#timer.now() - PASS_EXCLUSION_MS;
     for (const peer of this.#peers)
       if (peer.exclusion?.scope === "pass" && peer.exclusion.sinceMs <= expiredMs)
@@ -136,13 +137,20 @@ export class SyncPeers {
       peer.backoffUntilMs = this.#timer.now() + backoffMs(peer.score.value);
     }
     if (attempts) {
-      peer.failedAttempts[this.#phase] += attempts;
-      peer.failure = failure;
+      peer.failedAttempts[this.phase] += attempts;
+      peer.lastFailure[this.phase] = failure;
     }
     if (excludesFor) this.#exclude(peer, excludesFor);
     if (failure && isReported) this.#report(peer, failure, points === "ban");
   }
 
+  #joinPass(peer: PeerState): void {
+    this.#inPass.add(peer);
+    if (peer.exclusion?.scope === "pass") peer.exclusion = undefined;
+    if (peer.failedAttempts[this.phase] >= MAX_ATTEMPTS) this.#exclude(peer, "pass");
+  }
+
+  /** Other peers take over the batches of one that leaves a pass. One that leaves the sync keeps those that it has sent, as the import checks them. */
   #exclude(peer: PeerState, scope: "pass" | "sync"): void {
     if (peer.exclusion?.scope !== "sync") peer.exclusion = { scope, sinceMs: this.#timer.now() };
     if (scope === "pass") this.#onExcludedFromPass(peer);

@@ -65,7 +65,7 @@ export type Failure = Pick<PeerFault, "code" | "message" | "slot">;
 /** How a sync ended. */
 export interface SyncResult {
   /**
-   * `synced`: no peer in good standing is ahead. `checkpoint-required`: the peers that serve us no
+   * `synced`: no credible peer is ahead, or at least as many agree with our head. `checkpoint-required`: the peers that serve us no
    * longer hold the blocks needed. `stalled`: try again, or with other peers.
    */
   readonly outcome: "synced" | "checkpoint-required" | "stalled" | "aborted";

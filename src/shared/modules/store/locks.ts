@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { onCode, retry } from "../../async/retry.js";
 import { VerityError } from "../../errors.js";
 import { loadNative } from "../../installation.js";
-import { createForOwner, makeFolderForOwner } from "./paths.js";
+import { createForOwner, makeFolderForOwner } from "./ownership.js";
 
 export type Unlock = () => void;
 

@@ -1,14 +1,6 @@
-import {
-  closeSync,
-  existsSync,
-  lchownSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  statSync,
-} from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { hasCode, VerityError } from "../../errors.js";
+import { VerityError } from "../../errors.js";
 
 const EXTENSION = ".mdb";
 
@@ -59,28 +51,4 @@ export function readerTablePath(path: string): string {
 /** Where a file is built before it takes the name `path`. */
 export function draftPath(path: string): string {
   return `${path}.draft`;
-}
-
-// Even a reader creates lock files. If root did, as in a backup from cron, and kept them, the owner of
-// the datadir could no longer open its own stores.
-/** Gives a file that root has just made to the owner of its folder. */
-export function giveToOwner(path: string): void {
-  if (process.geteuid?.() !== 0) return;
-  const { uid, gid } = statSync(dirname(path));
-  if (uid !== 0) lchownSync(path, uid, gid);
-}
-
-export function makeFolderForOwner(path: string): void {
-  if (mkdirSync(path, { recursive: true })) giveToOwner(path);
-}
-
-/** Creates an empty file, unless there is one. Closing an existing one would drop its POSIX locks. */
-export function createForOwner(path: string): void {
-  try {
-    closeSync(openSync(path, "wx"));
-  } catch (error) {
-    if (hasCode(error, "EEXIST")) return;
-    throw error;
-  }
-  giveToOwner(path);
 }

@@ -7,7 +7,8 @@ import { syncDirectory } from "../../files/durable-writes.js";
 import { requireIntact } from "./check-integrity.js";
 import { LmdbFile } from "./lmdb-file.js";
 import { lockAsReader, lockAsWriter, type Unlock, withoutReaders } from "./locks.js";
-import { draftPath, giveToOwner, storeExists } from "./paths.js";
+import { giveToOwner } from "./ownership.js";
+import { draftPath, storeExists } from "./paths.js";
 import { backUp, removeLmdbFile, writeLmdbFile } from "./replace-file.js";
 import { StoreSnapshot } from "./snapshot.js";
 

@@ -15,7 +15,7 @@ export interface PageLayout {
 
 const PADDING = Buffer.alloc(PAGE_BYTES);
 
-/** Lays values out in whole pages without copying. Neighbours in aligned memory become one buffer. */
+/** Lays values out in whole pages without copying. Neighbours in aligned memory become one buffer, with the bytes between them. */
 export function layOutInPages(values: readonly Uint8Array[]): PageLayout {
   const buffers: Uint8Array[] = [];
   const offsets: number[] = [];

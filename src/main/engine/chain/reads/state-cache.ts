@@ -5,11 +5,12 @@ import { copyInto, type Root } from "../../../../shared/bytes.js";
 import { splitState } from "../../../../shared/ssz/state-bytes.js";
 import type { HashStateTask, RebuiltState } from "../../../../shared/tasks/messages.js";
 import { type PostState, readPostState } from "../../../../shared/transition/post-state.js";
+import type { Backend } from "../../backend/backend.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { BufferPool } from "../../pool/buffer-pool.js";
 import type { Priority } from "../../pool/priority-semaphore.js";
 import type { WorkerPool } from "../../pool/worker-pool.js";
-import type { TableReader } from "../../store/tables.js";
+import { TableReader } from "../../store/tables.js";
 import { rebuildState } from "./rebuild-state.js";
 
 const MAX_WAITING_REBUILDS = 256;
@@ -104,6 +105,19 @@ export class StateCache {
 /** The state after any block of the tree, committed or not, in the transition's form. */
 export interface PostStates {
   cached(root: Root): PostState | undefined;
-  /** Rebuilds it from the tables if it is not cached. */
   load(node: BlockNode): Promise<PostState>;
+}
+
+/** A state that is not cached is rebuilt from the tables, once the writer's rows so far are `written`. */
+export function postStatesOf(
+  states: StateCache,
+  backend: Backend,
+  written: () => Promise<void>,
+): PostStates {
+  return {
+    cached: (root) => states.cachedPostState(root),
+    load: async (node) =>
+      states.cachedPostState(node.root) ??
+      written().then(() => states.loadPostState(new TableReader(backend), node)),
+  };
 }

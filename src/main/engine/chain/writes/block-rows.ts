@@ -26,7 +26,7 @@ declare const checked: unique symbol;
 /** Only the check stage creates this type, so an unchecked block cannot reach the writer. */
 export type CheckedBlock = (BlockWithState | BlockWithoutState) & { readonly [checked]: true };
 
-/** What became of a valid block. `expired` lies below both the anchor and the pruning cutoff. */
+/** What became of a valid block. `expired` lies below the anchor, and is too old to keep or has an empty proof. */
 export type BlockOutcome = "imported" | "backfilled" | "known" | "expired";
 
 function putBlock(batch: WriteBatch, block: DecodedBlock, withProof: boolean): void {

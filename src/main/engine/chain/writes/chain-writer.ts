@@ -20,7 +20,9 @@ import { type ChainInfo, putGenesisIfReached } from "../chain-info.js";
 import { type ChainStatus, putStatus, statusOf } from "../chain-status.js";
 import type { SlotRun } from "../history/slot-runs.js";
 import type { StoredHistory } from "../history/stored-history.js";
+import type { DurableFeed } from "../reads/chain-feed.js";
 import { CommitSnapshot, snapshotOfTree } from "../reads/commit-snapshot.js";
+import type { CommittedChain } from "../reads/committed-chain.js";
 import type { StateCache } from "../reads/state-cache.js";
 import { SnapshotPolicy } from "../state-snapshots.js";
 import {
@@ -44,10 +46,10 @@ export interface WriterDeps {
   readonly metrics: Metrics;
   readonly logger: Logger;
   emit(event: EventOf<EngineEvents>): void;
-  /** Whether to fsync a commit that moves the head but not finality. One that moves finality always is. */
-  wantsSync(): boolean;
-  /** Shows a commit to readers. */
-  publish(commit: CommitSnapshot, synced: boolean): void;
+  /** Shows each commit to readers. */
+  readonly committed: CommittedChain;
+  /** Follows the synced commits, for consumers such as modules. */
+  readonly feed: DurableFeed;
 }
 
 /** A tombstone frees nothing until compaction meets it; this many slots are about 200 MB. */
@@ -79,7 +81,10 @@ class OpenGroup {
   }
 }
 
-/** Applies each change to the chain in memory at once, and commits changes in groups. */
+/**
+ * Applies each change to the chain in memory at once, and commits changes in groups. A commit is
+ * visible to readers. It is also synced to disk if it moves finality, or if a caller asks for that.
+ */
 export class ChainWriter {
   readonly #deps: WriterDeps;
   readonly #queue: CommitQueue;
@@ -134,14 +139,15 @@ export class ChainWriter {
    * or comes earlier in the list.
    */
   addBlocks(blocks: readonly CheckedBlock[]): BlockOutcome[] {
-    this.requireRunning();
     const startedMs = performance.now();
     const before = this.#open.blocks;
     const outcomes: BlockOutcome[] = [];
-    for (const block of blocks) {
-      outcomes.push(this.#addBlock(block));
-      if (performance.now() - startedMs >= MAX_TURN_MS) break;
-    }
+    this.#change(() => {
+      for (const block of blocks) {
+        outcomes.push(this.#addBlock(block));
+        if (performance.now() - startedMs >= MAX_TURN_MS) break;
+      }
+    });
     const added = this.#open.blocks - before;
     if (added === 0) return outcomes;
     this.#deps.metrics.observeEach("forkChoiceSeconds", added, performance.now() - startedMs);
@@ -208,11 +214,22 @@ export class ChainWriter {
   }
 
   #commit(change: () => void): Promise<void> {
-    this.requireRunning();
     const { head, finalized } = this.#deps.forkChoice;
-    change();
-    this.#afterChange(head, finalized);
+    this.#change(() => {
+      change();
+      this.#afterChange(head, finalized);
+    });
     return this.#queue.request().committed;
+  }
+
+  /** Only a bug makes a change throw. It would leave half of its rows in the open group, so the writer stops. */
+  #change(apply: () => void): void {
+    this.requireRunning();
+    try {
+      apply();
+    } catch (error) {
+      throw this.#queue.stop(error);
+    }
   }
 
   /** Another import may have stored the block since it was staged, so that is asked again. */
@@ -292,7 +309,7 @@ export class ChainWriter {
   }
 
   #seal(): WriteGroup {
-    const { forkChoice, chainInfo, emit, metrics } = this.#deps;
+    const { forkChoice, chainInfo, committed, feed, emit, metrics } = this.#deps;
     const { tree } = forkChoice;
     const group = this.#open;
     const status = this.#status();
@@ -303,18 +320,19 @@ export class ChainWriter {
     putStatus(group.batch, status, this.#sealed);
     this.#putHeadStart(group.batch);
     group.putTombstone();
-    const needsSync =
-      group.needsSync || (status.head.root !== this.#sealed.head.root && this.#deps.wantsSync());
+    // A new head alone is synced only if a consumer waits for it. A power cut may otherwise lose it.
+    const hasNewHead = status.head.root !== this.#sealed.head.root;
+    const needsSync = group.needsSync || (hasNewHead && feed.isAwaited);
     this.#open = new OpenGroup();
     this.#sealed = status;
     return {
       operations: group.batch.operations,
       needsSync,
       publish: (snapshot) => {
-        this.#deps.publish(
+        committed.publish(
           new CommitSnapshot(snapshot, status, history, treeSnapshot, chainInfo.anchorHistory),
-          needsSync,
         );
+        if (needsSync) feed.onSynced(status);
         metrics.countBatch(group.blocks, group.blockBytes);
         for (const event of group.events) emit(event);
         if (group.needsCompaction) void this.#compaction.run();

@@ -43,7 +43,8 @@ export class CommitQueue {
   readonly #metrics: Metrics;
   readonly #seal: () => WriteGroup;
   readonly #onFailure: (error: VerityError) => void;
-  readonly #unpublished: Promise<void>[] = [];
+  /** The commits of the last few groups, oldest first. */
+  readonly #recent: Promise<void>[] = [];
   #open: PendingCommit | undefined;
   #beforeLast: Commit = this.last;
 
@@ -61,7 +62,7 @@ export class CommitQueue {
 
   /**
    * Returns the commit of the open group, which is sealed at once unless two groups are still being
-   * copied.
+   * copied, or four are unpublished.
    */
   request(): Commit {
     if (!this.#open) {
@@ -80,9 +81,9 @@ export class CommitQueue {
 
   async #commit(pending: PendingCommit, previous: Commit, room: Promise<void>): Promise<void> {
     await room;
-    if (this.#unpublished.length >= MAX_UNPUBLISHED_GROUPS) await this.#unpublished.shift();
+    if (this.#recent.length >= MAX_UNPUBLISHED_GROUPS) await this.#recent.shift();
     if (this.failure) throw this.failure;
-    this.#unpublished.push(pending.committed.promise);
+    this.#recent.push(pending.committed.promise);
     this.#open = undefined;
     const group = this.#seal();
     pending.sealed.resolve();
@@ -121,18 +122,24 @@ export class CommitQueue {
     previous: Commit,
     error: unknown,
   ): void {
-    const isFirst = !this.failure;
-    this.failure ??= asVerityError(error, "IO_ERROR", "a commit failed");
     const reject = (): void => {
       for (const step of [sealed, copied, written, committed]) step.reject(this.failure);
     };
     // The group before may still be on its way to disk, from a slab that it shares with this one.
     previous.written.then(reject, reject);
-    if (isFirst) this.#onFailure(this.failure);
+    this.stop(error);
+  }
+
+  /** Nothing more is written. Returns the error that every later commit fails with. */
+  stop(error: unknown): VerityError {
+    if (this.failure) return this.failure;
+    this.failure = asVerityError(error, "IO_ERROR", "a commit failed");
+    this.#onFailure(this.failure);
+    return this.failure;
   }
 
   /** Waits for every group, whatever becomes of it. */
   async drain(): Promise<void> {
-    await Promise.allSettled([...this.#unpublished, this.last.committed]);
+    await Promise.allSettled([...this.#recent, this.last.committed]);
   }
 }
