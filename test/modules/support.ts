@@ -113,8 +113,9 @@ export function startHost(feed = new ScriptedFeed(), datadir = scratchFolder()) 
   const log: string[] = [];
   const note = (line: string) => void log.push(line);
   const logger = { ...silentLogger, info: note, warn: note, error: note };
-  const clock = { genesisTime: chainInfo.genesisTime, slotMs: 4000 };
-  const host = new ModuleHost({ datadir, readOnly: false, feed, chainInfo, clock, logger });
+  const registry = chainInfo.constants.validators;
+  const timing = { genesisTime: chainInfo.genesisTime, slotMs: 4000 };
+  const host = new ModuleHost({ datadir, readOnly: false, feed, registry, timing, logger });
   onTestFinished(() => host.close());
   const load = (name: string, source: string, settings?: string) =>
     host.load(writeModule(datadir, name, source, settings));

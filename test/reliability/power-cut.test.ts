@@ -22,8 +22,8 @@ async function withModule(db: Database, datadir: string | undefined, run: () => 
     datadir,
     readOnly: false,
     feed,
-    chainInfo,
-    clock,
+    registry: chainInfo.constants.validators,
+    timing: { genesisTime: clock.genesisTime, slotMs: clock.slotMs },
     logger: silentLogger,
   });
   try {
