@@ -1,5 +1,6 @@
 import { loadNative } from "../installation.js";
 
+// The package is pinned, because its release 1.10.8 takes nearly four times as long on x64.
 export const { crc32c } = loadNative<typeof import("@node-rs/crc32")>("@node-rs/crc32");
 
 // A CRC is a remainder of polynomials over GF(2), written with the lowest power in the highest bit.
