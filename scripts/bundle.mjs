@@ -1,5 +1,5 @@
 // Makes dist/: the code in bundles, and the declarations of the public names alone.
-import { copyFileSync, readFileSync, rmSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { build } from "rolldown";
 import { rollup } from "rollup";
@@ -9,7 +9,6 @@ const ENTRY_POINTS = ["index", "http", "net", "ssz", "testing", "module-store"];
 
 /** The names are those that `workerPath` is given. */
 const WORKERS = {
-  "workers/pool": "./src/workers/pool-worker.ts",
   "workers/network": "./src/workers/net/main.ts",
   "workers/module-store": "./src/workers/modules/store-thread/main.ts",
   "workers/module-process": "./src/workers/modules/process/main.ts",
@@ -24,19 +23,43 @@ const entryPoints = (pathOf) =>
 
 rmSync("dist", { recursive: true, force: true });
 
+/** Plain JavaScript in about a hundred files, which took a quarter of a short command to load. */
+const INLINED = [
+  "@chainsafe/as-sha256",
+  "@chainsafe/persistent-merkle-tree",
+  "@chainsafe/ssz",
+  "@noble/hashes",
+];
+const isInlined = (id) => INLINED.some((name) => `${id}/`.startsWith(`${name}/`));
+const externalUnlessInlined = (id) => external(id) && !isInlined(id);
+
 // Node spends over half a millisecond on each module that it loads, which is most of a short command.
 // So the code is bundled, in chunks that follow its dynamic imports. A thread runs one of these
-// three sets. If they shared their chunks, it would have to load more and smaller ones.
+// sets. If they shared their chunks, it would have to load more and smaller ones.
 const bundles = {
-  library: entryPoints((name) => `./src/${name}.ts`),
-  workers: WORKERS,
-  "main/cli": { "main/cli/main": "./src/main/cli/main.ts" },
+  // These hand SSZ values to the user's code, which must see the classes of the installed library.
+  library: { input: entryPoints((name) => `./src/${name}.ts`), external },
+  workers: { input: WORKERS, external },
+  "workers/pool": {
+    input: { "workers/pool": "./src/workers/pool-worker.ts" },
+    external: externalUnlessInlined,
+  },
+  "main/cli": {
+    input: { "main/cli/main": "./src/main/cli/main.ts" },
+    external: externalUnlessInlined,
+  },
 };
-for (const [folder, input] of Object.entries(bundles)) {
+for (const [folder, options] of Object.entries(bundles)) {
   const chunkFileNames = `${folder}/chunks/[name].js`;
   const output = { dir: "dist", chunkFileNames, comments: { jsdoc: false } };
-  await build({ input, platform: "node", external, output });
+  await build({ ...options, platform: "node", output });
 }
+
+function licenceOf(name) {
+  const file = readdirSync(`node_modules/${name}`).find((each) => /^licen[cs]e/i.test(each));
+  return `${name}\n\n${readFileSync(`node_modules/${name}/${file}`, "utf8")}`;
+}
+writeFileSync("dist/THIRD-PARTY-LICENSES", INLINED.map(licenceOf).join("\n\n"));
 
 // The entry points share their declarations, so that a class is one type in all of them.
 const declarations = await rollup({

@@ -33,22 +33,74 @@ export function fromHex(hex: string): Buffer {
   throw new VerityError("INVALID_ARGUMENT", message);
 }
 
-export function readRoot(bytes: Buffer, at: number): Root {
-  return `0x${bytes.toString("hex", at, at + ROOT_BYTES)}`;
+// A block names the last few blocks again and again. Giving each root as the same string every time
+// spares making it, and hashing it for each look-up.
+const RECENT_ROOTS = 1024;
+const recentRoots = new Array<Root>(RECENT_ROOTS).fill(ZERO_ROOT);
+const recentRootBytes = Buffer.alloc(RECENT_ROOTS * ROOT_BYTES);
+
+export function readRoot(bytes: Uint8Array, at: number): Root {
+  const last = bytes[at + ROOT_BYTES - 1];
+  if (last === undefined) throw new RangeError(`there is no root at byte ${at}`);
+  const place = (256 * (bytes[at] ?? 0) + last) % RECENT_ROOTS;
+  const start = place * ROOT_BYTES;
+  let changes = 0;
+  for (let byte = 0; byte < ROOT_BYTES; byte++) {
+    const value = bytes[at + byte] ?? 0;
+    changes |= value ^ (recentRootBytes[start + byte] ?? 0);
+    recentRootBytes[start + byte] = value;
+  }
+  if (changes !== 0)
+    recentRoots[place] = `0x${recentRootBytes.toString("hex", start, start + ROOT_BYTES)}`;
+  return recentRoots[place] ?? ZERO_ROOT;
 }
 
-export function writeRoot(bytes: Buffer, at: number, root: Root): void {
-  bytes.write(root.slice(2), at, ROOT_BYTES, "hex");
+/** Of the character code of a hex digit. */
+const digitValue = (code: number): number => (code & 0xf) + 9 * (code >> 6);
+
+export function writeRoot(bytes: Uint8Array, at: number, root: Root): void {
+  for (let byte = 0, digit = 2; byte < ROOT_BYTES; byte++, digit += 2) {
+    const high = digitValue(root.charCodeAt(digit));
+    bytes[at + byte] = (high << 4) | digitValue(root.charCodeAt(digit + 1));
+  }
+}
+
+/** Like `fromHex`, for a root that has been checked already. */
+export function rootBytes(root: Root): Buffer {
+  const bytes = Buffer.allocUnsafe(ROOT_BYTES);
+  writeRoot(bytes, 0, root);
+  return bytes;
+}
+
+// Each block needs dozens of the calls below. Buffer's own check their arguments at such length
+// that a short import spent more time compiling them than running them.
+
+export function readUint32(bytes: Uint8Array, at: number): number {
+  const last = bytes[at + 3];
+  if (last === undefined) throw new RangeError(`there is no number at byte ${at}`);
+  const low = (bytes[at] ?? 0) | ((bytes[at + 1] ?? 0) << 8) | ((bytes[at + 2] ?? 0) << 16);
+  return (low | (last << 24)) >>> 0;
+}
+
+export function writeUint32(bytes: Uint8Array, at: number, value: number): void {
+  const fits = value >= 0 && value < 2 ** 32 && at + 4 <= bytes.length;
+  if (!fits) throw new RangeError(`${value} does not fit at byte ${at}`);
+  bytes[at] = value;
+  bytes[at + 1] = value >>> 8;
+  bytes[at + 2] = value >>> 16;
+  bytes[at + 3] = value >>> 24;
 }
 
 /** Rounds above 2^53, so use the bytes where the exact value is hashed or stored. */
-export function readUint64(bytes: Buffer, at: number): number {
-  return bytes.readUInt32LE(at) + bytes.readUInt32LE(at + 4) * 2 ** 32;
+export function readUint64(bytes: Uint8Array, at: number): number {
+  const high = readUint32(bytes, at + 4);
+  // V8 keeps a small integer unboxed, but not the result of a multiplication this large.
+  return high === 0 ? readUint32(bytes, at) : readUint32(bytes, at) + high * 2 ** 32;
 }
 
 export function writeUint64(bytes: Buffer, at: number, value: number): void {
-  bytes.writeUInt32LE(value % 2 ** 32, at);
-  bytes.writeUInt32LE(Math.floor(value / 2 ** 32), at + 4);
+  writeUint32(bytes, at, value >>> 0);
+  writeUint32(bytes, at + 4, value / 2 ** 32);
 }
 
 export function uint64Bytes(value: number): Buffer {

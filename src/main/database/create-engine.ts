@@ -103,8 +103,9 @@ export function createEngine({ backend, loaded }: Storage, settings: Settings): 
     emit: (event) => events.emit(event),
     committed,
     feed,
+    groupLimit: { blocks: tuning.slabBlocks, bytes: tuning.batchBytes },
   });
-  const postStates = postStatesOf(states, backend, () => writer.last.written);
+  const postStates = postStatesOf(states, backend, () => writer.commitNow().written);
   const calls = new CallLimiter(() => {
     if (settings.readOnly) throw new VerityError("READ_ONLY", "the database is open read-only");
     writer.requireRunning();
@@ -114,7 +115,6 @@ export function createEngine({ backend, loaded }: Storage, settings: Settings): 
   const { closing } = calls;
   const pipeline = new Pipeline({
     chain: { clock, chainInfo, tree, history, states: postStates },
-    batchBytes: tuning.batchBytes,
     pool,
     writer,
     closing,

@@ -29,8 +29,8 @@ export interface Tuning extends StoreTuning {
   /** Slabs in flight. More absorb a slow write, at the cost of their memory. Default 4. */
   readonly slabCount: number;
   /**
-   * A write batch takes no further slab once it holds this much. Larger batches share an fsync
-   * among more blocks, but hold more slabs, and gossip waits behind them. Default 16 MiB.
+   * A write batch takes no further slab once it holds this much, or `slabBlocks` blocks. Larger
+   * batches share a commit among more blocks, but gossip waits for their fsync. Default 64 MiB.
    */
   readonly batchBytes: number;
   /** Memory for rebuilt and recent states. A miss costs a rebuild. Default 64 MiB. */
@@ -122,7 +122,7 @@ const DEFAULT_TUNING: Tuning = {
   slabBytes: 8 * MIB,
   slabBlocks: 256,
   slabCount: 4,
-  batchBytes: 16 * MIB,
+  batchBytes: 64 * MIB,
   stateCacheBytes: 64 * MIB,
   taskTimeoutMs: 60_000,
   signaturePool: DEFAULT_SIGNATURE_POOL,

@@ -3,6 +3,26 @@ import { exponentialBuckets, MetricRegistry } from "../../shared/telemetry.js";
 
 export type PipelineStage = "decode" | "transition" | "check" | "verify" | "write";
 
+/** What one write batch adds to the counters. Counting in plain numbers spares a call for each block. */
+export interface BatchCounts {
+  blocks: number;
+  bytes: number;
+  slots: number;
+  attestations: number;
+  finalizations: number;
+  /** Moves of the finalized checkpoint that were no advance. */
+  finalityReversals: number;
+}
+
+export const noCounts = (): BatchCounts => ({
+  blocks: 0,
+  bytes: 0,
+  slots: 0,
+  attestations: 0,
+  finalizations: 0,
+  finalityReversals: 0,
+});
+
 /** The metrics of one database. Each feature adds its own to them. */
 export class Metrics extends MetricRegistry {
   readonly reorgs = this.counter("lean_fork_choice_reorgs_total", "Reorgs of the head");
@@ -69,15 +89,6 @@ export class Metrics extends MetricRegistry {
     for (const result of ["success", "error"]) this.#finalizations.inc({ result }, 0);
   }
 
-  countTransition(slots: number, attestations: number): void {
-    this.#slots.inc(slots);
-    this.#attestations.inc(attestations);
-  }
-
-  countFinalization(fromSlot: number, toSlot: number): void {
-    this.#finalizations.inc({ result: toSlot > fromSlot ? "success" : "error" });
-  }
-
   addStageTime(stage: PipelineStage, elapsedMs: number): void {
     this.#stageSeconds.inc({ stage }, elapsedMs / 1000);
   }
@@ -91,10 +102,14 @@ export class Metrics extends MetricRegistry {
     for (let block = 0; block < blocks; block++) this[name].observe(elapsedMs / 1000 / blocks);
   }
 
-  countBatch(blocks: number, bytes: number): void {
-    if (blocks === 0) return;
-    this.#blocks.inc(blocks);
-    this.#bytes.inc(bytes);
-    this.#batchBlocks.observe(blocks);
+  countBatch(counts: BatchCounts): void {
+    this.#finalizations.inc({ result: "success" }, counts.finalizations);
+    this.#finalizations.inc({ result: "error" }, counts.finalityReversals);
+    if (counts.blocks === 0) return;
+    this.#blocks.inc(counts.blocks);
+    this.#bytes.inc(counts.bytes);
+    this.#slots.inc(counts.slots);
+    this.#attestations.inc(counts.attestations);
+    this.#batchBlocks.observe(counts.blocks);
   }
 }

@@ -1,4 +1,4 @@
-import { ROOT_BYTES } from "../bytes.js";
+import { ROOT_BYTES, writeUint32 } from "../bytes.js";
 import { type Bitlist, bitCount } from "../ssz/bitlist.js";
 import { hashPairs } from "../ssz/hasher.js";
 import { MAX_HEIGHT, subtreeRoot, zeroRoot } from "./subtree.js";
@@ -46,8 +46,8 @@ export class MerkleBatch {
     }
     const roots = Buffer.allocUnsafe(wanted.length * ROOT_BYTES);
     const words = new Int32Array(roots.buffer, roots.byteOffset, wanted.length * WORDS);
-    for (const [at, node] of wanted.entries())
-      copyWords(words, at * WORDS, this.#words, node * WORDS);
+    for (let at = 0; at < wanted.length; at++)
+      copyWords(words, at * WORDS, this.#words, (wanted[at] ?? 0) * WORDS);
     return roots;
   }
 
@@ -97,7 +97,7 @@ export class MerkleBatch {
 
   withLength(node: MerkleNode, length: number): MerkleNode {
     const mixin = this.chunk(this.#bytes, 0, 0);
-    this.#bytes.writeUInt32LE(length, mixin * ROOT_BYTES);
+    writeUint32(this.#bytes, mixin * ROOT_BYTES, length);
     return this.pair(node, mixin);
   }
 

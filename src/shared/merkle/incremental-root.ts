@@ -1,7 +1,8 @@
-import { copyOf, ROOT_BYTES } from "../bytes.js";
+import { ROOT_BYTES, type Root, writeRoot } from "../bytes.js";
 import { HISTORICAL_ROOTS_LIMIT } from "../constants.js";
+import { hashPairs } from "../ssz/hasher.js";
 import { heightFor, type MerkleBatch, type MerkleNode } from "./batch-hasher.js";
-import { hashPair, subtreeRoot, zeroRoot } from "./subtree.js";
+import { subtreeRoot, zeroRoot } from "./subtree.js";
 
 /** For each set bit of a history's length, the root of the full subtree of that height. */
 export type Frontier = Uint8Array;
@@ -23,11 +24,19 @@ export function frontierOf(history: Uint8Array): Frontier {
   return frontier;
 }
 
-function appendSubtree(frontier: Buffer, length: number, root: Uint8Array, height: number): void {
-  let carry = root;
+/** `pair` holds a peak, and then the root that is being carried up. */
+const pair = Buffer.alloc(2 * ROOT_BYTES);
+const carry = pair.subarray(ROOT_BYTES);
+const joined = Buffer.alloc(ROOT_BYTES);
+
+/** Appends the subtree of `height` whose root is in `carry`. */
+function appendCarry(frontier: Frontier, length: number, height: number): void {
   let at = height;
   for (; hasPeak(length, at); at++) {
-    carry = hashPair(frontier.subarray(at * ROOT_BYTES, (at + 1) * ROOT_BYTES), carry);
+    for (let byte = 0; byte < ROOT_BYTES; byte++)
+      pair[byte] = frontier[at * ROOT_BYTES + byte] ?? 0;
+    hashPairs(pair, joined);
+    carry.set(joined);
   }
   frontier.set(carry, at * ROOT_BYTES);
 }
@@ -36,15 +45,18 @@ function appendSubtree(frontier: Buffer, length: number, root: Uint8Array, heigh
 export function extendFrontier(
   frontier: Frontier,
   length: number,
-  root: Uint8Array,
+  root: Root,
   newLength: number,
 ): Frontier {
-  const extended = copyOf(frontier);
-  appendSubtree(extended, length, root, 0);
+  const extended = Buffer.allocUnsafe(FRONTIER_BYTES);
+  extended.set(frontier);
+  writeRoot(carry, 0, root);
+  appendCarry(extended, length, 0);
   for (let at = length + 1; at < newLength; ) {
     // Zeros go in as the largest aligned subtree that fits, so a long gap costs little.
     const height = 31 - Math.max(Math.clz32(at & -at), Math.clz32(newLength - at));
-    appendSubtree(extended, at, zeroRoot(height), height);
+    carry.set(zeroRoot(height));
+    appendCarry(extended, at, height);
     at += 1 << height;
   }
   return extended;

@@ -4,16 +4,6 @@ import { hashPairs } from "../ssz/hasher.js";
 export const MAX_HEIGHT = 32;
 
 const zeroRoots = Buffer.alloc(MAX_HEIGHT * ROOT_BYTES);
-const pair = Buffer.alloc(2 * ROOT_BYTES);
-const pairRoot = Buffer.alloc(ROOT_BYTES);
-
-/** The result is valid until the next call. */
-export function hashPair(left: Uint8Array, right: Uint8Array): Buffer {
-  pair.set(left);
-  pair.set(right, ROOT_BYTES);
-  hashPairs(pair, pairRoot);
-  return pairRoot;
-}
 
 /** The root of 2^height zero chunks. */
 export function zeroRoot(height: number): Buffer {
@@ -21,7 +11,7 @@ export function zeroRoot(height: number): Buffer {
 }
 
 for (let height = 1; height < MAX_HEIGHT; height++) {
-  zeroRoot(height).set(hashPair(zeroRoot(height - 1), zeroRoot(height - 1)));
+  hashPairs(Buffer.concat([zeroRoot(height - 1), zeroRoot(height - 1)]), zeroRoot(height));
 }
 
 /** Subtrees up to this height are hashed in one piece, in scratch space that stays in cache. */

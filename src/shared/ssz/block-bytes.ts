@@ -3,8 +3,10 @@ import {
   ROOT_BYTES,
   type Root,
   readRoot,
+  readUint32,
   readUint64,
   writeRoot,
+  writeUint32,
   writeUint64,
 } from "../bytes.js";
 import { MAX_PROOF_BYTES, VALIDATOR_REGISTRY_LIMIT } from "../constants.js";
@@ -24,6 +26,8 @@ export const ATTESTATION_DATA = { slot: 0, head: 8, target: 48, source: 88 };
 
 const BLOCK_AT = 2 * OFFSET_BYTES;
 const BODY_IN_BLOCK = HEADER.bodyRoot + OFFSET_BYTES;
+/** Where the body of a `SignedBlock` starts. */
+export const BODY_AT = BLOCK_AT + BODY_IN_BLOCK;
 const BITS_IN_ATTESTATION = OFFSET_BYTES + ATTESTATION_DATA_BYTES;
 /** In place of a proof, pq-devnet-4 has a list, whose offset comes before a signature of 2,536 bytes. */
 const DEVNET_4_OFFSET = OFFSET_BYTES + 2536;
@@ -52,37 +56,39 @@ export interface SignedBlockParts {
 
 function expectOffset(bytes: Buffer, at: number, expected: number, field: string): void {
   if (at + OFFSET_BYTES > bytes.length) throw decodeError(`the SSZ ends before the ${field}`);
-  if (bytes.readUInt32LE(at) !== expected) throw decodeError(`wrong SSZ offset of the ${field}`);
+  if (readUint32(bytes, at) !== expected) throw decodeError(`wrong SSZ offset of the ${field}`);
 }
+
+/** Where the aggregate starts, within the `SignedBlock` that lies at `at`. */
+export const aggregateOffset = (bytes: Buffer, at: number): number =>
+  readUint32(bytes, at + OFFSET_BYTES);
 
 export function splitSignedBlock(bytes: Buffer): SignedBlockParts {
   expectOffset(bytes, 0, BLOCK_AT, "block");
   expectOffset(bytes, BLOCK_AT + HEADER.bodyRoot, BODY_IN_BLOCK, "body");
-  const bodyAt = BLOCK_AT + BODY_IN_BLOCK;
-  const aggregateAt = bytes.readUInt32LE(OFFSET_BYTES);
-  if (aggregateAt < bodyAt) throw decodeError("wrong SSZ offset of the aggregate");
+  const aggregateAt = aggregateOffset(bytes, 0);
+  if (aggregateAt < BODY_AT) throw decodeError("wrong SSZ offset of the aggregate");
   const aggregate = bytes.subarray(aggregateAt);
-  if (aggregate.length >= OFFSET_BYTES && aggregate.readUInt32LE(0) === DEVNET_4_OFFSET) {
+  if (aggregate.length >= OFFSET_BYTES && readUint32(aggregate, 0) === DEVNET_4_OFFSET) {
     const message = "the block is of the fork pq-devnet-4, and this node speaks pq-devnet-5";
     throw new VerityError("UNSUPPORTED_FORK", message);
   }
   proofOf(aggregate);
   return {
     prefix: bytes.subarray(BLOCK_AT, BLOCK_AT + HEADER.bodyRoot),
-    body: bytes.subarray(bodyAt, aggregateAt),
+    body: bytes.subarray(BODY_AT, aggregateAt),
     aggregate,
   };
 }
 
 /** All of a `SignedBlock` that comes before its `MultiMessageAggregate`. */
 export function signedBlockStart(header: Buffer, body: Uint8Array): Buffer {
-  const bodyAt = BLOCK_AT + BODY_IN_BLOCK;
-  const bytes = Buffer.allocUnsafe(bodyAt + body.length);
-  bytes.writeUInt32LE(BLOCK_AT, 0);
-  bytes.writeUInt32LE(bytes.length, OFFSET_BYTES);
+  const bytes = Buffer.allocUnsafe(BODY_AT + body.length);
+  writeUint32(bytes, 0, BLOCK_AT);
+  writeUint32(bytes, OFFSET_BYTES, bytes.length);
   header.copy(bytes, BLOCK_AT, 0, HEADER.bodyRoot);
-  bytes.writeUInt32LE(BODY_IN_BLOCK, BLOCK_AT + HEADER.bodyRoot);
-  bytes.set(body, bodyAt);
+  writeUint32(bytes, BLOCK_AT + HEADER.bodyRoot, BODY_IN_BLOCK);
+  bytes.set(body, BODY_AT);
   return bytes;
 }
 
@@ -102,7 +108,7 @@ export function readAttestations(body: Buffer): AttestationBytes[] {
   expectOffset(body, 0, OFFSET_BYTES, "attestations");
   const listBytes = body.length - OFFSET_BYTES;
   if (listBytes === 0) return [];
-  const count = listBytes < OFFSET_BYTES ? 0 : body.readUInt32LE(OFFSET_BYTES) / OFFSET_BYTES;
+  const count = listBytes < OFFSET_BYTES ? 0 : readUint32(body, OFFSET_BYTES) / OFFSET_BYTES;
   const limit = Math.min(VALIDATOR_REGISTRY_LIMIT, listBytes / OFFSET_BYTES);
   if (!Number.isInteger(count) || count < 1 || count > limit)
     throw decodeError("wrong SSZ offset of the first attestation");
@@ -110,7 +116,7 @@ export function readAttestations(body: Buffer): AttestationBytes[] {
   let start = OFFSET_BYTES * (count + 1);
   for (let next = 1; next <= count; next++) {
     const end =
-      next === count ? body.length : OFFSET_BYTES + body.readUInt32LE(OFFSET_BYTES * (next + 1));
+      next === count ? body.length : OFFSET_BYTES + readUint32(body, OFFSET_BYTES * (next + 1));
     const bitsAt = start + BITS_IN_ATTESTATION;
     if (end < bitsAt || end > body.length) throw decodeError("wrong SSZ offset of an attestation");
     expectOffset(body, start, BITS_IN_ATTESTATION, "aggregation bits");

@@ -1,4 +1,4 @@
-import { asBuffer, copyInto } from "../bytes.js";
+import { asBuffer, copyInto, readUint32 } from "../bytes.js";
 import { decodeError } from "../errors.js";
 
 export const OFFSET_BYTES = 4;
@@ -29,7 +29,7 @@ export class Layout<Name extends string> {
         fields[name] = bytes.subarray(at, at + size);
         continue;
       }
-      const start = bytes.readUInt32LE(at);
+      const start = readUint32(bytes, at);
       if (start > end) throw decodeError(`the SSZ offset of ${name} is out of order`);
       fields[name] = bytes.subarray(start, end);
       end = start;

@@ -1,4 +1,4 @@
-import { asBuffer, ROOT_BYTES, readRoot, readUint64 } from "../bytes.js";
+import { asBuffer, ROOT_BYTES, readRoot, readUint32, readUint64, writeUint32 } from "../bytes.js";
 import { serializeError } from "../errors.js";
 import { merkle } from "../merkle/batch-hasher.js";
 import { FRONTIER_BYTES, type Frontier } from "../merkle/incremental-root.js";
@@ -28,7 +28,7 @@ export function packPostStates(states: readonly PostStateParts[]): CheckRootsTas
   for (const { header, frontier, diff } of states) {
     packed.set(header, at);
     packed.set(frontier, at + FRONTIER_AT);
-    packed.writeUInt32LE(diff.length, at + DIFF_SIZE_AT);
+    writeUint32(packed, at + DIFF_SIZE_AT, diff.length);
     packed.set(diff, at + DIFF_AT);
     at += DIFF_AT + diff.length;
   }
@@ -42,7 +42,7 @@ export function checkRoots(
 ): TaskFailure | undefined {
   const packed = asBuffer(task.packed);
   const starts: number[] = [];
-  for (let at = 0; at < packed.length; at += DIFF_AT + packed.readUInt32LE(at + DIFF_SIZE_AT)) {
+  for (let at = 0; at < packed.length; at += DIFF_AT + readUint32(packed, at + DIFF_SIZE_AT)) {
     starts.push(at);
   }
   const roots = merkle.roots((batch) =>

@@ -24,26 +24,34 @@ const NUMBERS_PER_CHUNK = 5;
 export function packDecodeTask(slab: Buffer, chunks: readonly ChunkToDecode[]): DecodeTask {
   const buffers: SharedArrayBuffer[] = [];
   const positions = new Int32Array(NUMBERS_PER_CHUNK * chunks.length);
-  for (const [index, { received, recordAt, payloadBytes }] of chunks.entries()) {
+  chunks.forEach(({ received, recordAt, payloadBytes }, index) => {
     const buffer = received?.buffer.bytes.buffer as SharedArrayBuffer | undefined;
     if (buffer && buffer !== buffers.at(-1)) buffers.push(buffer);
-    const frames = received ? [buffers.length - 1, received.framesStart, received.end] : [-1];
-    positions.set([recordAt, payloadBytes, ...frames], NUMBERS_PER_CHUNK * index);
-  }
+    const at = NUMBERS_PER_CHUNK * index;
+    positions[at] = recordAt;
+    positions[at + 1] = payloadBytes;
+    positions[at + 2] = received ? buffers.length - 1 : -1;
+    positions[at + 3] = received?.framesStart ?? 0;
+    positions[at + 4] = received?.end ?? 0;
+  });
   return { slab: slab.buffer as SharedArrayBuffer, buffers, positions };
 }
 
 /** Decodes chunks up to the first bad one. */
 export function decode(task: DecodeTask): TaskFailure | undefined {
+  const { positions } = task;
   const slab = Buffer.from(task.slab);
   const buffers = task.buffers.map((buffer) => Buffer.from(buffer));
   const records: ParsedRecord[] = [];
   let failure: TaskFailure | undefined;
   try {
-    for (let at = 0; at < task.positions.length; at += NUMBERS_PER_CHUNK) {
-      const [recordAt = 0, payloadBytes = 0, buffer = -1, start, end] = task.positions.subarray(at);
-      const frames = buffers[buffer]?.subarray(start, end);
-      startRecord(slab, recordAt, payloadBytes);
+    for (let at = 0; at < positions.length; at += NUMBERS_PER_CHUNK) {
+      const recordAt = positions[at] ?? 0;
+      const frames = buffers[positions[at + 2] ?? -1]?.subarray(
+        positions[at + 3],
+        positions[at + 4],
+      );
+      startRecord(slab, recordAt, positions[at + 1] ?? 0);
       const crc = frames && decodeFrames(frames, recordPayload(slab, recordAt));
       records.push(parseRecord(slab, recordAt, crc));
     }

@@ -1,12 +1,23 @@
-import { copyInto, ROOT_BYTES, readRoot } from "../bytes.js";
+import {
+  copyInto,
+  copyOf,
+  ROOT_BYTES,
+  type Root,
+  readRoot,
+  readUint32,
+  readUint64,
+  writeUint32,
+} from "../bytes.js";
 import { decodeError } from "../errors.js";
 import { merkle } from "../merkle/batch-hasher.js";
 import { bodyNode, headerNode } from "../merkle/roots.js";
 import {
+  type AttestationBytes,
+  aggregateOffset,
+  BODY_AT,
   HEADER,
   HEADER_BYTES,
   readAttestations,
-  readHeader,
   splitSignedBlock,
 } from "../ssz/block-bytes.js";
 import { SignedBlock } from "../ssz/containers.js";
@@ -21,15 +32,51 @@ const PAYLOAD_AT = HEADER_AT + HEADER_BYTES;
 
 export const MAX_BLOCK_BYTES = SignedBlock.maxSize;
 
-/** A block that is well formed and has its root. Its bytes belong to its slab. */
-export interface DecodedBlock extends BlockContent {
+/** A block that is well formed and has its root. Only `ssz` and `aggregate` belong to its slab. */
+export class DecodedBlock implements BlockContent {
   readonly slab: Buffer;
   readonly recordAt: number;
-  readonly ssz: Buffer;
+  readonly slot: number;
+  readonly proposerIndex: number;
+  readonly root: Root;
+  readonly parentRoot: Root;
+  readonly header: Buffer;
   readonly body: Buffer;
-  /** The proof behind its four-byte SSZ offset: a `MultiMessageAggregate`. */
-  readonly aggregate: Buffer;
+  readonly attestations: readonly AttestationBytes[];
+  readonly sszBytes: number;
   readonly aggregateCrc: number;
+
+  /** Reads a record that `parseRecord` has checked and `hashRecords` has filled in. */
+  constructor(slab: Buffer, recordAt: number) {
+    const aggregateAt = PAYLOAD_AT + aggregateOffset(slab, recordAt + PAYLOAD_AT);
+    // With a copy of the few bytes before the proof, the rows need not keep the slab.
+    const record = copyOf(slab.subarray(recordAt, recordAt + aggregateAt));
+    this.slab = slab;
+    this.recordAt = recordAt;
+    this.header = record.subarray(HEADER_AT, PAYLOAD_AT);
+    this.body = record.subarray(PAYLOAD_AT + BODY_AT);
+    this.slot = readUint64(this.header, HEADER.slot);
+    this.proposerIndex = readUint64(this.header, HEADER.proposerIndex);
+    this.parentRoot = readRoot(this.header, HEADER.parentRoot);
+    this.root = readRoot(record, ROOT_AT);
+    this.attestations = readAttestations(this.body);
+    this.sszBytes = readUint32(record, 0);
+    this.aggregateCrc = readUint32(record, CRC_AT);
+  }
+
+  get stateRoot(): Root {
+    return readRoot(this.header, HEADER.stateRoot);
+  }
+
+  get ssz(): Buffer {
+    return recordPayload(this.slab, this.recordAt);
+  }
+
+  /** The proof behind its four-byte SSZ offset: a `MultiMessageAggregate`. */
+  get aggregate(): Buffer {
+    const payloadAt = this.recordAt + PAYLOAD_AT;
+    return this.slab.subarray(payloadAt + BODY_AT + this.body.length, payloadAt + this.sszBytes);
+  }
 }
 
 export function recordBytes(payloadBytes: number): number {
@@ -37,11 +84,11 @@ export function recordBytes(payloadBytes: number): number {
 }
 
 export function startRecord(slab: Buffer, at: number, payloadBytes: number): void {
-  slab.writeUInt32LE(payloadBytes, at);
+  writeUint32(slab, at, payloadBytes);
 }
 
 export function recordPayload(slab: Buffer, at: number): Buffer {
-  return slab.subarray(at + PAYLOAD_AT, at + PAYLOAD_AT + slab.readUInt32LE(at));
+  return slab.subarray(at + PAYLOAD_AT, at + PAYLOAD_AT + readUint32(slab, at));
 }
 
 /** Parses a record's SSZ for `hashRecords`, and derives the proof's CRC from that of the whole. */
@@ -52,7 +99,7 @@ export function parseRecord(slab: Buffer, at: number, payloadCrc?: number): Pars
     payloadCrc === undefined
       ? crc32c(aggregate)
       : joinCrcs(crc32c(payload.subarray(0, -aggregate.length)), payloadCrc, aggregate.length);
-  slab.writeUInt32LE(crc, at + CRC_AT);
+  writeUint32(slab, at + CRC_AT, crc);
   return { at, prefix, attestations: readAttestations(body) };
 }
 
@@ -80,30 +127,6 @@ export function hashRecords(slab: Buffer, records: readonly ParsedRecord[]): voi
   });
 }
 
-export function readRecord(slab: Buffer, recordAt: number): DecodedBlock {
-  const ssz = recordPayload(slab, recordAt);
-  const header = slab.subarray(recordAt + HEADER_AT, recordAt + PAYLOAD_AT);
-  const { body, aggregate } = splitSignedBlock(ssz);
-  const { slot, proposerIndex, parentRoot, stateRoot } = readHeader(header);
-  const root = readRoot(slab, recordAt + ROOT_AT);
-  const attestations = readAttestations(body);
-  return {
-    slot,
-    proposerIndex,
-    parentRoot,
-    stateRoot,
-    root,
-    attestations,
-    slab,
-    recordAt,
-    ssz,
-    header,
-    body,
-    aggregate,
-    aggregateCrc: slab.readUInt32LE(recordAt + CRC_AT),
-  };
-}
-
 /** Makes one `SignedBlock` the first record of `slab`. */
 export function placeRecord(slab: Buffer, ssz: Uint8Array): void {
   if (ssz.length > MAX_BLOCK_BYTES)
@@ -118,5 +141,5 @@ export function decodeBlock(ssz: Uint8Array): DecodedBlock {
   const slab = Buffer.from(new SharedArrayBuffer(size));
   placeRecord(slab, ssz);
   hashRecords(slab, [parseRecord(slab, 0)]);
-  return readRecord(slab, 0);
+  return new DecodedBlock(slab, 0);
 }

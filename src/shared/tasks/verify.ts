@@ -5,7 +5,7 @@ import { setBitIndexes } from "../ssz/bitlist.js";
 import { ATTESTATION_DATA, type AttestationBytes, HEADER, proofOf } from "../ssz/block-bytes.js";
 import { keyOf, schemeOfRegistry } from "../ssz/registry.js";
 import type { VerifyBlockTask, VerifyVoteTask } from "./messages.js";
-import { type DecodedBlock, readRecord } from "./slab-block-layout.js";
+import { DecodedBlock } from "./slab-block-layout.js";
 
 /** That the holders of `publicKeys` signed `message` for `slot`. */
 export interface SignedClaim {
@@ -79,7 +79,7 @@ export function verifyBlock(
   validators: Uint8Array,
   { slab, recordAt }: VerifyBlockTask,
 ): Promise<boolean> {
-  const block = readRecord(Buffer.from(slab), recordAt);
+  const block = new DecodedBlock(Buffer.from(slab), recordAt);
   const claims = blockClaims(validators, block);
   return ask(verifier, { kind: "block", claims, proof: proofOf(block.aggregate) });
 }

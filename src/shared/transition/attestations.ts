@@ -1,4 +1,4 @@
-import { type BlockRef, fromHex, ROOT_BYTES, ZERO_ROOT } from "../bytes.js";
+import { type BlockRef, ROOT_BYTES, readUint64, rootBytes, ZERO_ROOT } from "../bytes.js";
 import { VerityError } from "../errors.js";
 import {
   type Bitlist,
@@ -42,19 +42,31 @@ export function supermajority(validatorCount: number): number {
   return Math.ceil((2 * validatorCount) / 3);
 }
 
-/** `exactSlot` gives the slot for a message, where a number would round it. */
-export function isJustified(
+/** Nothing if the state does not track the slot yet. */
+function justifiedAt(
   { finalized, justifiedSlots }: Justifications,
   slot: number,
-  exactSlot = (): number | bigint => slot,
-): boolean {
+): boolean | undefined {
   if (slot <= finalized.slot) return true;
   const index = slot - finalized.slot - 1;
-  if (index >= bitCount(justifiedSlots)) {
-    const message = `an attestation names slot ${exactSlot()}, which the state does not track yet`;
-    throw new VerityError("JUSTIFIED_SLOT_OUT_OF_RANGE", message);
-  }
-  return hasBit(justifiedSlots, index);
+  return index < bitCount(justifiedSlots) ? hasBit(justifiedSlots, index) : undefined;
+}
+
+function refuseUntracked(slot: number | bigint): never {
+  const message = `an attestation names slot ${slot}, which the state does not track yet`;
+  throw new VerityError("JUSTIFIED_SLOT_OUT_OF_RANGE", message);
+}
+
+export function isJustified(state: Justifications, slot: number): boolean {
+  return justifiedAt(state, slot) ?? refuseUntracked(slot);
+}
+
+/** As `isJustified`, for the checkpoint at `at` of a vote. Its bytes give the exact slot for a message. */
+function isJustifiedIn(state: Justifications, data: Buffer, at: number): boolean {
+  const slotAt = at + ROOT_BYTES;
+  return (
+    justifiedAt(state, readUint64(data, slotAt)) ?? refuseUntracked(data.readBigUInt64LE(slotAt))
+  );
 }
 
 export function isOnChain(history: History, { root, slot }: BlockRef): boolean {
@@ -111,11 +123,8 @@ export function skipRuleOf(
   source: BlockRef,
   target: BlockRef,
 ): SkipRule | undefined {
-  const exactSlotAt = (at: number) => (): bigint => data.readBigUInt64LE(at + ROOT_BYTES);
-  if (!isJustified(state, source.slot, exactSlotAt(ATTESTATION_DATA.source)))
-    return "SOURCE_NOT_JUSTIFIED";
-  if (isJustified(state, target.slot, exactSlotAt(ATTESTATION_DATA.target)))
-    return "TARGET_ALREADY_JUSTIFIED";
+  if (!isJustifiedIn(state, data, ATTESTATION_DATA.source)) return "SOURCE_NOT_JUSTIFIED";
+  if (isJustifiedIn(state, data, ATTESTATION_DATA.target)) return "TARGET_ALREADY_JUSTIFIED";
   if (!isOnChain(history, source)) return "SOURCE_NOT_ON_CHAIN";
   if (!isOnChain(history, target)) return "TARGET_NOT_ON_CHAIN";
   if (!isOnChain(history, readCheckpoint(data, ATTESTATION_DATA.head))) return "HEAD_NOT_ON_CHAIN";
@@ -157,6 +166,6 @@ export function applyAttestation(
     return after;
   }
   listener?.({ votes, finalizesSource: false });
-  const tally: Tally = { root: target.root, rootBytes: fromHex(target.root), voters: total };
+  const tally: Tally = { root: target.root, rootBytes: rootBytes(target.root), voters: total };
   return { ...before, tallies: tallies.toSpliced(at, earlier ? 1 : 0, tally) };
 }

@@ -1,9 +1,9 @@
 import {
   type BlockRef,
-  fromHex,
   ROOT_BYTES,
   type Root,
   readRoot,
+  rootBytes,
   writeRoot,
   ZERO_ROOT,
 } from "../bytes.js";
@@ -78,7 +78,7 @@ export class History {
   extend(root: Root, emptySlots: number): History {
     const length = this.length + 1 + emptySlots;
     const link: RecentBlock = { slot: this.length, root, previous: this.#newest };
-    const frontier = extendFrontier(this.frontier, this.length, fromHex(root), length);
+    const frontier = extendFrontier(this.frontier, this.length, root, length);
     if (pageOf(length) === pageOf(this.length)) {
       return new History(this.#settled, link, length, frontier);
     }
@@ -114,7 +114,7 @@ export class History {
       if (link.slot <= last) roots.add(link.root);
     }
     // After a stall these may be days of slots, so only a root that starts right is read whole.
-    const starts = new Set(wanted.map((root) => fromHex(root).readInt32LE(0)));
+    const starts = new Set(wanted.map((root) => rootBytes(root).readInt32LE(0)));
     const { slots, pages } = this.#settled;
     for (let slot = after + 1; slot <= last && slot < slots; slot++) {
       const page = pages[pageOf(slot)] ?? EMPTY_PAGE;

@@ -6,6 +6,7 @@ import {
   readRoot,
   readUint64,
   writeRoot,
+  writeUint32,
   writeUint64,
   ZERO_ROOT,
 } from "../bytes.js";
@@ -116,9 +117,9 @@ export function encodeDiff(state: PostState, parentRoot: Root): Buffer {
   writeUint64(diff, DIFF.slot, state.slot);
   writeCheckpoint(diff, DIFF.justified, state.justified);
   writeCheckpoint(diff, DIFF.finalized, state.finalized);
-  diff.writeUInt32LE(DIFF.lists, DIFF.offsets);
-  diff.writeUInt32LE(rootsAt, DIFF.offsets + OFFSET_BYTES);
-  diff.writeUInt32LE(votersAt, DIFF.offsets + 2 * OFFSET_BYTES);
+  writeUint32(diff, DIFF.offsets, DIFF.lists);
+  writeUint32(diff, DIFF.offsets + OFFSET_BYTES, rootsAt);
+  writeUint32(diff, DIFF.offsets + 2 * OFFSET_BYTES, votersAt);
   diff.set(justifiedSlots, DIFF.lists);
   tallies.forEach(({ rootBytes, voters }, at) => {
     diff.set(rootBytes, rootsAt + at * ROOT_BYTES);

@@ -1,4 +1,4 @@
-import { copyInto } from "../bytes.js";
+import { copyInto, readUint32 } from "../bytes.js";
 import { decodeError } from "../errors.js";
 import { crc32c, joinCrcs } from "./crc.js";
 import { compress, declaredLength, uncompress } from "./snappy.js";
@@ -25,7 +25,7 @@ export const maskedCrc = (content: Uint8Array): number => mask(crc32c(content));
 /** The whole size of the frame whose header is at `at`, refused if its type rules it out. */
 export function frameSize(bytes: Buffer, at: number, isFirst: boolean): number {
   const type = bytes[at] ?? 0;
-  const size = FRAME_HEADER_BYTES + bytes.readUIntLE(at + 1, 3);
+  const size = FRAME_HEADER_BYTES + (readUint32(bytes, at) >>> 8);
   if (type === IDENTIFIER) {
     if (size !== IDENTIFIER_FRAME.length) throw decodeError("wrong Snappy stream identifier");
   } else if (isFirst) {
@@ -71,10 +71,11 @@ export function decodeFrames(frames: Buffer, payload: Buffer): number {
     if (type === PLAIN || type === COMPRESSED) {
       const stored = frames.subarray(at + CONTENT_AT, end);
       const content = type === PLAIN ? stored : uncompress(stored);
-      const crc = crc32c(content);
-      if (mask(crc) !== frames.readUInt32LE(at + FRAME_HEADER_BYTES))
-        throw decodeError("a frame fails its CRC");
+      // The copy brings the bytes into the cache faster than the CRC would.
       copyInto(payload, written, content);
+      const crc = crc32c(content);
+      if (mask(crc) !== readUint32(frames, at + FRAME_HEADER_BYTES))
+        throw decodeError("a frame fails its CRC");
       written += content.length;
       payloadCrc = joinCrcs(payloadCrc, crc, content.length);
     }

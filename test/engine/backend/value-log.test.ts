@@ -198,17 +198,44 @@ test("nothing is written after a segment's write has failed", async () => {
 
 test("shared memory may be used again once it is copied, which is before the sync", async () => {
   const { log, files } = await start();
-  const [synced, copied] = [deferred(), deferred()];
+  const synced = deferred();
   vi.spyOn(files, "syncNames").mockReturnValue(synced.promise);
   const slab = allocateAligned(65_536).fill(randomBytes(65_536));
   const values = [slab.subarray(100, 9000), slab.subarray(10, 90)];
   const expected = values.map((value) => Buffer.from(value));
   const operations = values.map((value, key) => large(key, value));
-  const prepared = log.prepare(operations, copied.resolve);
-  await copied.promise;
+  const prepared = log.prepare(operations);
+  await log.copy(operations);
   slab.fill(0);
   expect(await isPending(prepared)).toBe(true);
   synced.resolve();
   await log.write(operations);
   expect([await valueAt(log, 0), await valueAt(log, 1)]).toEqual(expected);
+});
+
+test("a batch that is copied as it grows spans segments, and needs one sync of each", async () => {
+  const { log, files, segments, reopen } = await start(4 * PAGE_BYTES);
+  const syncs: number[] = [];
+  const open = files.open;
+  vi.spyOn(files, "open").mockImplementation(async (segment, length) => {
+    const file = await open(segment, length);
+    return { ...file, sync: () => file.sync().then(() => void syncs.push(segment)) };
+  });
+  const slab = allocateAligned(65_536);
+  const operations: ReturnType<typeof large>[] = [];
+  for (let key = 0; key < 6; key++) {
+    operations.push(large(key, slab.fill(key).subarray(0, 5000)));
+    await log.copy(operations);
+  }
+  slab.fill(99);
+  expect(await valueAt(log, 0)).toBeUndefined();
+  await log.write(operations);
+  expect([segments(), syncs.sort()]).toEqual([
+    [1, 2, 3],
+    [1, 2, 3],
+  ]);
+  await log.close();
+  const again = (await reopen()).log;
+  for (let key = 0; key < 6; key++)
+    expect(await valueAt(again, key)).toEqual(Buffer.alloc(5000, key));
 });

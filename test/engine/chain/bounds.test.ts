@@ -63,7 +63,7 @@ test("blocks that are slow to add are committed in several turns", async () => {
     if (inThisTurn++ === 0) setImmediate(() => (inThisTurn = 0));
     most = Math.max(most, inThisTurn);
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 6);
-    addBlock(...args);
+    return addBlock(...args);
   });
   const result = await importAll(db, chain.response());
   expect(result).toMatchObject({ imported: 20, bytes: chain.response()[0]!.length });

@@ -72,11 +72,15 @@ export interface Backend extends ByteReader {
   /** Whether what is synced outlives the process. */
   readonly persistent: boolean;
   /**
-   * Does the slow part of a later `write` of this same array, invisibly to readers and without
-   * delaying other writes. It may call `onCopied` once it no longer reads the values in shared
-   * memory.
+   * Starts to store the `bulk` values of a later `write` of this same array, which may still grow.
+   * Resolves once no value of this call or an earlier one is read any more. A failure shows in the `write`.
    */
-  prepare?(operations: readonly Operation[], onCopied?: () => void): Promise<void>;
+  copy?(operations: readonly Operation[]): Promise<void>;
+  /**
+   * Does the slow part of a later `write` of this same array, invisibly to readers and without
+   * delaying other writes.
+   */
+  prepare?(operations: readonly Operation[]): Promise<void>;
   /**
    * Applies the operations in order, all or none, after every earlier write. The caller leaves the
    * buffers alone until it resolves. Once a write or a sync has failed, all later ones do.

@@ -1,3 +1,4 @@
+import { ignore } from "../../../shared/async/promises.js";
 import { type BlockRef, type Root, readRoot, rootsOf, ZERO_ROOT } from "../../../shared/bytes.js";
 import { describeScheme } from "../../../shared/chain-parameters.js";
 import { firstIntervalOf } from "../../../shared/clock.js";
@@ -132,7 +133,7 @@ async function loadVotes(
     return [validator, vote];
   });
   forkChoice[stage].castEach(votes);
-  forkChoice[stage].takeChanges();
+  forkChoice[stage].takeChanges(ignore);
 }
 
 function restoreForkChoice(

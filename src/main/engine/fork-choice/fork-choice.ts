@@ -64,7 +64,7 @@ export class ForkChoice implements Pointers {
     this.headRestriction = reports.flatMap(({ head }) => head ?? []);
   }
 
-  addBlock(block: BlockContent, { justified, finalized }: Checkpoints): void {
+  addBlock(block: BlockContent, { justified, finalized }: Checkpoints): BlockNode {
     const node = this.tree.add(block, this.tree.require(block.parentRoot));
     node.checkpoints = { justified, finalized };
     if (justified.slot > this.justified.slot) this.justified = this.tree.require(justified.root);
@@ -79,9 +79,11 @@ export class ForkChoice implements Pointers {
     }
     const finalizedBefore = this.finalized;
     this.updateHead(isVotedHead ? node : undefined);
-    if (this.finalized.slot <= finalizedBefore.slot) return;
-    this.known.dropWhere(this.isStale);
-    this.pending.dropWhere(this.isStale);
+    if (this.finalized.slot > finalizedBefore.slot) {
+      this.known.dropWhere(this.isStale);
+      this.pending.dropWhere(this.isStale);
+    }
+    return node;
   }
 
   /** A vote is stale if its head is at or below the finalized slot, or on another branch. */

@@ -70,11 +70,8 @@ export class LatestVotes {
     // Consecutive validators mostly hold the same vote, so the last comparison can usually be reused.
     let compared: CountedVote | undefined;
     let replaces = true;
-    for (
-      let validator = Math.min(bitCount(voters), current.length) - 1;
-      validator >= 0;
-      validator--
-    ) {
+    const count = Math.min(bitCount(voters), current.length);
+    for (let validator = 0; validator < count; validator++) {
       if (!hasBit(voters, validator)) continue;
       const held = current[validator];
       if (held) {
@@ -115,12 +112,13 @@ export class LatestVotes {
   }
 
   dropWhere(isDropped: (head: BlockNode) => boolean): void {
-    const dropped = [...this.#counted].filter(({ head }) => isDropped(head));
-    if (dropped.length === 0) return;
-    for (const counted of dropped) {
+    const countBefore = this.#counted.size;
+    for (const counted of this.#counted) {
+      if (!isDropped(counted.head)) continue;
       counted.weight = 0;
       this.#counted.delete(counted);
     }
+    if (this.#counted.size === countBefore) return;
     const current = this.#current;
     for (let validator = 0; validator < current.length; validator++) {
       if (current[validator]?.weight === 0) current[validator] = undefined;
@@ -128,16 +126,14 @@ export class LatestVotes {
     this.#changed = true;
   }
 
-  /** The rows that differ since the last call: only the last of many changes is written. */
-  takeChanges(): [validator: number, data: Buffer | undefined][] {
-    const changes: [number, Buffer | undefined][] = [];
-    if (!this.#changed) return changes;
+  /** Reports the rows that differ since the last call: only the last of many changes is written. */
+  takeChanges(onChange: (validator: number, data: Buffer | undefined) => void): void {
+    if (!this.#changed) return;
     this.#changed = false;
     this.#current.forEach((counted, validator) => {
-      if (counted !== this.#stored[validator]) changes.push([validator, counted?.vote.data]);
+      if (counted !== this.#stored[validator]) onChange(validator, counted?.vote.data);
       this.#stored[validator] = counted;
     });
-    return changes;
   }
 
   #keep(counted: CountedVote): void {

@@ -25,11 +25,20 @@ export function proofTask({ slab, recordAt }: DecodedBlock): VerifyBlockTask {
   return { slab: slab.buffer as SharedArrayBuffer, recordAt };
 }
 
-/** Resolves with the first block whose post-state does not have the root that it claims. */
+/** Why the block at `index` of a batch failed one check. */
+interface Fault {
+  readonly index: number;
+  readonly error: VerityError;
+}
+
+const asFailure = (thrown: unknown): VerityError =>
+  asVerityError(thrown, "WORKER_FAILED", "cannot check the block");
+
+/** The first block whose post-state does not have the root that it claims. */
 async function findWrongRoot(
   blocks: readonly StagedBlock[],
   runTask: RunTask,
-): Promise<{ staged: StagedBlock | undefined; error: VerityError } | undefined> {
+): Promise<Fault | undefined> {
   const extensions = blocks.filter((staged) => staged.kind === "extension");
   if (extensions.length === 0) return undefined;
   const postStates = extensions.map(({ block, state, diff }) => ({
@@ -38,7 +47,46 @@ async function findWrongRoot(
     diff,
   }));
   const failure = await runTask("checkRoots", packPostStates(postStates));
-  return failure && { staged: extensions[failure.index], error: deserializeError(failure.error) };
+  if (!failure) return undefined;
+  const index = blocks.indexOf(present(extensions[failure.index], "the failed block"));
+  return { index, error: deserializeError(failure.error) };
+}
+
+function startProofs(
+  blocks: readonly StagedBlock[],
+  runTask: RunTask,
+): (Promise<boolean> | undefined)[] {
+  return blocks.map(({ kind, block }) => {
+    if (kind === "known" || kind === "expired") return undefined;
+    const proof = runTask("verifyBlock", proofTask(block));
+    // After the first fault the other results are not awaited, so their rejections are ignored.
+    proof.catch(ignore);
+    return proof;
+  });
+}
+
+/** The first block whose proof does not verify, or could not be checked. */
+async function findBadProof(
+  proofs: readonly (Promise<boolean> | undefined)[],
+): Promise<Fault | undefined> {
+  for (const [index, proof] of proofs.entries()) {
+    const error = await proof?.then((isValid) => (isValid ? undefined : invalidProof()), asFailure);
+    if (error) return { index, error };
+  }
+  return undefined;
+}
+
+/** A batch ends with the block that the transition has refused, if there is one. */
+function findRejected(blocks: readonly StagedBlock[]): Fault | undefined {
+  const last = blocks.at(-1);
+  return last?.kind === "rejected" ? { index: blocks.length - 1, error: last.error } : undefined;
+}
+
+function endingAt(batch: StagedBatch, { index, error }: Fault): CheckedBatch {
+  const { block } = present(batch.blocks[index], "the failed block");
+  const { byteOffset } = present(batch.chunks[index], "its chunk");
+  const blocks = batch.blocks.slice(0, index) as CheckedBlock[];
+  return { ...batch, blocks, stop: { error, byteOffset, block: refOf(block) } };
 }
 
 /** Checks the state roots and, if the node `verifies`, the proofs, all in parallel. */
@@ -47,32 +95,26 @@ export async function checkBatch(
   runTask: RunTask,
   verifies: boolean,
 ): Promise<CheckedBatch> {
-  const findingWrongRoot = findWrongRoot(batch.blocks, runTask);
-  const proofs = batch.blocks.map(({ kind, block }) => {
-    const needsProof = verifies && kind !== "known" && kind !== "expired";
-    return needsProof ? runTask("verifyBlock", proofTask(block)) : undefined;
-  });
-  // After the first failure the other results are not awaited, so their rejections are ignored.
-  for (const proof of proofs) proof?.catch(ignore);
-
-  const blocks: CheckedBlock[] = [];
+  const { blocks } = batch;
+  const findingWrongRoot = findWrongRoot(blocks, runTask);
+  const proofs = verifies ? startProofs(blocks, runTask) : [];
+  let stateRoot: Fault | undefined;
   try {
-    const wrongRoot = await findingWrongRoot;
-    for (const [at, staged] of batch.blocks.entries()) {
-      const proof = proofs[at];
-      const fault = firstFault({
-        proof: proof && !(await proof) ? invalidProof() : undefined,
-        transition: staged.kind === "rejected" ? staged.error : undefined,
-        stateRoot: staged === wrongRoot?.staged ? wrongRoot.error : undefined,
-      });
-      if (fault) throw fault;
-      blocks.push(staged as CheckedBlock);
-    }
-    return { ...batch, blocks };
+    stateRoot = await findingWrongRoot;
   } catch (thrown) {
-    const error = asVerityError(thrown, "WORKER_FAILED", "cannot check the block");
-    const { block } = present(batch.blocks[blocks.length], "the failed block");
-    const { byteOffset } = present(batch.chunks[blocks.length], "its chunk");
-    return { ...batch, blocks, stop: { error, byteOffset, block: refOf(block) } };
+    return endingAt(batch, { index: 0, error: asFailure(thrown) });
   }
+  const transition = findRejected(blocks);
+  const last = (stateRoot ?? transition)?.index ?? blocks.length;
+  const proof = await findBadProof(proofs.slice(0, last + 1));
+
+  const index = proof?.index ?? last;
+  const errorOf = (fault: Fault | undefined): VerityError | undefined =>
+    fault?.index === index ? fault.error : undefined;
+  const error = firstFault({
+    proof: errorOf(proof),
+    transition: errorOf(transition),
+    stateRoot: errorOf(stateRoot),
+  });
+  return error ? endingAt(batch, { index, error }) : (batch as CheckedBatch);
 }

@@ -1,6 +1,6 @@
 // Stage 5. `chain/writes/` applies the blocks to fork choice, and brings their rows to disk.
 import { setImmediate } from "node:timers/promises";
-import { abortError } from "../../../shared/async/promises.js";
+import { abortError, ignore } from "../../../shared/async/promises.js";
 import { type Root, refOf } from "../../../shared/bytes.js";
 import { present } from "../../../shared/errors.js";
 import type { ChainWriter } from "../chain/writes/chain-writer.js";
@@ -11,8 +11,10 @@ import { type ImportProgress, NO_PROGRESS } from "./import-result.js";
 
 interface CommitOptions {
   readonly signal: AbortSignal;
-  /** Blocks wait while the writer's open group holds this much. */
-  readonly maxOpenBytes: number;
+  /** A live block does not wait for a full group to be sealed. */
+  readonly isLive: boolean;
+  /** How long a commit may wait for the next batch to share it. */
+  readonly delayMs: number;
   /** The writer has taken a block. */
   onAdded(root: Root): void;
   onCommitted(progress: ImportProgress): void;
@@ -27,22 +29,23 @@ export class CommitStage {
   /** Counts the blocks that the writer has taken, committed or not. */
   #added = NO_PROGRESS;
   #lastCommit: Commit | undefined;
+  #copied: Promise<void> = Promise.resolve();
 
   constructor(writer: ChainWriter, options: CommitOptions) {
     this.#writer = writer;
     this.#options = options;
   }
 
-  /** Settles once the writer has no more use for the memory of the blocks so far. */
+  /** Resolves once the writer has no more use for the memory of the blocks so far. */
   get copied(): Promise<void> {
-    return this.#lastCommit?.copied ?? Promise.resolve();
+    return this.#copied;
   }
 
   /** Returns why the import must stop here, if it must. */
   async add(batch: CheckedBatch): Promise<ImportStop | undefined> {
-    const { signal, maxOpenBytes } = this.#options;
+    const { signal, isLive } = this.#options;
     for (let next = 0; ; await setImmediate()) {
-      if (this.#writer.openBytes >= maxOpenBytes) await this.#writer.last.sealed;
+      if (!isLive && this.#writer.isFull) await this.#writer.commitNow().sealed;
       if (signal.aborted) return { error: abortError(signal), byteOffset: this.#added.bytes };
       if (next < batch.blocks.length) next += this.#addFrom(batch, next);
       if (next === batch.blocks.length) return batch.stop;
@@ -51,14 +54,16 @@ export class CommitStage {
 
   /** Resolves once every block that was added is committed. */
   async finish(): Promise<ImportProgress> {
+    this.#writer.commitNow();
     await this.#lastCommit?.committed;
     return this.#added;
   }
 
   /** Adds as many blocks as the writer takes in one turn, and returns their number. */
   #addFrom({ blocks, chunks }: CheckedBatch, first: number): number {
-    const { onAdded, onCommitted, onFailure } = this.#options;
-    const outcomes = this.#writer.addBlocks(blocks.slice(first));
+    const { delayMs, onAdded, onCommitted, onFailure } = this.#options;
+    const { outcomes, copied } = this.#writer.addBlocks(blocks.slice(first), delayMs);
+    this.#copied = Promise.allSettled([this.#copied, copied]).then(ignore);
     const end = first + outcomes.length;
     const progress = {
       ...this.#added,

@@ -1,5 +1,6 @@
 import { InFlight } from "../../../shared/async/in-flight.js";
-import { abortError, ignore } from "../../../shared/async/promises.js";
+import { abortError } from "../../../shared/async/promises.js";
+import type { PooledBuffer } from "../pool/buffer-pool.js";
 import type { SlabPool } from "../pool/slab-pool.js";
 import type { FilledSlab, SlabAllocator } from "./fill-slabs.js";
 import type { ReceivedChunk } from "./response-reader.js";
@@ -12,7 +13,8 @@ export class ImportMemory implements SlabAllocator {
   readonly signal: AbortSignal;
   readonly #pool: SlabPool;
   readonly #slabs = new Set<Buffer>();
-  readonly #chunks = new Set<ReceivedChunk>();
+  /** How many of the import's chunks lie in each buffer. */
+  readonly #buffers = new Map<PooledBuffer, number>();
   readonly #waits = new InFlight("waits for slabs");
 
   constructor(pool: SlabPool, signal: AbortSignal) {
@@ -28,33 +30,40 @@ export class ImportMemory implements SlabAllocator {
     });
   }
 
-  retain(chunk: ReceivedChunk): void {
+  retain({ buffer }: ReceivedChunk): void {
     if (this.signal.aborted) throw abortError(this.signal);
-    chunk.buffer.retain();
-    this.#chunks.add(chunk);
+    const chunks = this.#buffers.get(buffer) ?? 0;
+    if (chunks === 0) buffer.retain();
+    this.#buffers.set(buffer, chunks + 1);
   }
 
   releaseChunks({ chunks }: FilledSlab): void {
     for (const { received } of chunks) if (received) this.#releaseChunk(received);
   }
 
-  /** Returns the slab to its pool once the writer has `copied` it. If that fails, `releaseAll` does. */
+  /** Returns the slab to its pool once the writer has `copied` it. */
   releaseSlab(slab: Buffer, copied: Promise<void>): void {
-    void this.#waits.run(() => copied.then(() => this.#releaseSlab(slab), ignore));
+    void this.#waits.run(() => copied.then(() => this.#releaseSlab(slab)));
   }
 
   /** The import has ended, and no stage may be using its memory any more. */
   async releaseAll(): Promise<void> {
     await this.#waits.drain();
     for (const slab of this.#slabs) this.#releaseSlab(slab);
-    for (const chunk of this.#chunks) this.#releaseChunk(chunk);
+    for (const buffer of this.#buffers.keys()) this.#releaseBuffer(buffer);
   }
 
   #releaseSlab(slab: Buffer): void {
     if (this.#slabs.delete(slab)) this.#pool.release(slab);
   }
 
-  #releaseChunk(chunk: ReceivedChunk): void {
-    if (this.#chunks.delete(chunk)) chunk.buffer.release();
+  #releaseChunk({ buffer }: ReceivedChunk): void {
+    const chunks = this.#buffers.get(buffer) ?? 0;
+    if (chunks > 1) this.#buffers.set(buffer, chunks - 1);
+    else this.#releaseBuffer(buffer);
+  }
+
+  #releaseBuffer(buffer: PooledBuffer): void {
+    if (this.#buffers.delete(buffer)) buffer.release();
   }
 }

@@ -1,4 +1,3 @@
-import { MIB } from "../../../shared/constants.js";
 import { exactSlot } from "../../../shared/errors.js";
 import type { Logger } from "../../../shared/telemetry.js";
 import { asDirectSource, type ByteSource } from "../../../shared/wire/byte-source.js";
@@ -21,8 +20,14 @@ export interface IngestDeps {
   readonly logger: Logger;
 }
 
-/** Larger reads take fewer trips to the thread pool, and smaller ones less memory. */
-const READ_BYTES = 2 * MIB;
+interface ChunkImportOptions extends ImportOptions {
+  readonly isLookup?: boolean;
+  /** None by default, as a sync holds the memory of its downloads until their commit. */
+  readonly commitDelayMs?: number;
+}
+
+/** A commit costs two syncs and as much CPU as twenty blocks, so the slabs of a fast source share one. */
+const COMMIT_DELAY_MS = 40;
 
 function failureOf({ error, byteOffset, block }: ImportStop): ImportFailure {
   return {
@@ -50,16 +55,17 @@ export class Ingest {
 
   importResponse(source: ByteSource, options: ImportOptions): Promise<ImportResult> {
     const reader = new ResponseReader(asDirectSource(source), {
-      bufferBytes: READ_BYTES,
+      bufferBytes: this.#deps.slabShape.slabBytes,
       take: (minBytes) => this.#deps.buffers.take(minBytes),
       cutShortCode: "DECODE_ERROR",
     });
-    return this.importChunks(reader, { signal: options.signal, onProgress: options.onProgress });
+    const { signal, onProgress } = options;
+    return this.importChunks(reader, { signal, onProgress, commitDelayMs: COMMIT_DELAY_MS });
   }
 
   async importChunks(
     source: ChunkSource,
-    { signal, onProgress, isLookup }: ImportOptions & { readonly isLookup?: boolean },
+    { signal, onProgress, isLookup, commitDelayMs }: ChunkImportOptions,
   ): Promise<ImportResult> {
     const { pipeline, slabs, slabShape, lookupSlabs, committed, logger } = this.#deps;
     // A lookup's blocks are not held back to fill a slab. They share the aggregates' queue for
@@ -67,7 +73,7 @@ export class Ingest {
     const shape = isLookup ? { ...slabShape, slabBlocks: 1 } : slabShape;
     const options: PipelineOptions = isLookup
       ? { priority: "aggregate", slabs: lookupSlabs, slabsAhead: 1 }
-      : { priority: "background", slabs, slabsAhead: slabs.count };
+      : { priority: "background", slabs, slabsAhead: slabs.count, commitDelayMs };
     const { progress, stop } = await pipeline
       .run((allocator) => fillSlabs(source, shape, allocator), { ...options, signal, onProgress })
       .finally(() => source.close());

@@ -15,7 +15,7 @@
 import { setMaxListeners } from "node:events";
 import { pMapIterable } from "p-map";
 import { InFlight } from "../../../shared/async/in-flight.js";
-import { ignore, linkAbort } from "../../../shared/async/promises.js";
+import { linkAbort } from "../../../shared/async/promises.js";
 import type { BlockRef } from "../../../shared/bytes.js";
 import { isDatabaseError, VerityError } from "../../../shared/errors.js";
 import type { Logger } from "../../../shared/telemetry.js";
@@ -41,8 +41,6 @@ export interface PipelineDeps {
   readonly logger: Logger;
   /** Aborts when the database closes. */
   readonly closing: AbortSignal;
-  /** An import waits while the writer's open group holds this much. A live block never does. */
-  readonly batchBytes: number;
 }
 
 export interface PipelineOptions extends ImportOptions {
@@ -50,6 +48,8 @@ export interface PipelineOptions extends ImportOptions {
   readonly slabs: SlabPool;
   /** How many slabs may wait between two stages. */
   readonly slabsAhead: number;
+  /** How long a commit may wait for the next slab to share it. */
+  readonly commitDelayMs?: number | undefined;
   /** The verifier has passed these blocks already. */
   readonly isProven?: boolean;
   readonly onDecoded?: (block: BlockRef) => void;
@@ -78,7 +78,7 @@ export class Pipeline {
 
   /** One import. Bad input, an abort and a worker's failure are returned as `stop`. An error of the database is thrown. */
   async run(fillSlabs: FillSlabs, options: PipelineOptions): Promise<PipelineResult> {
-    const { pool, writer, chain, metrics, logger, closing, batchBytes } = this.#deps;
+    const { pool, writer, chain, metrics, logger, closing } = this.#deps;
     const { priority, slabsAhead, onDecoded, onProgress } = options;
     const ended = new AbortController();
     const { signal } = ended;
@@ -94,7 +94,8 @@ export class Pipeline {
     const transitions = new TransitionStage(chain, metrics, { signal, onDecoded });
     const commits = new CommitStage(writer, {
       signal,
-      maxOpenBytes: priority === "block" ? Number.POSITIVE_INFINITY : batchBytes,
+      isLive: priority === "block",
+      delayMs: options.commitDelayMs ?? 0,
       onAdded: (root) => transitions.forget(root),
       onCommitted: (progress) =>
         onProgress && callListener(logger, "progress", onProgress, progress),
@@ -128,7 +129,7 @@ export class Pipeline {
       // A stage that ran ahead, or the writer, may still be using the import's memory.
       await transitions.drain();
       await tasks.drain();
-      await commits.copied.catch(ignore);
+      await commits.copied;
       await memory.releaseAll();
     }
     const progress = await commits.finish();

@@ -1,11 +1,7 @@
 import { type Deferred, deferred } from "../../../shared/async/promises.js";
 import { type BlockRef, type Root, sameBytes } from "../../../shared/bytes.js";
 import { hasCode, present, type VerityError, withDetails } from "../../../shared/errors.js";
-import {
-  type DecodedBlock,
-  placeRecord,
-  readRecord,
-} from "../../../shared/tasks/slab-block-layout.js";
+import { DecodedBlock, placeRecord } from "../../../shared/tasks/slab-block-layout.js";
 import type { BlockOutcome } from "../chain/writes/block-rows.js";
 import type { BlockTree } from "../fork-choice/block-tree.js";
 import type { SlabPool } from "../pool/slab-pool.js";
@@ -94,7 +90,7 @@ export class SingleBlocks {
         }
         const error = stop.block ? withDetails(stop.error, stop.block) : stop.error;
         if (error.code !== "UNKNOWN_PARENT_BLOCK") throw error;
-        const block = readRecord(slab, 0);
+        const block = new DecodedBlock(slab, 0);
         const roots = await Promise.all(earlier.map(({ decoded }) => decoded.promise));
         if (tree.has(block.parentRoot)) continue;
         parents = earlier.filter(

@@ -8,7 +8,7 @@ import type { ChainClock } from "../../../shared/clock.js";
 import { MIB } from "../../../shared/constants.js";
 import { isRejection, VerityError } from "../../../shared/errors.js";
 import { proofOf } from "../../../shared/ssz/block-bytes.js";
-import { type DecodedBlock, readRecord } from "../../../shared/tasks/slab-block-layout.js";
+import { DecodedBlock } from "../../../shared/tasks/slab-block-layout.js";
 import { applyBlock } from "../../../shared/transition/apply-block.js";
 import {
   checkAdmission,
@@ -117,7 +117,7 @@ export class TransitionStage {
         if (signal.aborted) return partial({ error: abortError(signal), byteOffset });
         const isLate = blocks.length > 0 && performance.now() - startedMs >= MAX_TURN_MS;
         if (isLate || stateBytes >= MAX_BATCH_STATE_BYTES) return partial();
-        const block = readRecord(slab, recordAt);
+        const block = new DecodedBlock(slab, recordAt);
         try {
           onDecoded?.(block);
           const staging = this.#stage(block);

@@ -1,5 +1,5 @@
 import { pagesInTurns } from "../../../shared/async/event-loop.js";
-import { type BlockRef, fromHex, type Root, readRoot, rootsOf } from "../../../shared/bytes.js";
+import { type BlockRef, type Root, readRoot, rootsOf } from "../../../shared/bytes.js";
 import { present } from "../../../shared/errors.js";
 import { extendFrontier, type Frontier } from "../../../shared/merkle/incremental-root.js";
 import { readHeader } from "../../../shared/ssz/block-bytes.js";
@@ -40,7 +40,7 @@ function walkFrontiers(
   return (node) => {
     const parent = present(node.parent, "the parent");
     const before = parent.parent ? present(open.get(parent), "the parent's frontier") : first;
-    const frontier = extendFrontier(before, parent.slot, fromHex(parent.root), node.slot);
+    const frontier = extendFrontier(before, parent.slot, parent.root, node.slot);
     if (lastChild[parent.ordinal] === node.ordinal) open.delete(parent);
     if (lastChild[node.ordinal]) open.set(node, frontier);
     return frontier;

@@ -4,6 +4,7 @@ import {
   ROOT_BYTES,
   type Root,
   readRoot,
+  rootBytes,
   toHex,
   writeRoot,
 } from "../../../shared/bytes.js";
@@ -53,7 +54,7 @@ function numberOf(bytes: Buffer, extraBytes: number): number {
 }
 
 export const rootKey: KeyCodec<Root> = {
-  encode: fromHex,
+  encode: rootBytes,
   decode: (bytes) => readRoot(expectLength(bytes, ROOT_BYTES), 0),
   describe: (root) => root,
 };
@@ -73,6 +74,8 @@ export const blockKey: KeyCodec<BlockRef> = {
   decode: (bytes) => ({ slot: numberOf(bytes, ROOT_BYTES), root: readRoot(bytes, NUMBER_BYTES) }),
   describe: ({ slot, root }) => `slot ${slot} ${root}`,
 };
+
+export const rootInBlockKey = (key: Buffer): Buffer => key.subarray(NUMBER_BYTES);
 
 /** Sorts just below every key that starts with `slot`. */
 export const slotBound = (slot: number): Buffer => numbered(slot, 0);

@@ -1,10 +1,10 @@
 import {
   type BlockRef,
-  fromHex,
   ROOT_BYTES,
   type Root,
   readRoot,
   readUint64,
+  rootBytes,
   uint64Bytes,
   ZERO_ROOT,
 } from "../../../shared/bytes.js";
@@ -65,7 +65,7 @@ const sszBytes = (check: (bytes: Buffer) => unknown): ValueCodec<Buffer> => ({
   },
 });
 
-const root = fixed<Root>(ROOT_BYTES, fromHex, readRoot);
+const root = fixed<Root>(ROOT_BYTES, rootBytes, readRoot);
 const checkpoint = fixed<BlockRef>(CHECKPOINT_BYTES, checkpointBytes, readCheckpoint);
 const uint64 = fixed<number>(8, uint64Bytes, readUint64);
 const uint32 = fixed<number>(

@@ -2,6 +2,7 @@ import { messageOf, present, type VerityError } from "../../../shared/errors.js"
 import {
   type ByteReader,
   corruptRow,
+  type FamilySpec,
   type KeyRange,
   type Operation,
   type ScatterTarget,
@@ -115,15 +116,13 @@ export class TableReader {
 export class WriteBatch {
   readonly operations: Operation[] = [];
 
-  /** `crc` is the CRC-32C of the encoded value, if that is at hand. */
-  put<Key, Value>(table: Table<Key, Value>, key: Key, value: Value, crc?: number): void {
-    this.operations.push({
-      type: "put",
-      family: table.name,
-      key: table.key.encode(key),
-      value: table.value.encode(value),
-      crc,
-    });
+  put<Key, Value>(table: Table<Key, Value>, key: Key, value: Value): void {
+    this.putEncoded(table, table.key.encode(key), table.value.encode(value));
+  }
+
+  /** For bytes that are in the table's encoding already. `crc` is the value's CRC-32C, if that is at hand. */
+  putEncoded(table: FamilySpec, key: Uint8Array, value: Uint8Array, crc?: number): void {
+    this.operations.push({ type: "put", family: table.name, key, value, crc });
   }
 
   delete<Key, Value>(table: Table<Key, Value>, key: Key): void {

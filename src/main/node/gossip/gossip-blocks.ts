@@ -165,7 +165,7 @@ export class GossipBlocks {
       id,
       source,
       signer: block.proposerIndex,
-      sizeBytes: block.ssz.length,
+      sizeBytes: block.sszBytes,
       missingRoot: block.parentRoot,
       verify,
       resume,

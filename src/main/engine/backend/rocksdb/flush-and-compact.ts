@@ -2,25 +2,15 @@ import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { MIB } from "../../../../shared/constants.js";
 import { causeOf, messageOf, VerityError } from "../../../../shared/errors.js";
-import type { Operation } from "../backend.js";
 import { hasDescriptors } from "../file-descriptors.js";
 import { RocksDB, type RocksDbSettings } from "./options.js";
 
-/** What the log holds of an operation beyond its key and value. */
-const LOG_ENTRY_BYTES = 6;
 /** No flush or compaction starts with fewer free descriptors, since a failed open stops RocksDB. */
 const MIN_FREE_DESCRIPTORS = 32;
 const LEVELS = [0, 1, 2, 3, 4, 5, 6];
 /** A family is compacted when its files exceed this count plus one per `BYTES_PER_FILE`. */
 const SPARE_FILES = 12;
 const BYTES_PER_FILE = 4 * MIB;
-
-function logBytesOf(operation: Operation): number {
-  if (operation.type === "deleteRange")
-    return LOG_ENTRY_BYTES + operation.from.length + operation.to.length;
-  const valueBytes = operation.type === "put" ? operation.value.length : 0;
-  return LOG_ENTRY_BYTES + operation.key.length + valueBytes;
-}
 
 export async function sumOfProperties(family: RocksDB, names: readonly string[]): Promise<number> {
   const values = await Promise.all(names.map((name) => family.getProperty(`rocksdb.${name}`)));
@@ -65,8 +55,8 @@ export class Compactor {
   }
 
   /** Flushes all families together, because a log file is kept until each family in it has flushed. */
-  afterWrite(operations: readonly Operation[]): void {
-    for (const operation of operations) this.#writtenBytes += logBytesOf(operation);
+  afterWrite(batchBytes: number): void {
+    this.#writtenBytes += batchBytes;
     if (this.#writtenBytes < this.#logBytes) return;
     this.#flushing ??= this.#flush().finally(() => {
       this.#flushing = undefined;

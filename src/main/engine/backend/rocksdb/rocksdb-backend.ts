@@ -52,6 +52,13 @@ function translate(error: unknown, place: string): VerityError {
   });
 }
 
+/** Beside its key and value, the log holds an operation's type and their lengths. */
+function leastLogBytes(operation: Operation): number {
+  if (operation.type === "put") return 3 + operation.key.length + operation.value.length;
+  if (operation.type === "delete") return 2 + operation.key.length;
+  return 3 + operation.from.length + operation.to.length;
+}
+
 const scanCutOff = (): VerityError =>
   new VerityError("BUSY", "the store was closed or reopened during a scan; start this read again");
 
@@ -245,9 +252,11 @@ export class RocksDbBackend implements Backend {
     await this.#compactor.beforeWrite();
     await descriptorsForWrite().catch((error: unknown) => this.#fail(error, "a write"));
     const batch = this.#db.write({ capacity: operations.length });
+    let batchBytes = 0;
     try {
       try {
         for (const operation of operations) {
+          batchBytes += leastLogBytes(operation);
           // A batch is bound to one family, but each operation records the one it was added under.
           batch._db = this.#family(operation.family).session;
           if (operation.type === "put") batch.tryPut(operation.key, operation.value);
@@ -258,12 +267,12 @@ export class RocksDbBackend implements Backend {
         batch._db = this.#db;
       }
       await this.#logSyncs
-        .duringWrite(() => batch.flush())
+        .duringWrite(batchBytes, () => batch.flush())
         .catch((error: unknown) => this.#fail(error, "a write"));
     } finally {
       batch.destroy();
     }
-    this.#compactor.afterWrite(operations);
+    this.#compactor.afterWrite(batchBytes);
   }
 
   /** After a failed write or fsync nobody knows what the disk holds, so nothing may follow it. */

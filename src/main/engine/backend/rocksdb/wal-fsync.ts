@@ -1,7 +1,7 @@
 import { closeSync, constants, openSync, statSync, writeSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { ignore, SharedRun } from "../../../../shared/async/promises.js";
+import { SharedRun } from "../../../../shared/async/promises.js";
 import { readUint64, writeUint64 } from "../../../../shared/bytes.js";
 import { ignoreCode } from "../../../../shared/errors.js";
 import { syncDirectory, syncFile } from "../../../../shared/files/durable-writes.js";
@@ -43,6 +43,8 @@ export class LogSync {
   /** The newest log whose name is synced, and its length after a whole batch. */
   #known: LogPosition | undefined;
   #isWriting = false;
+  /** The writes that may have gone to a later log than the known one, and that no sync has covered. */
+  #writesElsewhere = 0;
 
   constructor(directory: string) {
     this.#directory = directory;
@@ -56,12 +58,17 @@ export class LogSync {
     return this.#syncs.idle();
   }
 
-  /** Runs the write of a batch, during which a log may end inside a record. */
-  async duringWrite(write: () => Promise<void>): Promise<void> {
+  /** Runs the write of a batch of at least `batchBytes`, during which a log may end inside a record. */
+  async duringWrite(batchBytes: number, write: () => Promise<void>): Promise<void> {
+    const before = this.#known && this.#endOf(this.#known.log);
     this.#isWriting = true;
     await write();
     this.#isWriting = false;
     this.#known &&= this.#endOf(this.#known.log);
+    // A batch goes to one log, so if the known one has grown by as much, it went there.
+    const isInKnownLog =
+      before && this.#known?.log === before.log && this.#known.bytes >= before.bytes + batchBytes;
+    if (!isInKnownLog) this.#writesElsewhere++;
   }
 
   #endOf(log: number): LogPosition {
@@ -70,24 +77,27 @@ export class LogSync {
     return { log, bytes: stats?.size ?? 0 };
   }
 
-  #syncLog(log: number): Promise<void> {
-    // RocksDB deletes a log only once its rows are in synced table files.
-    return syncFile(join(this.#directory, logName(log))).catch(ignoreCode("ENOENT"));
+  /** Returns false if the log is gone. RocksDB deletes one only once its rows are in synced table files. */
+  async #syncLog(log: number): Promise<boolean> {
+    const synced = syncFile(join(this.#directory, logName(log))).then(() => true);
+    return (await synced.catch(ignoreCode("ENOENT"))) ?? false;
   }
 
   async #syncLogs(): Promise<void> {
-    const directory = this.#directory;
     const known = this.#known;
-    // There is usually no newer log, so the known one is synced while the folder is listed.
-    const listing = listLogs(directory);
-    listing.catch(ignore);
-    if (known) await this.#syncLog(known.log);
-    const logs = (await listing).map(({ number }) => number);
+    const writesElsewhere = this.#writesElsewhere;
+    if (known && writesElsewhere === 0 && (await this.#syncLog(known.log)))
+      return writeSyncedPosition(this.#directory, known);
+    await this.#syncAllLogs(known);
+    this.#writesElsewhere -= writesElsewhere;
+  }
+
+  async #syncAllLogs(known: LogPosition | undefined): Promise<void> {
+    const directory = this.#directory;
+    const logs = (await listLogs(directory)).map(({ number }) => number);
     const newest = logs.at(-1);
     if (newest === undefined) throw new Error("the write-ahead log has disappeared");
-    if (newest === known?.log) return writeSyncedPosition(directory, known);
     const end = this.#endOf(newest);
-    // The known log is synced again, because a write may have reached it since its sync began.
     for (const log of logs) if (log >= (known?.log ?? 0)) await this.#syncLog(log);
     await syncDirectory(directory);
     writeSyncedPosition(directory, end);

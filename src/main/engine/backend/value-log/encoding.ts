@@ -1,3 +1,4 @@
+import { readUint32, writeUint32 } from "../../../../shared/bytes.js";
 import type { FamilySpec } from "../backend.js";
 
 /** Segment records live in RocksDB's default family, so that format 1 needs no new family. */
@@ -25,10 +26,10 @@ export const belongsInSegment = (value: Uint8Array): boolean =>
 export function encodePointer({ segment, at, length, crc }: Pointer): Buffer {
   const bytes = Buffer.allocUnsafe(POINTER_BYTES);
   bytes[0] = POINTER_MARK;
-  bytes.writeUInt32LE(segment, 1);
-  bytes.writeUInt32LE(at, 5);
-  bytes.writeUInt32LE(length, 9);
-  bytes.writeUInt32LE(crc, 13);
+  writeUint32(bytes, 1, segment);
+  writeUint32(bytes, 5, at);
+  writeUint32(bytes, 9, length);
+  writeUint32(bytes, 13, crc);
   return bytes;
 }
 
@@ -36,10 +37,10 @@ export function encodePointer({ segment, at, length, crc }: Pointer): Buffer {
 export function decodePointer(bytes: Buffer): Pointer | undefined {
   if (bytes.length !== POINTER_BYTES) return undefined;
   return {
-    segment: bytes.readUInt32LE(1),
-    at: bytes.readUInt32LE(5),
-    length: bytes.readUInt32LE(9),
-    crc: bytes.readUInt32LE(13),
+    segment: readUint32(bytes, 1),
+    at: readUint32(bytes, 5),
+    length: readUint32(bytes, 9),
+    crc: readUint32(bytes, 13),
   };
 }
 
@@ -66,18 +67,18 @@ const KEYS_AT = 8;
 
 export function encodeRecord({ committedBytes, firstKey, lastKey }: SegmentRecord): Buffer {
   const bytes = Buffer.concat([Buffer.alloc(KEYS_AT), firstKey, lastKey]);
-  bytes.writeUInt32LE(committedBytes, 0);
-  bytes.writeUInt32LE(firstKey.length, 4);
+  writeUint32(bytes, 0, committedBytes);
+  writeUint32(bytes, 4, firstKey.length);
   return bytes;
 }
 
 /** `undefined` if it is malformed. */
 export function decodeRecord(bytes: Buffer): SegmentRecord | undefined {
   if (bytes.length < KEYS_AT) return undefined;
-  const lastKeyAt = KEYS_AT + bytes.readUInt32LE(4);
+  const lastKeyAt = KEYS_AT + readUint32(bytes, 4);
   if (lastKeyAt > bytes.length) return undefined;
   return {
-    committedBytes: bytes.readUInt32LE(0),
+    committedBytes: readUint32(bytes, 0),
     firstKey: bytes.subarray(KEYS_AT, lastKeyAt),
     lastKey: bytes.subarray(lastKeyAt),
   };

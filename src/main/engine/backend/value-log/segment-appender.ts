@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { ignore, SharedRun } from "../../../../shared/async/promises.js";
 import type { PageLayout } from "./page-layout.js";
 import type { SegmentFile, SegmentFiles } from "./segment-files.js";
@@ -9,8 +10,8 @@ export interface Extent {
   readonly end: number;
   /** The file has the bytes, so their memory is free again. */
   readonly written: Promise<void>;
-  /** The bytes, and the segment's name, will survive a power cut. */
-  readonly durable: Promise<void>;
+  /** Makes these bytes, those before them and the segment's name survive a power cut. */
+  sync(): Promise<void>;
 }
 
 interface OpenSegment {
@@ -19,14 +20,23 @@ interface OpenSegment {
   /** Syncs run one at a time, because only one of two concurrent fsyncs would report a failure. */
   readonly syncs: SharedRun;
   end: number;
-  /** Every append so far has ended, one way or the other. */
+  last: Extent | undefined;
+  /** Every write so far has succeeded. */
+  written: Promise<unknown>;
+  /** Every write so far has ended, one way or the other. */
   idle: Promise<unknown>;
+  /** Set once it takes no more pages: the sync that covers all of them. */
+  lastSync: Promise<void> | undefined;
 }
+
+/** Two keep the disk busy, and leave threads of libuv's pool for reads and for other syncs. */
+const MAX_WRITES = 2;
 
 /** Adds pages to the newest segment, and starts the next when that is full. */
 export class SegmentAppender {
   readonly #files: SegmentFiles;
   readonly #segmentBytes: number;
+  readonly #writes = pLimit(MAX_WRITES);
   #newest: number;
   #open: OpenSegment | undefined;
   #closed: Promise<unknown> = Promise.resolve();
@@ -48,11 +58,19 @@ export class SegmentAppender {
     if (!this.#open) this.#newest++;
     const segment = this.#open ?? this.#start(0);
     const at = segment.end;
-    const written = segment.file.then((file) => file.write(at, buffers));
-    const durable = written.then(() => segment.syncs.run());
+    const written = this.#writes(async () => (await segment.file).write(at, buffers));
+    const allWritten = Promise.all([segment.written, written]).then(ignore);
+    allWritten.catch(ignore);
+    let synced: Promise<void> | undefined;
+    const sync = (): Promise<void> => {
+      synced ??= segment.lastSync ?? allWritten.then(() => segment.syncs.run());
+      return synced;
+    };
     segment.end += sizeBytes;
-    segment.idle = Promise.allSettled([segment.idle, durable]).then(ignore);
-    return { segment: segment.number, at, end: segment.end, written, durable };
+    segment.written = allWritten;
+    segment.idle = Promise.allSettled([segment.idle, written]).then(ignore);
+    segment.last = { segment: segment.number, at, end: segment.end, written, sync };
+    return segment.last;
   }
 
   /** Nothing more goes into this segment. Resolves once its file is closed. */
@@ -60,8 +78,14 @@ export class SegmentAppender {
     const open = this.#open;
     if (open?.number !== segment) return Promise.resolve();
     this.#open = undefined;
+    open.lastSync = open.last?.sync();
+    const close = async (): Promise<void> => {
+      await Promise.allSettled([open.idle, open.lastSync]);
+      await open.syncs.idle();
+      await (await open.file).close();
+    };
     // What was committed is synced, so a failure to close loses nothing.
-    const closed = open.idle.then(async () => (await open.file).close()).catch(ignore);
+    const closed = close().catch(ignore);
     this.#closed = this.#closed.then(() => closed);
     return closed;
   }
@@ -79,7 +103,16 @@ export class SegmentAppender {
       named ??= this.#files.syncNames();
       await Promise.all([named, file.then((opened) => opened.sync())]);
     });
-    this.#open = { number: this.#newest, file, syncs, end, idle: file.catch(ignore) };
+    this.#open = {
+      number: this.#newest,
+      file,
+      syncs,
+      end,
+      last: undefined,
+      written: Promise.resolve(),
+      idle: file.catch(ignore),
+      lastSync: undefined,
+    };
     return this.#open;
   }
 }

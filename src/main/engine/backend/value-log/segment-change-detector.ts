@@ -2,6 +2,7 @@ import { type Stats, statSync } from "node:fs";
 import { VerityError } from "../../../../shared/errors.js";
 
 interface Known {
+  readonly path: string;
   readonly inode: number;
   sizeBytes: number;
 }
@@ -24,7 +25,7 @@ export class SegmentChangeDetector {
   }
 
   add(segment: number, { ino, size }: Stats): Known {
-    const known = { inode: ino, sizeBytes: size };
+    const known = { path: this.#pathOf(segment), inode: ino, sizeBytes: size };
     this.#known.set(segment, known);
     return known;
   }
@@ -59,9 +60,10 @@ export class SegmentChangeDetector {
 
   #check(segment: number): void {
     const known = this.#known.get(segment);
-    const path = this.#pathOf(segment);
+    if (!known) return;
+    const { path } = known;
     const found = statSync(path, { throwIfNoEntry: false });
-    if (!known || (found?.ino === known.inode && found.size >= known.sizeBytes)) return;
+    if (found?.ino === known.inode && found.size >= known.sizeBytes) return;
     const problem = found ? "replaced or cut short" : "deleted or moved";
     throw new VerityError("IO_ERROR", `${path} was ${problem} while the database was open`);
   }

@@ -1,22 +1,18 @@
 import pLimit from "p-limit";
 import { ignore } from "../../../../shared/async/promises.js";
-import { copyOf } from "../../../../shared/bytes.js";
 import { asVerityError, present, VerityError } from "../../../../shared/errors.js";
 import type { Logger } from "../../../../shared/telemetry.js";
-import { crc32c } from "../../../../shared/wire/crc.js";
 import {
   type Backend,
   type ByteReader,
   type KeyRange,
   type Operation,
-  type Put,
   type Row,
   type Snapshot,
   scatter,
 } from "../backend.js";
-import { belongsInSegment, encodePointer } from "./encoding.js";
-import { layOutInPages } from "./page-layout.js";
-import { type Extent, SegmentAppender } from "./segment-appender.js";
+import { PreparedBatch } from "./prepared-batch.js";
+import { SegmentAppender } from "./segment-appender.js";
 import { isPointedAt, RetiredSegments } from "./segment-expiry.js";
 import type { SegmentFiles } from "./segment-files.js";
 import { SegmentIndex } from "./segment-index.js";
@@ -31,20 +27,6 @@ export interface ValueLogOptions {
   readonly logger?: Logger;
   /** For a reader beside a writer: throws `DATABASE_CHANGED` if the segment has been removed since. */
   readonly requireCurrent?: (segment: number) => Promise<void>;
-}
-
-/** A batch whose large values are being written to a segment. */
-interface Prepared extends Extent {
-  /** With pointers in place of those values. */
-  readonly operations: readonly Operation[];
-  readonly keys: readonly Uint8Array[];
-}
-
-/** Small values are copied, so that shared memory need not wait for the sync and the batch. */
-function withOwnValue(operation: Operation): Operation {
-  if (operation.type !== "put" || !(operation.value.buffer instanceof SharedArrayBuffer))
-    return operation;
-  return { ...operation, value: copyOf(operation.value) };
 }
 
 /**
@@ -63,11 +45,13 @@ export class ValueLog implements Backend {
   readonly #appender: SegmentAppender;
   readonly #reader: SegmentReader;
   readonly #retired: RetiredSegments;
-  readonly #prepared = new Map<readonly Operation[], Prepared>();
+  readonly #prepared = new Map<readonly Operation[], PreparedBatch>();
   readonly #writeQueue = pLimit(1);
   /** How many batches have changed the family. */
   #version = 0;
   #failure: VerityError | undefined;
+  /** Every write to a segment so far has ended, one way or the other. */
+  #copied: Promise<void> = Promise.resolve();
 
   private constructor(inner: Backend, options: ValueLogOptions, index: SegmentIndex) {
     const { family, files, segmentBytes, requireCurrent = async () => {} } = options;
@@ -125,20 +109,29 @@ export class ValueLog implements Backend {
     if (last) this.#appender.resume(last.committedBytes);
   }
 
-  async prepare(operations: readonly Operation[], onCopied?: () => void): Promise<void> {
-    const prepared = this.#prepare(operations);
-    // A failure is reported through `durable`.
-    prepared?.written.then(onCopied, ignore);
-    await prepared?.durable.catch((error: unknown) => this.#fail(error));
+  copy(operations: readonly Operation[]): Promise<void> {
+    if (!this.#failure) this.#prepare(operations);
+    return this.#copied;
+  }
+
+  async prepare(operations: readonly Operation[]): Promise<void> {
+    await this.#prepare(operations)
+      .sync()
+      .catch((error: unknown) => this.#fail(error));
   }
 
   async write(operations: readonly Operation[]): Promise<void> {
     const prepared = this.#prepare(operations);
+    const synced = prepared.sync();
+    synced.catch(ignore);
     await this.#writeQueue(async () => {
       try {
-        await prepared?.durable.catch((error: unknown) => this.#fail(error));
+        await synced.catch((error: unknown) => this.#fail(error));
         this.#requireHealthy();
-        await this.#inner.write(prepared ? this.#withRecord(prepared) : operations);
+        const records = [...prepared.segments].map(([segment, { extent, keys }]) =>
+          this.#index.extend(segment, extent.end, keys),
+        );
+        await this.#inner.write(prepared.operations.concat(records));
         if (operations.some(({ family }) => family === this.#options.family)) this.#version++;
       } finally {
         this.#prepared.delete(operations);
@@ -179,38 +172,14 @@ export class ValueLog implements Backend {
     await this.#inner.close();
   }
 
-  #prepare(operations: readonly Operation[]): Prepared | undefined {
+  #prepare(operations: readonly Operation[]): PreparedBatch {
     if (this.#failure) throw this.#failure;
-    const earlier = this.#prepared.get(operations);
-    if (earlier) return earlier;
-    const isLarge = (operation: Operation): operation is Put =>
-      operation.family === this.#options.family &&
-      operation.type === "put" &&
-      belongsInSegment(operation.value);
-    const puts = operations.filter(isLarge);
-    if (puts.length === 0) return undefined;
-
-    const layout = layOutInPages(puts.map(({ value }) => value));
-    const extent = this.#appender.append(layout);
-    let placed = 0;
-    const pointTo = ({ type, family, key, value, crc = crc32c(value) }: Put): Put => {
-      const at = extent.at + present(layout.offsets[placed++], "a value's offset");
-      const pointer = encodePointer({ segment: extent.segment, at, length: value.length, crc });
-      return { type, family, key, value: pointer };
-    };
-    const prepared = {
-      ...extent,
-      operations: operations.map((operation) =>
-        isLarge(operation) ? pointTo(operation) : withOwnValue(operation),
-      ),
-      keys: puts.map(({ key }) => key),
-    };
+    const prepared =
+      this.#prepared.get(operations) ?? new PreparedBatch(this.#options.family, this.#appender);
     this.#prepared.set(operations, prepared);
+    const extent = prepared.extend(operations);
+    if (extent) this.#copied = Promise.allSettled([this.#copied, extent.written]).then(ignore);
     return prepared;
-  }
-
-  #withRecord({ operations, segment, end, keys }: Prepared): Operation[] {
-    return [...operations, this.#index.extend(segment, end, keys)];
   }
 
   /** Deletes each segment that nothing points to: first its record, then a sync, then its file. */
@@ -222,7 +191,7 @@ export class ValueLog implements Backend {
       if (await isPointedAt(this.#inner, this.#options.family, segment, range)) continue;
       await this.#writeQueue(async () => {
         // Check again, because writes during the search may have used this segment or be about to.
-        const isAwaited = [...this.#prepared.values()].some((batch) => batch.segment === segment);
+        const isAwaited = [...this.#prepared.values()].some((batch) => batch.segments.has(segment));
         if (this.#failure || isAwaited || records.get(segment) !== record) return;
         await this.#appender.finish(segment);
         await this.#inner.write(this.#index.removal(segment));

@@ -1,8 +1,11 @@
+import { ROOT_BYTES } from "../../../../shared/bytes.js";
+import { HEADER } from "../../../../shared/ssz/block-bytes.js";
 import type { DecodedBlock } from "../../../../shared/tasks/slab-block-layout.js";
 import type { PostState } from "../../../../shared/transition/post-state.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { ForkChoice } from "../../fork-choice/fork-choice.js";
-import { tables } from "../../store/schema.js";
+import { blockKey, rootInBlockKey } from "../../store/key-codecs.js";
+import { type Table, tables } from "../../store/schema.js";
 import type { WriteBatch } from "../../store/tables.js";
 
 /** A block on top of a stored or staged one, with the rows of its post-state. */
@@ -29,11 +32,18 @@ export type CheckedBlock = (BlockWithState | BlockWithoutState) & { readonly [ch
 /** What became of a valid block. `expired` lies below the anchor, and is too old to keep or has an empty proof. */
 export type BlockOutcome = "imported" | "backfilled" | "known" | "expired";
 
-function putBlock(batch: WriteBatch, block: DecodedBlock, withProof: boolean): void {
-  batch.put(tables.headers, block.root, block.header);
-  batch.put(tables.bodies, block.root, block.body);
-  if (withProof) batch.put(tables.proofs, block, block.aggregate, block.aggregateCrc);
+// Seven rows hold a block's root, so it is encoded once, and its header gives the other two roots.
+
+function putBlock(batch: WriteBatch, block: DecodedBlock, root: Buffer): void {
+  batch.putEncoded(tables.headers, root, block.header);
+  batch.putEncoded(tables.bodies, root, block.body);
 }
+
+function putProof(batch: WriteBatch, block: DecodedBlock, key: Buffer): void {
+  batch.putEncoded(tables.proofs, key, block.aggregate, block.aggregateCrc);
+}
+
+const rootIn = (header: Buffer, at: number): Buffer => header.subarray(at, at + ROOT_BYTES);
 
 export function putExtension(
   batch: WriteBatch,
@@ -41,15 +51,20 @@ export function putExtension(
   snapshot: Buffer | undefined,
   withProof: boolean,
 ): void {
-  putBlock(batch, block, withProof);
-  batch.put(tables.diffs, block.root, diff);
-  if (snapshot) batch.put(tables.snapshots, block.root, snapshot);
-  batch.put(tables.stateRoots, block.stateRoot, block.root);
-  batch.put(tables.parents, block, block.parentRoot);
+  const key = blockKey.encode(block);
+  const root = rootInBlockKey(key);
+  putBlock(batch, block, root);
+  if (withProof) putProof(batch, block, key);
+  batch.putEncoded(tables.diffs, root, diff);
+  if (snapshot) batch.putEncoded(tables.snapshots, root, snapshot);
+  batch.putEncoded(tables.stateRoots, rootIn(block.header, HEADER.stateRoot), root);
+  batch.putEncoded(tables.parents, key, rootIn(block.header, HEADER.parentRoot));
 }
 
 export function putBackfilled(batch: WriteBatch, block: DecodedBlock): void {
-  putBlock(batch, block, true);
+  const key = blockKey.encode(block);
+  putBlock(batch, block, rootInBlockKey(key));
+  putProof(batch, block, key);
   batch.put(tables.canonical, block.slot, block.root);
 }
 
@@ -66,13 +81,9 @@ export function putCanonicalChanges(
 }
 
 export function putVoteChanges(batch: WriteBatch, { known, pending }: ForkChoice): void {
-  for (const [votes, table] of [
-    [known, tables.knownVotes],
-    [pending, tables.pendingVotes],
-  ] as const) {
-    for (const [validator, data] of votes.takeChanges()) {
-      if (data) batch.put(table, validator, data);
-      else batch.delete(table, validator);
-    }
-  }
+  const changeIn =
+    (table: Table<number, Buffer>) => (validator: number, data: Buffer | undefined) =>
+      data ? batch.put(table, validator, data) : batch.delete(table, validator);
+  known.takeChanges(changeIn(tables.knownVotes));
+  pending.takeChanges(changeIn(tables.pendingVotes));
 }

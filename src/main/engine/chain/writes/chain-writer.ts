@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { MAX_TURN_MS } from "../../../../shared/async/event-loop.js";
 import { SharedRun } from "../../../../shared/async/promises.js";
 import { type Root, refOf } from "../../../../shared/bytes.js";
+import { MIB } from "../../../../shared/constants.js";
 import { messageOf } from "../../../../shared/errors.js";
 import type { Bitlist } from "../../../../shared/ssz/bitlist.js";
 import type { DecodedBlock } from "../../../../shared/tasks/slab-block-layout.js";
@@ -12,7 +13,7 @@ import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { ForkChoice } from "../../fork-choice/fork-choice.js";
 import type { Vote } from "../../fork-choice/latest-votes.js";
 import type { VotePools } from "../../fork-choice/vote-pools.js";
-import type { Metrics } from "../../metrics.js";
+import { type Metrics, noCounts } from "../../metrics.js";
 import type { PeerReport } from "../../store/peer-reports.js";
 import { type KeepProofs, tables } from "../../store/schema.js";
 import { WriteBatch } from "../../store/tables.js";
@@ -50,7 +51,18 @@ export interface WriterDeps {
   readonly committed: CommittedChain;
   /** Follows the synced commits, for consumers such as modules. */
   readonly feed: DurableFeed;
+  /** A group with this many blocks or bytes takes no more of an import. */
+  readonly groupLimit: { readonly blocks: number; readonly bytes: number };
 }
+
+export interface AddedBlocks {
+  readonly outcomes: readonly BlockOutcome[];
+  /** Settles once the writer has no more use for their slab. */
+  readonly copied: Promise<void>;
+}
+
+/** Unlike its proofs, a group's diffs and snapshots stay in memory until it is written. */
+const MAX_GROUP_STATE_BYTES = 16 * MIB;
 
 /** A tombstone frees nothing until compaction meets it; this many slots are about 200 MB. */
 const SLOTS_PER_COMPACTION = 1024;
@@ -60,8 +72,7 @@ class OpenGroup {
   readonly batch = new WriteBatch();
   readonly events: EventOf<CommitEvents>[] = [];
   needsSync = false;
-  blocks = 0;
-  blockBytes = 0;
+  readonly counts = noCounts();
   stateBytes = 0;
   needsCompaction = false;
   #pruned: SlotRun | undefined;
@@ -121,9 +132,15 @@ export class ChainWriter {
     return this.#queue.last;
   }
 
-  /** Roughly what the open group will write. */
-  get openBytes(): number {
-    return this.#open.blockBytes + this.#open.stateBytes;
+  /** Whether an import should wait until the open group is sealed. */
+  get isFull(): boolean {
+    const { counts, stateBytes } = this.#open;
+    const { blocks, bytes } = this.#deps.groupLimit;
+    return (
+      counts.blocks >= blocks ||
+      counts.bytes + stateBytes >= bytes ||
+      stateBytes >= MAX_GROUP_STATE_BYTES
+    );
   }
 
   get hasStopped(): boolean {
@@ -136,23 +153,34 @@ export class ChainWriter {
 
   /**
    * Adds as many of the blocks as one turn allows, and at least one. Each block's parent is stored,
-   * or comes earlier in the list.
+   * or comes earlier in the list. Their commit may wait `delayMs` for more blocks to share it.
    */
-  addBlocks(blocks: readonly CheckedBlock[]): BlockOutcome[] {
+  addBlocks(blocks: readonly CheckedBlock[], delayMs: number): AddedBlocks {
+    const { backend, metrics } = this.#deps;
     const startedMs = performance.now();
-    const before = this.#open.blocks;
+    const before = this.#open.counts.blocks;
     const outcomes: BlockOutcome[] = [];
     this.#change(() => {
       for (const block of blocks) {
         outcomes.push(this.#addBlock(block));
         if (performance.now() - startedMs >= MAX_TURN_MS) break;
       }
+      this.#cacheStates(blocks.filter((_, at) => outcomes[at] === "imported"));
     });
-    const added = this.#open.blocks - before;
-    if (added === 0) return outcomes;
-    this.#deps.metrics.observeEach("forkChoiceSeconds", added, performance.now() - startedMs);
-    this.#queue.request();
-    return outcomes;
+    const added = this.#open.counts.blocks - before;
+    if (added === 0) return { outcomes, copied: Promise.resolve() };
+    metrics.observeEach("forkChoiceSeconds", added, performance.now() - startedMs);
+    // A backend that cannot take the proofs ahead of the rows would hold the slab during the delay.
+    const copied = backend.copy?.(this.#open.batch.operations);
+    if (copied && delayMs > 0 && !this.isFull) this.#queue.requestWithin(delayMs);
+    else this.#queue.request();
+    return { outcomes, copied: copied ?? this.last.copied };
+  }
+
+  /** Ends the delay of a commit, and returns that of every change made so far. */
+  commitNow(): Commit {
+    this.#queue.hurry();
+    return this.last;
   }
 
   async addPendingVote(vote: Vote, voters: Bitlist): Promise<void> {
@@ -246,9 +274,20 @@ export class ChainWriter {
     } else {
       return checked.kind;
     }
-    this.#open.blocks++;
-    this.#open.blockBytes += block.ssz.length;
+    this.#open.counts.blocks++;
+    this.#open.counts.bytes += block.sszBytes;
     return checked.kind === "extension" ? "imported" : "backfilled";
+  }
+
+  /** A child of a block that finality has passed is rare, so such a block's state is not kept. */
+  #cacheStates(added: readonly CheckedBlock[]): void {
+    const { forkChoice, states } = this.#deps;
+    const { finalized } = forkChoice;
+    for (const checked of added) {
+      const { slot, root } = checked.block;
+      const isPassed = slot < finalized.slot && finalized.atOrBefore(slot)?.root === root;
+      if (checked.kind === "extension" && !isPassed) states.addPostState(checked.state);
+    }
   }
 
   #backfill(block: DecodedBlock): void {
@@ -267,18 +306,17 @@ export class ChainWriter {
   }
 
   #extend(extension: BlockWithState): void {
-    const { forkChoice, history, pools, states, metrics } = this.#deps;
+    const { forkChoice, history, pools } = this.#deps;
     const { block, state } = extension;
     const { head, finalized } = forkChoice;
     const snapshot = this.#snapshots.rowFor(extension, forkChoice);
     // A branch that arrives late is stored without its proofs in the slots that were pruned.
     putExtension(this.#open.batch, extension, snapshot, history.hasProof(block.slot));
     this.#open.stateBytes += extension.diff.length + (snapshot?.length ?? 0);
-    forkChoice.addBlock(block, state);
+    const node = forkChoice.addBlock(block, state);
     this.#deps.emit({ name: "blockAdded", detail: block });
-    const parent = forkChoice.tree.require(block.parentRoot);
-    metrics.countTransition(block.slot - parent.slot, block.attestations.length);
-    states.addPostState(state);
+    this.#open.counts.slots += block.slot - (node.parent?.slot ?? 0);
+    this.#open.counts.attestations += block.attestations.length;
     if (forkChoice.finalized.slot > finalized.slot) pools.dropWhere(forkChoice.isStale);
     const { slot, root, parentRoot } = block;
     this.#open.events.push({ name: "block", detail: { slot, root, parentRoot } });
@@ -302,7 +340,8 @@ export class ChainWriter {
     if (head !== oldHead) events.push({ name: "head", detail: refOf(head) });
     if (finalized !== oldFinalized) {
       events.push({ name: "finalized", detail: refOf(finalized) });
-      metrics.countFinalization(oldFinalized.slot, finalized.slot);
+      if (finalized.slot > oldFinalized.slot) this.#open.counts.finalizations++;
+      else this.#open.counts.finalityReversals++;
       this.#open.needsSync = true;
     }
     this.#prune();
@@ -333,7 +372,7 @@ export class ChainWriter {
           new CommitSnapshot(snapshot, status, history, treeSnapshot, chainInfo.anchorHistory),
         );
         if (needsSync) feed.onSynced(status);
-        metrics.countBatch(group.blocks, group.blockBytes);
+        metrics.countBatch(group.counts);
         for (const event of group.events) emit(event);
         if (group.needsCompaction) void this.#compaction.run();
       },

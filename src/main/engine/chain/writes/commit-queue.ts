@@ -1,4 +1,4 @@
-import { type Deferred, deferred, ignore } from "../../../../shared/async/promises.js";
+import { type Deferred, deferred } from "../../../../shared/async/promises.js";
 import { asVerityError, type VerityError } from "../../../../shared/errors.js";
 import type { Backend, Operation, Snapshot } from "../../backend/backend.js";
 import type { Metrics } from "../../metrics.js";
@@ -14,7 +14,7 @@ export interface WriteGroup {
 export interface Commit {
   /** The group takes no more changes. */
   readonly sealed: Promise<void>;
-  /** Settles when the shared memory of this group and of all earlier groups can be reused. */
+  /** The backend has no more use for the proofs of this group and of all earlier groups. */
   readonly copied: Promise<void>;
   /** The backend has the group's batch. */
   readonly written: Promise<void>;
@@ -45,7 +45,8 @@ export class CommitQueue {
   readonly #onFailure: (error: VerityError) => void;
   /** The commits of the last few groups, oldest first. */
   readonly #recent: Promise<void>[] = [];
-  #open: PendingCommit | undefined;
+  /** Resolving it lets the open group be sealed. */
+  #due: Deferred<void> | undefined;
   #beforeLast: Commit = this.last;
 
   constructor(
@@ -65,33 +66,51 @@ export class CommitQueue {
    * copied, or four are unpublished.
    */
   request(): Commit {
-    if (!this.#open) {
-      const pending = eachStep(() => deferred());
-      const previous = this.last;
-      const room = this.#beforeLast.copied;
-      this.#beforeLast = previous;
-      this.#open = pending;
-      this.last = eachStep((step) => pending[step].promise);
-      this.#commit(pending, previous, room).catch((error: unknown) =>
-        this.#fail(pending, previous, error),
-      );
-    }
+    this.#open().resolve();
     return this.last;
   }
 
-  async #commit(pending: PendingCommit, previous: Commit, room: Promise<void>): Promise<void> {
-    await room;
+  /** As `request`, but the group first waits this long for more changes, or until the next `request`. */
+  requestWithin(delayMs: number): void {
+    if (this.#due) return;
+    const due = this.#open();
+    const timer = setTimeout(due.resolve, delayMs);
+    void due.promise.then(() => clearTimeout(timer));
+  }
+
+  /** Seals a group that is waiting for more changes. */
+  hurry(): void {
+    this.#due?.resolve();
+  }
+
+  #open(): Deferred<void> {
+    if (this.#due) return this.#due;
+    const due = deferred();
+    const pending = eachStep(() => deferred());
+    const previous = this.last;
+    const room = this.#beforeLast.copied;
+    this.#beforeLast = previous;
+    this.#due = due;
+    this.last = eachStep((step) => pending[step].promise);
+    this.#commit(
+      pending,
+      previous,
+      due.promise.then(() => room),
+    ).catch((error: unknown) => this.#fail(pending, previous, error));
+    return due;
+  }
+
+  async #commit(pending: PendingCommit, previous: Commit, ready: Promise<void>): Promise<void> {
+    await ready;
     if (this.#recent.length >= MAX_UNPUBLISHED_GROUPS) await this.#recent.shift();
     if (this.failure) throw this.failure;
     this.#recent.push(pending.committed.promise);
-    this.#open = undefined;
+    this.#due = undefined;
     const group = this.#seal();
     pending.sealed.resolve();
 
-    await this.#backend.prepare?.(
-      group.operations,
-      () => void previous.copied.then(pending.copied.resolve, ignore),
-    );
+    void this.#backend.copy?.(group.operations).then(pending.copied.resolve);
+    await this.#backend.prepare?.(group.operations);
     await previous.written;
     const startedMs = performance.now();
     if (group.operations.length > 0) await this.#backend.write(group.operations);
@@ -125,7 +144,7 @@ export class CommitQueue {
     const reject = (): void => {
       for (const step of [sealed, copied, written, committed]) step.reject(this.failure);
     };
-    // The group before may still be on its way to disk, from a slab that it shares with this one.
+    // The group before may still be reading a slab that it shares with this one.
     previous.written.then(reject, reject);
     this.stop(error);
   }
@@ -140,6 +159,7 @@ export class CommitQueue {
 
   /** Waits for every group, whatever becomes of it. */
   async drain(): Promise<void> {
+    this.hurry();
     await Promise.allSettled([...this.#recent, this.last.committed]);
   }
 }
