@@ -44,15 +44,19 @@ export function readRoot(bytes: Uint8Array, at: number): Root {
   if (last === undefined) throw new RangeError(`there is no root at byte ${at}`);
   const place = (256 * (bytes[at] ?? 0) + last) % RECENT_ROOTS;
   const start = place * ROOT_BYTES;
-  let changes = 0;
-  for (let byte = 0; byte < ROOT_BYTES; byte++) {
-    const value = bytes[at + byte] ?? 0;
-    changes |= value ^ (recentRootBytes[start + byte] ?? 0);
-    recentRootBytes[start + byte] = value;
-  }
-  if (changes !== 0)
+  if (!sameRoot(bytes, at, recentRootBytes, start)) {
+    for (let byte = 0; byte < ROOT_BYTES; byte++)
+      recentRootBytes[start + byte] = bytes[at + byte] ?? 0;
     recentRoots[place] = `0x${recentRootBytes.toString("hex", start, start + ROOT_BYTES)}`;
+  }
   return recentRoots[place] ?? ZERO_ROOT;
+}
+
+/** Compares two roots where they lie. */
+export function sameRoot(a: Uint8Array, aAt: number, b: Uint8Array, bAt: number): boolean {
+  if (aAt + ROOT_BYTES > a.length) return false;
+  for (let byte = 0; byte < ROOT_BYTES; byte++) if (a[aAt + byte] !== b[bAt + byte]) return false;
+  return true;
 }
 
 /** Of the character code of a hex digit. */

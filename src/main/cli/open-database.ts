@@ -68,6 +68,9 @@ export function retryIfChanged<T>(read: () => Promise<T>): Promise<T> {
   return retry(read, { shouldRetry: onCode("DATABASE_CHANGED", READ_ATTEMPTS) });
 }
 
+/** For a command that reads every row once, and so would fill a cache in vain. */
+export const WITHOUT_CACHE: Partial<OpenOptions> = { tuning: { blockCache: false } };
+
 /** Opens the database read-only, runs `use`, and closes it. */
 export function withReader<T>(
   flags: DatabaseFlags,

@@ -18,7 +18,9 @@ function maintenanceOf(engine: Engine, { datadir, readOnly, tuning }: Settings):
   const { calls, backend, chainInfo, committed, writer, pool, buffers } = engine;
   const verifying: VerifyDeps = {
     chainInfo,
+    readOnly,
     pool,
+    buffers,
     verifyModuleStores: async (signal) => (datadir ? verifyModuleStores(datadir, signal) : []),
   };
   const backupSource: BackupSource = {
@@ -26,6 +28,7 @@ function maintenanceOf(engine: Engine, { datadir, readOnly, tuning }: Settings):
     chainInfo,
     committed,
     tuning,
+    reads: { pool, buffers },
     readOnlyDatadir: readOnly ? datadir : undefined,
     copyModuleStores: async (toDatadir) => (datadir ? copyModuleStores(datadir, toDatadir) : []),
   };

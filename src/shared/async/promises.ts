@@ -106,3 +106,25 @@ export async function closeOnFailure<T>(
     throw error;
   }
 }
+
+/**
+ * Runs `work` on the items in order, `count` at a time. It throws the earliest item's failure, but
+ * only once no work is under way, since that may be using what the caller then releases.
+ */
+export async function forEachAhead<T>(
+  items: AsyncIterable<T> | Iterable<T>,
+  count: number,
+  work: (item: T) => Promise<void>,
+): Promise<void> {
+  const running: Promise<void>[] = [];
+  try {
+    for await (const item of items) {
+      const started = work(item);
+      started.catch(ignore);
+      if (running.push(started) >= count) await running.shift();
+    }
+    while (running.length > 0) await running.shift();
+  } finally {
+    await Promise.allSettled(running);
+  }
+}

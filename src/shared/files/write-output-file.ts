@@ -4,6 +4,7 @@ import { ignore } from "../async/promises.js";
 import { hasCode, VerityError } from "../errors.js";
 import { writeAtomically } from "./durable-writes.js";
 import { reasonOf } from "./read-file.js";
+import { writeStream } from "./write-stream.js";
 
 export type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
 
@@ -26,7 +27,10 @@ export async function createSecretFile(path: string, content: Content): Promise<
 
 /** Writes a file that appears whole or not at all. A pipe or a device is written as it goes. */
 export async function writeOutputFile(path: string, content: Content): Promise<void> {
-  const write = (draft: string): unknown => writeFile(draft, content, { flag: "wx" });
+  const write = (draft: string): unknown =>
+    typeof content === "string" || content instanceof Uint8Array
+      ? writeFile(draft, content, { flag: "wx" })
+      : writeStream(draft, content);
   try {
     if (await isStreamPath(path)) await writeFile(path, content);
     else await writeAtomically(existsSync(path) ? await realpath(path) : path, { write });

@@ -135,11 +135,10 @@ export function postStateNode(
   constants: ChainConstants,
   header: Uint8Array,
   diff: DiffFields,
-  history: { readonly frontier: Frontier; readonly length: number },
+  history: MerkleNode,
 ): MerkleNode {
   const headerInState = headerNode(batch, header, undefined, batch.zero());
-  const historyRoot = historyNode(batch, history.frontier, history.length);
-  return stateNode(batch, constants, diff, headerInState, historyRoot);
+  return stateNode(batch, constants, diff, headerInState, history);
 }
 
 export function stateRoot(

@@ -8,11 +8,13 @@ export type Pieces<Name extends string> = Record<Name, Uint8Array | readonly Uin
 /** Splits and joins a container's fields as bytes, so that large ones are never decoded. */
 export class Layout<Name extends string> {
   readonly #fields: readonly { name: Name; size: number | null }[];
+  readonly #lastFirst: readonly { name: Name; size: number | null }[];
   readonly #fixedBytes: number;
 
   constructor(type: { fields: Record<Name, { fixedSize: number | null }> }) {
     const names = Object.keys(type.fields) as Name[];
     this.#fields = names.map((name) => ({ name, size: type.fields[name].fixedSize }));
+    this.#lastFirst = this.#fields.toReversed();
     this.#fixedBytes = this.#fields.reduce((sum, { size }) => sum + (size ?? OFFSET_BYTES), 0);
   }
 
@@ -23,7 +25,7 @@ export class Layout<Name extends string> {
     const fields = {} as Record<Name, Buffer>;
     let at = this.#fixedBytes;
     let end = bytes.length;
-    for (const { name, size } of this.#fields.toReversed()) {
+    for (const { name, size } of this.#lastFirst) {
       at -= size ?? OFFSET_BYTES;
       if (size !== null) {
         fields[name] = bytes.subarray(at, at + size);

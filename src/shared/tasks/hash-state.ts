@@ -1,8 +1,8 @@
-import { ROOT_BYTES, sameBytes } from "../bytes.js";
+import { ROOT_BYTES, type Root, sameBytes } from "../bytes.js";
 import { decodeError, present } from "../errors.js";
 import { frontierOf } from "../merkle/incremental-root.js";
 import { type ChainConstants, stateRoot } from "../merkle/roots.js";
-import { joinState, splitState } from "../ssz/state-bytes.js";
+import { joinState, type StateFields, splitState } from "../ssz/state-bytes.js";
 import { encodeState } from "../transition/post-state.js";
 import type { HashStateTask, RebuiltState, SinceSnapshot } from "./messages.js";
 
@@ -21,24 +21,38 @@ function historySince({ slots, roots }: SinceSnapshot): Buffer {
   return history;
 }
 
-/** Puts a state together and hashes it. The caller compares the root with the header's. */
-export function hashState(
+function fieldsOf(
   constants: ChainConstants,
   { snapshot, since }: HashStateTask,
-): RebuiltState {
+): { fields: StateFields; bytes?: Buffer } {
   const base = splitState(snapshot);
-  // The root below is made from the chain's constants, so it would not show a change in these.
+  // The root is made from the chain's constants, so it would not show a change in these.
   if (
     !sameBytes(base.config, constants.config) ||
     !sameBytes(base.validators, constants.validators)
   ) {
     throw decodeError("its genesis time or registry is not this chain's");
   }
+  if (!since) return { fields: base };
   // A diff holds whole values, so only the last one matters; parent links give the history.
-  const bytes = since
-    ? encodeState(base, since.header, since.diff, base.historicalBlockHashes, historySince(since))
-    : joinState(base);
-  const fields = splitState(bytes);
+  const bytes = encodeState(
+    base,
+    since.header,
+    since.diff,
+    base.historicalBlockHashes,
+    historySince(since),
+  );
+  return { fields: splitState(bytes), bytes };
+}
+
+/** Puts a state together and hashes it. The caller compares the root with the header's. */
+export function hashState(constants: ChainConstants, task: HashStateTask): RebuiltState {
+  const { fields, bytes = joinState(fields) } = fieldsOf(constants, task);
   const frontier = frontierOf(fields.historicalBlockHashes);
   return { bytes, frontier, root: stateRoot(fields, constants, frontier) };
+}
+
+/** As `hashState`, for a caller that has no use for the megabytes of the state itself. */
+export function rootOfState(constants: ChainConstants, task: HashStateTask): { root: Root } {
+  return { root: stateRoot(fieldsOf(constants, task).fields, constants) };
 }

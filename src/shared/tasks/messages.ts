@@ -24,18 +24,25 @@ export interface DecodeTask {
   readonly positions: Int32Array;
 }
 
-/** Chunks that lie end to end, each with its payload in place: a block's start, then its proof. */
-export interface FrameBlocksTask {
+/** Values in shared memory, as `packValues` lists them. */
+export interface SharedValues {
   readonly buffer: SharedArrayBuffer;
-  /** A copy of the starts, end to end. */
+  readonly positions: Int32Array;
+}
+
+/** Blocks become response chunks, end to end in `target`. */
+export interface FrameBlocksTask {
+  readonly target: SharedArrayBuffer;
+  /** All that comes before each block's proof, end to end. */
   readonly starts: Uint8Array;
   readonly startBytes: readonly number[];
-  readonly proofBytes: readonly number[];
+  readonly proofs: SharedValues;
 }
 
 /** Post-states packed by `packPostStates`. */
 export interface CheckRootsTask {
   readonly packed: Uint8Array;
+  readonly historyBytes: number;
 }
 
 export interface VerifyBlockTask {
@@ -83,8 +90,10 @@ export interface Tasks {
   checkRoots(task: CheckRootsTask): TaskFailure | undefined;
   verifyBlock(task: VerifyBlockTask): Promise<boolean>;
   verifyVote(task: VerifyVoteTask): Promise<boolean>;
+  checksums(task: SharedValues): number[];
   frameBlocks(task: FrameBlocksTask): number[];
   hashState(task: HashStateTask): RebuiltState;
+  rootOfState(task: HashStateTask): { root: Root };
 }
 
 export type TaskKind = keyof Tasks;

@@ -1,14 +1,10 @@
 import { copyOf } from "../bytes.js";
 import { present, serializeError, VerityError } from "../errors.js";
 import { collectSharedMemory } from "../threads/shared-memory.js";
-import { RESPONSE_CODES } from "../wire/chunks.js";
-import { crc32c, joinCrcs } from "../wire/crc.js";
-import { frameChunk, plainChunkBytes } from "../wire/uncompressed-frames.js";
 import { checkRoots } from "./check-roots.js";
 import { decode } from "./decode.js";
-import { hashState } from "./hash-state.js";
+import { hashState, rootOfState } from "./hash-state.js";
 import type {
-  FrameBlocksTask,
   TaskInput,
   TaskKind,
   TaskReply,
@@ -16,22 +12,8 @@ import type {
   TaskResult,
   WorkerSetup,
 } from "./messages.js";
+import { checksums, frameBlocks } from "./stored-proofs.js";
 import { loadVerifier, type Verifier, verifyBlock, verifyVote } from "./verify.js";
-
-/** Frames each block, and returns the CRC-32C of its proof. One pass over the bytes gives both. */
-function frameBlocks({ buffer, starts, startBytes, proofBytes }: FrameBlocksTask): number[] {
-  let chunkAt = 0;
-  let startAt = 0;
-  return startBytes.map((length, index) => {
-    const restBytes = proofBytes[index] ?? 0;
-    const chunk = Buffer.from(buffer, chunkAt, plainChunkBytes(length + restBytes));
-    const payloadCrc = frameChunk(chunk, RESPONSE_CODES.SUCCESS, length + restBytes);
-    const startCrc = crc32c(starts.subarray(startAt, startAt + length));
-    chunkAt += chunk.length;
-    startAt += length;
-    return joinCrcs(startCrc, payloadCrc, restBytes);
-  });
-}
 
 export type TaskRunner = <Kind extends TaskKind>(
   request: TaskRequest<Kind>,
@@ -69,8 +51,10 @@ export function createTaskRunner(
     checkRoots: (task) => checkRoots(constants, task),
     verifyBlock: async (task) => verifyBlock(await verifier(), constants.validators, task),
     verifyVote: async (task) => verifyVote(await verifier(), constants.validators, task),
+    checksums,
     frameBlocks,
     hashState: (task) => hashState(constants, task),
+    rootOfState: (task) => rootOfState(constants, task),
   };
   return async ({ kind, input }) => {
     const startedMs = performance.now();

@@ -10,9 +10,16 @@ const PRESSURE_BYTES = 128 * MIB;
 /** Ample time for a small heap to be collected. */
 const COLLECTION_MS = 250;
 
-/** A growable buffer has pages of its own, where `malloc` would keep the memory once it is freed. */
+const aligned = new WeakSet<ArrayBufferLike>();
+
+/**
+ * A growable buffer has pages of its own, where `malloc` would keep the memory once it is freed. So it
+ * is also aligned, but JavaScript reads it more slowly than what `allocateAligned` gives.
+ */
 export function allocateShared(sizeBytes: number): Buffer {
-  return Buffer.from(new SharedArrayBuffer(sizeBytes, { maxByteLength: sizeBytes }));
+  const buffer = new SharedArrayBuffer(sizeBytes, { maxByteLength: sizeBytes });
+  aligned.add(buffer);
+  return Buffer.from(buffer);
 }
 
 /** Has V8 collect this thread's garbage, in small steps. */
@@ -58,9 +65,7 @@ declare const WebAssembly: {
   };
 };
 
-const aligned = new WeakSet<ArrayBufferLike>();
-
-/** Shared memory that starts on a page, which of all allocators only WebAssembly's promises. */
+/** Shared memory of a fixed size that starts on a page, which only WebAssembly offers. */
 export function allocateAligned(sizeBytes: number): Buffer {
   const pages = Math.ceil(sizeBytes / WASM_PAGE_BYTES);
   try {

@@ -1,4 +1,5 @@
 import { asBuffer, type Root, readRoot, toHex, writeRoot } from "../bytes.js";
+import { historyNode } from "../merkle/incremental-root.js";
 import {
   bodyRoot,
   type ChainConstants,
@@ -47,8 +48,15 @@ export function completeBlock(
 ): CompletedBlock {
   const state = applyBlock(parent, block, listener);
   const diff = encodeDiff(state, readRoot(block.header, HEADER.parentRoot));
+  const { frontier, length } = state.history;
   const stateRoot = rootOf((batch) =>
-    postStateNode(batch, constants, block.header, splitDiff(diff), state.history),
+    postStateNode(
+      batch,
+      constants,
+      block.header,
+      splitDiff(diff),
+      historyNode(batch, frontier, length),
+    ),
   );
   const header = withStateRoot(block.header, stateRoot);
   const completed = { ...state, block: { slot: block.slot, root: headerRoot(header) } };

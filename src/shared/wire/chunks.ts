@@ -4,7 +4,7 @@ import { decodeError, type PeerErrorCode, VerityError } from "../errors.js";
 import { type ChunkExtent, ChunkScanner } from "./chunk-scanner.js";
 import { decodeFrames, encodeFrames, frameContentSize, frameSize, PLAIN } from "./frames.js";
 import { checkPayloadSize } from "./snappy.js";
-import { frameChunk, placePayload, plainChunkBytes } from "./uncompressed-frames.js";
+import { plainChunkBytes, writePlainChunk } from "./uncompressed-frames.js";
 import { encodeVarint } from "./varint.js";
 
 export const RESPONSE_CODES = {
@@ -29,8 +29,7 @@ export function encodeRequest(payload: Uint8Array): Buffer {
 export function encodeChunk(code: number, payload: Uint8Array): Buffer {
   checkPayloadSize(payload);
   const chunk = Buffer.allocUnsafe(plainChunkBytes(payload.length));
-  placePayload(chunk, payload.length, payload);
-  frameChunk(chunk, code, payload.length);
+  writePlainChunk(chunk, code, [payload]);
   return chunk;
 }
 

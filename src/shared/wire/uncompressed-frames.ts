@@ -1,5 +1,5 @@
-// Proofs do not compress, so a chunk that this node writes has plain frames. The place of every
-// byte then follows from the payload's length, and the payload can be read straight into its frames.
+// Proofs do not compress, so a chunk that this node writes has plain frames. Its size then follows
+// from the payload's length.
 import { copyInto } from "../bytes.js";
 import { crc32c, joinCrcs } from "./crc.js";
 import {
@@ -21,22 +21,9 @@ export function plainChunkBytes(payloadBytes: number): number {
   return prefixBytes(payloadBytes) + frames * CONTENT_AT + payloadBytes;
 }
 
-/** Copies the first bytes of the payload into `chunk`, and returns the pieces that the rest goes to. */
-export function placePayload(chunk: Buffer, payloadBytes: number, start: Uint8Array): Buffer[] {
-  const rest: Buffer[] = [];
-  let at = prefixBytes(payloadBytes) + CONTENT_AT;
-  for (let from = 0; from < payloadBytes; from += MAX_FRAME_CONTENT_BYTES) {
-    const size = Math.min(MAX_FRAME_CONTENT_BYTES, payloadBytes - from);
-    const known = Math.max(0, Math.min(size, start.length - from));
-    if (known > 0) copyInto(chunk, at, start.subarray(from, from + known));
-    if (known < size) rest.push(chunk.subarray(at + known, at + size));
-    at += size + CONTENT_AT;
-  }
-  return rest;
-}
-
-/** Writes all that surrounds a payload which is in place, and returns the payload's CRC-32C. */
-export function frameChunk(chunk: Buffer, code: number, payloadBytes: number): number {
+/** Fills `chunk`, of `plainChunkBytes`, with the payload that `parts` make up, and returns the payload's CRC-32C. */
+export function writePlainChunk(chunk: Buffer, code: number, parts: readonly Uint8Array[]): number {
+  const payloadBytes = parts.reduce((sum, { length }) => sum + length, 0);
   let at = prefixBytes(payloadBytes);
   chunk[0] = code;
   chunk.set(encodeVarint(payloadBytes), 1);
@@ -44,13 +31,25 @@ export function frameChunk(chunk: Buffer, code: number, payloadBytes: number): n
   let payloadCrc = 0;
   for (let from = 0; from < payloadBytes; from += MAX_FRAME_CONTENT_BYTES) {
     const size = Math.min(MAX_FRAME_CONTENT_BYTES, payloadBytes - from);
-    const end = at + CONTENT_AT + size;
-    const crc = crc32c(chunk.subarray(at + CONTENT_AT, end));
+    const content = chunk.subarray(at + CONTENT_AT, at + CONTENT_AT + size);
+    copyFromParts(content, parts, from);
+    const crc = crc32c(content);
     chunk[at] = PLAIN;
-    chunk.writeUIntLE(end - at - FRAME_HEADER_BYTES, at + 1, 3);
+    chunk.writeUIntLE(CONTENT_AT - FRAME_HEADER_BYTES + size, at + 1, 3);
     chunk.writeUInt32LE(mask(crc), at + FRAME_HEADER_BYTES);
     payloadCrc = joinCrcs(payloadCrc, crc, size);
-    at = end;
+    at += CONTENT_AT + size;
   }
   return payloadCrc;
+}
+
+/** Fills `target` with the bytes that start at `from` in the parts end to end. */
+function copyFromParts(target: Buffer, parts: readonly Uint8Array[], from: number): void {
+  let partAt = -from;
+  for (const part of parts) {
+    const start = Math.max(0, -partAt);
+    const end = Math.min(part.length, target.length - partAt);
+    if (start < end) copyInto(target, partAt + start, part.subarray(start, end));
+    partAt += part.length;
+  }
 }

@@ -3,7 +3,11 @@ import { readdirSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { type Backend, type Operation, scatter } from "../../../src/main/engine/backend/backend.js";
+import {
+  type Backend,
+  getShared,
+  type Operation,
+} from "../../../src/main/engine/backend/backend.js";
 import { MemoryBackend } from "../../../src/main/engine/backend/memory-backend.js";
 import { SEGMENT_FAMILY } from "../../../src/main/engine/backend/value-log/encoding.js";
 import { layOutInPages } from "../../../src/main/engine/backend/value-log/page-layout.js";
@@ -72,16 +76,17 @@ test("neighbours in aligned memory are written from where they lie, and read bac
   await log.write(values.map((value, at) => ({ ...large(0, value), key: keys[at]! })));
   expect(statSync(files.pathOf(1)).size).toBeLessThan(600 * 5100 + 2 * PAGE_BYTES);
 
-  const copies = values.map(() => Buffer.alloc(5000));
-  const halves = (bytes: Buffer) => [bytes.subarray(0, 9), bytes.subarray(9)];
-  const read = (checksums: () => number[]) =>
-    scatter(log, "b", keys, {
-      place: () => copies.map(halves),
-      checksums: async () => checksums(),
-    });
-  await read(() => copies.map((copy) => crc32c(copy)));
-  expect(Buffer.concat(copies).equals(Buffer.concat(values))).toBe(true);
-  await expect(read(() => [])).rejects.toThrow("fail their checksum");
+  for (const bypassesCache of [false, true]) {
+    const read = (crcOf: (value: Buffer) => number) =>
+      getShared(log, "b", keys, {
+        bypassesCache,
+        allocate: allocateAligned,
+        checksums: async (found) => found.map((value) => crcOf(value!)),
+      });
+    const found = await read(crc32c);
+    expect(Buffer.concat(found as Buffer[]).equals(Buffer.concat(values))).toBe(true);
+    await expect(read(() => 0)).rejects.toThrow("fail their checksum");
+  }
 });
 
 test("a value of format 1 is read where it lies, however large", async () => {

@@ -72,14 +72,12 @@ export class SimulatedSegments {
           this.#syncedNames = covered;
         });
       },
-      read: async (segment, start, targets) => {
+      read: async (segment, start, target) => {
         await power.delay();
         const file = this.#names.get(segment);
         if (!file) throw Object.assign(new Error("no such segment"), { code: "ENOENT" });
         const bytes = Buffer.concat(Array.from(file.current, (page) => page ?? HOLE));
-        let at = start;
-        for (const target of targets) if (at < bytes.length) at += bytes.copy(target, 0, at);
-        return at - start;
+        return start < bytes.length ? bytes.copy(target, 0, start) : 0;
       },
       requireUnchanged() {},
       remove: (segment) => power.step("remove segment", () => this.#names.delete(segment)),

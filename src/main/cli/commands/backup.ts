@@ -1,7 +1,12 @@
 import type { Command } from "commander";
 import { asAction, defineCommand } from "../define-command.js";
 import { formatBlock, printStderr, type Report } from "../format-report.js";
-import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
+import {
+  type DatabaseFlags,
+  WITHOUT_CACHE,
+  withDatabaseFlags,
+  withReader,
+} from "../open-database.js";
 import { withProgressBar } from "../progress-bar.js";
 
 const ROLLBACK_WARNING =
@@ -10,7 +15,7 @@ const ROLLBACK_WARNING =
 
 async function backup(directory: string, flags: DatabaseFlags): Promise<Report> {
   const result = await withProgressBar((options) =>
-    withReader(flags, (db) => db.backup(directory, options)),
+    withReader(flags, (db) => db.backup(directory, options), { ...WITHOUT_CACHE, workers: 1 }),
   );
   printStderr(ROLLBACK_WARNING);
   const modules = result.modules.length > 0 ? `\nModule stores: ${result.modules.join(", ")}` : "";

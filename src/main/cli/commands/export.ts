@@ -52,7 +52,7 @@ async function exportTo(
   progress: MaintenanceOptions,
 ): Promise<Report> {
   const { out, fixture } = flags;
-  const options = { ...progress, ...(await rangeOf(db, flags)) };
+  const options = { ...progress, ...(await rangeOf(db, flags)), shared: true };
   if (out !== undefined) {
     const result = await db.exportBlocks((chunks) => writeOutput(out, chunks), options);
     return { json: { ...result, out }, text: describe(db, result, out), out };

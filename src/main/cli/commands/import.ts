@@ -21,6 +21,7 @@ import {
   withWriter,
 } from "../open-database.js";
 import { ProgressBar } from "../progress-bar.js";
+import { tuneForShortRun } from "../short-run.js";
 
 interface ImportFlags extends DatabaseFlags, ModuleFlags {
   readonly workers?: number;
@@ -104,6 +105,7 @@ function report(db: Database, { total, seconds, failure }: Outcome, verified: bo
 async function importPaths(paths: string[], flags: ImportFlags): Promise<Report> {
   const { workers, verifier } = flags;
   const inputs = listResponses(paths);
+  tuneForShortRun(verifier);
   return withInterrupt((signal) =>
     withWriter(
       flags,

@@ -1,8 +1,14 @@
 import type { Command } from "commander";
 import { asAction, defineCommand, wholeNumber } from "../define-command.js";
 import { formatCount, type Report } from "../format-report.js";
-import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
+import {
+  type DatabaseFlags,
+  WITHOUT_CACHE,
+  withDatabaseFlags,
+  withReader,
+} from "../open-database.js";
 import { withProgressBar } from "../progress-bar.js";
+import { tuneForShortRun } from "../short-run.js";
 
 interface VerifyFlags extends DatabaseFlags {
   readonly verifier: string;
@@ -10,10 +16,10 @@ interface VerifyFlags extends DatabaseFlags {
 }
 
 async function verify(flags: VerifyFlags): Promise<Report> {
-  // Only a verifier has enough work to repay starting threads.
-  const { verifier, workers = verifier === "none" ? 0 : undefined } = flags;
+  const { verifier, workers } = flags;
+  tuneForShortRun(verifier);
   const result = await withProgressBar((options) =>
-    withReader(flags, (db) => db.verify(options), { verifier, workers }),
+    withReader(flags, (db) => db.verify(options), { ...WITHOUT_CACHE, verifier, workers }),
   );
   const rows = Object.values(result.rows).reduce((sum, count) => sum + count, 0);
   const proofs = result.proofsVerified

@@ -8,7 +8,7 @@ export interface KeyRange {
 }
 
 export interface ScanRange extends KeyRange {
-  /** The caller will not look at the values, so a backend may leave them unread. */
+  /** The caller will not look at the values, so a backend may leave them out. */
   readonly keysOnly?: boolean;
 }
 
@@ -45,12 +45,14 @@ export interface FamilySpec {
 /** The rows that a scan holds at a time, by workload. */
 export const PAGE_ROWS = { small: 512, bulk: 16, large: 1 } as const;
 
-/** Memory of the caller's that values are read into. Each list has an entry for each key. */
-export interface ScatterTarget {
-  /** Takes the length of each value that is stored, and gives the pieces that it goes to. */
-  place(lengths: readonly (number | undefined)[]): readonly (readonly Buffer[] | undefined)[];
-  /** Called once the values are in place. Gives the CRC-32C of each, which any thread may work out. */
-  checksums(): Promise<readonly (number | undefined)[]>;
+/** How to read large values without the main thread touching their bytes. */
+export interface SharedRead {
+  /** For a pass over so many values that they would only push others out of the page cache. */
+  readonly bypassesCache: boolean;
+  /** Called once. Gives shared memory of at least this size, for all the values. */
+  allocate(sizeBytes: number): Buffer;
+  /** Called once the values are there. Gives the CRC-32C of each, which any thread may work out. */
+  checksums(values: readonly (Buffer | undefined)[]): Promise<readonly (number | undefined)[]>;
 }
 
 /** Reads bytes, which then belong to the caller. Damaged data is an error, never an absent value. */
@@ -59,7 +61,11 @@ export interface ByteReader {
   /** Rows in ascending order of their keys' bytes, in pages that are never empty. */
   scan(family: string, range?: ScanRange): AsyncIterable<Row[]>;
   /** Like `get`, but reads straight into the caller's memory, and never writes there after it settles. */
-  scatter?(family: string, keys: readonly Uint8Array[], target: ScatterTarget): Promise<void>;
+  getShared?(
+    family: string,
+    keys: readonly Uint8Array[],
+    read: SharedRead,
+  ): Promise<(Buffer | undefined)[]>;
 }
 
 /** A read-only view that later writes do not change. */
@@ -111,26 +117,33 @@ export function corruptRow(
   );
 }
 
-/** Copies a value into the pieces that stand for it. */
-export function copyToPieces(value: Buffer, pieces: readonly Buffer[]): void {
-  let at = 0;
-  for (const piece of pieces) {
-    copyInto(piece, 0, value.subarray(at, at + piece.length));
-    at += piece.length;
-  }
+export const totalBytes = (values: readonly (Uint8Array | undefined)[]): number =>
+  values.reduce((sum, value) => sum + (value?.length ?? 0), 0);
+
+/** Copies values to the start of `memory`, end to end, and returns the copies. */
+export function copyValues(
+  values: readonly (Buffer | undefined)[],
+  memory: Buffer,
+): (Buffer | undefined)[] {
+  let end = 0;
+  return values.map((value) => {
+    if (!value) return undefined;
+    copyInto(memory, end, value);
+    end += value.length;
+    return memory.subarray(end - value.length, end);
+  });
 }
 
-/** `ByteReader.scatter`, for any reader. */
-export async function scatter(
+/** `ByteReader.getShared`, for any reader. */
+export async function getShared(
   reader: ByteReader,
   family: string,
   keys: readonly Uint8Array[],
-  target: ScatterTarget,
-): Promise<void> {
-  if (reader.scatter) return reader.scatter(family, keys, target);
-  const values = await reader.get(family, keys);
-  const pieces = target.place(values.map((value) => value?.length));
-  for (const [index, value] of values.entries())
-    if (value) copyToPieces(value, pieces[index] ?? []);
-  await target.checksums();
+  read: SharedRead,
+): Promise<(Buffer | undefined)[]> {
+  if (reader.getShared) return reader.getShared(family, keys, read);
+  const stored = await reader.get(family, keys);
+  const values = copyValues(stored, read.allocate(totalBytes(stored)));
+  await read.checksums(values);
+  return values;
 }

@@ -8,7 +8,7 @@ import { constantsOf } from "../../../shared/merkle/roots.js";
 import { ATTESTATION_DATA } from "../../../shared/ssz/block-bytes.js";
 import { schemeOfRegistry } from "../../../shared/ssz/registry.js";
 import { readCheckpoints, splitDiff, splitState } from "../../../shared/ssz/state-bytes.js";
-import { hashState } from "../../../shared/tasks/hash-state.js";
+import { hashState, rootOfState } from "../../../shared/tasks/hash-state.js";
 import { type PostState, readPostState } from "../../../shared/transition/post-state.js";
 import { type BlockNode, BlockTree } from "../fork-choice/block-tree.js";
 import { ForkChoice } from "../fork-choice/fork-choice.js";
@@ -77,7 +77,7 @@ async function loadChainInfo(
   const { snapshot } = await nearestSnapshot(reader, anchor);
   const fields = splitState(snapshot);
   const constants = constantsOf(fields);
-  await rebuildState(reader, anchor, (task) => hashState(constants, task));
+  await rebuildState(reader, anchor, (task) => rootOfState(constants, task));
   const chainInfo = chainInfoOf(constants, snapshot, parametersOf(metadata));
   const scheme = schemeOfRegistry(constants.validators);
   if (scheme !== chainInfo.parameters.scheme)

@@ -43,7 +43,7 @@ async function findWrongRoot(
   if (extensions.length === 0) return undefined;
   const postStates = extensions.map(({ block, state, diff }) => ({
     header: block.header,
-    frontier: state.history.frontier,
+    history: state.history.frontier,
     diff,
   }));
   const failure = await runTask("checkRoots", packPostStates(postStates));

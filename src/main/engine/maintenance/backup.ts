@@ -5,11 +5,18 @@ import type { Backend } from "../backend/backend.js";
 import type { ChainInfo } from "../chain/chain-info.js";
 import { loadChain } from "../chain/load-chain.js";
 import type { CommittedChain } from "../chain/reads/committed-chain.js";
+import { forEachProofPage, type SharedReadDeps } from "../chain/reads/shared-proofs.js";
 import { createChainStore, readChainStore, type StoreTuning } from "../store/datadir.js";
 import { upgradeFormat } from "../store/format-and-chain-identity.js";
 import { type Table, tables } from "../store/schema.js";
 import { TableReader, WriteBatch } from "../store/tables.js";
-import { type MaintenanceOptions, type ReportProgress, trackProgress, workOf } from "./progress.js";
+import {
+  type MaintenanceOptions,
+  type ReportProgress,
+  runTogether,
+  trackProgress,
+  workOf,
+} from "./progress.js";
 
 /** What a backup holds. */
 export interface BackupResult {
@@ -28,6 +35,7 @@ export interface BackupSource {
   /** The datadir, if it is open read-only. */
   readonly readOnlyDatadir: string | undefined;
   readonly tuning: StoreTuning;
+  readonly reads: SharedReadDeps;
   /** Copies each module store into another datadir, and returns their names. */
   copyModuleStores(toDatadir: string): Promise<string[]>;
 }
@@ -35,8 +43,6 @@ export interface BackupSource {
 type AnyTable = Table<unknown, unknown>;
 
 const { proofs, watermarks, ...otherTables } = tables;
-/** Proofs go first: beside a running writer, pruning removes their oldest files. */
-const CHAIN_TABLES = [proofs, ...Object.values(otherTables)] as AnyTable[];
 
 async function copyTable(
   table: AnyTable,
@@ -55,9 +61,26 @@ async function copyTable(
   return rows;
 }
 
+/** The proofs go from the old segments to the new ones through the same memory, with the same checksums. */
+function copyProofs(
+  reads: SharedReadDeps,
+  from: TableReader,
+  to: Backend,
+  advance: ReportProgress,
+): Promise<void> {
+  return forEachProofPage(reads, from, async (page) => {
+    const batch = new WriteBatch();
+    for (const { block, aggregate, crc } of page)
+      batch.putEncoded(proofs, proofs.key.encode(block), aggregate, crc);
+    await to.prepare?.(batch.operations);
+    await to.write(batch.operations);
+    advance(proofs.name, page.length);
+  });
+}
+
 /** Copies the module stores, then one commit of the chain, then the watermarks, into a new datadir. */
 export async function backUp(
-  { backend, chainInfo, committed, readOnlyDatadir, tuning, copyModuleStores }: BackupSource,
+  { backend, chainInfo, committed, readOnlyDatadir, tuning, reads, copyModuleStores }: BackupSource,
   destination: string,
   options: MaintenanceOptions,
 ): Promise<BackupResult> {
@@ -74,9 +97,16 @@ export async function backUp(
   return createChainStore(destination, tuning, async (copy) => {
     try {
       const modules = await copyModuleStores(destination);
-      await readChain(async (reader) => {
-        for (const table of CHAIN_TABLES) await copyTable(table, reader, copy, advance);
-      });
+      await readChain((reader) =>
+        runTogether(
+          advance,
+          (advance) => copyProofs(reads, reader, copy, advance),
+          async (advance) => {
+            for (const table of Object.values(otherTables))
+              await copyTable(table as AnyTable, reader, copy, advance);
+          },
+        ),
+      );
       await upgradeFormat(copy);
       const { head } = (await loadChain(new TableReader(copy), chainInfo)).forkChoice;
       return {

@@ -1,10 +1,11 @@
 import { abortable, linkAbort } from "../../../shared/async/promises.js";
 import { type BlockRef, parseRoot, type Root } from "../../../shared/bytes.js";
 import { present, requireInteger, VerityError } from "../../../shared/errors.js";
-import { type ChunkDeps, type ChunkPage, readChunks } from "../chain/reads/block-chunks.js";
+import { type ChunkOptions, type ChunkPage, readChunks } from "../chain/reads/block-chunks.js";
 import { streamBlocks } from "../chain/reads/block-stream.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
 import type { CommittedChain } from "../chain/reads/committed-chain.js";
+import { BULK_PAGE_BLOCKS, type SharedReadDeps } from "../chain/reads/shared-proofs.js";
 import type { BlockNode } from "../fork-choice/block-tree.js";
 import { type MaintenanceOptions, trackProgress } from "./progress.js";
 
@@ -16,6 +17,11 @@ export interface ExportOptions extends MaintenanceOptions {
   readonly to?: number | undefined;
   /** Exports this block and its ancestors, on whichever branch, in place of the head and its ancestors. */
   readonly tip?: Root | undefined;
+  /**
+   * Spares a copy of each block. A piece then holds several whole chunks, lies in shared memory, and is
+   * valid until the next is asked for. By default each piece is one chunk, in a buffer of its own.
+   */
+  readonly shared?: boolean | undefined;
 }
 
 /** What an export wrote. */
@@ -32,7 +38,7 @@ export interface ExportResult {
 
 export interface ExportDeps {
   readonly committed: CommittedChain;
-  readonly chunks: ChunkDeps;
+  readonly chunks: SharedReadDeps;
 }
 
 export type ResponseWriter = (response: AsyncIterable<Uint8Array>) => Promise<void>;
@@ -40,6 +46,7 @@ export type ResponseWriter = (response: AsyncIterable<Uint8Array>) => Promise<vo
 /** How long a stopped export waits for its writer, which may have a partial file to remove. */
 const CLEAN_UP_MS = 1000;
 const MAX_RUNS_NAMED = 8;
+const CHUNK_OPTIONS: ChunkOptions = { allowEmptyProof: false, bypassesCache: true };
 
 function proofNotStored({ history }: CommitSnapshot, slot: number): VerityError {
   const named = history.proofRuns
@@ -94,13 +101,21 @@ export async function exportBlocks(
   const ended = new AbortController();
   const unlinkAbort = linkAbort(ended, options.signal);
   const readPage = (page: readonly BlockRef[]): Promise<ChunkPage> =>
-    deps.committed.read(() => readChunks(deps.chunks, commit, page, false), commit);
+    deps.committed.read(() => readChunks(deps.chunks, commit, page, CHUNK_OPTIONS), commit);
   let bytes = 0;
   async function* chunks(): AsyncGenerator<Uint8Array> {
-    for await (const chunk of streamBlocks(readPage, blocks, { signal: ended.signal })) {
-      advance("blocks", 1);
-      bytes += chunk.length;
-      yield chunk;
+    const isShared = options.shared ?? false;
+    let left = blocks.length;
+    for await (const piece of streamBlocks(readPage, blocks, {
+      signal: ended.signal,
+      isShared,
+      isBulk: true,
+    })) {
+      const count = isShared ? Math.min(left, BULK_PAGE_BLOCKS) : 1;
+      left -= count;
+      advance("blocks", count);
+      bytes += piece.length;
+      yield piece;
     }
   }
   try {

@@ -1,8 +1,8 @@
 import type { Backend } from "../backend/backend.js";
 import type { CallLimiter } from "../call-limiter.js";
 import { checkKeepProofs } from "../chain/history/retention.js";
-import type { ChunkDeps } from "../chain/reads/block-chunks.js";
 import type { CommittedChain } from "../chain/reads/committed-chain.js";
+import type { SharedReadDeps } from "../chain/reads/shared-proofs.js";
 import type { ChainWriter } from "../chain/writes/chain-writer.js";
 import { FAMILIES, tables } from "../store/schema.js";
 import { type BackupResult, type BackupSource, backUp } from "./backup.js";
@@ -50,7 +50,7 @@ export interface MaintenanceDeps {
   readonly writer: ChainWriter;
   readonly verifying: VerifyDeps;
   readonly backupSource: BackupSource;
-  readonly chunks: ChunkDeps;
+  readonly chunks: SharedReadDeps;
 }
 
 const MAX_TASKS = 16;

@@ -5,7 +5,7 @@ import { tables } from "../store/schema.js";
 
 /** How far a long task has come. */
 export interface MaintenanceProgress {
-  /** The current table, or `blocks` while whole blocks are checked. */
+  /** The current table, or `blocks` in an export. */
   readonly step: string;
   /** The work so far, over all steps. Only its ratio to `total` has a meaning. */
   readonly done: number;
@@ -27,7 +27,7 @@ export type ReportProgress = (step: string, count: number) => void;
 /** A full-size proof takes about as long as this many small rows. */
 const PROOF_WORK = 32;
 /** Apart from its proof, a block has a row in about this many tables. */
-const BLOCK_WORK = 7;
+const BLOCK_WORK = 6;
 
 /** The work of going through every table. */
 export function workOf(commit: CommitSnapshot): number {
@@ -56,4 +56,26 @@ export function trackProgress(
     done += step === tables.proofs.name ? PROOF_WORK * count : count;
     onProgress?.({ step, done, total: Math.max(done, total) });
   };
+}
+
+type Step<Result> = (advance: ReportProgress) => Promise<Result>;
+
+/**
+ * Runs two steps side by side, so that one keeps the disk busy while the other keeps a core. A failure
+ * stops the other at its next report, and is thrown once both have ended.
+ */
+export async function runTogether<A, B>(
+  advance: ReportProgress,
+  first: Step<A>,
+  second: Step<B>,
+): Promise<[A, B]> {
+  const failures: unknown[] = [];
+  const advanceUnlessFailed: ReportProgress = (step, count) => {
+    if (failures.length > 0) throw failures[0];
+    advance(step, count);
+  };
+  const running = [first(advanceUnlessFailed), second(advanceUnlessFailed)] as const;
+  await Promise.all(running.map((step) => step.catch((error: unknown) => failures.push(error))));
+  if (failures.length > 0) throw failures[0];
+  return Promise.all(running);
 }

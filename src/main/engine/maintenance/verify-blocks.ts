@@ -1,119 +1,120 @@
-import { pagesInTurns } from "../../../shared/async/event-loop.js";
-import { type BlockRef, type Root, readRoot, rootsOf } from "../../../shared/bytes.js";
-import { present } from "../../../shared/errors.js";
-import { extendFrontier, type Frontier } from "../../../shared/merkle/incremental-root.js";
-import { readHeader } from "../../../shared/ssz/block-bytes.js";
-import { splitDiff } from "../../../shared/ssz/state-bytes.js";
-import { type PostStateParts, packPostStates } from "../../../shared/tasks/check-roots.js";
-import type { HistoryRuns } from "../chain/history/history-runs.js";
-import type { LoadedChain } from "../chain/load-chain.js";
-import { checkBodies, readBlockRows, readHeaderRow } from "../chain/reads/block-rows.js";
-import { rebuildState } from "../chain/reads/rebuild-state.js";
-import { hasSnapshot } from "../chain/state-snapshots.js";
+import { type Root, readRoot, readUint64 } from "../../../shared/bytes.js";
+import { HEADER, HEADER_BYTES } from "../../../shared/ssz/block-bytes.js";
+import { checkBodies, checkHeaders } from "../chain/reads/block-rows.js";
 import type { BlockNode } from "../fork-choice/block-tree.js";
-import type { WorkerPool } from "../pool/worker-pool.js";
-import { tables } from "../store/schema.js";
-import { corruption, missingRow, type TableReader } from "../store/tables.js";
-import type { ReportProgress } from "./progress.js";
+import { type Table, tables } from "../store/schema.js";
+import { corruption, missingRow } from "../store/tables.js";
+import { orphanRow, type VerifyContext } from "./stored-blocks.js";
 
-/** A diff is small, but a long stall with a full registry can take it to some hundred kB. */
-const BLOCKS_PER_PAGE = 128;
+// Each table is scanned once. The headers come first and are kept, and the other rows are held against them.
 
-export interface VerifyContext {
-  readonly reader: TableReader;
-  readonly loaded: LoadedChain;
-  readonly history: HistoryRuns;
-  readonly pool: WorkerPool;
-  readonly signal: AbortSignal | undefined;
-  readonly advance: ReportProgress;
+/** The header of each block by its number, in one buffer. */
+export class StoredHeaders {
+  readonly #bytes: Buffer;
+
+  constructor(count: number) {
+    this.#bytes = Buffer.alloc(count * HEADER_BYTES);
+  }
+
+  at(number: number): Buffer {
+    return this.#bytes.subarray(number * HEADER_BYTES, (number + 1) * HEADER_BYTES);
+  }
+
+  set(number: number, header: Buffer): void {
+    this.#bytes.set(header, number * HEADER_BYTES);
+  }
 }
 
-/** Gives each block's history frontier, parents first, and holds one for each open branch only. */
-function walkFrontiers(
-  nodes: readonly BlockNode[],
-  first: Frontier,
-): (node: BlockNode) => Frontier {
-  /** By ordinal. The anchor's ordinal is 0, and it has no parent. */
-  const lastChild = new Uint32Array(nodes.length + 1);
-  for (const { parent, ordinal } of nodes) if (parent) lastChild[parent.ordinal] = ordinal;
-  const open = new Map<BlockNode, Frontier>();
-  return (node) => {
-    const parent = present(node.parent, "the parent");
-    const before = parent.parent ? present(open.get(parent), "the parent's frontier") : first;
-    const frontier = extendFrontier(before, parent.slot, parent.root, node.slot);
-    if (lastChild[parent.ordinal] === node.ordinal) open.delete(parent);
-    if (lastChild[node.ordinal]) open.set(node, frontier);
-    return frontier;
-  };
+interface BlockRow {
+  readonly number: number;
+  readonly root: Root;
+  readonly value: Buffer;
 }
 
-/** The rows of `fork_choice_blocks` and `state_roots` must say what the block's header says. */
-async function checkIndexes(
-  reader: TableReader,
-  blocks: readonly (BlockRef & { readonly header: Buffer })[],
-): Promise<void> {
-  const headers = blocks.map(({ header }) => readHeader(header));
-  const parents = await reader.requireMany(tables.parents, blocks);
-  const owners = await reader.requireMany(
-    tables.stateRoots,
-    headers.map(({ stateRoot }) => stateRoot),
-  );
-  blocks.forEach((block, at) => {
-    const { slot, parentRoot, stateRoot } = present(headers[at], "a header");
-    if (slot !== block.slot || parentRoot !== parents[at])
-      throw corruption(tables.parents, block, `its header has slot ${slot}, parent ${parentRoot}`);
-    if (owners[at] !== block.root)
-      throw corruption(tables.stateRoots, stateRoot, `the block of this state is ${block.root}`);
+/** Passes the pages of a table that is keyed by root to `check`, and returns which blocks had a row. */
+async function scanByRoot(
+  { commit, blocks, advance }: VerifyContext,
+  table: Table<Root, Buffer>,
+  check: (page: readonly BlockRow[]) => void,
+): Promise<Uint8Array> {
+  const seen = new Uint8Array(blocks.count);
+  for await (const page of commit.reader.scan(table)) {
+    const rows = page.map(([root, value]): BlockRow => {
+      const number = blocks.numberOf(root);
+      if (number === undefined) throw orphanRow(table, root);
+      seen[number] = 1;
+      return { number, root, value };
+    });
+    check(rows);
+    advance(table.name, page.length);
+  }
+  return seen;
+}
+
+/** A block's row in `fork_choice_blocks` must say what its header says. */
+function checkLink(node: BlockNode, header: Buffer, anchorParent: Root): void {
+  const slot = readUint64(header, HEADER.slot);
+  const parentRoot = readRoot(header, HEADER.parentRoot);
+  if (slot !== node.slot || parentRoot !== (node.parent?.root ?? anchorParent))
+    throw corruption(tables.parents, node, `its header has slot ${slot}, parent ${parentRoot}`);
+}
+
+/** Every block has a header that hashes to its root. */
+export async function verifyHeaders(context: VerifyContext): Promise<StoredHeaders> {
+  const { commit, blocks } = context;
+  const anchorParent = await commit.reader.require(tables.parents, commit.status.anchor);
+  const headers = new StoredHeaders(blocks.count);
+  const seen = await scanByRoot(context, tables.headers, (page) => {
+    checkHeaders(
+      page.map(({ root }) => root),
+      page.map(({ value }) => value),
+    );
+    for (const { number, value } of page) {
+      const node = blocks.nodes[number];
+      if (node) checkLink(node, value, anchorParent);
+      headers.set(number, value);
+    }
   });
+  const lost = blocks.findUnseen(seen, () => true);
+  if (lost) throw missingRow(tables.headers, lost.root);
+  return headers;
 }
 
-/** Loading the chain has checked its snapshot. */
-async function checkAnchor({ reader, loaded, history }: VerifyContext): Promise<void> {
-  const { slot, root } = loaded.forkChoice.tree.anchor;
-  const header = await readHeaderRow(reader, root);
-  const body = await reader.get(tables.bodies, root);
-  if (body) checkBodies([{ slot, root, header, body }]);
-  else if (history.hasBody(slot)) throw missingRow(tables.bodies, root);
-  await checkIndexes(reader, [{ slot, root, header }]);
-}
-
-async function checkPage(
-  { reader, pool }: VerifyContext,
-  page: readonly BlockNode[],
-  frontierAt: (node: BlockNode) => Frontier,
-): Promise<void> {
-  const roots: Root[] = rootsOf(page);
-  const rows = await readBlockRows(reader, page);
-  await checkIndexes(reader, rows);
-  const diffs = await reader.requireMany(tables.diffs, roots);
-  const states = page.map((node, at): PostStateParts => {
-    const diff = present(diffs[at], "a diff");
-    if (readRoot(splitDiff(diff).baseBlockRoot, 0) !== node.parent?.root)
-      throw corruption(tables.diffs, node.root, "its base is not the block's parent");
-    return { header: present(rows[at], "a block").header, frontier: frontierAt(node), diff };
-  });
-  const wrong = await pool.run("checkRoots", packPostStates(states), "background");
-  if (wrong)
-    throw corruption(tables.diffs, present(roots[wrong.index], "a root"), wrong.error.message);
-  for (const node of page.filter(hasSnapshot))
-    await rebuildState(reader, node, (task) => pool.run("hashState", task, "background"));
-}
-
-/** Every block has the rows it must have, and they hash to what its header says. */
-export async function verifyBlocks(
+/** Every body hashes to what its header says, and only the anchor may lack one. Returns how many there are. */
+export async function verifyBodies(
   context: VerifyContext,
-  backfilled: readonly BlockRef[],
+  headers: StoredHeaders,
+): Promise<number> {
+  const { commit, blocks } = context;
+  const seen = await scanByRoot(context, tables.bodies, (page) =>
+    checkBodies(
+      page.map(({ number, root, value }) => ({ root, header: headers.at(number), body: value })),
+    ),
+  );
+  const lost = blocks.findUnseen(
+    seen,
+    ({ slot }, number) => number > 0 || commit.history.hasBody(slot),
+  );
+  if (lost) throw missingRow(tables.bodies, lost.root);
+  return seen[0] ? blocks.count : blocks.count - 1;
+}
+
+/** The state root of every block in the tree leads back to that block, and no other row is there. */
+export async function verifyStateRoots(
+  { commit, blocks, advance }: VerifyContext,
+  headers: StoredHeaders,
 ): Promise<void> {
-  const { reader, loaded, advance } = context;
-  await checkAnchor(context);
-  const nodes = loaded.forkChoice.tree.nodes().slice(1);
-  const frontierAt = walkFrontiers(nodes, loaded.chainInfo.anchorHistory.frontier);
-  for await (const page of pagesInTurns(nodes, BLOCKS_PER_PAGE)) {
-    await checkPage(context, page, frontierAt);
-    advance("blocks", page.length);
+  const stateRootOf = (number: number): Root => readRoot(headers.at(number), HEADER.stateRoot);
+  const seen = new Uint8Array(blocks.nodes.length);
+  for await (const page of commit.reader.scan(tables.stateRoots)) {
+    for (const [stateRoot, root] of page) {
+      const number = commit.node(root)?.ordinal;
+      if (number === undefined || stateRootOf(number) !== stateRoot)
+        throw corruption(tables.stateRoots, stateRoot, `it is not the state of block ${root}`);
+      seen[number] = 1;
+    }
+    advance(tables.stateRoots.name, page.length);
   }
-  for await (const page of pagesInTurns(backfilled, BLOCKS_PER_PAGE)) {
-    await readBlockRows(reader, page);
-    advance("blocks", page.length);
-  }
+  const lost = seen.indexOf(0);
+  if (lost >= 0) throw missingRow(tables.stateRoots, stateRootOf(lost));
 }

@@ -1,25 +1,24 @@
-import { findInTurns } from "../../../shared/async/event-loop.js";
-import type { BlockRef, Root } from "../../../shared/bytes.js";
 import { present } from "../../../shared/errors.js";
 import { joinSignedBlock } from "../../../shared/ssz/block-bytes.js";
 import { decodeBlock } from "../../../shared/tasks/slab-block-layout.js";
 import { readBlockRows } from "../chain/reads/block-rows.js";
+import { forEachProofPage, type SharedProof } from "../chain/reads/shared-proofs.js";
 import { proofTask } from "../ingest/check-stage.js";
 import { tables } from "../store/schema.js";
 import { corruption, missingRow } from "../store/tables.js";
-import type { VerifyContext } from "./verify-blocks.js";
+import type { VerifyContext } from "./stored-blocks.js";
 
 async function runVerifier(
-  { reader, pool, signal }: VerifyContext,
-  page: readonly [BlockRef, Buffer][],
+  { commit, pool, signal }: VerifyContext,
+  page: readonly SharedProof[],
 ): Promise<void> {
   const rows = await readBlockRows(
-    reader,
-    page.map(([block]) => block),
+    commit.reader,
+    page.map(({ block }) => block),
   );
   const verdicts = await Promise.all(
     rows.map(({ header, body }, at) => {
-      const ssz = joinSignedBlock(header, body, present(page[at], "a proof")[1]);
+      const ssz = joinSignedBlock(header, body, present(page[at], "a proof").aggregate);
       return pool.run("verifyBlock", proofTask(decodeBlock(ssz)), "background", signal);
     }),
   );
@@ -28,24 +27,22 @@ async function runVerifier(
 }
 
 /** Every proof has its block, and every block in a run of proofs has one. Returns how many. */
-export async function verifyProofs(
-  context: VerifyContext,
-  blocks: ReadonlyMap<Root, BlockRef>,
-): Promise<number> {
-  const proved = new Set<Root>();
-  for await (const page of context.reader.scan(tables.proofs)) {
-    for (const [block] of page) {
-      if (blocks.get(block.root)?.slot !== block.slot)
+export async function verifyProofs(context: VerifyContext): Promise<number> {
+  const { commit, blocks, pool, advance } = context;
+  const seen = new Uint8Array(blocks.count);
+  let count = 0;
+  await forEachProofPage(context, commit.reader, async (page) => {
+    for (const { block } of page) {
+      const number = blocks.numberOf(block.root);
+      if (number === undefined || blocks.at(number).slot !== block.slot)
         throw corruption(tables.proofs, block, "no such block is stored");
-      proved.add(block.root);
+      seen[number] = 1;
     }
-    if (context.pool.verifies) await runVerifier(context, page);
-    context.advance(tables.proofs.name, page.length);
-  }
-  const lost = await findInTurns(
-    [...blocks.values()],
-    ({ slot, root }) => context.history.hasProof(slot) && !proved.has(root),
-  );
+    if (pool.verifies) await runVerifier(context, page);
+    count += page.length;
+    advance(tables.proofs.name, page.length);
+  });
+  const lost = blocks.findUnseen(seen, ({ slot }) => commit.history.hasProof(slot));
   if (lost) throw missingRow(tables.proofs, lost);
-  return proved.size;
+  return count;
 }

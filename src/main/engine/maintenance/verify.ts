@@ -1,16 +1,17 @@
-import { findInTurns, pagesInTurns } from "../../../shared/async/event-loop.js";
-import { type BlockRef, type Root, readRoot } from "../../../shared/bytes.js";
-import { HEADER } from "../../../shared/ssz/block-bytes.js";
+import { findInTurns } from "../../../shared/async/event-loop.js";
+import { present } from "../../../shared/errors.js";
 import type { ChainInfo } from "../chain/chain-info.js";
 import { loadChain } from "../chain/load-chain.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
-import { hasSnapshot } from "../chain/state-snapshots.js";
-import type { WorkerPool } from "../pool/worker-pool.js";
+import type { SharedReadDeps } from "../chain/reads/shared-proofs.js";
+import type { BlockNode } from "../fork-choice/block-tree.js";
 import { type Table, tables } from "../store/schema.js";
 import { corruption, missingRow } from "../store/tables.js";
-import { type MaintenanceOptions, trackProgress, workOf } from "./progress.js";
-import { type VerifyContext, verifyBlocks } from "./verify-blocks.js";
+import { type MaintenanceOptions, runTogether, trackProgress, workOf } from "./progress.js";
+import { orphanRow, StoredBlocks, type VerifyContext } from "./stored-blocks.js";
+import { verifyBodies, verifyHeaders, verifyStateRoots } from "./verify-blocks.js";
 import { verifyProofs } from "./verify-proofs.js";
+import { verifyDiffs, verifySnapshots } from "./verify-states.js";
 
 /** What `verify` found to be in order. */
 export interface VerifyResult {
@@ -24,97 +25,85 @@ export interface VerifyResult {
   readonly modules: readonly string[];
 }
 
-export interface VerifyDeps {
+export interface VerifyDeps extends SharedReadDeps {
   readonly chainInfo: ChainInfo;
-  readonly pool: WorkerPool;
+  /** A read-only database still has the very rows that its open has checked. */
+  readonly readOnly: boolean;
   /** Reads every entry of each module store, and returns their names. */
   verifyModuleStores(signal: AbortSignal | undefined): Promise<string[]>;
 }
 
-type Tables = typeof tables;
-type RowPredicate<T> =
-  T extends Table<infer Key, infer Value> ? (key: Key, value: Value) => boolean : never;
-/** For each table, whether a row belongs in it. A table added to the schema must be added here. */
-type RowRules = { readonly [Name in Exclude<keyof Tables, "proofs">]: RowPredicate<Tables[Name]> };
+/** The rows of each table. A table added to the schema must be added here. */
+type RowCounts = Record<keyof typeof tables, number>;
 
-function rowRules({ loaded }: VerifyContext, blocks: ReadonlyMap<Root, BlockRef>): RowRules {
-  const { tree } = loaded.forkChoice;
-  const stateRoots = new Set<Root>();
-  const checkedOnLoading = (): boolean => true;
+/** The tables that an open loads must pass its checks again, and give the tree that is in memory. */
+async function verifyLoadedTables(
+  { commit, blocks }: VerifyContext,
+  chainInfo: ChainInfo,
+): Promise<void> {
+  const { tree } = (await loadChain(commit.reader, chainInfo)).forkChoice;
+  const differs = (node: BlockNode, other: BlockNode | undefined): boolean =>
+    node.slot !== other?.slot || node.parent?.root !== other.parent?.root;
+  const changed = await findInTurns(blocks.nodes, (node) => differs(node, tree.get(node.root)));
+  if (changed && !tree.has(changed.root)) throw missingRow(tables.parents, changed);
+  if (changed) throw corruption(tables.parents, changed, "the block has another slot or parent");
+  const extra =
+    tree.size > blocks.nodes.length &&
+    (await findInTurns(tree.nodes(), ({ root }) => !commit.node(root)));
+  if (extra) throw orphanRow(tables.parents, extra);
+}
+
+async function verifyRows(
+  context: VerifyContext,
+  { chainInfo, readOnly }: VerifyDeps,
+): Promise<Omit<RowCounts, "proofs">> {
+  const { commit, blocks } = context;
+  const countAll = async <Key, Value>(table: Table<Key, Value>): Promise<number> =>
+    (await commit.reader.all(table)).length;
+  if (!readOnly) await verifyLoadedTables(context, chainInfo);
+  for (const { name } of [tables.parents, tables.canonical]) context.advance(name, blocks.count);
+  const headers = await verifyHeaders(context);
+  const bodies = await verifyBodies(context, headers);
+  await verifyStateRoots(context, headers);
+  const head = present(commit.node(commit.status.head.root), "the head");
   return {
-    headers: (root, header) => {
-      if (tree.get(root)) stateRoots.add(readRoot(header, HEADER.stateRoot));
-      return blocks.has(root);
-    },
-    bodies: (root) => blocks.has(root),
-    snapshots: (root) => {
-      const node = tree.get(root);
-      return node !== undefined && hasSnapshot(node);
-    },
-    diffs: (root) => tree.get(root)?.parent !== undefined,
-    stateRoots: (stateRoot) => stateRoots.has(stateRoot),
-    canonical: checkedOnLoading,
-    parents: checkedOnLoading,
-    knownVotes: checkedOnLoading,
-    pendingVotes: checkedOnLoading,
-    metadata: checkedOnLoading,
+    headers: blocks.count,
+    bodies,
+    diffs: await verifyDiffs(context, headers, chainInfo.anchorHistory.frontier),
+    snapshots: await verifySnapshots(context),
+    stateRoots: blocks.nodes.length,
+    canonical: blocks.backfilled.length + head.depth + 1,
+    parents: blocks.nodes.length,
+    knownVotes: await countAll(tables.knownVotes),
+    pendingVotes: await countAll(tables.pendingVotes),
+    metadata: await countAll(tables.metadata),
     // Watermarks move between datadirs with their keys, so any row that decodes is valid.
-    watermarks: () => true,
+    watermarks: await countAll(tables.watermarks),
   };
 }
 
-/** Decodes every row, and refuses those that nothing refers to. */
-async function countRows(context: VerifyContext, rules: RowRules): Promise<Record<string, number>> {
-  const rows: Record<string, number> = {};
-  for (const [name, rule] of Object.entries(rules)) {
-    const table = tables[name as keyof RowRules] as Table<unknown, unknown>;
-    const belongs = rule as RowPredicate<typeof table>;
-    let count = 0;
-    for await (const page of context.reader.scan(table)) {
-      const orphan = page.find(([key, value]) => !belongs(key, value));
-      if (orphan) throw corruption(table, orphan[0], "no stored block calls for this row");
-      count += page.length;
-      context.advance(table.name, page.length);
-    }
-    rows[table.name] = count;
-  }
-  return rows;
-}
-
-/** Checks every invariant of the schema as of one commit, trusting only what the tables hold. */
+/** Checks every invariant of the schema as of one commit. */
 export async function verify(
-  { chainInfo, pool, verifyModuleStores }: VerifyDeps,
+  deps: VerifyDeps,
   commit: CommitSnapshot,
   options: MaintenanceOptions,
 ): Promise<VerifyResult> {
-  const { reader } = commit;
-  const loaded = await loadChain(reader, chainInfo);
-  const { tree } = loaded.forkChoice;
-  const lost = await findInTurns(commit.nodes(), ({ root }) => !tree.has(root));
-  if (lost) throw missingRow(tables.parents, lost);
-
-  const backfilled = await commit.canonicalBlocks(0, tree.anchor.slot - 1);
-  const blocks = new Map<Root, BlockRef>();
-  for await (const page of pagesInTurns(backfilled.concat(tree.nodes())))
-    for (const block of page) blocks.set(block.root, block);
-  const advance = trackProgress(workOf(commit), options);
-  const context = {
-    reader,
-    loaded,
-    history: commit.history,
-    pool,
-    advance,
-    signal: options.signal,
-  };
-
-  // Proofs go first: beside a running writer, pruning removes their oldest files.
-  const proofs = await verifyProofs(context, blocks);
-  await verifyBlocks(context, backfilled);
-  const rows = await countRows(context, rowRules(context, blocks));
+  const { pool, buffers, verifyModuleStores } = deps;
+  const { signal } = options;
+  const blocks = await StoredBlocks.of(commit);
+  const context = { commit, blocks, pool, buffers, signal };
+  const [rows, proofs] = await runTogether(
+    trackProgress(workOf(commit), options),
+    (advance) => verifyRows({ ...context, advance }, deps),
+    (advance) => verifyProofs({ ...context, advance }),
+  );
+  const counts = Object.entries({ ...rows, proofs } satisfies RowCounts);
   return {
-    blocks: blocks.size,
-    rows: { ...rows, [tables.proofs.name]: proofs },
+    blocks: blocks.count,
+    rows: Object.fromEntries(
+      counts.map(([table, count]) => [tables[table as keyof RowCounts].name, count]),
+    ),
     proofsVerified: pool.verifies,
-    modules: await verifyModuleStores(options.signal),
+    modules: await verifyModuleStores(signal),
   };
 }

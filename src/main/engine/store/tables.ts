@@ -3,10 +3,10 @@ import {
   type ByteReader,
   corruptRow,
   type FamilySpec,
+  getShared,
   type KeyRange,
   type Operation,
-  type ScatterTarget,
-  scatter,
+  type SharedRead,
 } from "../backend/backend.js";
 import { slotBound } from "./key-codecs.js";
 import { type Metadata, metadataValues, type Table, tables } from "./schema.js";
@@ -31,6 +31,17 @@ function decodeValue<Key, Value>(table: Table<Key, Value>, key: Key, bytes: Buff
   }
 }
 
+function decodeValues<Key, Value>(
+  table: Table<Key, Value>,
+  keys: readonly Key[],
+  rows: readonly (Buffer | undefined)[],
+): (Value | undefined)[] {
+  return keys.map((key, at) => {
+    const bytes = rows[at];
+    return bytes && decodeValue(table, key, bytes);
+  });
+}
+
 function decodeKey<Key, Value>(table: Table<Key, Value>, bytes: Buffer): Key {
   try {
     return table.key.decode(bytes);
@@ -51,24 +62,24 @@ export class TableReader {
     table: Table<Key, Value>,
     keys: readonly Key[],
   ): Promise<(Value | undefined)[]> {
-    const rows = await this.#bytes.get(table.name, keys.map(table.key.encode));
-    return keys.map((key, at) => {
-      const bytes = rows[at];
-      return bytes && decodeValue(table, key, bytes);
-    });
+    return decodeValues(table, keys, await this.#bytes.get(table.name, keys.map(table.key.encode)));
   }
 
   async get<Key, Value>(table: Table<Key, Value>, key: Key): Promise<Value | undefined> {
     return (await this.getMany(table, [key]))[0];
   }
 
-  /** As `ByteReader.scatter`. The values are not decoded, so the caller must check their form. */
-  scatter<Key, Value>(
+  /** As `ByteReader.getShared`. */
+  async getShared<Key, Value>(
     table: Table<Key, Value>,
     keys: readonly Key[],
-    target: ScatterTarget,
-  ): Promise<void> {
-    return scatter(this.#bytes, table.name, keys.map(table.key.encode), target);
+    read: SharedRead,
+  ): Promise<(Value | undefined)[]> {
+    return decodeValues(
+      table,
+      keys,
+      await getShared(this.#bytes, table.name, keys.map(table.key.encode), read),
+    );
   }
 
   /** For rows that the schema says must exist. */
@@ -99,7 +110,7 @@ export class TableReader {
   }
 
   /** Pages of keys, in order. It reads no proof from its segment. */
-  async *scanKeys<Key, Value>(table: Table<Key, Value>, range: KeyRange): AsyncGenerator<Key[]> {
+  async *scanKeys<Key, Value>(table: Table<Key, Value>, range?: KeyRange): AsyncGenerator<Key[]> {
     for await (const page of this.#bytes.scan(table.name, { ...range, keysOnly: true }))
       yield page.map(({ key }) => decodeKey(table, key));
   }

@@ -21,15 +21,12 @@ import {
   RESPONSE_CODES,
 } from "../../../shared/wire/chunks.js";
 import { statusBytes } from "../../../shared/wire/requests.js";
-import {
-  type ChunkDeps,
-  type ChunkPage,
-  readChunks,
-} from "../../engine/chain/reads/block-chunks.js";
+import { type ChunkPage, readChunks } from "../../engine/chain/reads/block-chunks.js";
 import { locateRoots } from "../../engine/chain/reads/block-id.js";
 import { streamBlocks } from "../../engine/chain/reads/block-stream.js";
 import type { CommitSnapshot } from "../../engine/chain/reads/commit-snapshot.js";
 import type { CommittedChain } from "../../engine/chain/reads/committed-chain.js";
+import type { SharedReadDeps } from "../../engine/chain/reads/shared-proofs.js";
 
 /**
  * Each function takes a request's bytes and returns the response's, read only as fast as the caller
@@ -58,7 +55,7 @@ export interface Responder extends RequestHandlers {
 
 export interface ResponderDeps {
   readonly committed: CommittedChain;
-  readonly chunks: ChunkDeps;
+  readonly chunks: SharedReadDeps;
   readonly clock: ChainClock;
   readonly serveAllProofs: boolean | undefined;
   readonly logger: Logger;
@@ -119,7 +116,9 @@ export function createResponder(deps: ResponderDeps): Responder {
       return committed.read(reading, view.commit());
     };
     const readPage = (blocks: readonly BlockRef[]): Promise<ChunkPage> =>
-      read((commit) => readChunks(deps.chunks, commit, blocks, allowEmptyProof));
+      read((commit) =>
+        readChunks(deps.chunks, commit, blocks, { allowEmptyProof, bypassesCache: false }),
+      );
     try {
       yield* streamBlocks(readPage, await read(select), { signal: over.signal, isShared });
     } finally {

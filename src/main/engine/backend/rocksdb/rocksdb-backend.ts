@@ -8,10 +8,10 @@ import { causeOf, hasCode, messageOf, present, VerityError } from "../../../../s
 import {
   type Backend,
   type FamilySpec,
-  type KeyRange,
   type Operation,
   PAGE_ROWS,
   type Row,
+  type ScanRange,
   type Snapshot,
 } from "../backend.js";
 import { descriptorsForWrite, reserveDescriptors } from "../file-descriptors.js";
@@ -142,7 +142,7 @@ export class RocksDbBackend implements Backend {
     return this.#get(this.#family(family).session, family, keys);
   }
 
-  scan(family: string, range: KeyRange = {}): AsyncIterable<Row[]> {
+  scan(family: string, range: ScanRange = {}): AsyncIterable<Row[]> {
     return this.#scan(this.#family(family).session, family, range);
   }
 
@@ -224,26 +224,33 @@ export class RocksDbBackend implements Backend {
     }
   }
 
-  async *#scan(session: RocksDB, family: string, { from, to }: KeyRange): AsyncGenerator<Row[]> {
+  async *#scan(
+    session: RocksDB,
+    family: string,
+    { from, to, keysOnly }: ScanRange,
+  ): AsyncGenerator<Row[]> {
     // The binding takes an empty bound for none.
     if (to?.length === 0) return;
-    const capacity = PAGE_ROWS[this.#family(family).spec.workload];
-    let page: Row[] = [];
+    const capacity = PAGE_ROWS[keysOnly ? "small" : this.#family(family).spec.workload];
     if (this.#isClosing) throw scanCutOff();
-    const rows = session.iterator({ gte: from, lt: to, capacity });
+    const rows = session.iterator({ gte: from, lt: to, capacity, values: !keysOnly });
     this.#scans.add(rows);
     try {
-      for await (const row of rows) {
-        if (page.push(row) < capacity) continue;
+      for await (const first of rows) {
+        // The rest of the page has come with it, and needs no promise for each row.
+        const page = [first];
+        while (page.length < capacity) {
+          const row = rows.read();
+          if (!row) break;
+          page.push(row);
+        }
         yield page;
-        page = [];
       }
     } catch (error) {
       throw await this.#readError(error, family);
     } finally {
       this.#scans.delete(rows);
     }
-    if (page.length > 0) yield page;
   }
 
   async #write(operations: readonly Operation[]): Promise<void> {

@@ -16,6 +16,8 @@ declare module "rocksdb-native" {
   }
 
   export interface RowStream extends AsyncIterable<{ key: Buffer; value: Buffer }> {
+    /** The next row, if it has been fetched already. */
+    read(): { key: Buffer; value: Buffer } | null;
     destroy(error: Error): void;
   }
 
@@ -42,6 +44,8 @@ declare module "rocksdb-native" {
       gte: Uint8Array | undefined;
       lt: Uint8Array | undefined;
       capacity: number;
+      /** Without them, each value is `null`. */
+      values: boolean;
     }): RowStream;
     flush(): Promise<void>;
     compact(options: { bottommostLevelCompaction: number }): Promise<void>;

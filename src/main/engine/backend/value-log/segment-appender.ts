@@ -1,7 +1,8 @@
 import pLimit from "p-limit";
 import { ignore, SharedRun } from "../../../../shared/async/promises.js";
+import type { PageFile } from "../../../../shared/files/direct-io.js";
 import type { PageLayout } from "./page-layout.js";
-import type { SegmentFile, SegmentFiles } from "./segment-files.js";
+import type { SegmentFiles } from "./segment-files.js";
 
 /** The range of a segment that one append writes. */
 export interface Extent {
@@ -16,7 +17,7 @@ export interface Extent {
 
 interface OpenSegment {
   readonly number: number;
-  readonly file: Promise<SegmentFile>;
+  readonly file: Promise<PageFile>;
   /** Syncs run one at a time, because only one of two concurrent fsyncs would report a failure. */
   readonly syncs: SharedRun;
   end: number;

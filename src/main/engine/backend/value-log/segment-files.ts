@@ -3,19 +3,10 @@ import { type FileHandle, mkdir, open, readdir, rm, stat } from "node:fs/promise
 import { dirname, join } from "node:path";
 import pLimit from "p-limit";
 import { ignoreCode } from "../../../../shared/errors.js";
+import { type PageFile, pageFile, readPages } from "../../../../shared/files/direct-io.js";
 import { syncDirectory } from "../../../../shared/files/durable-writes.js";
-import { isInAlignedMemory } from "../../../../shared/threads/shared-memory.js";
 import { retryOnEmfile } from "../file-descriptors.js";
 import { SegmentChangeDetector } from "./segment-change-detector.js";
-
-/** A segment that is open for writing. */
-export interface SegmentFile {
-  /** `at`, and the buffers together, are whole pages. Writes to different pages may overlap in time. */
-  write(at: number, buffers: readonly Uint8Array[]): Promise<void>;
-  /** Makes the writes that have resolved durable, but not the file's name. */
-  sync(): Promise<void>;
-  close(): Promise<void>;
-}
 
 /** All that the value log does to a disk, so that a test can cut the power at any step. */
 export interface SegmentFiles {
@@ -23,11 +14,11 @@ export interface SegmentFiles {
   /** The length of each segment that exists. */
   list(): Promise<Map<number, number>>;
   /** Creates the segment if it is missing, and cuts off all past `lengthBytes`. */
-  open(segment: number, lengthBytes: number): Promise<SegmentFile>;
+  open(segment: number, lengthBytes: number): Promise<PageFile>;
   /** Makes the segments' names durable. */
   syncNames(): Promise<void>;
-  /** Fills `targets` in order, as far as the file goes. Throws `ENOENT` if there is none. */
-  read(segment: number, at: number, targets: readonly Buffer[]): Promise<number>;
+  /** Fills `target` with whole pages, as far as the file goes. Throws `ENOENT` if there is none. */
+  read(segment: number, at: number, target: Buffer, bypassesCache: boolean): Promise<number>;
   remove(segment: number): Promise<void>;
   /** Throws if a segment that was listed or opened has been deleted, replaced or cut short since. */
   requireUnchanged(): void;
@@ -36,60 +27,10 @@ export interface SegmentFiles {
 const SEGMENT_NAME = /^\d{8,10}\.segment$/;
 /** Each read has a descriptor to itself, so this bounds them whatever the number of segments. */
 const MAX_READS = 8;
+/** Two keep the disk busy, and leave threads of libuv's pool to RocksDB. */
+const MAX_BULK_READS = 2;
 
-/** Repeats a vectored read or write, which may stop short, until it is done or the file ends. */
-async function moveAll(
-  buffers: readonly Uint8Array[],
-  move: (rest: Uint8Array[], doneBytes: number) => Promise<number>,
-): Promise<number> {
-  let doneBytes = 0;
-  for (let rest = [...buffers]; rest.length > 0; ) {
-    let movedBytes = await move(rest, doneBytes);
-    if (movedBytes === 0) break;
-    doneBytes += movedBytes;
-    rest = rest.flatMap((buffer) => {
-      const start = movedBytes;
-      movedBytes = Math.max(0, start - buffer.length);
-      return start < buffer.length ? buffer.subarray(start) : [];
-    });
-  }
-  return doneBytes;
-}
-
-async function writeAll(
-  file: FileHandle,
-  at: number,
-  buffers: readonly Uint8Array[],
-): Promise<void> {
-  await moveAll(buffers, async (rest, doneBytes) => {
-    const { bytesWritten } = await file.writev(rest, at + doneBytes);
-    if (bytesWritten === 0) throw new Error("the file takes no more bytes");
-    return bytesWritten;
-  });
-}
-
-/** EINVAL is how a file system refuses direct I/O, be it at the open or at a write. */
-const unlessRefused = ignoreCode("EINVAL");
 const unlessMissing = ignoreCode("ENOENT");
-
-function segmentFile(buffered: FileHandle, direct: FileHandle | undefined): SegmentFile {
-  let isRefused = false;
-  return {
-    async write(at, buffers) {
-      if (direct && !isRefused && buffers.every(isInAlignedMemory)) {
-        try {
-          return await writeAll(direct, at, buffers);
-        } catch (error) {
-          unlessRefused(error);
-          isRefused = true;
-        }
-      }
-      await writeAll(buffered, at, buffers);
-    },
-    sync: () => buffered.datasync(),
-    close: async () => void (await Promise.all([buffered.close(), direct?.close()])),
-  };
-}
 
 /** Segments in a folder of their own, which is made along with the first of them. */
 export function segmentFolder(folder: string, directIo: boolean): SegmentFiles {
@@ -98,6 +39,7 @@ export function segmentFolder(folder: string, directIo: boolean): SegmentFiles {
   const openFile = (segment: number, flags: number): Promise<FileHandle> =>
     retryOnEmfile(() => open(pathOf(segment), flags));
   const reads = pLimit(MAX_READS);
+  const bulkReads = pLimit(MAX_BULK_READS);
 
   let isFolderDurable = false;
   const watch = new SegmentChangeDetector(folder, pathOf);
@@ -121,10 +63,8 @@ export function segmentFolder(folder: string, directIo: boolean): SegmentFiles {
       try {
         await buffered.truncate(lengthBytes);
         const guard = watch.open(segment, await buffered.stat());
-        // macOS and Windows have no such flag.
-        if (!directIo || !constants.O_DIRECT) return guard(segmentFile(buffered, undefined));
-        const direct = openFile(segment, constants.O_WRONLY | constants.O_DIRECT);
-        return guard(segmentFile(buffered, await direct.catch(unlessRefused)));
+        const reopen = (flags: number): Promise<FileHandle> => openFile(segment, flags);
+        return guard(await pageFile(buffered, directIo ? reopen : undefined));
       } catch (error) {
         await buffered.close();
         throw error;
@@ -136,13 +76,10 @@ export function segmentFolder(folder: string, directIo: boolean): SegmentFiles {
         if (!isFolderDurable) await syncDirectory(dirname(folder));
         isFolderDurable = true;
       }),
-    read: (segment, at, targets) =>
-      reads(async () => {
-        const file = await open(pathOf(segment));
-        const read = async (rest: Uint8Array[], doneBytes: number): Promise<number> =>
-          (await file.readv(rest, at + doneBytes)).bytesRead;
-        return moveAll(targets, read).finally(() => file.close());
-      }),
+    read: (segment, at, target, bypassesCache) =>
+      (bypassesCache ? bulkReads : reads)(() =>
+        readPages(pathOf(segment), at, target, directIo && bypassesCache),
+      ),
     remove(segment) {
       watch.delete(segment);
       return rm(pathOf(segment), { force: true });

@@ -1,6 +1,7 @@
 import { asVerityError, hasCode, present, type VerityError } from "../../../../shared/errors.js";
+import { pageEnd, pageStart } from "../../../../shared/threads/shared-memory.js";
 import { crc32c } from "../../../../shared/wire/crc.js";
-import { copyToPieces, corruptRow, type ScatterTarget } from "../backend.js";
+import { copyValues, corruptRow, type SharedRead, totalBytes } from "../backend.js";
 import { decodePointer, isPointer, type Pointer } from "./encoding.js";
 import type { SegmentFiles } from "./segment-files.js";
 
@@ -19,17 +20,40 @@ export interface ReaderDeps {
   requireCurrent(segment: number): Promise<void>;
 }
 
-interface KeyedPointer extends Pointer {
+/** A value that lies in a segment. `index` is that of its row. */
+interface Wanted extends Pointer {
   readonly key: Uint8Array;
-}
-
-interface Wanted extends KeyedPointer {
   readonly index: number;
-  readonly pieces: readonly Buffer[];
 }
 
-/** Values this close together are fetched in one read, and the bytes between them go here. */
-const GAP = Buffer.allocUnsafeSlow(16_384);
+/** Whole pages of a segment that one read fetches, with the values in them. */
+interface Run {
+  readonly segment: number;
+  readonly start: number;
+  end: number;
+  readonly values: Wanted[];
+}
+
+/** Values this close together are fetched in one read. */
+const MAX_GAP_BYTES = 16_384;
+
+function runsOf(wanted: readonly Wanted[]): Run[] {
+  const runs: Run[] = [];
+  for (const value of wanted) {
+    const { segment, at, length } = value;
+    const last = runs.at(-1);
+    if (last?.segment === segment && at >= last.start && at <= last.end + MAX_GAP_BYTES) {
+      last.end = Math.max(last.end, pageEnd(at + length));
+      last.values.push(value);
+    } else {
+      runs.push({ segment, start: pageStart(at), end: pageEnd(at + length), values: [value] });
+    }
+  }
+  return runs;
+}
+
+const sizeOf = (runs: readonly Run[]): number =>
+  runs.reduce((sum, { start, end }) => sum + end - start, 0);
 
 /** Follows pointers, and checks every value against the checksum in its pointer. */
 export class SegmentReader {
@@ -41,49 +65,56 @@ export class SegmentReader {
 
   /** The values of these rows. */
   async resolve(rows: readonly StoredRow[]): Promise<(Buffer | undefined)[]> {
+    const wanted = this.#wantedOf(rows);
+    const runs = runsOf(wanted);
     const values = rows.map(({ value }) => value);
-    const wanted = this.#pointersOf(rows).flatMap((pointer, index) => {
-      if (!pointer) return [];
-      values[index] = Buffer.allocUnsafe(pointer.length);
-      return { ...pointer, index, pieces: [values[index]] };
-    });
-    await this.#readAll(wanted);
-    for (const value of wanted) this.#check(value, crc32c(present(value.pieces[0], "the value")));
+    await this.#readRuns(runs, Buffer.allocUnsafe(sizeOf(runs)), false, values);
+    for (const value of wanted)
+      this.#check(value, crc32c(present(values[value.index], "the value")));
     return values;
   }
 
-  /** As `ByteReader.scatter`. */
-  async scatter(rows: readonly StoredRow[], target: ScatterTarget): Promise<void> {
-    const pointers = this.#pointersOf(rows);
-    const places = target.place(rows.map(({ value }, at) => (pointers[at] ?? value)?.length));
-    const wanted: Wanted[] = [];
-    for (const [index, { value }] of rows.entries()) {
-      const pointer = pointers[index];
-      const pieces = places[index] ?? [];
-      if (pointer) wanted.push({ ...pointer, index, pieces });
-      else if (value) copyToPieces(value, pieces);
-    }
-    await this.#readAll(wanted);
-    const crcs = await target.checksums();
+  /** As `ByteReader.getShared`. */
+  async resolveShared(
+    rows: readonly StoredRow[],
+    read: SharedRead,
+  ): Promise<(Buffer | undefined)[]> {
+    const wanted = this.#wantedOf(rows);
+    const runs = runsOf(wanted);
+    const inline = rows.map(({ value }) => (value && !isPointer(value) ? value : undefined));
+    const memory = read.allocate(sizeOf(runs) + totalBytes(inline));
+    const values = copyValues(inline, memory.subarray(sizeOf(runs)));
+    await this.#readRuns(runs, memory, read.bypassesCache, values);
+    const crcs = await read.checksums(values);
     for (const value of wanted) this.#check(value, crcs[value.index]);
+    return values;
   }
 
-  #pointersOf(rows: readonly StoredRow[]): (KeyedPointer | undefined)[] {
-    return rows.map(({ key, value }) =>
-      value && isPointer(value) ? { ...this.#pointerOf(key, value), key } : undefined,
-    );
+  #wantedOf(rows: readonly StoredRow[]): Wanted[] {
+    return rows.flatMap(({ key, value }, index) => {
+      if (!value || !isPointer(value)) return [];
+      const { segment, at, length, crc } = this.#pointerOf(key, value);
+      return { segment, at, length, crc, key, index };
+    });
   }
 
-  async #readAll(values: readonly Wanted[]): Promise<void> {
-    const runs: Wanted[][] = [];
-    for (const wanted of values) {
-      const last = runs.at(-1)?.at(-1);
-      const gap = last?.segment === wanted.segment ? wanted.at - last.at - last.length : -1;
-      if (gap >= 0 && gap <= GAP.length) runs.at(-1)?.push(wanted);
-      else runs.push([wanted]);
-    }
+  /** Reads the runs to the start of `memory`, and puts a view of each value in `values`. */
+  async #readRuns(
+    runs: readonly Run[],
+    memory: Buffer,
+    bypassesCache: boolean,
+    values: (Buffer | undefined)[],
+  ): Promise<void> {
+    let filled = 0;
+    const reads = runs.map((run) => {
+      const pages = memory.subarray(filled, filled + run.end - run.start);
+      filled += pages.length;
+      for (const { index, at, length } of run.values)
+        values[index] = pages.subarray(at - run.start, at - run.start + length);
+      return this.#readRun(run, pages, bypassesCache);
+    });
     // A failure waits for the other reads, which would otherwise write to memory that is in use again.
-    for (const read of await Promise.allSettled(runs.map((run) => this.#readRun(run))))
+    for (const read of await Promise.allSettled(reads))
       if (read.status === "rejected") throw read.reason;
   }
 
@@ -101,23 +132,22 @@ export class SegmentReader {
     throw this.#damage(key, `it points past what was committed to ${path}`);
   }
 
-  async #readRun(run: readonly Wanted[]): Promise<void> {
+  async #readRun(
+    { segment, start, values }: Run,
+    pages: Buffer,
+    bypassesCache: boolean,
+  ): Promise<void> {
     const { files, requireCurrent } = this.#deps;
-    const { segment, at: start, key } = present(run[0], "a value");
     const path = files.pathOf(segment);
-    const targets: Buffer[] = [];
-    let end = start;
-    for (const { at, length, pieces } of run) {
-      if (at > end) targets.push(GAP.subarray(0, at - end));
-      targets.push(...pieces);
-      end = at + length;
-    }
-    const bytesRead = await files.read(segment, start, targets).catch(async (error: unknown) => {
-      if (!hasCode(error, "ENOENT")) throw asVerityError(error, "IO_ERROR", `cannot read ${path}`);
-      await requireCurrent(segment);
-      throw this.#damage(key, `${path} is missing`);
-    });
-    const cut = run.find(({ at, length }) => at + length > start + bytesRead);
+    const bytesRead = await files
+      .read(segment, start, pages, bypassesCache)
+      .catch(async (error: unknown) => {
+        if (!hasCode(error, "ENOENT"))
+          throw asVerityError(error, "IO_ERROR", `cannot read ${path}`);
+        await requireCurrent(segment);
+        throw this.#damage(present(values[0], "a value").key, `${path} is missing`);
+      });
+    const cut = values.find(({ at, length }) => at + length > start + bytesRead);
     if (cut) throw this.#damage(cut.key, `${path} is cut short`);
   }
 

@@ -5,11 +5,11 @@ import type { Logger } from "../../../../shared/telemetry.js";
 import {
   type Backend,
   type ByteReader,
+  getShared,
   type KeyRange,
   type Operation,
   type Row,
   type Snapshot,
-  scatter,
 } from "../backend.js";
 import { PreparedBatch } from "./prepared-batch.js";
 import { SegmentAppender } from "./segment-appender.js";
@@ -38,7 +38,7 @@ export class ValueLog implements Backend {
   readonly persistent: boolean;
   readonly get: ByteReader["get"];
   readonly scan: ByteReader["scan"];
-  readonly scatter: NonNullable<ByteReader["scatter"]>;
+  readonly getShared: NonNullable<ByteReader["getShared"]>;
   readonly #inner: Backend;
   readonly #options: ValueLogOptions;
   readonly #index: SegmentIndex;
@@ -67,7 +67,7 @@ export class ValueLog implements Backend {
     ({
       get: this.get,
       scan: this.scan,
-      scatter: this.scatter,
+      getShared: this.getShared,
     } = this.#readerOver(inner, () => this.#version));
   }
 
@@ -247,10 +247,10 @@ export class ValueLog implements Backend {
     return {
       get: (family, keys) =>
         family === own ? withRows(keys, (rows) => reader.resolve(rows)) : stored.get(family, keys),
-      scatter: (family, keys, target) =>
+      getShared: (family, keys, read) =>
         family === own
-          ? withRows(keys, (rows) => reader.scatter(rows, target))
-          : scatter(stored, family, keys, target),
+          ? withRows(keys, (rows) => reader.resolveShared(rows, read))
+          : getShared(stored, family, keys, read),
       scan: (family, range) =>
         family === own && !range?.keysOnly ? scanOwn(range) : stored.scan(family, range),
     };

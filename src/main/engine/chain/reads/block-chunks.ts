@@ -2,19 +2,15 @@ import type { BlockRef } from "../../../../shared/bytes.js";
 import { present } from "../../../../shared/errors.js";
 import { signedBlockStart } from "../../../../shared/ssz/block-bytes.js";
 import { MultiMessageAggregate } from "../../../../shared/ssz/containers.js";
-import { placePayload, plainChunkBytes } from "../../../../shared/wire/uncompressed-frames.js";
-import { copyToPieces, type ScatterTarget } from "../../backend/backend.js";
-import type { BufferPool, PooledBuffer } from "../../pool/buffer-pool.js";
-import type { WorkerPool } from "../../pool/worker-pool.js";
+import { packValues } from "../../../../shared/tasks/stored-proofs.js";
+import { plainChunkBytes } from "../../../../shared/wire/uncompressed-frames.js";
+import type { SharedRead } from "../../backend/backend.js";
+import type { PooledBuffer } from "../../pool/buffer-pool.js";
 import { tables } from "../../store/schema.js";
-import { corruption, missingRow } from "../../store/tables.js";
+import { missingRow } from "../../store/tables.js";
 import { type BlockRows, readBlockRows } from "./block-rows.js";
 import type { CommitSnapshot } from "./commit-snapshot.js";
-
-export interface ChunkDeps {
-  readonly pool: WorkerPool;
-  readonly buffers: BufferPool;
-}
+import type { SharedReadDeps } from "./shared-proofs.js";
 
 /** Response chunks that lie end to end in shared memory. Whoever gets them must release `buffer`. */
 export interface ChunkPage {
@@ -22,113 +18,97 @@ export interface ChunkPage {
   readonly chunks: readonly Buffer[];
 }
 
-/** A block that goes out, and the pieces of its chunk that its proof is read into. */
-interface Placed {
-  readonly block: BlockRef;
-  /** Its place among the blocks that were asked for. */
-  readonly index: number;
-  readonly start: Buffer;
-  readonly proofBytes: number;
-  readonly hasEmptyProof: boolean;
-  pieces: readonly Buffer[];
+export interface ChunkOptions {
+  /** Whether genesis and the anchor are sent with an empty proof, if they have none. */
+  readonly allowEmptyProof: boolean;
+  readonly bypassesCache: boolean;
 }
 
 const EMPTY_PROOF = Buffer.from(MultiMessageAggregate.serialize({ proof: new Uint8Array() }));
 
-const malformedProof = (block: BlockRef): Error =>
-  corruption(tables.proofs, block, "the value is no MultiMessageAggregate");
-
-/** Lays out a page for the backend to read proofs into, and has a worker frame and checksum it. */
-class PageBuilder implements ScatterTarget {
-  buffer: PooledBuffer | undefined;
-  readonly #deps: ChunkDeps;
+/** Has the backend read a page's proofs, and a worker frame them and work out their checksums. */
+class PageBuilder implements SharedRead {
+  readonly bypassesCache: boolean;
+  page: ChunkPage | undefined;
+  proofMemory: PooledBuffer | undefined;
+  readonly #deps: SharedReadDeps;
   readonly #blocks: readonly BlockRows[];
   /** Whether a block without a stored proof is sent with an empty one. */
   readonly #allowsEmptyProof: (block: BlockRef) => boolean;
-  readonly #chunks: Buffer[] = [];
-  #placed: Placed[] = [];
 
   constructor(
-    deps: ChunkDeps,
+    deps: SharedReadDeps,
     blocks: readonly BlockRows[],
     allowsEmptyProof: (block: BlockRef) => boolean,
+    bypassesCache: boolean,
   ) {
     this.#deps = deps;
     this.#blocks = blocks;
     this.#allowsEmptyProof = allowsEmptyProof;
+    this.bypassesCache = bypassesCache;
   }
 
-  place(lengths: readonly (number | undefined)[]): (readonly Buffer[] | undefined)[] {
-    this.#placed = this.#blocks.flatMap((block, index) => {
-      const hasEmptyProof = lengths[index] === undefined;
-      if (hasEmptyProof && !this.#allowsEmptyProof(block)) return [];
-      const proofBytes = lengths[index] ?? EMPTY_PROOF.length;
-      if (proofBytes > MultiMessageAggregate.maxSize) throw malformedProof(block);
+  allocate(sizeBytes: number): Buffer {
+    this.proofMemory = this.#deps.buffers.take(sizeBytes);
+    return this.proofMemory.bytes;
+  }
+
+  async checksums(values: readonly (Buffer | undefined)[]): Promise<(number | undefined)[]> {
+    const memory = present(this.proofMemory, "the proofs' memory").bytes;
+    const sent = this.#blocks.flatMap((block, index) => {
       const start = signedBlockStart(block.header, block.body);
-      return { block, index, start, proofBytes, hasEmptyProof, pieces: [] };
+      const proof = values[index];
+      if (proof) return { index, start, proof };
+      if (!this.#allowsEmptyProof(block)) return [];
+      return { index, start: Buffer.concat([start, EMPTY_PROOF]), proof: memory.subarray(0, 0) };
     });
-    const sizeOf = ({ start, proofBytes }: Placed): number =>
-      plainChunkBytes(start.length + proofBytes);
-    this.buffer = this.#deps.buffers.take(
-      this.#placed.reduce((sum, placed) => sum + sizeOf(placed), 0),
-    );
-    const targets: (readonly Buffer[] | undefined)[] = [];
-    let at = 0;
-    for (const placed of this.#placed) {
-      const chunk = this.buffer.bytes.subarray(at, at + sizeOf(placed));
-      placed.pieces = placePayload(chunk, placed.start.length + placed.proofBytes, placed.start);
-      if (placed.hasEmptyProof) copyToPieces(EMPTY_PROOF, placed.pieces);
-      else targets[placed.index] = placed.pieces;
-      this.#chunks.push(chunk);
-      at += chunk.length;
-    }
-    return targets;
-  }
-
-  async checksums(): Promise<(number | undefined)[]> {
-    const placed = this.#placed;
+    const sizes = sent.map(({ start, proof }) => plainChunkBytes(start.length + proof.length));
+    const buffer = this.#deps.buffers.take(sizes.reduce((sum, size) => sum + size, 0));
+    let end = 0;
+    const chunks = sizes.map((size) => {
+      end += size;
+      return buffer.bytes.subarray(end - size, end);
+    });
+    this.page = { buffer, chunks };
     const task = {
-      buffer: present(this.buffer, "the page's buffer").bytes.buffer as SharedArrayBuffer,
-      starts: Buffer.concat(placed.map(({ start }) => start)),
-      startBytes: placed.map(({ start }) => start.length),
-      proofBytes: placed.map(({ proofBytes }) => proofBytes),
+      target: buffer.bytes.buffer as SharedArrayBuffer,
+      starts: Buffer.concat(sent.map(({ start }) => start)),
+      startBytes: sent.map(({ start }) => start.length),
+      proofs: packValues(
+        memory,
+        sent.map(({ proof }) => proof),
+      ),
     };
     const crcs = await this.#deps.pool.run("frameBlocks", task, "background");
     const byIndex: (number | undefined)[] = [];
-    for (const [at, { index }] of placed.entries()) byIndex[index] = crcs[at];
+    for (const [at, { index }] of sent.entries()) byIndex[index] = crcs[at];
     return byIndex;
-  }
-
-  /** Checks what decoding each proof's row would. */
-  finish(): ChunkPage {
-    for (const { block, pieces, proofBytes } of this.#placed) {
-      const offset = Buffer.concat(pieces, Math.min(proofBytes, EMPTY_PROOF.length));
-      if (!offset.equals(EMPTY_PROOF)) throw malformedProof(block);
-    }
-    return { buffer: present(this.buffer, "the page's buffer"), chunks: this.#chunks };
   }
 }
 
 /** The response chunk of each block that has a proof. */
 export async function readChunks(
-  deps: ChunkDeps,
+  deps: SharedReadDeps,
   commit: CommitSnapshot,
   wanted: readonly BlockRef[],
-  allowEmptyProof: boolean,
+  { allowEmptyProof, bypassesCache }: ChunkOptions,
 ): Promise<ChunkPage> {
   const { reader, status, history } = commit;
   // An anchor that was given as a state alone has no block to send.
   const withBodies = wanted.filter(({ slot }) => history.hasBody(slot));
   const blocks = await readBlockRows(reader, withBodies);
-  const page = new PageBuilder(deps, blocks, (block) => {
+  const allowsEmptyProof = (block: BlockRef): boolean => {
     if (history.hasProof(block.slot)) throw missingRow(tables.proofs, block);
     return allowEmptyProof && (block.slot === 0 || block.root === status.anchor.root);
-  });
+  };
+  const builder = new PageBuilder(deps, blocks, allowsEmptyProof, bypassesCache);
   try {
-    await reader.scatter(tables.proofs, blocks, page);
-    return page.finish();
+    await reader.getShared(tables.proofs, blocks, builder);
+    return present(builder.page, "the page");
   } catch (error) {
-    page.buffer?.release();
+    builder.page?.buffer.release();
     throw error;
+  } finally {
+    builder.proofMemory?.release();
   }
 }

@@ -4,6 +4,7 @@ import {
   type Root,
   readRoot,
   rootsOf,
+  sameRoot,
 } from "../../../../shared/bytes.js";
 import { present } from "../../../../shared/errors.js";
 import { merkle } from "../../../../shared/merkle/batch-hasher.js";
@@ -26,12 +27,12 @@ export function checkHeaders(roots: readonly Root[], headers: readonly Buffer[])
   });
 }
 
-export function checkBodies(blocks: readonly BlockRows[]): void {
+export function checkBodies(blocks: readonly Omit<BlockRows, "slot">[]): void {
   const computed = merkle.roots((batch) =>
     blocks.map(({ body }) => bodyNode(batch, readAttestations(body))),
   );
   blocks.forEach(({ root, header }, at) => {
-    if (readRoot(computed, at * ROOT_BYTES) === readRoot(header, HEADER.bodyRoot)) return;
+    if (sameRoot(computed, at * ROOT_BYTES, header, HEADER.bodyRoot)) return;
     throw corruption(tables.bodies, root, "the body does not hash to its header's body root");
   });
 }

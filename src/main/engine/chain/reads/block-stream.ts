@@ -2,12 +2,15 @@ import { abortError, ignore } from "../../../../shared/async/promises.js";
 import { type BlockRef, copyOf } from "../../../../shared/bytes.js";
 import { pagesOf } from "../../../../shared/lists.js";
 import type { ChunkPage } from "./block-chunks.js";
+import { BULK_PAGE_BLOCKS, BULK_PAGES_AHEAD } from "./shared-proofs.js";
 
 export interface StreamOptions {
   /** Ends the stream, and releases at once the blocks that were read and not yet yielded. */
   readonly signal?: AbortSignal;
   /** Yields shared pages, each valid until the next is asked for, and not copies of chunks. */
   readonly isShared?: boolean;
+  /** Reads larger pages, and further ahead, for a reader that is as fast as the disk. */
+  readonly isBulk?: boolean;
 }
 
 /** However slow its reader, a stream holds one page more than it reads ahead: 9 MB of real blocks. */
@@ -18,14 +21,15 @@ const PAGES_AHEAD = 2;
 export async function* streamBlocks(
   readPage: (blocks: readonly BlockRef[]) => Promise<ChunkPage>,
   blocks: readonly BlockRef[],
-  { signal, isShared = false }: StreamOptions = {},
+  { signal, isShared = false, isBulk = false }: StreamOptions = {},
 ): AsyncGenerator<Uint8Array> {
-  const unread = [...pagesOf(blocks, BLOCKS_PER_PAGE)];
+  const unread = [...pagesOf(blocks, isBulk ? BULK_PAGE_BLOCKS : BLOCKS_PER_PAGE)];
+  const pagesAhead = isBulk ? BULK_PAGES_AHEAD : PAGES_AHEAD;
   const ahead: Promise<ChunkPage>[] = [];
   let current: ChunkPage | undefined;
   let dropping: Promise<unknown> | undefined;
   const readAhead = (): void => {
-    for (const page of unread.splice(0, PAGES_AHEAD - ahead.length)) {
+    for (const page of unread.splice(0, pagesAhead - ahead.length)) {
       const reading = readPage(page);
       reading.catch(ignore);
       ahead.push(reading);

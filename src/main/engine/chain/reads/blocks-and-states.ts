@@ -87,7 +87,7 @@ export async function readStoredBlock(
     return { ...stored, body, proof: undefined, ssz: undefined };
   }
   const header = Buffer.from(stored.headerSsz);
-  checkBodies([{ slot, root, header, body }]);
+  checkBodies([{ root, header, body }]);
   return {
     ...stored,
     body: BlockBody.deserialize(body),

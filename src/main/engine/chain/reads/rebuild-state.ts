@@ -1,17 +1,19 @@
-import { readRoot } from "../../../../shared/bytes.js";
+import { copyInto, type Root, readRoot } from "../../../../shared/bytes.js";
 import { hasCode, messageOf } from "../../../../shared/errors.js";
 import { HEADER } from "../../../../shared/ssz/block-bytes.js";
 import { splitDiff } from "../../../../shared/ssz/state-bytes.js";
 import type {
   HashStateTask,
-  RebuiltState,
   SinceSnapshot,
+  TaskResult,
 } from "../../../../shared/tasks/messages.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
+import type { Priority } from "../../pool/priority-semaphore.js";
 import { tables } from "../../store/schema.js";
 import { corruption, type TableReader } from "../../store/tables.js";
 import { nearestSnapshot } from "../state-snapshots.js";
 import { readHeaderRow } from "./block-rows.js";
+import type { SharedReadDeps } from "./shared-proofs.js";
 
 function sinceSnapshot(
   base: BlockNode,
@@ -31,18 +33,18 @@ function sinceSnapshot(
 }
 
 /** Fetches the rows of a stored state, and checks the root of what `hash` makes of them. */
-export async function rebuildState(
+export async function rebuildState<Result extends { readonly root: Root }>(
   reader: TableReader,
   node: BlockNode,
-  hash: (task: HashStateTask) => RebuiltState | Promise<RebuiltState>,
-): Promise<RebuiltState> {
+  hash: (task: HashStateTask) => Result | Promise<Result>,
+): Promise<Result> {
   const [header, { base, snapshot }, diff] = await Promise.all([
     readHeaderRow(reader, node.root),
     nearestSnapshot(reader, node),
     node.parent && reader.require(tables.diffs, node.root),
   ]);
   const since = diff && base !== node ? sinceSnapshot(base, node, header, diff) : undefined;
-  let state: RebuiltState;
+  let state: Result;
   try {
     state = await hash({ snapshot, since });
   } catch (error) {
@@ -59,4 +61,17 @@ export async function rebuildState(
     node.root,
     `on top of ${tables.snapshots.name}[${base.root}], ${problem}`,
   );
+}
+
+/** Runs a task of `rebuildState` in a worker. Its snapshot crosses in shared memory that is used again. */
+export function hashInWorker<Kind extends "hashState" | "rootOfState">(
+  { pool, buffers }: SharedReadDeps,
+  kind: Kind,
+  task: HashStateTask,
+  priority: Priority,
+): Promise<TaskResult<Kind>> {
+  const buffer = buffers.take(task.snapshot.length);
+  const snapshot = buffer.bytes.subarray(0, task.snapshot.length);
+  copyInto(snapshot, 0, task.snapshot);
+  return pool.run<Kind>(kind, { ...task, snapshot }, priority).finally(() => buffer.release());
 }

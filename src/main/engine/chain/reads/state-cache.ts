@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
 import { InFlight } from "../../../../shared/async/in-flight.js";
-import { copyInto, type Root } from "../../../../shared/bytes.js";
+import type { Root } from "../../../../shared/bytes.js";
 import { splitState } from "../../../../shared/ssz/state-bytes.js";
-import type { HashStateTask, RebuiltState } from "../../../../shared/tasks/messages.js";
+import type { RebuiltState } from "../../../../shared/tasks/messages.js";
 import { type PostState, readPostState } from "../../../../shared/transition/post-state.js";
 import type { Backend } from "../../backend/backend.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
@@ -11,7 +11,8 @@ import type { BufferPool } from "../../pool/buffer-pool.js";
 import type { Priority } from "../../pool/priority-semaphore.js";
 import type { WorkerPool } from "../../pool/worker-pool.js";
 import { TableReader } from "../../store/tables.js";
-import { rebuildState } from "./rebuild-state.js";
+import { hashInWorker, rebuildState } from "./rebuild-state.js";
+import type { SharedReadDeps } from "./shared-proofs.js";
 
 const MAX_WAITING_REBUILDS = 256;
 /** Enough recent post-states that an ordinary fork finds its parent's without a rebuild. */
@@ -28,8 +29,7 @@ function weigh({ history, justifiedSlots, tallies, validatorCount }: PostState):
 
 /** States by block root: as SSZ for readers, and in the transition's form for the next block. */
 export class StateCache {
-  readonly #pool: WorkerPool;
-  readonly #buffers: BufferPool;
+  readonly #workers: SharedReadDeps;
   readonly #rebuilt: LRUCache<Root, RebuiltState>;
   readonly #parents: LRUCache<Root, PostState>;
   /** The newest state is kept even if the cache is too small for it, or every block would need a rebuild. */
@@ -41,8 +41,7 @@ export class StateCache {
 
   constructor(pool: WorkerPool, buffers: BufferPool, maxBytes: number) {
     const maxSize = Math.ceil(maxBytes / 2);
-    this.#pool = pool;
-    this.#buffers = buffers;
+    this.#workers = { pool, buffers };
     this.#rebuilt = new LRUCache({
       maxSize,
       sizeCalculation: ({ bytes, frontier }) => bytes.length + frontier.length,
@@ -87,18 +86,11 @@ export class StateCache {
   async #rebuild(reader: TableReader, node: BlockNode, priority: Priority): Promise<RebuiltState> {
     const state =
       this.#rebuilt.get(node.root) ??
-      (await rebuildState(reader, node, (task) => this.#inWorker(task, priority)));
+      (await rebuildState(reader, node, (task) =>
+        hashInWorker(this.#workers, "hashState", task, priority),
+      ));
     this.#rebuilt.set(node.root, state);
     return state;
-  }
-
-  #inWorker(task: HashStateTask, priority: Priority): Promise<RebuiltState> {
-    const buffer = this.#buffers.take(task.snapshot.length);
-    const snapshot = buffer.bytes.subarray(0, task.snapshot.length);
-    copyInto(snapshot, 0, task.snapshot);
-    return this.#pool
-      .run("hashState", { ...task, snapshot }, priority)
-      .finally(() => buffer.release());
   }
 }
 
