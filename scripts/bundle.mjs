@@ -45,7 +45,10 @@ const bundles = {
     external: externalUnlessInlined,
   },
   "main/cli": {
-    input: { "main/cli/main": "./src/main/cli/main.ts" },
+    input: {
+      "main/cli/main": "./src/main/cli/main.ts",
+      "main/cli/bench-import": "./src/main/testing/bench/import-child.ts",
+    },
     external: externalUnlessInlined,
   },
 };

@@ -2,9 +2,10 @@ import { existsSync } from "node:fs";
 import { mkdir, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { formatGenesis } from "../../src/main/engine/genesis/genesis-file.js";
+import { generateChain } from "../../src/main/testing/generate/generate-chain.js";
 import { syncFile } from "../../src/shared/files/durable-writes.js";
 import type { Context } from "./measure.js";
-import { fullSizeChain, piecesOf, take } from "./workload.js";
+import { piecesOf, take } from "./workload.js";
 
 export interface ChainFiles {
   readonly genesis: string;
@@ -21,7 +22,7 @@ export async function chainFiles(context: Context, blocks: number): Promise<Chai
   );
   if (files.every(existsSync)) return { genesis, files };
 
-  const chain = fullSizeChain(context, blocks);
+  const chain = generateChain({ slots: blocks });
   const rest = chain.blocks()[Symbol.iterator]();
   await mkdir(folder, { recursive: true });
   await writeFile(genesis, formatGenesis(chain.genesis));

@@ -36,9 +36,6 @@ export function cpuSince(before: CpuByThread, now: CpuByThread): CpuByThread {
   return since;
 }
 
-/** By all threads, whether through the page cache or past it. */
-export const bytesWritten = (): number => readCounter("/proc/self/io", /^write_bytes: (\d+)/m);
-
 export function processCpuMs(): number {
   const { user, system } = process.cpuUsage();
   return (user + system) / 1000;

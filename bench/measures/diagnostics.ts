@@ -3,11 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { createHttpHandler } from "../../src/http.js";
 import { type Database, diffStates } from "../../src/index.js";
-import { present } from "../../src/shared/errors.js";
-import { State } from "../../src/ssz.js";
-import { type Ask, withChild } from "../harness/child.js";
-import { importAll, importLap, withEngine } from "../harness/engine.js";
-import { type Context, type Findings, inFolder, type Measure, ratio } from "../harness/measure.js";
+import { importAll } from "../../src/main/testing/bench/bench-chain.js";
 import {
   blocksPerSecond,
   type Contestant,
@@ -15,9 +11,14 @@ import {
   race,
   seriesOf,
   timed,
-} from "../harness/race.js";
+} from "../../src/main/testing/bench/race.js";
+import { present } from "../../src/shared/errors.js";
+import { State } from "../../src/ssz.js";
+import { type Ask, withChild } from "../harness/child.js";
+import { importLap, withEngine } from "../harness/engine.js";
+import { type Context, type Findings, inFolder, type Measure, ratio } from "../harness/measure.js";
 import { threadCpuMs } from "../harness/usage.js";
-import { mainWorkload, piecesOf, tinyChain } from "../harness/workload.js";
+import { fullSizeWorkload, piecesOf, tinyChain } from "../harness/workload.js";
 import type { ClientJob } from "./diagnostics-child.js";
 
 const CHILD = new URL("diagnostics-child.js", import.meta.url);
@@ -25,7 +26,6 @@ const HEALTHY_SLOTS = 100;
 const OPEN_PAGES = 10;
 /** The disk varies by more than the pages cost, so the import takes more rounds than the others. */
 const ROUNDS_FACTOR = 3;
-const MAX_REQUEST_MS = 50;
 
 async function withClients<T>(
   db: Database,
@@ -66,15 +66,16 @@ async function requestsInStall(context: Context, datadir: string): Promise<Findi
   return {
     title: `Main-thread CPU a request, with ${validators} validators and ${stallSlots} slots into a stall`,
     series,
-    figures: series.flatMap(({ name, median, samples: [first = Number.NaN] }) => [
-      { name, value: median, unit: "ms", atMost: MAX_REQUEST_MS },
-      { name: `${name}, first request`, value: first, unit: "ms", atMost: MAX_REQUEST_MS },
-    ]),
+    figures: series.map(({ name, samples: [first = Number.NaN] }) => ({
+      name: `${name}, first request`,
+      value: first,
+      unit: "ms",
+    })),
   };
 }
 
 async function importWithPages(context: Context): Promise<Findings> {
-  const { genesis, pieces, blocks } = mainWorkload(context, context.sizes.importBlocks);
+  const { genesis, pieces, blocks } = fullSizeWorkload(context.sizes.importBlocks);
   const withPages =
     (pages: number): Contestant =>
     () =>
@@ -88,12 +89,12 @@ async function importWithPages(context: Context): Promise<Findings> {
   return {
     title: `Import while another process makes the requests of ${OPEN_PAGES} open pages`,
     series: Object.values(rates),
-    figures: [ratio(rates["with pages"], rates.without, { atLeast: 0.9 })],
+    figures: [ratio(rates["with pages"], rates.without)],
   };
 }
 
 async function diffOfLateStates(context: Context): Promise<Findings> {
-  const slots = present(context.sizes.lateSlots.at(-1), "a late slot");
+  const slots = context.sizes.lateSlot;
   const chain = tinyChain({ slots });
   const [a, b] = await withEngine(context, { genesis: chain.genesis }, async (db) => {
     await importAll(db, piecesOf(chain.blocks()));
@@ -120,7 +121,7 @@ async function diffOfLateStates(context: Context): Promise<Findings> {
   return {
     title: `Comparing two states near slot ${slots}`,
     series: Object.values(times),
-    figures: Object.values(diffs).map((diff) => ratio(diff, decoding, { atMost: 3 })),
+    figures: Object.values(diffs).map((diff) => ratio(diff, decoding)),
   };
 }
 

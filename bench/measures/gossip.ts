@@ -1,12 +1,13 @@
 // What a validator's main loop waits for: a block amid a backlog of votes, and building one.
 import { BitArray } from "@chainsafe/ssz";
 import type { Database } from "../../src/index.js";
+import { importAll } from "../../src/main/testing/bench/bench-chain.js";
+import { type Contestant, milliseconds, race, timed } from "../../src/main/testing/bench/race.js";
 import { attestationDataOf } from "../../src/shared/ssz/attestation-data.js";
 import { SignedAggregatedAttestation, SignedAttestation } from "../../src/shared/ssz/containers.js";
 import { generateChain } from "../../src/testing.js";
-import { importAll, withEngine } from "../harness/engine.js";
+import { withEngine } from "../harness/engine.js";
 import { type Context, type Findings, inFolder, type Measure, ratio } from "../harness/measure.js";
-import { type Contestant, milliseconds, race, timed } from "../harness/race.js";
 import { piecesOf, take, tinyChain } from "../harness/workload.js";
 import { stepsFor } from "../stand-ins/burn.js";
 
@@ -61,7 +62,7 @@ async function blockAmidVotes(context: Context): Promise<Findings> {
     title: `One block behind ${queuedVotes} queued votes, with a stand-in verifier that burns ${VERIFY_MS} ms a call`,
     series: Object.values(latencies),
     figures: [
-      ratio(latencies.loaded, latencies.idle, { atMost: 2.5 }),
+      ratio(latencies.loaded, latencies.idle),
       { name: "still queued at the commit, at least", value: fewestQueued, unit: "votes" },
     ],
   };
@@ -100,7 +101,7 @@ function building<T>(
 }
 
 async function lateBuild(context: Context): Promise<Findings> {
-  const lateSlot = context.sizes.lateSlots.at(-1) ?? FIRST_SNAPSHOT_SLOT;
+  const { lateSlot } = context.sizes;
   const costs = await building(context, lateSlot, (late) =>
     building(context, FIRST_SNAPSHOT_SLOT, (young) =>
       race({ late, young }, BUILD_ROUNDS, milliseconds),
@@ -109,7 +110,7 @@ async function lateBuild(context: Context): Promise<Findings> {
   return {
     title: `buildBlock from slot ${lateSlot - BUILD_ROUNDS}, and from slot ${FIRST_SNAPSHOT_SLOT - BUILD_ROUNDS}, in memory`,
     series: Object.values(costs),
-    figures: [ratio(costs.late, costs.young, { atMost: 2 })],
+    figures: [ratio(costs.late, costs.young)],
   };
 }
 

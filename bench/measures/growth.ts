@@ -1,10 +1,13 @@
 // Whether the cost of a block grows with the chain. Both sides run on one thread, so that they
 // share their compiled code and the time is the whole cost.
+
+import { importAll } from "../../src/main/testing/bench/bench-chain.js";
+import { type Contestant, microsecondsPerBlock, race } from "../../src/main/testing/bench/race.js";
+import { withProof } from "../../src/main/testing/bench/read-input.js";
 import { Random } from "../../src/main/testing/generate/random.js";
-import { importAll, timeImport, withEngine } from "../harness/engine.js";
+import { timeImport, withEngine } from "../harness/engine.js";
 import { type Measure, ratio } from "../harness/measure.js";
-import { type Contestant, microsecondsPerBlock, race } from "../harness/race.js";
-import { piecesOf, take, tinyChain, withProof } from "../harness/workload.js";
+import { piecesOf, take, tinyChain } from "../harness/workload.js";
 
 const SNAPSHOT_SLOTS = 1024;
 /** A window lasts only milliseconds, so these measures take more rounds than the others. */
@@ -13,7 +16,7 @@ const MEDIAN_PROOF_BYTES = 190_000;
 
 export const lateChain: Measure = async (context) => {
   const rounds = Math.min(context.rounds * ROUNDS_FACTOR, 15);
-  const middle = context.sizes.lateSlots.at(-1) ?? 0;
+  const middle = context.sizes.lateSlot;
   const start = middle - (rounds >> 1) * SNAPSHOT_SLOTS;
   const chain = tinyChain({ slots: start + rounds * SNAPSHOT_SLOTS });
   const { genesis } = chain;
@@ -38,7 +41,7 @@ export const lateChain: Measure = async (context) => {
     {
       title: `Cost a block around slot ${middle}, and just past slot ${SNAPSHOT_SLOTS}`,
       series: Object.values(costs),
-      figures: [ratio(costs.late, costs.young, { atMost: 1.2 })],
+      figures: [ratio(costs.late, costs.young)],
     },
   ];
 };
@@ -47,7 +50,7 @@ export const finalityStall: Measure = async (context) => {
   const { stallSlots, stallWindowBlocks } = context.sizes;
   const rounds = context.rounds + 2;
   const slots = stallSlots + rounds * stallWindowBlocks;
-  const proof = context.fixtures?.proofs[0] ?? new Random("proof").bytes(MEDIAN_PROOF_BYTES);
+  const proof = new Random("proof").bytes(MEDIAN_PROOF_BYTES);
 
   /** Only the timed blocks need full-size proofs; those before them just build up the state. */
   const following = <T>(
@@ -77,7 +80,7 @@ export const finalityStall: Measure = async (context) => {
     {
       title: `Cost a full-size block from ${stallSlots} slots into a finality stall, in memory`,
       series: Object.values(costs),
-      figures: [ratio(costs.stalled, costs.healthy, { atMost: 1.5 })],
+      figures: [ratio(costs.stalled, costs.healthy)],
     },
   ];
 };

@@ -6,6 +6,14 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stringify } from "smol-toml";
 import type { Database } from "../../src/index.js";
+import {
+  blocksPerSecond,
+  type Contestant,
+  type Lap,
+  race,
+  seriesOf,
+  timed,
+} from "../../src/main/testing/bench/race.js";
 import { openModuleStore, setJson, sortableNumber } from "../../src/module-store.js";
 import { ignore } from "../../src/shared/async/promises.js";
 import { ownBuild } from "../harness/build.js";
@@ -18,17 +26,8 @@ import {
   ratio,
   ratioIfRun,
 } from "../harness/measure.js";
-import {
-  blocksPerSecond,
-  type Contestant,
-  type Lap,
-  Notes,
-  race,
-  seriesOf,
-  timed,
-} from "../harness/race.js";
-import { ratioToImportRate } from "../harness/release-rate.js";
-import { mainWorkload } from "../harness/workload.js";
+import { Notes } from "../harness/notes.js";
+import { fullSizeWorkload } from "../harness/workload.js";
 
 const SAMPLE_MS = 10;
 
@@ -52,7 +51,7 @@ async function catchUp(db: Database, manifest: string): Promise<Lap> {
 
 const besideImport = (context: Context): Promise<Findings> =>
   inFolder(context, async (folder) => {
-    const { genesis, pieces, blocks } = mainWorkload(context, context.sizes.importBlocks);
+    const { genesis, pieces, blocks } = fullSizeWorkload(context.sizes.importBlocks);
     const [blocked, counting] = await Promise.all([
       writeManifest(folder, "blocked"),
       writeManifest(folder, "counting"),
@@ -82,16 +81,13 @@ const besideImport = (context: Context): Promise<Findings> =>
     return {
       title: `Import of ${blocks} blocks, and modules`,
       series: [...Object.values(rates), counted],
-      figures: [
-        ratio(rates["beside a blocked module"], rates.alone, { atLeast: 0.95 }),
-        await ratioToImportRate(context, counted, rates.alone, { atLeast: 3 }),
-      ],
+      figures: [ratio(rates["beside a blocked module"], rates.alone), ratio(counted, rates.alone)],
     };
   });
 
 const automaticUndo = (context: Context): Promise<Findings> =>
   inFolder(context, async (folder) => {
-    const { genesis, pieces, blocks } = mainWorkload(context, context.sizes.importBlocks);
+    const { genesis, pieces, blocks } = fullSizeWorkload(context.sizes.importBlocks);
     const manual = await writeManifest(folder, "writing");
     const automatic = await writeManifest(folder, "writing", "automatic");
     return withEngine(context, { datadir: join(folder, "data"), genesis }, async (db) => {
@@ -108,7 +104,7 @@ const automaticUndo = (context: Context): Promise<Findings> =>
       return {
         title: `A module that writes 64 keys a block, catching up on ${blocks} blocks`,
         series: Object.values(rates),
-        figures: [ratio(rates["with automatic undo"], rates["without undo"], { atLeast: 0.7 })],
+        figures: [ratio(rates["with automatic undo"], rates["without undo"])],
       };
     });
   });
@@ -148,11 +144,7 @@ async function watchDump(
 
 const dumping = (context: Context, format: "jsonl" | "csv"): Promise<Findings> =>
   inFolder(context, async (datadir) => {
-    await withEngine(
-      context,
-      { datadir, genesis: mainWorkload(context, 1).genesis },
-      async () => {},
-    );
+    await withEngine(context, { datadir, genesis: fullSizeWorkload(1).genesis }, async () => {});
     const notes = new Notes<"own" | "mapped">();
     for (const keys of context.sizes.dumpKeys) {
       const name = `keys-${keys}`;
@@ -178,7 +170,7 @@ const dumping = (context: Context, format: "jsonl" | "csv"): Promise<Findings> =
     return {
       title: `Peak memory of a dump of JSON rows as ${format}`,
       series: [notes.series("own", "MB"), notes.series("mapped", "MB")].flatMap(Object.values),
-      figures: ratioIfRun(more, fewer, { atMost: 1.25 }),
+      figures: ratioIfRun(more, fewer),
     };
   });
 

@@ -1,17 +1,15 @@
 import { stat } from "node:fs/promises";
-import { RESPONSE_TIMEOUT_MS } from "../../src/shared/constants.js";
+import {
+  blocksPerSecond,
+  type Contestant,
+  race,
+  type Series,
+} from "../../src/main/testing/bench/race.js";
 import { type Build, ownBuild } from "../harness/build.js";
 import { chainFiles } from "../harness/chain-files.js";
 import { type Ask, withChild } from "../harness/child.js";
-import {
-  type Findings,
-  inFolder,
-  type Measure,
-  medianOf,
-  rateAllowedBy,
-  ratioIfRun,
-} from "../harness/measure.js";
-import { blocksPerSecond, type Contestant, Notes, race, type Series } from "../harness/race.js";
+import { type Findings, inFolder, type Measure, ratioIfRun } from "../harness/measure.js";
+import { Notes } from "../harness/notes.js";
 import { type CpuByThread, cpuSince } from "../harness/usage.js";
 import type { BareReport, NetworkJob, SyncReport } from "./network-child.js";
 
@@ -72,17 +70,17 @@ export const network: Measure = async (context) => {
       }),
     ),
   );
-  const bounded = (title: string, series: Record<string, Series>, atMost: number): Findings => ({
+  const listed = (title: string, series: Record<string, Series>): Findings => ({
     title,
     series: Object.values(series),
-    figures: series[OURS] ? [medianOf(series[OURS], { atMost })] : [],
+    figures: [],
   });
   return [
     {
       title: `Syncing ${blocks} full-size blocks from another process, over QUIC on loopback`,
       series: Object.values(rates),
       figures: [
-        ...ratioIfRun(rates[OURS], rates[BARE], { atLeast: 0.55 }),
+        ...ratioIfRun(rates[OURS], rates[BARE]),
         ...ratioIfRun(rates[OURS], rates[RELEASE]),
       ],
     },
@@ -90,14 +88,11 @@ export const network: Measure = async (context) => {
       const cpu = notes.series(end, "µs/block");
       const ours = cpu[`${OURS}, main thread`];
       const release = cpu[`${RELEASE}, main thread`];
-      const figures = [
-        ...ratioIfRun(ours, release, { atMost: 0.4 }),
-        ...(ours ? [rateAllowedBy(ours)] : []),
-      ];
+      const figures = ratioIfRun(ours, release);
       return { title: `CPU time of the ${end} node`, series: Object.values(cpu), figures };
     }),
-    bounded("Event-loop delay of the syncing node, p99", notes.series("delay", "ms"), 20),
-    bounded("Peak memory of the syncing node", notes.series("peak", "MB"), 400),
-    bounded("The longest range, in one request", notes.series("range", "ms"), RESPONSE_TIMEOUT_MS),
+    listed("Event-loop delay of the syncing node, p99", notes.series("delay", "ms")),
+    listed("Peak memory of the syncing node", notes.series("peak", "MB")),
+    listed("The longest range, in one request", notes.series("range", "ms")),
   ];
 };

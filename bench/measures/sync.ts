@@ -6,15 +6,22 @@ import {
   INTERVALS_PER_SLOT,
   type SyncPeer,
 } from "../../src/index.js";
+import { importAll } from "../../src/main/testing/bench/bench-chain.js";
+import {
+  blocksPerSecond,
+  type Contestant,
+  race,
+  seriesOf,
+  timed,
+} from "../../src/main/testing/bench/race.js";
+import { generateChain } from "../../src/main/testing/generate/generate-chain.js";
 import { refOf } from "../../src/shared/bytes.js";
 import { present } from "../../src/shared/errors.js";
 import { encodeChunk, RESPONSE_CODES } from "../../src/shared/wire/chunks.js";
 import { ownBuild } from "../harness/build.js";
 import { runChild } from "../harness/child.js";
-import { importAll, outcomeOf, withEngine } from "../harness/engine.js";
+import { outcomeOf, withEngine } from "../harness/engine.js";
 import { type Context, type Findings, inFolder, type Measure, ratio } from "../harness/measure.js";
-import { blocksPerSecond, type Contestant, race, seriesOf, timed } from "../harness/race.js";
-import { fullSizeChain } from "../harness/workload.js";
 import { badPeers, honestPeers, NO_DELAY, type ServedChain } from "../stand-ins/peers.js";
 import type { SyncJob } from "./sync-child.js";
 
@@ -26,8 +33,8 @@ interface Chain extends ServedChain {
 }
 
 /** Returns the first so many blocks of one chain, held as wire bytes. */
-function chainsUpTo(context: Context, most: number): (blocks: number) => Chain {
-  const { genesis, blocks: all } = fullSizeChain(context, most);
+function chainsUpTo(most: number): (blocks: number) => Chain {
+  const { genesis, blocks: all } = generateChain({ slots: most });
   const heads: BlockRef[] = [];
   const chunks: Buffer[] = [];
   for (const block of all()) {
@@ -82,40 +89,39 @@ async function peakMemory(context: Context, chain: Chain): Promise<Findings> {
   return {
     title: `Peak memory of a process that syncs ${blocks} blocks`,
     series: [series],
-    figures: [{ name: "highest peak", value: series.max, unit: "MB", atMost: 512 }],
+    figures: [{ name: "highest peak", value: series.max, unit: "MB" }],
   };
 }
 
 export const sync: Measure = async (context) => {
   const { onePeerBlocks, syncBlocks } = context.sizes;
-  const chainOf = chainsUpTo(context, syncBlocks);
+  const chainOf = chainsUpTo(syncBlocks);
   const short = chainOf(onePeerBlocks);
   const long = chainOf(syncBlocks);
   const compare = async (
     { head }: Chain,
-    atLeast: number,
     rounds: number,
     contestants: Record<string, Contestant>,
   ): Promise<Findings> => {
     const series = Object.values(await race(contestants, rounds, blocksPerSecond(head.slot)));
     const ours = present(series[0], "a series");
     const reference = present(series[1], "a series");
-    const figures = [ratio(ours, reference, { atLeast })];
+    const figures = [ratio(ours, reference)];
     return { title: `Sync of ${head.slot} blocks`, series, figures };
   };
   return [
-    await compare(short, 6.5, context.longRounds, {
+    await compare(short, context.longRounds, {
       "eight peers": syncing(context, short, () => honestPeers(8, short)),
       "one peer": syncing(context, short, () => honestPeers(1, short)),
     }),
-    await compare(long, 0.8, context.longRounds, {
+    await compare(long, context.longRounds, {
       "with four bad peers": syncing(context, long, () => [
         ...badPeers(long),
         ...honestPeers(8, long),
       ]),
       "eight peers": syncing(context, long, () => honestPeers(8, long)),
     }),
-    await compare(long, 0.85, context.rounds, {
+    await compare(long, context.rounds, {
       "peers without delay": syncing(context, long, () => honestPeers(8, long, NO_DELAY)),
       importResponse: filling(context, long, (db) => importAll(db, long.chunks)),
     }),

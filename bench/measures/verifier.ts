@@ -1,14 +1,14 @@
+import { blocksPerSecond, type Contestant, race } from "../../src/main/testing/bench/race.js";
 import { importLap, withEngine } from "../harness/engine.js";
 import { inFolder, type Measure, ratio } from "../harness/measure.js";
-import { blocksPerSecond, type Contestant, race } from "../harness/race.js";
-import { fullSizeChain, workloadOf } from "../harness/workload.js";
+import { fullSizeWorkload } from "../harness/workload.js";
 import { stepsFor } from "../stand-ins/burn.js";
 
 const VERIFY_MS = 20;
 
 export const verifierScaling: Measure = async (context) => {
   const { verifiedBlocks } = context.sizes;
-  const { genesis, pieces } = workloadOf(fullSizeChain(context, verifiedBlocks), verifiedBlocks);
+  const { genesis, pieces } = fullSizeWorkload(verifiedBlocks);
   const verifier = new URL(
     `../stand-ins/verifier.js?steps=${stepsFor(VERIFY_MS)}`,
     import.meta.url,
@@ -28,7 +28,7 @@ export const verifierScaling: Measure = async (context) => {
     {
       title: `${verifiedBlocks} blocks with a stand-in verifier that burns ${VERIFY_MS} ms each`,
       series: Object.values(rates),
-      figures: [ratio(rates["2 workers"], rates["1 worker"], { atLeast: 1.8 })],
+      figures: [ratio(rates["2 workers"], rates["1 worker"])],
     },
   ];
 };

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { listResponses } from "../../src/main/cli/list-import-files.js";
+import { listResponses } from "../../src/shared/files/list-responses.js";
 import { cli, cliJson } from "../support/cli.js";
 import { responseOf } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";

@@ -1,5 +1,4 @@
 import { expect } from "vitest";
-import type { ReferenceBlock, Votes } from "../../bench/reference/chain.js";
 import { MemoryBackend } from "../../src/main/engine/backend/memory-backend.js";
 import { FAMILIES, tables } from "../../src/main/engine/store/schema.js";
 import { TableReader } from "../../src/main/engine/store/tables.js";
@@ -8,6 +7,7 @@ import { sha256 } from "../support/files.js";
 import { check } from "./support/cases.js";
 import { withDatabase } from "./support/database.js";
 import { Player } from "./support/player.js";
+import type { ReferenceBlock, Votes } from "./support/reference/chain.js";
 import { Scenario } from "./support/scenario.js";
 
 const voteRows = (votes: Votes) =>

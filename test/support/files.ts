@@ -3,6 +3,7 @@ import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { create } from "tar";
 import { onTestFinished } from "vitest";
 
 export const projectRoot = fileURLToPath(new URL("../..", import.meta.url));
@@ -49,3 +50,9 @@ export const fileDigests = (folder: string) =>
     .filter((name) => statSync(join(folder, name)).isFile())
     .sort()
     .map((name) => [name, sha256(readFileSync(join(folder, name)))]);
+
+export async function packFolder(folder: string): Promise<string> {
+  const file = join(scratchFolder(), "fixtures.tar.gz");
+  await create({ file, gzip: true, cwd: folder }, ["."]);
+  return file;
+}

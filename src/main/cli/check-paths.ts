@@ -86,6 +86,7 @@ const KINDS: Readonly<Record<string, readonly [Check, ErrorCode, string] | undef
   TARBALL: [checkInput, "SOURCE_FAILED", "cannot read"],
   OUTPUT: [checkOutput, "OUTPUT_FAILED", "cannot write"],
   FILE: undefined,
+  FIXTURES: undefined,
   PATH: undefined,
   A: undefined,
   B: undefined,

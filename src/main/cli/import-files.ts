@@ -13,11 +13,11 @@ import { copyOf } from "../../shared/bytes.js";
 import { MIB } from "../../shared/constants.js";
 import { present } from "../../shared/errors.js";
 import { describeFormat } from "../../shared/files/decode-any.js";
+import { type ResponseInput, STANDARD_INPUT } from "../../shared/files/list-responses.js";
 import { firstValueIn } from "../../shared/files/read-ssz.js";
 import { SignedBlock } from "../../shared/ssz/containers.js";
 import { asDirectSource } from "../../shared/wire/byte-source.js";
 import { encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
-import { type ResponseInput, STANDARD_INPUT } from "./list-import-files.js";
 
 /** Its `byteOffset` counts from the start of `file`. */
 export type FileFailure = ImportFailure & { readonly file: string };

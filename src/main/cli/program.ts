@@ -35,6 +35,7 @@ const COMMANDS: readonly [string[], () => Promise<(program: Command) => void>][]
   [["watermarks"], async () => (await import("./commands/watermarks.js")).addWatermarks],
   [["module"], async () => (await import("./commands/module.js")).addModule],
   [["generate"], async () => (await import("./commands/generate.js")).addGenerate],
+  [["bench"], async () => (await import("./commands/bench.js")).addBench],
   [["conformance"], async () => (await import("./commands/conformance.js")).addConformance],
 ];
 

@@ -2,12 +2,12 @@ import { existsSync } from "node:fs";
 import { type Database, fetchState } from "../../index.js";
 import { MIB } from "../../shared/constants.js";
 import { VerityError } from "../../shared/errors.js";
+import { STANDARD_INPUT } from "../../shared/files/list-responses.js";
 import { readFileLimited, readLimited } from "../../shared/files/read-file.js";
 import { type NamedBytes, signedBlockIn, stateIn } from "../../shared/files/read-ssz.js";
 import { BlockHeader } from "../../shared/ssz/containers.js";
 import { signedBlockOf } from "../../shared/ssz/values.js";
 import { isBlockIdText, requireBlock, requireState } from "./block-ids.js";
-import { STANDARD_INPUT } from "./list-import-files.js";
 import { type DatabaseFlags, withReader } from "./open-database.js";
 
 /** A response with 1,024 full-size blocks fits. */

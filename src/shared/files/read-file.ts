@@ -40,3 +40,21 @@ export function readFileLimited(
     throw new VerityError(unreadable, `cannot read ${path}: ${reasonOf(error)}`, { cause: error });
   });
 }
+
+export async function readJsonFile(
+  path: string,
+  limitBytes: number,
+  invalid: ErrorCode,
+): Promise<unknown> {
+  const bytes = await readFileLimited(path, limitBytes, invalid);
+  try {
+    return JSON.parse(new TextDecoder().decode(bytes));
+  } catch (error) {
+    // The rest of the parser's message quotes the file, which may be one of secret keys.
+    const where = / at position \d+/.exec(messageOf(error))?.[0] ?? "";
+    throw new VerityError(
+      invalid,
+      `${path} is not JSON in UTF-8: it is malformed or cut short${where}`,
+    );
+  }
+}

@@ -1,4 +1,3 @@
-import { type ReferenceBlock, ReferenceChain } from "../../../bench/reference/chain.js";
 import { genesisAnchor } from "../../../src/main/engine/genesis/anchor.js";
 import type { Genesis } from "../../../src/main/engine/genesis/genesis-file.js";
 import { PROOF_RETENTION_SLOTS } from "../../../src/main/engine/store/schema.js";
@@ -15,6 +14,7 @@ import { SignedAggregatedAttestation, SignedBlock } from "../../../src/shared/ss
 import { isJustifiable } from "../../../src/shared/transition/attestations.js";
 import type { PostState } from "../../../src/shared/transition/post-state.js";
 import { chance, pick, withFlip } from "./cases.js";
+import { type ReferenceBlock, ReferenceChain } from "./reference/chain.js";
 
 type Action =
   | { kind: "blocks"; blocks: Uint8Array[] }

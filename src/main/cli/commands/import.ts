@@ -1,6 +1,11 @@
 import type { Command } from "commander";
 import type { Database, ImportProgress } from "../../../index.js";
 import { asVerityError } from "../../../shared/errors.js";
+import {
+  listResponses,
+  type ResponseInput,
+  STANDARD_INPUT,
+} from "../../../shared/files/list-responses.js";
 import { asAction, defineCommand, wholeNumber } from "../define-command.js";
 import {
   CommandError,
@@ -12,7 +17,6 @@ import {
 } from "../format-report.js";
 import { type FileFailure, importFiles } from "../import-files.js";
 import { withInterrupt } from "../interrupt.js";
-import { listResponses, type ResponseInput, STANDARD_INPUT } from "../list-import-files.js";
 import { awaitModules, loadModules, type ModuleFlags, withModuleFlag } from "../load-modules.js";
 import {
   type DatabaseFlags,

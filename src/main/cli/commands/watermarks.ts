@@ -11,7 +11,7 @@ import {
 } from "../../../index.js";
 import { MIB } from "../../../shared/constants.js";
 import { hasCode, messageOf, VerityError } from "../../../shared/errors.js";
-import { readFileLimited } from "../../../shared/files/read-file.js";
+import { readJsonFile } from "../../../shared/files/read-file.js";
 import { isStreamPath } from "../../../shared/files/write-output-file.js";
 import { asAction, defineCommand } from "../define-command.js";
 import { type Report, stderrLogger } from "../format-report.js";
@@ -36,17 +36,8 @@ const entriesOf = ({ watermarks, otherKeys = [] }: WatermarkExport): Entry[] => 
 const placeOf = (entry: Entry): string =>
   "role" in entry ? `validator ${entry.validator} (${entry.role})` : `key ${entry.publicKey}`;
 
-async function readJson(file: string): Promise<unknown> {
-  const bytes = await readFileLimited(file, MAX_FILE_BYTES, "INVALID_WATERMARKS");
-  try {
-    return JSON.parse(new TextDecoder().decode(bytes));
-  } catch (error) {
-    // The rest of the parser's message quotes the file, which may be one of secret keys.
-    const where = / at position \d+/.exec(messageOf(error))?.[0] ?? "";
-    const message = `${file} is not JSON in UTF-8: it is malformed or cut short${where}`;
-    throw new VerityError("INVALID_WATERMARKS", message);
-  }
-}
+const readJson = (file: string): Promise<unknown> =>
+  readJsonFile(file, MAX_FILE_BYTES, "INVALID_WATERMARKS");
 
 /** The first entry of `earlier` that `later` does not cover, matched as an import would match it. */
 function findLost(earlier: WatermarkExport, later: WatermarkExport): Entry | undefined {

@@ -43,8 +43,6 @@ export interface RocksDbTuning {
 }
 
 export interface RocksDbSettings extends RocksDbTuning {
-  /** Larger ones help only a benchmark's baseline, which keeps its proofs inside RocksDB. */
-  readonly bulkMemtables?: { readonly bytes: number; readonly count: number };
   /** Told when a flush or a compaction fails. */
   readonly logger?: Logger;
 }
@@ -57,10 +55,9 @@ export const DEFAULT_ROCKSDB_TUNING: RocksDbTuning = {
 };
 
 function columnFamily({ name, workload }: FamilySpec, tuning: RocksDbSettings): object {
-  const { bytes, count } = tuning.bulkMemtables ?? { bytes: 32 * MIB, count: 2 };
   return new RocksDB.ColumnFamily(name, {
-    writeBufferSize: workload === "bulk" ? bytes : tuning.smallMemtableBytes,
-    maxWriteBufferNumber: workload === "bulk" ? count : 3,
+    writeBufferSize: workload === "bulk" ? 32 * MIB : tuning.smallMemtableBytes,
+    maxWriteBufferNumber: workload === "bulk" ? 2 : 3,
     enableBlobFiles: tuning.blobFiles && workload !== "small",
     minBlobSize: 4096,
     blobFileSize: 256 * MIB,

@@ -1,8 +1,8 @@
-import type { Operation } from "../../src/main/engine/backend/backend.js";
-import { isSnapshotDue } from "../../src/main/engine/chain/state-snapshots.js";
-import { tables } from "../../src/main/engine/store/schema.js";
-import { WriteBatch } from "../../src/main/engine/store/tables.js";
-import { asBuffer, toHex } from "../../src/shared/bytes.js";
+import type { Operation } from "../../../../src/main/engine/backend/backend.js";
+import { isSnapshotDue } from "../../../../src/main/engine/chain/state-snapshots.js";
+import { tables } from "../../../../src/main/engine/store/schema.js";
+import { WriteBatch } from "../../../../src/main/engine/store/tables.js";
+import { asBuffer, toHex } from "../../../../src/shared/bytes.js";
 import {
   Block,
   BlockBody,
@@ -10,8 +10,8 @@ import {
   MultiMessageAggregate,
   SignedBlock,
   StateDiff,
-} from "../../src/shared/ssz/containers.js";
-import { Layout } from "../../src/shared/ssz/layout.js";
+} from "../../../../src/shared/ssz/containers.js";
+import { Layout } from "../../../../src/shared/ssz/layout.js";
 import { type ReferenceBlock, ReferenceChain, type Votes } from "./chain.js";
 
 export interface RowGroup {

@@ -9,7 +9,6 @@ export interface ChildJob extends ChainFiles {
 }
 
 export interface ChildReport {
-  readonly peakBytes: number;
   readonly head: string;
 }
 
@@ -22,7 +21,6 @@ await withBuild(build, { datadir, genesis }, async (db) => {
     if (failure) throw new Error(`${file}: ${failure.message}`);
   }
   const report: ChildReport = {
-    peakBytes: process.resourceUsage().maxRSS * 1024,
     head: db.status().head.root,
   };
   writeSync(1, JSON.stringify(report));

@@ -1,16 +1,16 @@
 // The state transition as the protocol words it, on a tree-backed state. It shares only the SSZ
 // types with the engine, so it serves as the oracle in tests as well as the baseline.
 import { BitArray, type CompositeViewDU } from "@chainsafe/ssz";
-import { toHex, ZERO_ROOT } from "../../src/shared/bytes.js";
-import { HISTORICAL_ROOTS_LIMIT, MAX_ATTESTATIONS_DATA } from "../../src/shared/constants.js";
-import { type RejectionReason, VerityError } from "../../src/shared/errors.js";
+import { toHex, ZERO_ROOT } from "../../../../src/shared/bytes.js";
+import { HISTORICAL_ROOTS_LIMIT, MAX_ATTESTATIONS_DATA } from "../../../../src/shared/constants.js";
+import { type RejectionReason, VerityError } from "../../../../src/shared/errors.js";
 import {
   type AggregatedAttestation,
   type Block,
   BlockHeader,
   Checkpoint,
   State,
-} from "../../src/shared/ssz/containers.js";
+} from "../../../../src/shared/ssz/containers.js";
 
 export type StateView = CompositeViewDU<typeof State>;
 

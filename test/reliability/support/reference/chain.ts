@@ -1,7 +1,7 @@
 // Fork choice as the protocol words it: every head is found afresh, from all the votes.
-import { type BlockRef, type Root, toHex } from "../../src/shared/bytes.js";
-import { HISTORICAL_ROOTS_LIMIT, INTERVALS_PER_SLOT } from "../../src/shared/constants.js";
-import { present } from "../../src/shared/errors.js";
+import { type BlockRef, type Root, toHex } from "../../../../src/shared/bytes.js";
+import { HISTORICAL_ROOTS_LIMIT, INTERVALS_PER_SLOT } from "../../../../src/shared/constants.js";
+import { present } from "../../../../src/shared/errors.js";
 import {
   AttestationData,
   type Block,
@@ -9,7 +9,7 @@ import {
   BlockHeader,
   type SignedAggregatedAttestation,
   State,
-} from "../../src/shared/ssz/containers.js";
+} from "../../../../src/shared/ssz/containers.js";
 import { expect, type StateView, transition, votersOf } from "./transition.js";
 
 export interface ReferenceBlock extends BlockRef {

@@ -1,7 +1,7 @@
 import { accessSync, constants, readdirSync, type Stats, statSync } from "node:fs";
 import { join } from "node:path";
-import { hasCode, VerityError } from "../../shared/errors.js";
-import { reasonOf } from "../../shared/files/read-file.js";
+import { hasCode, VerityError } from "../errors.js";
+import { reasonOf } from "./read-file.js";
 
 export const STANDARD_INPUT = "-";
 

@@ -1,5 +1,5 @@
 import { Bench } from "tinybench";
-import { present } from "../../src/shared/errors.js";
+import { present } from "../../../shared/errors.js";
 
 /** One timed run. Setting up and tearing down are the contestant's own, and are not counted. */
 export interface Lap {
@@ -19,29 +19,21 @@ export interface Series {
   readonly samples: readonly number[];
 }
 
-/** What the contestants note beside their times, such as their CPU time. */
-export class Notes<Kind extends string> {
-  readonly #samples = new Map<Kind, Map<string, number[]>>();
-
-  /** NaN stands for what this system cannot measure. */
-  add(kind: Kind, name: string, value: number): void {
-    if (Number.isNaN(value)) return;
-    const byName = this.#samples.get(kind) ?? new Map<string, number[]>();
-    this.#samples.set(kind, byName.set(name, [...(byName.get(name) ?? []), value]));
-  }
-
-  series(kind: Kind, unit: string): Record<string, Series> {
-    return Object.fromEntries(
-      [...(this.#samples.get(kind) ?? [])].map(([name, all]) => [name, seriesOf(name, unit, all)]),
-    );
-  }
+export function medianOf(samples: readonly number[]): number {
+  const sorted = samples.toSorted((a, b) => a - b);
+  const at = (index: number): number => present(sorted[index], "a sample");
+  return (at((sorted.length - 1) >> 1) + at(sorted.length >> 1)) / 2;
 }
 
 export function seriesOf(name: string, unit: string, samples: readonly number[]): Series {
-  const sorted = samples.toSorted((a, b) => a - b);
-  const at = (index: number): number => present(sorted[index], "a sample");
-  const median = (at((sorted.length - 1) >> 1) + at(sorted.length >> 1)) / 2;
-  return { name, unit, median, min: at(0), max: at(sorted.length - 1), samples };
+  return {
+    name,
+    unit,
+    median: medianOf(samples),
+    min: Math.min(...samples),
+    max: Math.max(...samples),
+    samples,
+  };
 }
 
 export async function timed(work: () => Promise<unknown>): Promise<number> {
@@ -66,8 +58,8 @@ export const microsecondsPerBlock = (blocks: number): Scale => ({
 export const milliseconds: Scale = { unit: "ms", of: (ms) => ms };
 
 /**
- * Runs each contestant once a round, and starts each round with the next of them, so that the
- * machine's moods fall on all alike.
+ * Runs each contestant once a round, and starts each round with the next of them, so that a
+ * change in the machine's speed affects all alike.
  */
 export async function race<Name extends string>(
   contestants: Record<Name, Contestant>,
