@@ -1,5 +1,7 @@
+import { execFile } from "node:child_process";
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { importAll } from "../../src/main/testing/bench/bench-chain.js";
 import { timePlainFile } from "../../src/main/testing/bench/disk-limit.js";
 import { formatFigure } from "../../src/main/testing/bench/machine.js";
@@ -32,6 +34,7 @@ const OURS = "verity-db";
 const RELEASE = "release";
 const PIPED = "verity-db, from a pipe";
 const DISK = "plain file";
+const PIPE = "bare pipe";
 
 type Usage = "CPU time of all threads" | "CPU time of the main thread" | "Peak memory";
 
@@ -91,6 +94,11 @@ export const importDay: Measure = async (context) => {
     [OURS]: importing(OURS, ownBuild(engine)),
     ...(against && { [RELEASE]: importing(RELEASE, against) }),
     [PIPED]: importing(PIPED, ownBuild(engine)),
+    [PIPE]: async () => ({
+      elapsedMs: await timed(() =>
+        promisify(execFile)("sh", ["-c", 'cat "$@" | cat >/dev/null', "sh", ...input.files]),
+      ),
+    }),
     [DISK]: () =>
       inFolder(context, async (folder) => ({
         elapsedMs: await timePlainFile(join(folder, "blocks"), sizeBytes),
@@ -105,6 +113,7 @@ export const importDay: Measure = async (context) => {
         ...ratioIfRun(rates[OURS], rates[RELEASE]),
         ...ratioIfRun(rates[OURS], rates[DISK]),
         ...ratioIfRun(rates[PIPED], rates[OURS]),
+        ...ratioIfRun(rates[PIPED], rates[PIPE]),
       ],
     },
     ...usageFindings(notes, [

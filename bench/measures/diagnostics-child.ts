@@ -34,6 +34,7 @@ async function actAsPage(): Promise<never> {
 
 answerParent({
   validators: () => get("lean/v0/validators"),
+  fork_choice: () => get("lean/v0/fork_choice"),
   "the page's data": () => get("page/data"),
   async open() {
     await get("page/data");

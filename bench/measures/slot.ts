@@ -12,7 +12,7 @@ const SLOT_MS = INTERVALS_PER_SLOT * INTERVAL_MS;
 const SCRIPT = new URL("slot-child.js", import.meta.url);
 const OURS = "verity-db";
 const RELEASE = "release";
-const SLOTS = 3;
+const SLOTS = 4;
 
 type Kind = "cpu" | "threads" | "head" | "peak";
 

@@ -18,6 +18,7 @@ import { firstValueIn } from "../../shared/files/read-ssz.js";
 import { SignedBlock } from "../../shared/ssz/containers.js";
 import { asDirectSource } from "../../shared/wire/byte-source.js";
 import { encodeChunk, RESPONSE_CODES } from "../../shared/wire/chunks.js";
+import { readStandardInput } from "./standard-input.js";
 
 /** Its `byteOffset` counts from the start of `file`. */
 export type FileFailure = ImportFailure & { readonly file: string };
@@ -90,17 +91,13 @@ class JoinedInputs implements DirectSource {
       this.#current?.close();
       this.starts.push(this.#offset);
       const isPiped = next.path === STANDARD_INPUT;
-      this.#current = asResponse(
-        isPiped ? asDirectSource(process.stdin) : readResponseFile(next.path),
-      );
+      this.#current = asResponse(isPiped ? readStandardInput() : readResponseFile(next.path));
     }
   }
 
   close(): void {
     this.#isClosed = true;
     this.#current?.close();
-    // A pipe that is still open would keep the process alive.
-    if (this.#inputs[this.starts.length - 1]?.path === STANDARD_INPUT) process.stdin.destroy();
   }
 }
 

@@ -86,7 +86,7 @@ export function createEngine({ backend, loaded }: Storage, settings: Settings): 
     snapshotOfTree(forkChoice),
     chainInfo.anchorHistory,
   );
-  const committed = new CommittedChain(firstCommit, states);
+  const committed = new CommittedChain(firstCommit, states, chainInfo.validatorCount);
   const feed: DurableFeed = new DurableFeed(forkChoice, committed, () => writer.sync());
 
   // Writes.

@@ -4,8 +4,9 @@ import { abortable, ignore, untilAborted } from "../../shared/async/promises.js"
 import { supervise } from "../../shared/async/retry.js";
 import { RESPONSE_TIMEOUT_MS } from "../../shared/constants.js";
 import { asVerityError, messageOf, VerityError } from "../../shared/errors.js";
-import { RESTART } from "../../shared/net/limits.js";
+import { RESTART, VOTE_BATCH_MS } from "../../shared/net/limits.js";
 import type * as messages from "../../shared/net/messages.js";
+import { Batcher } from "../../shared/threads/batcher.js";
 import { transferCopy } from "../../shared/threads/rpc.js";
 import { Thread } from "../../shared/threads/thread.js";
 import { withPieces } from "../../shared/wire/byte-source.js";
@@ -131,8 +132,16 @@ export class NetworkThread {
     };
     // The thread may read the buffers of its responses until it has exited.
     thread.worker.on("exit", () => void Promise.allSettled([...answers.keys()].map(closeAnswer)));
+    const verdicts = new Batcher<messages.Verdict>(VOTE_BATCH_MS.verdicts, (batch) =>
+      thread.call((api) => api.report(batch)).catch(this.#debug),
+    );
+    const validate = async ({ number, peer, kind, ssz }: messages.GossipMessage): Promise<void> => {
+      const isAccepted = await listener.receive(peer, kind, ssz).catch(this.#debug);
+      verdicts.add({ number, isAccepted: isAccepted === true }, kind !== "attestation");
+    };
     const host = proxy<Omit<messages.NetworkHost, symbol>>({
       ...listener,
+      validate: (batch) => void batch.map(validate),
       connected: (...peer) => thread.ended.aborted || listener.connected(...peer),
       respond: (id, kind, request) =>
         void answers.set(id, this.#db.serve.shared[kind](request)[Symbol.asyncIterator]()),

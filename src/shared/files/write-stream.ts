@@ -10,7 +10,10 @@ const BUFFER_BYTES = 8 * MIB;
 const BUFFERS = 3;
 
 /** Writes a new file with direct I/O, where that works. Each piece is copied before the next is asked for. */
-export async function writeStream(path: string, pieces: AsyncIterable<Uint8Array>): Promise<void> {
+export async function writeStream(
+  path: string,
+  pieces: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+): Promise<void> {
   const buffered = await open(path, "wx");
   const file = await closeOnFailure(
     buffered,

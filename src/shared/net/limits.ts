@@ -60,3 +60,6 @@ export function gossipByteRate({ validatorCount, subnets, slotMs }: NodeConfig):
 export const MAX_REMEMBERED_PEERS = 4096;
 /** The backoff before a bootnode is redialled, a gossip stream reopened, or a dead network thread restarted. */
 export const RESTART = { backoff: exponentialBackoff(500, 12_000), healthyAfterMs: 12_000 };
+
+/** How long a vote may wait for others to cross to the main thread with, and its verdict to cross back. */
+export const VOTE_BATCH_MS = { messages: 10, verdicts: 2 };

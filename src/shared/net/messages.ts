@@ -76,8 +76,23 @@ export interface NetworkListener {
   receive(peer: string, kind: MessageKind, ssz: Uint8Array): Promise<boolean>;
 }
 
+export interface GossipMessage {
+  /** The network thread chooses it. */
+  readonly number: number;
+  readonly peer: string;
+  readonly kind: MessageKind;
+  readonly ssz: Uint8Array;
+}
+
+export interface Verdict {
+  readonly number: number;
+  readonly isAccepted: boolean;
+}
+
 /** The main thread, as the network thread calls it. */
-export interface NetworkHost extends NetworkListener, ProxyMarked {
+export interface NetworkHost extends Omit<NetworkListener, "receive">, ProxyMarked {
+  /** Each message gets its verdict through `report`, so that a slow one holds up no other. */
+  validate(messages: readonly GossipMessage[]): void;
   /** Starts the answer to a peer's request. The caller chooses its number. */
   respond(answer: number, kind: RequestKind, request: Uint8Array): void;
   /** The answer's next piece, valid until the next call for it; `undefined` after the last. */
@@ -99,6 +114,7 @@ export interface NetworkThreadApi {
   closeResponse(response: number): Promise<void>;
   /** Returns how many peers it was sent to. */
   publish(kind: MessageKind, subnet: number, ssz: Uint8Array): Promise<number>;
+  report(verdicts: readonly Verdict[]): Promise<void>;
   /** Sends a block to the mesh, also if it was seen there before. */
   forward(block: Uint8Array): Promise<void>;
   setListed(peers: string[]): Promise<void>;

@@ -96,6 +96,9 @@ export function joinSignedBlock(header: Buffer, body: Uint8Array, aggregate: Uin
   return Buffer.concat([signedBlockStart(header, body), aggregate]);
 }
 
+/** A `MultiMessageAggregate` with no proof, which is also how any other starts. */
+export const EMPTY_AGGREGATE: Uint8Array = Buffer.of(OFFSET_BYTES, 0, 0, 0);
+
 /** The proof inside a `MultiMessageAggregate`. */
 export function proofOf(aggregate: Buffer): Buffer {
   expectOffset(aggregate, 0, OFFSET_BYTES, "proof");

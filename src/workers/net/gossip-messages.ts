@@ -1,4 +1,5 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
+import { writeUint32, writeUint64 } from "../../shared/bytes.js";
 import { FORK_DIGEST } from "../../shared/constants.js";
 import type { MessageKind } from "../../shared/net/messages.js";
 import { decodeGossip } from "../../shared/wire/snappy.js";
@@ -32,13 +33,10 @@ export function unpack(message: Packed): Uint8Array | undefined {
 
 export function messageId(message: Packed): Uint8Array {
   const ssz = unpack(message);
-  const prefix = Buffer.alloc(12);
-  prefix.writeUInt32LE(ssz ? 1 : 0);
-  prefix.writeBigUInt64LE(BigInt(Buffer.byteLength(message.topic)), 4);
-  return createHash("sha256")
-    .update(prefix)
-    .update(message.topic)
-    .update(ssz ?? message.data)
-    .digest()
-    .subarray(0, MESSAGE_ID_BYTES);
+  const topic = Buffer.from(message.topic);
+  const prefix = Buffer.allocUnsafe(12);
+  writeUint32(prefix, 0, ssz ? 1 : 0);
+  writeUint64(prefix, 4, topic.length);
+  const hashed = Buffer.concat([prefix, topic, ssz ?? message.data]);
+  return hash("sha256", hashed, "buffer").subarray(0, MESSAGE_ID_BYTES);
 }

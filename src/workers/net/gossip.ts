@@ -4,12 +4,12 @@ import type { Connection, PeerId, Stream } from "@libp2p/interface";
 import { messageOf, present } from "../../shared/errors.js";
 import { GOSSIP_QUEUE_BYTES, KIB, RESTART } from "../../shared/net/limits.js";
 import type { MessageKind } from "../../shared/net/messages.js";
-import { transferCopy } from "../../shared/threads/rpc.js";
 import { encodeGossip } from "../../shared/wire/snappy.js";
 import type { ConnectedPeer, Connections } from "./connections.js";
 import { messageId, topicOf, unpack } from "./gossip-messages.js";
 import type { Router } from "./gossip-router.js";
 import type { Node } from "./libp2p-node.js";
+import { Validations } from "./validations.js";
 
 /** A tiny message counts as this many bytes, so that the limits on bytes also limit the count. */
 const LEAST_FRAME_BYTES = KIB;
@@ -34,15 +34,19 @@ function probeOnceEnded(stream: Stream): void {
 
 /** Filters peers' gossip, has the database validate it, and forwards what that accepts. */
 export class GossipService {
+  readonly validations: Validations;
   readonly #router: Router;
   readonly #peers: Connections;
+  readonly #gatherReads: (stream: Stream) => void;
   readonly #kinds = new Map<string, MessageKind>();
   readonly #queuedBytes: Record<MessageKind, number> = { block: 0, aggregate: 0, attestation: 0 };
 
-  constructor(node: Node, peers: Connections) {
+  constructor(node: Node, peers: Connections, gatherReads: (stream: Stream) => void) {
     const { router } = node.services;
+    this.validations = new Validations(peers.host);
     this.#router = router;
     this.#peers = peers;
+    this.#gatherReads = gatherReads;
     this.#kinds.set(topicOf("block"), "block").set(topicOf("aggregate"), "aggregate");
     for (let subnet = 0; subnet < peers.config.subnets; subnet++)
       this.#kinds.set(topicOf("attestation", subnet), "attestation");
@@ -113,6 +117,7 @@ export class GossipService {
       if (other !== stream && this.#router.protocols.includes(other.protocol))
         other.abort(new Error("a newer gossip stream replaces it"));
     }
+    this.#gatherReads(stream);
     const count = (): void => {
       if (++peer.gossipReads > MAX_READS_PER_FRAME)
         this.#peers.drop(peer, "sent gossip a few bytes at a time");
@@ -182,8 +187,7 @@ export class GossipService {
       const isAllowed = peer.rateLimits.gossipBytes.take(Math.max(0, ssz.length - msg.data.length));
       if (!isAllowed && !this.#peers.listed.has(source))
         this.#peers.drop(peer, "flooded this node with gossip");
-      else if (await this.#peers.host.receive(source, kind, transferCopy(ssz)))
-        result = TopicValidatorResult.Accept;
+      else if (await this.validations.run(source, kind, ssz)) result = TopicValidatorResult.Accept;
     } finally {
       this.#queuedBytes[kind] -= costBytes;
       this.#router.reportMessageValidationResult(msgId, source, result);

@@ -32,7 +32,8 @@ const api: NetworkThreadApi = {
     });
     node = await createNode(peers);
     peers.watch(node);
-    gossip = new GossipService(node, peers);
+    const { gatherReads } = await import("./quic-streams.js");
+    gossip = new GossipService(node, peers, gatherReads);
     ({ sendRequest } = await import("./send-request.js"));
     const { serveRequests } = await import("./serve-requests.js");
     offerRanges = await serveRequests(node, peers);
@@ -54,6 +55,7 @@ const api: NetworkThreadApi = {
     responses.delete(id);
   },
   publish: (kind, subnet, ssz) => gossip.publish(kind, subnet, ssz),
+  report: async (verdicts) => gossip.validations.report(verdicts),
   forward: async (block) => gossip.forward(block),
   async setListed(ids) {
     peers.listed = new Set(ids);

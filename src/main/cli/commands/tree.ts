@@ -16,10 +16,11 @@ async function tree(db: Database, fromId: string | undefined): Promise<Report> {
   const from = fromId === undefined ? undefined : (await resolveRangeEnd(db, fromId)).slot;
   const { head, justified, finalized, safeTarget } = db.status();
   const nodes = await db.getForkChoiceTree(from);
-  const canonical = await db.getCanonicalBlocks(from ?? finalized.slot, head.slot);
   const pointers = Object.entries({ head, "safe target": safeTarget, justified, finalized });
   const drawn = new Set(rootsOf(nodes));
-  const trunk = new Set(rootsOf(canonical));
+  const trunk = new Set([head.root]);
+  // Parents come before their children.
+  for (const { root, parentRoot } of nodes.toReversed()) if (trunk.has(root)) trunk.add(parentRoot);
   const lines = drawTree(nodes, trunk, (block) => {
     const names = pointers.filter(([, { root }]) => root === block.root).map(([name]) => name);
     const marks = names.length > 0 ? `  ← ${names.join(", ")}` : "";

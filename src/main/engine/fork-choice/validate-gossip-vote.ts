@@ -1,4 +1,4 @@
-import { toHex } from "../../../shared/bytes.js";
+import { readRoot, toHex } from "../../../shared/bytes.js";
 import { slotOf } from "../../../shared/clock.js";
 import { type RejectionReason, VerityError } from "../../../shared/errors.js";
 import type { AttestationData } from "../../../shared/ssz/containers.js";
@@ -46,7 +46,7 @@ export function checkGossipVote(
   currentInterval: number,
 ): BlockNode {
   const stored = (point: Point, code: RejectionReason): BlockNode => {
-    const root = toHex(data[point].root);
+    const root = readRoot(data[point].root, 0);
     return tree.get(root) ?? refuse(data, point, code, `${point}, ${root}, is not stored`);
   };
   const source = stored("source", "UNKNOWN_SOURCE_BLOCK");

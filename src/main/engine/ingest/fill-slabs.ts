@@ -77,6 +77,10 @@ class NextSlab {
     );
   }
 
+  get isNearlyFull(): boolean {
+    return this.#recordBytes >= 0.9 * this.#shape.slabBytes;
+  }
+
   /** How much longer the chunks may wait for others. */
   get waitMs(): number {
     return Math.min(IDLE_MS, this.#startedMs + MAX_WAIT_MS - performance.now());
@@ -148,6 +152,8 @@ export async function* fillSlabs(
         nextSlab.add(chunk);
         if (nextSlab.isFull) yield await finishSlab();
       }
+      // A slab that ends where a read does holds one buffer of input, and not two.
+      if (nextSlab.isNearlyFull) yield await finishSlab();
     }
   } catch (thrown) {
     const error = asVerityError(thrown, "SOURCE_FAILED", "cannot take the response in");

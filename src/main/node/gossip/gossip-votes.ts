@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { ignore } from "../../../shared/async/promises.js";
-import { asBuffer, type Root, toHex } from "../../../shared/bytes.js";
+import { asBuffer, type Root, readRoot, toHex } from "../../../shared/bytes.js";
 import type { SignatureScheme } from "../../../shared/chain-parameters.js";
 import type { ChainClock } from "../../../shared/clock.js";
 import {
@@ -173,7 +173,7 @@ export class GossipVotes {
         [target, "UNKNOWN_TARGET_BLOCK"],
         [source, "UNKNOWN_SOURCE_BLOCK"],
       ] as const
-    ).filter(([{ root }]) => !tree.get(toHex(root)));
+    ).filter(([{ root }]) => !tree.get(readRoot(root, 0)));
     const [newest] = unknown;
     // A block before the anchor never gets a state, so there is nothing to wait for.
     if (!newest || unknown.some(([{ slot }]) => slot <= tree.anchor.slot)) return undefined;

@@ -2,11 +2,8 @@ import { BitArray } from "@chainsafe/ssz";
 import { type BlockRef, fromHex, type Root } from "../../../shared/bytes.js";
 import type { ChainConstants } from "../../../shared/merkle/roots.js";
 import { attestationDataOf, type VotePoints } from "../../../shared/ssz/attestation-data.js";
-import { joinSignedBlock } from "../../../shared/ssz/block-bytes.js";
-import {
-  type AggregatedAttestation,
-  MultiMessageAggregate,
-} from "../../../shared/ssz/containers.js";
+import { EMPTY_AGGREGATE, signedBlockStart } from "../../../shared/ssz/block-bytes.js";
+import type { AggregatedAttestation } from "../../../shared/ssz/containers.js";
 import { splitState } from "../../../shared/ssz/state-bytes.js";
 import { proposerOf } from "../../../shared/transition/apply-block.js";
 import { completeBlock, prepareBlock } from "../../../shared/transition/draft-block.js";
@@ -63,7 +60,7 @@ export class BlockBuilder {
       body: { attestations },
     });
     const { header, state, stateRoot } = completeBlock(this.#constants, parent, prepared);
-    const ssz = joinSignedBlock(header, prepared.body, MultiMessageAggregate.serialize({ proof }));
+    const ssz = Buffer.concat([signedBlockStart(header, prepared.body), EMPTY_AGGREGATE, proof]);
     return { ...state.block, parentRoot, stateRoot, ssz, state };
   }
 }

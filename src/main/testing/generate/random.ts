@@ -2,6 +2,9 @@ import { type Cipher, createCipheriv, createHash } from "node:crypto";
 
 const POOL_BYTES = 4096;
 
+/** What is encrypted to give the keystream. */
+let zeros = Buffer.alloc(0);
+
 /** A seeded stream of bytes and numbers: the keystream of AES-CTR, which is fast and never varies. */
 export class Random {
   readonly #cipher: Cipher;
@@ -17,7 +20,8 @@ export class Random {
   }
 
   bytes(count: number): Buffer {
-    return this.#cipher.update(Buffer.alloc(count));
+    if (zeros.length < count) zeros = Buffer.alloc(2 * count);
+    return this.#cipher.update(zeros.subarray(0, count));
   }
 
   /** From 0 up to, but not including, 1. */

@@ -1,8 +1,11 @@
-import { type FileHandle, mkdir, open, readdir, writeFile } from "node:fs/promises";
+import { mkdir, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { MAX_REQUEST_BLOCKS } from "../../../shared/constants.js";
 import { VerityError } from "../../../shared/errors.js";
-import { encodeChunk, RESPONSE_CODES } from "../../../shared/wire/chunks.js";
+import { writeStream } from "../../../shared/files/write-stream.js";
+import { MAX_BLOCK_BYTES } from "../../../shared/tasks/slab-block-layout.js";
+import { RESPONSE_CODES } from "../../../shared/wire/chunks.js";
+import { plainChunkBytes, writePlainChunk } from "../../../shared/wire/uncompressed-frames.js";
 import { formatGenesis } from "../../engine/genesis/genesis-file.js";
 import type { GeneratedBlock } from "./block-builder.js";
 import type { GeneratedChain } from "./generate-chain.js";
@@ -40,25 +43,27 @@ export async function writeChain(
   await mkdir(join(folder, "ranges"));
 
   const responseFiles: string[] = [];
-  let file: FileHandle | undefined;
+  const source = chain.blocks()[Symbol.iterator]();
+  const chunkMemory = Buffer.allocUnsafeSlow(plainChunkBytes(MAX_BLOCK_BYTES));
+  let next = source.next();
   let blocks = 0;
   let bytes = 0;
-  try {
-    for (const block of chain.blocks()) {
-      const path = join(folder, "ranges", fileNameOf(block.slot));
-      if (!file || path !== responseFiles.at(-1)) {
-        await file?.close();
-        file = await open(path, "wx");
-        responseFiles.push(path);
-      }
-      const chunk = encodeChunk(RESPONSE_CODES.SUCCESS, block.ssz);
-      await file.appendFile(chunk);
+  /** Each chunk is valid until the next is asked for. */
+  function* chunksOf(name: string): Generator<Buffer> {
+    for (; !next.done && fileNameOf(next.value.slot) === name; next = source.next()) {
+      const chunk = chunkMemory.subarray(0, plainChunkBytes(next.value.ssz.length));
+      writePlainChunk(chunk, RESPONSE_CODES.SUCCESS, [next.value.ssz]);
+      yield chunk;
       blocks++;
       bytes += chunk.length;
-      onBlock?.(block);
+      onBlock?.(next.value);
     }
-  } finally {
-    await file?.close();
+  }
+  while (!next.done) {
+    const name = fileNameOf(next.value.slot);
+    const path = join(folder, "ranges", name);
+    responseFiles.push(path);
+    await writeStream(path, chunksOf(name));
   }
   return { genesisFile, responseFiles, blocks, bytes };
 }

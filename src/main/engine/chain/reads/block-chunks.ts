@@ -1,7 +1,6 @@
 import type { BlockRef } from "../../../../shared/bytes.js";
 import { present } from "../../../../shared/errors.js";
-import { signedBlockStart } from "../../../../shared/ssz/block-bytes.js";
-import { MultiMessageAggregate } from "../../../../shared/ssz/containers.js";
+import { EMPTY_AGGREGATE, signedBlockStart } from "../../../../shared/ssz/block-bytes.js";
 import { packValues } from "../../../../shared/tasks/stored-proofs.js";
 import { plainChunkBytes } from "../../../../shared/wire/uncompressed-frames.js";
 import type { SharedRead } from "../../backend/backend.js";
@@ -23,8 +22,6 @@ export interface ChunkOptions {
   readonly allowEmptyProof: boolean;
   readonly bypassesCache: boolean;
 }
-
-const EMPTY_PROOF = Buffer.from(MultiMessageAggregate.serialize({ proof: new Uint8Array() }));
 
 /** Has the backend read a page's proofs, and a worker frame them and work out their checksums. */
 class PageBuilder implements SharedRead {
@@ -60,7 +57,11 @@ class PageBuilder implements SharedRead {
       const proof = values[index];
       if (proof) return { index, start, proof };
       if (!this.#allowsEmptyProof(block)) return [];
-      return { index, start: Buffer.concat([start, EMPTY_PROOF]), proof: memory.subarray(0, 0) };
+      return {
+        index,
+        start: Buffer.concat([start, EMPTY_AGGREGATE]),
+        proof: memory.subarray(0, 0),
+      };
     });
     const sizes = sent.map(({ start, proof }) => plainChunkBytes(start.length + proof.length));
     const buffer = this.#deps.buffers.take(sizes.reduce((sum, size) => sum + size, 0));

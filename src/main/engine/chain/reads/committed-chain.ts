@@ -46,15 +46,16 @@ export class CommittedChain {
   readonly reader: ChainReader;
   readonly #states: StateCache;
   readonly #ids = new BlockIdResolver();
-  readonly #weights = new ForkChoiceWeights();
+  readonly #weights: ForkChoiceWeights;
   readonly #reads = new InFlight("reads", MAX_READS);
   readonly #views = new Set<ChainView>();
   readonly #viewLimit = new InFlight("views", MAX_VIEWS);
   #closed = false;
 
-  constructor(first: CommitSnapshot, states: StateCache) {
+  constructor(first: CommitSnapshot, states: StateCache, validatorCount: number) {
     this.latest = first;
     this.#states = states;
+    this.#weights = new ForkChoiceWeights(validatorCount);
     this.reader = this.#readerOf(() => this.latest);
   }
 

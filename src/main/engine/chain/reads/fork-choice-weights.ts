@@ -1,11 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import pLimit from "p-limit";
-import { type BlockRef, type Root, rootsOf } from "../../../../shared/bytes.js";
-import { present } from "../../../../shared/errors.js";
-import { pagesOf } from "../../../../shared/lists.js";
+import { pagesInTurns } from "../../../../shared/async/event-loop.js";
+import type { BlockRef, Root } from "../../../../shared/bytes.js";
 import { readHeader } from "../../../../shared/ssz/block-bytes.js";
+import { proposerOf } from "../../../../shared/transition/apply-block.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
-import { readHeaders } from "./block-rows.js";
+import { readHeaderRow } from "./block-rows.js";
 import type { CommitSnapshot } from "./commit-snapshot.js";
 
 /** A block of the fork-choice tree. */
@@ -18,8 +18,6 @@ export interface WeightedBlock extends BlockRef {
   readonly weight: number;
 }
 
-const HEADERS_PER_READ = 1024;
-
 /** Each block's weight, indexed by ordinal. `nodes` lists parents before their children. */
 function countVotes(commit: CommitSnapshot, nodes: readonly BlockNode[]): Uint32Array {
   const weights = new Uint32Array(commit.blockCount);
@@ -31,20 +29,26 @@ function countVotes(commit: CommitSnapshot, nodes: readonly BlockNode[]): Uint32
   return weights;
 }
 
-async function weighTree(commit: CommitSnapshot, fromSlot: number): Promise<WeightedBlock[]> {
+async function weighTree(
+  commit: CommitSnapshot,
+  fromSlot: number,
+  validatorCount: number,
+): Promise<WeightedBlock[]> {
   const nodes = commit.nodes().filter(({ slot }) => slot >= fromSlot);
   nodes.sort((a, b) => a.slot - b.slot || (a.root < b.root ? -1 : 1));
   const weights = countVotes(commit, nodes);
 
+  // The transition has checked the proposer of every block but the anchor, so no other header is read.
+  const anchor = readHeader(await readHeaderRow(commit.reader, commit.status.anchor.root));
+
   const blocks: WeightedBlock[] = [];
-  for (const page of pagesOf(nodes, HEADERS_PER_READ)) {
-    await setImmediate();
-    const headers = await readHeaders(commit.reader, rootsOf(page));
-    page.forEach(({ slot, root, ordinal }, at) => {
-      const { parentRoot, proposerIndex } = readHeader(present(headers[at], "a header"));
+  for await (const page of pagesInTurns(nodes)) {
+    for (const { slot, root, ordinal, parent } of page) {
+      const parentRoot = parent?.root ?? anchor.parentRoot;
+      const proposerIndex = parent ? proposerOf(slot, validatorCount) : anchor.proposerIndex;
       const weight = slot > commit.status.finalized.slot ? (weights[ordinal] ?? 0) : 0;
       blocks.push(Object.freeze({ slot, root, parentRoot, proposerIndex, weight }));
-    });
+    }
   }
   return blocks;
 }
@@ -53,6 +57,11 @@ async function weighTree(commit: CommitSnapshot, fromSlot: number): Promise<Weig
 export class ForkChoiceWeights {
   readonly #oneAtATime = pLimit(1);
   readonly #underWay = new WeakMap<CommitSnapshot, Map<number, Promise<WeightedBlock[]>>>();
+  readonly #validatorCount: number;
+
+  constructor(validatorCount: number) {
+    this.#validatorCount = validatorCount;
+  }
 
   /** The blocks from `fromSlot` up, on every branch, ascending by slot. */
   async weigh(commit: CommitSnapshot, fromSlot: number): Promise<WeightedBlock[]> {
@@ -62,7 +71,7 @@ export class ForkChoiceWeights {
       asked.get(fromSlot) ??
       this.#oneAtATime(async () => {
         await setImmediate();
-        return weighTree(commit, fromSlot);
+        return weighTree(commit, fromSlot, this.#validatorCount);
       }).finally(() => asked.delete(fromSlot));
     asked.set(fromSlot, answer);
     return [...(await answer)];
