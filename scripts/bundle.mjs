@@ -54,7 +54,7 @@ const bundles = {
 };
 for (const [folder, options] of Object.entries(bundles)) {
   const chunkFileNames = `${folder}/chunks/[name].js`;
-  const output = { dir: "dist", chunkFileNames, comments: { jsdoc: false } };
+  const output = { dir: "dist", chunkFileNames, comments: false };
   await build({ ...options, platform: "node", output });
 }
 

@@ -39,10 +39,13 @@ const RECENT_ROOTS = 1024;
 const recentRoots = new Array<Root>(RECENT_ROOTS).fill(ZERO_ROOT);
 const recentRootBytes = Buffer.alloc(RECENT_ROOTS * ROOT_BYTES);
 
+const placeOf = (firstByte: number, lastByte: number): number =>
+  (256 * firstByte + lastByte) % RECENT_ROOTS;
+
 export function readRoot(bytes: Uint8Array, at: number): Root {
   const last = bytes[at + ROOT_BYTES - 1];
   if (last === undefined) throw new RangeError(`there is no root at byte ${at}`);
-  const place = (256 * (bytes[at] ?? 0) + last) % RECENT_ROOTS;
+  const place = placeOf(bytes[at] ?? 0, last);
   const start = place * ROOT_BYTES;
   if (!sameRoot(bytes, at, recentRootBytes, start)) {
     for (let byte = 0; byte < ROOT_BYTES; byte++)
@@ -62,11 +65,16 @@ export function sameRoot(a: Uint8Array, aAt: number, b: Uint8Array, bAt: number)
 /** Of the character code of a hex digit. */
 const digitValue = (code: number): number => (code & 0xf) + 9 * (code >> 6);
 
+const byteOf = (root: Root, index: number): number =>
+  (digitValue(root.charCodeAt(2 + 2 * index)) << 4) | digitValue(root.charCodeAt(3 + 2 * index));
+
 export function writeRoot(bytes: Uint8Array, at: number, root: Root): void {
-  for (let byte = 0, digit = 2; byte < ROOT_BYTES; byte++, digit += 2) {
-    const high = digitValue(root.charCodeAt(digit));
-    bytes[at + byte] = (high << 4) | digitValue(root.charCodeAt(digit + 1));
-  }
+  const place = placeOf(byteOf(root, 0), byteOf(root, ROOT_BYTES - 1));
+  const isRecent = recentRoots[place] === root;
+  for (let byte = 0; byte < ROOT_BYTES; byte++)
+    bytes[at + byte] = isRecent
+      ? (recentRootBytes[place * ROOT_BYTES + byte] ?? 0)
+      : byteOf(root, byte);
 }
 
 /** Like `fromHex`, for a root that has been checked already. */

@@ -42,6 +42,34 @@ export class MetricRegistry {
     return new Histogram({ name, help, buckets, registers: this.#registers });
   }
 
+  /** A histogram that takes many equal values at a time, and passes them on only at a scrape. */
+  histogramOfRuns(
+    name: string,
+    help: string,
+    buckets: number[],
+  ): (value: number, count: number) => void {
+    /** By bucket, with one more for what is above them all. */
+    const runs = [...buckets, Number.POSITIVE_INFINITY].map((bound) => ({
+      bound,
+      count: 0,
+      sum: 0,
+    }));
+    function collect(this: Prometheus.Histogram): void {
+      for (const run of runs) {
+        // The mean of a bucket's values lies in that bucket, and gives the same sum.
+        for (let left = run.count; left > 0; left--) this.observe(run.sum / run.count);
+        run.count = run.sum = 0;
+      }
+    }
+    new Histogram({ name, help, buckets, registers: this.#registers, collect });
+    return (value, count) => {
+      const run = runs.find(({ bound }) => value <= bound);
+      if (!run) return;
+      run.count += count;
+      run.sum += value * count;
+    };
+  }
+
   /** `read` is called at each scrape. Values with the same labels are added up. */
   gauge(
     name: string,

@@ -1,12 +1,20 @@
 import { setFlagsFromString } from "node:v8";
 
-/**
- * Has V8 compile less for a command that works hard for a few seconds. By default it compiles each
- * hot loop twice and inlines deeply, which costs such a command more CPU than it saves.
- */
+// Node 20 has only one optimizing compiler, and a command of a few seconds spent a fifth of its CPU
+// time there. These have it compile small functions sooner, and large ones and running loops not at all.
+const NODE_20_FLAGS = [
+  "--always-sparkplug",
+  "--interrupt-budget=66000",
+  "--max-inlined-bytecode-size-cumulative=460",
+  "--max-optimized-bytecode-size=450",
+  "--no-use-osr",
+];
+
+/** Tunes this process for a command that works through many blocks, and then ends. */
 export function tuneForShortRun(verifier: string): void {
+  // Each block needs over a kilobyte of small buffers, and every new pool is a call of malloc.
+  Buffer.poolSize = 64 * 1024;
   // The flags hold for every thread, and a verifier may depend on what they turn off.
-  if (verifier !== "none") return;
-  setFlagsFromString("--no-use-osr");
-  setFlagsFromString("--max-inlined-bytecode-size-cumulative=200");
+  if (verifier !== "none" || !process.versions.node.startsWith("20.")) return;
+  for (const flag of NODE_20_FLAGS) setFlagsFromString(flag);
 }

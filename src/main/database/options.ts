@@ -18,19 +18,19 @@ import { DEFAULT_STORE_TUNING, type StoreTuning } from "../engine/store/datadir.
 export interface Tuning extends StoreTuning {
   /**
    * The bytes of blocks in one slab, and so in one task. Larger slabs spread a task's overhead, but
-   * cost memory, and delay the first commit. Default 8 MiB.
+   * cost memory, and delay the first commit. Default 16 MiB.
    */
   readonly slabBytes: number;
   /**
    * The most blocks in one slab, which matters when they are tiny. More hash better together, but
-   * hold the main thread longer at a time. Default 256.
+   * hold the main thread longer at a time. Default 512.
    */
   readonly slabBlocks: number;
-  /** Slabs in flight. More absorb a slow write, at the cost of their memory. Default 4. */
+  /** Slabs in flight. More absorb a slow write, at the cost of their memory. Default 3. */
   readonly slabCount: number;
   /**
    * A write batch takes no further slab once it holds this much, or `slabBlocks` blocks. Larger
-   * batches share a commit among more blocks, but gossip waits for their fsync. Default 64 MiB.
+   * batches share a commit among more blocks, but gossip waits for their fsync. Default 96 MiB.
    */
   readonly batchBytes: number;
   /** Memory for rebuilt and recent states. A miss costs a rebuild. Default 64 MiB. */
@@ -119,10 +119,10 @@ export interface Settings extends OpenOptions {
 
 const DEFAULT_TUNING: Tuning = {
   ...DEFAULT_STORE_TUNING,
-  slabBytes: 8 * MIB,
-  slabBlocks: 256,
-  slabCount: 4,
-  batchBytes: 64 * MIB,
+  slabBytes: 16 * MIB,
+  slabBlocks: 512,
+  slabCount: 3,
+  batchBytes: 96 * MIB,
   stateCacheBytes: 64 * MIB,
   taskTimeoutMs: 60_000,
   signaturePool: DEFAULT_SIGNATURE_POOL,

@@ -42,12 +42,12 @@ export class Metrics extends MetricRegistry {
     "Blocks that left the canonical chain in a reorg",
     [1, 2, 3, 5, 7, 10, 20, 30, 50, 100],
   );
-  readonly forkChoiceSeconds = this.histogram(
+  readonly forkChoiceSeconds = this.histogramOfRuns(
     "lean_fork_choice_block_processing_time_seconds",
     "Time to apply a block to fork choice",
     [0.005, 0.01, 0.025, 0.05, 0.1, 1, 1.25, 1.5, 2, 4],
   );
-  readonly transitionSeconds = this.histogram(
+  readonly transitionSeconds = this.histogramOfRuns(
     "lean_state_transition_time_seconds",
     "Time of a block's state transition, without its root check",
     [0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4],
@@ -99,7 +99,7 @@ export class Metrics extends MetricRegistry {
     blocks: number,
     elapsedMs: number,
   ): void {
-    for (let block = 0; block < blocks; block++) this[name].observe(elapsedMs / 1000 / blocks);
+    if (blocks > 0) this[name](elapsedMs / 1000 / blocks, blocks);
   }
 
   countBatch(counts: BatchCounts): void {

@@ -24,15 +24,16 @@ export interface ChunkExtent {
 export class ChunkScanner {
   readonly #maxPayloadBytes: number;
   readonly #hasCode: boolean;
-  #start = 0;
+  #start: number;
   #payloadBytes = 0;
   #missingBytes = 0;
   #framesStart = 0;
   #at = 0;
   #followsEmptyPayload = false;
 
-  /** A request is a chunk without a response code. */
-  constructor(maxPayloadBytes: number, kind: "request" | "response") {
+  /** A request is a chunk without a response code. The first chunk is at `start`. */
+  constructor(maxPayloadBytes: number, kind: "request" | "response", start = 0) {
+    this.#start = start;
     this.#maxPayloadBytes = maxPayloadBytes;
     this.#hasCode = kind === "response";
   }

@@ -59,12 +59,12 @@ test("callers share the weighing of a long tree, and each gets a list of its own
   let headerReads = 0;
   backend.onRead = (family) => family === "block_headers" && headerReads++;
   const trees = await Promise.all(Array.from({ length: 64 }, () => db.getForkChoiceTree()));
-  expect(headerReads).toBe(2);
+  expect(headerReads).toBe(1);
   trees[0]!.length = 0;
   expect(trees[63]!.map(({ slot }) => slot)).toEqual(slotsFrom(0, 1101));
 });
 
-test("the event loop turns between any two pages of trees that are asked for together", async () => {
+test("the event loop turns between any two trees that are asked for together", async () => {
   const { db, backend } = await watched(stalled);
   let turn = 0;
   const turns: number[] = [];
@@ -77,5 +77,5 @@ test("the event loop turns between any two pages of trees that are asked for tog
   );
   for (; !isDone; turn++) await setImmediate();
   expect((await trees).map((tree) => tree[0]?.slot)).toEqual(slotsFrom(0, 8));
-  expect(new Set(turns).size).toBe(16);
+  expect(new Set(turns).size).toBe(8);
 });

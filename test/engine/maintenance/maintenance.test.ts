@@ -145,3 +145,19 @@ test("a stopped backup or export leaves nothing", async () => {
   await expect(closed).rejects.toMatchObject({ code: "CLOSED" });
   expect(existsSync(join(folder, "copy"))).toBe(false);
 });
+
+test("an export in shared pieces has the same bytes and progress as one in chunks", async () => {
+  const long = generateChain({ slots: 130, validators: 4, proofBytes: 5000 });
+  const db = await open({ genesis: long.genesis, datadir: scratchFolder() });
+  await importAll(db, long.response());
+  for (const shared of [false, true]) {
+    const pieces: Buffer[] = [];
+    let done = 0;
+    const write = async (response: AsyncIterable<Uint8Array>) => {
+      for await (const piece of response) pieces.push(Buffer.from(piece));
+    };
+    await db.exportBlocks(write, { shared, onProgress: (progress) => (done = progress.done) });
+    expect(Buffer.concat(pieces).equals(Buffer.concat([...long.response()]))).toBe(true);
+    expect([pieces.length < 130, done]).toEqual([shared, 130]);
+  }
+});

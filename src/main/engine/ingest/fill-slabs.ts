@@ -3,6 +3,7 @@ import { abortError, ignore } from "../../../shared/async/promises.js";
 import type { BlockRef } from "../../../shared/bytes.js";
 import { asVerityError, type VerityError } from "../../../shared/errors.js";
 import { MAX_BLOCK_BYTES, recordBytes } from "../../../shared/tasks/slab-block-layout.js";
+import type { PooledBuffer } from "../pool/buffer-pool.js";
 import type { ChunkSource, ReceivedChunk } from "./response-reader.js";
 
 /** Why and where an import stops. */
@@ -36,8 +37,8 @@ export interface FilledSlab {
 export interface SlabAllocator {
   /** Aborts when the import has ended, after which its slabs may belong to another. */
   readonly signal: AbortSignal;
-  /** The pipeline returns the slab to the pool once its blocks are written. */
-  takeSlab(): Promise<Buffer>;
+  /** Waits for room for one more slab, which is `inPlace` if that is given. It is released once its blocks are written. */
+  takeSlab(inPlace: PooledBuffer | undefined): Promise<Buffer>;
   /** Keeps the chunk's buffer until the chunk is unpacked, or the import has ended. */
   retain(chunk: ReceivedChunk): void;
 }
@@ -61,6 +62,12 @@ class NextSlab {
   chunks: PlacedChunk[] = [];
   /** In the input: the end of the last chunk. */
   byteOffset = 0;
+  /**
+   * The buffer that the chunks came in, if it can be their slab: each record then ends before its own
+   * chunk starts, and so overwrites only chunks that are unpacked already. That halves the memory that
+   * an import moves through the CPU's caches.
+   */
+  inPlace: PooledBuffer | undefined;
   readonly #shape: SlabShape;
   #recordBytes = 0;
   #startedMs = 0;
@@ -77,6 +84,7 @@ class NextSlab {
     );
   }
 
+  /** What a whole read gives. Waiting for more would hold its buffer while the next one fills. */
   get isNearlyFull(): boolean {
     return this.#recordBytes >= 0.9 * this.#shape.slabBytes;
   }
@@ -89,11 +97,15 @@ class NextSlab {
   add(received: ReceivedChunk): void {
     const { payloadBytes, start, end } = received;
     const { byteOffset } = this;
-    if (this.chunks.length === 0) this.#startedMs = performance.now();
+    if (this.chunks.length === 0) {
+      this.#startedMs = performance.now();
+      this.inPlace = received.hasHeadroom ? received.buffer : undefined;
+    }
     const byteEnd = byteOffset + end - start;
     this.chunks.push({ received, recordAt: this.#recordBytes, payloadBytes, byteOffset, byteEnd });
     this.byteOffset = byteEnd;
     this.#recordBytes += recordBytes(payloadBytes);
+    if (received.buffer !== this.inPlace || this.#recordBytes > start) this.inPlace = undefined;
   }
 
   clear(): void {
@@ -131,8 +143,8 @@ export async function* fillSlabs(
   }
 
   async function finishSlab(stop?: ImportStop): Promise<FilledSlab> {
-    const { chunks } = nextSlab;
-    const slab = chunks.length > 0 ? await allocator.takeSlab() : Buffer.alloc(0);
+    const { chunks, inPlace } = nextSlab;
+    const slab = chunks.length > 0 ? await allocator.takeSlab(inPlace) : Buffer.alloc(0);
     nextSlab.clear();
     return { slab, chunks, stop };
   }
@@ -147,12 +159,12 @@ export async function* fillSlabs(
       while (!(await arrives(next))) yield await finishSlab();
       const chunks = await next;
       if (chunks.length === 0) return yield await finishSlab(stop);
+      if (chunks[0]?.hasHeadroom && nextSlab.chunks.length > 0) yield await finishSlab();
       for (const chunk of chunks) {
         allocator.retain(chunk);
         nextSlab.add(chunk);
         if (nextSlab.isFull) yield await finishSlab();
       }
-      // A slab that ends where a read does holds one buffer of input, and not two.
       if (nextSlab.isNearlyFull) yield await finishSlab();
     }
   } catch (thrown) {

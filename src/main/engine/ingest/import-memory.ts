@@ -12,7 +12,8 @@ import type { ReceivedChunk } from "./response-reader.js";
 export class ImportMemory implements SlabAllocator {
   readonly signal: AbortSignal;
   readonly #pool: SlabPool;
-  readonly #slabs = new Set<Buffer>();
+  /** Each slab, with the function that releases it. */
+  readonly #slabs = new Map<Buffer, () => void>();
   /** How many of the import's chunks lie in each buffer. */
   readonly #buffers = new Map<PooledBuffer, number>();
   readonly #waits = new InFlight("waits for slabs");
@@ -22,10 +23,16 @@ export class ImportMemory implements SlabAllocator {
     this.signal = signal;
   }
 
-  takeSlab(): Promise<Buffer> {
+  /** A buffer that serves as a slab counts as one of the pool's, whose own memory then stays untouched. */
+  takeSlab(inPlace: PooledBuffer | undefined): Promise<Buffer> {
     return this.#waits.run(async () => {
-      const slab = await this.#pool.acquire(this.signal);
-      this.#slabs.add(slab);
+      const pooled = await this.#pool.acquire(this.signal);
+      const slab = inPlace?.bytes ?? pooled;
+      inPlace?.retain();
+      this.#slabs.set(slab, () => {
+        inPlace?.release();
+        this.#pool.release(pooled);
+      });
       return slab;
     });
   }
@@ -49,12 +56,13 @@ export class ImportMemory implements SlabAllocator {
   /** The import has ended, and no stage may be using its memory any more. */
   async releaseAll(): Promise<void> {
     await this.#waits.drain();
-    for (const slab of this.#slabs) this.#releaseSlab(slab);
+    for (const slab of this.#slabs.keys()) this.#releaseSlab(slab);
     for (const buffer of this.#buffers.keys()) this.#releaseBuffer(buffer);
   }
 
   #releaseSlab(slab: Buffer): void {
-    if (this.#slabs.delete(slab)) this.#pool.release(slab);
+    this.#slabs.get(slab)?.();
+    this.#slabs.delete(slab);
   }
 
   #releaseChunk({ buffer }: ReceivedChunk): void {

@@ -26,8 +26,10 @@ interface ChunkImportOptions extends ImportOptions {
   readonly commitDelayMs?: number;
 }
 
+/** By default that leaves 512 KiB: room for two real blocks, and little enough to stay in the CPU's cache. */
+const HEADROOM_DIVISOR = 32;
 /** A commit costs two syncs and as much CPU as twenty blocks, so the slabs of a fast source share one. */
-const COMMIT_DELAY_MS = 40;
+const COMMIT_DELAY_MS = 60;
 
 function failureOf({ error, byteOffset, block }: ImportStop): ImportFailure {
   return {
@@ -54,8 +56,10 @@ export class Ingest {
   }
 
   importResponse(source: ByteSource, options: ImportOptions): Promise<ImportResult> {
+    const { slabBytes } = this.#deps.slabShape;
     const reader = new ResponseReader(asDirectSource(source), {
-      bufferBytes: this.#deps.slabShape.slabBytes,
+      bufferBytes: slabBytes,
+      headroomBytes: Math.floor(slabBytes / HEADROOM_DIVISOR),
       take: (minBytes) => this.#deps.buffers.take(minBytes),
       cutShortCode: "DECODE_ERROR",
     });

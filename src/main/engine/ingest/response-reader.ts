@@ -10,6 +10,8 @@ import type { PooledBuffer } from "../pool/buffer-pool.js";
 /** Where a block's chunk lies in shared memory. Only its frame headers have been read. */
 export interface ReceivedChunk extends ChunkExtent {
   readonly buffer: PooledBuffer;
+  /** It is the first in a buffer that has `headroomBytes` free before it, and whose bytes may be overwritten. */
+  readonly hasHeadroom?: boolean;
 }
 
 /** The chunks of one response, in order. */
@@ -23,12 +25,15 @@ export interface ChunkSource {
 export interface ResponseReaderOptions {
   /** How much is read at a time. A chunk that needs a larger buffer gets one. */
   readonly bufferBytes: number;
+  /** How much is left free at the start of each buffer, so that its chunks can be unpacked within it. */
+  readonly headroomBytes?: number;
   take(minBytes: number): PooledBuffer;
   /** The code of the error for a response that ends inside a chunk. */
   readonly cutShortCode: ErrorCode;
 }
 
-const newScanner = (): ChunkScanner => new ChunkScanner(MAX_BLOCK_BYTES, "response");
+const scannerFrom = (start: number): ChunkScanner =>
+  new ChunkScanner(MAX_BLOCK_BYTES, "response", start);
 
 /** Reads a response into shared buffers. A fault throws after the chunks before it are returned. */
 export class ResponseReader implements ChunkSource {
@@ -36,7 +41,7 @@ export class ResponseReader implements ChunkSource {
   readonly #options: ResponseReaderOptions;
   #buffer: PooledBuffer | undefined;
   #filled = 0;
-  #scanner = newScanner();
+  #scanner = scannerFrom(0);
   #fault: unknown;
   #isClosed = false;
 
@@ -88,12 +93,13 @@ export class ResponseReader implements ChunkSource {
     if (last && this.#filled < last.bytes.length) return last;
     const unfinished = last?.bytes.subarray(this.#scanner.chunkStart) ?? Buffer.alloc(0);
     // The scanner bounds a chunk, and so how often this can double.
-    const next = this.#options.take(Math.max(this.#options.bufferBytes, 2 * unfinished.length));
-    copyInto(next.bytes, 0, unfinished);
+    const { bufferBytes, headroomBytes = 0 } = this.#options;
+    const next = this.#options.take(Math.max(bufferBytes, headroomBytes + 2 * unfinished.length));
+    copyInto(next.bytes, headroomBytes, unfinished);
     last?.release();
     this.#buffer = next;
-    this.#filled = unfinished.length;
-    this.#scanner = newScanner();
+    this.#filled = headroomBytes + unfinished.length;
+    this.#scanner = scannerFrom(headroomBytes);
     return next;
   }
 
@@ -104,7 +110,8 @@ export class ResponseReader implements ChunkSource {
         const { code, payloadBytes, start, framesStart, end } = extent;
         if (code !== RESPONSE_CODES.SUCCESS)
           throw peerError({ code, payload: payloadOf(buffer.bytes, extent) });
-        chunks.push({ code, payloadBytes, start, framesStart, end, buffer });
+        const hasHeadroom = start > 0 && start === this.#options.headroomBytes;
+        chunks.push({ code, payloadBytes, start, framesStart, end, buffer, hasHeadroom });
       }
     } catch (error) {
       this.#fault = error;

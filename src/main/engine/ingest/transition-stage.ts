@@ -67,6 +67,8 @@ export class TransitionStage {
   /** The post-states of blocks that are staged but not yet with the writer. */
   readonly #staged = new Map<Root, PostState>();
   readonly #batches = new InFlight("batches");
+  /** As of the start of the batch, which takes only milliseconds. */
+  #clockSlot = 0;
 
   constructor(chain: TransitionChain, metrics: Metrics, options: TransitionOptions) {
     this.#chain = chain;
@@ -102,6 +104,7 @@ export class TransitionStage {
   async #stageBatch({ slab, chunks, stop }: FilledSlab): Promise<StagedBatch> {
     const { signal, onDecoded } = this.#options;
     const startedMs = performance.now();
+    this.#clockSlot = this.#chain.clock.slot();
     const blocks: StagedBlock[] = [];
     const partial = (stop?: ImportStop): StagedBatch => ({
       slab,
@@ -179,8 +182,7 @@ export class TransitionStage {
   }
 
   #admit(block: DecodedBlock, parentSlot: number): void {
-    const { chainInfo, clock } = this.#chain;
-    checkAdmission(block, parentSlot, chainInfo.validatorCount, clock.slot());
+    checkAdmission(block, parentSlot, this.#chain.chainInfo.validatorCount, this.#clockSlot);
   }
 
   #extend(parent: PostState, block: DecodedBlock): StagedBlock {

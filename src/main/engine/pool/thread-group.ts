@@ -23,7 +23,7 @@ export interface ThreadGroupOptions {
 }
 
 /** A small young generation keeps a worker's memory flat, since its garbage is short-lived. */
-const YOUNG_HEAP_MB = 12;
+const YOUNG_HEAP_MB = 6;
 /** What a new worker may take to load its code, on top of its first task. */
 const START_MS = 20_000;
 /** How long a task that is no longer wanted may go on. Waiting is cheaper than a new thread. */

@@ -30,7 +30,7 @@ import { TableReader } from "./tables.js";
 export interface StoreTuning extends RocksDbTuning {
   /**
    * A segment of proofs takes no further batch once it holds this much. Larger ones mean fewer
-   * files, but expire later. Default 64 MiB.
+   * files, but expire later. Default 128 MiB.
    */
   readonly segmentBytes: number;
   /** Whether proofs bypass the page cache on their way to disk, where they can. Default true. */
@@ -39,7 +39,7 @@ export interface StoreTuning extends RocksDbTuning {
 
 export const DEFAULT_STORE_TUNING: StoreTuning = {
   ...DEFAULT_ROCKSDB_TUNING,
-  segmentBytes: 64 * MIB,
+  segmentBytes: 128 * MIB,
   directIo: true,
 };
 

@@ -21,8 +21,8 @@ const MAX_OPEN_FILES = 384;
 /** RocksDB settings. None changes what is stored or when it is durable. */
 export interface RocksDbTuning {
   /**
-   * The size of a memtable of any table but `block_proofs`. Larger ones help a chain of tiny proofs, at the
-   * cost of up to 36 times their size in memory. Default 1 MiB.
+   * The size of a memtable of any table but `block_proofs`. Smaller ones are flushed more
+   * often. Together they hold little more than the log does. Default 4 MiB.
    */
   readonly smallMemtableBytes: number;
   /**
@@ -48,7 +48,7 @@ export interface RocksDbSettings extends RocksDbTuning {
 }
 
 export const DEFAULT_ROCKSDB_TUNING: RocksDbTuning = {
-  smallMemtableBytes: MIB,
+  smallMemtableBytes: 4 * MIB,
   logBytes: 8 * MIB,
   blobFiles: true,
   blockCache: true,

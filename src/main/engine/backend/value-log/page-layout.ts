@@ -13,32 +13,44 @@ export interface PageLayout {
   readonly sizeBytes: number;
 }
 
-const PADDING = Buffer.alloc(PAGE_BYTES);
+interface Piece {
+  readonly buffer: ArrayBufferLike;
+  readonly start: number;
+  end: number;
+}
+
+const PADDING = new ArrayBuffer(PAGE_BYTES);
 
 /** Lays values out in whole pages without copying. Neighbours in aligned memory become one buffer, with the bytes between them. */
 export function layOutInPages(values: readonly Uint8Array[]): PageLayout {
-  const buffers: Uint8Array[] = [];
+  const pieces: Piece[] = [];
   const offsets: number[] = [];
   let sizeBytes = 0;
   for (const value of values) {
+    const { buffer, byteOffset, length } = value;
     if (!isInAlignedMemory(value)) {
-      buffers.push(value, PADDING.subarray(0, pageEnd(value.length) - value.length));
+      const padding = pageEnd(length) - length;
+      pieces.push(
+        { buffer, start: byteOffset, end: byteOffset + length },
+        { buffer: PADDING, start: 0, end: padding },
+      );
       offsets.push(sizeBytes);
-      sizeBytes += pageEnd(value.length);
+      sizeBytes += length + padding;
       continue;
     }
-    let start = pageStart(value.byteOffset);
-    const end = pageEnd(value.byteOffset + value.length);
-    const last = buffers.at(-1);
-    const lastEnd = last?.buffer === value.buffer ? last.byteOffset + last.length : -1;
-    if (last && last.byteOffset <= start && start <= lastEnd && lastEnd <= end) {
-      buffers.pop();
-      start = last.byteOffset;
-      sizeBytes -= last.length;
+    const start = pageStart(byteOffset);
+    const end = pageEnd(byteOffset + length);
+    let piece = pieces.at(-1);
+    if (piece?.buffer !== buffer || start < piece.start || start > piece.end || end < piece.end) {
+      piece = { buffer, start, end: start };
+      pieces.push(piece);
     }
-    buffers.push(new Uint8Array(value.buffer, start, end - start));
-    offsets.push(sizeBytes + value.byteOffset - start);
-    sizeBytes += end - start;
+    sizeBytes += end - piece.end;
+    piece.end = end;
+    offsets.push(sizeBytes - (end - byteOffset));
   }
+  const buffers = pieces.map(
+    ({ buffer, start, end }) => new Uint8Array(buffer, start, end - start),
+  );
   return { buffers, offsets, sizeBytes };
 }
