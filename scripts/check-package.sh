@@ -24,6 +24,7 @@ try_install() {
   $bin/verity-db init --datadir data --genesis "$chain/config.yaml"
   $bin/verity-db import --datadir data --workers 2 "$chain/ranges"
   $bin/verity-db verify --datadir data
+  $bin/verity-db bench "$chain" --workers 0
   cp "$checkout/scripts/consumer/consumer.mts" .
   $bin/tsc --strict --module nodenext --target es2022 --types node consumer.mts
   timeout 120 node consumer.mjs

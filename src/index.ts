@@ -65,7 +65,7 @@ export type {
   MaintenanceOptions,
   MaintenanceProgress,
 } from "./main/engine/maintenance/progress.js";
-export type { VerifyResult } from "./main/engine/maintenance/verify.js";
+export type { VerifyOptions, VerifyResult } from "./main/engine/maintenance/verify.js";
 export { hasWriter } from "./main/engine/store/datadir-lock.js";
 export type { Identity } from "./main/engine/store/format-and-chain-identity.js";
 export type { SigningRole } from "./main/engine/store/key-codecs.js";

@@ -2,7 +2,7 @@
 // share their compiled code and the time is the whole cost.
 
 import { importAll } from "../../src/main/testing/bench/bench-chain.js";
-import { type Contestant, microsecondsPerBlock, race } from "../../src/main/testing/bench/race.js";
+import { type Contestant, race, type Scale } from "../../src/main/testing/bench/race.js";
 import { withProof } from "../../src/main/testing/bench/read-input.js";
 import { Random } from "../../src/main/testing/generate/random.js";
 import { timeImport, withEngine } from "../harness/engine.js";
@@ -13,6 +13,11 @@ const SNAPSHOT_SLOTS = 1024;
 /** A window lasts only milliseconds, so these measures take more rounds than the others. */
 const ROUNDS_FACTOR = 3;
 const MEDIAN_PROOF_BYTES = 190_000;
+
+const microsecondsPerBlock = (blocks: number): Scale => ({
+  unit: "µs/block",
+  of: (ms) => (1000 * ms) / blocks,
+});
 
 export const lateChain: Measure = async (context) => {
   const rounds = Math.min(context.rounds * ROUNDS_FACTOR, 15);

@@ -1,7 +1,9 @@
 import { mkdirSync, readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { create } from "tar";
 import { expect, test } from "vitest";
+import { readInput } from "../../src/main/testing/bench/read-input.js";
 import { generateChain, writeChain } from "../../src/testing.js";
 import { cli, cliJson } from "../support/cli.js";
 import { packFolder, projectRoot, scratchFolder, sharedPath } from "../support/files.js";
@@ -81,7 +83,7 @@ test(
 
     const better = await cli("bench", folder, "--markdown", ...flags, scaled(1e-6));
     expect(better.status, better.stderr).toBe(0);
-    expect(better.stdout).toMatch(/^\| Import \| blocks\/s \| .* \| .*100% better \|$/m);
+    expect(better.stdout).toMatch(/^\| Import \| blocks\/s \| .* \| .*100% less time \|$/m);
     expect(better.stdout).toContain(`- Input: \`\` ${folder}: 12 blocks`);
 
     const other = await chainIn(scratchFolder(), "chain", 2);
@@ -136,6 +138,21 @@ test("input that gives nothing to measure is exit status 1, with the reason", as
     expect([status, json.error.message]).toEqual([1, expect.stringContaining(reason)]);
   }
 });
+
+test.each([".", "absolute", "../"])(
+  "a tarball with %s paths is unpacked inside its folder",
+  async (kind) => {
+    const parent = scratchFolder();
+    const { folder } = await chainIn(parent);
+    const file = join(scratchFolder(), "chain.tar");
+    const path = { ".": ".", absolute: folder, "../": "../chain" }[kind]!;
+    await create({ file, cwd: folder, preservePaths: true }, [path]);
+    const scratch = scratchFolder();
+    const { chain } = await readInput(file, scratch, new AbortController().signal);
+    expect(chain.ends).toHaveLength(12);
+    expect(readdirSync(join(scratch, "unpacked"))).toEqual(["0"]);
+  },
+);
 
 test("a comparison that could not fail is wrong usage", async () => {
   for (const args of [

@@ -1,8 +1,9 @@
+import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { listResponses } from "../../src/shared/files/list-responses.js";
-import { cli, cliJson } from "../support/cli.js";
+import { cli, cliJson, cliPath } from "../support/cli.js";
 import { responseOf } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import { importedChain } from "./support.js";
@@ -94,4 +95,18 @@ test("among many files, a failure has its own file, offset and reason", {
     byteOffset: responseOf(blocks.slice(3, 5)).length,
   });
   expect(json.error.message.split("Kept")[0]).toBe(alone.json.error.message.split("Kept")[0]);
+});
+
+test("a folder as standard input is an error, and not an empty import", async () => {
+  const { datadir, path } = await importedChain();
+  const script = `"$0" "$1" import --datadir "$2" - < "$3"`;
+  const { status } = spawnSync("sh", [
+    "-c",
+    script,
+    process.execPath,
+    cliPath,
+    datadir,
+    path("chain"),
+  ]);
+  expect(status).toBe(1);
 });

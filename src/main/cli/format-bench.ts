@@ -1,3 +1,4 @@
+import type { Baseline } from "../testing/bench/baseline.js";
 import { formatFigure } from "../testing/bench/machine.js";
 import type { Series } from "../testing/bench/race.js";
 import type { BenchReport } from "../testing/bench/run-bench.js";
@@ -9,13 +10,15 @@ type Row = Record<string, string>;
 const withSpread = ({ median, min, max }: Series): string =>
   `${formatFigure(median)} (${formatFigure(min)}–${formatFigure(max)})`;
 
-function formatChange({ change }: ReportedFigure): string {
+function formatChange({ change, unit }: ReportedFigure): string {
   if (!change) return "";
   const percent = Math.round(100 * change.slowdown);
-  const how =
-    percent === 0 ? "the same" : `${Math.abs(percent)}% ${percent > 0 ? "worse" : "better"}`;
-  return `${formatFigure(change.baseline)}, now ${how}`;
+  const cost = `${percent > 0 ? "more" : "less"} ${unit === "MB" ? "memory" : "time"}`;
+  return `${formatFigure(change.baseline)}; now ${percent === 0 ? "the same" : `${Math.abs(percent)}% ${cost}`}`;
 }
+
+const formatSetup = ({ verifier, workers, blocks }: Baseline["setup"]): string =>
+  `verifier: ${verifier}, workers: ${workers ?? "default"}, ${formatFigure(blocks)} blocks a run`;
 
 function rowsOf({ figures, baseline }: BenchReport): Row[] {
   const hasOneThread = figures.some(({ oneThread }) => oneThread);
@@ -32,16 +35,16 @@ function rowsOf({ figures, baseline }: BenchReport): Row[] {
 }
 
 function fieldsOf({ version, machine, input, setup, baseline }: BenchReport): Row {
-  const { verifier, workers, blocks, dir, isDirInMemory } = setup;
-  const threads = `workers: ${workers ?? "default"}`;
+  const { dir, isDirInMemory } = setup;
   return {
     Version: `verity-db ${version}`,
     Machine: machine,
     Disk: isDirInMemory ? `none, as ${dir} is in memory; choose one with --dir` : dir,
     Input: input.description,
-    "Set-up": `verifier: ${verifier}, ${threads}, ${formatFigure(blocks)} blocks a run`,
+    "Set-up": formatSetup(setup),
     ...(baseline && {
       Baseline: `verity-db ${baseline.version} on ${baseline.machine === machine ? "the same kind of machine" : baseline.machine}`,
+      "Its set-up": formatSetup(baseline.setup),
     }),
   };
 }

@@ -76,7 +76,8 @@ export function readStandardInput(): DirectSource {
   const input = fstatSync(DESCRIPTOR);
   if (input.isFIFO() || input.isSocket()) return new PipeSource();
   const readAsync = promisify(read);
-  if (input.isFile())
+  // A folder fails here, where `process.stdin` would take it for an empty stream.
+  if (!input.isCharacterDevice())
     return {
       readInto: async (target) =>
         (await readAsync(DESCRIPTOR, target, 0, target.length, null)).bytesRead,

@@ -132,15 +132,16 @@ export class NetworkThread {
     };
     // The thread may read the buffers of its responses until it has exited.
     thread.worker.on("exit", () => void Promise.allSettled([...answers.keys()].map(closeAnswer)));
+    const { receive, ...notices } = listener;
     const verdicts = new Batcher<messages.Verdict>(VOTE_BATCH_MS.verdicts, (batch) =>
       thread.call((api) => api.report(batch)).catch(this.#debug),
     );
     const validate = async ({ number, peer, kind, ssz }: messages.GossipMessage): Promise<void> => {
-      const isAccepted = await listener.receive(peer, kind, ssz).catch(this.#debug);
+      const isAccepted = await receive(peer, kind, ssz).catch(this.#debug);
       verdicts.add({ number, isAccepted: isAccepted === true }, kind !== "attestation");
     };
     const host = proxy<Omit<messages.NetworkHost, symbol>>({
-      ...listener,
+      ...notices,
       validate: (batch) => void batch.map(validate),
       connected: (...peer) => thread.ended.aborted || listener.connected(...peer),
       respond: (id, kind, request) =>

@@ -18,7 +18,7 @@ export interface PageFile {
 }
 
 /** macOS and Windows have no such flag. */
-export const HAS_DIRECT_IO = constants.O_DIRECT !== undefined;
+const HAS_DIRECT_IO = constants.O_DIRECT !== undefined;
 
 /** EINVAL is how a file system refuses direct I/O, be it at the open or later. */
 const unlessRefused = ignoreCode("EINVAL");

@@ -47,6 +47,11 @@ export async function readJsonFile(
   invalid: ErrorCode,
 ): Promise<unknown> {
   const bytes = await readFileLimited(path, limitBytes, invalid);
+  if (bytes.includes(0))
+    throw new VerityError(
+      invalid,
+      `${path} is not JSON in UTF-8; if it is UTF-16, save it as UTF-8`,
+    );
   try {
     return JSON.parse(new TextDecoder().decode(bytes));
   } catch (error) {

@@ -17,7 +17,8 @@ export class Validations {
   constructor(host: Remote<NetworkHost>) {
     this.#batcher = new Batcher(VOTE_BATCH_MS.messages, (messages) => {
       const buffers = messages.map(({ ssz }) => ssz.buffer as ArrayBuffer);
-      void host.validate(transfer(messages, buffers));
+      const unjudged = messages.map(({ number }) => ({ number, isAccepted: false }));
+      host.validate(transfer(messages, buffers)).catch(() => this.report(unjudged));
     });
   }
 

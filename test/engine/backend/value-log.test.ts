@@ -244,3 +244,13 @@ test("a batch that is copied as it grows spans segments, and needs one sync of e
   for (let key = 0; key < 6; key++)
     expect(await valueAt(again, key)).toEqual(Buffer.alloc(5000, key));
 });
+
+test("an empty batch that is never written is not kept", async () => {
+  const { log } = await start();
+  const kept = vi.spyOn(Map.prototype, "set");
+  const empty: Operation[] = [];
+  await Promise.all([log.copy(empty), log.prepare(empty)]);
+  const keys = kept.mock.calls.map(([key]) => key);
+  kept.mockRestore();
+  expect(keys).not.toContain(empty);
+});

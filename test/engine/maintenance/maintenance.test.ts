@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Operation } from "../../../src/main/engine/backend/backend.js";
@@ -160,4 +160,20 @@ test("an export in shared pieces has the same bytes and progress as one in chunk
     expect(Buffer.concat(pieces).equals(Buffer.concat([...long.response()]))).toBe(true);
     expect([pieces.length < 130, done]).toEqual([shared, 130]);
   }
+});
+
+test("verify on a reader finds damage to the tables that its open has read", async () => {
+  const datadir = scratchFolder();
+  const small = generateChain({ slots: 50, validators: 4, proofBytes: 10 });
+  const writer = await open({ genesis: small.genesis, datadir });
+  await importAll(writer, small.response());
+  await expect(writer.verify({ skipOpenChecks: true })).rejects.toThrow("read-only");
+  await writer.close();
+  const reader = await open({ datadir, readOnly: true, tuning: { blockCache: false } });
+  const files = readdirSync(join(datadir, "chain")).map((name) => join(datadir, "chain", name));
+  for (const file of files.filter(
+    (it) => it.endsWith(".sst") && readFileSync(it).includes("canonical_blocks"),
+  ))
+    writeFileSync(file, readFileSync(file).fill(7, 0, 16), { flag: "r+" });
+  await expect(reader.verify()).rejects.toMatchObject({ code: "DATABASE_CORRUPT" });
 });

@@ -50,7 +50,7 @@ export function addBench(program: Command): void {
   defineCommand(program, {
     usage: "bench [FIXTURES]",
     summary:
-      "measure this machine on leanSpec's tarball, a chain's folder or tarball, or a generated chain",
+      "measure this machine on leanSpec's tarball, a chain's folder, .tar or .tar.gz, or a generated chain",
     example: "bench ./chain --json > before.json",
   })
     .option("--verifier <MODULE>", "check proofs with this module's verify function", "none")

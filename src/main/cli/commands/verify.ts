@@ -19,7 +19,11 @@ async function verify(flags: VerifyFlags): Promise<Report> {
   const { verifier, workers } = flags;
   tuneForShortRun(verifier);
   const result = await withProgressBar((options) =>
-    withReader(flags, (db) => db.verify(options), { ...WITHOUT_CACHE, verifier, workers }),
+    withReader(flags, (db) => db.verify({ ...options, skipOpenChecks: true }), {
+      ...WITHOUT_CACHE,
+      verifier,
+      workers,
+    }),
   );
   const rows = Object.values(result.rows).reduce((sum, count) => sum + count, 0);
   const proofs = result.proofsVerified

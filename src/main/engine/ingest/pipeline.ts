@@ -6,8 +6,9 @@
 //   4. check-stage       workers  checks each state root and each proof
 //   5. commit-stage      main     hands the blocks to `ChainWriter`, in order
 //
-// `chain/writes/commit-queue.ts` then takes each group of blocks to disk: their proofs to a segment,
-// a sync of that, one batch of rows, a sync of the log if one is due, and only then to readers.
+// The writer sends their proofs to a segment at once. `chain/writes/commit-queue.ts` then commits each
+// group of blocks: a sync of the segment, one batch of rows, a sync of the log if one is due, and only
+// then a snapshot for readers.
 // `database/create-engine.ts` builds these parts, and joins them.
 //
 // The stages overlap. One that finds a bad block passes on the blocks before it, and a `stop` that

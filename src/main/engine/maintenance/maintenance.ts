@@ -8,7 +8,7 @@ import { FAMILIES, tables } from "../store/schema.js";
 import { type BackupResult, type BackupSource, backUp } from "./backup.js";
 import { type ExportOptions, type ExportResult, exportBlocks } from "./export.js";
 import type { MaintenanceOptions } from "./progress.js";
-import { type VerifyDeps, type VerifyResult, verify } from "./verify.js";
+import { type VerifyDeps, type VerifyOptions, type VerifyResult, verify } from "./verify.js";
 
 /** The calls of a `Database` that look after its files. */
 export interface Maintenance {
@@ -25,7 +25,7 @@ export interface Maintenance {
    * Checks every row of the newest commit, and each proof if there is a verifier. The first fault
    * throws `DATABASE_CORRUPT` with its table and key. Imports may go on meanwhile.
    */
-  verify(options?: MaintenanceOptions): Promise<VerifyResult>;
+  verify(options?: VerifyOptions): Promise<VerifyResult>;
   /**
    * Makes a new or empty directory a datadir with a consistent copy, module stores included.
    * Imports may go on meanwhile. Restoring a copy rolls the signing watermarks back.

@@ -1,5 +1,5 @@
 import { findInTurns } from "../../../shared/async/event-loop.js";
-import { present } from "../../../shared/errors.js";
+import { present, VerityError } from "../../../shared/errors.js";
 import type { ChainInfo } from "../chain/chain-info.js";
 import { loadChain } from "../chain/load-chain.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
@@ -25,9 +25,17 @@ export interface VerifyResult {
   readonly modules: readonly string[];
 }
 
+/** Watches and stops `verify`. */
+export interface VerifyOptions extends MaintenanceOptions {
+  /**
+   * For a read-only database that has just been opened: does not read the block tree, the canonical
+   * index and the votes again, which the open has checked. Default false.
+   */
+  readonly skipOpenChecks?: boolean | undefined;
+}
+
 export interface VerifyDeps extends SharedReadDeps {
   readonly chainInfo: ChainInfo;
-  /** A read-only database still has the very rows that its open has checked. */
   readonly readOnly: boolean;
   /** Reads every entry of each module store, and returns their names. */
   verifyModuleStores(signal: AbortSignal | undefined): Promise<string[]>;
@@ -55,12 +63,13 @@ async function verifyLoadedTables(
 
 async function verifyRows(
   context: VerifyContext,
-  { chainInfo, readOnly }: VerifyDeps,
+  chainInfo: ChainInfo,
+  skipOpenChecks: boolean,
 ): Promise<Omit<RowCounts, "proofs">> {
   const { commit, blocks } = context;
   const countAll = async <Key, Value>(table: Table<Key, Value>): Promise<number> =>
     (await commit.reader.all(table)).length;
-  if (!readOnly) await verifyLoadedTables(context, chainInfo);
+  if (!skipOpenChecks) await verifyLoadedTables(context, chainInfo);
   for (const { name } of [tables.parents, tables.canonical]) context.advance(name, blocks.count);
   const headers = await verifyHeaders(context);
   const bodies = await verifyBodies(context, headers);
@@ -86,15 +95,20 @@ async function verifyRows(
 export async function verify(
   deps: VerifyDeps,
   commit: CommitSnapshot,
-  options: MaintenanceOptions,
+  options: VerifyOptions,
 ): Promise<VerifyResult> {
-  const { pool, buffers, verifyModuleStores } = deps;
-  const { signal } = options;
+  const { chainInfo, readOnly, pool, buffers, verifyModuleStores } = deps;
+  const { signal, skipOpenChecks = false } = options;
+  if (skipOpenChecks && !readOnly)
+    throw new VerityError(
+      "INVALID_ARGUMENT",
+      "skipOpenChecks needs a read-only database, as a writer changes those rows",
+    );
   const blocks = await StoredBlocks.of(commit);
   const context = { commit, blocks, pool, buffers, signal };
   const [rows, proofs] = await runTogether(
     trackProgress(workOf(commit), options),
-    (advance) => verifyRows({ ...context, advance }, deps),
+    (advance) => verifyRows({ ...context, advance }, chainInfo, skipOpenChecks),
     (advance) => verifyProofs({ ...context, advance }),
   );
   const counts = Object.entries({ ...rows, proofs } satisfies RowCounts);

@@ -29,7 +29,7 @@ import { TableReader } from "./tables.js";
 /** Settings of the files. None changes what is stored or when it is durable. */
 export interface StoreTuning extends RocksDbTuning {
   /**
-   * A segment of proofs takes no further batch once it holds this much. Larger ones mean fewer
+   * A segment of proofs takes no further write once it holds this much. Larger ones mean fewer
    * files, but expire later. Default 128 MiB.
    */
   readonly segmentBytes: number;

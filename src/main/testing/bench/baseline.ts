@@ -11,6 +11,11 @@ const baselineReport = z.object({
   version: z.string(),
   machine: z.string(),
   input: z.object({ description: z.string(), digest: z.string() }),
+  setup: z.object({
+    verifier: z.string(),
+    workers: z.number().nullable(),
+    blocks: z.int().positive(),
+  }),
   figures: z.array(z.object({ name: z.string(), median: z.number().positive() })).nonempty(),
 });
 

@@ -1,15 +1,15 @@
-import { existsSync, type Stats } from "node:fs";
-import { mkdir } from "node:fs/promises";
-import { basename, join, posix } from "node:path";
-import { extract, type ReadEntry } from "tar";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, posix } from "node:path";
+import type { ReadEntry } from "tar";
 import { abortError } from "../../../shared/async/promises.js";
 import { MIB } from "../../../shared/constants.js";
-import { decodeError, messageOf, VerityError } from "../../../shared/errors.js";
+import { messageOf, VerityError } from "../../../shared/errors.js";
 import { listResponses } from "../../../shared/files/list-responses.js";
 import { readResponseFile } from "../../../shared/wire/byte-source.js";
 import { readGenesis } from "../../engine/genesis/genesis-file.js";
 import { ResponseReader } from "../../engine/ingest/response-reader.js";
 import { BufferPool } from "../../engine/pool/buffer-pool.js";
+import { parseTarball } from "../conformance/tarball.js";
 import type { ChainStart } from "./bench-chain.js";
 
 const CONFIG = "config.yaml";
@@ -57,11 +57,13 @@ export async function readChainFolder(
   return { start, chunks: chunksIn(listResponses([join(folder, RANGES)]).map(({ path }) => path)) };
 }
 
-function isChainFile(path: string): boolean {
-  const name = posix.basename(path);
-  return (
-    name === CONFIG || name === CHECKPOINT_STATE || posix.basename(posix.dirname(path)) === RANGES
-  );
+/** The folder of the chain that a tarball's file belongs to, and its path within that. */
+function placeOf(path: string): { folder: string; within: string } | undefined {
+  const { dir, base } = posix.parse(posix.normalize(path));
+  if (base === CONFIG || base === CHECKPOINT_STATE) return { folder: dir || ".", within: base };
+  // A backslash would lead out of the folder on Windows.
+  if (posix.basename(dir) !== RANGES || /^\.|\\/.test(base)) return undefined;
+  return { folder: posix.dirname(dir), within: join(RANGES, base) };
 }
 
 /** Unpacks the chain of a tarball under `into`, and returns its folder. Nothing if the tarball has no chain. */
@@ -70,41 +72,40 @@ export async function unpackChain(
   into: string,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const folders = new Set<string>();
+  /** The tarball's folders get numbers here, so that none of its paths can lead outside. */
+  const targets = new Map<string, string>();
+  const chains = new Set<string>();
+  /** Without bytes, the start of a file. A later entry of the same name replaces an earlier one. */
+  const pieces: { readonly path: string; readonly bytes?: Buffer }[] = [];
   let sizeBytes = 0;
-  const filter = (path: string, entry: Stats | ReadEntry): boolean => {
-    if (!("type" in entry) || entry.type !== "File" || !isChainFile(path) || signal.aborted)
-      return false;
-    if (posix.basename(posix.dirname(path)) === RANGES && !posix.basename(path).startsWith("."))
-      folders.add(posix.join(path, "../.."));
+  const onFile = (entry: ReadEntry): unknown => {
+    const place = placeOf(entry.path);
+    if (!place) return entry.resume();
+    const target = targets.get(place.folder) ?? join(into, String(targets.size));
+    targets.set(place.folder, target);
+    if (place.within.startsWith(RANGES)) chains.add(place.folder);
     sizeBytes += entry.size;
-    return sizeBytes <= MAX_UNPACKED_BYTES;
+    const path = join(target, place.within);
+    pieces.push({ path });
+    return entry.on("data", (bytes) => pieces.push({ path, bytes }));
   };
-  await mkdir(into);
-  // Zeros compress beyond the default ratio; the limit on bytes protects the disk.
-  const options = {
-    file: tarball,
-    cwd: into,
-    filter,
-    strict: true,
-    preserveOwner: false,
-    maxDecompressionRatio: Number.POSITIVE_INFINITY,
-  };
-  await extract(options).catch((error: unknown) => {
-    throw error instanceof Error && "syscall" in error
-      ? error
-      : decodeError(`${tarball} is not a whole tarball: ${messageOf(error)}`);
-  });
-  if (signal.aborted) throw abortError(signal);
-  if (sizeBytes > MAX_UNPACKED_BYTES)
-    throw new VerityError(
-      "LIMIT_EXCEEDED",
-      `the chain in ${tarball} is over the limit of ${MAX_UNPACKED_BYTES} bytes; unpack it, and name its folder`,
-    );
-  const [folder, another] = folders;
-  if (another === undefined) return folder && join(into, folder);
-  throw new VerityError(
-    "INVALID_ARGUMENT",
-    `${tarball} holds several chains, ${folder} and ${another} among them; give one`,
-  );
+  for await (const _ of parseTarball(tarball, onFile)) {
+    if (signal.aborted) throw abortError(signal);
+    if (sizeBytes > MAX_UNPACKED_BYTES) {
+      const message = `the chain in ${tarball} is over the limit of ${MAX_UNPACKED_BYTES} bytes; unpack it, and name its folder`;
+      throw new VerityError("LIMIT_EXCEEDED", message);
+    }
+    const [folder, another] = chains;
+    if (another !== undefined)
+      throw new VerityError(
+        "INVALID_ARGUMENT",
+        `${tarball} holds several chains, ${folder} and ${another} among them; give one`,
+      );
+    for (const { path, bytes } of pieces.splice(0)) {
+      if (!bytes) mkdirSync(dirname(path), { recursive: true });
+      writeFileSync(path, bytes ?? "", { flag: bytes ? "a" : "w" });
+    }
+  }
+  const [folder] = chains;
+  return folder && targets.get(folder);
 }

@@ -114,12 +114,17 @@ async function sized(context: MeasureContext, setup: Setup): Promise<SizedSetup>
   });
 }
 
-export async function sizeSetups(context: MeasureContext): Promise<Setups> {
-  const { setup } = context;
-  const own = await sized(context, setup);
+/** With `maxBlocks`, the runs are no longer than those of a baseline. */
+export async function sizeSetups(
+  context: MeasureContext,
+  maxBlocks = context.chain.ends.length,
+): Promise<Setups> {
+  const { setup, chain } = context;
+  const shortened = { ...context, chain: { ...chain, ends: chain.ends.slice(0, maxBlocks) } };
+  const own = await sized(shortened, setup);
   return {
     own,
-    oneThread: setup.workers === 0 ? undefined : await sized(context, { ...setup, workers: 0 }),
+    oneThread: setup.workers === 0 ? undefined : await sized(shortened, { ...setup, workers: 0 }),
   };
 }
 
@@ -178,7 +183,7 @@ export function measureImport(context: MeasureContext, setups: Setups): Promise<
   });
 }
 
-/** From a block's bytes until it is on disk. A run gives the median of its blocks. */
+/** From a block's bytes to its commit. A run gives the median of its blocks. */
 export async function measureLiveBlock(context: MeasureContext, setups: Setups): Promise<Figure> {
   const count = Math.min(LIVE_BLOCKS, setups.own.blocks, setups.oneThread?.blocks ?? LIVE_BLOCKS);
   const blocks: Uint8Array[] = [];

@@ -51,10 +51,6 @@ export const blocksPerSecond = (blocks: number): Scale => ({
   unit: "blocks/s",
   of: (ms) => (1000 * blocks) / ms,
 });
-export const microsecondsPerBlock = (blocks: number): Scale => ({
-  unit: "µs/block",
-  of: (ms) => (1000 * ms) / blocks,
-});
 export const milliseconds: Scale = { unit: "ms", of: (ms) => ms };
 
 /**

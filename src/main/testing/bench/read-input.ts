@@ -114,8 +114,6 @@ export async function digestOf({ chain, vectorChains }: BenchInput): Promise<str
   const hash = createHash("sha256");
   for await (const piece of createReadStream(chain.file, { highWaterMark: MIB }))
     hash.update(piece);
-  // A tarball's entries may come in any order.
-  for (const response of vectorChains.map(({ response }) => response).sort(Buffer.compare))
-    hash.update(response);
+  for (const { response } of vectorChains) hash.update(response);
   return hash.digest("hex");
 }

@@ -44,7 +44,7 @@ export interface BenchReport {
     readonly blocks: number;
   };
   /** Where the baseline was measured, if one was given. */
-  readonly baseline?: Pick<Baseline, "version" | "machine"> | undefined;
+  readonly baseline?: Pick<Baseline, "version" | "machine" | "setup"> | undefined;
   readonly figures: readonly (Figure & { readonly change?: Change | undefined })[];
 }
 
@@ -88,10 +88,13 @@ async function runIn(scratch: string, options: BenchOptions): Promise<BenchRepor
   onStep("Warming up");
   const setup = { verifier, ...(workers !== undefined && { workers }) };
   const context = { chain: input.chain, setup, scratch, signal };
-  const setups = await sizeSetups(context).catch((error: unknown) => {
+  const setups = await sizeSetups(context, baseline?.setup.blocks).catch((error: unknown) => {
     throw explain(error, input);
   });
   const figures = await measureAll(context, setups, input, onStep);
+  const unmatched = baseline && figures.find((figure) => !changeOf(figure, baseline));
+  if (unmatched)
+    throw new VerityError("INVALID_ARGUMENT", `the baseline has no figure "${unmatched.name}"`);
   return {
     version: PACKAGE.version,
     machine: describeMachine(),
@@ -103,7 +106,11 @@ async function runIn(scratch: string, options: BenchOptions): Promise<BenchRepor
       workers: workers ?? null,
       blocks: setups.own.blocks,
     },
-    baseline: baseline && { version: baseline.version, machine: baseline.machine },
+    baseline: baseline && {
+      version: baseline.version,
+      machine: baseline.machine,
+      setup: baseline.setup,
+    },
     figures: figures.map((figure) => ({
       ...figure,
       change: baseline && changeOf(figure, baseline),

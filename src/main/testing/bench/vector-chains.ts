@@ -86,5 +86,7 @@ export async function readVectorFixtures(
       if (chain) chains.push(chain);
     }
   }
-  return { chains, proofs };
+  // A tarball's entries may come in any order.
+  chains.sort((a, b) => Buffer.compare(a.response, b.response));
+  return { chains, proofs: proofs.sort(Buffer.compare) };
 }

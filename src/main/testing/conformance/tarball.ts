@@ -25,16 +25,17 @@ function collect(entry: ReadEntry, keep: boolean, done: (entry: TarballEntry) =>
   });
 }
 
-/** Yields the wanted files of a tarball, gzipped or not. A damaged archive is `DECODE_ERROR`. */
-export async function* readTarball(
+/**
+ * Passes each file of a tarball, gzipped or not, to `onFile`, which must read or resume it. It yields
+ * after each piece of the tarball. A damaged archive is `DECODE_ERROR`.
+ */
+export async function* parseTarball(
   file: string,
-  isWanted: (path: string) => boolean,
-  maxEntryBytes: number = MAX_ENTRY_BYTES,
-): AsyncGenerator<TarballEntry> {
-  const ready: TarballEntry[] = [];
+  onFile: (entry: ReadEntry) => void,
+): AsyncGenerator<void> {
   let problem: string | undefined;
   let sawEndMarker = false;
-  // Hex of zeros compresses beyond the default ratio; the bound on an entry protects memory.
+  // Hex of zeros compresses beyond the default ratio, so callers bound what they keep.
   const parser = new Parser({ strict: true, maxDecompressionRatio: Number.POSITIVE_INFINITY });
   parser.on("error", (error: Error) => {
     problem ??= error.message;
@@ -42,21 +43,35 @@ export async function* readTarball(
   parser.on("eof", () => {
     sawEndMarker = true;
   });
-  parser.on("entry", (entry: ReadEntry) => {
-    if (entry.type !== "File" || !isWanted(entry.path)) entry.resume();
-    else collect(entry, entry.size <= maxEntryBytes, (whole) => ready.push(whole));
-  });
-  const takeReady = (): TarballEntry[] => {
-    if (problem) throw decodeError(`${file} is not a whole tarball: ${problem}`);
-    return ready.splice(0);
+  parser.on("entry", (entry: ReadEntry) =>
+    entry.type === "File" ? onFile(entry) : entry.resume(),
+  );
+  const requireWhole = (): void => {
+    if (problem) throw decodeError(`${file} is not a whole tarball, plain or gzipped: ${problem}`);
   };
 
   // The parser inflates and emits within `write`, so nothing runs ahead of the consumer.
   for await (const piece of createReadStream(file, { highWaterMark: READ_BYTES })) {
     parser.write(piece);
-    yield* takeReady();
+    requireWhole();
+    yield;
   }
   parser.end();
   if (!sawEndMarker) problem ??= "it has no end marker";
-  yield* takeReady();
+  requireWhole();
+  yield;
+}
+
+/** Yields the wanted files of a tarball. */
+export async function* readTarball(
+  file: string,
+  isWanted: (path: string) => boolean,
+  maxEntryBytes: number = MAX_ENTRY_BYTES,
+): AsyncGenerator<TarballEntry> {
+  const ready: TarballEntry[] = [];
+  const onFile = (entry: ReadEntry): unknown =>
+    isWanted(entry.path)
+      ? collect(entry, entry.size <= maxEntryBytes, (whole) => ready.push(whole))
+      : entry.resume();
+  for await (const _ of parseTarball(file, onFile)) yield* ready.splice(0);
 }

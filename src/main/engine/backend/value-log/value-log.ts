@@ -22,7 +22,7 @@ export interface ValueLogOptions {
   /** The family whose large values go to segments. */
   readonly family: string;
   readonly files: SegmentFiles;
-  /** A segment takes no further batch once it holds this much. */
+  /** A segment takes no further write once it holds this much. */
   readonly segmentBytes: number;
   readonly logger?: Logger;
   /** For a reader beside a writer: throws `DATABASE_CHANGED` if the segment has been removed since. */
@@ -176,7 +176,8 @@ export class ValueLog implements Backend {
     if (this.#failure) throw this.#failure;
     const prepared =
       this.#prepared.get(operations) ?? new PreparedBatch(this.#options.family, this.#appender);
-    this.#prepared.set(operations, prepared);
+    // An empty batch need not be written, and only a write removes its entry.
+    if (operations.length > 0) this.#prepared.set(operations, prepared);
     const extent = prepared.extend(operations);
     if (extent) this.#copied = Promise.allSettled([this.#copied, extent.written]).then(ignore);
     return prepared;

@@ -13,9 +13,9 @@ export interface StreamOptions {
   readonly isBulk?: boolean;
 }
 
-/** However slow its reader, a stream holds one page more than it reads ahead: 9 MB of real blocks. */
+/** However slow its reader, a stream holds the page that it sends, and the next with its stored proofs: 9 MB of real blocks. */
 const BLOCKS_PER_PAGE = 16;
-const PAGES_AHEAD = 2;
+const PAGES_AHEAD = 1;
 
 /** The response chunks of `blocks`. Pages are read while one is sent. */
 export async function* streamBlocks(

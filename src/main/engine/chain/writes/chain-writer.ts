@@ -171,7 +171,7 @@ export class ChainWriter {
     if (added === 0) return { outcomes, copied: Promise.resolve() };
     metrics.observeEach("forkChoiceSeconds", added, performance.now() - startedMs);
     // A backend that cannot take the proofs ahead of the rows would hold the slab during the delay.
-    const copied = backend.copy?.(this.#open.batch.operations);
+    const copied = this.#change(() => backend.copy?.(this.#open.batch.operations));
     if (copied && delayMs > 0 && !this.isFull) this.#queue.requestWithin(delayMs);
     else this.#queue.request();
     return { outcomes, copied: copied ?? this.last.copied };
@@ -251,10 +251,10 @@ export class ChainWriter {
   }
 
   /** Only a bug makes a change throw. It would leave half of its rows in the open group, so the writer stops. */
-  #change(apply: () => void): void {
+  #change<T>(apply: () => T): T {
     this.requireRunning();
     try {
-      apply();
+      return apply();
     } catch (error) {
       throw this.#queue.stop(error);
     }
