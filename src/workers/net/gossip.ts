@@ -19,6 +19,9 @@ const MAX_READS_PER_FRAME = 16_384;
 /** How the length prefix of a frame is refused. Any other error is the stream's end. */
 const FRAMING_ERROR = /^Invalid(Data|Message)Length/;
 
+/** Passed in, since importing it would load QUIC. */
+type GatherReads = (stream: Stream, isUrgent: () => boolean) => void;
+
 const EMPTY_FRAME = Uint8Array.of(0);
 const PROBE_MS = 250;
 
@@ -37,11 +40,11 @@ export class GossipService {
   readonly validations: Validations;
   readonly #router: Router;
   readonly #peers: Connections;
-  readonly #gatherReads: (stream: Stream) => void;
+  readonly #gatherReads: GatherReads;
   readonly #kinds = new Map<string, MessageKind>();
   readonly #queuedBytes: Record<MessageKind, number> = { block: 0, aggregate: 0, attestation: 0 };
 
-  constructor(node: Node, peers: Connections, gatherReads: (stream: Stream) => void) {
+  constructor(node: Node, peers: Connections, gatherReads: GatherReads) {
     const { router } = node.services;
     this.validations = new Validations(peers.host);
     this.#router = router;
@@ -117,7 +120,8 @@ export class GossipService {
       if (other !== stream && this.#router.protocols.includes(other.protocol))
         other.abort(new Error("a newer gossip stream replaces it"));
     }
-    this.#gatherReads(stream);
+    // A frame that has outlasted two reads is a block or an aggregate.
+    this.#gatherReads(stream, () => peer.gossipReads > 1);
     const count = (): void => {
       if (++peer.gossipReads > MAX_READS_PER_FRAME)
         this.#peers.drop(peer, "sent gossip a few bytes at a time");

@@ -61,13 +61,13 @@ wrapper.readFromStream = function () {
 
 /**
  * Has the library pause after each read that empties the stream. A read wakes two threads, which would
- * otherwise happen for every vote. Bytes that come after a quiet spell are still read at once.
+ * otherwise happen for every vote. Bytes that come after a quiet spell, or while `isUrgent`, are read at once.
  */
-export function gatherReads(stream: Stream): void {
+export function gatherReads(stream: Stream, isUrgent: () => boolean): void {
   const source = present(natives.get(stream), "the native stream");
   let isEmptied = false;
   gatheredReads.set(source, async () => {
-    if (isEmptied) await setTimeout(GATHER_MS);
+    if (isEmptied && !isUrgent()) await setTimeout(GATHER_MS);
     const bytes = await read.call(source, GATHERED_READ_BYTES);
     if (!bytes) return bytes;
     isEmptied = bytes.length < GATHERED_READ_BYTES;
