@@ -116,7 +116,8 @@ test("a sync covers each log from the last one synced, and the directory for a n
 
 test("a small family does not pin the log, and compaction frees a deleted range", async () => {
   const folder = scratchFolder();
-  const backend = await openRocksDb(folder, "create");
+  // A blob file goes only once all its values have, and holds up to two logs of them.
+  const backend = await openRocksDb(folder, "create", FAMILIES, 2 * MEMTABLE_BYTES);
   const value = Buffer.alloc(MEMTABLE_BYTES, 1);
   for (let at = 0; at < 128; at++) {
     const key = Buffer.of(at);

@@ -28,14 +28,12 @@ export async function openRocksDb(
   folder: string,
   mode: OpenMode,
   families: readonly FamilySpec[] = FAMILIES,
+  logBytes = DEFAULT_ROCKSDB_TUNING.logBytes,
 ): Promise<Backend> {
-  const sizes = {
-    bulkMemtables: { bytes: MEMTABLE_BYTES, count: 2 },
-    smallMemtableBytes: MEMTABLE_BYTES,
-  };
   const backend = await RocksDbBackend.open(folder, families, mode, {
     ...DEFAULT_ROCKSDB_TUNING,
-    ...sizes,
+    smallMemtableBytes: MEMTABLE_BYTES,
+    logBytes,
   });
   onTestFinished(() => backend.close());
   return backend;
