@@ -37,20 +37,34 @@ export function fromHex(hex: string): Buffer {
 // spares making it, and hashing it for each look-up.
 const RECENT_ROOTS = 1024;
 const recentRoots = new Array<Root>(RECENT_ROOTS).fill(ZERO_ROOT);
-const recentRootBytes = Buffer.alloc(RECENT_ROOTS * ROOT_BYTES);
+const recentRootBytes = Array.from({ length: RECENT_ROOTS }, () =>
+  Buffer.allocUnsafe(ROOT_BYTES).fill(0),
+);
 
 const placeOf = (firstByte: number, lastByte: number): number =>
   (256 * firstByte + lastByte) % RECENT_ROOTS;
 
+const HEX_DIGITS = Buffer.from("0123456789abcdef");
+const rootText = Buffer.from(ZERO_ROOT);
+
+/** Joining `0x` to the digits would make a string of two parts, which is larger and slower to compare. */
+function spellRoot(bytes: Uint8Array): Root {
+  for (let at = 0; at < ROOT_BYTES; at++) {
+    const byte = bytes[at] ?? 0;
+    rootText[2 + 2 * at] = HEX_DIGITS[byte >> 4] ?? 0;
+    rootText[3 + 2 * at] = HEX_DIGITS[byte & 0xf] ?? 0;
+  }
+  return rootText.toString("latin1") as Root;
+}
+
 export function readRoot(bytes: Uint8Array, at: number): Root {
   const last = bytes[at + ROOT_BYTES - 1];
-  if (last === undefined) throw new RangeError(`there is no root at byte ${at}`);
-  const place = placeOf(bytes[at] ?? 0, last);
-  const start = place * ROOT_BYTES;
-  if (!sameRoot(bytes, at, recentRootBytes, start)) {
-    for (let byte = 0; byte < ROOT_BYTES; byte++)
-      recentRootBytes[start + byte] = bytes[at + byte] ?? 0;
-    recentRoots[place] = `0x${recentRootBytes.toString("hex", start, start + ROOT_BYTES)}`;
+  const place = placeOf(bytes[at] ?? 0, last ?? 0);
+  const recent = recentRootBytes[place];
+  if (last === undefined || !recent) throw new RangeError(`there is no root at byte ${at}`);
+  if (!sameRoot(bytes, at, recent, 0)) {
+    for (let byte = 0; byte < ROOT_BYTES; byte++) recent[byte] = bytes[at + byte] ?? 0;
+    recentRoots[place] = spellRoot(recent);
   }
   return recentRoots[place] ?? ZERO_ROOT;
 }
@@ -70,11 +84,9 @@ const byteOf = (root: Root, index: number): number =>
 
 export function writeRoot(bytes: Uint8Array, at: number, root: Root): void {
   const place = placeOf(byteOf(root, 0), byteOf(root, ROOT_BYTES - 1));
-  const isRecent = recentRoots[place] === root;
-  for (let byte = 0; byte < ROOT_BYTES; byte++)
-    bytes[at + byte] = isRecent
-      ? (recentRootBytes[place * ROOT_BYTES + byte] ?? 0)
-      : byteOf(root, byte);
+  const recent = recentRoots[place] === root && recentRootBytes[place];
+  if (recent) bytes.set(recent, at);
+  else for (let byte = 0; byte < ROOT_BYTES; byte++) bytes[at + byte] = byteOf(root, byte);
 }
 
 /** Like `fromHex`, for a root that has been checked already. */

@@ -96,6 +96,11 @@ export class BlockTree {
     return this.#nodes.has(root);
   }
 
+  /** Nearly every new block is above all stored ones, and a large tree is slow to search. */
+  hasBlock({ slot, root }: BlockRef): boolean {
+    return slot <= this.highestSlot && this.#nodes.has(root);
+  }
+
   /** For a root that is known to be stored. */
   require(root: Root): BlockNode {
     return present(this.#nodes.get(root), "a stored block");

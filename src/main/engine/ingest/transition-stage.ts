@@ -151,9 +151,7 @@ export class TransitionStage {
     const { tree, states } = this.#chain;
     const earlier = block.slot <= tree.anchor.slot ? this.#stageUpToAnchor(block) : undefined;
     if (earlier) return earlier;
-    // Nearly every new block is above all stored ones, and a large tree is slow to search.
-    const isStored = block.slot <= tree.highestSlot && tree.has(block.root);
-    if (isStored || this.#staged.has(block.root)) return { kind: "known", block };
+    if (tree.hasBlock(block) || this.#staged.has(block.root)) return { kind: "known", block };
 
     const { parentRoot } = block;
     const parentState = this.#staged.get(parentRoot) ?? states.cached(parentRoot);

@@ -27,6 +27,7 @@ import { changedError, PinnedDirectory } from "./reader-directory-copy.js";
 import { checkLogs, cutLogs } from "./wal-check.js";
 import { listLogs, manifestStamp } from "./wal-files.js";
 import { LogSync } from "./wal-fsync.js";
+import { writeBatchOf } from "./write-batch.js";
 
 const SIZE_PROPERTIES = ["live-sst-files-size", "live-blob-file-size", "cur-size-all-mem-tables"];
 
@@ -258,21 +259,9 @@ export class RocksDbBackend implements Backend {
     if (operations.length === 0) return;
     await this.#compactor.beforeWrite();
     await descriptorsForWrite().catch((error: unknown) => this.#fail(error, "a write"));
-    const batch = this.#db.write({ capacity: operations.length });
-    let batchBytes = 0;
+    const batchBytes = operations.reduce((sum, operation) => sum + leastLogBytes(operation), 0);
+    const batch = writeBatchOf(this.#db, operations, (family) => this.#family(family).session);
     try {
-      try {
-        for (const operation of operations) {
-          batchBytes += leastLogBytes(operation);
-          // A batch is bound to one family, but each operation records the one it was added under.
-          batch._db = this.#family(operation.family).session;
-          if (operation.type === "put") batch.tryPut(operation.key, operation.value);
-          else if (operation.type === "delete") batch.tryDelete(operation.key);
-          else batch.tryDeleteRange(operation.from, operation.to);
-        }
-      } finally {
-        batch._db = this.#db;
-      }
       await this.#logSyncs
         .duringWrite(batchBytes, () => batch.flush())
         .catch((error: unknown) => this.#fail(error, "a write"));

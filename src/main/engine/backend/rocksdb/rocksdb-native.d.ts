@@ -5,12 +5,17 @@ declare module "rocksdb-native" {
     tryFlush(): void;
   }
 
+  /** Private: one operation of a batch, as native code reads it. */
+  export type NativeOperation = { type: number; columnFamily: ArrayBuffer } & (
+    | { key: Uint8Array; value?: Uint8Array }
+    | { start: Uint8Array; end: Uint8Array }
+  );
+
   export interface WriteBatch {
-    /** Private: the session whose family the next operation records. */
-    _db: RocksDB;
-    tryPut(key: Uint8Array, value: Uint8Array): void;
-    tryDelete(key: Uint8Array): void;
-    tryDeleteRange(from: Uint8Array, to: Uint8Array): void;
+    /** Private. */
+    _operations: NativeOperation[];
+    /** Private: makes room in native memory for `_operations`. */
+    _resize(): void;
     flush(): Promise<void>;
     destroy(): void;
   }
@@ -33,6 +38,8 @@ declare module "rocksdb-native" {
       };
       bottommostLevelCompaction: { FORCE: number };
     };
+    /** Private: the family of a session. */
+    readonly _columnFamily: { readonly _handle: ArrayBuffer };
     constructor(path: string, options: object);
     ready(): Promise<void>;
     close(): Promise<void>;

@@ -265,7 +265,7 @@ export class ChainWriter {
     const { forkChoice, history } = this.#deps;
     const { block } = checked;
     if (checked.kind === "extension") {
-      if (forkChoice.tree.get(block.root)) return "known";
+      if (forkChoice.tree.hasBlock(block)) return "known";
       this.#extend(checked);
     } else if (checked.kind === "backfill") {
       const need = history.needOf(block);
