@@ -115,11 +115,16 @@ export function writeUint32(bytes: Uint8Array, at: number, value: number): void 
   bytes[at + 3] = value >>> 24;
 }
 
+/**
+ * A 64-bit number from its halves. V8 keeps a small integer unboxed, but not the result of a
+ * multiplication this large, and one boxed slot makes it box the slot of every object of that shape.
+ */
+export const joinHalves = (high: number, low: number): number =>
+  high === 0 ? low : high * 2 ** 32 + low;
+
 /** Rounds above 2^53, so use the bytes where the exact value is hashed or stored. */
 export function readUint64(bytes: Uint8Array, at: number): number {
-  const high = readUint32(bytes, at + 4);
-  // V8 keeps a small integer unboxed, but not the result of a multiplication this large.
-  return high === 0 ? readUint32(bytes, at) : readUint32(bytes, at) + high * 2 ** 32;
+  return joinHalves(readUint32(bytes, at + 4), readUint32(bytes, at));
 }
 
 export function writeUint64(bytes: Buffer, at: number, value: number): void {

@@ -8,6 +8,8 @@ const NODE_20_FLAGS = [
   "--max-inlined-bytecode-size-cumulative=460",
   "--max-optimized-bytecode-size=450",
   "--no-use-osr",
+  // V8 takes the rows that wait for a commit for long-lived, and compiles their makers again.
+  "--no-allocation-site-pretenuring",
 ];
 
 /** Tunes this process for a command that works through many blocks, and then ends. */

@@ -128,3 +128,22 @@ export async function forEachAhead<T>(
     await Promise.allSettled(running);
   }
 }
+
+/**
+ * Holds back each `next` until the one before has settled. V8 links the waiting calls of a generator,
+ * and one such call in its old generation keeps every later value alive until a full collection.
+ */
+export function oneAtATime<T>(generator: AsyncGenerator<T>): AsyncIterable<T> {
+  let settled: Promise<void> = Promise.resolve();
+  const inTurn = (call: () => Promise<IteratorResult<T>>): Promise<IteratorResult<T>> => {
+    const result = settled.then(call);
+    settled = result.then(ignore, ignore);
+    return result;
+  };
+  return {
+    [Symbol.asyncIterator]: () => ({
+      next: () => inTurn(() => generator.next()),
+      return: () => inTurn(() => generator.return(undefined)),
+    }),
+  };
+}

@@ -48,6 +48,11 @@ function createPool<Message>({ entries, bytes }: PoolLimit): Pool<Message> {
 const messagesOf = <Message>(pool: Pool<Message>): Message[] =>
   [...pool.values()].reverse().map(({ message }) => message);
 
+function dropFrom<Message>(pool: Pool<Message>, isDropped: (head: BlockNode) => boolean): void {
+  if (pool.size === 0) return;
+  for (const [key, { vote }] of [...pool.entries()]) if (isDropped(vote.head)) pool.delete(key);
+}
+
 /** Inputs for aggregating and for building blocks. Fork choice never reads them. A full pool drops its oldest. */
 export class VotePools {
   readonly #signatures: Pool<SignedAttestation>;
@@ -110,9 +115,8 @@ export class VotePools {
   }
 
   dropWhere(isDropped: (head: BlockNode) => boolean): void {
-    for (const pool of [this.#signatures, this.#pending, this.#known]) {
-      if (pool.size === 0) continue;
-      for (const [key, { vote }] of [...pool.entries()]) if (isDropped(vote.head)) pool.delete(key);
-    }
+    dropFrom(this.#signatures, isDropped);
+    dropFrom(this.#pending, isDropped);
+    dropFrom(this.#known, isDropped);
   }
 }

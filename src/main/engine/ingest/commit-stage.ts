@@ -1,7 +1,7 @@
 // Stage 5. `chain/writes/` applies the blocks to fork choice, and brings their rows to disk.
 import { setImmediate } from "node:timers/promises";
 import { abortError, ignore } from "../../../shared/async/promises.js";
-import { type Root, refOf } from "../../../shared/bytes.js";
+import { refOf } from "../../../shared/bytes.js";
 import { present } from "../../../shared/errors.js";
 import type { ChainWriter } from "../chain/writes/chain-writer.js";
 import type { Commit } from "../chain/writes/commit-queue.js";
@@ -15,8 +15,6 @@ interface CommitOptions {
   readonly isLive: boolean;
   /** How long a commit may wait for the next batch to share it. */
   readonly delayMs: number;
-  /** The writer has taken a block. */
-  onAdded(root: Root): void;
   onCommitted(progress: ImportProgress): void;
   /** A write or an fsync has failed, and the writer has stopped. */
   onFailure(error: unknown): void;
@@ -61,7 +59,7 @@ export class CommitStage {
 
   /** Adds as many blocks as the writer takes in one turn, and returns their number. */
   #addFrom({ blocks, chunks }: CheckedBatch, first: number): number {
-    const { delayMs, onAdded, onCommitted, onFailure } = this.#options;
+    const { delayMs, onCommitted, onFailure } = this.#options;
     const { outcomes, copied } = this.#writer.addBlocks(blocks.slice(first), delayMs);
     this.#copied = Promise.allSettled([this.#copied, copied]).then(ignore);
     const end = first + outcomes.length;
@@ -71,7 +69,6 @@ export class CommitStage {
       last: refOf(present(blocks[end - 1], "a block").block),
     };
     for (const outcome of outcomes) progress[outcome]++;
-    for (const { block } of blocks.slice(first, end)) onAdded(block.root);
     this.#added = progress;
     this.#lastCommit = this.#writer.last;
     this.#lastCommit.committed.then(() => onCommitted(progress), onFailure);

@@ -16,7 +16,7 @@
 import { setMaxListeners } from "node:events";
 import { pMapIterable } from "p-map";
 import { InFlight } from "../../../shared/async/in-flight.js";
-import { linkAbort } from "../../../shared/async/promises.js";
+import { linkAbort, oneAtATime } from "../../../shared/async/promises.js";
 import type { BlockRef } from "../../../shared/bytes.js";
 import { isDatabaseError, VerityError } from "../../../shared/errors.js";
 import type { Logger } from "../../../shared/telemetry.js";
@@ -63,7 +63,7 @@ export interface PipelineResult {
 }
 
 /** Stage 1, which depends on where the blocks come from. */
-type FillSlabs = (allocator: SlabAllocator) => AsyncIterable<FilledSlab> | Iterable<FilledSlab>;
+type FillSlabs = (allocator: SlabAllocator) => AsyncGenerator<FilledSlab>;
 
 /** Each holds the buffers that its chunks came in, so this bounds an import's share of those. */
 const MAX_UNDECODED_SLABS = 2;
@@ -97,7 +97,6 @@ export class Pipeline {
       signal,
       isLive: priority === "block",
       delayMs: options.commitDelayMs ?? 0,
-      onAdded: (root) => transitions.forget(root),
       onCommitted: (progress) =>
         onProgress && callListener(logger, "progress", onProgress, progress),
       // A failed commit must also end an import that is waiting for its source.
@@ -106,7 +105,7 @@ export class Pipeline {
 
     let stop: ImportStop | undefined;
     try {
-      const filled = fillSlabs(memory);
+      const filled = oneAtATime(fillSlabs(memory));
       const decoded = pMapIterable(
         filled,
         (slab) => decodeSlab(slab, runTask).finally(() => memory.releaseChunks(slab)),
@@ -115,13 +114,14 @@ export class Pipeline {
           backpressure: Math.max(MAX_UNDECODED_SLABS, slabsAhead),
         },
       );
-      const staged = transitions.run(decoded);
+      const staged = oneAtATime(transitions.run(decoded));
       const checked = pMapIterable(staged, (batch) => checkBatch(batch, runTask, verifies), {
         concurrency: slabsAhead,
       });
       for await (const batch of checked) {
         stop = await commits.add(batch);
         if (stop) break;
+        transitions.forgetOldestBatch();
         if (batch.endsSlab) memory.releaseSlab(batch.slab, commits.copied);
       }
     } finally {

@@ -5,6 +5,7 @@ import { DecodedBlock, placeRecord } from "../../../shared/tasks/slab-block-layo
 import type { BlockOutcome } from "../chain/writes/block-rows.js";
 import type { BlockTree } from "../fork-choice/block-tree.js";
 import type { SlabPool } from "../pool/slab-pool.js";
+import type { FilledSlab } from "./fill-slabs.js";
 import type { Pipeline, PipelineResult } from "./pipeline.js";
 
 export type BlockImport = BlockRef & { readonly status: BlockOutcome };
@@ -114,6 +115,9 @@ export class SingleBlocks {
     const onDecoded = ({ root }: BlockRef): void => decoded.resolve(root);
     const { pipeline, slabs } = this.#deps;
     const options = { priority: "block", slabs, slabsAhead: 1, isProven, onDecoded } as const;
-    return pipeline.run(() => [{ slab, chunks: [chunk] }], options);
+    async function* filled(): AsyncGenerator<FilledSlab> {
+      yield { slab, chunks: [chunk] };
+    }
+    return pipeline.run(filled, options);
   }
 }

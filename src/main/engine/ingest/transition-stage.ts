@@ -64,8 +64,9 @@ export class TransitionStage {
   readonly #chain: TransitionChain;
   readonly #metrics: Metrics;
   readonly #options: TransitionOptions;
-  /** The post-states of blocks that are staged but not yet with the writer. */
-  readonly #staged = new Map<Root, PostState>();
+  /** The post-states of each batch that is not yet with the writer, newest first. */
+  readonly #staged: Map<Root, PostState>[] = [];
+  #highestStagedSlot = 0;
   readonly #batches = new InFlight("batches");
   /** As of the start of the batch, which takes only milliseconds. */
   #clockSlot = 0;
@@ -91,9 +92,9 @@ export class TransitionStage {
     }
   }
 
-  /** The writer has the block, and the state cache its post-state. */
-  forget(root: Root): void {
-    this.#staged.delete(root);
+  /** The writer has its blocks, and the state cache their post-states. */
+  forgetOldestBatch(): void {
+    this.#staged.pop();
   }
 
   /** Waits for a batch that is rebuilding a parent's state. */
@@ -105,6 +106,7 @@ export class TransitionStage {
     const { signal, onDecoded } = this.#options;
     const startedMs = performance.now();
     this.#clockSlot = this.#chain.clock.slot();
+    this.#staged.unshift(new Map());
     const blocks: StagedBlock[] = [];
     const partial = (stop?: ImportStop): StagedBatch => ({
       slab,
@@ -151,10 +153,11 @@ export class TransitionStage {
     const { tree, states } = this.#chain;
     const earlier = block.slot <= tree.anchor.slot ? this.#stageUpToAnchor(block) : undefined;
     if (earlier) return earlier;
-    if (tree.hasBlock(block) || this.#staged.has(block.root)) return { kind: "known", block };
+    const isStaged = block.slot <= this.#highestStagedSlot && this.#stagedState(block.root);
+    if (isStaged || tree.hasBlock(block)) return { kind: "known", block };
 
     const { parentRoot } = block;
-    const parentState = this.#staged.get(parentRoot) ?? states.cached(parentRoot);
+    const parentState = this.#stagedState(parentRoot) ?? states.cached(parentRoot);
     if (parentState) {
       this.#admit(block, parentState.slot);
       return this.#extend(parentState, block);
@@ -179,6 +182,14 @@ export class TransitionStage {
     return { kind: "backfill", block };
   }
 
+  #stagedState(root: Root): PostState | undefined {
+    for (const states of this.#staged) {
+      const state = states.get(root);
+      if (state) return state;
+    }
+    return undefined;
+  }
+
   #admit(block: DecodedBlock, parentSlot: number): void {
     checkAdmission(block, parentSlot, this.#chain.chainInfo.validatorCount, this.#clockSlot);
   }
@@ -196,7 +207,8 @@ export class TransitionStage {
     const snapshotBytes = isSnapshotDue(parent.slot, block.slot)
       ? block.slot * ROOT_BYTES + this.#chain.chainInfo.constants.validators.length + diff.length
       : 0;
-    this.#staged.set(block.root, state);
+    this.#staged[0]?.set(block.root, state);
+    this.#highestStagedSlot = Math.max(this.#highestStagedSlot, block.slot);
     return { kind: "extension", block, state, diff, snapshotBytes };
   }
 }

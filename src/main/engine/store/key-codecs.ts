@@ -1,6 +1,7 @@
 import {
   type BlockRef,
   fromHex,
+  joinHalves,
   ROOT_BYTES,
   type Root,
   readRoot,
@@ -50,7 +51,7 @@ function expectLength(bytes: Buffer, length: number): Buffer {
 
 function numberOf(bytes: Buffer, extraBytes: number): number {
   expectLength(bytes, NUMBER_BYTES + extraBytes);
-  return bytes.readUInt32BE(0) * 2 ** 32 + bytes.readUInt32BE(4);
+  return joinHalves(bytes.readUInt32BE(0), bytes.readUInt32BE(4));
 }
 
 export const rootKey: KeyCodec<Root> = {

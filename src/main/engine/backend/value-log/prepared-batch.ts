@@ -15,22 +15,25 @@ interface SegmentShare {
 
 /** A batch whose large values of one family are on their way to segments. */
 export class PreparedBatch {
+  /** As the writer has them. The array may still grow. */
+  readonly given: readonly Operation[];
   /** With pointers in place of those values. */
   readonly operations: Operation[] = [];
   readonly segments = new Map<number, SegmentShare>();
   readonly #family: string;
   readonly #appender: SegmentAppender;
 
-  constructor(family: string, appender: SegmentAppender) {
+  constructor(given: readonly Operation[], family: string, appender: SegmentAppender) {
+    this.given = given;
     this.#family = family;
     this.#appender = appender;
   }
 
   /** Takes the operations that the batch has gained since the last call, and starts one write for their values. */
-  extend(operations: readonly Operation[]): Extent | undefined {
+  extend(): Extent | undefined {
     const large: { readonly at: number; readonly put: Put }[] = [];
-    for (let at = this.operations.length; at < operations.length; at++) {
-      const operation = present(operations[at], "an operation");
+    for (let at = this.operations.length; at < this.given.length; at++) {
+      const operation = present(this.given[at], "an operation");
       this.operations.push(operation);
       if (operation.family !== this.#family || operation.type !== "put") continue;
       if (belongsInSegment(operation.value)) large.push({ at, put: operation });

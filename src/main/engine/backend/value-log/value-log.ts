@@ -45,7 +45,8 @@ export class ValueLog implements Backend {
   readonly #appender: SegmentAppender;
   readonly #reader: SegmentReader;
   readonly #retired: RetiredSegments;
-  readonly #prepared = new Map<readonly Operation[], PreparedBatch>();
+  /** No `Map`, whose discarded tables would keep the rows alive until a full collection. */
+  #prepared: PreparedBatch[] = [];
   readonly #writeQueue = pLimit(1);
   /** How many batches have changed the family. */
   #version = 0;
@@ -134,7 +135,7 @@ export class ValueLog implements Backend {
         await this.#inner.write(prepared.operations.concat(records));
         if (operations.some(({ family }) => family === this.#options.family)) this.#version++;
       } finally {
-        this.#prepared.delete(operations);
+        this.#prepared = this.#prepared.filter((batch) => batch !== prepared);
       }
     });
   }
@@ -174,11 +175,11 @@ export class ValueLog implements Backend {
 
   #prepare(operations: readonly Operation[]): PreparedBatch {
     if (this.#failure) throw this.#failure;
-    const prepared =
-      this.#prepared.get(operations) ?? new PreparedBatch(this.#options.family, this.#appender);
+    const known = this.#prepared.find(({ given }) => given === operations);
+    const prepared = known ?? new PreparedBatch(operations, this.#options.family, this.#appender);
     // An empty batch need not be written, and only a write removes its entry.
-    if (operations.length > 0) this.#prepared.set(operations, prepared);
-    const extent = prepared.extend(operations);
+    if (!known && operations.length > 0) this.#prepared.push(prepared);
+    const extent = prepared.extend();
     if (extent) this.#copied = Promise.allSettled([this.#copied, extent.written]).then(ignore);
     return prepared;
   }
@@ -192,7 +193,7 @@ export class ValueLog implements Backend {
       if (await isPointedAt(this.#inner, this.#options.family, segment, range)) continue;
       await this.#writeQueue(async () => {
         // Check again, because writes during the search may have used this segment or be about to.
-        const isAwaited = [...this.#prepared.values()].some((batch) => batch.segments.has(segment));
+        const isAwaited = this.#prepared.some((batch) => batch.segments.has(segment));
         if (this.#failure || isAwaited || records.get(segment) !== record) return;
         await this.#appender.finish(segment);
         await this.#inner.write(this.#index.removal(segment));

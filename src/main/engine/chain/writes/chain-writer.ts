@@ -373,7 +373,7 @@ export class ChainWriter {
         );
         if (needsSync) feed.onSynced(status);
         metrics.countBatch(group.counts);
-        for (const event of group.events) emit(event);
+        group.events.forEach(emit);
         if (group.needsCompaction) void this.#compaction.run();
       },
     };
