@@ -2,7 +2,7 @@ import { abortError, ignore } from "../../../../shared/async/promises.js";
 import { type BlockRef, copyOf } from "../../../../shared/bytes.js";
 import { pagesOf } from "../../../../shared/lists.js";
 import type { ChunkPage } from "./block-chunks.js";
-import { BULK_PAGE_BLOCKS, BULK_PAGES_AHEAD } from "./shared-proofs.js";
+import { BULK_PAGE_BLOCKS } from "./shared-proofs.js";
 
 export interface StreamOptions {
   /** Ends the stream, and releases at once the blocks that were read and not yet yielded. */
@@ -16,6 +16,7 @@ export interface StreamOptions {
 /** However slow its reader, a stream holds the page that it sends, and the next with its stored proofs: 9 MB of real blocks. */
 const BLOCKS_PER_PAGE = 16;
 const PAGES_AHEAD = 1;
+const BULK_PAGES_AHEAD = 4;
 
 /** The response chunks of `blocks`. Pages are read while one is sent. */
 export async function* streamBlocks(

@@ -14,9 +14,10 @@ export interface SharedReadDeps {
   readonly buffers: BufferPool;
 }
 
-/** A pass over many proofs reads this many at a time, about 9 MB, and this many such pages at once. */
-export const BULK_PAGE_BLOCKS = 48;
-export const BULK_PAGES_AHEAD = 5;
+/** A pass over many proofs reads this many at a time, about 12 MB. */
+export const BULK_PAGE_BLOCKS = 64;
+/** The disk then has work while a worker checks other rows before the checksums. */
+const PAGES_AHEAD = 8;
 
 /** A proof in shared memory, checked against its stored checksum. */
 export interface SharedProof {
@@ -71,5 +72,5 @@ export async function forEachProofPage(
   async function* pages(): AsyncGenerator<BlockRef[]> {
     for await (const keys of reader.scanKeys(tables.proofs)) yield* pagesOf(keys, BULK_PAGE_BLOCKS);
   }
-  await forEachAhead(pages(), BULK_PAGES_AHEAD, (blocks) => withProofs(deps, reader, blocks, use));
+  await forEachAhead(pages(), PAGES_AHEAD, (blocks) => withProofs(deps, reader, blocks, use));
 }
