@@ -11,6 +11,7 @@ import { formatFindings } from "./harness/report.js";
 import { SIZES } from "./harness/sizes.js";
 import { bulkOfDay, bulkOfLongChain, importDay } from "./measures/day.js";
 import { diagnostics } from "./measures/diagnostics.js";
+import { gap } from "./measures/gap.js";
 import { gossip } from "./measures/gossip.js";
 import { finalityStall, lateChain } from "./measures/growth.js";
 import { modules } from "./measures/modules.js";
@@ -29,6 +30,7 @@ const MEASURES = {
   long: bulkOfLongChain,
   start: startUp,
   reopen: reopening,
+  gap,
   verifier: verifierScaling,
   late: lateChain,
   stall: finalityStall,

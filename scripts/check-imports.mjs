@@ -8,7 +8,7 @@ import ts from "typescript";
 const FLOORS = `
   engine/metrics.ts engine/events.ts engine/call-limiter.ts
   engine/genesis engine/pool engine/backend engine/store engine/fork-choice
-  engine/chain engine/ingest engine/maintenance engine/open-storage.ts
+  engine/chain engine/ingest engine/maintenance engine/history engine/open-storage.ts
   node/events.ts node/sync node/gossip node/duties node/signing node/serve
   modules diagnostics database
   http net validator testing cli`

@@ -52,6 +52,11 @@ export type {
   CheckpointFiles,
   CheckpointUrl,
 } from "./main/engine/genesis/load-checkpoint.js";
+export type { ChainHistory, HeldHistory } from "./main/engine/history/chain-history.js";
+export type {
+  CheckpointOptions,
+  CheckpointResult,
+} from "./main/engine/history/move-to-checkpoint.js";
 export { decodeResponse, identifyBlock } from "./main/engine/ingest/decode-response.js";
 export type {
   ImportFailure,
@@ -99,7 +104,7 @@ export type {
   SyncProgress,
   SyncResult,
 } from "./main/node/sync/types.js";
-export type { BlockRef, Root } from "./shared/bytes.js";
+export type { BlockRef, Root, SlotRange } from "./shared/bytes.js";
 export { fromHex, parseRoot, toHex, ZERO_ROOT } from "./shared/bytes.js";
 export {
   type ChainParameters,
@@ -133,7 +138,7 @@ export type { DecodedValue } from "./shared/files/identify-ssz.js";
 export type { Rewind, RewindOptions } from "./shared/modules/store/rewind.js";
 export type { EntryPage, ModuleEntry } from "./shared/modules/store/snapshot.js";
 export type { Compaction } from "./shared/modules/store/store-writer.js";
-export type { KeyPage, SlotRange } from "./shared/modules/store/types.js";
+export type { KeyPage } from "./shared/modules/store/types.js";
 export type { PlainVote, VoteCheckpoint } from "./shared/ssz/attestation-data.js";
 export type { SszTypeName } from "./shared/ssz/values.js";
 export type { SignedClaim, VerificationRequest, Verifier } from "./shared/tasks/verify.js";

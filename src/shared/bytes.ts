@@ -11,6 +11,14 @@ export interface BlockRef {
   readonly root: Root;
 }
 
+/** Slots, both ends included. */
+export interface SlotRange {
+  /** The lowest. */
+  readonly fromSlot: number;
+  /** The highest. */
+  readonly toSlot: number;
+}
+
 export const ROOT_BYTES = 32;
 /** The root that stands for no block. */
 export const ZERO_ROOT: Root = `0x${"0".repeat(64)}`;

@@ -46,9 +46,9 @@ async function moveStore(datadir: string, response: Buffer[], settings = "") {
 }
 
 describe("the chain as of a block", () => {
-  it("is that block's post-state, and is absent below the anchor", async () => {
+  it("is that block's post-state, and is absent above a gap", async () => {
     const { db, datadir } = await fromCheckpoint();
-    await importAll(db, chain.response(1, 11));
+    await importAll(db, chain.response(2, 11));
     const source = `export function onEvent({ block }, store, chain) {
       if (!block) return;
       const { slot, justified, finalized } = block;

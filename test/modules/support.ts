@@ -1,5 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import { onTestFinished } from "vitest";
+import type { HistoryOutlook } from "../../src/main/engine/chain/history/history-outlook.js";
+import type { HistoryRuns } from "../../src/main/engine/chain/history/history-runs.js";
 import type {
   ChainFeed,
   DurableChain,
@@ -60,7 +62,10 @@ class ScriptedFeed implements ChainFeed {
     this.waiting--;
   }
 
-  storedFromSlot = () => 1;
+  readonly outlook = { changed: new Promise(() => {}) } as HistoryOutlook;
+  history = () =>
+    ({ anchor: this.anchor, checkpoint: this.anchor, storedFromSlot: 0 }) as HistoryRuns;
+  statesDue = () => undefined;
   readState = async (block: Root) => fromHex(block);
   knows = ({ root }: BlockRef) => root === this.anchor.root || this.blocks.has(root);
 

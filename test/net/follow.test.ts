@@ -102,7 +102,7 @@ describe("follow, among real processes", () => {
     await eventually(async () => (await fetch(`${joined.url}/lean/v0/blocks/1`)).status).toBe(200);
     await joined.kill("SIGTERM");
     const { json } = await cliJson("status", "--datadir", joined.datadir);
-    expect(json.anchor.slot).toBeGreaterThan(30);
+    expect(json.checkpoint.slot).toBeGreaterThan(30);
   });
 
   it("says that its peer was killed, and goes on once that has restarted", {

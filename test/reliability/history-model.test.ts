@@ -1,7 +1,8 @@
-// One long-lived database against two sets: the blocks that it should hold, and the proofs.
+// One long-lived database against three sets: the blocks that it should hold, the proofs and the states.
 import { join } from "node:path";
 import { expect } from "vitest";
 import {
+  type BlockRef,
   type Database,
   encodeBlocksByRangeRequest,
   type OpenOptions,
@@ -10,11 +11,10 @@ import {
 import type { BuiltBlock } from "../../src/main/testing/generate/block-builder.js";
 import type { Random } from "../../src/main/testing/generate/random.js";
 import { decodeResponse } from "../../src/shared/wire/chunks.js";
-import { smallChain } from "../support/chains.js";
+import { smallChain, withoutProof } from "../support/chains.js";
 import { collect, importAll, openUnmanaged, responseOf } from "../support/engine.js";
 import { copyOfFolder, scratchFolder, sha256 } from "../support/files.js";
 import { chance, check, pick } from "./support/cases.js";
-import { withDatabase } from "./support/database.js";
 import { SparseChain } from "./support/sparse-chain.js";
 
 type Keep = number | "all";
@@ -32,24 +32,39 @@ class Model {
   keep: Keep = DAY;
   readonly blocks = new Set<Root>();
   readonly proofs = new Map<Root, number>();
+  /** Blocks that have their states, with their slots. */
+  readonly states = new Map<Root, number>();
   readonly archive: Database;
   highestCutoff = 0;
 
   constructor(archive: Database) {
     this.archive = archive;
+    const { root, slot } = archive.status().checkpoint;
+    this.states.set(root, slot);
   }
 
   async import(block: BuiltBlock): Promise<void> {
-    const { anchor, head } = this.archive.status();
-    if (block.slot <= anchor.slot) {
-      if (block.slot < head.slot - slotsOf(this.keep)) return;
-      this.store(block);
+    const { checkpoint, head } = this.archive.status();
+    if (block.slot <= checkpoint.slot) {
+      const oldest = Math.min(...this.states.values());
+      if (block.slot >= head.slot - slotsOf(this.keep)) this.store(block);
+      else if (oldest < checkpoint.slot && block.slot >= oldest) this.blocks.add(block.root);
     } else if (!this.blocks.has(block.root)) {
       await this.archive.importBlock(block.ssz);
       this.blocks.add(block.root);
+      this.states.set(block.root, block.slot);
       if (block.slot >= this.highestCutoff) this.store(block);
     }
     this.prune();
+  }
+
+  /** Each stored block of `chain` gets its state from its parent's, or from genesis. */
+  computeStates(chain: readonly BuiltBlock[]): void {
+    for (const [at, { root, slot, parentRoot }] of chain.entries()) {
+      if (!this.blocks.has(root)) continue;
+      if (at === 0) this.states.set(parentRoot, 0);
+      if (this.states.has(parentRoot)) this.states.set(root, slot);
+    }
   }
 
   store({ root, slot }: BuiltBlock): void {
@@ -73,6 +88,8 @@ class Run {
   readonly #chain: SparseChain;
   readonly #built: BuiltBlock[];
   #options!: Partial<OpenOptions>;
+  /** Holds the whole chain, and gives its checkpoints. */
+  source!: Database;
   /** How many of the chain's blocks lie up to the anchor, and how many have been imported. */
   #anchored = 0;
   #reached = 0;
@@ -89,12 +106,9 @@ class Run {
     this.#reached = this.#anchored = chance(random, 0.2) ? 0 : random.integer(1, blocks.length - 9);
     const anchor = blocks[this.#anchored - 1];
     const block = chance(random, 0.5) ? anchor?.ssz : undefined;
-    const checkpoint =
-      anchor &&
-      (await withDatabase({ genesis }, async (source) => {
-        await importAll(source, [responseOf(blocks)]);
-        return { state: (await source.getState(anchor.root))!.ssz, block };
-      }));
+    this.source = await openUnmanaged({ genesis });
+    await importAll(this.source, [responseOf(blocks)]);
+    const checkpoint = anchor && { state: (await this.source.getState(anchor.root))!.ssz, block };
     this.model = new Model(await openUnmanaged({ genesis, checkpoint, keepProofs: "all" }));
     if (anchor && block) this.model.store(anchor);
     const tuning = { slabBlocks: pick(random, [1, 4, 256]), segmentBytes: 20_000 };
@@ -153,6 +167,34 @@ class Run {
       this.#built.push(...added);
       await this.#import(added);
     },
+    moveToCheckpoint: async () => {
+      const { db, model, source } = this;
+      const random = this.#random;
+      const { blocks } = this.#chain;
+      const count = Math.min(blocks.length, Math.max(1, this.#reached + random.integer(-3, 9)));
+      const target = blocks[count - 1]!;
+      const block = pick(random, [target.ssz, withoutProof(target).ssz, undefined]);
+      const checkpoint = { state: (await source.getState(target.root))!.ssz, block };
+      const { finalized } = db.status();
+      const isOnChain = (tip: Root, { root, slot }: BlockRef) =>
+        slot === 0 || this.#ancestryOf(tip).some((it) => it.root === root);
+      const moved = await db.moveToCheckpoint(checkpoint).then(
+        (result) => result.moved,
+        (error) => error.code,
+      );
+      const isBehind = isOnChain(finalized.root, target);
+      if (!isBehind && !isOnChain(target.root, finalized))
+        return expect(moved).toBe("INVALID_CHECKPOINT");
+      expect(moved).toBe(count > this.#reached);
+      if (!moved) return;
+      await model.archive.moveToCheckpoint(checkpoint);
+      this.#reached = this.#anchored = count;
+      model.states.set(target.root, target.slot);
+      if (block === target.ssz) model.store(target);
+      else if (block) model.blocks.add(target.root);
+      model.highestCutoff = 0;
+      model.prune();
+    },
     changeRetention: async () => {
       this.model.keep = pick<Keep>(this.#random, [DAY, 30_000, 45_000, "all"]);
       await this.db.prune({ keepProofs: this.model.keep });
@@ -170,7 +212,7 @@ class Run {
     },
     prune: () => this.db.prune(),
     restart: async () => {
-      const before = this.db.status();
+      const before = this.db.getHistory();
       const how = pick(this.#random, ["reopen", "kill", "restore"]);
       let datadir = this.#options.datadir!;
       if (how === "kill") datadir = copyOfFolder(datadir);
@@ -179,14 +221,21 @@ class Run {
         await this.db.backup(datadir);
       }
       await this.#open(datadir, pick<Keep | undefined>(this.#random, [undefined, "all"]));
-      expect(this.db.status().servedFromSlot).toBe(before.servedFromSlot);
+      expect(this.db.getHistory()).toEqual(before);
     },
   };
 
   async expectAgreement(): Promise<void> {
     const { db, model } = this;
-    const { head, anchor, servedFromSlot } = db.status();
+    await db.computeStates();
+    model.computeStates(this.#chain.blocks.slice(0, this.#anchored));
+    const { head, anchor, checkpoint, servedFromSlot } = db.status();
     expect(head).toEqual(model.archive.status().head);
+    const sample = this.#built.filter(() => chance(this.#random, 0.05));
+    for (const { root } of sample)
+      expect(Boolean(await db.getState(root))).toBe(model.states.has(root));
+    const withStates = (await db.getForkChoiceTree(0)).map(({ root }) => root);
+    expect(new Set(withStates)).toEqual(new Set(model.states.keys()));
     const found = await Promise.all(this.#built.map(({ root }) => db.getBlock(root)));
     expect(found.map((it) => it?.body && [it.slot, it.ssz && sha256(it.ssz)])).toEqual(
       this.#built.map(({ root, slot, ssz }) =>
@@ -197,10 +246,12 @@ class Run {
     );
 
     const canonical = this.#ancestryOf(head.root);
+    const stateless = canonical.findLastIndex(({ parentRoot }) => !model.states.has(parentRoot));
+    expect(anchor.slot).toBe(canonical[stateless]?.slot ?? 0);
     const lacking = canonical.filter(({ root }) => !model.proofs.has(root));
     const served = canonical.filter(({ slot }) => slot >= servedFromSlot);
-    // Backfill cannot join the newest run once pruning has passed the anchor.
-    const lowest = model.highestCutoff > anchor.slot + 1 ? model.highestCutoff : 0;
+    // Backfill cannot join the newest run once pruning has passed the checkpoint.
+    const lowest = model.highestCutoff > checkpoint.slot + 1 ? model.highestCutoff : 0;
     const firstServed = Math.max(lowest, (lacking.at(-1)?.slot ?? 0) + 1);
     expect(digests(served)).toEqual(digests(canonical.filter(({ slot }) => slot >= firstServed)));
     const request = encodeBlocksByRangeRequest(servedFromSlot, 1024);
@@ -208,7 +259,7 @@ class Run {
       digests(served.filter(({ slot }) => slot < servedFromSlot + 1024)),
     );
 
-    const from = this.#random.integer(0, pick(this.#random, [anchor.slot, head.slot]));
+    const from = this.#random.integer(0, pick(this.#random, [checkpoint.slot, head.slot]));
     const to = from + this.#random.integer(0, 12_000);
     const inRange = ({ slot }: BuiltBlock) => from <= slot && slot <= to;
     let exported: unknown;
@@ -229,7 +280,7 @@ class Run {
 }
 
 check(
-  "the blocks and proofs held follow the model through any mix of calls",
+  "the blocks, proofs and states held follow the model through any mix of calls",
   { quick: 4, soak: 60, unit: "steps" },
   async (random) => {
     const run = new Run(random);
@@ -246,7 +297,7 @@ check(
     } catch (cause) {
       throw new Error(`after ${done.join(", ")}: ${(cause as Error).message}`, { cause });
     } finally {
-      await Promise.all([run.db?.close(), run.model?.archive.close()]);
+      await Promise.all([run.db?.close(), run.model?.archive.close(), run.source?.close()]);
     }
     return STEPS;
   },

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { MemoryBackend } from "../../src/main/engine/backend/memory-backend.js";
-import { anchorBatch } from "../../src/main/engine/chain/chain-info.js";
+import { anchorBatch } from "../../src/main/engine/chain/writes/anchor-rows.js";
 import { genesisAnchor } from "../../src/main/engine/genesis/anchor.js";
 import { FAMILIES } from "../../src/main/engine/store/schema.js";
 import { DEFAULT_PARAMETERS } from "../../src/shared/chain-parameters.js";

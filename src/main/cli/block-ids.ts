@@ -37,7 +37,7 @@ export function isBlockIdText(text: string): boolean {
 
 async function resolveBlockId(db: Database, text: string): Promise<BlockId> {
   if (!SHORT_ROOT.test(text)) return parseBlockId(text);
-  const backfilled = await db.getCanonicalBlocks(0, db.status().anchor.slot);
+  const backfilled = await db.getCanonicalBlocks(0, db.status().checkpoint.slot);
   const roots = new Set(
     [...backfilled, ...(await db.getForkChoiceTree(0))].map(({ root }) => root),
   );

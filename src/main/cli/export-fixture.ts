@@ -7,6 +7,7 @@ import {
   type ExportResult,
   formatGenesis,
   type Root,
+  type SlotRange,
 } from "../../index.js";
 import { ignore } from "../../shared/async/promises.js";
 import { present, VerityError } from "../../shared/errors.js";
@@ -33,16 +34,32 @@ export async function ancestorBelow(
   return block && block.slot < slot ? block : (await db.getCanonicalBlocks(0, slot - 1)).at(-1);
 }
 
+/** The first block needs its parent's state. By default it is the lowest that has this, and a proof. */
+async function startOf(
+  db: Database,
+  { from: given, to = db.status().head.slot, tip }: ExportOptions,
+): Promise<{ from: number; parent: BlockRef }> {
+  const { proofs, states } = db.getHistory();
+  const startAt = (runs: readonly SlotRange[]): number =>
+    runs.findLast(({ fromSlot }) => fromSlot <= to)?.fromSlot ?? 0;
+  const from = Math.max(1, given ?? Math.max(startAt(proofs), startAt(states) + 1));
+  const parent = await ancestorBelow(db, tip, from);
+  const hasState = states.some(({ fromSlot, toSlot }) => fromSlot < from && from <= toSlot + 1);
+  // The runs say nothing of side branches, whose blocks `ancestorBelow` finds by their headers.
+  if (parent && (hasState || ("parentRoot" in parent && (await db.getState(parent.root)))))
+    return { from, parent };
+  const above = states.find(({ fromSlot }) => fromSlot >= from)?.fromSlot ?? from;
+  const message = `a fixture needs the state before slot ${from}, and the next that is stored is that of the checkpoint at slot ${above}. Start after it, or import the blocks before it`;
+  throw new VerityError("RESOURCE_UNAVAILABLE", message, { slot: from });
+}
+
 /** Writes a folder from which `init` and `import` make the same branch again, or else nothing. */
 export async function exportFixture(
   db: Database,
   folder: string,
   options: ExportOptions,
 ): Promise<FixtureResult> {
-  const { anchor, servedFromSlot } = db.status();
-  // The first block needs its parent's state, and there is none before the anchor's.
-  const from = Math.max(options.from ?? servedFromSlot, anchor.slot + 1);
-  const parent = present(await ancestorBelow(db, options.tip, from), "the anchor");
+  const { from, parent } = await startOf(db, options);
   const files = {
     genesis: join(folder, "config.yaml"),
     blocks: join(folder, "ranges", "blocks.ssz_snappy"),

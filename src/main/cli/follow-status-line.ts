@@ -5,7 +5,7 @@ import { SILENT_SLOTS, STALL_SLOTS } from "../../shared/constants.js";
 import { listValidators, shortRoot } from "../../shared/display/names.js";
 import type { Network } from "../net/network.js";
 import type { NetworkProblem } from "../net/network-status.js";
-import { formatCount } from "./format-report.js";
+import { formatCount, formatRanges } from "./format-report.js";
 
 /** By then the slot's block has had time to arrive. */
 const REPORT_INTERVAL = 2;
@@ -16,7 +16,8 @@ const ADVICE: Partial<Record<NetworkProblem["code"], string>> = {
   FINALITY_CONFLICT: "if that lasts, start with a new --datadir and, if need be, --checkpoint-url",
   UNSUPPORTED_FORK: "lean-quickstart has pq-devnet-5 on its devnet5 branch",
   CLOCK_OFF: "check that NTP sets it",
-  CHECKPOINT_REQUIRED: "start with a new --datadir and --checkpoint-url",
+  CHECKPOINT_REQUIRED:
+    "restart with --checkpoint-url URL, which keeps all data, or import a peer's export",
 };
 
 function formatProgress(progress: SyncProgress): string {
@@ -26,13 +27,15 @@ function formatProgress(progress: SyncProgress): string {
   return `${doing} from ${slot} to ${targetSlot}, ${formatCount(blocksPerSecond)} blocks/s${left}`;
 }
 
-function formatSyncStatus(network: Network): string {
+function formatSyncStatus(db: Database, network: Network): string {
   const { problem, progress } = network.status();
   if (problem) return [problem.message, ADVICE[problem.code] ?? []].flat().join("; ");
   const status = network.syncStatus();
   const isAtWork = progress && (status === "syncing" || progress.phase === "backfill");
   if (isAtWork) return formatProgress(progress);
-  return status === "idle" ? "connecting" : status;
+  const { statesDue } = db.getHistory();
+  const states = statesDue ? `; computing the states of slots ${formatRanges([statesDue])}` : "";
+  return (status === "idle" ? "connecting" : status) + states;
 }
 
 const CAUSES = {
@@ -77,7 +80,7 @@ async function formatSlot(
     `justified ${justified.slot}`,
     `finalized ${finalized.slot}`,
     `peers ${network.status().peers}`,
-    formatSyncStatus(network) + stall,
+    formatSyncStatus(db, network) + stall,
     ...(secondsToGenesis > 0 ? [`genesis in ${formatCount(secondsToGenesis)} s`] : []),
   ].join("  ");
 }

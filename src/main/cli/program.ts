@@ -10,6 +10,7 @@ const EXIT = { done: 0, rejected: 1, usage: 2, database: 3 } as const;
 /** The commands that each file adds. A run loads only its own, since loading is most of a short one. */
 const COMMANDS: readonly [string[], () => Promise<(program: Command) => void>][] = [
   [["init"], async () => (await import("./commands/init.js")).addInit],
+  [["checkpoint"], async () => (await import("./commands/checkpoint.js")).addCheckpoint],
   [["import"], async () => (await import("./commands/import.js")).addImport],
   [["status"], async () => (await import("./commands/status.js")).addStatus],
   [

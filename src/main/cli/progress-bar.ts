@@ -43,13 +43,16 @@ export class ProgressBar {
 
 const PERCENT = 100;
 
+export function showProgress<T>(
+  task: (onProgress: MaintenanceOptions["onProgress"]) => Promise<T>,
+): Promise<T> {
+  const bar = new ProgressBar(PERCENT);
+  return task(({ step, done, total }) => bar.update((PERCENT * done) / total, step)).finally(() =>
+    bar.stop(),
+  );
+}
+
 /** Runs a long task with a progress bar, until it ends or Ctrl-C stops it. */
 export function withProgressBar<T>(task: (options: MaintenanceOptions) => Promise<T>): Promise<T> {
-  return withInterrupt((signal) => {
-    const bar = new ProgressBar(PERCENT);
-    return task({
-      signal,
-      onProgress: ({ step, done, total }) => bar.update((PERCENT * done) / total, step),
-    }).finally(() => bar.stop());
-  });
+  return withInterrupt((signal) => showProgress((onProgress) => task({ signal, onProgress })));
 }

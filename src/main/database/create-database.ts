@@ -1,6 +1,7 @@
 import { messageOf } from "../../shared/errors.js";
 import { createDiagnostics } from "../diagnostics/diagnostics.js";
 import { genesisOf } from "../engine/genesis/anchor.js";
+import { type ChainHistory, createChainHistory } from "../engine/history/chain-history.js";
 import type { BackupSource } from "../engine/maintenance/backup.js";
 import { createMaintenance, type Maintenance } from "../engine/maintenance/maintenance.js";
 import type { VerifyDeps } from "../engine/maintenance/verify.js";
@@ -34,6 +35,19 @@ function maintenanceOf(engine: Engine, { datadir, readOnly, tuning }: Settings):
   };
   const chunks = { pool, buffers };
   return createMaintenance({ calls, backend, committed, writer, verifying, backupSource, chunks });
+}
+
+function historyOf(engine: Engine, { logger }: Settings): ChainHistory {
+  const { chainInfo, clock, forkChoice, history, postStates, pool, writer, ingest } = engine;
+  const { calls, committed, feed, stateBackfill } = engine;
+  return createChainHistory({
+    calls,
+    committed,
+    outlook: feed.outlook,
+    stateBackfill,
+    moving: { chainInfo, clock, forkChoice, history, postStates, pool, writer, ingest, logger },
+    logger,
+  });
 }
 
 function modulesOf({ feed, clock, chainInfo }: Engine, settings: Settings): ModuleHost {
@@ -92,6 +106,7 @@ export function createDatabase(engine: Engine, storage: Storage, settings: Setti
     ...committed.reader,
     ...createNode(engine, storage, settings),
     ...maintenanceOf(engine, settings),
+    ...historyOf(engine, settings),
     ...diagnostics.calls,
     ...chainInfo.parameters,
     identity: storage.identity,

@@ -5,6 +5,7 @@ import type { Backend } from "../engine/backend/backend.js";
 import { CallLimiter } from "../engine/call-limiter.js";
 import type { ChainInfo } from "../engine/chain/chain-info.js";
 import { statusOf } from "../engine/chain/chain-status.js";
+import { HistoryOutlook } from "../engine/chain/history/history-outlook.js";
 import type { StoredHistory } from "../engine/chain/history/stored-history.js";
 import { DurableFeed } from "../engine/chain/reads/chain-feed.js";
 import { CommitSnapshot, snapshotOfTree } from "../engine/chain/reads/commit-snapshot.js";
@@ -13,6 +14,7 @@ import { type PostStates, postStatesOf, StateCache } from "../engine/chain/reads
 import { ChainWriter } from "../engine/chain/writes/chain-writer.js";
 import type { ForkChoice } from "../engine/fork-choice/fork-choice.js";
 import { VotePools } from "../engine/fork-choice/vote-pools.js";
+import { StateBackfill } from "../engine/history/state-backfill.js";
 import { slabSize } from "../engine/ingest/fill-slabs.js";
 import { Ingest } from "../engine/ingest/ingest.js";
 import { Pipeline } from "../engine/ingest/pipeline.js";
@@ -45,6 +47,7 @@ export interface Engine {
   readonly writer: ChainWriter;
   readonly ingest: Ingest;
   readonly singleBlocks: SingleBlocks;
+  readonly stateBackfill: StateBackfill;
   readonly calls: CallLimiter;
   readonly events: EventBus;
   readonly metrics: Metrics;
@@ -56,11 +59,15 @@ const BLOCK_SLABS = 16;
 export function createEngine({ backend, loaded }: Storage, settings: Settings): Engine {
   const { tuning, workers, verifierUrl, logger } = settings;
   const { chainInfo, forkChoice, history, headState } = loaded;
-  const { tree } = forkChoice;
   const metrics = new Metrics();
   const events = new EventBus(logger);
   const timing = { genesisTime: chainInfo.genesisTime, slotMs: chainInfo.parameters.slotMs };
   const clock = chainClock(timing, settings.clock ?? Date.now);
+  const calls = new CallLimiter(() => {
+    if (settings.readOnly) throw new VerityError("READ_ONLY", "the database is open read-only");
+    writer.requireRunning();
+  });
+  const { closing } = calls;
 
   // Threads and memory.
   const pool = new WorkerPool(
@@ -81,13 +88,19 @@ export function createEngine({ backend, loaded }: Storage, settings: Settings): 
   states.addPostState(headState);
   const firstCommit = new CommitSnapshot(
     backend.snapshot(),
-    statusOf(forkChoice, tree.anchor, history),
+    statusOf(forkChoice, history),
     history.snapshot(),
     snapshotOfTree(forkChoice),
-    chainInfo.anchorHistory,
   );
   const committed = new CommittedChain(firstCommit, states, chainInfo.validatorCount);
-  const feed: DurableFeed = new DurableFeed(forkChoice, committed, () => writer.sync());
+  const outlook = new HistoryOutlook(history, closing);
+  const feed: DurableFeed = new DurableFeed({
+    forkChoice,
+    committed,
+    outlook,
+    genesisRoot: chainInfo.genesis.root,
+    sync: () => writer.sync(),
+  });
 
   // Writes.
   const pools = new VotePools(tuning.signaturePool, tuning.aggregatePool);
@@ -106,15 +119,10 @@ export function createEngine({ backend, loaded }: Storage, settings: Settings): 
     groupLimit: { blocks: tuning.slabBlocks, bytes: tuning.batchBytes },
   });
   const postStates = postStatesOf(states, backend, () => writer.commitNow().written);
-  const calls = new CallLimiter(() => {
-    if (settings.readOnly) throw new VerityError("READ_ONLY", "the database is open read-only");
-    writer.requireRunning();
-  });
 
   // Imports.
-  const { closing } = calls;
   const pipeline = new Pipeline({
-    chain: { clock, chainInfo, tree, history, states: postStates },
+    chain: { clock, chainInfo, forkChoice, history, states: postStates },
     pool,
     writer,
     closing,
@@ -130,7 +138,27 @@ export function createEngine({ backend, loaded }: Storage, settings: Settings): 
     committed,
     logger,
   });
-  const singleBlocks = new SingleBlocks({ pipeline, slabs: blockSlabs, tree, closing });
+  const singleBlocks = new SingleBlocks({ pipeline, slabs: blockSlabs, forkChoice, closing });
+
+  // Gaps in the history.
+  const stateBackfill = new StateBackfill({
+    chainInfo,
+    committed,
+    states,
+    pool,
+    writer,
+    singleBlocks,
+    calls,
+    logger,
+    onFailure: (error) => {
+      outlook.statesFailure = error;
+      outlook.notify();
+    },
+  });
+  events.on("historyChanged", () => {
+    outlook.notify();
+    stateBackfill.start();
+  });
 
   return {
     backend,
@@ -150,6 +178,7 @@ export function createEngine({ backend, loaded }: Storage, settings: Settings): 
     writer,
     ingest,
     singleBlocks,
+    stateBackfill,
     calls,
     events,
     metrics,

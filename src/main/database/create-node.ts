@@ -14,14 +14,13 @@ import type { Settings } from "./options.js";
 export type NodeCalls = Gossip & Duties & TrustedPeers & Sync & Pick<Database, "serve" | "signing">;
 
 function localChainOf({ forkChoice, history, committed, clock }: Engine): LocalChain {
-  const { tree } = forkChoice;
   return {
-    anchorSlot: tree.anchor.slot,
+    checkpointSlot: () => history.checkpoint.slot,
     clockSlot: clock.slot,
     headSlot: () => forkChoice.head.slot,
     finalizedSlot: () => forkChoice.finalized.slot,
-    highestSlot: () => tree.highestSlot,
-    has: (root) => tree.has(root),
+    highestSlot: () => forkChoice.tree.highestSlot,
+    has: (root) => forkChoice.tree.has(root),
     backfillRange: () => history.backfillRange,
     wantedRootAt: (slot) => history.wantedRootAt(slot),
     status: () => committed.latest.status,
@@ -72,6 +71,7 @@ export function createNode(engine: Engine, storage: Storage, settings: Settings)
     ingest,
     buffers,
     activity: syncActivity,
+    outlook: engine.feed.outlook,
     events,
     logger,
   });

@@ -4,6 +4,7 @@ import type { ByteSource } from "../../shared/wire/byte-source.js";
 import type { Diagnostics } from "../diagnostics/diagnostics.js";
 import type { ChainReader, ChainView } from "../engine/chain/reads/committed-chain.js";
 import type { Genesis } from "../engine/genesis/genesis-file.js";
+import type { ChainHistory } from "../engine/history/chain-history.js";
 import type { ImportOptions, ImportResult } from "../engine/ingest/import-result.js";
 import type { Maintenance } from "../engine/maintenance/maintenance.js";
 import type { Identity } from "../engine/store/format-and-chain-identity.js";
@@ -20,6 +21,7 @@ import type { Sync } from "../node/sync/sync-api.js";
 export interface Database
   extends ChainParameters,
     ChainReader,
+    ChainHistory,
     Gossip,
     Duties,
     TrustedPeers,

@@ -16,7 +16,7 @@ export interface OpenEngine {
 
 async function start(
   db: Database,
-  { history, writer, pool }: Engine,
+  { history, writer, pool, stateBackfill }: Engine,
   keepProofs: OpenOptions["keepProofs"],
 ): Promise<void> {
   if (keepProofs !== undefined && keepProofs !== history.keepProofs) {
@@ -24,6 +24,7 @@ async function start(
     await writer.setRetention(keepProofs);
   }
   await Promise.all([pool.start(), db.tick()]);
+  stateBackfill.start();
 }
 
 export async function openEngine(

@@ -61,7 +61,7 @@ export interface OpenOptions {
    * default a database is created if there is none and `genesis` is given.
    */
   readonly create?: "always" | "never";
-  /** Where a new database starts, in place of genesis. An existing one ignores it. */
+  /** Where a new database starts, in place of genesis. An existing one ignores it, and has `moveToCheckpoint`. */
   readonly checkpoint?: CheckpointFiles | CheckpointUrl;
   /**
    * The path or URL of a module that exports a `Verifier` as `verify`, loaded in every worker; or

@@ -38,12 +38,12 @@ function describeVoters(facts: Facts, skipped: TargetTally["skipped"]): string[]
   return [...sentences, `Enough validators vote, and the next justifiable slot is ${next}.`];
 }
 
-function describeSilent(facts: Facts, anchorSlot: number): string {
+function describeSilent(facts: Facts, checkpointSlot: number): string {
   const silent = having(facts, "silent");
   if (silent.length === 0) return "Silent: none.";
-  if (facts.toSlot - anchorSlot < SILENT_SLOTS)
+  if (facts.toSlot - checkpointSlot < SILENT_SLOTS)
     return `No vote seen yet, which is usual this early: ${listValidators(silent)}.`;
-  const slots = silent.map(({ lastVoteSlot }) => lastVoteSlot ?? anchorSlot);
+  const slots = silent.map(({ lastVoteSlot }) => lastVoteSlot ?? checkpointSlot);
   const first = Math.min(...slots);
   const last = Math.max(...slots);
   const since = `slot ${last}${last - first >= SILENT_SLOTS ? " or earlier" : ""}`;
@@ -52,7 +52,7 @@ function describeSilent(facts: Facts, anchorSlot: number): string {
 
 export function diagnoseFinality(
   facts: Facts,
-  { anchorSlot, skipped }: Pick<TargetTally, "skipped"> & { readonly anchorSlot: number },
+  { checkpointSlot, skipped }: Pick<TargetTally, "skipped"> & { readonly checkpointSlot: number },
 ): string {
   const { stalled, finalized, currentSlot, toSlot } = facts;
   const age = slotsAgo(Math.max(0, currentSlot - finalized.slot));
@@ -68,7 +68,7 @@ export function diagnoseFinality(
       `Voting for newer blocks that this node lacks${stalled ? ", as it is behind or has rejected them" : ""}: ${listValidators(ahead)}.`,
     describeTarget(facts, isLiveStall),
     ...(isLiveStall ? describeVoters(facts, skipped) : []),
-    describeSilent(facts, anchorSlot),
+    describeSilent(facts, checkpointSlot),
     `On another branch: ${listValidators(having(facts, "other-branch"))}.`,
   ];
   return sentences.filter((sentence) => sentence !== false).join(" ");

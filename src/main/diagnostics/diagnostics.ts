@@ -95,7 +95,7 @@ export function createDiagnostics(deps: DiagnosticsDeps): {
   /** Throws what an import would, but does not check the proof, and stores nothing. */
   async function checkBlock(ssz: Uint8Array): Promise<void> {
     const block = decodeBlock(ssz);
-    const node = committed.latest.node(block.parentRoot);
+    const node = committed.latest.nodeWithState(block.parentRoot);
     if (!node) {
       checkOrphan(block, validatorCount, clock.slot());
       throw unknownParent(block.parentRoot);

@@ -14,17 +14,22 @@ export function explainSlot(
   slot: number,
   { currentSlot, validatorCount }: { currentSlot: number; validatorCount: number },
 ): SlotExplanation | undefined {
-  const { head, anchor } = commit.status;
+  const { history, status } = commit;
+  const { head } = status;
   const isMissed = slot <= head.slot && !commit.hasCanonicalBlock(slot);
-  if (slot < anchor.slot) {
-    const message = `it lies before the checkpoint of slot ${anchor.slot}, where this database starts`;
+  const above = history.hasState(slot)
+    ? undefined
+    : history.stateRuns.find(({ from }) => from > slot);
+  if (above) {
+    const place = above === history.stateRuns[0] ? "where this database starts" : "in a gap";
+    const message = `it lies before the checkpoint of slot ${above.from}, ${place}`;
     return {
       reason: "before-checkpoint",
       message: `${message}${isMissed ? ", and was missed" : ""}`,
     };
   }
   if (slot <= head.slot && !isMissed) return undefined;
-  const side = commit.nodes().find((node) => node.slot === slot);
+  const side = commit.nodesWithStates().find((node) => node.slot === slot);
   const aside = side ? `; a side branch has ${side.root} there` : "";
   if (isMissed) {
     const message = `the slot was missed by its proposer, validator ${proposerOf(slot, validatorCount)}${aside}`;

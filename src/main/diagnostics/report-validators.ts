@@ -61,7 +61,7 @@ function countProposals(
 function drawRecentVotes({ commit, seen }: ReportSources, toSlot: number): string[] {
   const first = Math.min(
     toSlot,
-    Math.max(commit.status.anchor.slot + 1, toSlot - RECENT_SLOTS + 1),
+    Math.max(commit.status.checkpoint.slot + 1, toSlot - RECENT_SLOTS + 1),
   );
   const width = toSlot - first + 1;
   const cells = Buffer.alloc(seen.latest.length * width, ".");
@@ -101,7 +101,7 @@ export function reportValidators(
   options: ValidatorOptions,
 ): ValidatorReport {
   const { commit, seen, currentSlot } = sources;
-  const { head, justified, finalized, anchor } = commit.status;
+  const { head, justified, finalized, checkpoint } = commit.status;
   const count = seen.latest.length;
   const { nodes = {}, windowSlots = Math.max(MIN_WINDOW_SLOTS, 2 * count) } = options;
   requireInteger("the window", windowSlots, 1, HISTORICAL_ROOTS_LIMIT);
@@ -152,5 +152,8 @@ export function reportValidators(
     target,
     validators,
   };
-  return { diagnosis: diagnoseFinality(facts, { anchorSlot: anchor.slot, skipped }), ...facts };
+  return {
+    diagnosis: diagnoseFinality(facts, { checkpointSlot: checkpoint.slot, skipped }),
+    ...facts,
+  };
 }

@@ -35,6 +35,7 @@ export class VoteTracker {
   readonly #saves = pLimit(1);
   /** How many of the tree's blocks have had their votes added. The anchor may have no body. */
   #blocksRead = 1;
+  #checkpointSlot = 0;
   #loaded: Promise<void> | undefined;
   #saveTimer: NodeJS.Timeout | undefined;
   #hasSaveFailed = false;
@@ -62,7 +63,9 @@ export class VoteTracker {
     return this.#reads(async () => {
       await this.#load();
       const uncounted = this.#addCountedVotes();
-      const blockCount = forkChoice.tree.size;
+      const { anchor, size: blockCount } = forkChoice.tree;
+      if (anchor.slot !== this.#checkpointSlot) this.#blocksRead = 1;
+      this.#checkpointSlot = anchor.slot;
       // Fork choice runs ahead of what is committed. If the writer stops, reads go on without it.
       await lastCommit().catch(ignore);
       return committed.read(async (commit) => {

@@ -19,7 +19,7 @@ async function lastFinalizingSlot(
   { reader, status }: CommitSnapshot,
   head: BlockNode,
 ): Promise<number> {
-  if (status.finalized.root === status.anchor.root) return status.anchor.slot;
+  if (status.finalized.root === status.checkpoint.root) return status.checkpoint.slot;
   let low = 1;
   let high = head.depth;
   while (low < high) {

@@ -26,6 +26,8 @@ export interface CommitEvents {
 export interface EngineEvents extends CommitEvents {
   /** A block has joined fork choice, ahead of its commit. Its bytes are valid only during the call. */
   blockAdded: BlockContent;
+  /** A commit has changed what is held up to the checkpoint, or has moved the checkpoint. */
+  historyChanged: undefined;
 }
 
 /** Any one of these events. */

@@ -1,14 +1,12 @@
 import { closeOnFailure } from "../../shared/async/promises.js";
 import { asVerityError, VerityError } from "../../shared/errors.js";
-import { countValidators } from "../../shared/ssz/registry.js";
 import { loadVerifier, verifyBlock } from "../../shared/tasks/verify.js";
 import type { Logger } from "../../shared/telemetry.js";
-import { checkSigners, invalidProof } from "../../shared/transition/block-checks.js";
 import type { Backend } from "./backend/backend.js";
 import { MemoryBackend } from "./backend/memory-backend.js";
 import type { ValueLog } from "./backend/value-log/value-log.js";
-import { anchorBatch } from "./chain/chain-info.js";
 import { type LoadedChain, loadChain } from "./chain/load-chain.js";
+import { anchorBatch } from "./chain/writes/anchor-rows.js";
 import { type Anchor, type ChainDefinition, defineChain } from "./genesis/anchor.js";
 import { type Genesis, readGenesis } from "./genesis/genesis-file.js";
 import type { CheckpointFiles, CheckpointUrl } from "./genesis/load-checkpoint.js";
@@ -65,16 +63,16 @@ async function chooseAnchor(genesis: Anchor, options: StorageOptions): Promise<A
   if (!options.checkpoint) return genesis;
   // On demand, since it loads HTTP and TLS.
   const { loadCheckpoint } = await import("./genesis/load-checkpoint.js");
-  const anchor = await loadCheckpoint(genesis.constants, options.checkpoint, options.signal);
-  const { verifierUrl } = options;
-  if (anchor.signed && verifierUrl !== undefined) {
-    // No root covers a proof, and this one will be served to peers.
-    const { validators } = anchor.constants;
-    checkSigners(anchor.signed, countValidators(anchor.constants));
-    if (!(await verifyBlock(await loadVerifier(verifierUrl), validators, proofTask(anchor.signed))))
-      throw invalidProof();
-  }
-  return anchor;
+  const { constants } = genesis;
+  const { checkpoint, signal, verifierUrl } = options;
+  return loadCheckpoint(constants, checkpoint, {
+    signal,
+    verifyBlock:
+      verifierUrl === undefined
+        ? undefined
+        : async (block) =>
+            verifyBlock(await loadVerifier(verifierUrl), constants.validators, proofTask(block)),
+  });
 }
 
 async function firstRows(

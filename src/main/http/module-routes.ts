@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type Context, Hono } from "hono";
 import { LRUCache } from "lru-cache";
-import type { Modules, ModuleView, StoredModule } from "../../index.js";
+import type { Modules, ModuleView, SlotRange, StoredModule } from "../../index.js";
 import { ignore } from "../../shared/async/promises.js";
 import { hasCode, messageOf, requireInteger, VerityError } from "../../shared/errors.js";
 import { showValue, VALUE_FORMATS } from "../../shared/modules/store/display-value.js";
@@ -36,6 +36,11 @@ function entryOf(c: Context, key: string, bytes: Uint8Array): object {
   }
 }
 
+const rangeJson = ({ fromSlot, toSlot }: SlotRange): object => ({
+  from_slot: fromSlot,
+  to_slot: toSlot,
+});
+
 /** Errors contain stacks and file paths, so the response says only whether there is one. */
 function statusOf(modules: Modules, stored: Omit<StoredModule, "fileBytes">): object {
   const loaded = modules.list().find(({ name }) => name === stored.name);
@@ -46,10 +51,8 @@ function statusOf(modules: Modules, stored: Omit<StoredModule, "fileBytes">): ob
     finalized: stored.finalized,
     lag_slots: loaded?.lagSlots,
     used_bytes: stored.usedBytes,
-    skipped: stored.skipped && {
-      from_slot: stored.skipped.fromSlot,
-      to_slot: stored.skipped.toSlot,
-    },
+    skipped: stored.skipped && rangeJson(stored.skipped),
+    skipped_ranges: stored.skippedRanges?.map(rangeJson),
     has_error: (loaded ?? stored).error !== undefined,
   };
 }

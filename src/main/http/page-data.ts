@@ -81,8 +81,8 @@ async function treeOf(
 > {
   const view = db.openView();
   try {
-    const { head, safeTarget, justified, finalized, anchor } = view.status();
-    const fromSlot = Math.max(anchor.slot, head.slot - TREE_SLOTS + 1);
+    const { head, safeTarget, justified, finalized, checkpoint } = view.status();
+    const fromSlot = Math.max(checkpoint.slot, head.slot - TREE_SLOTS + 1);
     const all = await view.getForkChoiceTree(fromSlot);
     const trunk = new Set(rootsOf(await view.getCanonicalBlocks(fromSlot, head.slot)));
     const side = new Set(all.filter(({ root }) => !trunk.has(root)).slice(-MAX_SIDE_BLOCKS));

@@ -1,4 +1,5 @@
 import type { LimitFunction } from "p-limit";
+import { abortable } from "../../shared/async/promises.js";
 import { type BlockRef, refOf } from "../../shared/bytes.js";
 import type { SlotTiming } from "../../shared/clock.js";
 import { messageOf } from "../../shared/errors.js";
@@ -7,7 +8,14 @@ import type { Cursor } from "../../shared/modules/store/types.js";
 import type { Logger } from "../../shared/telemetry.js";
 import type { ChainFeed, DurableChain } from "../engine/chain/reads/chain-feed.js";
 import { isCaughtUp, nextEvents } from "./next-events.js";
-import { isOnOtherBranch, planNextAction, UnreachableHead } from "./plan-next-action.js";
+import {
+  type Advance,
+  firstCursor,
+  isOnOtherBranch,
+  isStartOpen,
+  planNextAction,
+  UnreachableHead,
+} from "./plan-next-action.js";
 import type { ModuleInstance, StoreThread } from "./store-thread.js";
 
 /** More blocks a batch share one fsync and round trip; fewer keep main-thread pauses short. */
@@ -20,8 +28,6 @@ export interface DeliveryDeps {
   readonly feed: ChainFeed;
   readonly logger: Logger;
   readonly timing: SlotTiming;
-  /** Where the module stands until its store has a cursor. */
-  readonly first: Cursor;
   /** Lets only one version of the module commit or run `init` at a time. */
   readonly commitLock: LimitFunction;
 }
@@ -45,15 +51,18 @@ export class EventDelivery {
   readonly #stopping = new AbortController();
   #instance: Promise<ModuleInstance> | undefined;
   #ending: Promise<void> = Promise.resolve();
+  /** Where the module stands until its store has a cursor. */
+  #first: Cursor;
   #needsInit = true;
   #batchBlocks = FIRST_BATCH_BLOCKS;
 
   constructor(deps: DeliveryDeps) {
     this.deps = deps;
+    this.#first = firstCursor(deps.feed, deps.manifest);
   }
 
   get cursor(): Cursor {
-    return this.deps.store.summary.cursor ?? this.deps.first;
+    return this.deps.store.summary.cursor ?? this.#first;
   }
 
   get stopped(): AbortSignal {
@@ -61,7 +70,7 @@ export class EventDelivery {
   }
 
   isCaughtUp(chain: DurableChain): boolean {
-    return isCaughtUp(this.deps.feed, this.cursor, chain);
+    return isCaughtUp(this.cursor, chain);
   }
 
   /** Why the cursor cannot reach the head, if it cannot. */
@@ -105,7 +114,10 @@ export class EventDelivery {
   /** Runs `init`, after undoing the blocks that a reorg has removed, on whose writes it could fail. */
   async start(instance: ModuleInstance): Promise<void> {
     if (!this.#needsInit) return;
-    const action = await planNextAction(this.deps, this.cursor, this.deps.feed.durable().head);
+    const { feed, manifest } = this.deps;
+    while (isStartOpen(this.deps)) await abortable(feed.outlook.changed, instance.ended);
+    if (manifest.start === "oldest") this.#first = firstCursor(feed, manifest);
+    const action = await planNextAction(this.deps, this.cursor, feed.durable().head);
     if ("undoBlocks" in action) await this.#locked(() => instance.undo(action.undoBlocks));
     await this.#init(instance, this.#locked);
   }
@@ -128,8 +140,10 @@ export class EventDelivery {
     onProgress: () => void,
   ): Promise<void> {
     instance.ended.throwIfAborted();
+    const { changed } = this.deps.feed.outlook;
     const action = await planNextAction(this.deps, this.cursor, chain.head);
-    if ("from" in action) return this.#deliver(instance, action.from, chain, onProgress);
+    if ("waits" in action) return abortable(changed, instance.ended);
+    if ("from" in action) return this.#deliver(instance, action, chain, onProgress);
     this.#needsInit = await this.#locked(() => instance.undo(action.undoBlocks));
     await this.#init(instance, this.#locked);
     onProgress();
@@ -179,13 +193,17 @@ export class EventDelivery {
 
   async #deliver(
     instance: ModuleInstance,
-    from: Cursor,
+    { from, endSlot }: Advance,
     chain: DurableChain,
     onProgress: () => void,
   ): Promise<void> {
     const { feed, logger, manifest } = this.deps;
     const isAutomatic = manifest.reverts === "automatic";
-    const steps = await nextEvents(feed, from, chain, { limit: this.#batchBlocks, isAutomatic });
+    const steps = await nextEvents(feed, from, chain, {
+      limit: this.#batchBlocks,
+      endSlot,
+      isAutomatic,
+    });
     if (isAutomatic && steps[0]?.event.type === "block-reverted")
       logger.warn(
         `module ${manifest.name} must itself revert blocks that it applied in manual mode`,

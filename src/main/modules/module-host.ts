@@ -15,7 +15,6 @@ import type { ModuleView } from "./module-store-view.js";
 import { DatadirStores } from "./module-stores.js";
 import { ModuleSupervisor } from "./module-supervisor.js";
 import { type ModuleChange, planModuleChanges } from "./plan-module-changes.js";
-import { firstCursor } from "./plan-next-action.js";
 import type { ModuleStatus, StoredModule } from "./status.js";
 import type { StoreThread } from "./store-thread.js";
 import type { Modules } from "./types.js";
@@ -210,8 +209,7 @@ export class ModuleHost implements Modules {
 
   #versionOf(manifest: Manifest): Omit<DeliveryDeps, "store" | "commitLock"> {
     const { feed, logger, timing } = this.#deps;
-    const first = firstCursor(feed, manifest);
-    return { manifest, feed, logger, timing, first };
+    return { manifest, feed, logger, timing };
   }
 
   #servicesFor(name: string): ModuleServices {

@@ -2,6 +2,7 @@ import { asVerityError, messageOf, requireInteger, VerityError } from "../../sha
 import { checkKey, checkListing } from "../../shared/modules/store/limits.js";
 import type { EntryPage, SnapshotReader } from "../../shared/modules/store/snapshot.js";
 import type { KeyPage } from "../../shared/modules/store/types.js";
+import { skippedBy } from "./plan-next-action.js";
 import type { StoreStatus } from "./status.js";
 
 const PAGE_KEYS = 1000;
@@ -48,7 +49,6 @@ export async function viewOf(
   }
 
   const { cursor, usedBytes, lostWrites, error = lostWrites?.cause } = await snapshot.summary();
-  const skipped = cursor?.skipped && { skipped: cursor.skipped };
   return {
     status: {
       name,
@@ -56,7 +56,7 @@ export async function viewOf(
       finalized: cursor?.finalized,
       usedBytes,
       error,
-      ...skipped,
+      ...skippedBy(cursor),
     },
     get: (key) =>
       read(

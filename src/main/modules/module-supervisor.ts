@@ -4,7 +4,7 @@ import { exponentialBackoff, pause, retry, supervise } from "../../shared/async/
 import { messageOf, VerityError } from "../../shared/errors.js";
 import type { DurableChain } from "../engine/chain/reads/chain-feed.js";
 import { type EventDelivery, FailedEvent } from "./event-delivery.js";
-import { UnreachableHead } from "./plan-next-action.js";
+import { skippedBy, UnreachableHead } from "./plan-next-action.js";
 import type { ModuleStatus } from "./status.js";
 
 const BACKOFF = exponentialBackoff(100, 30_000);
@@ -35,7 +35,8 @@ export class ModuleSupervisor {
 
   status(): ModuleStatus {
     const { feed, store } = this.delivery.deps;
-    const { block, finalized, skipped } = this.delivery.cursor;
+    const { cursor } = this.delivery;
+    const { block, finalized } = cursor;
     return {
       name: this.#name,
       state: this.#state,
@@ -44,7 +45,7 @@ export class ModuleSupervisor {
       lagSlots: Math.max(0, feed.durable().head.slot - block.slot),
       usedBytes: store.summary.usedBytes,
       error: this.#error,
-      ...(skipped && { skipped }),
+      ...skippedBy(cursor),
     };
   }
 
@@ -127,14 +128,18 @@ export class ModuleSupervisor {
     };
     for (;;) {
       const chain = delivery.deps.feed.durable();
+      const { checkpoint } = delivery.deps.feed.history();
       const earlierWaiters = this.#waiters.length;
       instance.ended.throwIfAborted();
       const wasBehind = !delivery.isCaughtUp(chain);
       if (wasBehind) await delivery.advance(instance, chain, onProgress);
       // The target is fixed while someone waits, or a fast chain could keep them waiting for ever.
-      while (earlierWaiters > 0 && !delivery.isCaughtUp(chain)) {
+      // Only a move to a checkpoint replaces it.
+      const hasMoved = (): boolean => delivery.deps.feed.history().checkpoint !== checkpoint;
+      while (earlierWaiters > 0 && !hasMoved() && !delivery.isCaughtUp(chain)) {
         await delivery.advance(instance, chain, onProgress);
       }
+      if (hasMoved()) continue;
       // It has recovered if nothing is left to do, even if no event came since the failure.
       if (!wasBehind) this.#error = undefined;
       for (const waiter of this.#waiters.splice(0, earlierWaiters)) waiter.resolve();

@@ -10,15 +10,22 @@ export interface Step {
   readonly cursor: Cursor;
 }
 
+interface StepOptions {
+  readonly limit: number;
+  /** No block from this slot up is applied. */
+  readonly endSlot: number | undefined;
+  readonly isAutomatic: boolean;
+}
+
 /** The finalized checkpoint to report, unless the module has it or it is below the start slot. */
-function newFinality(feed: ChainFeed, cursor: Cursor, chain: DurableChain): BlockRef | undefined {
-  const finalized = refOf(chain.finalized.slot > feed.anchor.slot ? chain.finalized : feed.anchor);
+function newFinality(cursor: Cursor, chain: DurableChain): BlockRef | undefined {
+  const finalized = refOf(chain.finalized);
   const matters = Math.max(finalized.slot, cursor.finalized.slot) >= startSlotOf(cursor);
   return matters && finalized.root !== cursor.finalized.root ? finalized : undefined;
 }
 
-export function isCaughtUp(feed: ChainFeed, cursor: Cursor, chain: DurableChain): boolean {
-  return cursor.block.root === chain.head.root && !newFinality(feed, cursor, chain);
+export function isCaughtUp(cursor: Cursor, chain: DurableChain): boolean {
+  return cursor.block.root === chain.head.root && !newFinality(cursor, chain);
 }
 
 /** The next steps from `cursor` towards `chain`: at most `limit` blocks, and then finality. */
@@ -26,10 +33,10 @@ export async function nextEvents(
   feed: ChainFeed,
   cursor: Cursor,
   chain: DurableChain,
-  { limit, isAutomatic }: { readonly limit: number; readonly isAutomatic: boolean },
+  { limit, endSlot = Number.POSITIVE_INFINITY, isAutomatic }: StepOptions,
 ): Promise<Step[]> {
   const { reverted, applied } = feed.route(cursor.block, chain.head, limit);
-  const route = [...reverted, ...applied];
+  const route = [...reverted, ...applied.filter(({ slot }) => slot < endSlot)];
   // A route that goes below the module's start slot ends there, and the next one is planned anew.
   const belowStart = route.findIndex(({ slot }) => slot < startSlotOf(cursor));
   const blocks = await feed.readBlocks(belowStart < 0 ? route : route.slice(0, belowStart));
@@ -46,7 +53,7 @@ export async function nextEvents(
   });
   const last = steps.at(-1)?.cursor ?? cursor;
   const { block } = last;
-  const finalized = newFinality(feed, cursor, chain);
+  const finalized = newFinality(cursor, chain);
   // A module is told that a block is final only once it has applied that block.
   const isOnChain = feed.ancestorAt(chain.head, block.slot).root === block.root;
   if (finalized && isOnChain && finalized.slot <= block.slot) {

@@ -1,14 +1,25 @@
 import type { BlockRef } from "../../shared/bytes.js";
+import { present } from "../../shared/errors.js";
 import type { Manifest } from "../../shared/modules/messages.js";
 import type { Cursor } from "../../shared/modules/store/types.js";
 import type { ChainFeed } from "../engine/chain/reads/chain-feed.js";
+import type { ModuleStatus } from "./status.js";
 import type { StoreThread } from "./store-thread.js";
 
 /** The stored blocks do not lead from a module's cursor to the head, or its store has lost writes. */
 export class UnreachableHead extends Error {}
 
-/** What a module does next: undo some blocks, or continue from a cursor. */
-export type NextAction = { readonly undoBlocks: number } | { readonly from: Cursor };
+/** A module goes on from this cursor, and plans anew before it comes to `endSlot`. */
+export interface Advance {
+  readonly from: Cursor;
+  readonly endSlot?: number;
+}
+
+/** What a module does next: undo some blocks, go on, or wait for blocks or states that are on their way. */
+export type NextAction = { readonly undoBlocks: number } | Advance | { readonly waits: true };
+
+/** Each undo record holds a cursor, so a cursor names only so many gaps. The log has them all. */
+const MAX_SKIPPED_GAPS = 64;
 
 export interface PlanDeps {
   readonly manifest: Manifest;
@@ -21,11 +32,27 @@ export const startSlotOf = (cursor: Cursor): number => cursor.startSlot ?? 1;
 
 /** Where a module with a new store stands. */
 export function firstCursor(feed: ChainFeed, { start }: Manifest): Cursor {
-  let startSlot = feed.anchor.slot + 1;
-  if (start === "oldest") startSlot = feed.storedFromSlot();
+  const { anchor, storedFromSlot } = feed.history();
+  let startSlot = anchor.slot + 1;
+  if (start === "oldest") startSlot = Math.max(1, storedFromSlot);
   else if (start !== "anchor") startSlot = Math.max(1, start);
   const block = feed.ancestorAt(feed.durable().head, startSlot - 1);
-  return { block, finalized: feed.ancestorAt(block, feed.anchor.slot), startSlot };
+  return { block, finalized: feed.ancestorAt(block, anchor.slot), startSlot };
+}
+
+/** Whether a new store's start is still moving back. */
+export function isStartOpen({ feed, manifest, store }: PlanDeps): boolean {
+  if (manifest.start !== "oldest" || store.summary.cursor) return false;
+  const { storedFromSlot } = feed.history();
+  return storedFromSlot > 1 && feed.outlook.expectsBlockAt(storedFromSlot - 1);
+}
+
+/** The fields of a status that say which slots a module has gone without. */
+export function skippedBy(
+  cursor: Cursor | undefined,
+): Pick<ModuleStatus, "skipped" | "skippedRanges"> {
+  const { skipped, skippedEarlier = [] } = cursor ?? {};
+  return skipped ? { skipped, skippedRanges: [...skippedEarlier, skipped] } : {};
 }
 
 /** Whether the module has applied a block that is not the head or one of its ancestors. */
@@ -69,17 +96,43 @@ async function planRevert(deps: PlanDeps, from: Cursor, head: BlockRef): Promise
   );
 }
 
-function planAdvance({ manifest, feed }: PlanDeps, from: Cursor): NextAction {
-  if (from.block.slot >= feed.anchor.slot) return { from };
-  const toSlot = feed.storedFromSlot() - 1;
-  if (from.block.slot >= toSlot) return { from };
-  const fromSlot = Math.max(from.block.slot + 1, startSlotOf(from));
-  if (manifest.gaps === "skip") {
-    const block = feed.ancestorAt(feed.anchor, toSlot);
-    return { from: { ...from, block, skipped: { fromSlot, toSlot } } };
+/** The block of `fromSlot` is not stored. */
+function planGap(deps: PlanDeps, cursor: Cursor, fromSlot: number): NextAction {
+  const { manifest, feed } = deps;
+  const history = feed.history();
+  const above = history.blockRuns.find(({ from }) => from > fromSlot);
+  const toSlot = present(above, "the newest run").from - 1;
+  if (manifest.gaps === "wait") {
+    const remedy = 'it goes on once they are backfilled, or without them given gaps = "skip"';
+    throw new UnreachableHead(
+      `it waits for the blocks of slots ${fromSlot} to ${toSlot}; ${remedy}`,
+    );
   }
-  const remedy = 'it goes on once they are backfilled, or without them given gaps = "skip"';
-  throw new UnreachableHead(`it waits for the blocks of slots ${fromSlot} to ${toSlot}; ${remedy}`);
+  if (feed.outlook.expectsBlockAt(toSlot)) return { waits: true };
+  const earlier = skippedBy(cursor).skippedRanges?.slice(1 - MAX_SKIPPED_GAPS);
+  return planAdvance(deps, {
+    ...cursor,
+    block: { slot: toSlot, root: history.rootAt(toSlot) },
+    skipped: { fromSlot, toSlot },
+    ...(earlier && { skippedEarlier: earlier }),
+  });
+}
+
+/** A block is given with its state, unless that cannot be had. */
+function planAdvance(deps: PlanDeps, from: Cursor): NextAction {
+  const { feed } = deps;
+  const history = feed.history();
+  if (from.block.slot >= history.checkpoint.slot) return { from };
+  const next = history.blockSlotFrom(from.block.slot + 1);
+  const blocks = history.blockRunAt(next);
+  if (!blocks) return planGap(deps, from, next);
+  const states = history.stateRunAt(next);
+  if (states) return { from, endSlot: Math.min(blocks.to, states.to) };
+  const isDue = (feed.statesDue()?.from ?? next + 1) <= next;
+  const { statesFailure } = feed.outlook;
+  if (isDue && statesFailure) throw new UnreachableHead(statesFailure.message);
+  const mayBeReached = blocks.from > 1 && feed.outlook.expectsBlockAt(blocks.from - 1);
+  return isDue || mayBeReached ? { waits: true } : { from, endSlot: blocks.to };
 }
 
 async function planMove(deps: PlanDeps, cursor: Cursor, head: BlockRef): Promise<NextAction> {
@@ -100,6 +153,6 @@ export async function planNextAction(
   const action = await planMove(deps, cursor, head);
   const { lostWrites } = deps.store.summary;
   // An undo may remove the block whose writes are lost. Any other step would build on it.
-  if (lostWrites && "from" in action) throw new UnreachableHead(lostWrites.cause);
+  if (lostWrites && !("undoBlocks" in action)) throw new UnreachableHead(lostWrites.cause);
   return action;
 }

@@ -1,5 +1,4 @@
-import type { BlockRef } from "../../shared/bytes.js";
-import type { SlotRange } from "../../shared/modules/store/types.js";
+import type { BlockRef, SlotRange } from "../../shared/bytes.js";
 
 /** Where a loaded module stands. */
 export interface ModuleStatus {
@@ -19,10 +18,13 @@ export interface ModuleStatus {
   readonly error: string | undefined;
   /** The last gap in the stored blocks that it skipped. */
   readonly skipped?: SlotRange;
+  /** Every gap that it skipped, oldest first, up to the last 64. */
+  readonly skippedRanges?: readonly SlotRange[];
 }
 
 /** What a module's store says of itself, whether or not the module is loaded. */
-export interface StoreStatus extends Pick<ModuleStatus, "name" | "usedBytes" | "skipped"> {
+export interface StoreStatus
+  extends Pick<ModuleStatus, "name" | "usedBytes" | "skipped" | "skippedRanges"> {
   /** The tip of the chain as the store knows it. Absent until `init` has committed. */
   readonly cursor: BlockRef | undefined;
   /** The last finalized checkpoint that the module handled. */

@@ -4,8 +4,8 @@ import { type Database, type PeerStatus, type Root, ZERO_ROOT } from "../../inde
 export interface Conflict {
   readonly head: Root;
   readonly finalized: Root;
-  /** It does not hold the anchor either, so a new datadir would not help. */
-  readonly isAtAnchor?: boolean;
+  /** It does not hold this node's checkpoint either, so fork choice could never follow it. */
+  readonly isAtCheckpoint?: boolean;
 }
 
 /** A peer that is merely behind on the same chain has none. `known` is its last one, and shortens the search. */
@@ -14,14 +14,14 @@ export async function findConflict(
   { head, finalized: theirs }: PeerStatus,
   known: Conflict | undefined,
 ): Promise<Conflict | undefined> {
-  const { anchor, finalized } = db.status();
+  const { checkpoint, finalized } = db.status();
   const conflict = { head: head.root, finalized: finalized.root };
   // A Status has no chain id, so the finalized blocks are compared to detect another chain.
   const isShared =
-    theirs.root !== ZERO_ROOT && theirs.slot >= anchor.slot && theirs.slot <= finalized.slot;
+    theirs.root !== ZERO_ROOT && theirs.slot >= checkpoint.slot && theirs.slot <= finalized.slot;
   if (isShared && (await db.getHeader(theirs.slot))?.root !== theirs.root)
-    return { ...conflict, isAtAnchor: theirs.slot === anchor.slot };
-  if (finalized.slot <= anchor.slot || head.slot <= anchor.slot) return undefined;
+    return { ...conflict, isAtCheckpoint: theirs.slot === checkpoint.slot };
+  if (finalized.slot <= checkpoint.slot || head.slot <= checkpoint.slot) return undefined;
   const stillKnown = known?.finalized === finalized.root ? known : undefined;
   let block = await db.getHeader(head.root);
   // A later head is fetched first, and until then the last answer stands.

@@ -1,5 +1,5 @@
 import type { LRUCache } from "lru-cache";
-import type { Database, Root, SyncProgress, SyncResult } from "../../index.js";
+import type { CheckpointUrl, Database, Root, SyncProgress, SyncResult } from "../../index.js";
 import type { Deferred } from "../../shared/async/promises.js";
 import type { ClockCheck } from "./clock-check.js";
 import type { NetworkMetrics } from "./metrics.js";
@@ -13,6 +13,7 @@ export interface NetworkContext {
   /** Whether a block is taken only once a listed peer's Status vouches for it. */
   readonly needsVouching: boolean;
   readonly keepSignature: boolean;
+  readonly checkpoint: CheckpointUrl | undefined;
   readonly thread: NetworkThread;
   readonly metrics: NetworkMetrics;
   readonly peers: PeerTable;
@@ -29,5 +30,7 @@ export interface NetworkContext {
     backfillDueMs: number;
     progress?: SyncProgress;
     last?: SyncResult;
+    /** Why the last move to a checkpoint did not help. */
+    moveFailure?: string;
   };
 }

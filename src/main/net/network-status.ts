@@ -57,16 +57,16 @@ const anotherChain = (evidence: string): NetworkProblem => ({
 
 function problemOf(net: NetworkContext): NetworkProblem | undefined {
   const { db, clock, sync } = net;
-  const { anchor, head, finalized } = db.status();
+  const { checkpoint, head, finalized } = db.status();
   const peers = net.peers.trusted.filter(({ lastError }) => !lastError);
   const [first] = peers;
   if (!first) {
     const message = whyNoPeers(net);
     return message === undefined ? undefined : { code: "NO_PEERS", message };
   }
-  if (peers.every(({ conflict }) => conflict?.isAtAnchor))
+  if (peers.every(({ conflict }) => conflict?.isAtCheckpoint))
     return anotherChain(
-      `${first.id} has another ${anchor.slot ? `block at slot ${anchor.slot}` : "genesis"}`,
+      `${first.id} has another ${checkpoint.slot ? `block at slot ${checkpoint.slot}` : "genesis"}`,
     );
   if (peers.every(({ conflict }) => conflict?.finalized === finalized.root)) {
     const message = `no peer has this node's finalized block, ${finalized.root} at slot ${finalized.slot}, on its chain`;
@@ -81,7 +81,8 @@ function problemOf(net: NetworkContext): NetworkProblem | undefined {
     );
   if (syncStatusOf(net) !== "syncing") return undefined;
   if (sync.last?.outcome === "checkpoint-required") {
-    const message = `a checkpoint is needed: no peer serves the blocks after slot ${head.slot}`;
+    const need = `a checkpoint is needed: no peer serves the blocks after slot ${head.slot}`;
+    const message = sync.moveFailure ? `${need}, and ${sync.moveFailure}` : need;
     return { code: "CHECKPOINT_REQUIRED", message };
   }
   const fault = sync.last?.outcome === "stalled" ? sync.last.faults.at(-1) : undefined;

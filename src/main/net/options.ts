@@ -1,3 +1,4 @@
+import type { CheckpointUrl } from "../../index.js";
 import { requireInteger } from "../../shared/errors.js";
 import { MAX_BOOTNODES } from "../../shared/net/limits.js";
 import type { NodeConfig } from "../../shared/net/messages.js";
@@ -23,6 +24,8 @@ export interface NetworkOptions {
    * who can reach a bootnode can then forge the chain, so it is for closed test networks. Default false.
    */
   readonly trustGossip?: boolean;
+  /** The database moves to this server's checkpoint whenever no peer serves the blocks that it needs. */
+  readonly checkpoint?: CheckpointUrl | undefined;
   /** Pools the signatures of single votes for `drainSignatures`. Default true. */
   readonly keepSignatures?: boolean;
 }

@@ -15,7 +15,7 @@ export async function storeReports({ db, peers, needsVouching }: NetworkContext)
     const last = earlier.get(id);
     const finalized = status?.finalized ?? last?.finalized;
     // A peer of another chain, or one whose slot no number can hold, says nothing about ours.
-    if (!finalized || conflict?.isAtAnchor || !Number.isSafeInteger(finalized.slot)) return [];
+    if (!finalized || conflict?.isAtCheckpoint || !Number.isSafeInteger(finalized.slot)) return [];
     return [{ peer: id, finalized, head: needsVouching ? (storedHead ?? last?.head) : undefined }];
   });
   await db.setPeerReports(reports);

@@ -25,7 +25,7 @@ const EARLY_CLOSE = { ms: 15_000, count: 3 };
 
 /** The record of each peer: who is listed, connected, trusted and banned. */
 export class PeerTable {
-  /** The trusted peers that have sent a Status which fits this node's anchor. */
+  /** The trusted peers that have sent a Status which fits this node's checkpoint. */
   readonly forSync = new PeerSet();
   readonly #db: Database;
   readonly #thread: NetworkThread;
@@ -67,8 +67,9 @@ export class PeerTable {
     const { id, status, score, conflict } = Object.assign(peer, changes);
     if (peer.connection || peer.isListed) this.#current.set(id, peer);
     else if (this.#current.delete(id)) this.#departed.set(id, peer);
-    // Finality can move sideways, so a branch that parts from ours above the anchor may yet win.
-    if (!status || conflict?.isAtAnchor || !this.trusted.includes(peer)) this.forSync.delete(id);
+    // Finality can move sideways, so a branch that parts from ours above the checkpoint may yet win.
+    if (!status || conflict?.isAtCheckpoint || !this.trusted.includes(peer))
+      this.forSync.delete(id);
     else this.forSync.set({ ...this.sourceOf(peer, status), score });
   }
 

@@ -97,6 +97,7 @@ export async function startNetwork(db: Database, options: NetworkOptions = {}): 
     db,
     closing,
     keepSignature,
+    checkpoint: options.checkpoint,
     thread,
     metrics,
     peers,

@@ -1,7 +1,8 @@
-import type { BlockRef, PeerFault } from "../../index.js";
+import type { BlockRef, CheckpointUrl, PeerFault } from "../../index.js";
 import { abortable, deferred } from "../../shared/async/promises.js";
 import { pause } from "../../shared/async/retry.js";
 import { messageOf } from "../../shared/errors.js";
+import { BackfillNotice } from "./backfill-notice.js";
 import { forwardHead } from "./fetch-blocks.js";
 import type { NetworkContext } from "./network-context.js";
 import { storeReports } from "./peer-reports.js";
@@ -10,9 +11,25 @@ import { storeReports } from "./peer-reports.js";
 const RETRY_MS = 2000;
 /** Peers that lacked old blocks a moment ago are unlikely to have them now. */
 const BACKFILL_RETRY_MS = 60_000;
+/** A checkpoint takes megabytes, so a server whose checkpoint did not help is not asked again at once. */
+const MOVE_RETRY_SLOTS = 8;
+
+/** Returns whether the database has moved. */
+async function moveToCheckpoint(net: NetworkContext, source: CheckpointUrl): Promise<boolean> {
+  const { db, sync, closing: signal } = net;
+  try {
+    const { moved, slot } = await db.moveToCheckpoint(source, { signal });
+    sync.moveFailure = moved ? undefined : `the server's checkpoint is only at slot ${slot}`;
+    return moved;
+  } catch (error) {
+    signal.throwIfAborted();
+    sync.moveFailure = `the checkpoint cannot be used: ${messageOf(error)}`;
+    return false;
+  }
+}
 
 /** Returns whether the sync caught up, or at least imported a block. */
-async function syncOnce(net: NetworkContext): Promise<boolean> {
+async function syncOnce(net: NetworkContext, notice: BackfillNotice): Promise<boolean> {
   const { db, peers, sync, needsVouching: announcedOnly, closing: signal } = net;
   const backfill = performance.now() >= sync.backfillDueMs;
   if (backfill) sync.backfillDueMs = performance.now() + BACKFILL_RETRY_MS;
@@ -31,18 +48,32 @@ async function syncOnce(net: NetworkContext): Promise<boolean> {
   const options = { backfill, announcedOnly, signal, onStatus, onFault, onProgress };
   sync.last = await db.syncFrom(peers.forSync, options).finally(() => onStatus(undefined));
   const { outcome, imported, backfilled } = sync.last;
+  if (backfill) notice.afterBackfill(sync.last, sync.backfillDueMs > 0);
   if (backfilled > 0) sync.backfillDueMs = 0;
   return outcome === "synced" || imported > 0;
 }
 
 /** Syncs whenever a peer has sent its Status, which costs nothing if no peer is ahead. */
 export async function runSyncLoop(net: NetworkContext): Promise<void> {
-  const { db, sync, closing } = net;
+  const { db, peers, sync, checkpoint, closing } = net;
+  const notice = new BackfillNotice(db, peers);
+  if (db.verifies || peers.listed.length > 0) notice.give();
+  let moveDueMs = 0;
   while (!closing.aborted) {
     try {
       await abortable(sync.requested.promise, closing);
       sync.requested = deferred();
-      if (await syncOnce(net)) continue;
+      if (await syncOnce(net, notice)) continue;
+      const isCutOff = sync.last?.outcome === "checkpoint-required";
+      if (checkpoint && isCutOff && performance.now() >= moveDueMs) {
+        notice.give();
+        moveDueMs = performance.now() + MOVE_RETRY_SLOTS * db.slotMs;
+        if (await moveToCheckpoint(net, checkpoint)) {
+          Object.assign(sync, { last: undefined, backfillDueMs: 0 });
+          sync.requested.resolve();
+          continue;
+        }
+      }
     } catch (error) {
       if (!closing.aborted) db.logger.error(`cannot sync: ${messageOf(error)}`);
     }

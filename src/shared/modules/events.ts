@@ -18,9 +18,9 @@ export interface ModuleBlock extends BlockRef {
   readonly votes: readonly ModuleVote[];
   /** The same as an SSZ value, whose slots are `bigint`s. It is decoded on first use. */
   readonly body: BlockBody;
-  /** The `latest_justified` of the state after it. Absent below the anchor. */
+  /** The `latest_justified` of the state after it. Absent if that cannot be computed. */
   readonly justified?: BlockRef;
-  /** The `latest_finalized` of the state after it. Absent below the anchor. */
+  /** The `latest_finalized` of the state after it. Absent if that cannot be computed. */
   readonly finalized?: BlockRef;
 }
 
@@ -30,9 +30,9 @@ export interface ModuleChain {
   readonly genesisTime: number;
   /** The length of a slot. Slot `n` starts at `genesisTime * 1000 + n * slotMs` Unix milliseconds. */
   readonly slotMs: number;
-  /** Rebuilds the state after the block. There is none below the anchor. */
+  /** Rebuilds the state after the block. There is none above a gap in the stored blocks. */
   state(): State | undefined;
-  /** The registry. It never changes, so it is known below the anchor too. */
+  /** The registry. It never changes, so it is known without a state too. */
   validators(): Validator[];
 }
 

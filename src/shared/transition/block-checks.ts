@@ -39,6 +39,12 @@ export function unknownParent(parentRoot: Root): VerityError {
   });
 }
 
+/** As `unknownParent`, for a block that no parent could help. */
+export function besideCheckpoint(parentRoot: Root, checkpointSlot: number): VerityError {
+  const message = `the block is neither an ancestor nor a descendant of the checkpoint at slot ${checkpointSlot}`;
+  return new VerityError("UNKNOWN_PARENT_BLOCK", message, { missingRoot: parentRoot });
+}
+
 function checkSlot(slot: number, parentSlot: number, currentSlot: number): void {
   if (slot - parentSlot > HISTORICAL_ROOTS_LIMIT) {
     const message = `the block is more than ${HISTORICAL_ROOTS_LIMIT} slots past its parent`;

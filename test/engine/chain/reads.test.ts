@@ -65,17 +65,13 @@ test("callers share the weighing of a long tree, and each gets a list of its own
 });
 
 test("the event loop turns between any two trees that are asked for together", async () => {
-  const { db, backend } = await watched(stalled);
+  const { db } = await watched(stalled);
   let turn = 0;
   const turns: number[] = [];
-  backend.onRead = (family) => family === "block_headers" && turns.push(turn);
-  let isDone = false;
-  const trees = Promise.all(slotsFrom(0, 8).map((from) => db.getForkChoiceTree(from))).finally(
-    () => {
-      isDone = true;
-    },
+  const trees = Promise.all(
+    slotsFrom(0, 8).map((from) => db.getForkChoiceTree(from).finally(() => turns.push(turn))),
   );
-  for (; !isDone; turn++) await setImmediate();
+  for (; turns.length < 8; turn++) await setImmediate();
   expect((await trees).map((tree) => tree[0]?.slot)).toEqual(slotsFrom(0, 8));
   expect(new Set(turns).size).toBe(8);
 });

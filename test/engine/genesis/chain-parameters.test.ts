@@ -79,7 +79,9 @@ describe("a chain with 32-byte keys that another client built", needsSharedData,
       state: path("checkpoint", "state.ssz"),
       block: path("checkpoint", "block.ssz"),
     };
-    expect((await importAndCheck({ checkpoint })).status().anchor).toEqual(expected().checkpoint);
+    expect((await importAndCheck({ checkpoint })).status().checkpoint).toEqual(
+      expected().checkpoint,
+    );
   });
 });
 

@@ -63,7 +63,8 @@ test("only a gapless run lowers servedFromSlot, and holes survive restarts", asy
   const db = await open(options);
   expect(await db.getBlock(10)).toMatchObject({ root: chain.at(10).root, canonical: true });
   expect(await db.getBlock("genesis")).toMatchObject({ slot: 0, proof: undefined });
-  expect(await db.getState(10)).toBeUndefined();
+  await db.computeStates();
+  expect(await db.getState(10)).toMatchObject({ blockRoot: chain.at(10).root });
 });
 
 test("an anchor without a proof holds the window until its own block arrives", {

@@ -150,3 +150,15 @@ test("sleeps while a peer is silent, and ends once gossip has brought that peer'
   await db.importBlock(chain.at(100).ssz);
   expect(await syncing).toMatchObject({ ...synced, imported: 0, faults: [] });
 });
+
+test("the last report of a sync that has failed is short of its target, and promises no time", async () => {
+  const db = await open({ genesis });
+  const peer = chain.peer("dies", (blocks, { from }) => {
+    if (from > 25) throw new Error("connection refused");
+    return [responseOf(blocks)];
+  });
+  const seen: SyncProgress[] = [];
+  const result = await db.syncFrom([peer], { rangeSlots: 25, onStatus: (it) => seen.push(it) });
+  expect(result.outcome).toBe("stalled");
+  expect(seen.at(-1)).toMatchObject({ slot: 25, targetSlot: 100, secondsLeft: undefined });
+});

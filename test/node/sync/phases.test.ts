@@ -8,7 +8,7 @@ test("a head that no search can reach ends the sync, also when it comes during b
   report({ slot: 60, root: "0xanchor" });
   const deps: any = {
     chain: {
-      anchorSlot: 60,
+      checkpointSlot: () => 60,
       clockSlot: () => 100,
       headSlot: () => 60,
       finalizedSlot: () => 40,

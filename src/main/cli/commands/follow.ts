@@ -9,6 +9,7 @@ import type { Network } from "../../net/network.js";
 import { readNodeKey } from "../../net/node-key.js";
 import { DEFAULT_LISTEN, type NetworkOptions, resolveNetworkOptions } from "../../net/options.js";
 import { startNetwork } from "../../net/start-network.js";
+import { checkpointUrlOption } from "../checkpoint-flags.js";
 import { checkNodes, loggerOf, logsAt, readNodes } from "../common-flags.js";
 import { collectValues, defineCommand, printReport, wholeNumber } from "../define-command.js";
 import { statusLines } from "../follow-status-line.js";
@@ -21,7 +22,6 @@ import {
   withKeepProofsFlag,
   withWriter,
 } from "../open-database.js";
-import { checkpointUrlOption } from "./init.js";
 
 interface FollowFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
   readonly bootnodes?: string;
@@ -72,6 +72,7 @@ async function networkOptionsOf(flags: FollowFlags): Promise<NetworkOptions> {
     attestationCommitteeCount: flags.attestationCommitteeCount,
     keepSignatures: false,
     trustGossip: flags.trustGossip,
+    checkpoint: flags.checkpointUrl && { url: flags.checkpointUrl },
   };
   const genesis = flags.genesis === undefined ? undefined : await readGenesis(flags.genesis);
   await resolveNetworkOptions(options, genesis?.attestationCommitteeCount);
@@ -107,8 +108,11 @@ async function followUntil(
   checkNodes(db, flags.nodes);
   const nodeKey =
     options.nodeKey ?? (await readNodeKey(join(flags.datadir, KEY_FILE), { create: true }));
+  // Until the network can say so itself.
+  const endExpectation = db.expectBackfill();
   const stopReloading = await keepModulesLoaded(db, flags);
   const network = await startNetwork(db, { ...options, nodeKey });
+  endExpectation();
   const stops = [db.startTicker(), stopReloading, reloadBootnodesOnHangup(db, network, flags)];
   try {
     await serveAndReport(db, network, flags, signal);
@@ -131,7 +135,7 @@ function follow(flags: FollowFlags): Promise<void> {
       serveAllProofs,
       diagnostics,
       // It prints its own line for each slot, so the engine's line for each block is left to `debug`.
-      logger: loggerOf(flags, (message) => message.startsWith("module ")),
+      logger: loggerOf(flags, (message) => /^(module|moved) /.test(message)),
       signal,
     }).catch((error: unknown) => {
       // Ctrl-C is how this command ends, during a checkpoint's download too.
@@ -152,7 +156,11 @@ export function addFollow(program: Command): void {
     .option("--bootnode <ADDRESS>", "a peer's multiaddr or ENR; may be repeated", collectValues)
     .option("--listen <MULTIADDR>", "where peers can dial this node", DEFAULT_LISTEN)
     .option("--node-key <FILE>", `a secret in hex (default: ${KEY_FILE} in the datadir, made once)`)
-    .addOption(checkpointUrlOption())
+    .addOption(
+      checkpointUrlOption(
+        "start from this node's finalized state, and move to it when peers no longer serve what is needed",
+      ),
+    )
     .option(
       "--attestation-committee-count <N>",
       "attestation subnets for this run (default: as in the chain's config.yaml, or 1)",

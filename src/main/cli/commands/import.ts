@@ -12,6 +12,7 @@ import {
   formatBlock,
   formatBytes,
   formatCount,
+  formatRanges,
   printStderr,
   type Report,
 } from "../format-report.js";
@@ -24,7 +25,7 @@ import {
   withKeepProofsFlag,
   withWriter,
 } from "../open-database.js";
-import { ProgressBar } from "../progress-bar.js";
+import { ProgressBar, showProgress } from "../progress-bar.js";
 import { tuneForShortRun } from "../short-run.js";
 
 interface ImportFlags extends DatabaseFlags, ModuleFlags {
@@ -67,6 +68,13 @@ async function importAll(
   }
 }
 
+async function computeStates(db: Database, signal: AbortSignal): Promise<void> {
+  const { statesDue } = db.getHistory();
+  if (!statesDue) return;
+  printStderr(`Computing the states of slots ${formatRanges([statesDue])}.`);
+  await showProgress((onProgress) => db.computeStates({ signal, onProgress }));
+}
+
 function describeFailure(
   { code, message, file, byteOffset, slot }: FileFailure,
   lastSlot?: number,
@@ -86,7 +94,7 @@ function report(db: Database, { total, seconds, failure }: Outcome, verified: bo
   const others = {
     backfilled: total.backfilled,
     "already stored": total.known,
-    "too old to backfill": total.expired,
+    "passed over (too old to keep, or side blocks before the checkpoint)": total.expired,
   };
   const extras = Object.entries(others).map(([name, count]) =>
     count > 0 ? `, ${formatCount(count)} ${name}` : "",
@@ -116,8 +124,13 @@ async function importPaths(paths: string[], flags: ImportFlags): Promise<Report>
       async (db) => {
         if (verifier === "none")
           printStderr("No verifier: proofs are stored without being verified.");
+        // After an import that has failed, a module still skips nothing.
+        const endExpectation = db.expectBackfill();
         const refused = await loadModules(db, flags);
-        const imported = report(db, await importAll(db, inputs, signal), verifier !== "none");
+        const outcome = await importAll(db, inputs, signal);
+        if (!signal.aborted) await computeStates(db, signal);
+        const imported = report(db, outcome, verifier !== "none");
+        endExpectation();
         const [failure] = [...refused, ...(await awaitModules(db, signal))];
         if (failure === undefined) return imported;
         const { code, message } = asVerityError(failure, "MODULE_FAILED", "a module failed");

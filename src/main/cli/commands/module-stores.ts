@@ -21,6 +21,7 @@ import {
   formatBlock,
   formatBytes,
   formatCount,
+  formatRanges,
   printStderr,
   type Report,
   stderrLogger,
@@ -60,10 +61,17 @@ async function inView<T>(
   return read(view).finally(view.close);
 }
 
-function describe({ name, cursor, skipped, usedBytes, fileBytes, error }: StoredModule): string {
+function describe({
+  name,
+  cursor,
+  skippedRanges,
+  usedBytes,
+  fileBytes,
+  error,
+}: StoredModule): string {
   const place = cursor && `at slot ${cursor.slot}`;
   const used = usedBytes !== undefined && `${formatBytes(usedBytes)} of state`;
-  const gap = skipped && `without slots ${skipped.fromSlot} to ${skipped.toSlot}`;
+  const gap = skippedRanges && `without slots ${formatRanges(skippedRanges)}`;
   const facts = [
     place,
     gap,

@@ -1,13 +1,20 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
-import type { Database } from "../../../index.js";
+import type { Database, SlotRange } from "../../../index.js";
 import { describeScheme } from "../../../shared/chain-parameters.js";
 import { asAction, defineCommand } from "../define-command.js";
-import { formatBlock, formatBytes, formatFields, type Report } from "../format-report.js";
+import {
+  formatBlock,
+  formatBytes,
+  formatFields,
+  formatRanges,
+  type Report,
+} from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
 
 const STAT_BLOCK_BYTES = 512;
+const MAX_RUNS_SHOWN = 8;
 const AWAITS_TICK = "  (moves at the next tick, not on import)";
 
 /** As `du` counts it, with the logs and the module stores that the tables' estimates leave out. */
@@ -21,6 +28,11 @@ function diskInUse(datadir: string): number {
   return bytesOf(join(datadir, "chain")) + bytesOf(join(datadir, "modules"));
 }
 
+function formatRuns(runs: readonly SlotRange[]): string {
+  const earlier = runs.length > MAX_RUNS_SHOWN ? `, of ${runs.length} runs` : "";
+  return runs.length > 0 ? `slots ${formatRanges(runs.slice(-MAX_RUNS_SHOWN))}${earlier}` : "none";
+}
+
 export function statusJson(db: Database): object {
   const { safeTarget, ...status } = db.status();
   const { identity, genesisTime, validatorCount, scheme, slotMs, attestationCommitteeCount } = db;
@@ -28,6 +40,7 @@ export function statusJson(db: Database): object {
     ...status,
     safeTarget: safeTarget.root,
     safeTargetSlot: safeTarget.slot,
+    history: db.getHistory(),
     genesisTime,
     validatorCount,
     scheme: scheme.name,
@@ -39,8 +52,9 @@ export function statusJson(db: Database): object {
 }
 
 async function status(db: Database, datadir: string): Promise<Report> {
-  const { head, justified, finalized, safeTarget, anchor, servedFromSlot, keepProofs } =
-    db.status();
+  const { head, justified, finalized, safeTarget, anchor, checkpoint, keepProofs } = db.status();
+  const { blocks, proofs, states, statesDue } = db.getHistory();
+  const due = statesDue ? `; a writer is to compute ${formatRanges([statesDue])}` : "";
   const { chainFingerprint, schemaVersion, forkVersion } = db.identity;
   const tableSizes = await db.tableSizes();
   const diskBytes = diskInUse(datadir);
@@ -50,7 +64,10 @@ async function status(db: Database, datadir: string): Promise<Report> {
     finalized: formatBlock(finalized),
     "safe target": formatBlock(safeTarget) + (safeTarget.slot < justified.slot ? AWAITS_TICK : ""),
     anchor: formatBlock(anchor),
-    "proofs from": `slot ${servedFromSlot}`,
+    ...(checkpoint.slot > anchor.slot && { checkpoint: formatBlock(checkpoint) }),
+    blocks: formatRuns(blocks),
+    "with proofs": formatRuns(proofs),
+    "with states": formatRuns(states) + due,
     "proofs kept": keepProofs === "all" ? keepProofs : `${keepProofs} slots`,
     "disk in use": formatBytes(diskBytes),
     chain: `${chainFingerprint}, ${db.validatorCount} validators`,
@@ -68,7 +85,7 @@ async function status(db: Database, datadir: string): Promise<Report> {
 export function addStatus(program: Command): void {
   const command = defineCommand(program, {
     usage: "status",
-    summary: "show the head, the checkpoints, the proofs kept, the identity and the disk in use",
+    summary: "show the head, the checkpoints, the slots held, the identity and the disk in use",
     example: "status --datadir ./data --json",
   });
   withDatabaseFlags(command).action(

@@ -12,8 +12,10 @@ export interface ChainStatus {
   readonly finalized: BlockRef;
   /** The deepest block that two thirds of the pending votes backed. Only ticks move it. */
   readonly safeTarget: BlockRef;
-  /** Genesis, or the checkpoint that the database started from. */
+  /** From this block up, every canonical block has its state. It moves back as a gap is filled. */
   readonly anchor: BlockRef;
+  /** Genesis, or the newest checkpoint that the database started from or moved to. The head descends from it. */
+  readonly checkpoint: BlockRef;
   /** From this slot up, every canonical block but genesis has its proof. */
   readonly servedFromSlot: number;
   /** How many slots back from the head proofs are kept. */
@@ -22,10 +24,11 @@ export interface ChainStatus {
   readonly interval: number;
 }
 
+type HistoryFields = "anchor" | "checkpoint" | "servedFromSlot" | "keepProofs";
+
 export function statusOf(
   pointers: Pointers,
-  anchor: BlockRef,
-  { servedFromSlot, keepProofs }: Pick<ChainStatus, "servedFromSlot" | "keepProofs">,
+  { anchor, checkpoint, servedFromSlot, keepProofs }: Pick<ChainStatus, HistoryFields>,
 ): ChainStatus {
   const frozen = (block: BlockRef): BlockRef => Object.freeze(refOf(block));
   return Object.freeze({
@@ -34,13 +37,14 @@ export function statusOf(
     finalized: frozen(pointers.finalized),
     safeTarget: frozen(pointers.safeTarget),
     anchor: frozen(anchor),
+    checkpoint: frozen(checkpoint),
     servedFromSlot,
     keepProofs,
     interval: pointers.interval,
   });
 }
 
-type MutableStatus = Omit<ChainStatus, "anchor" | "keepProofs">;
+type MutableStatus = Omit<ChainStatus, "anchor" | "checkpoint" | "keepProofs">;
 
 /** Writes the metadata that differs from `before`, or all of it. */
 export function putStatus(batch: WriteBatch, status: MutableStatus, before?: MutableStatus): void {

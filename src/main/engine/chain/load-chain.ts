@@ -9,6 +9,7 @@ import { ATTESTATION_DATA } from "../../../shared/ssz/block-bytes.js";
 import { schemeOfRegistry } from "../../../shared/ssz/registry.js";
 import { readCheckpoints, splitDiff, splitState } from "../../../shared/ssz/state-bytes.js";
 import { hashState, rootOfState } from "../../../shared/tasks/hash-state.js";
+import { History } from "../../../shared/transition/history.js";
 import { type PostState, readPostState } from "../../../shared/transition/post-state.js";
 import { type BlockNode, BlockTree } from "../fork-choice/block-tree.js";
 import { ForkChoice } from "../fork-choice/fork-choice.js";
@@ -40,49 +41,54 @@ const LEAVES_PER_READ = 256;
 const disagreement = (name: keyof Metadata, problem: string): VerityError =>
   corruption(tables.metadata, name, problem);
 
-/** Rows ascend by slot, so the anchor comes first and parents precede their children. */
-async function loadTree(reader: TableReader): Promise<BlockTree> {
+/**
+ * Rows ascend by slot, so parents precede their children. The first row starts a tree, and so does each
+ * with a zero parent. The last tree is that of fork choice.
+ */
+async function loadTrees(reader: TableReader): Promise<BlockTree[]> {
+  const trees: BlockTree[] = [];
   let tree: BlockTree | undefined;
   let last: BlockNode | undefined;
   for await (const page of reader.scan(tables.parents)) {
     for (const [block, parentRoot] of page) {
-      if (!tree) {
-        tree = new BlockTree(block);
+      if (trees.length === 0 || parentRoot === ZERO_ROOT) {
+        trees.push(new BlockTree(block));
         continue;
       }
       // The parent is usually the previous row, which saves a slow lookup in the tree.
-      const parent = last?.root === parentRoot ? last : tree.get(parentRoot);
-      if (!parent || parent.slot >= block.slot)
+      if (last?.root !== parentRoot) {
+        tree = trees.findLast((each) => each.has(parentRoot));
+        last = tree?.get(parentRoot);
+      }
+      if (!tree || !last || last.slot >= block.slot)
         throw corruption(tables.parents, block, `its parent, ${parentRoot}, has no row before it`);
-      last = tree.add(block, parent);
+      last = tree.add(block, last);
       if (tree.size === last.ordinal)
         throw corruption(tables.parents, block, "the block has a row at another slot");
     }
   }
-  if (!tree)
-    throw new VerityError(
-      "DATABASE_CORRUPT",
-      `${tables.parents.name}: the anchor's row is missing`,
-    );
-  return tree;
+  for (const { anchor } of trees) {
+    if (await reader.get(tables.diffs, anchor.root))
+      throw corruption(tables.parents, anchor, "it stands for an anchor, whose row is missing");
+  }
+  return trees;
 }
 
 async function loadChainInfo(
   reader: TableReader,
   anchor: BlockNode,
   metadata: Metadata,
-): Promise<ChainInfo> {
-  if (await reader.get(tables.diffs, anchor.root))
-    throw corruption(tables.parents, anchor, "the first row is not the anchor's, which is missing");
+): Promise<{ chainInfo: ChainInfo; anchorHistory: History }> {
   const { snapshot } = await nearestSnapshot(reader, anchor);
   const fields = splitState(snapshot);
   const constants = constantsOf(fields);
   await rebuildState(reader, anchor, (task) => rootOfState(constants, task));
-  const chainInfo = chainInfoOf(constants, snapshot, parametersOf(metadata));
+  const chainInfo = chainInfoOf(constants, parametersOf(metadata));
+  const anchorHistory = History.of(fields.historicalBlockHashes);
   const scheme = schemeOfRegistry(constants.validators);
   if (scheme !== chainInfo.parameters.scheme)
     throw disagreement("public_key_bytes", `the anchor has ${describeScheme(scheme)}`);
-  if (chainInfo.anchorHistory.length !== anchor.slot)
+  if (anchorHistory.length !== anchor.slot)
     throw corruption(tables.parents, anchor, "the block is at another slot");
   if (chainInfo.identity.chainFingerprint !== metadata.chain_fingerprint) {
     throw disagreement(
@@ -91,7 +97,7 @@ async function loadChainInfo(
     );
   }
   anchor.checkpoints = readCheckpoints(fields);
-  return chainInfo;
+  return { chainInfo, anchorHistory };
 }
 
 /** Any leaf may become the head, and none may justify more than the node has recorded. */
@@ -184,8 +190,14 @@ export async function loadChain(
   expected?: ExpectedChain,
 ): Promise<LoadedChain> {
   const metadata = await readMetadata(reader, expected);
-  const tree = await loadTree(reader);
-  const chainInfo = await loadChainInfo(reader, tree.anchor, metadata);
+  const olderTrees = await loadTrees(reader);
+  const tree = olderTrees.pop();
+  if (!tree)
+    throw new VerityError(
+      "DATABASE_CORRUPT",
+      `${tables.parents.name}: the anchor's row is missing`,
+    );
+  const { chainInfo, anchorHistory } = await loadChainInfo(reader, tree.anchor, metadata);
   const forkChoice = restoreForkChoice(tree, chainInfo.validatorCount, metadata);
   const { head } = forkChoice;
   const { bytes, frontier } = await rebuildState(reader, head, (task) =>
@@ -197,7 +209,14 @@ export async function loadChain(
   checkHead(forkChoice, metadata);
   forkChoice.peerReports = metadata.peer_reports;
 
-  const history = await loadHistory(reader, forkChoice, chainInfo, metadata);
+  const history = await loadHistory({
+    reader,
+    forkChoice,
+    chainInfo,
+    metadata,
+    anchorHistory,
+    olderTrees,
+  });
   // Tables are flushed separately, so lost log records show first as missing rows of the newest
   // block.
   if (head.parent) await readBlockRows(reader, [head]);

@@ -5,7 +5,7 @@ import type { BlockNode } from "../fork-choice/block-tree.js";
 import type { Pointers } from "../fork-choice/fork-choice.js";
 import { tables } from "../store/schema.js";
 import { corruption, type TableReader } from "../store/tables.js";
-import type { BlockWithState } from "./writes/block-rows.js";
+import type { StateRows } from "./writes/block-rows.js";
 
 const SNAPSHOT_SLOTS = 1024;
 /** Less than the proof of a real block. */
@@ -41,7 +41,7 @@ export class SnapshotPolicy {
 
   /** The row of a block that is about to be stored, if it is due a snapshot. */
   rowFor(
-    { block, state: { history }, diff, snapshotBytes }: BlockWithState,
+    { block, state: { history }, diff, snapshotBytes }: StateRows,
     { head, finalized }: Pick<Pointers, "head" | "finalized">,
   ): Buffer | undefined {
     if (snapshotBytes === 0) return undefined;

@@ -70,7 +70,7 @@ export class BlockNode implements BlockRef {
   }
 }
 
-/** `fork_choice_blocks` in memory. All of it, because any stored block may become a parent. */
+/** The blocks of `fork_choice_blocks` that descend from one anchor. All of them, because any may become a parent. */
 export class BlockTree {
   readonly anchor: BlockNode;
   highestSlot: number;
@@ -104,6 +104,15 @@ export class BlockTree {
   /** For a root that is known to be stored. */
   require(root: Root): BlockNode {
     return present(this.#nodes.get(root), "a stored block");
+  }
+
+  /** The highest block that is on a chain, whose root at each slot `rootAt` gives. */
+  highestOn(rootAt: (slot: number) => Root): BlockNode | undefined {
+    for (let slot = this.highestSlot; slot >= this.anchor.slot; slot--) {
+      const node = this.#nodes.get(rootAt(slot));
+      if (node?.slot === slot) return node;
+    }
+    return undefined;
   }
 
   /** The first `count` blocks that were added. Parents come before their children. */

@@ -27,7 +27,8 @@ export interface Pointers {
 
 /** The protocol's fork choice, in memory and free of I/O. */
 export class ForkChoice implements Pointers {
-  readonly tree: BlockTree;
+  /** Replaced when the database moves to a checkpoint, so it is not to be kept. */
+  tree: BlockTree;
   readonly validatorCount: number;
   readonly known: LatestVotes;
   readonly pending: LatestVotes;
@@ -62,6 +63,17 @@ export class ForkChoice implements Pointers {
   set peerReports(reports: readonly PeerReport[]) {
     this.#peerReports = reports;
     this.headRestriction = reports.flatMap(({ head }) => head ?? []);
+  }
+
+  /** Starts anew from the anchor of `tree`. No vote so far can be for one of its blocks. */
+  restart(tree: BlockTree): void {
+    const { anchor } = tree;
+    this.tree = tree;
+    this.head = this.justified = this.finalized = this.safeTarget = anchor;
+    this.headStart = undefined;
+    this.interval = Math.max(this.interval, firstIntervalOf(anchor.slot));
+    this.known.dropWhere(() => true);
+    this.pending.dropWhere(() => true);
   }
 
   addBlock(block: BlockContent, { justified, finalized }: Checkpoints): BlockNode {

@@ -3,7 +3,9 @@ import { requireInteger, VerityError } from "../../../shared/errors.js";
 import { readFileLimited } from "../../../shared/files/read-file.js";
 import { type NamedBytes, signedBlockIn, stateIn } from "../../../shared/files/read-ssz.js";
 import type { ChainConstants } from "../../../shared/merkle/roots.js";
-import { MAX_BLOCK_BYTES } from "../../../shared/tasks/slab-block-layout.js";
+import { countValidators } from "../../../shared/ssz/registry.js";
+import { type DecodedBlock, MAX_BLOCK_BYTES } from "../../../shared/tasks/slab-block-layout.js";
+import { checkSigners, invalidProof } from "../../../shared/transition/block-checks.js";
 import { type Anchor, checkpointAnchor } from "./anchor.js";
 import {
   BLOCK_ROUTE,
@@ -124,7 +126,7 @@ async function contentOf(
   );
 }
 
-export async function loadCheckpoint(
+async function readAnchor(
   chain: ChainConstants,
   source: CheckpointFiles | CheckpointUrl,
   signal?: AbortSignal,
@@ -136,4 +138,25 @@ export async function loadCheckpoint(
       ? undefined
       : signedBlockIn(await contentOf(source.block, "block", MAX_BLOCK_FILE_BYTES));
   return checkpointAnchor(chain, state, block);
+}
+
+export interface LoadOptions {
+  readonly signal: AbortSignal | undefined;
+  /** Absent without a verifier. */
+  readonly verifyBlock: ((block: DecodedBlock) => Promise<boolean>) | undefined;
+}
+
+/** A checkpoint of this chain, whose block and state fit each other. */
+export async function loadCheckpoint(
+  chain: ChainConstants,
+  source: CheckpointFiles | CheckpointUrl,
+  { signal, verifyBlock }: LoadOptions,
+): Promise<Anchor> {
+  const anchor = await readAnchor(chain, source, signal);
+  if (anchor.signed && verifyBlock) {
+    // No root covers a proof, and this one will be served to peers.
+    checkSigners(anchor.signed, countValidators(chain));
+    if (!(await verifyBlock(anchor.signed))) throw invalidProof();
+  }
+  return anchor;
 }

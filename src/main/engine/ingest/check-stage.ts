@@ -7,12 +7,13 @@ import {
   deserializeError,
   present,
   type VerityError,
+  withDetails,
 } from "../../../shared/errors.js";
 import { packPostStates } from "../../../shared/tasks/check-roots.js";
 import type { VerifyBlockTask } from "../../../shared/tasks/messages.js";
 import type { DecodedBlock } from "../../../shared/tasks/slab-block-layout.js";
 import { firstFault, invalidProof } from "../../../shared/transition/block-checks.js";
-import type { CheckedBlock } from "../chain/writes/block-rows.js";
+import type { CheckedBlock, CheckedState, StateRows } from "../chain/writes/block-rows.js";
 import type { RunTask } from "./decode-stage.js";
 import type { StagedBatch, StagedBlock } from "./transition-stage.js";
 
@@ -35,21 +36,38 @@ const asFailure = (thrown: unknown): VerityError =>
   asVerityError(thrown, "WORKER_FAILED", "cannot check the block");
 
 /** The first block whose post-state does not have the root that it claims. */
-async function findWrongRoot(
-  blocks: readonly StagedBlock[],
+async function findWrongState(
+  states: readonly StateRows[],
   runTask: RunTask,
 ): Promise<Fault | undefined> {
-  const extensions = blocks.filter((staged) => staged.kind === "extension");
-  if (extensions.length === 0) return undefined;
-  const postStates = extensions.map(({ block, state, diff }) => ({
+  if (states.length === 0) return undefined;
+  const postStates = states.map(({ block, state, diff }) => ({
     header: block.header,
     history: state.history.frontier,
     diff,
   }));
   const failure = await runTask("checkRoots", packPostStates(postStates));
-  if (!failure) return undefined;
-  const index = blocks.indexOf(present(extensions[failure.index], "the failed block"));
-  return { index, error: deserializeError(failure.error) };
+  return failure && { index: failure.index, error: deserializeError(failure.error) };
+}
+
+async function findWrongRoot(
+  blocks: readonly StagedBlock[],
+  runTask: RunTask,
+): Promise<Fault | undefined> {
+  const extensions = blocks.filter((staged) => staged.kind === "extension");
+  const fault = await findWrongState(extensions, runTask);
+  if (!fault) return undefined;
+  return { ...fault, index: blocks.indexOf(present(extensions[fault.index], "the failed block")) };
+}
+
+/** For stored blocks, whose proofs were checked when they came. It throws at the first wrong root. */
+export async function checkStates(
+  states: readonly StateRows[],
+  runTask: RunTask,
+): Promise<readonly CheckedState[]> {
+  const fault = await findWrongState(states, runTask);
+  if (!fault) return states as CheckedState[];
+  throw withDetails(fault.error, refOf(present(states[fault.index], "the failed block").block));
 }
 
 function startProofs(

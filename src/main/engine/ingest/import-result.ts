@@ -5,11 +5,11 @@ import type { ErrorCode } from "../../../shared/errors.js";
 export interface ImportProgress {
   /** Blocks stored with their states. */
   readonly imported: number;
-  /** Blocks stored below the anchor. */
+  /** Blocks stored up to the checkpoint. */
   readonly backfilled: number;
   /** Blocks that were stored already. */
   readonly known: number;
-  /** Blocks below the anchor that were passed over, as they lie below the pruning cutoff or came with an empty proof. */
+  /** Blocks that were passed over: they lie before the checkpoint, and are too old to keep, came with an empty proof, or are side blocks. */
   readonly expired: number;
   /** The input's bytes that these blocks took. */
   readonly bytes: number;

@@ -24,6 +24,7 @@ interface ChunkImportOptions extends ImportOptions {
   readonly isLookup?: boolean;
   /** None by default, as a sync holds the memory of its downloads until their commit. */
   readonly commitDelayMs?: number;
+  readonly passesOverOldBranches?: boolean;
 }
 
 /** By default that leaves 512 KiB: room for two real blocks, and little enough to stay in the CPU's cache. */
@@ -55,6 +56,11 @@ export class Ingest {
     this.#afterResponse.push(follow);
   }
 
+  /** Runs what is to follow a response. A move to a checkpoint also brings a block that others may wait for. */
+  async followUp(): Promise<void> {
+    for (const follow of this.#afterResponse) await follow();
+  }
+
   importResponse(source: ByteSource, options: ImportOptions): Promise<ImportResult> {
     const { slabBytes } = this.#deps.slabShape;
     const reader = new ResponseReader(asDirectSource(source), {
@@ -64,12 +70,17 @@ export class Ingest {
       cutShortCode: "DECODE_ERROR",
     });
     const { signal, onProgress } = options;
-    return this.importChunks(reader, { signal, onProgress, commitDelayMs: COMMIT_DELAY_MS });
+    return this.importChunks(reader, {
+      signal,
+      onProgress,
+      commitDelayMs: COMMIT_DELAY_MS,
+      passesOverOldBranches: true,
+    });
   }
 
   async importChunks(
     source: ChunkSource,
-    { signal, onProgress, isLookup, commitDelayMs }: ChunkImportOptions,
+    { signal, onProgress, isLookup, commitDelayMs, passesOverOldBranches }: ChunkImportOptions,
   ): Promise<ImportResult> {
     const { pipeline, slabs, slabShape, lookupSlabs, committed, logger } = this.#deps;
     // A lookup's blocks are not held back to fill a slab. They share the aggregates' queue for
@@ -77,11 +88,17 @@ export class Ingest {
     const shape = isLookup ? { ...slabShape, slabBlocks: 1 } : slabShape;
     const options: PipelineOptions = isLookup
       ? { priority: "aggregate", slabs: lookupSlabs, slabsAhead: 1 }
-      : { priority: "background", slabs, slabsAhead: slabs.count, commitDelayMs };
+      : {
+          priority: "background",
+          slabs,
+          slabsAhead: slabs.count,
+          commitDelayMs,
+          passesOverOldBranches,
+        };
     const { progress, stop } = await pipeline
       .run((allocator) => fillSlabs(source, shape, allocator), { ...options, signal, onProgress })
       .finally(() => source.close());
-    for (const follow of this.#afterResponse) await follow();
+    await this.followUp();
     const { head } = committed.latest.status;
     const ending = stop ? `, then ${stop.error.code}` : "";
     logger.debug(

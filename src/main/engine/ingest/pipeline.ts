@@ -54,6 +54,8 @@ export interface PipelineOptions extends ImportOptions {
   /** The verifier has passed these blocks already. */
   readonly isProven?: boolean;
   readonly onDecoded?: (block: BlockRef) => void;
+  /** An archive may hold branches that part from the chain before the checkpoint. */
+  readonly passesOverOldBranches?: boolean | undefined;
 }
 
 /** What is committed, and why nothing after it is. */
@@ -80,7 +82,7 @@ export class Pipeline {
   /** One import. Bad input, an abort and a worker's failure are returned as `stop`. An error of the database is thrown. */
   async run(fillSlabs: FillSlabs, options: PipelineOptions): Promise<PipelineResult> {
     const { pool, writer, chain, metrics, logger, closing } = this.#deps;
-    const { priority, slabsAhead, onDecoded, onProgress } = options;
+    const { priority, slabsAhead, onDecoded, onProgress, passesOverOldBranches = false } = options;
     const ended = new AbortController();
     const { signal } = ended;
     // The slabs and the workers bound its listeners.
@@ -92,7 +94,11 @@ export class Pipeline {
       tasks.run(() => pool.run(kind, input, priority, signal));
     const memory = new ImportMemory(options.slabs, signal);
     const verifies = pool.verifies && !options.isProven;
-    const transitions = new TransitionStage(chain, metrics, { signal, onDecoded });
+    const transitions = new TransitionStage(chain, metrics, {
+      signal,
+      onDecoded,
+      passesOverOldBranches,
+    });
     const commits = new CommitStage(writer, {
       signal,
       isLive: priority === "block",

@@ -3,7 +3,7 @@ import { type BlockRef, type Root, sameBytes } from "../../../shared/bytes.js";
 import { hasCode, present, type VerityError, withDetails } from "../../../shared/errors.js";
 import { DecodedBlock, placeRecord } from "../../../shared/tasks/slab-block-layout.js";
 import type { BlockOutcome } from "../chain/writes/block-rows.js";
-import type { BlockTree } from "../fork-choice/block-tree.js";
+import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import type { SlabPool } from "../pool/slab-pool.js";
 import type { FilledSlab } from "./fill-slabs.js";
 import type { Pipeline, PipelineResult } from "./pipeline.js";
@@ -17,7 +17,7 @@ export interface SingleBlockDeps {
   readonly pipeline: Pipeline;
   /** Apart from those of responses, so that a live block never waits for one of these. */
   readonly slabs: SlabPool;
-  readonly tree: BlockTree;
+  readonly forkChoice: Pick<ForkChoice, "tree">;
   /** Aborts when the database closes. */
   readonly closing: AbortSignal;
 }
@@ -39,6 +39,12 @@ export class SingleBlocks {
 
   constructor(deps: SingleBlockDeps) {
     this.#deps = deps;
+  }
+
+  /** Resolves once the blocks that are being imported now are done. */
+  async settled(): Promise<void> {
+    if (this.#pending.size > 0)
+      await Promise.allSettled([...this.#pending].map(({ finished }) => finished.promise));
   }
 
   /**
@@ -79,7 +85,7 @@ export class SingleBlocks {
     onOrphan: OnOrphan<Orphaned> | undefined,
     isProven: boolean,
   ): Promise<BlockImport | Orphaned> {
-    const { slabs, closing, tree } = this.#deps;
+    const { slabs, closing, forkChoice } = this.#deps;
     for (;;) {
       const slab = await slabs.acquire(closing);
       let parents: PendingBlock[];
@@ -93,7 +99,7 @@ export class SingleBlocks {
         if (error.code !== "UNKNOWN_PARENT_BLOCK") throw error;
         const block = new DecodedBlock(slab, 0);
         const roots = await Promise.all(earlier.map(({ decoded }) => decoded.promise));
-        if (tree.has(block.parentRoot)) continue;
+        if (forkChoice.tree.has(block.parentRoot)) continue;
         parents = earlier.filter(
           (other, at) => roots[at] === block.parentRoot && this.#pending.has(other),
         );

@@ -7,10 +7,12 @@ import { type BlockRef, ROOT_BYTES, type Root, refOf } from "../../../shared/byt
 import type { ChainClock } from "../../../shared/clock.js";
 import { MIB } from "../../../shared/constants.js";
 import { isRejection, VerityError } from "../../../shared/errors.js";
+import type { ChainConstants } from "../../../shared/merkle/roots.js";
 import { proofOf } from "../../../shared/ssz/block-bytes.js";
 import { DecodedBlock } from "../../../shared/tasks/slab-block-layout.js";
-import { applyBlock } from "../../../shared/transition/apply-block.js";
+import { applyBlock, type BlockContent } from "../../../shared/transition/apply-block.js";
 import {
+  besideCheckpoint,
   checkAdmission,
   checkSigners,
   unknownParent,
@@ -20,8 +22,8 @@ import type { ChainInfo } from "../chain/chain-info.js";
 import type { StoredHistory } from "../chain/history/stored-history.js";
 import type { PostStates } from "../chain/reads/state-cache.js";
 import { isSnapshotDue } from "../chain/state-snapshots.js";
-import type { BlockWithoutState, BlockWithState } from "../chain/writes/block-rows.js";
-import type { BlockTree } from "../fork-choice/block-tree.js";
+import type { BlockWithoutState, BlockWithState, StateRows } from "../chain/writes/block-rows.js";
+import type { ForkChoice } from "../fork-choice/fork-choice.js";
 import type { Metrics } from "../metrics.js";
 import type { FilledSlab, ImportStop } from "./fill-slabs.js";
 
@@ -46,7 +48,7 @@ export interface StagedBatch extends FilledSlab {
 export interface TransitionChain {
   readonly clock: ChainClock;
   readonly chainInfo: ChainInfo;
-  readonly tree: BlockTree;
+  readonly forkChoice: Pick<ForkChoice, "tree">;
   readonly history: StoredHistory;
   readonly states: PostStates;
 }
@@ -54,10 +56,30 @@ export interface TransitionChain {
 interface TransitionOptions {
   readonly signal: AbortSignal;
   readonly onDecoded: ((block: BlockRef) => void) | undefined;
+  /** Whether a branch that parts from the chain before the checkpoint is passed over, and not refused. */
+  readonly passesOverOldBranches: boolean;
 }
 
 /** Limits the diffs, snapshots and rebuilt parent states of one batch, which can be far larger than its blocks. */
 const MAX_BATCH_STATE_BYTES = 2 * MIB;
+
+/** A branch's blocks come close together, and a longer one ends the import. */
+const MAX_PASSED_OVER = 4096;
+
+/** The transition of one block, with the rows that its state needs. It throws the protocol's rejections. */
+export function stateRowsOf<Block extends BlockContent>(
+  { validators }: ChainConstants,
+  parent: PostState,
+  block: Block,
+): StateRows<Block> & { readonly kind: "extension" } {
+  const state = applyBlock(parent, block);
+  const diff = encodeDiff(state, block.parentRoot);
+  // The writer makes the snapshot, as only it knows what the blocks ahead of this one finalize.
+  const snapshotBytes = isSnapshotDue(parent.slot, block.slot)
+    ? block.slot * ROOT_BYTES + validators.length + diff.length
+    : 0;
+  return { kind: "extension", block, state, diff, snapshotBytes };
+}
 
 /** Runs the state transition of each block in order, without waiting for the parent's root check. */
 export class TransitionStage {
@@ -67,6 +89,9 @@ export class TransitionStage {
   /** The post-states of each batch that is not yet with the writer, newest first. */
   readonly #staged: Map<Root, PostState>[] = [];
   #highestStagedSlot = 0;
+  #highestBackfillSlot = 0;
+  /** Oldest first. */
+  readonly #passedOver = new Set<Root>();
   readonly #batches = new InFlight("batches");
   /** As of the start of the batch, which takes only milliseconds. */
   #clockSlot = 0;
@@ -150,36 +175,61 @@ export class TransitionStage {
 
   /** Returns a promise only when the parent's state has to be rebuilt first. */
   #stage(block: DecodedBlock): StagedBlock | Promise<StagedBlock> {
-    const { tree, states } = this.#chain;
-    const earlier = block.slot <= tree.anchor.slot ? this.#stageUpToAnchor(block) : undefined;
+    const { forkChoice, states } = this.#chain;
+    const { tree } = forkChoice;
+    const earlier = block.slot <= tree.anchor.slot ? this.#stageUpToCheckpoint(block) : undefined;
     if (earlier) return earlier;
     const isStaged = block.slot <= this.#highestStagedSlot && this.#stagedState(block.root);
     if (isStaged || tree.hasBlock(block)) return { kind: "known", block };
 
-    const { parentRoot } = block;
-    const parentState = this.#stagedState(parentRoot) ?? states.cached(parentRoot);
-    if (parentState) {
-      this.#admit(block, parentState.slot);
-      return this.#extend(parentState, block);
+    const staged = this.#stagedState(block.parentRoot);
+    if (staged) {
+      this.#admit(block, staged.slot);
+      return this.#extend(staged, block);
     }
-    const parent = tree.get(parentRoot);
-    if (!parent) throw unknownParent(parentRoot);
+    const parent = tree.get(block.parentRoot);
+    if (!parent) return this.#stageWithoutParent(block);
     this.#admit(block, parent.slot);
+    const cached = states.cached(parent.root);
+    if (cached) return this.#extend(cached, block);
     return states.load(parent).then((state) => this.#extend(state, block));
   }
 
-  /** A block of the anchor's history has no state here, so its root stands in for the transition. */
-  #stageUpToAnchor(block: DecodedBlock): BlockWithoutState | undefined {
-    const { tree, history, chainInfo } = this.#chain;
+  /** A block of the checkpoint's history has no parent's state here, so its root stands in for the transition. */
+  #stageUpToCheckpoint(block: DecodedBlock): BlockWithoutState | undefined {
+    const { history, chainInfo } = this.#chain;
     const need = history.needOf(block);
     if (need === "foreign") return undefined;
     if (need === "held") return { kind: "known", block };
     if (need === "expired") return { kind: "expired", block };
     // An empty proof is a peer's way to say that it has none, so the real one is still wanted.
     if (proofOf(block.aggregate).length === 0)
-      return { kind: block.root === tree.anchor.root ? "known" : "expired", block };
+      return { kind: history.isAnchorAt(block.slot) ? "known" : "expired", block };
     checkSigners(block, chainInfo.validatorCount);
+    this.#highestBackfillSlot = Math.max(this.#highestBackfillSlot, block.slot);
     return { kind: "backfill", block };
+  }
+
+  /** Fork choice has no use for a branch that does not descend from the checkpoint. */
+  #stageWithoutParent(block: DecodedBlock): BlockWithoutState {
+    const { history } = this.#chain;
+    const { root, slot, parentRoot } = block;
+    if (history.olderTrees.some(({ tree }) => tree.has(root))) return { kind: "known", block };
+    // Only an import that passes such a branch over may spend the time to search the history.
+    const { passesOverOldBranches } = this.#options;
+    const isOld =
+      this.#passedOver.has(parentRoot) ||
+      history.isBeforeCheckpoint(parentRoot, passesOverOldBranches ? slot : 0);
+    const { checkpoint } = history;
+    // One that comes in place of a missing block is more likely a damaged copy than a side block.
+    const isInPlace = slot > this.#highestBackfillSlot && history.wantedRootAt(slot) !== undefined;
+    if (!isOld || isInPlace || !passesOverOldBranches) {
+      const isEarlier = isOld || (checkpoint.slot > 0 && slot <= checkpoint.slot);
+      throw isEarlier ? besideCheckpoint(parentRoot, checkpoint.slot) : unknownParent(parentRoot);
+    }
+    const [oldest] = this.#passedOver.add(root);
+    if (oldest && this.#passedOver.size > MAX_PASSED_OVER) this.#passedOver.delete(oldest);
+    return { kind: "expired", block };
   }
 
   #stagedState(root: Root): PostState | undefined {
@@ -195,20 +245,14 @@ export class TransitionStage {
   }
 
   #extend(parent: PostState, block: DecodedBlock): StagedBlock {
-    let state: PostState;
     try {
-      state = applyBlock(parent, block);
+      const extension = stateRowsOf(this.#chain.chainInfo.constants, parent, block);
+      this.#staged[0]?.set(block.root, extension.state);
+      this.#highestStagedSlot = Math.max(this.#highestStagedSlot, block.slot);
+      return extension;
     } catch (error) {
       if (isRejection(error)) return { kind: "rejected", block, error };
       throw error;
     }
-    const diff = encodeDiff(state, block.parentRoot);
-    // The writer makes the snapshot, as only it knows what the blocks ahead of this one finalize.
-    const snapshotBytes = isSnapshotDue(parent.slot, block.slot)
-      ? block.slot * ROOT_BYTES + this.#chain.chainInfo.constants.validators.length + diff.length
-      : 0;
-    this.#staged[0]?.set(block.root, state);
-    this.#highestStagedSlot = Math.max(this.#highestStagedSlot, block.slot);
-    return { kind: "extension", block, state, diff, snapshotBytes };
   }
 }

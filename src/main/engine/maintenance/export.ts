@@ -1,12 +1,13 @@
 import { abortable, linkAbort } from "../../../shared/async/promises.js";
 import { type BlockRef, parseRoot, type Root } from "../../../shared/bytes.js";
-import { present, requireInteger, VerityError } from "../../../shared/errors.js";
+import { requireInteger, VerityError } from "../../../shared/errors.js";
 import { type ChunkOptions, type ChunkPage, readChunks } from "../chain/reads/block-chunks.js";
 import { streamBlocks } from "../chain/reads/block-stream.js";
-import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
+import type { CommitSnapshot, TreePlace } from "../chain/reads/commit-snapshot.js";
 import type { CommittedChain } from "../chain/reads/committed-chain.js";
 import { BULK_PAGE_BLOCKS, type SharedReadDeps } from "../chain/reads/shared-proofs.js";
-import type { BlockNode } from "../fork-choice/block-tree.js";
+import { slotBound } from "../store/key-codecs.js";
+import { tables } from "../store/schema.js";
 import { type MaintenanceOptions, trackProgress } from "./progress.js";
 
 /** Which slots to export, both ends included. */
@@ -59,26 +60,53 @@ function proofNotStored({ history }: CommitSnapshot, slot: number): VerityError 
   return new VerityError("RESOURCE_UNAVAILABLE", message, { slot });
 }
 
+/** The runs do not tell whether an old side block below the checkpoint has its proof, so its row does. */
+async function findWithoutProof(
+  { history, reader }: CommitSnapshot,
+  blocks: readonly BlockRef[],
+): Promise<BlockRef | undefined> {
+  for (const block of blocks.filter((each) => !history.mustHaveProof(each))) {
+    const range = { from: slotBound(block.slot), to: slotBound(block.slot + 1) };
+    let isStored = false;
+    for await (const keys of reader.scanKeys(tables.proofs, range))
+      isStored ||= keys.some(({ root }) => root === block.root);
+    if (!isStored) return block;
+  }
+  return undefined;
+}
+
 /** The blocks of the tip's branch in these slots. It throws unless all their proofs are stored. */
 async function selectBlocks(
   commit: CommitSnapshot,
-  tip: BlockNode,
+  { node: tip, tip: canonicalTip }: TreePlace,
   from: number,
   to: number,
 ): Promise<BlockRef[]> {
-  const { history, status } = commit;
+  const { history } = commit;
   // Genesis has no proof, and is never sent.
   const first = Math.max(1, from);
-  const fork = tip.commonAncestor(present(commit.node(status.head.root), "the head"));
+  const fork = tip.commonAncestor(canonicalTip);
   const lastCanonical = Math.min(to, fork.slot);
   const aside = tip.atOrBefore(to)?.ancestorsAbove(Math.max(fork.slot, first - 1)) ?? [];
-  const requireProofs = (blocks: readonly BlockRef[]): void => {
-    const lacking = blocks.find(({ slot }) => !history.hasProof(slot));
+  for await (const page of commit.ancestryInPages(first, lastCanonical)) {
+    const lacking = page.find(({ slot }) => !history.hasProof(slot));
     if (lacking) throw proofNotStored(commit, lacking.slot);
-  };
-  for await (const page of commit.ancestryInPages(first, lastCanonical)) requireProofs(page);
-  requireProofs(aside.reverse());
+  }
+  const lost = await findWithoutProof(commit, aside.reverse());
+  if (lost) throw proofNotStored(commit, lost.slot);
   return (await commit.canonicalBlocks(first, lastCanonical)).concat(aside);
+}
+
+/** A branch that a move to a checkpoint left behind may end in a gap, so the run at its fork counts. */
+function firstWithProofs(
+  { history }: CommitSnapshot,
+  { node, tip }: TreePlace,
+  last: number,
+): number {
+  const fork = node.commonAncestor(tip);
+  const isLeftBehind = fork.slot < Math.min(last, history.checkpoint.slot);
+  if (!isLeftBehind) return history.proofRunAt(last)?.from ?? 0;
+  return history.proofRunAt(fork.slot)?.from ?? fork.slot + 1;
 }
 
 /** Writes one branch's blocks in a range of slots, both ends included, as one response. */
@@ -88,13 +116,14 @@ export async function exportBlocks(
   write: ResponseWriter,
   options: ExportOptions,
 ): Promise<ExportResult> {
-  const { history, status } = commit;
-  const tip = commit.node(parseRoot(options.tip ?? status.head.root));
-  if (!tip)
+  const { status } = commit;
+  const place = commit.locate(parseRoot(options.tip ?? status.head.root));
+  if (!place)
     throw new VerityError("NOT_FOUND", `no block with a state is stored for ${options.tip}`);
+  const tip = place.node;
   const last = Math.min(requireInteger("to", options.to ?? tip.slot), tip.slot);
-  const from = requireInteger("from", options.from ?? history.proofRunAt(last)?.from ?? 0);
-  const blocks = await selectBlocks(commit, tip, from, last);
+  const from = requireInteger("from", options.from ?? firstWithProofs(commit, place, last));
+  const blocks = await selectBlocks(commit, place, from, last);
 
   const advance = trackProgress(blocks.length, options);
   // However the export ends, its pages go back to the pool and no more are read.

@@ -31,18 +31,19 @@ const BLOCK_WORK = 6;
 
 /** The work of going through every table. */
 export function workOf(commit: CommitSnapshot): number {
-  const { anchor, head } = commit.status;
+  const { checkpoint, head } = commit.status;
   const { blockRuns, proofRuns } = commit.history;
   const slotsIn = (runs: readonly SlotRun[], lowest: number, end: number): number =>
     runs.reduce(
       (sum, { from, to }) => sum + Math.max(0, Math.min(to, end) - Math.max(from, lowest)),
       0,
     );
-  // Below the anchor every slot is taken to have a block, which spares reading its history.
-  const blocks = slotsIn(blockRuns, 0, anchor.slot) + commit.blockCount;
+  // Below the checkpoint every slot is taken to have a block, which spares reading its history.
+  const blocks = slotsIn(blockRuns, 0, checkpoint.slot) + commit.blockCount;
   const provedShare =
-    slotsIn(proofRuns, anchor.slot, head.slot + 1) / (head.slot + 1 - anchor.slot);
-  const proofs = slotsIn(proofRuns, 0, anchor.slot) + Math.round(provedShare * commit.blockCount);
+    slotsIn(proofRuns, checkpoint.slot, head.slot + 1) / (head.slot + 1 - checkpoint.slot);
+  const proofs =
+    slotsIn(proofRuns, 0, checkpoint.slot) + Math.round(provedShare * commit.blockCount);
   return BLOCK_WORK * blocks + PROOF_WORK * proofs;
 }
 

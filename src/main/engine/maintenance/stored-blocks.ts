@@ -1,6 +1,7 @@
 import { pagesInTurns } from "../../../shared/async/event-loop.js";
 import type { BlockRef, Root } from "../../../shared/bytes.js";
 import { present, type VerityError } from "../../../shared/errors.js";
+import type { TreeAtCommit } from "../chain/history/history-runs.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
 import type { SharedReadDeps } from "../chain/reads/shared-proofs.js";
 import type { BlockNode } from "../fork-choice/block-tree.js";
@@ -8,24 +9,32 @@ import type { Table } from "../store/schema.js";
 import { corruption } from "../store/tables.js";
 import type { ReportProgress } from "./progress.js";
 
-/** The blocks of one commit, numbered: those of the tree by their ordinals, then the backfilled ones. */
+/** The blocks of one commit, numbered: those of each tree by their ordinals, then those without states. */
 export class StoredBlocks {
   readonly nodes: readonly BlockNode[];
   readonly backfilled: readonly BlockRef[];
-  readonly #commit: CommitSnapshot;
+  /** Each with the number of its anchor. */
+  readonly trees: readonly (TreeAtCommit & { readonly first: number })[];
   readonly #backfilledNumbers = new Map<Root, number>();
 
   private constructor(commit: CommitSnapshot, backfilled: readonly BlockRef[]) {
-    this.#commit = commit;
-    this.nodes = commit.nodes();
+    let count = 0;
+    this.trees = commit.trees.map((tree) => {
+      count += tree.blockCount;
+      return { ...tree, first: count - tree.blockCount };
+    });
+    this.nodes = commit.nodesWithStates();
     this.backfilled = backfilled;
   }
 
   static async of(commit: CommitSnapshot): Promise<StoredBlocks> {
-    const blocks = new StoredBlocks(
-      commit,
-      await commit.canonicalBlocks(0, commit.status.anchor.slot - 1),
-    );
+    let backfilled: BlockRef[] = [];
+    let gapFrom = 0;
+    for (const { from, to } of commit.history.stateRuns) {
+      backfilled = backfilled.concat(await commit.canonicalBlocks(gapFrom, from - 1));
+      gapFrom = to;
+    }
+    const blocks = new StoredBlocks(commit, backfilled);
     const numbers = blocks.#backfilledNumbers;
     for await (const page of pagesInTurns(blocks.backfilled))
       for (const { root } of page) numbers.set(root, blocks.nodes.length + numbers.size);
@@ -37,7 +46,11 @@ export class StoredBlocks {
   }
 
   numberOf(root: Root): number | undefined {
-    return this.#commit.node(root)?.ordinal ?? this.#backfilledNumbers.get(root);
+    for (const { tree, blockCount, first } of this.trees) {
+      const ordinal = tree.get(root)?.ordinal ?? blockCount;
+      if (ordinal < blockCount) return first + ordinal;
+    }
+    return this.#backfilledNumbers.get(root);
   }
 
   at(number: number): BlockRef {

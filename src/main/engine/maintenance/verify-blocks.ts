@@ -1,4 +1,4 @@
-import { type Root, readRoot, readUint64 } from "../../../shared/bytes.js";
+import { type Root, readRoot, readUint64, ZERO_ROOT } from "../../../shared/bytes.js";
 import { HEADER, HEADER_BYTES } from "../../../shared/ssz/block-bytes.js";
 import { checkBodies, checkHeaders } from "../chain/reads/block-rows.js";
 import type { BlockNode } from "../fork-choice/block-tree.js";
@@ -52,17 +52,19 @@ async function scanByRoot(
 }
 
 /** A block's row in `fork_choice_blocks` must say what its header says. */
-function checkLink(node: BlockNode, header: Buffer, anchorParent: Root): void {
+function checkLink(node: BlockNode, header: Buffer, firstParent: Root): void {
   const slot = readUint64(header, HEADER.slot);
   const parentRoot = readRoot(header, HEADER.parentRoot);
-  if (slot !== node.slot || parentRoot !== (node.parent?.root ?? anchorParent))
+  // An anchor's row may leave its parent out.
+  const stated = node.parent?.root ?? (firstParent === ZERO_ROOT ? parentRoot : firstParent);
+  if (slot !== node.slot || parentRoot !== stated)
     throw corruption(tables.parents, node, `its header has slot ${slot}, parent ${parentRoot}`);
 }
 
 /** Every block has a header that hashes to its root. */
 export async function verifyHeaders(context: VerifyContext): Promise<StoredHeaders> {
   const { commit, blocks } = context;
-  const anchorParent = await commit.reader.require(tables.parents, commit.status.anchor);
+  const firstParent = await commit.reader.require(tables.parents, blocks.at(0));
   const headers = new StoredHeaders(blocks.count);
   const seen = await scanByRoot(context, tables.headers, (page) => {
     checkHeaders(
@@ -71,7 +73,7 @@ export async function verifyHeaders(context: VerifyContext): Promise<StoredHeade
     );
     for (const { number, value } of page) {
       const node = blocks.nodes[number];
-      if (node) checkLink(node, value, anchorParent);
+      if (node) checkLink(node, value, number === 0 ? firstParent : ZERO_ROOT);
       headers.set(number, value);
     }
   });
@@ -80,7 +82,7 @@ export async function verifyHeaders(context: VerifyContext): Promise<StoredHeade
   return headers;
 }
 
-/** Every body hashes to what its header says, and only the anchor may lack one. Returns how many there are. */
+/** Every body hashes to what its header says, and only an anchor may lack one. Returns how many there are. */
 export async function verifyBodies(
   context: VerifyContext,
   headers: StoredHeaders,
@@ -91,15 +93,12 @@ export async function verifyBodies(
       page.map(({ number, root, value }) => ({ root, header: headers.at(number), body: value })),
     ),
   );
-  const lost = blocks.findUnseen(
-    seen,
-    ({ slot }, number) => number > 0 || commit.history.hasBody(slot),
-  );
+  const lost = blocks.findUnseen(seen, (block) => commit.history.mustHaveBody(block));
   if (lost) throw missingRow(tables.bodies, lost.root);
-  return seen[0] ? blocks.count : blocks.count - 1;
+  return blocks.count - blocks.trees.filter(({ first }) => !seen[first]).length;
 }
 
-/** The state root of every block in the tree leads back to that block, and no other row is there. */
+/** The state root of every block in a tree leads back to that block, and no other row is there. */
 export async function verifyStateRoots(
   { commit, blocks, advance }: VerifyContext,
   headers: StoredHeaders,
@@ -108,8 +107,8 @@ export async function verifyStateRoots(
   const seen = new Uint8Array(blocks.nodes.length);
   for await (const page of commit.reader.scan(tables.stateRoots)) {
     for (const [stateRoot, root] of page) {
-      const number = commit.node(root)?.ordinal;
-      if (number === undefined || stateRootOf(number) !== stateRoot)
+      const number = blocks.numberOf(root) ?? seen.length;
+      if (number >= seen.length || stateRootOf(number) !== stateRoot)
         throw corruption(tables.stateRoots, stateRoot, `it is not the state of block ${root}`);
       seen[number] = 1;
     }

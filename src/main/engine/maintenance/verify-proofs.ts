@@ -42,7 +42,7 @@ export async function verifyProofs(context: VerifyContext): Promise<number> {
     count += page.length;
     advance(tables.proofs.name, page.length);
   });
-  const lost = blocks.findUnseen(seen, ({ slot }) => commit.history.hasProof(slot));
+  const lost = blocks.findUnseen(seen, (block) => commit.history.mustHaveProof(block));
   if (lost) throw missingRow(tables.proofs, lost);
   return count;
 }

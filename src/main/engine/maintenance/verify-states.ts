@@ -7,11 +7,13 @@ import { merkle } from "../../../shared/merkle/batch-hasher.js";
 import {
   extendFrontier,
   type Frontier,
+  frontierOf,
   historyNode,
 } from "../../../shared/merkle/incremental-root.js";
+import { splitState } from "../../../shared/ssz/state-bytes.js";
 import { type PostStateParts, packPostStates } from "../../../shared/tasks/check-roots.js";
 import { hashInWorker, rebuildState } from "../chain/reads/rebuild-state.js";
-import { hasSnapshot } from "../chain/state-snapshots.js";
+import { hasSnapshot, nearestSnapshot } from "../chain/state-snapshots.js";
 import type { BlockNode } from "../fork-choice/block-tree.js";
 import { tables } from "../store/schema.js";
 import { corruption, missingRow } from "../store/tables.js";
@@ -42,40 +44,38 @@ function walkFrontiers(
   };
 }
 
-/** The root of each block's history, by ordinal. With these at hand, the diffs can be checked in any order. */
-async function historyRootsOf(
-  nodes: readonly BlockNode[],
-  anchorFrontier: Frontier,
-): Promise<Buffer> {
-  const roots = Buffer.alloc(nodes.length * ROOT_BYTES);
-  const frontierAt = walkFrontiers(nodes, anchorFrontier);
-  for await (const page of pagesInTurns(nodes.slice(1), BLOCKS_PER_PAGE)) {
-    const hashed = merkle.roots((batch) =>
-      page.map((node) => historyNode(batch, frontierAt(node), node.slot)),
-    );
-    roots.set(hashed, present(page[0], "a block").ordinal * ROOT_BYTES);
+/** The root of each block's history, by number. With these at hand, the diffs can be checked in any order. */
+async function historyRootsOf({ commit, blocks }: VerifyContext): Promise<Buffer> {
+  const roots = Buffer.alloc(blocks.nodes.length * ROOT_BYTES);
+  for (const { tree, blockCount, first } of blocks.trees) {
+    const nodes = tree.nodes(blockCount);
+    const { snapshot } = await nearestSnapshot(commit.reader, tree.anchor);
+    const frontierAt = walkFrontiers(nodes, frontierOf(splitState(snapshot).historicalBlockHashes));
+    for await (const page of pagesInTurns(nodes.slice(1), BLOCKS_PER_PAGE)) {
+      const hashed = merkle.roots((batch) =>
+        page.map((node) => historyNode(batch, frontierAt(node), node.slot)),
+      );
+      roots.set(hashed, (first + present(page[0], "a block").ordinal) * ROOT_BYTES);
+    }
   }
   return roots;
 }
 
-/** Every block above the anchor has a diff that hashes to its state root. Returns how many there are. */
-export async function verifyDiffs(
-  context: VerifyContext,
-  headers: StoredHeaders,
-  anchorFrontier: Frontier,
-): Promise<number> {
+/** Every block of a tree but its anchor has a diff that hashes to its state root. Returns how many there are. */
+export async function verifyDiffs(context: VerifyContext, headers: StoredHeaders): Promise<number> {
   const { commit, blocks, pool, advance } = context;
-  const historyRoots = await historyRootsOf(blocks.nodes, anchorFrontier);
+  const historyRoots = await historyRootsOf(context);
   const seen = new Uint8Array(blocks.count);
   const partsOf = ([root, diff]: [Root, Buffer]): PostStateParts => {
-    const node = commit.node(root);
+    const number = blocks.numberOf(root) ?? -1;
+    const node = blocks.nodes[number];
     if (!node?.parent) throw orphanRow(tables.diffs, root);
     if (readRoot(diff, 0) !== node.parent.root)
       throw corruption(tables.diffs, root, "its base is not the block's parent");
-    const at = node.ordinal * ROOT_BYTES;
-    seen[node.ordinal] = 1;
+    const at = number * ROOT_BYTES;
+    seen[number] = 1;
     return {
-      header: headers.at(node.ordinal),
+      header: headers.at(number),
       history: historyRoots.subarray(at, at + ROOT_BYTES),
       diff,
     };
@@ -90,7 +90,7 @@ export async function verifyDiffs(
   });
   const lost = blocks.findUnseen(seen, (_, number) => blocks.nodes[number]?.parent !== undefined);
   if (lost) throw missingRow(tables.diffs, lost.root);
-  return blocks.nodes.length - 1;
+  return blocks.nodes.length - blocks.trees.length;
 }
 
 /** Every block that is due a snapshot has one that gives its state root, and no other has. Returns how many there are. */
@@ -99,7 +99,7 @@ export async function verifySnapshots(context: VerifyContext): Promise<number> {
   const due = blocks.nodes.filter(hasSnapshot);
   for await (const roots of commit.reader.scanKeys(tables.snapshots)) {
     for (const root of roots) {
-      const node = commit.node(root);
+      const node = commit.nodeWithState(root);
       if (!node || !hasSnapshot(node)) throw orphanRow(tables.snapshots, root);
     }
   }

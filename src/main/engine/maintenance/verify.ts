@@ -1,5 +1,5 @@
 import { findInTurns } from "../../../shared/async/event-loop.js";
-import { present, VerityError } from "../../../shared/errors.js";
+import { VerityError } from "../../../shared/errors.js";
 import type { ChainInfo } from "../chain/chain-info.js";
 import { loadChain } from "../chain/load-chain.js";
 import type { CommitSnapshot } from "../chain/reads/commit-snapshot.js";
@@ -44,21 +44,25 @@ export interface VerifyDeps extends SharedReadDeps {
 /** The rows of each table. A table added to the schema must be added here. */
 type RowCounts = Record<keyof typeof tables, number>;
 
-/** The tables that an open loads must pass its checks again, and give the tree that is in memory. */
+/** The tables that an open loads must pass its checks again, and give the trees that are in memory. */
 async function verifyLoadedTables(
   { commit, blocks }: VerifyContext,
   chainInfo: ChainInfo,
 ): Promise<void> {
-  const { tree } = (await loadChain(commit.reader, chainInfo)).forkChoice;
+  const { forkChoice, history } = await loadChain(commit.reader, chainInfo);
+  const trees = [...history.olderTrees.map(({ tree }) => tree), forkChoice.tree];
+  const loaded = ({ root }: BlockNode): BlockNode | undefined =>
+    trees.findLast((tree) => tree.has(root))?.get(root);
   const differs = (node: BlockNode, other: BlockNode | undefined): boolean =>
     node.slot !== other?.slot || node.parent?.root !== other.parent?.root;
-  const changed = await findInTurns(blocks.nodes, (node) => differs(node, tree.get(node.root)));
-  if (changed && !tree.has(changed.root)) throw missingRow(tables.parents, changed);
+  const changed = await findInTurns(blocks.nodes, (node) => differs(node, loaded(node)));
+  if (changed && !loaded(changed)) throw missingRow(tables.parents, changed);
   if (changed) throw corruption(tables.parents, changed, "the block has another slot or parent");
-  const extra =
-    tree.size > blocks.nodes.length &&
-    (await findInTurns(tree.nodes(), ({ root }) => !commit.node(root)));
-  if (extra) throw orphanRow(tables.parents, extra);
+  if (trees.reduce((count, { size }) => count + size, 0) === blocks.nodes.length) return;
+  for (const tree of trees) {
+    const extra = await findInTurns(tree.nodes(), ({ root }) => !commit.nodeWithState(root));
+    if (extra) throw orphanRow(tables.parents, extra);
+  }
 }
 
 async function verifyRows(
@@ -74,14 +78,16 @@ async function verifyRows(
   const headers = await verifyHeaders(context);
   const bodies = await verifyBodies(context, headers);
   await verifyStateRoots(context, headers);
-  const head = present(commit.node(commit.status.head.root), "the head");
   return {
     headers: blocks.count,
     bodies,
-    diffs: await verifyDiffs(context, headers, chainInfo.anchorHistory.frontier),
+    diffs: await verifyDiffs(context, headers),
     snapshots: await verifySnapshots(context),
     stateRoots: blocks.nodes.length,
-    canonical: blocks.backfilled.length + head.depth + 1,
+    canonical: blocks.trees.reduce(
+      (count, { tip }) => count + tip.depth + 1,
+      blocks.backfilled.length,
+    ),
     parents: blocks.nodes.length,
     knownVotes: await countAll(tables.knownVotes),
     pendingVotes: await countAll(tables.pendingVotes),

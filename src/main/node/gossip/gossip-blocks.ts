@@ -8,7 +8,6 @@ import type { Logger } from "../../../shared/telemetry.js";
 import { checkOrphan, unknownParent } from "../../../shared/transition/block-checks.js";
 import type { CallLimit } from "../../engine/call-limiter.js";
 import type { BlockOutcome } from "../../engine/chain/writes/block-rows.js";
-import type { BlockTree } from "../../engine/fork-choice/block-tree.js";
 import type { ForkChoice } from "../../engine/fork-choice/fork-choice.js";
 import { identifyBlock } from "../../engine/ingest/decode-response.js";
 import type { BlockImport, SingleBlocks } from "../../engine/ingest/single-blocks.js";
@@ -41,13 +40,11 @@ const RECENT_SLOTS = 32;
 export class GossipBlocks {
   readonly #waiting: WaitingPool;
   readonly #deps: BlockDeps;
-  readonly #tree: BlockTree;
   readonly #announced = new LRUCache<Root, true>({ max: 256 });
   readonly #senders = new SenderLimit();
 
   constructor(deps: BlockDeps) {
     this.#deps = deps;
-    this.#tree = deps.forkChoice.tree;
     this.#waiting = deps.waiting;
     deps.events.on("reorg", ({ from, to, depth }) => {
       const level = deps.clock.slot() - to.slot <= RECENT_SLOTS ? "info" : "debug";
@@ -63,7 +60,7 @@ export class GossipBlocks {
     const result = await (waits ? this.#importOrWait(ssz) : this.#deps.singleBlocks.import(ssz));
     if (result.status === "waiting") return result;
     this.#report(result);
-    if (this.#tree.has(result.root)) await this.#waiting.release(result.root);
+    if (this.#deps.forkChoice.tree.has(result.root)) await this.#waiting.release(result.root);
     return result;
   }
 
@@ -77,7 +74,8 @@ export class GossipBlocks {
     if (result.status === "waiting")
       return refused(unknownParent(result.missingRoot), result.missingRoot);
     this.#report(result);
-    if (this.#tree.has(result.root)) this.#waiting.release(result.root).catch(ignore);
+    if (this.#deps.forkChoice.tree.has(result.root))
+      this.#waiting.release(result.root).catch(ignore);
     return result.status === "imported" ? accepted() : notNew();
   }
 
@@ -90,7 +88,7 @@ export class GossipBlocks {
       // An import names the fault.
       return undefined;
     }
-    if (this.#tree.has(block.root) || this.#announced.has(block.root)) return block;
+    if (this.#deps.forkChoice.tree.has(block.root) || this.#announced.has(block.root)) return block;
     this.#announced.set(block.root, true);
     this.#deps.events.emit({ name: "gossipBlock", detail: block });
     return block;
@@ -101,7 +99,7 @@ export class GossipBlocks {
     const parents = this.#waiting.parents();
     let missing = root;
     for (let older = parents.get(missing); older; older = parents.get(missing)) {
-      if (this.#tree.has(older)) break;
+      if (this.#deps.forkChoice.tree.has(older)) break;
       missing = older;
     }
     return missing;
@@ -144,14 +142,14 @@ export class GossipBlocks {
       await this.#senders.run(source, () => verifier.verifyBlock(id, block, priority));
     };
     const resume = async (): Promise<void> => {
-      if (this.#tree.has(block.root)) return;
+      if (this.#deps.forkChoice.tree.has(block.root)) return;
       await verify();
       this.#report(await singleBlocks.import(block.ssz, { isProven: true }));
     };
     // A copy is verified under its own sender's limit, because the first sender's blocks may hang.
     const takeCopy = async (): Promise<void> => {
       await verify();
-      if (this.#tree.has(block.parentRoot))
+      if (this.#deps.forkChoice.tree.has(block.parentRoot))
         await resume().then(() => this.#waiting.release(block.root));
     };
     if (this.#waiting.has(id) && !verifier.hasPassed(id))

@@ -11,7 +11,6 @@ import {
 import { ofLargestOwner, type PoolLimit } from "../../../shared/fair-share.js";
 import type { Logger } from "../../../shared/telemetry.js";
 import type { CallLimit, CallLimiter } from "../../engine/call-limiter.js";
-import type { BlockTree } from "../../engine/fork-choice/block-tree.js";
 import type { ForkChoice } from "../../engine/fork-choice/fork-choice.js";
 import type { EventBus, GossipKind } from "../events.js";
 import { verdictFor } from "./verdict.js";
@@ -60,7 +59,6 @@ export class WaitingPool {
   readonly #kind: GossipKind;
   readonly #limit: PoolLimit;
   readonly #deps: WaitingDeps;
-  readonly #tree: BlockTree;
   readonly #resuming: CallLimit;
   /** By id, oldest first. */
   readonly #entries = new Map<string, Entry>();
@@ -73,7 +71,6 @@ export class WaitingPool {
     this.#kind = kind;
     this.#limit = limit;
     this.#deps = deps;
-    this.#tree = deps.forkChoice.tree;
     this.#resuming = deps.calls.limit(`waiting ${kind}s`, Number.POSITIVE_INFINITY);
     deps.events.on("tick", () => this.#expire());
   }
@@ -99,7 +96,7 @@ export class WaitingPool {
   /** The blocks that its messages wait for. */
   awaitedRoots(): Root[] {
     this.#expire();
-    return [...this.#byMissingRoot.keys()].filter((root) => !this.#tree.has(root));
+    return [...this.#byMissingRoot.keys()].filter((root) => !this.#deps.forkChoice.tree.has(root));
   }
 
   /** Adds a message. If the pool is full it is verified first, so a forged message never evicts another. */
@@ -120,7 +117,7 @@ export class WaitingPool {
     this.#sizeBytes += entry.sizeBytes;
     this.#unverified.add(entry);
     if (!this.#isVerifying) void this.#verifyOneByOne();
-    if (this.#tree.has(missingRoot)) this.release(missingRoot).catch(ignore);
+    if (this.#deps.forkChoice.tree.has(missingRoot)) this.release(missingRoot).catch(ignore);
   }
 
   /** Resumes what waits for `root`, and resolves once all of that is in or dropped. */
@@ -133,7 +130,7 @@ export class WaitingPool {
   /** Resumes what waits for any stored block. It does not wait for what has resumed already. */
   async releaseReady(): Promise<void> {
     const ready = [...this.#entries.values()].filter(
-      ({ resumed, missingRoot }) => !resumed && this.#tree.has(missingRoot),
+      ({ resumed, missingRoot }) => !resumed && this.#deps.forkChoice.tree.has(missingRoot),
     );
     await Promise.all(ready.map(({ missingRoot }) => this.release(missingRoot)));
   }

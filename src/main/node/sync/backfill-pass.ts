@@ -4,7 +4,7 @@ import type { Batch, DownloadedBatch, DownloadedBlock } from "./batch.js";
 import { Pass, type PassDeps } from "./pass.js";
 import type { PeerState } from "./sync-peers.js";
 
-/** Fetches the blocks that the anchor's history names, newest first so that `servedFromSlot` falls. */
+/** Fetches the blocks that the checkpoint's history names, newest first so that `servedFromSlot` falls. */
 export class BackfillPass extends Pass {
   constructor(deps: PassDeps, range: SlotRun) {
     super(deps);

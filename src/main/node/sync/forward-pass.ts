@@ -107,7 +107,7 @@ export class ForwardPass extends Pass {
 
   /** Whether the leader's chain may join ours below the start, where the next pass would look. */
   get #isSearching(): boolean {
-    const canStartLower = this.#nextSlot > this.chain.anchorSlot + 1;
+    const canStartLower = this.#nextSlot > this.chain.checkpointSlot() + 1;
     return this.#options.leader !== undefined && this.#counts.connected === 0 && canStartLower;
   }
 
@@ -139,8 +139,8 @@ export class ForwardPass extends Pass {
   /** A peer's range may hold a side block in place of the one that is needed, below `slot`. */
   #askByRoot(peer: PeerState, root: Root, slot: number): boolean {
     const { leader, aheadBytes } = this.#options;
-    const isAboveAnchor = slot > this.chain.anchorSlot + 1;
-    if (!peer.source.requestRoots || !isAboveAnchor || this.#seen.has(root)) return false;
+    const isAboveCheckpoint = slot > this.chain.checkpointSlot() + 1;
+    if (!peer.source.requestRoots || !isAboveCheckpoint || this.#seen.has(root)) return false;
     const most = peer === leader ? Math.max(aheadBytes / LOOKUP_BYTES, MAX_LOOKUPS) : MAX_LOOKUPS;
     // Each lookup is queued ahead of the one for its child.
     const lookups = this.queue.batches.findIndex((batch) => !batch.root);

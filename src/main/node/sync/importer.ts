@@ -31,7 +31,7 @@ export interface CommittedBlocks extends Pick<ImportProgress, "imported" | "back
 export interface ImporterDeps {
   readonly chain: LocalChain;
   readonly importChunks: ImportChunks;
-  /** With them, a block above the anchor must first pass a `StatusGate`. */
+  /** With them, a block above the checkpoint must first pass a `StatusGate`. */
   readonly gateLimits: GateLimits | undefined;
   /** Blocks above the head have been shown to exist. */
   onNewerBlocks(): void;
@@ -76,7 +76,7 @@ export class Importer {
     return this.pending.has(root) || this.#gate?.has(root) || this.#deps.chain.has(root);
   }
 
-  /** For a block above the anchor, whose parent it `has`. */
+  /** For a block above the checkpoint, whose parent it `has`. */
   offer(block: DownloadedBlock): void {
     if (!this.#gate) {
       this.add(block);

@@ -5,8 +5,8 @@ import type { SlotRun } from "../../engine/chain/history/slot-runs.js";
 
 /** What a sync asks about this node's chain. Gossip and other syncs may change the answers at any time. */
 export interface LocalChain {
-  /** No block at or below it can be built on, but for the anchor itself. */
-  readonly anchorSlot: number;
+  /** No block at or below it can be built on, but for the checkpoint itself. */
+  checkpointSlot(): number;
   clockSlot(): number;
   headSlot(): number;
   finalizedSlot(): number;
@@ -14,9 +14,9 @@ export interface LocalChain {
   highestSlot(): number;
   /** Whether the block is stored with its state. */
   has(root: Root): boolean;
-  /** The slots in which backfill can still lower `servedFromSlot`, if there are any. */
+  /** From the lowest slot that backfill wants to the highest, if it wants any. */
   backfillRange(): SlotRun | undefined;
-  /** The block of the anchor's history at this slot, if backfill still wants it. */
+  /** The block of the checkpoint's history at this slot, if backfill still wants it. */
   wantedRootAt(slot: number): Root | undefined;
   /** As of the last commit. */
   status(): ChainStatus;

@@ -25,11 +25,11 @@ export class LookupPass extends Pass {
 
   protected onBlock(block: DownloadedBlock): boolean {
     const { peer, slot, parentRoot } = block;
-    const isAboveAnchor = slot > this.chain.anchorSlot + 1;
+    const isAboveCheckpoint = slot > this.chain.checkpointSlot() + 1;
     if (this.importer.has(parentRoot)) {
       this.queue.takeBlock();
       this.importer.offer(block);
-    } else if (isAboveAnchor && this.queue.batches.length < MAX_LOOKUP_BLOCKS) {
+    } else if (isAboveCheckpoint && this.queue.batches.length < MAX_LOOKUP_BLOCKS) {
       this.#askFor(parentRoot, peer);
     } else {
       this.peers.penalize(peer, "unsuitable");

@@ -1,4 +1,3 @@
-import { firstKeptSlot } from "../../engine/chain/history/retention.js";
 import { peerOf } from "./batch.js";
 import type { LocalChain } from "./local-chain.js";
 import type { Pass } from "./pass.js";
@@ -15,6 +14,8 @@ interface Sample {
   readonly slot: number;
   readonly blocks: number;
 }
+
+type Position = Pick<SyncProgress, "slot" | "targetSlot">;
 
 export interface ProgressDeps {
   readonly chain: LocalChain;
@@ -36,6 +37,8 @@ export class ProgressMeter {
   /** Oldest first. */
   #samples: Sample[] = [];
   #nextReportMs = 0;
+  /** A peer that fails is no longer followed, but its head has still not been reached. */
+  #highestTarget = 0;
 
   constructor(deps: ProgressDeps) {
     this.#deps = deps;
@@ -51,23 +54,36 @@ export class ProgressMeter {
     timer.wakeBy(this.#nextReportMs);
   }
 
-  onEnd(): void {
-    this.#report(this.#samples.at(-1)?.phase ?? "forward", 0);
+  /** The last report reaches its target only if the sync has. */
+  onEnd(isSynced: boolean): void {
+    const forward = this.#position("forward");
+    const isShort = !isSynced && forward.slot < this.#highestTarget;
+    const phase = isShort ? "forward" : (this.#samples.at(-1)?.phase ?? "forward");
+    const position = isShort ? { ...forward, targetSlot: this.#highestTarget } : undefined;
+    this.#report(phase, 0, position, true);
   }
 
-  #position(phase: Phase): { slot: number; targetSlot: number } {
+  #position(phase: Phase): Position {
     const { chain, peers } = this.#deps;
-    const { head, servedFromSlot, keepProofs } = chain.status();
+    const { head, servedFromSlot } = chain.status();
     if (phase === "backfill") {
-      const targetSlot = Math.min(servedFromSlot, firstKeptSlot(head, keepProofs));
-      return { slot: servedFromSlot, targetSlot };
+      const { from = servedFromSlot, to = servedFromSlot } = chain.backfillRange() ?? {};
+      // Genesis comes with the first block.
+      return { slot: to, targetSlot: from === 1 && to > 1 ? 0 : from };
     }
     const heads = peers.toFollow.map((peer) => Math.min(peer.head.slot, chain.clockSlot() + 1));
-    return { slot: head.slot, targetSlot: Math.max(head.slot, ...heads) };
+    const targetSlot = Math.max(head.slot, ...heads);
+    this.#highestTarget = Math.max(this.#highestTarget, targetSlot);
+    return { slot: head.slot, targetSlot };
   }
 
-  #report(phase: Phase, peersInUse: number): void {
-    const { slot, targetSlot } = this.#position(phase);
+  #report(
+    phase: Phase,
+    peersInUse: number,
+    position = this.#position(phase),
+    isLast = false,
+  ): void {
+    const { slot, targetSlot } = position;
     const now = { phase, atMs: performance.now(), slot, blocks: this.#deps.storedBlocks() };
     this.#samples = [...this.#samples, now].filter(
       (sample) => sample.phase === phase && now.atMs - sample.atMs <= WINDOW_MS,
@@ -77,7 +93,8 @@ export class ProgressMeter {
       count === 0 ? 0 : (1000 * count) / (now.atMs - then.atMs);
     const slotsLeft = Math.abs(targetSlot - slot);
     const slotsPerSecond = perSecond(Math.abs(slot - then.slot));
-    const secondsAtThisPace = slotsPerSecond > 0 ? slotsLeft / slotsPerSecond : undefined;
+    const secondsAtThisPace =
+      slotsPerSecond > 0 && !isLast ? slotsLeft / slotsPerSecond : undefined;
     this.#deps.onStatus({
       phase,
       slot,

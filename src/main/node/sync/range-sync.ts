@@ -112,9 +112,9 @@ export class RangeSync {
       else if (toFollow.length > 0) await this.#sleep();
       else isDone = !(await this.#backfill());
     }
-    this.#meter?.onEnd();
-    if (this.#unverifiable && !signal.aborted) this.#throwIfStillNeeded(this.#unverifiable);
     const outcome = signal.aborted ? "aborted" : decideOutcome(peers, chain);
+    this.#meter?.onEnd(outcome === "synced");
+    if (this.#unverifiable && !signal.aborted) this.#throwIfStillNeeded(this.#unverifiable);
     const { head, servedFromSlot } = chain.status();
     return { outcome, head, ...this.#stored, servedFromSlot, faults: peers.faults };
   }
@@ -133,7 +133,7 @@ export class RangeSync {
    */
   async #syncToHeadOf(leader: PeerState): Promise<void> {
     const { chain } = this.#deps;
-    const floor = chain.anchorSlot + 1;
+    const floor = chain.checkpointSlot() + 1;
     this.#peers.phase = "forward";
     // Its chain joins ours below this slot.
     let ceiling = endSlotFor(chain, leader.head);
@@ -191,7 +191,7 @@ export class RangeSync {
 
   /** Returns whether any peer could be asked. */
   async #runPass(pass: Pass): Promise<boolean> {
-    const { download, onRejected } = this.#deps;
+    const { chain, download, onRejected } = this.#deps;
     const { signal, timeoutMs, rangeSlots } = this.#settings;
     const { queue, peers, importer } = pass;
     const memory = this.#memory;
@@ -207,9 +207,12 @@ export class RangeSync {
       onRejected,
     });
     const scheduler = new Scheduler({ pass, requests, memory, timer, rangeSlots });
+    const checkpointSlot = chain.checkpointSlot();
+    // After a move to a checkpoint, blocks that an honest peer has sent may no longer connect.
+    const hasMoved = (): boolean => chain.checkpointSlot() !== checkpointSlot;
     let couldAsk = false;
     try {
-      while (!importer.isClosed && !signal.aborted) {
+      while (!importer.isClosed && !signal.aborted && !hasMoved()) {
         requests.endFinished();
         if (!pass.advance()) break;
         couldAsk = true;
@@ -220,7 +223,7 @@ export class RangeSync {
       }
     } finally {
       queue.remove();
-      await importer.finish((block) => this.#onImportFailure(block));
+      await importer.finish((block) => hasMoved() || this.#onImportFailure(block));
     }
     return couldAsk;
   }
@@ -262,7 +265,7 @@ export class RangeSync {
     const isHeadConfirmed =
       this.#peers.atOurHead.length > 0 && (this.#stored.imported > 0 || isNearClock(chain));
     const isNeeded =
-      slot <= chain.anchorSlot
+      slot <= chain.checkpointSlot()
         ? chain.wantedRootAt(slot) !== undefined
         : wantsHead(chain, peer.head) && !isHeadConfirmed;
     if (isNeeded) throw new VerityError(failure.code, failure.message, { slot });

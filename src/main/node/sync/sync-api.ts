@@ -5,6 +5,7 @@ import { requireInteger, requireKnownNames, VerityError } from "../../../shared/
 import type { Logger } from "../../../shared/telemetry.js";
 import { payloadOf } from "../../../shared/wire/chunks.js";
 import type { CallLimiter } from "../../engine/call-limiter.js";
+import type { HistoryOutlook } from "../../engine/chain/history/history-outlook.js";
 import { callListener } from "../../engine/events.js";
 import type { Ingest } from "../../engine/ingest/ingest.js";
 import type { ReceivedChunk } from "../../engine/ingest/response-reader.js";
@@ -54,6 +55,7 @@ export interface SyncApiDeps {
   readonly ingest: Ingest;
   readonly buffers: BufferPool;
   readonly activity: SyncActivity;
+  readonly outlook: HistoryOutlook;
   readonly events: EventBus;
   readonly logger: Logger;
 }
@@ -68,7 +70,7 @@ function checkOptions(options: SyncOptions): Omit<SyncSettings, "signal"> {
 }
 
 export function createSync(deps: SyncApiDeps): Sync {
-  const { calls, chain, ingest, buffers, activity, events, logger } = deps;
+  const { calls, chain, ingest, buffers, activity, outlook, events, logger } = deps;
   const syncs = calls.limit("syncs", MAX_SYNCS);
   const fetches = calls.limit("fetches", MAX_FETCHES);
 
@@ -97,11 +99,15 @@ export function createSync(deps: SyncApiDeps): Sync {
     const sync = new RangeSync({ chain, buffers, ...functions }, peers, settings);
     // Gossip may bring the head that the sync is waiting for.
     const unsubscribeChain = events.on("block", sync.wake);
+    const unsubscribeHistory = events.on("historyChanged", sync.wake);
     const unsubscribePeers = peers instanceof PeerSet ? peers.onChange(sync.wake) : ignore;
+    const endBackfill = settings.backfill ? outlook.expectBackfill() : ignore;
     try {
       return await run(sync);
     } finally {
+      endBackfill();
       unsubscribeChain();
+      unsubscribeHistory();
       unsubscribePeers();
       activity.ended(sync);
     }

@@ -3,7 +3,7 @@ import type { ErrorCode } from "../../../shared/errors.js";
 
 /** How to sync. */
 export interface SyncOptions {
-  /** After catching up, also fetch the blocks below the anchor. Default false. */
+  /** After catching up, also fetch the blocks below the checkpoint. Default false. */
   readonly backfill?: boolean;
   /**
    * Imports a block only once a peer's announced head descends from it, or a quarter of `aheadBytes`
@@ -32,7 +32,7 @@ export interface SyncOptions {
 
 /** Where a sync stands, for people to read. */
 export interface SyncProgress {
-  /** `backfill` once nothing is left to fetch above the anchor. */
+  /** `backfill` once nothing is left to fetch above the checkpoint. */
   readonly phase: "forward" | "backfill";
   /** The slot reached: the head's, or in backfill `servedFromSlot`. */
   readonly slot: number;
@@ -73,7 +73,7 @@ export interface SyncResult {
   readonly head: BlockRef;
   /** Blocks stored with their states. */
   readonly imported: number;
-  /** Blocks stored below the anchor. */
+  /** Blocks stored below the checkpoint. */
   readonly backfilled: number;
   /** How far down the proofs held now reach. */
   readonly servedFromSlot: number;

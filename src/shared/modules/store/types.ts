@@ -1,4 +1,4 @@
-import type { BlockRef } from "../../bytes.js";
+import type { BlockRef, SlotRange } from "../../bytes.js";
 
 /** Which part of a list of keys to return. */
 export interface KeyPage {
@@ -20,14 +20,6 @@ export interface LocalStore {
   listKeys(prefix?: string, page?: KeyPage): string[];
 }
 
-/** Slots, both ends included. */
-export interface SlotRange {
-  /** The lowest. */
-  readonly fromSlot: number;
-  /** The highest. */
-  readonly toSlot: number;
-}
-
 /** How far a module has followed the chain. */
 export interface Cursor {
   readonly block: BlockRef;
@@ -38,4 +30,6 @@ export interface Cursor {
   readonly isAutomatic?: boolean;
   /** The last gap in the stored blocks that it skipped. */
   readonly skipped?: SlotRange;
+  /** Those before it, oldest first. */
+  readonly skippedEarlier?: readonly SlotRange[];
 }

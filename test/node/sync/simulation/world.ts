@@ -72,7 +72,7 @@ export class World {
   /** The node, as a sync sees it. */
   get chain(): LocalChain {
     return {
-      anchorSlot: this.anchor.slot,
+      checkpointSlot: () => this.anchor.slot,
       clockSlot: () => this.clockSlot,
       headSlot: () => this.#head.slot,
       finalizedSlot: () => this.finalizedSlot,

@@ -94,13 +94,15 @@ export async function readChunks(
   wanted: readonly BlockRef[],
   { allowEmptyProof, bypassesCache }: ChunkOptions,
 ): Promise<ChunkPage> {
-  const { reader, status, history } = commit;
+  const { reader, history } = commit;
   // An anchor that was given as a state alone has no block to send.
-  const withBodies = wanted.filter(({ slot }) => history.hasBody(slot));
+  const withBodies = wanted.filter((block) => history.mustHaveBody(block));
   const blocks = await readBlockRows(reader, withBodies);
+  const isAnchor = (block: BlockRef): boolean =>
+    history.isAnchorAt(block.slot) && history.leadsToCheckpoint(block);
   const allowsEmptyProof = (block: BlockRef): boolean => {
-    if (history.hasProof(block.slot)) throw missingRow(tables.proofs, block);
-    return allowEmptyProof && (block.slot === 0 || block.root === status.anchor.root);
+    if (history.mustHaveProof(block)) throw missingRow(tables.proofs, block);
+    return allowEmptyProof && (block.slot === 0 || isAnchor(block));
   };
   const builder = new PageBuilder(deps, blocks, allowsEmptyProof, bypassesCache);
   try {

@@ -28,12 +28,12 @@ export function parseBlockId(text: string): BlockId {
   throw new VerityError("INVALID_ARGUMENT", message);
 }
 
-/** The stored blocks among `roots`. Those below the anchor are not in the tree, only in the tables. */
+/** The stored blocks among `roots`. Those without a state are in no tree, only in the tables. */
 export async function locateRoots(
   commit: CommitSnapshot,
   roots: readonly Root[],
 ): Promise<BlockRef[]> {
-  const outside = [...new Set(roots.filter((root) => !commit.node(root)))];
+  const outside = [...new Set(roots.filter((root) => !commit.nodeWithState(root)))];
   const [headers, bodies] = await Promise.all([
     commit.reader.getMany(tables.headers, outside),
     commit.reader.getMany(tables.bodies, outside),
@@ -45,18 +45,18 @@ export async function locateRoots(
     if (!header) return;
     checkHeaders([root], [header]);
     const block = { slot: readUint64(header, HEADER.slot), root };
-    if (block.slot >= commit.status.anchor.slot) throw missingRow(tables.parents, block);
+    if (block.slot >= commit.status.checkpoint.slot) throw missingRow(tables.parents, block);
     if (!commit.history.hasHeader(block.slot)) throw missingRow(tables.canonical, block.slot);
     backfilled.set(root, block);
   });
-  return roots.flatMap((root) => commit.node(root) ?? backfilled.get(root) ?? []);
+  return roots.flatMap((root) => commit.nodeWithState(root) ?? backfilled.get(root) ?? []);
 }
 
 async function requireWholeIndex(commit: CommitSnapshot): Promise<void> {
   const indexed = new Set<Root>();
   for await (const page of commit.reader.scan(tables.stateRoots))
     for (const [, root] of page) indexed.add(root);
-  const lost = await findInTurns(commit.nodes(), ({ root }) => !indexed.has(root));
+  const lost = await findInTurns(commit.nodesWithStates(), ({ root }) => !indexed.has(root));
   if (!lost) return;
   const header = await readHeaderRow(commit.reader, lost.root);
   throw missingRow(tables.stateRoots, readRoot(header, HEADER.stateRoot));
@@ -86,7 +86,7 @@ export class BlockIdResolver {
       await this.#indexChecked;
       return undefined;
     }
-    const node = commit.node(root);
+    const node = commit.nodeWithState(root);
     const header = node && (await readHeaderRow(commit.reader, root));
     if (header && readRoot(header, HEADER.stateRoot) === stateRoot) return node;
     throw corruption(tables.stateRoots, stateRoot, `${root} is not the block of this state`);

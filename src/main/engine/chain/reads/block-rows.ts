@@ -75,7 +75,7 @@ export async function readProofs(
   history: HistoryRuns,
 ): Promise<(Buffer | undefined)[]> {
   const proofs = await reader.getMany(tables.proofs, blocks);
-  const lost = blocks.find(({ slot }, at) => !proofs[at] && history.hasProof(slot));
+  const lost = blocks.find((block, at) => !proofs[at] && history.mustHaveProof(block));
   if (lost) throw missingRow(tables.proofs, lost);
   return proofs;
 }

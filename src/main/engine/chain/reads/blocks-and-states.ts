@@ -76,14 +76,14 @@ export async function readStoredBlock(
   commit: CommitSnapshot,
   block: BlockRef,
 ): Promise<StoredBlock> {
-  const { slot, root } = block;
+  const { root } = block;
   const [stored, body, [aggregate]] = await Promise.all([
     readStoredHeader(commit, block),
     commit.reader.get(tables.bodies, root),
     readProofs(commit.reader, [block], commit.history),
   ]);
   if (!body) {
-    if (commit.history.hasBody(slot) || aggregate) throw missingRow(tables.bodies, root);
+    if (commit.history.mustHaveBody(block) || aggregate) throw missingRow(tables.bodies, root);
     return { ...stored, body, proof: undefined, ssz: undefined };
   }
   const header = Buffer.from(stored.headerSsz);
@@ -108,13 +108,13 @@ export function describeState(ssz: Uint8Array, block: BlockRef, root: Root): Sto
   };
 }
 
-/** A backfilled block has no state. */
+/** A backfilled block has no state until the gap below it is filled. */
 export async function readStoredState(
   commit: CommitSnapshot,
   states: StateCache,
   block: BlockRef,
 ): Promise<StoredState | undefined> {
-  const node = commit.node(block.root);
+  const node = commit.nodeWithState(block.root);
   if (!node) return undefined;
   const [{ stateRoot }, bytes] = await Promise.all([
     readStoredHeader(commit, node),

@@ -1,5 +1,5 @@
 import { abortable, type Deferred, deferred, ignore } from "../../../../shared/async/promises.js";
-import { type BlockRef, type Root, refOf } from "../../../../shared/bytes.js";
+import { type BlockRef, type Root, refOf, rootsOf } from "../../../../shared/bytes.js";
 import { present } from "../../../../shared/errors.js";
 import {
   type Checkpoints,
@@ -9,8 +9,11 @@ import {
 } from "../../../../shared/ssz/state-bytes.js";
 import type { ForkChoice } from "../../fork-choice/fork-choice.js";
 import { tables } from "../../store/schema.js";
-import type { TableReader } from "../../store/tables.js";
+import type { HistoryOutlook } from "../history/history-outlook.js";
+import type { HistoryRuns } from "../history/history-runs.js";
+import type { SlotRun } from "../history/slot-runs.js";
 import { readBlockRows } from "./block-rows.js";
+import type { CommitSnapshot } from "./commit-snapshot.js";
 import type { CommittedChain } from "./committed-chain.js";
 
 /** The chain as of the last fsync. */
@@ -31,13 +34,17 @@ export interface Route {
 export interface FeedBlock extends BlockRef {
   readonly header: Uint8Array;
   readonly body: Uint8Array;
-  /** Those of its post-state, which a block below the anchor lacks. */
+  /** Those of its post-state, if it has one. */
   readonly checkpoints: Checkpoints | undefined;
 }
 
 /** What a consumer needs in order to follow the durable chain from a cursor of its own. */
 export interface ChainFeed {
-  readonly anchor: BlockRef;
+  readonly outlook: HistoryOutlook;
+  /** As of the last commit. */
+  history(): HistoryRuns;
+  /** The stored blocks whose states are computed next. */
+  statesDue(): SlotRun | undefined;
   /** The same object until the durable head or finalized checkpoint changes. */
   durable(): DurableChain;
   /** The head of the last commit, which may not be durable yet. */
@@ -49,36 +56,69 @@ export interface ChainFeed {
   waitForChange(seen: DurableChain, signal: AbortSignal): Promise<void>;
   /** Makes all that is committed durable. */
   sync(): Promise<void>;
-  /** Whether a block has a state here or is in the anchor's history. The calls below need that. */
+  /** Whether a block has a state here or is in the checkpoint's history. The calls below need that. */
   knows(block: BlockRef): boolean;
   /** The last of a block and its ancestors at or below `slot`, stored or not. */
   ancestorAt(block: BlockRef, slot: number): BlockRef;
-  /** At most `limit` steps towards a block that has a state. */
+  /** At most `limit` steps towards a head, or none if the checkpoint has moved past that. */
   route(from: BlockRef, to: BlockRef, limit: number): Route;
-  /** From this slot up, which is at least 1, every canonical block is stored. */
-  storedFromSlot(): number;
   readBlocks(blocks: readonly BlockRef[]): Promise<FeedBlock[]>;
   /** A block's post-state as SSZ, if it has one. */
   readState(block: Root): Promise<Uint8Array | undefined>;
 }
 
+/** Each diff holds both checkpoints whole, so no state is rebuilt. An anchor has only a snapshot. */
+async function checkpointsOf(
+  commit: CommitSnapshot,
+  blocks: readonly BlockRef[],
+): Promise<Map<Root, Checkpoints>> {
+  const { reader } = commit;
+  const nodes = blocks.flatMap(({ root }) => commit.nodeWithState(root) ?? []);
+  const roots = rootsOf(nodes.filter(({ parent }) => parent));
+  const diffs = await reader.requireMany(tables.diffs, roots);
+  const found = new Map(
+    roots.map((root, at) => [root, readCheckpoints(splitDiff(present(diffs[at], "a diff")))]),
+  );
+  for (const { root } of nodes.filter(({ parent }) => !parent))
+    found.set(root, readCheckpoints(splitState(await reader.require(tables.snapshots, root))));
+  return found;
+}
+
+export interface FeedDeps {
+  readonly forkChoice: ForkChoice;
+  readonly committed: CommittedChain;
+  readonly outlook: HistoryOutlook;
+  readonly genesisRoot: Root;
+  sync(): Promise<void>;
+}
+
 export class DurableFeed implements ChainFeed {
-  readonly anchor: BlockRef;
+  readonly outlook: HistoryOutlook;
   readonly sync: () => Promise<void>;
   readonly #forkChoice: ForkChoice;
   readonly #committed: CommittedChain;
+  readonly #genesisRoot: Root;
   #durable: DurableChain;
   #changed: Deferred<void> = deferred();
   #waiters = 0;
 
   /** Opening for writing flushes the log, so what a database starts with is durable. */
-  constructor(forkChoice: ForkChoice, committed: CommittedChain, sync: () => Promise<void>) {
-    const { anchor, head, finalized } = committed.latest.status;
-    this.anchor = anchor;
+  constructor({ forkChoice, committed, outlook, genesisRoot, sync }: FeedDeps) {
+    const { head, finalized } = committed.latest.status;
+    this.outlook = outlook;
     this.sync = sync;
     this.#forkChoice = forkChoice;
     this.#committed = committed;
+    this.#genesisRoot = genesisRoot;
     this.#durable = { head, finalized };
+  }
+
+  history(): HistoryRuns {
+    return this.#committed.latest.history;
+  }
+
+  statesDue(): SlotRun | undefined {
+    return this.history().statesDue(this.#genesisRoot);
   }
 
   get isAwaited(): boolean {
@@ -109,15 +149,16 @@ export class DurableFeed implements ChainFeed {
     this.#waiters--;
   }
 
-  knows({ slot, root }: BlockRef): boolean {
+  knows(block: BlockRef): boolean {
     const { latest } = this.#committed;
-    if (slot >= this.anchor.slot) return latest.node(root) !== undefined;
-    return latest.ancestry(slot, slot)[0]?.root === root;
+    return (
+      latest.nodeWithState(block.root) !== undefined || latest.history.leadsToCheckpoint(block)
+    );
   }
 
   ancestorAt(block: BlockRef, slot: number): BlockRef {
     const { latest } = this.#committed;
-    let found: BlockRef | undefined = latest.node(block.root)?.atOrBefore(slot);
+    let found: BlockRef | undefined = latest.nodeWithState(block.root)?.atOrBefore(slot);
     for (let at = Math.min(slot, block.slot); !found && at >= 0; at--)
       [found] = latest.ancestry(at, at);
     return refOf(present(found, "genesis"));
@@ -125,15 +166,19 @@ export class DurableFeed implements ChainFeed {
 
   route(from: BlockRef, to: BlockRef, limit: number): Route {
     const { latest } = this.#committed;
-    if (from.slot < this.anchor.slot) {
+    const { checkpoint } = latest.status;
+    const head = latest.node(to.root);
+    if (!head) return { reverted: [], applied: [] };
+    if (from.slot < checkpoint.slot && latest.history.leadsToCheckpoint(from)) {
       const applied: BlockRef[] = [];
-      for (let slot = from.slot + 1; slot <= this.anchor.slot && applied.length < limit; slot++) {
+      for (let slot = from.slot + 1; slot <= checkpoint.slot && applied.length < limit; slot++) {
         applied.push(...latest.ancestry(slot, slot));
       }
       return { reverted: [], applied };
     }
-    const start = present(latest.node(from.root), "a route's first block");
-    const end = present(latest.node(to.root), "a route's last block");
+    const { node: start, tip } = present(latest.locate(from.root), "a route's first block");
+    // From a side block of an older tree, a route leads only back to the canonical chain.
+    const end = latest.node(start.root) ? head : start.commonAncestor(tip);
     const fork = start.commonAncestor(end);
     const reverted = start.ancestorsAbove(
       start.atDepth(Math.max(fork.depth, start.depth - limit)).slot,
@@ -142,40 +187,19 @@ export class DurableFeed implements ChainFeed {
     return { reverted: reverted.map(refOf), applied: applied.reverse().map(refOf) };
   }
 
-  storedFromSlot(): number {
-    return Math.max(1, this.#committed.latest.history.storedFromSlot);
-  }
-
   readBlocks(blocks: readonly BlockRef[]): Promise<FeedBlock[]> {
-    return this.#committed.read(async ({ reader }) => {
+    return this.#committed.read(async (commit) => {
       const [rows, checkpoints] = await Promise.all([
-        readBlockRows(reader, blocks),
-        this.#readCheckpoints(reader, blocks),
+        readBlockRows(commit.reader, blocks),
+        checkpointsOf(commit, blocks),
       ]);
       return rows.map((row) => ({ ...row, checkpoints: checkpoints.get(row.root) }));
     });
   }
 
   async readState(block: Root): Promise<Uint8Array | undefined> {
-    if (!this.#committed.latest.node(block)) return undefined;
+    if (!this.#committed.latest.nodeWithState(block)) return undefined;
     return (await this.#committed.reader.getState(block))?.ssz;
-  }
-
-  /** Each diff holds both checkpoints whole, so no state is rebuilt. The anchor has only a snapshot. */
-  async #readCheckpoints(
-    reader: TableReader,
-    blocks: readonly BlockRef[],
-  ): Promise<Map<Root, Checkpoints>> {
-    const roots = blocks.filter(({ slot }) => slot > this.anchor.slot).map(({ root }) => root);
-    const diffs = await reader.requireMany(tables.diffs, roots);
-    const found = new Map(
-      roots.map((root, at) => [root, readCheckpoints(splitDiff(present(diffs[at], "a diff")))]),
-    );
-    const { root } = this.anchor;
-    if (blocks.some((block) => block.root === root)) {
-      found.set(root, readCheckpoints(splitState(await reader.require(tables.snapshots, root))));
-    }
-    return found;
   }
 
   #isDurable({ head, finalized }: DurableChain): boolean {

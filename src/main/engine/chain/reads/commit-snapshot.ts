@@ -1,6 +1,5 @@
 import { setImmediate } from "node:timers/promises";
 import { type BlockRef, type Root, refOf, ZERO_ROOT } from "../../../../shared/bytes.js";
-import type { History } from "../../../../shared/transition/history.js";
 import type { Snapshot } from "../../backend/backend.js";
 import type { BlockNode, BlockTree } from "../../fork-choice/block-tree.js";
 import type { ForkChoice } from "../../fork-choice/fork-choice.js";
@@ -8,7 +7,7 @@ import type { HeadVotes } from "../../fork-choice/lmd-ghost.js";
 import { tables } from "../../store/schema.js";
 import { corruption, missingRow, TableReader } from "../../store/tables.js";
 import type { ChainStatus } from "../chain-status.js";
-import type { HistoryRuns } from "../history/history-runs.js";
+import type { HistoryRuns, TreeAtCommit } from "../history/history-runs.js";
 
 /** A few milliseconds of work. */
 const SLOTS_PER_PAGE = 2048;
@@ -17,6 +16,12 @@ interface TreeSnapshot {
   readonly tree: BlockTree;
   readonly blockCount: number;
   readonly support: readonly HeadVotes[];
+}
+
+/** A block with a state, and the highest canonical block of its tree. */
+export interface TreePlace {
+  readonly node: BlockNode;
+  readonly tip: BlockNode;
 }
 
 /** The tree only grows, so its size stands for its blocks. The weights change, and are copied. */
@@ -39,7 +44,6 @@ export class CommitSnapshot {
   readonly #snapshot: Snapshot;
   readonly #tree: BlockTree;
   readonly #head: BlockNode;
-  readonly #anchorHistory: History;
   #users = 1;
 
   constructor(
@@ -47,7 +51,6 @@ export class CommitSnapshot {
     status: ChainStatus,
     history: HistoryRuns,
     { tree, blockCount, support }: TreeSnapshot,
-    anchorHistory: History,
   ) {
     this.status = status;
     this.history = history;
@@ -57,7 +60,6 @@ export class CommitSnapshot {
     this.#snapshot = snapshot;
     this.#tree = tree;
     this.#head = tree.require(status.head.root);
-    this.#anchorHistory = anchorHistory;
   }
 
   hold(): this {
@@ -78,28 +80,52 @@ export class CommitSnapshot {
     }
   }
 
-  /** Finds a block in the tree, unless it was added after this commit. */
+  /** Finds a block in fork choice's tree, unless it was added after this commit. */
   node(root: Root): BlockNode | undefined {
     const node = this.#tree.get(root);
     return node && node.ordinal < this.blockCount ? node : undefined;
   }
 
-  /** Parents come before their children. */
+  /** Those of fork choice's tree. Parents come before their children. */
   nodes(): BlockNode[] {
     return this.#tree.nodes(this.blockCount);
   }
 
+  /** Every tree, oldest first. */
+  get trees(): readonly TreeAtCommit[] {
+    const { blockCount } = this;
+    return [...this.history.olderTrees, { tree: this.#tree, blockCount, tip: this.#head }];
+  }
+
+  /** Finds a block with a state, in whichever tree. */
+  locate(root: Root): TreePlace | undefined {
+    for (const { tree, blockCount, tip } of this.trees) {
+      const node = tree.get(root);
+      if (node && node.ordinal < blockCount) return { node, tip };
+    }
+    return undefined;
+  }
+
+  nodeWithState(root: Root): BlockNode | undefined {
+    return this.node(root) ?? this.locate(root)?.node;
+  }
+
+  /** Those of every tree. Parents come before their children. */
+  nodesWithStates(): BlockNode[] {
+    return ([] as BlockNode[]).concat(...this.trees.map((it) => it.tree.nodes(it.blockCount)));
+  }
+
   /** Whether the head or one of its ancestors has this slot, stored or not. */
   hasCanonicalBlock(slot: number): boolean {
-    if (slot < this.status.anchor.slot) return !this.#anchorHistory.isEmptyAt(slot);
+    if (slot < this.status.checkpoint.slot) return !this.history.isEmptyAt(slot);
     return this.#head.atOrBefore(slot)?.slot === slot;
   }
 
   /** The head's ancestry between two slots, both included and ascending, stored or not. */
   ancestry(from: number, to: number): BlockRef[] {
     const earlier: BlockRef[] = [];
-    for (let slot = from; slot <= to && slot < this.status.anchor.slot; slot++) {
-      const root = this.#anchorHistory.rootAt(slot);
+    for (let slot = from; slot <= to && slot < this.status.checkpoint.slot; slot++) {
+      const root = this.history.rootAt(slot);
       if (root !== ZERO_ROOT) earlier.push({ slot, root });
     }
     const last = this.#head.atOrBefore(to);

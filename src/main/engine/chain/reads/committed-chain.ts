@@ -23,7 +23,7 @@ export interface ChainReader {
   getHeader(id: BlockId): Promise<StoredHeader | undefined>;
   /** A block, on any branch. */
   getBlock(id: BlockId): Promise<StoredBlock | undefined>;
-  /** A block's post-state. Blocks below the anchor have none. */
+  /** A block's post-state. A backfilled block has none until the gap below it is filled. */
   getState(id: BlockId): Promise<StoredState | undefined>;
   /** The stored canonical blocks of these slots, both ends included, ascending. */
   getCanonicalBlocks(fromSlot: number, toSlot: number): Promise<BlockRef[]>;

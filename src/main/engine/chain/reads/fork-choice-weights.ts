@@ -34,19 +34,27 @@ async function weighTree(
   fromSlot: number,
   validatorCount: number,
 ): Promise<WeightedBlock[]> {
-  const nodes = commit.nodes().filter(({ slot }) => slot >= fromSlot);
+  const isWanted = ({ slot }: BlockNode): boolean => slot >= fromSlot;
+  const weighed = commit.nodes().filter(isWanted);
+  const weights = countVotes(commit, weighed);
+  const older = new Set(
+    commit.history.olderTrees.flatMap(({ tree, blockCount }) =>
+      tree.highestSlot < fromSlot ? [] : tree.nodes(blockCount).filter(isWanted),
+    ),
+  );
+  const nodes = [...older, ...weighed];
   nodes.sort((a, b) => a.slot - b.slot || (a.root < b.root ? -1 : 1));
-  const weights = countVotes(commit, nodes);
-
-  // The transition has checked the proposer of every block but the anchor, so no other header is read.
-  const anchor = readHeader(await readHeaderRow(commit.reader, commit.status.anchor.root));
 
   const blocks: WeightedBlock[] = [];
   for await (const page of pagesInTurns(nodes)) {
-    for (const { slot, root, ordinal, parent } of page) {
-      const parentRoot = parent?.root ?? anchor.parentRoot;
-      const proposerIndex = parent ? proposerOf(slot, validatorCount) : anchor.proposerIndex;
-      const weight = slot > commit.status.finalized.slot ? (weights[ordinal] ?? 0) : 0;
+    for (const node of page) {
+      const { slot, root, ordinal, parent } = node;
+      // The transition has checked the proposer of every block but an anchor, so no other header is read.
+      const { parentRoot, proposerIndex } = parent
+        ? { parentRoot: parent.root, proposerIndex: proposerOf(slot, validatorCount) }
+        : readHeader(await readHeaderRow(commit.reader, root));
+      const hasWeight = slot > commit.status.finalized.slot && !older.has(node);
+      const weight = hasWeight ? (weights[ordinal] ?? 0) : 0;
       blocks.push(Object.freeze({ slot, root, parentRoot, proposerIndex, weight }));
     }
   }

@@ -78,6 +78,12 @@ export class StateCache {
     return loading;
   }
 
+  /** As `loadPostState`, but behind live blocks, and for a state that no import builds on. */
+  async readPostState(reader: TableReader, node: BlockNode): Promise<PostState> {
+    const { bytes, frontier } = await this.#rebuild(reader, node, "background");
+    return readPostState(splitState(bytes), node.root, frontier);
+  }
+
   addPostState(state: PostState): void {
     this.#newest = state;
     this.#parents.set(state.block.root, state);

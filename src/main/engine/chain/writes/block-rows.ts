@@ -1,6 +1,7 @@
 import { ROOT_BYTES } from "../../../../shared/bytes.js";
 import { HEADER } from "../../../../shared/ssz/block-bytes.js";
 import type { DecodedBlock } from "../../../../shared/tasks/slab-block-layout.js";
+import type { BlockContent } from "../../../../shared/transition/apply-block.js";
 import type { PostState } from "../../../../shared/transition/post-state.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { ForkChoice } from "../../fork-choice/fork-choice.js";
@@ -8,17 +9,21 @@ import { blockKey, rootInBlockKey } from "../../store/key-codecs.js";
 import { type Table, tables } from "../../store/schema.js";
 import type { WriteBatch } from "../../store/tables.js";
 
-/** A block on top of a stored or staged one, with the rows of its post-state. */
-export interface BlockWithState {
-  readonly kind: "extension";
-  readonly block: DecodedBlock;
+/** A block with the rows of its post-state. */
+export interface StateRows<Block extends BlockContent = BlockContent> {
+  readonly block: Block;
   readonly state: PostState;
   readonly diff: Buffer;
   /** Roughly the most that its snapshot takes, or 0 if none is due. */
   readonly snapshotBytes: number;
 }
 
-/** `backfill` is in the anchor's history; `known` and `expired` are not to be written. */
+/** A new block on top of a stored or staged one. */
+export interface BlockWithState extends StateRows<DecodedBlock> {
+  readonly kind: "extension";
+}
+
+/** `backfill` is in the checkpoint's history; `known` and `expired` are not to be written. */
 export interface BlockWithoutState {
   readonly kind: "backfill" | "known" | "expired";
   readonly block: DecodedBlock;
@@ -29,7 +34,10 @@ declare const checked: unique symbol;
 /** Only the check stage creates this type, so an unchecked block cannot reach the writer. */
 export type CheckedBlock = (BlockWithState | BlockWithoutState) & { readonly [checked]: true };
 
-/** What became of a valid block. `expired` lies below the anchor, and is too old to keep or has an empty proof. */
+/** A stored block whose computed state has the root that the block claims. */
+export type CheckedState = StateRows & { readonly [checked]: true };
+
+/** What became of a valid block. `expired` is passed over: it lies before the checkpoint, and is too old to keep, has an empty proof, or is a side block. */
 export type BlockOutcome = "imported" | "backfilled" | "known" | "expired";
 
 // Seven rows hold a block's root, so it is encoded once, and its header gives the other two roots.
@@ -45,27 +53,44 @@ function putProof(batch: WriteBatch, block: DecodedBlock, key: Buffer): void {
 
 const rootIn = (header: Buffer, at: number): Buffer => header.subarray(at, at + ROOT_BYTES);
 
-export function putExtension(
+function putStateRows(
   batch: WriteBatch,
-  { block, diff }: BlockWithState,
+  { block, diff }: StateRows,
   snapshot: Buffer | undefined,
-  withProof: boolean,
+  key: Buffer,
+  root: Buffer,
 ): void {
-  const key = blockKey.encode(block);
-  const root = rootInBlockKey(key);
-  putBlock(batch, block, root);
-  if (withProof) putProof(batch, block, key);
   batch.putEncoded(tables.diffs, root, diff);
   if (snapshot) batch.putEncoded(tables.snapshots, root, snapshot);
   batch.putEncoded(tables.stateRoots, rootIn(block.header, HEADER.stateRoot), root);
   batch.putEncoded(tables.parents, key, rootIn(block.header, HEADER.parentRoot));
 }
 
-export function putBackfilled(batch: WriteBatch, block: DecodedBlock): void {
+export function putExtension(
+  batch: WriteBatch,
+  extension: BlockWithState,
+  snapshot: Buffer | undefined,
+  withProof: boolean,
+): void {
+  const { block } = extension;
+  const key = blockKey.encode(block);
+  const root = rootInBlockKey(key);
+  putBlock(batch, block, root);
+  if (withProof) putProof(batch, block, key);
+  putStateRows(batch, extension, snapshot, key, root);
+}
+
+export function putBackfilled(batch: WriteBatch, block: DecodedBlock, withProof: boolean): void {
   const key = blockKey.encode(block);
   putBlock(batch, block, rootInBlockKey(key));
-  putProof(batch, block, key);
+  if (withProof) putProof(batch, block, key);
   batch.put(tables.canonical, block.slot, block.root);
+}
+
+/** The state of a backfilled block. */
+export function putState(batch: WriteBatch, rows: StateRows, snapshot: Buffer | undefined): void {
+  const key = blockKey.encode(rows.block);
+  putStateRows(batch, rows, snapshot, key, rootInBlockKey(key));
 }
 
 /** Deletes the slots that leave the canonical chain, then puts those that join it. */

@@ -5,21 +5,20 @@ import { type Root, refOf } from "../../../../shared/bytes.js";
 import { MIB } from "../../../../shared/constants.js";
 import { messageOf } from "../../../../shared/errors.js";
 import type { Bitlist } from "../../../../shared/ssz/bitlist.js";
-import type { DecodedBlock } from "../../../../shared/tasks/slab-block-layout.js";
 import type { Logger } from "../../../../shared/telemetry.js";
 import type { Backend } from "../../backend/backend.js";
-import type { CommitEvents, EngineEvents, EventOf } from "../../events.js";
+import type { EngineEvents, EventOf } from "../../events.js";
 import type { BlockNode } from "../../fork-choice/block-tree.js";
 import type { ForkChoice } from "../../fork-choice/fork-choice.js";
 import type { Vote } from "../../fork-choice/latest-votes.js";
 import type { VotePools } from "../../fork-choice/vote-pools.js";
-import { type Metrics, noCounts } from "../../metrics.js";
+import type { Metrics } from "../../metrics.js";
 import type { PeerReport } from "../../store/peer-reports.js";
 import { type KeepProofs, tables } from "../../store/schema.js";
-import { WriteBatch } from "../../store/tables.js";
-import { type ChainInfo, putGenesisIfReached } from "../chain-info.js";
+import type { WriteBatch } from "../../store/tables.js";
+import type { ChainInfo } from "../chain-info.js";
 import { type ChainStatus, putStatus, statusOf } from "../chain-status.js";
-import type { SlotRun } from "../history/slot-runs.js";
+import type { TreeAtCommit } from "../history/history-runs.js";
 import type { StoredHistory } from "../history/stored-history.js";
 import type { DurableFeed } from "../reads/chain-feed.js";
 import { CommitSnapshot, snapshotOfTree } from "../reads/commit-snapshot.js";
@@ -30,12 +29,20 @@ import {
   type BlockOutcome,
   type BlockWithState,
   type CheckedBlock,
-  putBackfilled,
+  type CheckedState,
   putCanonicalChanges,
   putExtension,
   putVoteChanges,
 } from "./block-rows.js";
 import { type Commit, CommitQueue, type WriteGroup } from "./commit-queue.js";
+import {
+  addBackfilled,
+  addCheckpoint,
+  addGenesisState,
+  addStates,
+  type CheckpointMove,
+} from "./history-changes.js";
+import { OpenGroup } from "./open-group.js";
 
 export interface WriterDeps {
   readonly backend: Backend;
@@ -64,34 +71,6 @@ export interface AddedBlocks {
 /** Unlike its proofs, a group's diffs and snapshots stay in memory until it is written. */
 const MAX_GROUP_STATE_BYTES = 16 * MIB;
 
-/** A tombstone frees nothing until compaction meets it; this many slots are about 200 MB. */
-const SLOTS_PER_COMPACTION = 1024;
-
-/** The changes since the last group was sealed. */
-class OpenGroup {
-  readonly batch = new WriteBatch();
-  readonly events: EventOf<CommitEvents>[] = [];
-  needsSync = false;
-  readonly counts = noCounts();
-  stateBytes = 0;
-  needsCompaction = false;
-  #pruned: SlotRun | undefined;
-
-  /** The cutoff rises with every block, so its steps are joined into one tombstone. */
-  prune({ from, to }: SlotRun): void {
-    const earlier = this.#pruned ?? { from, to };
-    this.#pruned = { from: Math.min(earlier.from, from), to: Math.max(earlier.to, to) };
-    const lastBoundary = to - (to % SLOTS_PER_COMPACTION);
-    this.needsCompaction ||= from < lastBoundary;
-  }
-
-  /** A tombstone covers the proofs that are put before it, so backfilled ones must come after. */
-  putTombstone(): void {
-    if (this.#pruned) this.batch.deleteProofs(this.#pruned.from, this.#pruned.to);
-    this.#pruned = undefined;
-  }
-}
-
 /**
  * Applies each change to the chain in memory at once, and commits changes in groups. A commit is
  * visible to readers. It is also synced to disk if it moves finality, or if a caller asks for that.
@@ -104,12 +83,15 @@ export class ChainWriter {
   #open = new OpenGroup();
   #sealed: ChainStatus;
   #sealedHeadStart: BlockNode | undefined;
+  /** The last block that has a canonical row, or will have with the open group. */
+  #indexedHead: BlockNode;
 
   constructor(deps: WriterDeps) {
     const { backend, forkChoice, emit, logger } = deps;
     this.#deps = deps;
     this.#sealed = this.#status();
     this.#sealedHeadStart = forkChoice.headStart;
+    this.#indexedHead = forkChoice.head;
     this.#snapshots = new SnapshotPolicy(deps.chainInfo.constants);
     this.#compaction = new SharedRun(() =>
       backend
@@ -184,7 +166,34 @@ export class ChainWriter {
   }
 
   async addPendingVote(vote: Vote, voters: Bitlist): Promise<void> {
-    await this.#commit(() => this.#deps.forkChoice.pending.cast(vote, voters));
+    const { forkChoice } = this.#deps;
+    // The database may have moved to a checkpoint while the vote was being verified.
+    if (!forkChoice.tree.has(vote.head.root)) return;
+    await this.#commit(() => forkChoice.pending.cast(vote, voters));
+  }
+
+  async addGenesisState(): Promise<void> {
+    const { history, chainInfo } = this.#deps;
+    await this.#commit(() => addGenesisState(this.#open, history, chainInfo.genesis));
+  }
+
+  async addStates(older: TreeAtCommit, states: readonly CheckedState[]): Promise<void> {
+    const { history } = this.#deps;
+    await this.#commit(() => addStates(this.#open, history, older, states, this.#snapshots));
+  }
+
+  async moveToCheckpoint(move: CheckpointMove): Promise<void> {
+    const { forkChoice, history, chainInfo, pools, states } = this.#deps;
+    const { head, finalized } = forkChoice;
+    this.#change(() => {
+      putCanonicalChanges(this.#open.batch, this.#indexedHead, move.tip);
+      forkChoice.restart(addCheckpoint(this.#open, history, move, chainInfo.genesis));
+      this.#indexedHead = forkChoice.head;
+      pools.dropWhere(() => true);
+      states.addPostState(move.state);
+      this.#afterChange(head, finalized, move.tip);
+    });
+    await this.#queue.request().committed;
   }
 
   async tick(interval: number, hasProposal: boolean): Promise<void> {
@@ -260,23 +269,27 @@ export class ChainWriter {
     }
   }
 
-  /** Another import may have stored the block since it was staged, so that is asked again. */
+  /** Another import, or a move to a checkpoint, may have come since the block was staged, so its place is asked again. */
   #addBlock(checked: CheckedBlock): BlockOutcome {
-    const { forkChoice, history } = this.#deps;
+    const { forkChoice, history, chainInfo } = this.#deps;
+    const { tree, head } = forkChoice;
     const { block } = checked;
-    if (checked.kind === "extension") {
-      if (forkChoice.tree.hasBlock(block)) return "known";
+    if (checked.kind === "known" || checked.kind === "expired") return checked.kind;
+    let outcome: BlockOutcome = "imported";
+    if (
+      checked.kind === "extension" &&
+      (block.parentRoot === head.root || tree.has(block.parentRoot))
+    ) {
+      if (tree.hasBlock(block)) return "known";
       this.#extend(checked);
-    } else if (checked.kind === "backfill") {
-      const need = history.needOf(block);
-      if (need !== "wanted") return need === "expired" ? need : "known";
-      this.#backfill(block);
     } else {
-      return checked.kind;
+      outcome = addBackfilled(this.#open, history, block, chainInfo.genesis);
+      if (outcome !== "backfilled") return outcome;
+      this.#prune();
     }
     this.#open.counts.blocks++;
     this.#open.counts.bytes += block.sszBytes;
-    return checked.kind === "extension" ? "imported" : "backfilled";
+    return outcome;
   }
 
   /** A child of a block that finality has passed is rare, so such a block's state is not kept. */
@@ -288,16 +301,6 @@ export class ChainWriter {
       const isPassed = slot < finalized.slot && finalized.atOrBefore(slot)?.root === root;
       if (checked.kind === "extension" && !isPassed) states.addPostState(checked.state);
     }
-  }
-
-  #backfill(block: DecodedBlock): void {
-    const { history, chainInfo } = this.#deps;
-    this.#open.putTombstone();
-    putBackfilled(this.#open.batch, block);
-    history.addBlock(block.slot);
-    history.addProof(block.slot);
-    putGenesisIfReached(this.#open.batch, chainInfo, history);
-    this.#prune();
   }
 
   #prune(): void {
@@ -323,12 +326,17 @@ export class ChainWriter {
     this.#afterChange(head, finalized);
   }
 
-  #afterChange(oldHead: BlockNode, oldFinalized: BlockNode): void {
+  /** `onOldTree` is the highest block of the old head's tree that the head descends from. */
+  #afterChange(
+    oldHead: BlockNode,
+    oldFinalized: BlockNode,
+    onOldTree = this.#deps.forkChoice.head,
+  ): void {
     const { forkChoice, metrics } = this.#deps;
     const { head, finalized } = forkChoice;
     const { events } = this.#open;
-    if (!head.descendsFrom(oldHead)) {
-      const fork = head.commonAncestor(oldHead);
+    if (!onOldTree.descendsFrom(oldHead)) {
+      const fork = onOldTree.commonAncestor(oldHead);
       const depth = oldHead.depth - fork.depth;
       events.push({
         name: "reorg",
@@ -348,13 +356,13 @@ export class ChainWriter {
   }
 
   #seal(): WriteGroup {
-    const { forkChoice, chainInfo, committed, feed, emit, metrics } = this.#deps;
-    const { tree } = forkChoice;
+    const { forkChoice, committed, feed, emit, metrics } = this.#deps;
     const group = this.#open;
     const status = this.#status();
     const history = this.#deps.history.snapshot();
     const treeSnapshot = snapshotOfTree(forkChoice);
-    putCanonicalChanges(group.batch, tree.require(this.#sealed.head.root), forkChoice.head);
+    putCanonicalChanges(group.batch, this.#indexedHead, forkChoice.head);
+    this.#indexedHead = forkChoice.head;
     putVoteChanges(group.batch, forkChoice);
     putStatus(group.batch, status, this.#sealed);
     this.#putHeadStart(group.batch);
@@ -368,12 +376,11 @@ export class ChainWriter {
       operations: group.batch.operations,
       needsSync,
       publish: (snapshot) => {
-        committed.publish(
-          new CommitSnapshot(snapshot, status, history, treeSnapshot, chainInfo.anchorHistory),
-        );
+        committed.publish(new CommitSnapshot(snapshot, status, history, treeSnapshot));
         if (needsSync) feed.onSynced(status);
         metrics.countBatch(group.counts);
         group.events.forEach(emit);
+        if (group.changesHistory) emit({ name: "historyChanged", detail: undefined });
         if (group.needsCompaction) void this.#compaction.run();
       },
     };
@@ -389,6 +396,6 @@ export class ChainWriter {
 
   #status(): ChainStatus {
     const { forkChoice, history } = this.#deps;
-    return statusOf(forkChoice, forkChoice.tree.anchor, history);
+    return statusOf(forkChoice, history);
   }
 }
