@@ -18,6 +18,9 @@ test("checkpoint moves a datadir, and status, export and import deal with its ga
   expect(await cliJson(...move)).toMatchObject({ status: 0, json: { moved: false } });
   expect((await cli("status", ...at)).stdout).toMatch(/with states +slots 0 to 10 and 25\n/);
   expect((await cli("state", "15", ...at)).stderr).toMatch(/checkpoint of slot 25, in a gap/);
+  expect((await cli("tree", ...at, "--from", "9")).stdout).toMatch(
+    /^● slot 9 .*\n● slot 10 .*\n┆ no states for slots 11 to 24\n● slot 25 /,
+  );
   const fixture = (from: string, to: string) =>
     cliJson("export", ...at, "--from", from, "--to", to, "--fixture", path(`from-${from}`));
   expect((await fixture("5", "9")).json.blocks).toBe(5);

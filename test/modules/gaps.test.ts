@@ -57,23 +57,26 @@ test("a module on a branch that a checkpoint leaves ends as on a node that never
   expect(await dump(datadir, "a")).toEqual(whole.index);
 });
 
-test("a module that skips gets every stored block, and names each gap", async () => {
-  const { db, datadir } = await fromCheckpoint();
-  await importAll(db, [...chain.response(1, 5), ...chain.response(9, 20)]);
-  await load(db, 'start = 1\ngaps = "skip"');
-  await db.modules.caughtUp();
-  expect(await slotsIn(datadir)).toEqual([
-    ...slotsFrom(1, 5),
-    ...slotsFrom(9, 12),
-    ...slotsFrom(30, 11),
-  ]);
-  const skippedRanges = [
-    { fromSlot: 6, toSlot: 8 },
-    { fromSlot: 21, toSlot: 29 },
-  ];
-  expect(db.modules.list()).toMatchObject([{ skipped: skippedRanges[1], skippedRanges }]);
-  expect(await db.modules.listStores()).toMatchObject([{ skippedRanges }]);
-});
+test.each(["1", '"oldest"'])(
+  "from %s, a module that skips gets every stored block, and names each gap",
+  async (start) => {
+    const { db, datadir } = await fromCheckpoint();
+    await importAll(db, [...chain.response(1, 5), ...chain.response(9, 20)]);
+    await load(db, `start = ${start}\ngaps = "skip"`);
+    await db.modules.caughtUp();
+    expect(await slotsIn(datadir)).toEqual([
+      ...slotsFrom(1, 5),
+      ...slotsFrom(9, 12),
+      ...slotsFrom(30, 11),
+    ]);
+    const skippedRanges = [
+      { fromSlot: 6, toSlot: 8 },
+      { fromSlot: 21, toSlot: 29 },
+    ];
+    expect(db.modules.list()).toMatchObject([{ skipped: skippedRanges[1], skippedRanges }]);
+    expect(await db.modules.listStores()).toMatchObject([{ skippedRanges }]);
+  },
+);
 
 test.each(['start = 1\ngaps = "skip"', 'start = "oldest"'])(
   "with %j, a module waits for a backfill that is expected",
@@ -82,6 +85,7 @@ test.each(['start = 1\ngaps = "skip"', 'start = "oldest"'])(
     const { db, datadir } = await fromCheckpoint();
     const endBackfill = db.expectBackfill();
     await load(db, settings);
+    await db.modules.reload("a");
     await importAll(db, chain.response(20, 29));
     // Time enough to start, and to go wrong.
     await setTimeout(1500);

@@ -98,7 +98,7 @@ describe("a module's start", () => {
     ['start = "oldest"', 8],
     ["start = 9", 9],
     ["start = 17", 17],
-    ['start = 0\ngaps = "skip"', 8],
+    ['start = 5\ngaps = "skip"', 8],
   ])("with %j is slot %i", async (settings, first) => {
     const { db, datadir } = await fromCheckpoint();
     await importAll(db, [...chain.response(8, 11), ...chain.response(2, 4)]);

@@ -34,9 +34,12 @@ check(
     const reader = new TableReader(backend);
     expect(await reader.all(tables.knownVotes)).toEqual(voteRows(reference.known));
     expect(await reader.all(tables.pendingVotes)).toEqual(voteRows(reference.pending));
-    expect(await reader.all(tables.parents)).toHaveLength(reference.blocks.size);
+    // The reference has no states below its checkpoint.
+    const isFromAnchor = (slot: number) => 5 * slot >= scenario.firstInterval;
+    const parents = (await reader.all(tables.parents)).filter(([{ slot }]) => isFromAnchor(slot));
+    expect(parents).toHaveLength(reference.blocks.size);
     const canonical = await reader.all(tables.canonical);
-    const fromAnchor = canonical.filter(([slot]) => 5 * slot >= scenario.firstInterval);
+    const fromAnchor = canonical.filter(([slot]) => isFromAnchor(slot));
     expect(fromAnchor).toEqual(canonicalRows(reference.head));
     await withDatabase(
       player.options,

@@ -21,7 +21,10 @@ export function explainSlot(
     ? undefined
     : history.stateRuns.find(({ from }) => from > slot);
   if (above) {
-    const place = above === history.stateRuns[0] ? "where this database starts" : "in a gap";
+    const gap = above === history.stateRuns[0] ? "where this database starts" : "in a gap";
+    const place = history.hasBody(slot)
+      ? "and a writer computes its state once every block below it is stored"
+      : gap;
     const message = `it lies before the checkpoint of slot ${above.from}, ${place}`;
     return {
       reason: "before-checkpoint",

@@ -127,8 +127,8 @@ export class EventDelivery {
     const instance = await this.load();
     await this.deps.commitLock(async () => {
       const blocker = await this.blocker();
-      if (!blocker) await this.#init(instance, (commit) => commit());
-      else if (!(await old.blocker())) throw blocker;
+      if (blocker && !(await old.blocker())) throw blocker;
+      if (!blocker && !isStartOpen(this.deps)) await this.#init(instance, (commit) => commit());
       old.#stopping.abort();
     });
   }

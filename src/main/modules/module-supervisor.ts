@@ -156,9 +156,9 @@ export class ModuleSupervisor {
       const reason = await reasonToPark();
       if (reason === undefined) break;
       // The reason changes as backfill proceeds, but only the first one is logged.
-      if (!isParked) await this.#park(reason);
+      if (!isParked || reason !== this.#error) await this.#park(reason);
+      if (!isParked) deps.logger.error(this.#parkedError().message);
       isParked = true;
-      this.#error = reason;
       for (const waiter of this.#waiters.splice(0, earlierWaiters))
         waiter.reject(this.#parkedError());
       if (!stopped.aborted && this.#waiters.length === 0) await this.#pause();
@@ -194,7 +194,6 @@ export class ModuleSupervisor {
       .catch((error: unknown) => logger.warn(`module ${this.#name}: ${messageOf(error)}`));
     this.#state = "parked";
     this.#error = cause;
-    logger.error(this.#parkedError().message);
   }
 
   #parkedError(): VerityError {

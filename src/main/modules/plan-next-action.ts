@@ -30,11 +30,18 @@ export interface PlanDeps {
 /** The first slot that a module gets an event for. Genesis has none. */
 export const startSlotOf = (cursor: Cursor): number => cursor.startSlot ?? 1;
 
+/** The oldest stored block from which the module can reach the head. */
+function oldestSlot(feed: ChainFeed, { gaps }: Manifest): number {
+  const { blockRuns, storedFromSlot } = feed.history();
+  return Math.max(1, gaps === "skip" ? present(blockRuns[0], "a run").from : storedFromSlot);
+}
+
 /** Where a module with a new store stands. */
-export function firstCursor(feed: ChainFeed, { start }: Manifest): Cursor {
-  const { anchor, storedFromSlot } = feed.history();
+export function firstCursor(feed: ChainFeed, manifest: Manifest): Cursor {
+  const { start } = manifest;
+  const { anchor } = feed.history();
   let startSlot = anchor.slot + 1;
-  if (start === "oldest") startSlot = Math.max(1, storedFromSlot);
+  if (start === "oldest") startSlot = oldestSlot(feed, manifest);
   else if (start !== "anchor") startSlot = Math.max(1, start);
   const block = feed.ancestorAt(feed.durable().head, startSlot - 1);
   return { block, finalized: feed.ancestorAt(block, anchor.slot), startSlot };
@@ -43,8 +50,8 @@ export function firstCursor(feed: ChainFeed, { start }: Manifest): Cursor {
 /** Whether a new store's start is still moving back. */
 export function isStartOpen({ feed, manifest, store }: PlanDeps): boolean {
   if (manifest.start !== "oldest" || store.summary.cursor) return false;
-  const { storedFromSlot } = feed.history();
-  return storedFromSlot > 1 && feed.outlook.expectsBlockAt(storedFromSlot - 1);
+  const slot = oldestSlot(feed, manifest);
+  return slot > 1 && feed.outlook.expectsBlockAt(slot - 1);
 }
 
 /** The fields of a status that say which slots a module has gone without. */

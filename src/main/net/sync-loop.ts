@@ -1,4 +1,9 @@
-import type { BlockRef, CheckpointUrl, PeerFault } from "../../index.js";
+import {
+  type BlockRef,
+  type CheckpointUrl,
+  MIN_SLOTS_FOR_BLOCK_REQUESTS,
+  type PeerFault,
+} from "../../index.js";
 import { abortable, deferred } from "../../shared/async/promises.js";
 import { pause } from "../../shared/async/retry.js";
 import { messageOf } from "../../shared/errors.js";
@@ -13,6 +18,13 @@ const RETRY_MS = 2000;
 const BACKFILL_RETRY_MS = 60_000;
 /** A checkpoint takes megabytes, so a server whose checkpoint did not help is not asked again at once. */
 const MOVE_RETRY_SLOTS = 8;
+
+/** A move loses nothing, so past the slots that peers must serve, one refusal outweighs peers that only fail. */
+function isCutOff({ db, sync: { last } }: NetworkContext): boolean {
+  if (last?.outcome !== "stalled") return last?.outcome === "checkpoint-required";
+  const isOld = last.head.slot < db.currentSlot() - MIN_SLOTS_FOR_BLOCK_REQUESTS;
+  return isOld && last.faults.some(({ code }) => code === "RESOURCE_UNAVAILABLE");
+}
 
 /** Returns whether the database has moved. */
 async function moveToCheckpoint(net: NetworkContext, source: CheckpointUrl): Promise<boolean> {
@@ -58,25 +70,29 @@ export async function runSyncLoop(net: NetworkContext): Promise<void> {
   const { db, peers, sync, checkpoint, closing } = net;
   const notice = new BackfillNotice(db, peers);
   if (db.verifies || peers.listed.length > 0) notice.give();
+  let checkpointSlot = db.status().checkpoint.slot;
+  // The embedding program may move the database too.
+  const unlisten = db.on("finalized", () => {
+    if (db.status().checkpoint.slot === checkpointSlot) return;
+    checkpointSlot = db.status().checkpoint.slot;
+    notice.give();
+    Object.assign(sync, { last: undefined, backfillDueMs: 0 });
+    sync.requested.resolve();
+  });
   let moveDueMs = 0;
   while (!closing.aborted) {
     try {
       await abortable(sync.requested.promise, closing);
       sync.requested = deferred();
       if (await syncOnce(net, notice)) continue;
-      const isCutOff = sync.last?.outcome === "checkpoint-required";
-      if (checkpoint && isCutOff && performance.now() >= moveDueMs) {
-        notice.give();
+      if (checkpoint && isCutOff(net) && performance.now() >= moveDueMs) {
         moveDueMs = performance.now() + MOVE_RETRY_SLOTS * db.slotMs;
-        if (await moveToCheckpoint(net, checkpoint)) {
-          Object.assign(sync, { last: undefined, backfillDueMs: 0 });
-          sync.requested.resolve();
-          continue;
-        }
+        if (await moveToCheckpoint(net, checkpoint)) continue;
       }
     } catch (error) {
       if (!closing.aborted) db.logger.error(`cannot sync: ${messageOf(error)}`);
     }
     await pause(RETRY_MS, closing);
   }
+  unlisten();
 }

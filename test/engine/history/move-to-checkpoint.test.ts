@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
 import type { Database } from "../../../src/index.js";
+import { Random } from "../../../src/main/testing/generate/random.js";
 import { Block, SignedBlock, State } from "../../../src/ssz.js";
+import { SparseChain } from "../../reliability/support/sparse-chain.js";
 import { checkpointOf, clockAt, smallChain, withWrongStateRoot } from "../../support/chains.js";
 import {
   backendOf,
@@ -214,6 +216,21 @@ describe("a gap", () => {
     });
     expect(await db.getState(21)).toBeUndefined();
     db.checkHealth();
+  });
+
+  test("of over a day is filled from a node whose proofs have expired", async () => {
+    const { blocks } = new SparseChain(genesis, new Random("gap")).growTo(40_000, [50]);
+    const [peer, db] = [await open({ genesis }), await open({ genesis })];
+    await importAll(peer, [responseOf(blocks)]);
+    await importAll(db, [responseOf(blocks.slice(0, 2))]);
+    await db.moveToCheckpoint(await checkpointOf(peer, blocks.at(-1)!.slot));
+    await expect(exported(peer, { from: 1 })).rejects.toThrow(/is not stored/);
+    await importAll(db, [(await exported(peer, { withExpired: true }))!]);
+    await db.computeStates();
+    expect(db.getHistory().states).toEqual(peer.getHistory().states);
+    for (const { root } of blocks)
+      expect(await db.getBlock(root)).toEqual(await peer.getBlock(root));
+    await db.verify();
   });
 
   test("is filled from an archive with side blocks, which are passed over", async () => {

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { type CheckpointResult, type Database, VerityError } from "../../../index.js";
 import { type CheckpointFlags, checkpointOf, withCheckpointFlags } from "../checkpoint-flags.js";
 import { asAction, defineCommand } from "../define-command.js";
-import { formatBlock, type Report, stderrLogger } from "../format-report.js";
+import { formatBlock, formatRanges, type Report, stderrLogger } from "../format-report.js";
 import { withInterrupt } from "../interrupt.js";
 import {
   type DatabaseFlags,
@@ -16,10 +16,16 @@ function describe(db: Database, { moved, slot, root }: CheckpointResult): string
   const { head } = db.status();
   if (!moved)
     return `Nothing changed: the checkpoint at slot ${slot} is not ahead. Head: ${formatBlock(head)}`;
-  const last = db.getHistory().states.at(-2)?.toSlot;
+  const { blocks } = db.getHistory();
+  const missing = blocks
+    .map(({ toSlot }, at) => ({
+      fromSlot: toSlot + 1,
+      toSlot: (blocks[at + 1]?.fromSlot ?? slot) - 1,
+    }))
+    .filter(({ fromSlot, toSlot }) => fromSlot <= toSlot);
   const movedTo = `Moved to the checkpoint at ${formatBlock({ slot, root })}`;
-  if (last === undefined || db.status().anchor.slot < slot) return movedTo;
-  return `${movedTo}\nSlots ${last + 1} to ${slot - 1} are missing. \`follow\` backfills what its peers serve, and \`import\` takes a peer's \`export\`.`;
+  if (missing.length === 0) return movedTo;
+  return `${movedTo}\nSlots ${formatRanges(missing)} are missing. \`follow\` backfills what its peers serve, and \`import\` takes a peer's \`export\`.`;
 }
 
 function checkpoint(flags: DatabaseFlags & CheckpointFlags): Promise<Report> {

@@ -14,6 +14,7 @@ interface ExportFlags extends DatabaseFlags {
   readonly to?: string;
   readonly out?: string;
   readonly fixture?: string;
+  readonly withExpired?: boolean;
 }
 
 function describe(db: Database, { from, to, blocks, bytes }: ExportResult, out: string): string {
@@ -51,8 +52,8 @@ async function exportTo(
   flags: ExportFlags,
   progress: MaintenanceOptions,
 ): Promise<Report> {
-  const { out, fixture } = flags;
-  const options = { ...progress, ...(await rangeOf(db, flags)), shared: true };
+  const { out, fixture, withExpired } = flags;
+  const options = { ...progress, ...(await rangeOf(db, flags)), shared: true, withExpired };
   if (out !== undefined) {
     const result = await db.exportBlocks((chunks) => writeOutput(out, chunks), options);
     return { json: { ...result, out }, text: describe(db, result, out), out };
@@ -89,6 +90,12 @@ export function addExport(program: Command): void {
       "--to <ID>",
       `the last, included, on any branch (default: head); ID is ${ID_HELP}`,
       blockIdText,
+    )
+    .addOption(
+      new Option(
+        "--with-expired",
+        "also write blocks whose proofs have expired, for a node that has them in a gap",
+      ).conflicts("fixture"),
     )
     .option("--out <FILE>", "the file to write, whole or not at all; - for standard output")
     .addOption(

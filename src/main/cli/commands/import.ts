@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { Database, ImportProgress } from "../../../index.js";
-import { asVerityError } from "../../../shared/errors.js";
+import { type Database, type ImportProgress, VerityError } from "../../../index.js";
+import { asVerityError, hasCode } from "../../../shared/errors.js";
 import {
   listResponses,
   type ResponseInput,
@@ -72,7 +72,14 @@ async function computeStates(db: Database, signal: AbortSignal): Promise<void> {
   const { statesDue } = db.getHistory();
   if (!statesDue) return;
   printStderr(`Computing the states of slots ${formatRanges([statesDue])}.`);
-  await showProgress((onProgress) => db.computeStates({ signal, onProgress }));
+  await showProgress((onProgress) => db.computeStates({ signal, onProgress })).catch(
+    (error: unknown) => {
+      if (!hasCode(error, "ABORTED")) throw error;
+      const message =
+        "interrupted. The blocks are kept, and the next import or follow computes the rest of their states";
+      throw new VerityError("ABORTED", message);
+    },
+  );
 }
 
 function describeFailure(
@@ -94,7 +101,7 @@ function report(db: Database, { total, seconds, failure }: Outcome, verified: bo
   const others = {
     backfilled: total.backfilled,
     "already stored": total.known,
-    "passed over (too old to keep, or side blocks before the checkpoint)": total.expired,
+    "passed over (too old to keep, or on a branch without the checkpoint)": total.expired,
   };
   const extras = Object.entries(others).map(([name, count]) =>
     count > 0 ? `, ${formatCount(count)} ${name}` : "",

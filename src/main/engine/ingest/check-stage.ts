@@ -75,7 +75,7 @@ function startProofs(
   runTask: RunTask,
 ): (Promise<boolean> | undefined)[] {
   return blocks.map(({ kind, block }) => {
-    if (kind === "known" || kind === "expired") return undefined;
+    if (kind === "known" || kind === "expired" || kind === "too-old") return undefined;
     const proof = runTask("verifyBlock", proofTask(block));
     // After the first fault the other results are not awaited, so their rejections are ignored.
     proof.catch(ignore);

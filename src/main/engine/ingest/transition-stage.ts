@@ -202,11 +202,12 @@ export class TransitionStage {
     if (need === "foreign") return undefined;
     if (need === "held") return { kind: "known", block };
     if (need === "expired") return { kind: "expired", block };
+    this.#highestBackfillSlot = Math.max(this.#highestBackfillSlot, block.slot);
+    if (need === "wanted-without-proof") return { kind: "too-old", block };
     // An empty proof is a peer's way to say that it has none, so the real one is still wanted.
     if (proofOf(block.aggregate).length === 0)
       return { kind: history.isAnchorAt(block.slot) ? "known" : "expired", block };
     checkSigners(block, chainInfo.validatorCount);
-    this.#highestBackfillSlot = Math.max(this.#highestBackfillSlot, block.slot);
     return { kind: "backfill", block };
   }
 

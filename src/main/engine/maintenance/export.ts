@@ -1,7 +1,7 @@
 import { abortable, linkAbort } from "../../../shared/async/promises.js";
 import { type BlockRef, parseRoot, type Root } from "../../../shared/bytes.js";
 import { requireInteger, VerityError } from "../../../shared/errors.js";
-import { type ChunkOptions, type ChunkPage, readChunks } from "../chain/reads/block-chunks.js";
+import { type ChunkPage, readChunks } from "../chain/reads/block-chunks.js";
 import { streamBlocks } from "../chain/reads/block-stream.js";
 import type { CommitSnapshot, TreePlace } from "../chain/reads/commit-snapshot.js";
 import type { CommittedChain } from "../chain/reads/committed-chain.js";
@@ -23,6 +23,11 @@ export interface ExportOptions extends MaintenanceOptions {
    * valid until the next is asked for. By default each piece is one chunk, in a buffer of its own.
    */
   readonly shared?: boolean | undefined;
+  /**
+   * Writes a block whose proof has expired with an empty one, and by default starts at the first of
+   * the stored blocks. Only a node that has such a block in a gap takes it.
+   */
+  readonly withExpired?: boolean | undefined;
 }
 
 /** What an export wrote. */
@@ -47,7 +52,6 @@ export type ResponseWriter = (response: AsyncIterable<Uint8Array>) => Promise<vo
 /** How long a stopped export waits for its writer, which may have a partial file to remove. */
 const CLEAN_UP_MS = 1000;
 const MAX_RUNS_NAMED = 8;
-const CHUNK_OPTIONS: ChunkOptions = { allowEmptyProof: false, bypassesCache: true };
 
 function proofNotStored({ history }: CommitSnapshot, slot: number): VerityError {
   const named = history.proofRuns
@@ -81,6 +85,7 @@ async function selectBlocks(
   { node: tip, tip: canonicalTip }: TreePlace,
   from: number,
   to: number,
+  withExpired: boolean,
 ): Promise<BlockRef[]> {
   const { history } = commit;
   // Genesis has no proof, and is never sent.
@@ -89,10 +94,13 @@ async function selectBlocks(
   const lastCanonical = Math.min(to, fork.slot);
   const aside = tip.atOrBefore(to)?.ancestorsAbove(Math.max(fork.slot, first - 1)) ?? [];
   for await (const page of commit.ancestryInPages(first, lastCanonical)) {
-    const lacking = page.find(({ slot }) => !history.hasProof(slot));
+    const lacking = page.find(({ slot }) =>
+      withExpired ? !history.hasBody(slot) : !history.hasProof(slot),
+    );
     if (lacking) throw proofNotStored(commit, lacking.slot);
   }
-  const lost = await findWithoutProof(commit, aside.reverse());
+  aside.reverse();
+  const lost = withExpired ? undefined : await findWithoutProof(commit, aside);
   if (lost) throw proofNotStored(commit, lost.slot);
   return (await commit.canonicalBlocks(first, lastCanonical)).concat(aside);
 }
@@ -122,15 +130,21 @@ export async function exportBlocks(
     throw new VerityError("NOT_FOUND", `no block with a state is stored for ${options.tip}`);
   const tip = place.node;
   const last = Math.min(requireInteger("to", options.to ?? tip.slot), tip.slot);
-  const from = requireInteger("from", options.from ?? firstWithProofs(commit, place, last));
-  const blocks = await selectBlocks(commit, place, from, last);
+  const { withExpired = false } = options;
+  const oldest = withExpired ? commit.history.blockRunAt(last)?.from : undefined;
+  const from = requireInteger(
+    "from",
+    options.from ?? oldest ?? firstWithProofs(commit, place, last),
+  );
+  const blocks = await selectBlocks(commit, place, from, last, withExpired);
+  const chunkOptions = { emptyProofs: withExpired ? "all" : "none", bypassesCache: true } as const;
 
   const advance = trackProgress(blocks.length, options);
   // However the export ends, its pages go back to the pool and no more are read.
   const ended = new AbortController();
   const unlinkAbort = linkAbort(ended, options.signal);
   const readPage = (page: readonly BlockRef[]): Promise<ChunkPage> =>
-    deps.committed.read(() => readChunks(deps.chunks, commit, page, CHUNK_OPTIONS), commit);
+    deps.committed.read(() => readChunks(deps.chunks, commit, page, chunkOptions), commit);
   let bytes = 0;
   async function* chunks(): AsyncGenerator<Uint8Array> {
     const isShared = options.shared ?? false;

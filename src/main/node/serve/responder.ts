@@ -21,7 +21,11 @@ import {
   RESPONSE_CODES,
 } from "../../../shared/wire/chunks.js";
 import { statusBytes } from "../../../shared/wire/requests.js";
-import { type ChunkPage, readChunks } from "../../engine/chain/reads/block-chunks.js";
+import {
+  type ChunkOptions,
+  type ChunkPage,
+  readChunks,
+} from "../../engine/chain/reads/block-chunks.js";
 import { locateRoots } from "../../engine/chain/reads/block-id.js";
 import { streamBlocks } from "../../engine/chain/reads/block-stream.js";
 import type { CommitSnapshot } from "../../engine/chain/reads/commit-snapshot.js";
@@ -99,7 +103,7 @@ export function createResponder(deps: ResponderDeps): Responder {
   /** One view serves the whole response. A timer releases it, for a stalled reader never would. */
   async function* serveBlocks(
     select: (commit: CommitSnapshot) => Promise<BlockRef[]>,
-    { isShared, allowEmptyProof = false }: { isShared: boolean; allowEmptyProof?: boolean },
+    { isShared, emptyProofs }: { isShared: boolean } & Pick<ChunkOptions, "emptyProofs">,
   ): AsyncGenerator<Uint8Array> {
     const release = responses.acquire();
     const over = new AbortController();
@@ -117,7 +121,7 @@ export function createResponder(deps: ResponderDeps): Responder {
     };
     const readPage = (blocks: readonly BlockRef[]): Promise<ChunkPage> =>
       read((commit) =>
-        readChunks(deps.chunks, commit, blocks, { allowEmptyProof, bypassesCache: false }),
+        readChunks(deps.chunks, commit, blocks, { emptyProofs, bypassesCache: false }),
       );
     try {
       yield* streamBlocks(readPage, await read(select), { signal: over.signal, isShared });
@@ -148,13 +152,14 @@ export function createResponder(deps: ResponderDeps): Responder {
         if (request.length > 0) parseRequest(Status, request);
         return [encodeChunk(RESPONSE_CODES.SUCCESS, statusBytes(committed.latest.status))];
       }),
-    blocksByRange: (request) => withErrorChunk(() => serveBlocks(rangeOf(request), { isShared })),
+    blocksByRange: (request) =>
+      withErrorChunk(() => serveBlocks(rangeOf(request), { isShared, emptyProofs: "none" })),
     blocksByRoot: (request) =>
       withErrorChunk(() => {
         const roots = parseRequest(BlocksByRootRequest, request).roots.map(toHex);
         return serveBlocks((commit) => locateRoots(commit, roots), {
           isShared,
-          allowEmptyProof: true,
+          emptyProofs: "anchors",
         });
       }),
   });

@@ -18,8 +18,8 @@ export interface ChunkPage {
 }
 
 export interface ChunkOptions {
-  /** Whether genesis and the anchor are sent with an empty proof, if they have none. */
-  readonly allowEmptyProof: boolean;
+  /** Which blocks are sent with an empty proof, if they have none. Genesis is an anchor. */
+  readonly emptyProofs: "none" | "anchors" | "all";
   readonly bypassesCache: boolean;
 }
 
@@ -92,7 +92,7 @@ export async function readChunks(
   deps: SharedReadDeps,
   commit: CommitSnapshot,
   wanted: readonly BlockRef[],
-  { allowEmptyProof, bypassesCache }: ChunkOptions,
+  { emptyProofs, bypassesCache }: ChunkOptions,
 ): Promise<ChunkPage> {
   const { reader, history } = commit;
   // An anchor that was given as a state alone has no block to send.
@@ -102,7 +102,8 @@ export async function readChunks(
     history.isAnchorAt(block.slot) && history.leadsToCheckpoint(block);
   const allowsEmptyProof = (block: BlockRef): boolean => {
     if (history.mustHaveProof(block)) throw missingRow(tables.proofs, block);
-    return allowEmptyProof && (block.slot === 0 || isAnchor(block));
+    if (emptyProofs === "anchors") return block.slot === 0 || isAnchor(block);
+    return emptyProofs === "all";
   };
   const builder = new PageBuilder(deps, blocks, allowsEmptyProof, bypassesCache);
   try {

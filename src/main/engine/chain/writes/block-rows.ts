@@ -23,9 +23,9 @@ export interface BlockWithState extends StateRows<DecodedBlock> {
   readonly kind: "extension";
 }
 
-/** `backfill` is in the checkpoint's history; `known` and `expired` are not to be written. */
+/** `backfill` is in the checkpoint's history, and so is `too-old`, whose proof goes unchecked; `known` and `expired` are not to be written. */
 export interface BlockWithoutState {
-  readonly kind: "backfill" | "known" | "expired";
+  readonly kind: "backfill" | "too-old" | "known" | "expired";
   readonly block: DecodedBlock;
 }
 

@@ -283,7 +283,7 @@ export class ChainWriter {
       if (tree.hasBlock(block)) return "known";
       this.#extend(checked);
     } else {
-      outcome = addBackfilled(this.#open, history, block, chainInfo.genesis);
+      outcome = addBackfilled(this.#open, history, checked, chainInfo.genesis);
       if (outcome !== "backfilled") return outcome;
       this.#prune();
     }

@@ -1,7 +1,6 @@
 // The writer's changes up to the checkpoint. Each keeps the rows and `StoredHistory` in step.
 
 import { ZERO_ROOT } from "../../../../shared/bytes.js";
-import type { DecodedBlock } from "../../../../shared/tasks/slab-block-layout.js";
 import type { PostState } from "../../../../shared/transition/post-state.js";
 import { type BlockNode, BlockTree } from "../../fork-choice/block-tree.js";
 import type { Anchor } from "../../genesis/anchor.js";
@@ -10,19 +9,26 @@ import type { TreeAtCommit } from "../history/history-runs.js";
 import type { StoredHistory } from "../history/stored-history.js";
 import type { SnapshotPolicy } from "../state-snapshots.js";
 import { putAnchor, putGenesisIfReached } from "./anchor-rows.js";
-import { type BlockOutcome, type CheckedState, putBackfilled, putState } from "./block-rows.js";
+import {
+  type BlockOutcome,
+  type CheckedBlock,
+  type CheckedState,
+  putBackfilled,
+  putState,
+} from "./block-rows.js";
 import type { OpenGroup } from "./open-group.js";
 
 /** A block of the checkpoint's history. Returns what became of it. */
 export function addBackfilled(
   group: OpenGroup,
   history: StoredHistory,
-  block: DecodedBlock,
+  { kind, block }: CheckedBlock,
   genesis: Anchor,
 ): BlockOutcome {
   const need = history.needOf(block);
   if (need === "held") return "known";
-  const withProof = need === "wanted";
+  // A longer retention may have been set since an unchecked proof was staged.
+  const withProof = need === "wanted" && kind !== "too-old";
   if (!withProof && need !== "wanted-without-proof") return "expired";
   group.putTombstone();
   putBackfilled(group.batch, block, withProof);
