@@ -15,21 +15,33 @@ export {
 } from "./main/diagnostics/diff-states.js";
 export type { SlotExplanation } from "./main/diagnostics/explain-slot.js";
 export { fetchState } from "./main/diagnostics/fetch-state.js";
-export type { RejectedBlock } from "./main/diagnostics/rejected-block-store.js";
-export {
-  type TracedState,
-  type TracedVote,
-  type TransitionTrace,
-  traceTransition,
-} from "./main/diagnostics/trace-transition.js";
-export { readValidatorNodes } from "./main/diagnostics/validator-nodes-file.js";
+export type {
+  Equivocation,
+  Incident,
+  IncidentBase,
+  IncidentList,
+  IncidentOptions,
+  Reorg,
+  Stall,
+} from "./main/diagnostics/incidents/incident.js";
+export type { NetworkProblem, NetworkReport } from "./main/diagnostics/record/listening-log.js";
+export type { RejectedBlock } from "./main/diagnostics/rejected/rejected-block-store.js";
+export type { Cause, CauseCode } from "./main/diagnostics/report/causes.js";
+export type { OutlineBlock, TreeOutline } from "./main/diagnostics/report/outline-tree.js";
+export { readValidatorNodes } from "./main/diagnostics/report/validator-nodes-file.js";
 export type {
   TargetProgress,
   ValidatorActivity,
   ValidatorNodes,
   ValidatorOptions,
   ValidatorReport,
-} from "./main/diagnostics/validator-report.js";
+} from "./main/diagnostics/report/validator-report.js";
+export {
+  type TracedState,
+  type TracedVote,
+  type TransitionTrace,
+  traceTransition,
+} from "./main/diagnostics/trace-transition.js";
 export type { RocksDbTuning } from "./main/engine/backend/rocksdb/options.js";
 export type { ChainStatus } from "./main/engine/chain/chain-status.js";
 export { type BlockId, parseBlockId } from "./main/engine/chain/reads/block-id.js";
@@ -78,7 +90,12 @@ export type { PeerReport } from "./main/engine/store/peer-reports.js";
 export type { ModuleView } from "./main/modules/module-store-view.js";
 export { openModuleStores } from "./main/modules/module-stores.js";
 export type { ModuleChange } from "./main/modules/plan-module-changes.js";
-export type { ModuleStatus, StoredModule, StoreStatus } from "./main/modules/status.js";
+export type {
+  ModuleFailure,
+  ModuleStatus,
+  StoredModule,
+  StoreStatus,
+} from "./main/modules/status.js";
 export type { ModuleStores, Modules } from "./main/modules/types.js";
 export type { BlockProposal } from "./main/node/duties/build-block.js";
 export type { TrialResult } from "./main/node/duties/duties.js";

@@ -4,10 +4,11 @@
  * @packageDocumentation
  */
 
+export type { NetworkProblem } from "./main/diagnostics/record/listening-log.js";
 export { readBootnodes } from "./main/net/bootnodes-file.js";
 export type { ValidatorRole } from "./main/net/metrics.js";
 export type { Network } from "./main/net/network.js";
-export type { NetworkProblem, NetworkStatus } from "./main/net/network-status.js";
+export type { NetworkStatus } from "./main/net/network-status.js";
 export { describeNodeKey, readNodeKey } from "./main/net/node-key.js";
 export type { NetworkOptions } from "./main/net/options.js";
 export { startNetwork } from "./main/net/start-network.js";

@@ -34,6 +34,7 @@ async function actAsPage(): Promise<never> {
 
 answerParent({
   validators: () => get("lean/v0/validators"),
+  incidents: () => get("lean/v0/incidents"),
   fork_choice: () => get("lean/v0/fork_choice"),
   "the page's data": () => get("page/data"),
   async open() {

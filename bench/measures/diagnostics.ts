@@ -50,7 +50,7 @@ async function requestsInStall(context: Context, datadir: string): Promise<Findi
     importAll(db, piecesOf(chain.blocks())),
   );
   const series = [];
-  for (const route of ["validators", "fork_choice", "the page's data"]) {
+  for (const route of ["validators", "incidents", "fork_choice", "the page's data"]) {
     const samples: number[] = [];
     await withEngine(context, { datadir }, (db) =>
       withClients(db, 0, async (ask) => {

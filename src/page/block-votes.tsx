@@ -1,9 +1,30 @@
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { shortRoot } from "../shared/display/names.js";
+import type { TreeBlock } from "../shared/display/overview.js";
 import { runsOf } from "../shared/lists.js";
 import type { PlainVote } from "../shared/ssz/attestation-data.js";
+import type { RequestError } from "./follow-node.js";
 import { getJson } from "./follow-node.js";
+
+const MAX_UNFOLDED_RUNS = 12;
+
+function Voters({ voters }: Pick<PlainVote, "voters">): JSX.Element {
+  const runs = runsOf(voters);
+  const list = `${voters.length === 1 ? "validator" : "validators"} ${runs.join(", ")}`;
+  if (runs.length <= MAX_UNFOLDED_RUNS)
+    return (
+      <>
+        {list} ({voters.length} in all)
+      </>
+    );
+  return (
+    <details>
+      <summary>{voters.length} in all</summary>
+      {list}
+    </details>
+  );
+}
 
 function Vote({ slot, source, target, head, voters }: PlainVote): JSX.Element {
   return (
@@ -20,29 +41,52 @@ function Vote({ slot, source, target, head, voters }: PlainVote): JSX.Element {
       ))}
       <dt>Voters</dt>
       <dd>
-        {runsOf(voters).join(", ")} ({voters.length} in all)
+        <Voters voters={voters} />
       </dd>
     </dl>
   );
 }
 
-export function BlockVotes({ root }: { root: string }): JSX.Element {
-  const [votes, setVotes] = useState<readonly PlainVote[]>([]);
-  const [notice, setNotice] = useState("Loading…");
-  useEffect(() => {
-    getJson<{ votes: PlainVote[] }>(`lean/v0/blocks/${root}/votes`).then(
-      (answer) => {
-        setVotes(answer.votes);
-        setNotice(answer.votes.length > 0 ? "" : "This block has no votes.");
-      },
-      (error: Error) => setNotice(`${error.message} Choose the block again to retry.`),
+/** The block that the user has opened. It has neither votes nor an error while it loads. */
+export interface Choice {
+  readonly block: TreeBlock;
+  readonly votes?: readonly PlainVote[];
+  readonly error?: RequestError;
+}
+
+/** Gives the choice, the function for a click on a block, and the one that closes it. */
+export function useChoice(): [Choice | undefined, (block: TreeBlock) => void, () => void] {
+  const [choice, setChoice] = useState<Choice>();
+  const close = (): void => setChoice(undefined);
+  function choose(block: TreeBlock): void {
+    if (choice?.block.root === block.root && !choice.error?.canRetry) {
+      close();
+      return;
+    }
+    const loading = { block };
+    const settle = (result: Omit<Choice, "block">): void =>
+      setChoice((current) => (current === loading ? { block, ...result } : current));
+    setChoice(loading);
+    getJson<{ votes: PlainVote[] }>(`lean/v0/blocks/${block.root}/votes`).then(settle, (error) =>
+      settle({ error }),
     );
-  }, [root]);
+  }
+  return [choice, choose, close];
+}
+
+function noticeOf({ votes, error }: Choice): string | undefined {
+  if (error) return error.message + (error.canRetry ? " Choose the block again to retry." : "");
+  if (!votes) return "Loading…";
+  return votes.length === 0 ? "This block has no votes." : undefined;
+}
+
+export function BlockVotes({ choice }: { choice: Choice }): JSX.Element {
+  const notice = noticeOf(choice);
   return (
     <div class="votes">
-      <code>{root}</code>
+      <code>{choice.block.root}</code>
       {notice && <p>{notice}</p>}
-      {votes.map((vote) => (
+      {choice.votes?.map((vote) => (
         <Vote key={JSON.stringify(vote)} {...vote} />
       ))}
     </div>

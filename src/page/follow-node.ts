@@ -1,21 +1,34 @@
 import { type Overview, PAGE_REFRESH } from "../shared/display/overview.js";
 
-const { topics, pauseMs, quietMs } = PAGE_REFRESH;
+const { topics, pauseMs, quietMs, hiddenMs } = PAGE_REFRESH;
 const RETRY_MS = 2000;
 const TIMEOUT_MS = 10_000;
 
 const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** Throws an error whose message is for people. The path is relative, so a proxy may add a prefix. */
+/** Its message is for people. */
+export class RequestError extends Error {
+  /** False if the node has said that there is no such thing, or that it is damaged. */
+  readonly canRetry: boolean;
+
+  constructor(message: string, canRetry: boolean) {
+    super(message);
+    this.canRetry = canRetry;
+  }
+}
+
+/** Throws a `RequestError`. The path is relative, so a proxy may add a prefix. */
 export async function getJson<T>(path: string): Promise<T> {
+  const unreachable = (): never => {
+    throw new RequestError("The node is unreachable.", true);
+  };
   const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const response = await fetch(path, { signal, cache: "no-store" }).catch(() => {
-    throw new Error("The node is unreachable.");
-  });
-  if (response.ok) return response.json();
+  const response = await fetch(path, { signal, cache: "no-store" }).catch(unreachable);
+  if (response.ok) return response.json().catch(unreachable);
   const { error } = await response.json().catch(() => ({}));
-  throw new Error(
+  throw new RequestError(
     `The node answers ${response.status}: ${error?.message ?? "it may be unreachable"}.`,
+    response.status === 503 || (response.status >= 500 && !error),
   );
 }
 
@@ -32,27 +45,34 @@ async function nextEvent(): Promise<void> {
   stream.close();
 }
 
-async function untilVisible(): Promise<void> {
-  while (document.hidden)
-    await new Promise((resolve) =>
-      document.addEventListener("visibilitychange", resolve, { once: true }),
-    );
+function whileHidden(maxMs: number): Promise<void> {
+  if (!document.hidden) return Promise.resolve();
+  return new Promise((resolve) => {
+    const signal = AbortSignal.timeout(maxMs);
+    signal.addEventListener("abort", () => resolve());
+    document.addEventListener("visibilitychange", () => resolve(), { signal });
+  });
 }
 
-/** Reports each new overview, or why there is none, for as long as the page is open. */
+/** Reports each new overview, or why there is none. That of a past slot is asked for until it has come. */
 export async function followNode(
+  at: string | null,
   onOverview: (overview: Overview) => void,
-  onTrouble: (message: string) => void,
-): Promise<never> {
+  onTrouble: (error: RequestError) => void,
+): Promise<void> {
+  const path = at === null ? "page/data" : `page/data?at=${encodeURIComponent(at)}`;
   for (;;) {
     try {
-      onOverview(await getJson<Overview>("page/data"));
+      onOverview(await getJson<Overview>(path));
+      if (at !== null) return;
       await sleep(pauseMs);
-      await nextEvent();
+      if (!document.hidden) await nextEvent();
     } catch (error) {
-      onTrouble(error instanceof Error ? error.message : String(error));
+      if (!(error instanceof RequestError)) throw error;
+      onTrouble(error);
+      if (at !== null && !error.canRetry) return;
       await sleep(RETRY_MS);
     }
-    await untilVisible();
+    await whileHidden(hiddenMs);
   }
 }

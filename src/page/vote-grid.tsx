@@ -11,6 +11,7 @@ const MARKS = {
   elsewhere: { sign: "✕", meaning: "voted on another branch" },
   ahead: { sign: "?", meaning: "voted for a newer block" },
   none: { sign: "·", meaning: "no vote seen" },
+  unheard: { sign: "·", meaning: "no vote seen, but this node was not listening" },
 };
 
 /** A few absences in a large row are usual, and would hide an outage if they were marked. */
@@ -19,10 +20,11 @@ const NEARLY_ALL = 0.8;
 function markOf(
   size: number,
   [onChain, elsewhere, ahead]: GridRow["votes"][number],
+  hasListened: boolean,
 ): keyof typeof MARKS {
   if (elsewhere > onChain) return "elsewhere";
   if (ahead > onChain) return "ahead";
-  if (onChain === 0) return "none";
+  if (onChain === 0) return hasListened ? "none" : "unheard";
   return onChain >= NEARLY_ALL * size ? "all" : "some";
 }
 
@@ -32,7 +34,12 @@ function troubleOf({ size, silent, otherBranch }: GridRow): string {
   return [...counted(silent, "silent"), ...counted(otherBranch, "other branch")].join(", ");
 }
 
-function Row({ row, slots }: { row: GridRow; slots: readonly number[] }): JSX.Element {
+interface Column {
+  readonly slot: number;
+  readonly hasListened: boolean;
+}
+
+function Row({ row, columns }: { row: GridRow; columns: readonly Column[] }): JSX.Element {
   const { label, size, votes } = row;
   const trouble = troubleOf(row);
   return (
@@ -41,13 +48,14 @@ function Row({ row, slots }: { row: GridRow; slots: readonly number[] }): JSX.El
         {label} {trouble && <small class="trouble">{trouble}</small>}
       </th>
       {votes.map((counts, at) => {
-        const mark = markOf(size, counts);
+        const { slot = 0, hasListened = false } = columns[at] ?? {};
+        const mark = markOf(size, counts, hasListened);
         const meaning =
-          size === 1
+          size === 1 || mark === "unheard"
             ? MARKS[mark].meaning
-            : `of ${size}, ${counts[0]} on our chain and ${counts[1]} on another branch`;
+            : `of ${size}, ${counts[0]} on our chain, ${counts[1]} on another branch and ${counts[2]} for a newer block`;
         return (
-          <td key={slots[at]} class={mark} title={`Slot ${slots[at]}: ${meaning}`}>
+          <td key={slot} class={mark} title={`Slot ${slot}: ${meaning}`}>
             {MARKS[mark].sign}
           </td>
         );
@@ -56,16 +64,27 @@ function Row({ row, slots }: { row: GridRow; slots: readonly number[] }): JSX.El
   );
 }
 
-export function VoteGrid({ grid: { toSlot, rows } }: Pick<Overview, "grid">): JSX.Element {
+export function VoteGrid({
+  grid: { toSlot, notListened, rows },
+}: Pick<Overview, "grid">): JSX.Element {
   const slots = (rows[0]?.votes ?? []).map((_, at, all) => toSlot - all.length + 1 + at);
   const isAnyAhead = rows.some(({ votes }) => votes.some(([, , ahead]) => ahead > 0));
   const isGrouped = rows.some(({ size }) => size > 1);
+  const isUsed: Record<string, boolean> = {
+    some: isGrouped,
+    ahead: isAnyAhead,
+    unheard: notListened.length > 0,
+  };
+  const columns = slots.map((slot) => ({
+    slot,
+    hasListened: !notListened.some((range) => range.fromSlot <= slot && slot <= range.toSlot),
+  }));
   return (
     <section aria-labelledby="votes">
       <h2 id="votes">Votes by slot</h2>
       <p class="legend">
         {Object.entries(MARKS)
-          .filter(([mark]) => (mark === "some" ? isGrouped : mark !== "ahead" || isAnyAhead))
+          .filter(([mark]) => isUsed[mark] ?? true)
           .map(([mark, { sign, meaning }]) => (
             <span key={mark}>
               <i class={mark}>{sign}</i>{" "}
@@ -73,25 +92,27 @@ export function VoteGrid({ grid: { toSlot, rows } }: Pick<Overview, "grid">): JS
             </span>
           ))}
       </p>
-      <table class="grid">
-        <thead>
-          <tr>
-            <th scope="col" class="labels">
-              {isGrouped ? "Validators" : "Validator"}
-            </th>
-            {[...pagesOf(slots, SLOTS_PER_LABEL)].map((run) => (
-              <th key={run[0]} scope="col" colSpan={run.length}>
-                {(run.length >= SLOTS_PER_LABEL / 2 || run[0] === slots[0]) && run[0]}
+      <div class="rows">
+        <table class="grid">
+          <thead>
+            <tr>
+              <th scope="col" class="labels">
+                {isGrouped ? "Validators" : "Validator"}
               </th>
+              {[...pagesOf(slots, SLOTS_PER_LABEL)].map((run) => (
+                <th key={run[0]} scope="col" colSpan={run.length}>
+                  {(run.length >= SLOTS_PER_LABEL / 2 || run[0] === slots[0]) && run[0]}
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {rows.map((row) => (
+              <Row key={row.label} row={row} columns={columns} />
             ))}
-          </tr>
-        </thead>
-        <tbody>
-          {rows.map((row) => (
-            <Row key={row.label} row={row} slots={slots} />
-          ))}
-        </tbody>
-      </table>
+          </tbody>
+        </table>
+      </div>
     </section>
   );
 }

@@ -9,3 +9,15 @@ export function runsOf(numbers: readonly number[]): string[] {
   const lasts = numbers.filter((value, at) => numbers[at + 1] !== value + 1);
   return firsts.map((first, at) => (first === lasts[at] ? `${first}` : `${first}-${lasts[at]}`));
 }
+
+/** The groups come in the order of their first items. Node 20 lacks `Map.groupBy`. */
+export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}

@@ -1,10 +1,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { toHex } from "../../src/index.js";
+import { fromHex, toHex } from "../../src/index.js";
 import { Block, SignedBlock, State } from "../../src/ssz.js";
 import { routesOf } from "../http/support.js";
 import { cli, cliJson, cliPath, runNode } from "../support/cli.js";
+import { open } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import { a1, a2, a3, altered, child, startNode, vote } from "../support/test-node.js";
 import { importedChain } from "./support.js";
@@ -187,4 +188,25 @@ test("a side branch becomes a fixture, from genesis or from a checkpoint", long,
   expect(await refusal("--from", a3.root, "--to", side6.root, "--out", "-")).toContain(
     "is not an ancestor of --to",
   );
+});
+
+test("transition says that it did not check the time of a block from the future", async () => {
+  const { chain, datadir, path } = await importedChain({
+    slots: 1,
+    genesisTime: Math.floor(Date.now() / 1000) - 10,
+  });
+  const [first] = chain.blocks();
+  const db = await open({ datadir, readOnly: true, clock: () => 4e12 });
+  const draft = {
+    slot: 9000n,
+    proposerIndex: 0n,
+    parentRoot: fromHex(first!.root),
+    body: { attestations: [] },
+  };
+  writeFileSync(path("future.ssz"), Block.serialize((await db.tryBlock(draft)).block));
+  const args = ["transition", "--datadir", datadir, "--block", path("future.ssz")];
+  expect((await cli(...args)).stdout).toContain(
+    "valid, but its proof and its time were not checked",
+  );
+  expect((await cliJson(...args)).json.unchecked).toEqual(["proof", "time"]);
 });

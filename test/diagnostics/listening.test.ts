@@ -30,8 +30,8 @@ test.each([true, false])("with diagnostics %s, gossip is judged the same", async
   ]);
   expect((await db.metrics()).includes("verity_rejected_blocks_total")).toBe(diagnostics);
   await db.close();
-  const recorded = readdirSync(datadir).filter((name) => /seen-votes|rejected/.test(name));
-  expect(recorded.sort()).toEqual(diagnostics ? ["rejected", "seen-votes"] : []);
+  const recorded = readdirSync(datadir).filter((name) => /diagnostics|rejected/.test(name));
+  expect(recorded.sort()).toEqual(diagnostics ? ["diagnostics", "rejected"] : []);
   expect(warnings).toHaveLength(diagnostics ? 1 : 0);
 });
 

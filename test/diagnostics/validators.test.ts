@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { type Database, readValidatorNodes } from "../../src/index.js";
@@ -40,7 +40,8 @@ test("a stall is explained by its target's votes and by who is silent", async ()
   const report = await db.getValidators({ nodes: { ream_0: [0, 3], zeam_0: [4, 5] } });
   expect(report.diagnosis).toBe(
     "Finality has stalled: finalized 12, 41 slots ago. Target 48 has 3 of the 4 votes needed. " +
-      "Silent since slot 13: ream_0 (3), zeam_0 (4, 5). On another branch: none.",
+      "Silent since slot 13: ream_0 (validator 3), zeam_0 (validators 4, 5). " +
+      "This rests on blocks alone, as this node has no record of listening to those slots.",
   );
   expect(report.validators.map(({ lastVoteSlot }) => lastVoteSlot)).toEqual([
     52, 52, 52, 13, 13, 13,
@@ -103,7 +104,7 @@ test("a vote that finality passed long ago is still a validator's latest, also a
   const reader = await reopen({ readOnly: true });
   expect(await column(reader, "lastVoteSlot")).toEqual([199, 199, 199, 199, null, 1]);
   expect((await reader.getValidators()).diagnosis).toMatch(
-    /^Finality is current.* Silent since slot 1: 4, 5\./,
+    /^Finality is current.* Silent since slot 1 or earlier: validators 4, 5\./,
   );
 });
 
@@ -136,8 +137,9 @@ test("votes from gossip count, wherever they point, and a reader beside the node
   const report = await db.getValidators();
   expect(report.validators.map(({ lastVoteSlot }) => lastVoteSlot)).toEqual([9, 8, 9, 9, 9, null]);
   expect(report.diagnosis).toContain(
-    "Target 3 has 2 of the 4 votes needed. Silent since slot 0: 5. On another branch: 2, 3, 4.",
+    "Silent, with no vote seen: validator 5. On another branch: validators 2, 3, 4.",
   );
+  expect(report.target).toMatchObject({ slot: 3, votes: 2 });
   expect(report.validators[3]!.recentVotes).toBe("+++.....x");
   const readBeside = async () => (await reopen({ readOnly: true })).getValidators();
   await expect.poll(readBeside, { timeout: 60_000, interval: 300 }).toEqual(report);
@@ -160,16 +162,6 @@ test("a vote whose signature fails is not shown", async () => {
   expect((await column(db, "lastVoteSlot")).slice(4)).toEqual([null, 9]);
 });
 
-test("enough votes that no block includes are named as the cause", async () => {
-  const { db, add } = await startNode(20, {});
-  await add(a1, a2, a3);
-  for (const index of [0, 1, 2, 3, 4, 5])
-    await db.submitAttestation(single(vote([index], a3, { slot: 20, source: a2, target: a3 })));
-  expect((await db.getValidators()).diagnosis).toContain(
-    "Target 3 has 6 votes, and needs 4, but blocks have included only 0. Enough validators vote, and the next justifiable slot is 4. Silent: none.",
-  );
-});
-
 test("votes for blocks that this node lacks are not taken for another branch, or for missed slots", async () => {
   const { db, add } = await startNode(20, {});
   await add(a1, a2, a3);
@@ -179,7 +171,7 @@ test("votes for blocks that this node lacks are not taken for another branch, or
   );
   const { diagnosis, validators } = await db.getValidators();
   expect(diagnosis).toMatch(
-    /this node lacks, as it is behind .*: 0, 1, 2, 3, 4\..* On another branch: none\.$/,
+    /^This node's head is at slot 3, and it lacks the newer blocks .*: validators 0, 1, 2, 3, 4\.$/,
   );
   expect(validators[0]).toMatchObject({
     status: "ahead",
@@ -196,7 +188,7 @@ test("votes that the transition would skip count for no target, and the rule is 
   await db.submitAggregate(aggregate(vote([0, 1, 2, 3], a4, { slot: 20, source: a3, target: a4 })));
   await db.submitAggregate(aggregate(vote([4, 5], a4, { slot: 20, source: a2, target: a4 })));
   expect((await db.getValidators()).diagnosis).toContain(
-    "Target 4 has 2 of the 4 votes needed. Blocks skip the votes of 0, 1, 2, 3 by the rule SOURCE_NOT_JUSTIFIED. Silent",
+    "Blocks skip the votes of validators 0, 1, 2, 3 by the rule SOURCE_NOT_JUSTIFIED. Target 4 has 2 of the 4 votes needed.",
   );
 });
 
@@ -211,9 +203,7 @@ test("a vote in an old side block is found during a stall", async () => {
 test("nobody is called silent in the first slots", async () => {
   const { db, add } = await startNode(2, {});
   await add(a1, a2);
-  expect((await db.getValidators()).diagnosis).toContain(
-    "No vote seen yet, which is usual this early: 4, 5.",
-  );
+  expect(await column(db, "status")).toEqual([...Array(4).fill("voting"), "unknown", "unknown"]);
 });
 
 test("an old datadir is judged as of its last slot, and says so", async () => {
@@ -221,7 +211,7 @@ test("an old datadir is judged as of its last slot, and says so", async () => {
   const db = await chain.engine({ clock: clockAt(chain.genesis, 5000) });
   const { diagnosis, validators } = await db.getValidators();
   expect(diagnosis).toMatch(
-    /No block or vote is newer than slot 30.* Silent since slot 13: 3, 4, 5\./,
+    /^Finality has stalled as of slot 30.* nothing after slot 30.* Silent since slot 13: validators 3, 4, 5\./,
   );
   expect(validators.map(({ proposed, missed }) => [proposed, missed])).toEqual(
     Array(6).fill([5, 0]),
@@ -246,30 +236,8 @@ test("a long list of silent validators is cut short and counted", async () => {
     stalls: [{ from: 1, to: 20 }],
   }).engine();
   expect((await db.getValidators()).diagnosis).toContain(
-    "Silent since slot 0: 150-299 (150 in all).",
+    "Silent, with no vote seen: validators 150-299 (150 in all).",
   );
-});
-
-test("damaged votes from gossip fail a reader by name, and a writer replaces them", async () => {
-  const [datadir, warnings] = [scratchFolder(), [] as string[]];
-  const { db, add, reopen } = await startNode(3, { datadir });
-  await add(a1);
-  await db.submitAttestation(single(vote([4], a1)));
-  await db.close();
-  const path = join(datadir, "seen-votes");
-  writeFileSync(path, readFileSync(path).fill(7, 40, 41));
-  await expect((await reopen({ readOnly: true })).getValidators()).rejects.toMatchObject({
-    code: "DATABASE_CORRUPT",
-    message: expect.stringContaining(path),
-  });
-  const writer = await reopen({ logger: { warn: (text) => warnings.push(text), error() {} } });
-  await writer.submitAttestation(single(vote([5], a1)));
-  await writer.close();
-  expect(warnings).toEqual([expect.stringContaining(path)]);
-  expect((await column(await reopen({ readOnly: true }), "lastVoteSlot")).slice(4)).toEqual([
-    null,
-    1,
-  ]);
 });
 
 function nodesIn(text: string | Uint8Array) {
@@ -290,7 +258,12 @@ test.each([
   expect(await nodesIn(text)).toEqual({ zeam_0: [0, 2], ream_0: [1], verity_0: [] });
 });
 
+test("a name may have a zero-width non-joiner, as Persian words do", async () => {
+  expect(await nodesIn("گره\u200cها: [0]")).toEqual({ "گره\u200cها": [0] });
+});
+
 test.each([
+  ["a\u202eb: [0]", "printable"],
   ["a: [0]\nb: [0]", "line 2: both a and b have validator 0"],
   ["a: [0]\na: [1]", "not valid YAML"],
   ["a: [0-3]", "line 1 is not a validator's index"],

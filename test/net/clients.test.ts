@@ -2,8 +2,9 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
-import { encodeGossip, PROTOCOL_IDS } from "../../src/index.js";
+import { encodeGossip, identifyBlock, PROTOCOL_IDS } from "../../src/index.js";
 import { containersOf } from "../../src/ssz.js";
+import { withWrongStateRoot } from "../support/chains.js";
 import { GOSSIP, gossipFrame, startRawPeer } from "./raw-peer.js";
 import { followRelay } from "./relay.js";
 import { eventually, idOf, startNode, testChain, VERIFIER } from "./support.js";
@@ -158,7 +159,27 @@ describe("a node names the cause", { tags: "long" }, () => {
     }
     slot--;
     if (cause) await eventually(() => node.network.status().problem?.message ?? "").toMatch(cause);
+    if (cause)
+      await eventually(async () => (await node.db.getValidators()).causes[0]?.code).toBe(
+        "CLOCK_OFF",
+      );
     expect(node.log.filter((line) => line.includes("clock"))).toHaveLength(cause ? 1 : 0);
+  });
+
+  it("of a block that its bootnode has accepted, and this node rejects", async () => {
+    const chain = testChain();
+    const { ssz } = withWrongStateRoot({ ssz: chain.block(3) });
+    const theirs = {
+      ...chain,
+      blocks: (from: number, to: number) => [...chain.blocks(1, 2), ssz].slice(from - 1, to),
+      root: (slot: number) => (slot === 3 ? identifyBlock(ssz).root : chain.root(slot)),
+    };
+    const { node, relay, accept } = await followRelay(theirs, { ranges: theirs });
+    accept(3);
+    relay(ssz);
+    await eventually(() => node.db.getValidators().then(({ diagnosis }) => diagnosis)).toMatch(
+      /^This node rejected block 0x\w{8} at slot 3 \(STATE_ROOT_MISMATCH\)/,
+    );
   });
 
   it("of two nodes with one key, at their peer and at one of the two", async () => {

@@ -11,6 +11,18 @@ import { eventually, idOf, startFollower, startProducer, testChain, VERIFIER } f
 const MESH = "lean_gossip_mesh_peers";
 const BY_GOSSIP = ["verity_accepted_gossip_total", 'kind="block"'] as const;
 
+/** The route, and the command in a process of its own, lead with what the status line says. */
+async function expectProblem(
+  { get, datadir }: Awaited<ReturnType<typeof startFollower>>,
+  code: string,
+) {
+  const expected = { verdict: "node-problem", finality: null, causes: [{ code }] };
+  await eventually(() => get("validators")).toMatchObject(expected);
+  await eventually(
+    async () => (await cliJson("validators", "--datadir", datadir)).json,
+  ).toMatchObject(expected);
+}
+
 describe("follow, among real processes", () => {
   it("catches up, stays at the head by gossip, and is itself a source for a third", {
     tags: "long",
@@ -34,7 +46,7 @@ describe("follow, among real processes", () => {
     // A message is counted once its verdict is given, which is after its import.
     await eventually(() => second.metric(...BY_GOSSIP)).toBeGreaterThan(0);
     await eventually(() => second.output.stdout).toMatch(
-      /^\d{4}-[\d-]+T[\d:]+Z {2}slot \d+ {2}head 303 0x\w{8} {2}justified 302 {2}finalized 301 {2}peers 1 {2}synced; finality has stalled for \d+ slots; no block since slot 303$/m,
+      /^\d{4}-[\d-]+T[\d:]+Z {2}slot \d+ {2}head 303 0x\w{8} {2}justified 302 {2}finalized 301 {2}peers 1 {2}synced; finality has stalled: finalized 301, \d+ slots ago; all validators are silent since slot 30\d/m,
     );
     await eventually(() => second.output.stderr).toContain("module talker: seen");
     expect(second.output.stderr).not.toContain("imported block");
@@ -113,7 +125,10 @@ describe("follow, among real processes", () => {
     const follower = await startFollower(chain, ["--bootnode", before.address]);
     await eventually(follower.head).toBe(chain.root(10));
     await before.kill();
-    await eventually(() => follower.output.stdout).toContain("peers 0  no peer reachable: ");
+    await eventually(() => follower.output.stdout).toContain(
+      "peers 0  this node has a problem: no peer reachable: ",
+    );
+    await expectProblem(follower, "NO_PEERS");
 
     const after = await startProducer(chain, 30, before.identity);
     await eventually(follower.head).toBe(chain.root(30));
@@ -186,5 +201,16 @@ describe("follow, among real processes", () => {
     const late = await startFollower(old, ["--bootnode", pruned.address]);
     await eventually(() => astray.output.stdout).toMatch(/another chain: .*check --genesis/);
     await eventually(() => late.output.stdout).toMatch(/a checkpoint is needed.*--checkpoint-url/);
+    await expectProblem(astray, "ANOTHER_CHAIN");
+    await expectProblem(late, "CHECKPOINT_REQUIRED");
+  });
+
+  it("gives the time to genesis before it", { tags: "long" }, async () => {
+    const chain = testChain({ genesisTime: Math.floor(Date.now() / 1000) + 3 * 3600 + 90 });
+    const producer = await startProducer(chain, 0);
+    const follower = await startFollower(chain, ["--bootnode", producer.address]);
+    await eventually(() => follower.output.stdout).toMatch(
+      /peers 1 {2}synced; genesis in 3 h \d min$/m,
+    );
   });
 });

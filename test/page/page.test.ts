@@ -32,8 +32,7 @@ describe("the page", needsChromium, () => {
     const file = join(scratchFolder(), "validators.yaml");
     const nodes = { ream_0: [0, 4], zeam_0: [1, 5], gean_0: [2, 6], lantern_0: [3, 7] };
     writeFileSync(file, JSON.stringify(nodes));
-    const causes =
-      "has 4 of the 6 votes needed. Silent since slot 8: zeam_0 (1, 5), gean_0 (2, 6). On another branch: none.";
+    const causes = "Silent since slot 8: zeam_0 (validators 1, 5), gean_0 (validators 2, 6).";
 
     const { stdout } = await cli("validators", "--datadir", datadir, "--validators", file);
     expect(stdout).toContain(causes);
@@ -56,15 +55,15 @@ describe("the page", needsChromium, () => {
     await shown(() => page.getByRole("region", { name: "Finality" }).innerText()).toContain(causes);
     const silent = page.getByRole("row").filter({ hasText: "silent" });
     expect(await silent.getByRole("rowheader").allInnerTexts()).toEqual([
-      "zeam_0 (1) silent",
-      "zeam_0 (5) silent",
-      "gean_0 (2) silent",
-      "gean_0 (6) silent",
+      "zeam_0 #1 silent",
+      "zeam_0 #5 silent",
+      "gean_0 #2 silent",
+      "gean_0 #6 silent",
     ]);
     expect((await silent.first().getByRole("cell").allInnerTexts()).join("")).toBe(
       `·${"●".repeat(7)}${"·".repeat(16)}`,
     );
-    await page.getByText("21-22 missed by zeam_0 (5), gean_0 (6)").waitFor();
+    await page.getByText("21-22 missed by zeam_0 (validator 5), gean_0 (validator 6)").waitFor();
   });
 
   test(
@@ -82,7 +81,7 @@ describe("the page", needsChromium, () => {
       );
       const blocks = () => page.getByRole("button").allInnerTexts();
       await shown(blocks).toHaveLength(3);
-      await page.keyboard.press("Tab");
+      await page.getByRole("button").first().focus();
       await page.keyboard.press("Enter");
       await page.getByText("0-3 (4 in all)").waitFor();
 
@@ -90,7 +89,7 @@ describe("the page", needsChromium, () => {
       await add(a3, side, child(a3, 5, vote([0, 1, 2], a3)));
       await db.submitAttestation(single(vote([5], side, { slot: 5 })));
       await shown(async () => (await blocks())[1]).toMatch(
-        /^4\s+0x\w{8}\s+by 4\s+side branch\s+weight 0/,
+        /^4\s+0x\w{8}\s+by validator 4\s+side branch on 2\s+weight 0/,
       );
       await page
         .getByRole("row", { name: /^5 other branch/ })
@@ -111,7 +110,9 @@ describe("the page", needsChromium, () => {
     long,
     async () => {
       const markup = `<img src=x onerror="throw 1">${"w".repeat(35)}`;
-      const { db } = await startNode(3, { datadir: scratchFolder() });
+      const { db, add } = await startNode(9, { datadir: scratchFolder() });
+      await add(a1, a2, a3);
+      await db.submitAttestation(single(vote([0], a3, { slot: 9 })));
       await db.receiveGossip("block", withWrongStateRoot(a1).ssz, {
         source: "peer",
         client: markup,
@@ -140,7 +141,7 @@ describe("the page", needsChromium, () => {
       const backgrounds = new Set();
       for (const colorScheme of ["light", "dark"] as const) {
         const page = await openPage(url, { colorScheme, viewport: { width: 320, height: 640 } });
-        for (const name of ["Finality", "Votes by slot", "Peers", "Rejected blocks"])
+        for (const name of ["Finality", "Votes by slot", "Fork tree", "Peers", "Rejected blocks"])
           await shown(() => page.getByRole("region", { name }).innerText()).toContain(markup);
         await page.getByRole("region", { name: "Modules" }).getByText("counter").waitFor();
         expect(await page.locator("img").count()).toBe(0);
@@ -183,11 +184,14 @@ describe("the page", needsChromium, () => {
     demo.stdin.write("off 1, 4 5\n");
     const page = await openPage(/The page is at (\S+)/.exec(output)![1]!);
     await shown(async () => output).toMatch(
-      /finality has stalled for \d+ slots; silent: beta \(1, 4\), gamma \(5\)/,
+      /finality has stalled.*; silent.*: beta \(validators 1, 4\), gamma \(validator 5\)/,
     );
-    await page.getByText(/has stalled.*: beta \(1, 4\), gamma \(5\)\./).waitFor();
+    const silent = page.getByText(
+      /^Silent.*: beta \(validators 1, 4\), gamma \(validator 5\)\./,
+    );
+    await silent.waitFor();
     demo.stdin.write("on\n");
-    await page.getByText("Silent: none.").waitFor();
+    await silent.waitFor({ state: "detached" });
     demo.kill("SIGINT");
     expect((await exited)[0]).toBe(0);
     expect(existsSync(/cd (\S+)/.exec(output)![1]!)).toBe(false);

@@ -2,6 +2,9 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { type Browser, type BrowserContextOptions, chromium } from "playwright-core";
 import { afterAll, expect, onTestFinished } from "vitest";
+import { createHttpHandler, type HttpOptions } from "../../src/http.js";
+import type { Database } from "../../src/index.js";
+import { listen } from "../support/http.js";
 import { needsTool } from "../support/needs.js";
 
 const executablePath =
@@ -50,4 +53,15 @@ export function useBrowser() {
     await page.goto(url);
     return page;
   };
+}
+
+/** Serves `db`, but lets the test drop or hold the requests whose path matches. */
+export async function unreliableRoutes(db: Database, options?: HttpOptions) {
+  const handler = createHttpHandler(db, options);
+  const faults: { drops?: RegExp | undefined; holds?: RegExp | undefined } = {};
+  const url = await listen((request, response) => {
+    if (faults.drops?.test(request.url!)) request.socket.destroy();
+    else if (!faults.holds?.test(request.url!)) void handler(request, response);
+  });
+  return { url, faults };
 }

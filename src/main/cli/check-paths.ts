@@ -29,10 +29,11 @@ const holdsChainFiles = (folder: string): boolean =>
 /** Whether a file is one that a datadir keeps beside its chain, such as a module's store. */
 function liesBesideChain(file: string): boolean {
   const folder = dirname(file);
-  if (["node.key", "seen-votes"].includes(basename(file)))
-    return isChainStore(join(folder, "chain"));
+  if (basename(file) === "node.key") return isChainStore(join(folder, "chain"));
   const isStore = basename(folder) === "modules" && /\.mdb(-lock)?$/.test(file);
-  return isStore && isChainStore(join(dirname(folder), "chain"));
+  return (
+    (isStore || basename(folder) === "diagnostics") && isChainStore(join(dirname(folder), "chain"))
+  );
 }
 
 function entryAt(path: string): Stats | undefined {

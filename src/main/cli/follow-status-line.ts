@@ -1,24 +1,13 @@
 import type { Database, SyncProgress, ValidatorNodes } from "../../index.js";
 import { pause } from "../../shared/async/retry.js";
 import { intervalMsOf } from "../../shared/clock.js";
-import { SILENT_SLOTS, STALL_SLOTS } from "../../shared/constants.js";
-import { listValidators, shortRoot } from "../../shared/display/names.js";
+import { STALL_SLOTS } from "../../shared/constants.js";
+import { formatRanges, shortRoot } from "../../shared/display/names.js";
 import type { Network } from "../net/network.js";
-import type { NetworkProblem } from "../net/network-status.js";
-import { formatCount, formatRanges } from "./format-report.js";
+import { formatCount } from "./format-report.js";
 
 /** By then the slot's block has had time to arrive. */
 const REPORT_INTERVAL = 2;
-
-/** What a person should try next. The library's messages cannot name flags. */
-const ADVICE: Partial<Record<NetworkProblem["code"], string>> = {
-  ANOTHER_CHAIN: "check --genesis and the bootnodes",
-  FINALITY_CONFLICT: "if that lasts, start with a new --datadir and, if need be, --checkpoint-url",
-  UNSUPPORTED_FORK: "lean-quickstart has pq-devnet-5 on its devnet5 branch",
-  CLOCK_OFF: "check that NTP sets it",
-  CHECKPOINT_REQUIRED:
-    "restart with --checkpoint-url URL, which keeps all data, or import a peer's export",
-};
 
 function formatProgress(progress: SyncProgress): string {
   const { phase, slot, targetSlot, blocksPerSecond, secondsLeft } = progress;
@@ -28,8 +17,7 @@ function formatProgress(progress: SyncProgress): string {
 }
 
 function formatSyncStatus(db: Database, network: Network): string {
-  const { problem, progress } = network.status();
-  if (problem) return [problem.message, ADVICE[problem.code] ?? []].flat().join("; ");
+  const { progress } = network.status();
   const status = network.syncStatus();
   const isAtWork = progress && (status === "syncing" || progress.phase === "backfill");
   if (isAtWork) return formatProgress(progress);
@@ -38,31 +26,27 @@ function formatSyncStatus(db: Database, network: Network): string {
   return (status === "idle" ? "connecting" : status) + states;
 }
 
-const CAUSES = {
-  silent: "silent",
-  "other-branch": "on another branch",
-  ahead: "ahead of this node",
-};
+const asClause = (sentence: string): string =>
+  sentence.charAt(0).toLowerCase() + sentence.slice(1).replace(/\.$/, "");
 
-/** A stall is not reported before the node has caught up with its peers. */
-async function formatStall(
+/** What the sync is doing and, if anything is amiss, the diagnosis. */
+async function formatCondition(
   db: Database,
   network: Network,
   nodes: ValidatorNodes | undefined,
 ): Promise<string> {
-  const { head, finalized } = db.status();
-  const slots = db.currentSlot() - finalized.slot;
-  if (slots <= STALL_SLOTS || network.syncStatus() !== "synced") return "";
-  const stall = `; finality has stalled for ${formatCount(slots)} slots`;
+  const sync = formatSyncStatus(db, network);
+  const isLate = db.currentSlot() - db.status().finalized.slot > STALL_SLOTS;
+  const isStalled = isLate && network.syncStatus() === "synced";
+  // A report reads blocks, which a healthy node and a sync are spared.
+  if (!isStalled && !network.status().problem && db.millisecondsSinceGenesis() >= 0) return sync;
   // The line shows no count of proposals.
-  const { validators } = await db.getValidators({ nodes, windowSlots: 1 });
-  const causes = Object.entries(CAUSES).map(([cause, label]) => {
-    const found = validators.filter((validator) => validator.status === cause);
-    return found.length > 0 ? `; ${label}: ${listValidators(found)}` : "";
-  });
-  const noBlocks =
-    db.currentSlot() - head.slot > SILENT_SLOTS ? `; no block since slot ${head.slot}` : "";
-  return stall + noBlocks + causes.join("");
+  const { verdict, finality, causes } = await db.getValidators({ nodes, windowSlots: 1 });
+  const sentences =
+    verdict === "node-problem"
+      ? causes.flatMap(({ evidence, advice }) => [evidence, advice])
+      : [sync, finality ?? [], causes.map(({ evidence }) => evidence)].flat();
+  return sentences.map(asClause).join("; ");
 }
 
 async function formatSlot(
@@ -70,9 +54,8 @@ async function formatSlot(
   network: Network,
   nodes: ValidatorNodes | undefined,
 ): Promise<string> {
-  const stall = await formatStall(db, network, nodes);
+  const condition = await formatCondition(db, network, nodes);
   const { head, justified, finalized } = db.status();
-  const secondsToGenesis = Math.ceil(db.genesisTime - Date.now() / 1000);
   return [
     new Date().toISOString().replace(/\.\d+/, ""),
     `slot ${db.currentSlot()}`,
@@ -80,8 +63,7 @@ async function formatSlot(
     `justified ${justified.slot}`,
     `finalized ${finalized.slot}`,
     `peers ${network.status().peers}`,
-    formatSyncStatus(db, network) + stall,
-    ...(secondsToGenesis > 0 ? [`genesis in ${formatCount(secondsToGenesis)} s`] : []),
+    condition,
   ].join("  ");
 }
 

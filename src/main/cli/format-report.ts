@@ -1,4 +1,4 @@
-import type { Logger, SlotRange } from "../../index.js";
+import type { Logger } from "../../index.js";
 import type { BlockRef } from "../../shared/bytes.js";
 import { shortRoot } from "../../shared/display/names.js";
 import { runsOf } from "../../shared/lists.js";
@@ -98,12 +98,4 @@ export function formatVote(
     "  voters": `${runsOf(voters).join(", ")} (${voters.length} in all)`,
     ...(result && { "  result": result }),
   });
-}
-
-/** As in "1 to 40 and 51 to 89". */
-export function formatRanges(ranges: readonly SlotRange[]): string {
-  const texts = ranges.map(({ fromSlot, toSlot }) =>
-    fromSlot === toSlot ? String(fromSlot) : `${fromSlot} to ${toSlot}`,
-  );
-  return [texts.slice(0, -1).join(", "), texts.at(-1)].filter(Boolean).join(" and ");
 }

@@ -19,6 +19,7 @@ const COMMANDS: readonly [string[], () => Promise<(program: Command) => void>][]
   ],
   [["tree"], async () => (await import("./commands/tree.js")).addTree],
   [["validators"], async () => (await import("./commands/validators.js")).addValidators],
+  [["incidents"], async () => (await import("./commands/incidents.js")).addIncidents],
   [["rejected"], async () => (await import("./commands/rejected.js")).addRejected],
   [["decode"], async () => (await import("./commands/decode.js")).addDecode],
   [["transition"], async () => (await import("./commands/transition.js")).addTransition],

@@ -65,7 +65,15 @@ function diagnosticsOf(engine: Engine, settings: Settings): ReturnType<typeof cr
   return createDiagnostics({
     listens: settings.diagnostics,
     constants: chainInfo.constants,
-    votes: { forkChoice, committed, lastCommit, chainFingerprint, datadir, readOnly, logger },
+    record: {
+      chainFingerprint,
+      readOnly,
+      maxBytes: settings.diagnosticsBytes,
+      verifies: engine.pool.verifies,
+    },
+    states: engine.states,
+    forkChoice,
+    lastCommit,
     events,
     calls,
     clock,

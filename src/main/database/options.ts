@@ -97,10 +97,15 @@ export interface OpenOptions {
    */
   readonly trustWatermarks?: boolean;
   /**
-   * Whether gossiped votes are remembered for `getValidators`, and rejected blocks logged and saved.
-   * Default true. Without it the node writes neither `seen-votes` nor `rejected/`.
+   * Whether gossiped votes and reorgs are recorded, and rejected blocks logged and saved. Default true.
+   * Without it the node writes neither `diagnostics/` nor `rejected/`.
    */
   readonly diagnostics?: boolean;
+  /**
+   * The most that `diagnostics/` may take, at least 16 MiB. The oldest votes are deleted first. The default,
+   * 128 MiB, holds a day in which 4,096 validators cast eight different votes in each slot.
+   */
+  readonly diagnosticsBytes?: number | undefined;
   /** Stops a checkpoint's download. */
   readonly signal?: AbortSignal;
   /** Overrides of the measured defaults. */
@@ -111,6 +116,7 @@ export interface OpenOptions {
 export interface Settings extends OpenOptions {
   readonly readOnly: boolean;
   readonly diagnostics: boolean;
+  readonly diagnosticsBytes: number;
   readonly logger: Logger;
   readonly verifierUrl: string | undefined;
   readonly workers: number;
@@ -193,7 +199,8 @@ function wholeLogger(given: OpenOptions["logger"]): Logger {
 
 export function resolveSettings(options: OpenOptions): Settings {
   checkKeepProofs(options.keepProofs);
-  const { diagnostics = true } = options;
+  const { diagnostics = true, diagnosticsBytes = 128 * MIB } = options;
+  requireInteger("diagnosticsBytes", diagnosticsBytes, 16 * MIB, 2 ** 40);
   if (typeof diagnostics !== "boolean")
     throw new VerityError("INVALID_ARGUMENT", "diagnostics must be true or false");
   const tuning = resolveTuning(options.tuning);
@@ -203,6 +210,7 @@ export function resolveSettings(options: OpenOptions): Settings {
     ...options,
     readOnly: options.readOnly ?? false,
     diagnostics,
+    diagnosticsBytes,
     logger: wholeLogger(options.logger),
     tuning,
     verifierUrl,

@@ -1,71 +1,44 @@
-import type { Database, ValidatorActivity, ValidatorReport } from "../../index.js";
-import { rootsOf } from "../../shared/bytes.js";
-import { groupByNode, listValidators } from "../../shared/display/names.js";
-import type { GridRow, MissedSlots, Overview } from "../../shared/display/overview.js";
+import { basename, dirname } from "node:path";
+import type { Database, TreeOutline, ValidatorActivity, ValidatorReport } from "../../index.js";
+import {
+  describeByNode,
+  knownTimeOf,
+  listValidators,
+  printable,
+} from "../../shared/display/names.js";
+import type {
+  CauseRow,
+  MissedSlots,
+  ModuleRow,
+  Overview,
+  RejectedRow,
+} from "../../shared/display/overview.js";
 import { messageOf, present } from "../../shared/errors.js";
-import { pagesOf } from "../../shared/lists.js";
 import { proposerOf } from "../../shared/transition/apply-block.js";
 import { listRejected } from "./diagnostic-routes.js";
 import type { HttpOptions } from "./options.js";
+import { gridRowsOf } from "./page-grid.js";
 
-// These keep the page small whatever the registry, the stall or the forks.
-const TREE_SLOTS = 32;
-const MAX_SIDE_BLOCKS = 96;
-const MAX_GRID_ROWS = 64;
-
-function rowOf(label: string, validators: readonly ValidatorActivity[]): GridRow {
-  const votes = Array.from(validators[0]?.recentVotes ?? "", (): [number, number, number] => [
-    0, 0, 0,
-  ]);
-  // Most validators of a row voted alike, so each pattern is read once.
-  const patterns = new Map<string, number>();
-  for (const { recentVotes } of validators)
-    patterns.set(recentVotes, (patterns.get(recentVotes) ?? 0) + 1);
-  for (const [pattern, count] of patterns) {
-    votes.forEach((cell, at) => {
-      const kind = "+x?".indexOf(pattern.charAt(at));
-      if (kind >= 0) cell[kind as 0 | 1 | 2] += count;
-    });
-  }
-  const having = (status: ValidatorActivity["status"]): number =>
-    validators.filter((validator) => validator.status === status).length;
-  return {
-    label,
-    size: validators.length,
-    silent: having("silent"),
-    otherBranch: having("other-branch"),
-    votes,
-  };
-}
-
-/** A row for each validator if they are few, else for each node, and else for each run of indices. */
-function gridRowsOf({ validators }: ValidatorReport): GridRow[] {
-  const nodes = [...groupByNode(validators)];
-  if (validators.length <= MAX_GRID_ROWS)
-    return nodes.flatMap(([, group]) => group.map((it) => rowOf(listValidators([it]), [it])));
-  if (nodes.length > 1 && nodes.length <= MAX_GRID_ROWS)
-    return nodes.map(([node, group]) => rowOf(node ?? "others", group));
-  return [...pagesOf(validators, Math.ceil(validators.length / MAX_GRID_ROWS))].map((run) =>
-    rowOf(`${run[0]?.index}-${run.at(-1)?.index}`, run),
-  );
-}
+/** Of each kind. The command and the route list more. */
+const MAX_INCIDENTS = 25;
+const MAX_ERROR_LENGTH = 300;
 
 const proposerAt = ({ validators }: ValidatorReport, slot: number): ValidatorActivity =>
   present(validators[proposerOf(slot, validators.length)], "a proposer");
 
-function missedSlotsOf(
-  report: ValidatorReport,
-  fromSlot: number,
-  slots: readonly number[],
-): MissedSlots[] {
-  // A node that lacks blocks cannot tell which of the last slots were missed.
-  const lacksBlocks = report.validators.some(({ status }) => status === "ahead");
-  const end = lacksBlocks ? Math.max(...slots) : Math.min(report.toSlot + 1, report.currentSlot);
+function missedSlotsOf(report: ValidatorReport, outline: TreeOutline): MissedSlots[] {
+  const { verdict, basis, toSlot, currentSlot, validators } = report;
+  const { fromSlot, blocks } = outline;
+  const slots = blocks.map(({ slot }) => slot).filter((slot) => slot >= fromSlot);
+  // A node that may lack blocks cannot tell which of the last slots were missed.
+  const isInSync = verdict !== "node-problem" && basis === "gossip";
+  const knowsAll = isInSync && !validators.some(({ status }) => status === "ahead");
+  const end = knowsAll ? Math.min(toSlot + 1, currentSlot) : Math.max(...slots);
   const bounds = [...new Set([fromSlot - 1, ...slots, end])].sort((a, b) => a - b);
   return bounds.flatMap((after, at) => {
     const length = (bounds[at + 1] ?? 0) - after - 1;
     if (length <= 0) return [];
-    const turns = Array.from({ length: Math.min(length, report.validators.length) }, (_, step) =>
+    const turns = Array.from({ length: Math.min(length, validators.length) }, (_, step) =>
       proposerAt(report, after + 1 + step),
     );
     const proposers = listValidators(turns.sort((a, b) => a.index - b.index));
@@ -73,74 +46,112 @@ function missedSlotsOf(
   });
 }
 
-async function treeOf(
-  db: Database,
-  report: ValidatorReport,
-): Promise<
-  Pick<Overview, "head" | "safeTarget" | "justified" | "finalized" | "blocks" | "missed">
-> {
-  const view = db.openView();
-  try {
-    const { head, safeTarget, justified, finalized, checkpoint } = view.status();
-    const fromSlot = Math.max(checkpoint.slot, head.slot - TREE_SLOTS + 1);
-    const all = await view.getForkChoiceTree(fromSlot);
-    const trunk = new Set(rootsOf(await view.getCanonicalBlocks(fromSlot, head.slot)));
-    const side = new Set(all.filter(({ root }) => !trunk.has(root)).slice(-MAX_SIDE_BLOCKS));
-    const blocks = all
-      .filter((block) => trunk.has(block.root) || side.has(block))
-      .map(({ slot, root, parentRoot, weight }) => {
-        const proposer = listValidators([proposerAt(report, slot)]);
-        return { slot, root, parentRoot, proposer, weight, canonical: trunk.has(root) };
-      });
-    const missed = missedSlotsOf(
-      report,
-      fromSlot,
-      all.map(({ slot }) => slot),
-    );
-    return { head, safeTarget, justified, finalized, blocks: blocks.reverse(), missed };
-  } finally {
-    view.close();
-  }
+function treeOf(report: ValidatorReport, outline: TreeOutline): Overview["tree"] {
+  const { fromSlot, omittedSideBlocks } = outline;
+  const blocks = outline.blocks.map((block) => ({
+    ...block,
+    proposer: listValidators([proposerAt(report, block.slot)]),
+  }));
+  return { fromSlot, blocks, missed: missedSlotsOf(report, outline), omittedSideBlocks };
+}
+
+function causeRowsOf({ causes, validators }: ValidatorReport): CauseRow[] {
+  return causes.map(({ code, evidence, advice, validators: indexes }) => {
+    const nodes = describeByNode(indexes.flatMap((index) => validators[index] ?? []));
+    const isCutShort = nodes.length > 1 && evidence.includes("…");
+    return { code, evidence, advice, nodes: isCutShort ? nodes : [] };
+  });
 }
 
 async function rejectedRowsOf(
   db: Database,
   { validators }: ValidatorReport,
-): Promise<Overview["rejected"]> {
-  try {
-    return (await listRejected(db)).map(({ proposerIndex, ...block }) => {
-      if (proposerIndex === null) return { ...block, proposer: null };
-      const proposer = validators[proposerIndex] ?? { index: proposerIndex, node: null };
-      return { ...block, proposer: listValidators([proposer]) };
-    });
-  } catch (error) {
-    db.logger.debug(`the page lacks the rejected blocks: ${messageOf(error)}`);
-    return null;
-  }
+): Promise<RejectedRow[]> {
+  return (await listRejected(db)).map(({ proposerIndex, time, ...block }) => {
+    const named = (index: number): string =>
+      listValidators([validators[index] ?? { index, node: null }]);
+    return {
+      ...block,
+      time: knownTimeOf(time),
+      proposer: proposerIndex === null ? null : named(proposerIndex),
+    };
+  });
 }
 
-export async function overviewOf(db: Database, { network, nodes }: HttpOptions): Promise<Overview> {
+async function incidentRowsOf(
+  db: Database,
+  { nodes }: HttpOptions,
+): Promise<Overview["incidents"]> {
+  const { incidents, omitted } = await db.getIncidents({ nodes, limit: MAX_INCIDENTS });
+  const rows = incidents.map(({ kind, fromSlot, toSlot, at, summary }) => {
+    const timeMs = db.genesisTime * 1000 + fromSlot * db.slotMs;
+    return { kind, fromSlot, toSlot, at, summary, time: new Date(timeMs).toISOString() };
+  });
+  return { rows, omitted };
+}
+
+/** The folders of the node's files are not for its clients, and the stack is in its log. */
+function firstLineOf(error: string): string {
+  const [line = ""] = error.split("\n");
+  const folders = /(?<![\w./\\])(?:file:\/\/)?(?:[A-Z]:)?[/\\](?:[^/\\:"'`]+[/\\])+/g;
+  return printable(line.slice(0, 4 * MAX_ERROR_LENGTH).replace(folders, "…/"), MAX_ERROR_LENGTH);
+}
+
+function moduleRowsOf({ modules }: Database): ModuleRow[] {
+  const failed = modules.listFailures().map(({ manifestPath, error }) => ({
+    name: printable(
+      `${basename(dirname(manifestPath))}/${basename(manifestPath)}`,
+      MAX_ERROR_LENGTH,
+    ),
+    state: "could not load",
+    cursorSlot: null,
+    lagSlots: null,
+    error: firstLineOf(error),
+  }));
+  const loaded = modules.list().map(({ name, state, cursor, lagSlots, error }) => ({
+    name,
+    state,
+    cursorSlot: cursor.slot,
+    lagSlots,
+    error: error === undefined ? null : firstLineOf(error),
+  }));
+  return [...failed, ...loaded];
+}
+
+/** Everything on the page, now or as of the slot `at`. */
+export async function overviewOf(
+  db: Database,
+  options: HttpOptions,
+  at?: number,
+): Promise<Overview> {
+  const { network, nodes } = options;
   db.checkHealth();
   // The page shows no count of proposals.
-  const report = await db.getValidators({ nodes, windowSlots: 1 });
-  const { diagnosis, stalled, currentSlot, toSlot } = report;
+  const [report, outline] = await Promise.all([
+    db.getValidators({ nodes, at, windowSlots: 1 }),
+    db.getTreeOutline({ at }),
+  ]);
+  const orNull = (error: unknown): null => {
+    db.logger.debug(`the page lacks a part: ${messageOf(error)}`);
+    return null;
+  };
+  const { verdict, finality, currentSlot, toSlot, notListened } = report;
   return {
-    diagnosis,
-    stalled,
+    verdict,
+    finality,
+    causes: causeRowsOf(report),
     currentSlot,
+    head: outline.head,
+    safeTarget: outline.safeTarget,
+    justified: outline.justified,
+    finalized: outline.finalized,
     validatorCount: db.validatorCount,
     syncStatus: network?.syncStatus() ?? null,
-    ...(await treeOf(db, report)),
-    grid: { toSlot, rows: gridRowsOf(report) },
+    tree: treeOf(report, outline),
+    grid: { toSlot, notListened, rows: gridRowsOf(report) },
+    incidents: await incidentRowsOf(db, options).catch(orNull),
     peers: network?.peers?.() ?? [],
-    rejected: await rejectedRowsOf(db, report),
-    // Errors hold stacks and file paths, so the page says only whether there is one.
-    modules: db.modules.list().map(({ name, state, cursor, lagSlots, error }) => ({
-      name,
-      state,
-      cursorSlot: cursor.slot,
-      lagSlots,
-      hasError: error !== undefined,
-    })),
+    rejected: await rejectedRowsOf(db, report).catch(orNull),
+    modules: moduleRowsOf(db),
   };
 }

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { Hono, type MiddlewareHandler } from "hono";
 import type { Database } from "../../index.js";
 import { builtFile } from "../../shared/installation.js";
+import { slotsInQuery } from "./diagnostic-routes.js";
 import type { HttpOptions } from "./options.js";
 import { overviewOf } from "./page-data.js";
 import type { NodeEnv } from "./response-limit.js";
@@ -30,13 +31,16 @@ export function createPageRoutes(
       }),
     );
   }
-  const data = shareAnswer(
-    async () => [Buffer.from(JSON.stringify(await overviewOf(db, options)))],
-    DATA_GAP_MS,
-  );
+  const dataAt = async (at?: number): Promise<Buffer[]> => [
+    Buffer.from(JSON.stringify(await overviewOf(db, options, at))),
+  ];
+  const liveData = shareAnswer(dataAt, DATA_GAP_MS);
   return (
     routes
-      .get("/page/data", limited, async (c) => sendJson(c, await data()))
+      .get("/page/data", limited, async (c) => {
+        const at = slotsInQuery(c, "at");
+        return sendJson(c, await (at === undefined ? liveData() : dataAt(at)));
+      })
       // That is where ethlambda draws its tree.
       .get("/lean/v0/fork_choice/ui", (c) => c.redirect("/"))
   );

@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
 import { InFlight } from "../../shared/async/in-flight.js";
 import { ignore } from "../../shared/async/promises.js";
@@ -15,7 +16,7 @@ import type { ModuleView } from "./module-store-view.js";
 import { DatadirStores } from "./module-stores.js";
 import { ModuleSupervisor } from "./module-supervisor.js";
 import { type ModuleChange, planModuleChanges } from "./plan-module-changes.js";
-import type { ModuleStatus, StoredModule } from "./status.js";
+import type { ModuleFailure, ModuleStatus, StoredModule } from "./status.js";
 import type { StoreThread } from "./store-thread.js";
 import type { Modules } from "./types.js";
 
@@ -48,6 +49,8 @@ const openStore = async (path: string, services: ModuleServices): Promise<StoreT
 
 export class ModuleHost implements Modules {
   readonly #loaded = new Map<string, RunningModule>();
+  /** By the manifest's path. */
+  readonly #failures = new LRUCache<string, string>({ max: MAX_MANIFESTS });
   readonly #queue = pLimit(1);
   readonly #operations = new InFlight("module operations", 1 + MAX_QUEUED_OPERATIONS);
   readonly #datadirStores: DatadirStores | undefined;
@@ -63,16 +66,19 @@ export class ModuleHost implements Modules {
   }
 
   load(manifestPath: string): Promise<ModuleStatus> {
-    return this.#enqueue(() => this.#load(manifestPath));
+    return this.#enqueue(() => this.#noteOutcome(resolve(manifestPath), this.#load(manifestPath)));
   }
 
   reload(name: string): Promise<ModuleStatus> {
-    return this.#enqueue(() =>
-      this.#reload(name, this.#find(name).manifestPath).catch((error: unknown) => {
-        if (!this.#closing) this.#deps.logger.warn(messageOf(error));
-        throw error;
-      }),
-    );
+    return this.#enqueue(() => {
+      const { manifestPath } = this.#find(name);
+      return this.#noteOutcome(manifestPath, this.#reload(name, manifestPath)).catch(
+        (error: unknown) => {
+          if (!this.#closing) this.#deps.logger.warn(messageOf(error));
+          throw error;
+        },
+      );
+    });
   }
 
   setManifests(manifestPaths: readonly string[]): Promise<ModuleChange[]> {
@@ -100,6 +106,10 @@ export class ModuleHost implements Modules {
           changes.push({ manifestPath, outcome: "failed", error: asError(error) });
         }
       }
+      this.#failures.clear();
+      for (const change of changes)
+        if (change.outcome === "failed")
+          this.#failures.set(change.manifestPath, change.error.message);
       return changes;
     });
   }
@@ -110,6 +120,13 @@ export class ModuleHost implements Modules {
 
   list(): ModuleStatus[] {
     return Array.from(this.#loaded.values(), ({ supervisor }) => supervisor.status());
+  }
+
+  listFailures(): ModuleFailure[] {
+    return Array.from(this.#failures.entries(), ([manifestPath, error]) => ({
+      manifestPath,
+      error,
+    })).reverse();
   }
 
   async caughtUp(name?: string): Promise<void> {
@@ -154,6 +171,14 @@ export class ModuleHost implements Modules {
       await Promise.all(Array.from(this.#loaded.keys(), (name) => this.#unload(name)));
     });
     return this.#closing;
+  }
+
+  async #noteOutcome(manifestPath: string, loading: Promise<ModuleStatus>): Promise<ModuleStatus> {
+    this.#failures.delete(manifestPath);
+    return loading.catch((error: unknown) => {
+      this.#failures.set(manifestPath, messageOf(error));
+      throw error;
+    });
   }
 
   async #load(manifestPath: string): Promise<ModuleStatus> {
@@ -222,8 +247,9 @@ export class ModuleHost implements Modules {
   }
 
   async #unload(name: string): Promise<void> {
-    const { supervisor, store } = this.#find(name);
+    const { supervisor, store, manifestPath } = this.#find(name);
     await supervisor.stop();
+    this.#failures.delete(manifestPath);
     this.#loaded.delete(name);
     await this.#stores().closeViews(name);
     await store.close();

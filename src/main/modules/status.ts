@@ -22,6 +22,14 @@ export interface ModuleStatus {
   readonly skippedRanges?: readonly SlotRange[];
 }
 
+/** A manifest that could not be loaded. */
+export interface ModuleFailure {
+  /** Its absolute path. */
+  readonly manifestPath: string;
+  /** Why not. */
+  readonly error: string;
+}
+
 /** What a module's store says of itself, whether or not the module is loaded. */
 export interface StoreStatus
   extends Pick<ModuleStatus, "name" | "usedBytes" | "skipped" | "skippedRanges"> {

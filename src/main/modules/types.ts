@@ -3,7 +3,7 @@ import type { Rewind, RewindOptions } from "../../shared/modules/store/rewind.js
 import type { Compaction } from "../../shared/modules/store/store-writer.js";
 import type { ModuleView } from "./module-store-view.js";
 import type { ModuleChange } from "./plan-module-changes.js";
-import type { ModuleStatus, StoredModule } from "./status.js";
+import type { ModuleFailure, ModuleStatus, StoredModule } from "./status.js";
 
 /** The module stores of a datadir. Reading works while their modules run, here or elsewhere. */
 export interface ModuleStores {
@@ -45,6 +45,8 @@ export interface Modules extends ModuleStores {
   remove(name: string): Promise<void>;
   /** The loaded modules. */
   list(): ModuleStatus[];
+  /** The manifests whose last load or reload failed. `setManifests` starts the list anew. */
+  listFailures(): ModuleFailure[];
   /** Waits until a module, or each one, has handled all that is committed. Rejects if it parks. */
   caughtUp(name?: string): Promise<void>;
 }

@@ -1,21 +1,6 @@
-import type { SyncProgress } from "../../index.js";
+import type { NetworkProblem, SyncProgress } from "../../index.js";
 import { describeScheme } from "../../shared/chain-parameters.js";
 import type { NetworkContext } from "./network-context.js";
-
-/** Why a node cannot make progress. It keeps trying. */
-export interface NetworkProblem {
-  /** For programs. */
-  readonly code:
-    | "NO_PEERS"
-    | "ANOTHER_CHAIN"
-    | "UNSUPPORTED_FORK"
-    | "FINALITY_CONFLICT"
-    | "CLOCK_OFF"
-    | "CHECKPOINT_REQUIRED"
-    | "STALLED";
-  /** For people. */
-  readonly message: string;
-}
 
 /** Where a node stands in the network. */
 export interface NetworkStatus {

@@ -73,6 +73,7 @@ async function runHeartbeat(net: NetworkContext): Promise<void> {
       db.checkHealth();
       net.thread.updateRangeOffer();
       dialListedPeers(net);
+      db.reportNetwork({ syncStatus: syncStatusOf(net), problem: networkStatusOf(net).problem });
       if (beat % BEATS_PER_SLOT !== 0) continue;
       for (const peer of peers.connected) void askStatus(net, peer);
       fetchMissingBlocks(net);

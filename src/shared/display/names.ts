@@ -1,5 +1,6 @@
+import type { SlotRange } from "../bytes.js";
 import { VerityError } from "../errors.js";
-import { runsOf } from "../lists.js";
+import { groupBy, runsOf } from "../lists.js";
 
 /** Enough of a root to tell blocks apart. Commands take it as an id. */
 export const shortRoot = (root: string): string => root.slice(0, 10);
@@ -31,27 +32,71 @@ export function nodeNamesByIndex(
 
 /** The validators of each node, in the order of their first validators. */
 export function groupByNode<T extends Named>(validators: readonly T[]): Map<string | null, T[]> {
-  const groups = new Map<string | null, T[]>();
-  for (const validator of validators) {
-    if (!groups.has(validator.node)) groups.set(validator.node, []);
-    groups.get(validator.node)?.push(validator);
-  }
-  return groups;
+  return groupBy(validators, ({ node }) => node);
+}
+
+/**
+ * Text from a peer or a file, which must not end a log line or drive a terminal. The zero-width
+ * non-joiner and joiner stay, since Persian and emoji are spelt with them.
+ */
+export function printable(text: string, maxLength: number): string {
+  const start = [...text.slice(0, 2 * maxLength)].slice(0, maxLength).join("");
+  return start.replace(/(?!\p{Join_Control})[\p{C}\p{Zl}\p{Zp}]/gu, "\ufffd");
+}
+
+/** The blocks of Unicode that are set aside for scripts written from right to left. */
+const RIGHT_TO_LEFT =
+  /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]/u;
+
+/** Keeps a name that is written from right to left from reordering the words around it. */
+export const isolated = (name: string): string =>
+  RIGHT_TO_LEFT.test(name) ? `\u2068${name}\u2069` : name;
+
+/** Such as "1 slot" or "3 slots". */
+export const counted = (count: number, noun: string): string =>
+  `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+/** As in "1 to 40 and 51 to 89". */
+export function formatRanges(ranges: readonly SlotRange[]): string {
+  const texts = ranges.map(({ fromSlot, toSlot }) =>
+    fromSlot === toSlot ? String(fromSlot) : `${fromSlot} to ${toSlot}`,
+  );
+  return [texts.slice(0, -1).join(", "), texts.at(-1)].filter(Boolean).join(" and ");
 }
 
 const cutShort = (items: readonly string[]): string =>
   items.slice(0, MAX_LISTED).join(", ") + (items.length > MAX_LISTED ? ", …" : "");
 
-/** Such as `1, 4, 5` or `ream_0 (1), zeam_0 (4, 5)`. A long list is cut short, and then counted. */
-export function listValidators(validators: readonly Named[]): string {
-  if (validators.length === 0) return "none";
-  const isLong = validators.length > MAX_LISTED;
-  const groups = [...groupByNode(validators)].map(([node, group]) => {
+/** A text for each node. The word before the indices keeps them from reading as a count. */
+export function describeByNode(validators: readonly Named[]): string[] {
+  return [...groupByNode(validators)].map(([node, group]) => {
     const indexes = group.map(({ index }) => index);
+    const isLong = group.length > MAX_LISTED;
     const list = cutShort(isLong ? runsOf(indexes) : indexes.map(String));
-    if (node === null) return list;
+    const text = `${group.length === 1 ? "validator" : "validators"} ${list}`;
+    if (node === null) return text;
     // Nodes usually take validators in turn, so their indices form no runs.
-    return `${node} (${group.length > MAX_LISTED ? `${group.length} validators` : list})`;
+    return `${isolated(node)} (${isLong ? `${group.length} validators` : text})`;
   });
-  return cutShort(groups) + (isLong ? ` (${validators.length} in all)` : "");
+}
+
+/** Such as `validator 0` or `ream_0 (validator 1), zeam_0 (validators 4, 5)`. A long list is cut short, and then counted. */
+export function listValidators(validators: readonly Named[]): string {
+  const total = validators.length > MAX_LISTED ? ` (${validators.length} in all)` : "";
+  return cutShort(describeByNode(validators)) + total;
+}
+
+export const withNodeNames = (
+  indexes: readonly number[],
+  names: readonly (string | undefined)[],
+): Named[] => indexes.map((index) => ({ index, node: names[index] ?? null }));
+
+/** A rejected block whose record is damaged has the start of 1970 for its time. */
+export const knownTimeOf = (time: string): string | null => (Date.parse(time) > 0 ? time : null);
+
+/** A verdict on the network comes before its causes, but what holds this node back comes first of all. */
+export function inReadingOrder<T>(verdict: string, finality: T | null, causes: readonly T[]): T[] {
+  if (finality === null) return [...causes];
+  const leads = verdict === "finalizing" || verdict === "stalled";
+  return leads ? [finality, ...causes] : [...causes, finality];
 }

@@ -74,17 +74,23 @@ export function plainCheckpointOf<Slot>(
   return { slot: readSlot(data, at + ROOT_BYTES), root: readRoot(data, at) };
 }
 
-export function plainVoteOf<Slot>(
-  { data, voters }: AttestationBytes,
+export function plainDataOf<Slot>(
+  data: Buffer,
   readSlot: ReadSlot<Slot>,
-): PlainVote<Slot> {
+): Omit<PlainVote<Slot>, "voters"> {
   return {
     slot: readSlot(data, ATTESTATION_DATA.slot),
     source: plainCheckpointOf(data, "source", readSlot),
     target: plainCheckpointOf(data, "target", readSlot),
     head: plainCheckpointOf(data, "head", readSlot),
-    voters: setBitIndexes(voters),
   };
+}
+
+export function plainVoteOf<Slot>(
+  { data, voters }: AttestationBytes,
+  readSlot: ReadSlot<Slot>,
+): PlainVote<Slot> {
+  return { ...plainDataOf(data, readSlot), voters: setBitIndexes(voters) };
 }
 
 export function plainVotesOf(body: BlockBody): PlainVote[] {

@@ -74,7 +74,11 @@ export function isOnChain(history: History, { root, slot }: BlockRef): boolean {
 }
 
 /** The source is finalized when the target is the very next slot that could be justified. */
-export function finalizes(source: BlockRef, target: BlockRef, finalizedSlot: number): boolean {
+export function finalizes(
+  source: Pick<BlockRef, "slot">,
+  target: Pick<BlockRef, "slot">,
+  finalizedSlot: number,
+): boolean {
   if (source.slot <= finalizedSlot) return false;
   for (let slot = source.slot + 1; slot < target.slot; slot++) {
     if (isJustifiable(slot, finalizedSlot)) return false;

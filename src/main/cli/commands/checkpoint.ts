@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { type CheckpointResult, type Database, VerityError } from "../../../index.js";
+import { formatRanges } from "../../../shared/display/names.js";
 import { type CheckpointFlags, checkpointOf, withCheckpointFlags } from "../checkpoint-flags.js";
 import { asAction, defineCommand } from "../define-command.js";
-import { formatBlock, formatRanges, type Report, stderrLogger } from "../format-report.js";
+import { formatBlock, type Report, stderrLogger } from "../format-report.js";
 import { withInterrupt } from "../interrupt.js";
 import {
   type DatabaseFlags,

@@ -31,6 +31,7 @@ interface FollowFlags extends DatabaseFlags, ModuleFlags, ServerFlags {
   readonly attestationCommitteeCount?: number;
   readonly checkpointUrl?: readonly string[];
   readonly diagnostics: boolean;
+  readonly diagnosticsBytes?: number;
   readonly serveAllProofs?: boolean;
   readonly trustGossip?: boolean;
   readonly verifier: string;
@@ -134,6 +135,7 @@ function follow(flags: FollowFlags): Promise<void> {
       workers,
       serveAllProofs,
       diagnostics,
+      diagnosticsBytes: flags.diagnosticsBytes,
       // It prints its own line for each slot, so the engine's line for each block is left to `debug`.
       logger: loggerOf(flags, (message) => /^(module|moved) /.test(message)),
       signal,
@@ -169,7 +171,15 @@ export function addFollow(program: Command): void {
     .option("--serve-all-proofs", "serve ranges from all the proofs held, not only 3,600 slots")
     .option("--verifier <MODULE>", "check proofs with this module, and so believe anyone", "none")
     .option("--trust-gossip", "take a bootnode's gossip at its word; for closed test networks")
-    .option("--no-diagnostics", "remember no gossiped votes, and log and save no rejected blocks")
+    .option(
+      "--no-diagnostics",
+      "record no gossiped votes or reorgs, and log and save no rejected blocks",
+    )
+    .option(
+      "--diagnostics-bytes <N>",
+      "the most that the record of votes and reorgs may take (default: 128 MiB)",
+      wholeNumber,
+    )
     .option("--workers <N>", "worker threads that decode and verify", wholeNumber);
   withServerFlags(withModuleFlag(withKeepProofsFlag(command))).action(follow);
 }

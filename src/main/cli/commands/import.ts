@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { type Database, type ImportProgress, VerityError } from "../../../index.js";
+import { formatRanges } from "../../../shared/display/names.js";
 import { asVerityError, hasCode } from "../../../shared/errors.js";
 import {
   listResponses,
@@ -12,7 +13,6 @@ import {
   formatBlock,
   formatBytes,
   formatCount,
-  formatRanges,
   printStderr,
   type Report,
 } from "../format-report.js";

@@ -8,6 +8,7 @@ import {
   type Rewind,
   type StoredModule,
 } from "../../../index.js";
+import { formatRanges } from "../../../shared/display/names.js";
 import { hasCode, messageOf, VerityError } from "../../../shared/errors.js";
 import {
   showValue,
@@ -21,7 +22,6 @@ import {
   formatBlock,
   formatBytes,
   formatCount,
-  formatRanges,
   printStderr,
   type Report,
   stderrLogger,

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { RejectedBlock } from "../../../index.js";
+import { knownTimeOf } from "../../../shared/display/names.js";
 import { asAction, defineCommand } from "../define-command.js";
 import { formatFields, type Report } from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
@@ -12,7 +13,7 @@ function formatRejected(block: RejectedBlock): string {
       : "unknown",
     reason: `${code}: ${message}`,
     from: `${peer ?? "an unknown peer"} (client ${client ?? "unknown"})`,
-    time,
+    time: knownTimeOf(time) ?? "unknown",
     file: file ?? "none",
   });
 }

@@ -3,14 +3,9 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import type { Database, SlotRange } from "../../../index.js";
 import { describeScheme } from "../../../shared/chain-parameters.js";
+import { formatRanges } from "../../../shared/display/names.js";
 import { asAction, defineCommand } from "../define-command.js";
-import {
-  formatBlock,
-  formatBytes,
-  formatFields,
-  formatRanges,
-  type Report,
-} from "../format-report.js";
+import { formatBlock, formatBytes, formatFields, type Report } from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
 
 const STAT_BLOCK_BYTES = 512;

@@ -62,7 +62,7 @@ function formatTrace(trace: TransitionTrace, out: string | undefined): string {
     "block claims": block.stateRoot,
     result: error
       ? `rejected: ${error.code}: ${error.message}`
-      : "valid; its proof was not checked",
+      : "valid, but its proof and its time were not checked",
     ...(error &&
       NOT_THE_PARENT.includes(error.code) && {
         hint: "--pre must be the state after the block's parent",
@@ -90,7 +90,7 @@ async function transition(flags: TransitionFlags): Promise<Report> {
   if (out !== undefined && trace.post) await writeOutput(out, trace.post.ssz);
   const post = trace.post && { ...trace.post, ssz: undefined };
   return {
-    json: { ...trace, post, out: post && out },
+    json: { ...trace, unchecked: ["proof", "time"], post, out: post && out },
     text: formatTrace(trace, out),
     out,
     isNegative: trace.error !== undefined,

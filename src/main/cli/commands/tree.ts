@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import type { Database, Root, SlotRange, WeightedBlock } from "../../../index.js";
 import { rootsOf } from "../../../shared/bytes.js";
-import { shortRoot } from "../../../shared/display/names.js";
+import { formatRanges, shortRoot } from "../../../shared/display/names.js";
 import { blockIdText, ID_HELP, resolveRangeEnd } from "../block-ids.js";
 import { asAction, defineCommand } from "../define-command.js";
 import { drawTree } from "../draw-tree.js";
-import { formatRanges, type Report } from "../format-report.js";
+import type { Report } from "../format-report.js";
 import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-database.js";
 
 interface TreeFlags extends DatabaseFlags {

@@ -1,6 +1,11 @@
 import type { Command } from "commander";
 import type { ValidatorActivity, ValidatorReport, VoteCheckpoint } from "../../../index.js";
-import { groupByNode, shortRoot } from "../../../shared/display/names.js";
+import {
+  formatRanges,
+  groupByNode,
+  inReadingOrder,
+  shortRoot,
+} from "../../../shared/display/names.js";
 import { readNodes, type ValidatorsFlags, withValidatorsFlag } from "../common-flags.js";
 import { asAction, defineCommand, wholeNumber } from "../define-command.js";
 import { formatTable, type Report } from "../format-report.js";
@@ -8,6 +13,7 @@ import { type DatabaseFlags, withDatabaseFlags, withReader } from "../open-datab
 
 interface Flags extends DatabaseFlags, ValidatorsFlags {
   readonly window?: number;
+  readonly at?: number;
 }
 
 const formatCheckpoint = (block: VoteCheckpoint | null): string =>
@@ -29,7 +35,13 @@ function rowOf(validator: ValidatorActivity): Record<string, string | number> {
   };
 }
 
-function formatReport({ diagnosis, validators, fromSlot, toSlot }: ValidatorReport): string {
+function formatDiagnosis({ verdict, finality, causes }: ValidatorReport): string {
+  const lines = causes.map(({ evidence, advice }) => `- ${evidence}\n  ${advice}`);
+  return inReadingOrder(verdict, finality, lines).join("\n");
+}
+
+function formatReport(report: ValidatorReport): string {
+  const { validators, fromSlot, toSlot, notListened } = report;
   const hasNames = validators.some(({ node }) => node !== null);
   const rows = [...groupByNode(validators)].flatMap(([node, group]) =>
     group.map((validator) => ({ ...(hasNames && { node: node ?? "-" }), ...rowOf(validator) })),
@@ -37,13 +49,17 @@ function formatReport({ diagnosis, validators, fromSlot, toSlot }: ValidatorRepo
   const proposals =
     fromSlot > toSlot ? "" : `Proposals are counted from slot ${fromSlot} to ${toSlot}.\n`;
   const legend = `Recent votes end at slot ${toSlot}: + is on our chain, x on another branch, ? for a newer block, and . is none.`;
-  return [diagnosis, formatTable(rows), proposals + legend].join("\n\n");
+  const downtime =
+    notListened.length === 0
+      ? ""
+      : `\nThis node did not listen in slots ${formatRanges(notListened)}, so votes may be missing there.`;
+  return [formatDiagnosis(report), formatTable(rows), proposals + legend + downtime].join("\n\n");
 }
 
 async function validators(flags: Flags): Promise<Report> {
   const nodes = await readNodes(flags);
   const report = await withReader(flags, (db) =>
-    db.getValidators({ nodes, windowSlots: flags.window }),
+    db.getValidators({ nodes, windowSlots: flags.window, at: flags.at }),
   );
   return { json: report, text: formatReport(report) };
 }
@@ -59,6 +75,11 @@ export function addValidators(program: Command): void {
     .option(
       "--window <SLOTS>",
       "count proposals this far back (default: two turns of each validator, at least 64)",
+      wholeNumber,
+    )
+    .option(
+      "--at <SLOT>",
+      "report as of this past slot, such as one that incidents names",
       wholeNumber,
     )
     .action(asAction(validators));

@@ -1,3 +1,4 @@
+import { groupBy } from "../../../shared/lists.js";
 import type { BlockNode } from "./block-tree.js";
 
 /** How many votes have `head` as their head. */
@@ -14,20 +15,6 @@ interface Branch {
 
 const totalWeight = (votes: readonly HeadVotes[]): number =>
   votes.reduce((sum, { weight }) => sum + weight, 0);
-
-function groupBy(
-  votes: readonly HeadVotes[],
-  keyOf: (vote: HeadVotes) => BlockNode,
-): Map<BlockNode, HeadVotes[]> {
-  const groups = new Map<BlockNode, HeadVotes[]>();
-  for (const vote of votes) {
-    const key = keyOf(vote);
-    const group = groups.get(key);
-    if (group) group.push(vote);
-    else groups.set(key, [vote]);
-  }
-  return groups;
-}
 
 function heaviestBranch(fork: BlockNode, onward: Branch, leaving: readonly HeadVotes[]): Branch {
   let best = onward;

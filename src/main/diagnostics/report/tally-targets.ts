@@ -1,10 +1,9 @@
-import { type BlockRef, refOf } from "../../shared/bytes.js";
-import { countSetBits, hasBit, padBitlist, setBitIndexes } from "../../shared/ssz/bitlist.js";
-import { ATTESTATION_DATA, readCheckpoint } from "../../shared/ssz/block-bytes.js";
-import { type SkipRule, skipRuleOf } from "../../shared/transition/attestations.js";
-import type { PostState } from "../../shared/transition/post-state.js";
-import type { CommitSnapshot } from "../engine/chain/reads/commit-snapshot.js";
-import { attestationsOf, type SeenVotes } from "./seen-votes.js";
+import { type BlockRef, refOf } from "../../../shared/bytes.js";
+import { countSetBits, hasBit, padBitlist, setBitIndexes } from "../../../shared/ssz/bitlist.js";
+import { ATTESTATION_DATA, readCheckpoint } from "../../../shared/ssz/block-bytes.js";
+import { type SkipRule, skipRuleOf } from "../../../shared/transition/attestations.js";
+import type { ChainAtSlot } from "../chain-at-slot.js";
+import type { SeenVotes } from "../votes/seen-votes.js";
 import type { TargetProgress } from "./validator-report.js";
 
 export interface TargetTally {
@@ -14,15 +13,12 @@ export interface TargetTally {
 }
 
 /** Counts each validator's latest vote as a block on the head would. */
-export function tallyTargets(
-  commit: CommitSnapshot,
-  head: PostState,
-  { latest }: SeenVotes,
-): TargetTally {
+export function tallyTargets({ commit, state: head }: ChainAtSlot, seen: SeenVotes): TargetTally {
+  const { latest } = seen;
   const inBlocks = new Map(head.tallies.map(({ root, voters }) => [root, voters]));
   const targets = new Map<string, BlockRef & { votes: number; votesInBlocks: number }>();
   for (const [root, voters] of inBlocks) {
-    const block = commit.node(root);
+    const block = commit.nodeWithState(root);
     const votes = countSetBits(voters);
     if (block) targets.set(root, { ...refOf(block), votes, votesInBlocks: votes });
   }
@@ -30,7 +26,7 @@ export function tallyTargets(
   const history = head.history.extend(head.block.root, 0);
   const justifiedSlots = padBitlist(head.justifiedSlots, head.slot - head.finalized.slot);
   const skipped: (SkipRule | undefined)[] = latest.map(() => undefined);
-  for (const { data, voters } of attestationsOf(latest.entries(), latest.length)) {
+  for (const { data, voters } of seen.latestVotes()) {
     const source = readCheckpoint(data, ATTESTATION_DATA.source);
     const block = readCheckpoint(data, ATTESTATION_DATA.target);
     // The state cannot judge a slot after its own.

@@ -1,5 +1,6 @@
-import type { BlockRef } from "../../shared/bytes.js";
-import type { VoteCheckpoint } from "../../shared/ssz/attestation-data.js";
+import type { BlockRef, SlotRange } from "../../../shared/bytes.js";
+import type { VoteCheckpoint } from "../../../shared/ssz/attestation-data.js";
+import type { Cause } from "./causes.js";
 
 /** By node name, the validators that it runs. */
 export type ValidatorNodes = Readonly<Record<string, readonly number[]>>;
@@ -10,6 +11,8 @@ export interface ValidatorOptions {
   readonly nodes?: ValidatorNodes;
   /** How many slots back proposals are counted. By default two turns of each validator, and at least 64. */
   readonly windowSlots?: number;
+  /** Reports as of this past slot, on today's canonical chain. One that is to come, or has no state, throws `NOT_FOUND`. */
+  readonly at?: number | undefined;
 }
 
 /** One validator's latest vote and recent proposals. */
@@ -20,9 +23,10 @@ export interface ValidatorActivity {
   readonly node: string | null;
   /**
    * `silent` with no vote in the four slots up to `toSlot`. If its vote is not `onChain`, it is `ahead`
-   * when the vote's head is a newer block that this node lacks, and otherwise `other-branch`.
+   * when the vote's head is a newer block that this node lacks, and otherwise `other-branch`. It is
+   * `unknown` in place of `silent` while this node cannot tell, as before genesis or just after a start.
    */
-  readonly status: "voting" | "other-branch" | "ahead" | "silent";
+  readonly status: "voting" | "other-branch" | "ahead" | "silent" | "unknown";
   /** The slot of its latest vote, from gossip or from a block, or `null` if none was seen. */
   readonly lastVoteSlot: number | null;
   /** Of that vote. */
@@ -35,7 +39,7 @@ export interface ValidatorActivity {
   readonly proposed: number;
   /**
    * Its slots there without a block on this node's chain. The current slot is not missed yet,
-   * and while a validator is `ahead`, nor is one after the newest stored block.
+   * and while this node is behind or may be, nor is one after the newest stored block.
    */
   readonly missed: number;
   /** Of the missed slots, those that have a block on another branch. */
@@ -57,15 +61,25 @@ export interface TargetProgress extends BlockRef {
 
 /** Who votes, who does not, and what that means for finality. */
 export interface ValidatorReport {
-  /** The state of finality and its causes, in words. */
+  /** `finality` and the evidence of each cause, as one text. */
   readonly diagnosis: string;
-  /** Whether the finalized slot is more than 8 slots behind the clock. */
+  /** With `node-problem` this node is the cause, and with `unknown` it cannot tell yet, or no longer. */
+  readonly verdict: "finalizing" | "stalled" | "node-problem" | "unknown";
+  /** Where finality stands, in words, or `null` if this node cannot tell. */
+  readonly finality: string | null;
+  /** Those about this node first. */
+  readonly causes: readonly Cause[];
+  /** `gossip` if the node listened during the four slots up to `toSlot`. Otherwise blocks alone say who is silent. */
+  readonly basis: "gossip" | "blocks";
+  /** The slots of `recentVotes` in which the node did not listen, so that a vote may be missing. */
+  readonly notListened: readonly SlotRange[];
+  /** Whether this node's finalized slot is more than 8 slots behind the clock, for whatever cause. */
   readonly stalled: boolean;
-  /** The slot by the clock. */
+  /** The slot by the clock, or `at`. */
   readonly currentSlot: number;
   /** The first slot whose proposal is counted. */
   readonly fromSlot: number;
-  /** The newest slot with a block or a vote, as of which validators are judged. */
+  /** The newest slot with a block or a vote, or that has ended while the node ran. Validators are judged as of it. */
   readonly toSlot: number;
   /** As in `status()`. */
   readonly head: BlockRef;

@@ -1,12 +1,16 @@
 import type { ParsedNode } from "yaml";
-import { MIB } from "../../shared/constants.js";
-import { readYamlFile } from "../../shared/files/read-yaml.js";
+import { MIB } from "../../../shared/constants.js";
+import { printable } from "../../../shared/display/names.js";
+import { readYamlFile } from "../../../shared/files/read-yaml.js";
 import type { ValidatorNodes } from "./validator-report.js";
 
 /** An annotated file with two keys for each of 4,096 validators takes about 1.6 MB. */
 const MAX_FILE_BYTES = 4 * MIB;
-/** Names go into tables and logs, so they are short and hold no control characters. */
-const NODE_NAME = /^[^\p{C}\p{Zl}\p{Zp}\ufffd]{1,64}$/u;
+const MAX_NAME_LENGTH = 64;
+
+/** Names go into tables and logs. U+FFFD is what a file in another encoding decodes to. */
+const isNodeName = (name: string): boolean =>
+  /[^\p{C}]/u.test(name) && name === printable(name, MAX_NAME_LENGTH) && !name.includes("\ufffd");
 
 /**
  * Reads lean-quickstart's `validators.yaml` or `annotated_validators.yaml`. Throws `INVALID_ARGUMENT`
@@ -35,7 +39,7 @@ export async function readValidatorNodes(path: string): Promise<ValidatorNodes> 
   };
   const nodes = mapping.items.map(({ key, value }): [string, number[]] => {
     const name = isScalar(key) ? String(key.value) : "";
-    if (!NODE_NAME.test(name))
+    if (!isNodeName(name))
       throw invalid(`${placeOf(key)}: a node's name is 1 to 64 printable characters, in UTF-8`);
     if (isEmpty(value)) return [name, []];
     if (!isSeq(value))

@@ -1,14 +1,15 @@
 import { LRUCache } from "lru-cache";
-import { InFlight } from "../../shared/async/in-flight.js";
-import { type Rate, TokenBucket } from "../../shared/async/token-bucket.js";
-import { asBuffer, copyOf } from "../../shared/bytes.js";
-import type { ChainClock } from "../../shared/clock.js";
-import { messageOf } from "../../shared/errors.js";
-import { identifyBlocks } from "../../shared/merkle/block-roots.js";
-import { readHeader, splitSignedBlock } from "../../shared/ssz/block-bytes.js";
-import { MAX_BLOCK_BYTES } from "../../shared/tasks/slab-block-layout.js";
-import type { Counter, Logger, MetricRegistry } from "../../shared/telemetry.js";
-import type { NodeEvents } from "../node/events.js";
+import { InFlight } from "../../../shared/async/in-flight.js";
+import { type Rate, TokenBucket } from "../../../shared/async/token-bucket.js";
+import { asBuffer, copyOf } from "../../../shared/bytes.js";
+import type { ChainClock } from "../../../shared/clock.js";
+import { printable } from "../../../shared/display/names.js";
+import { messageOf } from "../../../shared/errors.js";
+import { identifyBlocks } from "../../../shared/merkle/block-roots.js";
+import { readHeader, splitSignedBlock } from "../../../shared/ssz/block-bytes.js";
+import { MAX_BLOCK_BYTES } from "../../../shared/tasks/slab-block-layout.js";
+import type { Counter, Logger, MetricRegistry } from "../../../shared/telemetry.js";
+import type { NodeEvents } from "../../node/events.js";
 import {
   digestOf,
   idOf,
@@ -47,10 +48,6 @@ function identify(ssz: Buffer): Identity {
     return { slot: null, root: null, parentRoot: null, proposerIndex: null };
   }
 }
-
-/** Peers choose their names, which must not end a log line or drive a terminal. */
-const printable = (name: string | undefined): string | null =>
-  name?.slice(0, MAX_NAME_LENGTH).replace(/[\p{C}\p{Zl}\p{Zp}]/gu, "\ufffd") ?? null;
 
 function describe({
   slot,
@@ -99,8 +96,8 @@ export class RejectionLog {
     const record: RejectionRecord = {
       time: new Date(clock.genesisTime * 1000 + clock.elapsedMs()).toISOString(),
       ...identity,
-      peer: printable(peer),
-      client: printable(client),
+      peer: peer === undefined ? null : printable(peer, MAX_NAME_LENGTH),
+      client: client === undefined ? null : printable(client, MAX_NAME_LENGTH),
       code,
       message,
       sizeBytes: ssz.length,

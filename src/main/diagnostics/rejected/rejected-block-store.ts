@@ -1,16 +1,16 @@
 import { createHash } from "node:crypto";
 import pLimit from "p-limit";
-import type { Root } from "../../shared/bytes.js";
-import { MIB } from "../../shared/constants.js";
-import { type ErrorCode, present, VerityError } from "../../shared/errors.js";
-import { ofLargestOwner, type PoolLimit } from "../../shared/fair-share.js";
-import type { RejectedBlockFiles } from "./rejected-block-files.js";
+import type { Root } from "../../../shared/bytes.js";
+import { MIB } from "../../../shared/constants.js";
+import { type ErrorCode, present, VerityError } from "../../../shared/errors.js";
+import { ofLargestOwner, type PoolLimit } from "../../../shared/fair-share.js";
+import type { Folder } from "../folder.js";
 
 /** A block from a peer that was not valid. What could not be decoded, or is not known, is `null`. */
 export interface RejectedBlock {
   /** Its slot and the start of the SHA-256 of its bytes. */
   readonly id: string;
-  /** When it was rejected, in ISO 8601. */
+  /** When it was rejected, in ISO 8601. If its record is damaged, the start of 1970. */
   readonly time: string;
   /** Its slot. */
   readonly slot: number | null;
@@ -76,10 +76,10 @@ async function parseRecord(json: Buffer): Promise<RejectionRecord> {
 
 /** Saves each block as `ID.ssz`, with its reason in `ID.json`, within `MAX_SAVED`. */
 export class RejectedBlockStore {
-  readonly #files: RejectedBlockFiles;
+  readonly #files: Folder;
   readonly #inTurn = pLimit(1);
 
-  constructor(files: RejectedBlockFiles) {
+  constructor(files: Folder) {
     this.#files = files;
   }
 

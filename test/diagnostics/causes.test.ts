@@ -1,0 +1,298 @@
+import { describe, expect, onTestFinished, test } from "vitest";
+import type { ValidatorReport } from "../../src/index.js";
+import { Network, NODES, Node } from "../node/duties/devnet.js";
+import { checkpointOf, clockAt, smallChain, withWrongStateRoot } from "../support/chains.js";
+import { open } from "../support/engine.js";
+import { scratchFolder } from "../support/files.js";
+import {
+  a1,
+  a2,
+  a3,
+  aggregate,
+  child,
+  genesis,
+  single,
+  startNode,
+  unknownBlock,
+  vote,
+} from "../support/test-node.js";
+import { codesOf, EVERYONE, scriptedNetwork, statusesOf } from "./scripted-network.js";
+
+const HALF = { groups: [{ voters: [0, 1, 2] }] };
+const NOBODY = { groups: [], proposes: false };
+const allCodesOf = (reports: ValidatorReport[]) => [...new Set(reports.flatMap(codesOf))].sort();
+
+describe("this node", () => {
+  test("leads the diagnosis while it has a problem, also for a reader, and blames nobody", async () => {
+    const net = await scriptedNetwork({ datadir: scratchFolder() });
+    await net.runTo(10);
+    const problem = { code: "NO_PEERS", message: "no peer reachable: \x1b[2Jgone" } as const;
+    await net.runTo(30, { network: { syncStatus: "idle", problem } });
+    const report = await net.db.getValidators();
+    expect(report).toMatchObject({
+      verdict: "node-problem",
+      finality: null,
+      diagnosis: "This node has a problem: no peer reachable: \ufffd[2Jgone.",
+      causes: [{ code: "NO_PEERS", advice: expect.stringContaining("bootnodes") }],
+      notListened: [{ fromSlot: 11, toSlot: 29 }],
+    });
+    expect(statusesOf(report)).toEqual(Array(6).fill("unknown"));
+    expect(report.validators.map(({ missed }) => missed)).toEqual(Array(6).fill(0));
+    expect((await net.db.getIncidents()).incidents).toEqual([]);
+    const readBeside = async () => (await net.reopen({ readOnly: true })).getValidators();
+    await expect.poll(readBeside, { timeout: 60_000, interval: 300 }).toEqual(report);
+    await net.stop();
+    expect(codesOf(await readBeside())).toEqual(["NOT_LISTENING"]);
+  });
+
+  test("still knows its problem without diagnostics, but not who is silent by gossip", async () => {
+    const net = await scriptedNetwork({ diagnostics: false });
+    expect((await net.runTo(10)).at(-1)).toMatchObject({ verdict: "finalizing", basis: "blocks" });
+    await net.runTo(11, {
+      network: { syncStatus: "idle", problem: { code: "NO_PEERS", message: "none" } },
+    });
+    expect(codesOf(await net.db.getValidators())).toEqual(["NO_PEERS"]);
+  });
+
+  test("refuses a report that it could not show", async () => {
+    const { db } = await startNode(1, {});
+    expect(() => db.reportNetwork({ syncStatus: "fine" as never })).toThrow("syncStatus must be");
+    const problem = { code: "ODD" as never, message: "odd" };
+    expect(() => db.reportNetwork({ syncStatus: "idle", problem })).toThrow("one of the codes");
+  });
+
+  test("is named if it rejected the block that the others vote for, and not for a stranger's junk", async () => {
+    const net = await scriptedNetwork();
+    await net.runTo(10);
+    const { ssz } = withWrongStateRoot(child(net.blocks.at(-1)!, 11));
+    net.time.interval = 56;
+    await net.db.receiveGossip("block", ssz);
+    const [rejected] = await net.db.listRejectedBlocks();
+    const block = { slot: 11, root: rejected!.root! };
+    await net.db.receiveGossip("aggregate", aggregate(vote([5], block)));
+    net.time.interval += 5;
+    net.db.reportNetwork({ syncStatus: "synced" });
+    expect(codesOf(await net.db.getValidators())).toEqual([]);
+
+    await net.db.receiveGossip("aggregate", aggregate(vote([1, 2, 3, 4], block)));
+    await net.db.receiveGossip("aggregate", aggregate(vote([1], { ...unknownBlock, slot: 12 })));
+    const { verdict, causes, diagnosis } = await net.db.getValidators();
+    expect(verdict).toBe("node-problem");
+    expect(causes).toMatchObject([
+      { code: "BLOCK_REJECTED", blocks: [block], validators: [1, 2, 3, 4, 5] },
+    ]);
+    expect(diagnosis).toMatch(
+      /^This node rejected block 0x\w{8} at slot 11 \(STATE_ROOT_MISMATCH\)/,
+    );
+  });
+
+  test("gives the time to genesis before it, and blames nobody", async () => {
+    const db = await open({ genesis, clock: () => (genesis.genesisTime - 200) * 1000 });
+    db.reportNetwork({ syncStatus: "synced" });
+    const report = await db.getValidators();
+    expect(report).toMatchObject({ verdict: "unknown", diagnosis: "Genesis in 3 min." });
+    expect(statusesOf(report)).toEqual(Array(6).fill("unknown"));
+  });
+
+  test("gives no verdict on a new datadir or checkpoint", async () => {
+    const chain = smallChain({ slots: 40 });
+    const { state } = await checkpointOf(await chain.engine(), 40);
+    for (const checkpoint of [undefined, { state }]) {
+      const db = await open({
+        genesis: chain.genesis,
+        checkpoint,
+        clock: clockAt(chain.genesis, 90),
+      });
+      for (const [syncStatus, code] of [
+        [undefined, "NOT_LISTENING"],
+        ["idle", "CONNECTING"],
+        ["syncing", "SYNCING"],
+        ["synced", "JUST_STARTED"],
+      ] as const) {
+        if (syncStatus) db.reportNetwork({ syncStatus });
+        const report = await db.getValidators();
+        expect([report.verdict, ...codesOf(report)]).toEqual(["unknown", code]);
+        expect(report.diagnosis).not.toMatch(/stalled|silent/i);
+        expect(statusesOf(report)).toEqual(Array(4).fill("unknown"));
+      }
+    }
+  });
+
+  test("gives none after a restart until it has listened, and marks its downtime", async () => {
+    const net = await scriptedNetwork({ datadir: scratchFolder() });
+    await net.runTo(10);
+    await net.stop();
+    await net.runTo(30, { ...HALF, includes: false });
+    await net.start();
+    const reports = await net.runTo(35, HALF);
+    const last = reports.pop()!;
+    expect(reports.map(codesOf)).toEqual(Array(4).fill(["JUST_STARTED"]));
+    expect(reports.flatMap(statusesOf)).not.toContain("silent");
+    expect(last).toMatchObject({
+      verdict: "stalled",
+      basis: "gossip",
+      notListened: [{ fromSlot: 11, toSlot: 31 }],
+    });
+    expect(last.diagnosis).toContain(
+      "Silent since slot 10: validators 3, 4, 5. This node did not listen in slots 11 to 31.",
+    );
+  });
+
+  test("without a network that reports, one fresh vote after a restart makes nobody silent", async () => {
+    const { db, add, time, reopen } = await startNode(4, { datadir: scratchFolder() });
+    await add(a1, a2, a3);
+    await db.close();
+    time.interval = 5 * 50;
+    const again = await reopen();
+    await again.submitAttestation(single(vote([0], a3, { slot: 50, source: a2, target: a3 })));
+    expect(statusesOf(await again.getValidators())).toEqual([
+      "voting",
+      ...Array(5).fill("unknown"),
+    ]);
+  });
+
+  test("is not thrown off by a moment of syncing", async () => {
+    const net = await scriptedNetwork();
+    await net.runTo(10, HALF);
+    net.db.reportNetwork({ syncStatus: "syncing" });
+    const reports = [await net.db.getValidators(), ...(await net.runTo(12, HALF))];
+    expect(allCodesOf(reports)).toEqual(["SILENT", "TOO_FEW_VOTES"]);
+  });
+});
+
+describe("the network", () => {
+  test("a healthy one has no cause", async () => {
+    const reports = (await (await scriptedNetwork()).runTo(20)).slice(4);
+    expect(allCodesOf(reports)).toEqual([]);
+    expect(reports.at(-1)!.diagnosis).toBe("Finality is current: finalized 18, 2 slots ago.");
+  });
+
+  test("with every validator off, all are silent up to the clock", async () => {
+    const net = await scriptedNetwork();
+    await net.runTo(10);
+    const report = (await net.runTo(30, NOBODY)).at(-1)!;
+    expect(report).toMatchObject({
+      verdict: "stalled",
+      toSlot: 29,
+      causes: [
+        {
+          code: "ALL_SILENT",
+          evidence: "All validators are silent since slot 10.",
+          validators: EVERYONE,
+        },
+      ],
+    });
+    expect(report.validators[0]).toMatchObject({
+      status: "silent",
+      recentVotes: "+".repeat(10) + ".".repeat(19),
+    });
+    expect((await net.db.getIncidents()).incidents).toMatchObject([
+      {
+        kind: "stall",
+        fromSlot: 9,
+        toSlot: 30,
+        ongoing: true,
+        missedSlots: 20,
+        validators: EVERYONE,
+      },
+    ]);
+  });
+
+  test.each([
+    ["half", HALF, ["RECOVERING", "SILENT", "TOO_FEW_VOTES"]],
+    ["all", NOBODY, ["ALL_SILENT", "RECOVERING"]],
+  ])("a recovery after %s were off, twice, blames nothing else", async (_, outage, codes) => {
+    const net = await scriptedNetwork();
+    await net.runTo(10);
+    const reports = [
+      ...(await net.runTo(50, outage)),
+      ...(await net.runTo(52)),
+      ...(await net.runTo(110, outage)),
+      ...(await net.runTo(160)),
+    ];
+    expect(allCodesOf(reports)).toEqual(codes);
+    expect(reports.at(-1)!.verdict).toBe("finalizing");
+  });
+
+  test("nor does one of nodes that build their own blocks", { tags: "long" }, async () => {
+    const network = new Network(() => 0.5);
+    for (let index = 0; index < NODES; index++)
+      network.nodes.push(new Node(network, index, scratchFolder()));
+    for (const node of network.nodes) await node.start();
+    onTestFinished(async () => void (await Promise.all(network.nodes.map((node) => node.stop()))));
+    const reports: ValidatorReport[] = [];
+    const runTo = async (slot: number) => {
+      while (network.interval < 5 * slot) {
+        await network.step();
+        if (network.interval > 30) reports.push(await network.nodes[0]!.db!.getValidators());
+      }
+    };
+    await runTo(10);
+    for (const index of [1, 2]) await network.nodes[index]!.stop();
+    await runTo(60);
+    for (const index of [1, 2]) await network.nodes[index]!.start();
+    await runTo(110);
+    expect(allCodesOf(reports)).toEqual(["RECOVERING", "SILENT", "TOO_FEW_VOTES"]);
+    expect(reports.at(-1)!.verdict).toBe("finalizing");
+    expect((await network.nodes[0]!.db!.getIncidents()).incidents).toMatchObject([
+      { kind: "stall", ongoing: false, validators: [1, 2, 5, 6], basis: "gossip" },
+    ]);
+  });
+
+  test("votes are said to be left out only once a block has passed them over", async () => {
+    const net = await scriptedNetwork();
+    await net.runTo(10);
+    await net.runTo(50, HALF);
+    const [before, after] = await net.runTo(52, { includes: false });
+    expect([codesOf(before!), codesOf(after!)]).toEqual([["RECOVERING"], ["VOTES_NOT_INCLUDED"]]);
+    expect(after!.causes[0]!.evidence).toMatch(
+      /^Target 51 had the 4 votes needed before slot 52, .* only 0 /,
+    );
+  });
+
+  const pairs = [0, 1, 2].map((at) => ({
+    voters: [2 * at, 2 * at + 1],
+    pick: (all: any[]) => all[at],
+  }));
+  test.each([
+    ["TARGETS_SPLIT", { groups: pairs }],
+    ["TARGET_STUCK", { groups: [{ voters: EVERYONE, pick: () => undefined }] }],
+    ["TARGETS_SKIP_SLOTS", { groups: [{ voters: EVERYONE, pick: (all: any[]) => all[1] }] }],
+    ["SOURCE_STUCK", { groups: [{ voters: EVERYONE, source: a1 }] }],
+    ["VOTES_NOT_INCLUDED", { includes: false }],
+    ["NO_BLOCKS", { proposes: false }],
+  ])("%s is named in every slot, and never called a wait", async (code, script) => {
+    const net = await scriptedNetwork();
+    await net.runTo(10);
+    const reports = (await net.runTo(120, script)).slice(30);
+    for (const report of reports) expect(codesOf(report), report.diagnosis).toContain(code);
+    expect(allCodesOf(reports)).not.toContain("RECOVERING");
+    // The chain alone tells the same, where blocks hold the votes.
+    if (!("groups" in script)) return;
+    const blind = await open({ genesis, clock: clockAt(genesis, 120) });
+    for (const { ssz } of net.blocks) await blind.importBlock(ssz);
+    expect(codesOf(await blind.getValidators())).toEqual(
+      expect.arrayContaining([code, "BLOCKS_ALONE"]),
+    );
+  });
+
+  test("blocks without votes, and no gossip, make nobody silent", async () => {
+    const net = await scriptedNetwork({ datadir: scratchFolder() });
+    await net.stop();
+    await net.runTo(10);
+    await net.runTo(30, { includes: false });
+    await net.start();
+    const report = await net.db.getValidators();
+    expect(codesOf(report)).toEqual(["NO_VOTES_IN_BLOCKS", "BLOCKS_ALONE"]);
+    expect(statusesOf(report)).toEqual(Array(6).fill("unknown"));
+  });
+
+  test("an index never reads as a count", async () => {
+    const net = await scriptedNetwork();
+    await net.runTo(10, { groups: [{ voters: [1, 2, 3, 4, 5] }] });
+    await net.db.receiveGossip("attestation", single(vote([0], unknownBlock, { slot: 10 })));
+    expect((await net.db.getValidators()).diagnosis).toContain("On another branch: validator 0.");
+    const named = await net.db.getValidators({ nodes: { אלף: [0] } });
+    expect(named.diagnosis).toContain("On another branch: \u2068אלף\u2069 (validator 0).");
+  });
+});
