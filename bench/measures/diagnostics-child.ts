@@ -7,9 +7,10 @@ import { answerParent } from "../harness/child.js";
 export interface ClientJob {
   readonly url: string;
   readonly pages: number;
+  readonly pastSlot: number;
 }
 
-const { url, pages }: ClientJob = JSON.parse(process.argv[2] ?? "");
+const { url, pages, pastSlot }: ClientJob = JSON.parse(process.argv[2] ?? "");
 
 async function get(path: string): Promise<number> {
   const response = await fetch(`${url}/${path}`);
@@ -34,6 +35,7 @@ async function actAsPage(): Promise<never> {
 
 answerParent({
   validators: () => get("lean/v0/validators"),
+  "validators in mid-stall": () => get(`lean/v0/validators?at=${pastSlot}`),
   incidents: () => get("lean/v0/incidents"),
   fork_choice: () => get("lean/v0/fork_choice"),
   "the page's data": () => get("page/data"),

@@ -23,6 +23,13 @@ import type { ClientJob } from "./diagnostics-child.js";
 
 const CHILD = new URL("diagnostics-child.js", import.meta.url);
 const HEALTHY_SLOTS = 100;
+const ROUTES = [
+  "validators",
+  "validators in mid-stall",
+  "incidents",
+  "fork_choice",
+  "the page's data",
+];
 const OPEN_PAGES = 10;
 /** The disk varies by more than the pages cost, so the import takes more rounds than the others. */
 const ROUNDS_FACTOR = 3;
@@ -37,6 +44,7 @@ async function withClients<T>(
   const job: ClientJob = {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     pages,
+    pastSlot: db.status().head.slot >> 1,
   };
   return withChild(CHILD, job, use).finally(() => server.close().closeAllConnections());
 }
@@ -50,7 +58,7 @@ async function requestsInStall(context: Context, datadir: string): Promise<Findi
     importAll(db, piecesOf(chain.blocks())),
   );
   const series = [];
-  for (const route of ["validators", "incidents", "fork_choice", "the page's data"]) {
+  for (const route of ROUTES) {
     const samples: number[] = [];
     await withEngine(context, { datadir }, (db) =>
       withClients(db, 0, async (ask) => {

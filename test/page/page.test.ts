@@ -186,9 +186,7 @@ describe("the page", needsChromium, () => {
     await shown(async () => output).toMatch(
       /finality has stalled.*; silent.*: beta \(validators 1, 4\), gamma \(validator 5\)/,
     );
-    const silent = page.getByText(
-      /^Silent.*: beta \(validators 1, 4\), gamma \(validator 5\)\./,
-    );
+    const silent = page.getByText(/^Silent.*: beta \(validators 1, 4\), gamma \(validator 5\)\./);
     await silent.waitFor();
     demo.stdin.write("on\n");
     await silent.waitFor({ state: "detached" });

@@ -28,17 +28,15 @@ const targetOf = ({ data }: { data: Buffer }): BlockRef =>
   readCheckpoint(data, ATTESTATION_DATA.target);
 
 /** The canonical blocks that could be justified between two slots, both left out. */
-function justifiableBetween(
+function* justifiableBetween(
   { head, state }: ChainAtSlot,
   after: number,
   before: number,
-): BlockNode[] {
-  const blocks: BlockNode[] = [];
+): Generator<BlockNode> {
   for (let slot = after + 1; slot < before; slot++) {
     const block = isJustifiable(slot, state.finalized.slot) ? head.atOrBefore(slot) : undefined;
-    if (block?.slot === slot) blocks.push(block);
+    if (block?.slot === slot) yield block;
   }
-  return blocks;
 }
 
 function skippedVotes({ tally }: Findings, voting: readonly ValidatorActivity[]): Cause[] {
@@ -82,8 +80,8 @@ function fruitlessJustifications(findings: Findings): Cause[] {
   };
   const isInRow = (source: number, target: number): boolean =>
     finalizes({ slot: source }, { slot: target }, finalized.slot);
-  const earlier = justifiableBetween(chain, first, second).find(isPassedOver);
-  const later = justifiableBetween(chain, second, third).find(isPassedOver);
+  const earlier = [...justifiableBetween(chain, first, second)].find(isPassedOver);
+  const later = [...justifiableBetween(chain, second, third)].find(isPassedOver);
   const justified = `Slots ${first}, ${second} and ${third} were justified`;
   if (earlier && later) {
     const evidence = `${justified}, but each time the targets skip a justifiable slot, such as ${earlier.slot} and ${later.slot}, so nothing is finalized.`;
@@ -132,7 +130,7 @@ function votesNotIncluded({ chain, seen, tally, votesNeeded, validators }: Findi
   const includedFor = ({ root }: BlockRef): Tally[] =>
     state.tallies.filter((it) => it.root === root);
   // Just after the target has moved on, the one before it still shows what blocks do.
-  const target = justifiableBetween(chain, state.justified.slot, head.slot).findLast(
+  const target = [...justifiableBetween(chain, state.justified.slot, head.slot)].findLast(
     (block) =>
       inTime.has(block.root) &&
       votesIn([...(inTime.get(block.root) ?? []), ...includedFor(block)]) >= votesNeeded,

@@ -91,7 +91,7 @@ export class SeenVotes {
   }
 
   latestVotes(): AttestationBytes[] {
-    return attestationsOf(this.latest.entries(), this.latest.length);
+    return attestationsOf(this.latest);
   }
 
   #slotVotes(slot: number): SlotVotes | undefined {
@@ -128,18 +128,15 @@ export class SeenVotes {
   }
 }
 
-/** Joins the validators that hold the same vote. */
-export function attestationsOf(
-  votes: Iterable<readonly [validator: number, vote: VoteData | undefined]>,
-  validatorCount: number,
-): AttestationBytes[] {
+/** Given each validator's vote, joins the validators that hold the same one. */
+export function attestationsOf(votes: readonly (VoteData | undefined)[]): AttestationBytes[] {
   const voters = new Map<VoteData, Bitlist>();
-  for (const [validator, vote] of votes) {
-    if (!vote) continue;
-    const bits = voters.get(vote) ?? emptyBitlist(validatorCount);
+  votes.forEach((vote, validator) => {
+    if (!vote) return;
+    const bits = voters.get(vote) ?? emptyBitlist(votes.length);
     voters.set(vote, bits);
     setBit(bits, validator);
-  }
+  });
   return [...voters].map(([{ data }, bits]) => ({ data, voters: bits }));
 }
 

@@ -84,7 +84,7 @@ export class VoteTracker {
   #addCountedVotes(): number[] {
     const { forkChoice, record } = this.#deps;
     const { known, pending, validatorCount } = forkChoice;
-    const votes = [known, pending].flatMap((it) => attestationsOf(it.entries(), validatorCount));
+    const votes = [known, pending].flatMap((it) => attestationsOf(it.byValidator()));
     for (const vote of votes) record.seen.add(vote);
     const counted = votersOfAny(votes, validatorCount);
     return [...record.seen.latest.keys()].filter((validator) => !hasBit(counted, validator));

@@ -127,7 +127,8 @@ async function loadVotes(
 ): Promise<void> {
   const table = stage === "known" ? tables.knownVotes : tables.pendingVotes;
   const distinct = new Map<string, Vote>();
-  const votes = (await reader.all(table)).map(([validator, data]): [number, Vote] => {
+  const votes = new Array<Vote | undefined>(forkChoice.validatorCount).fill(undefined);
+  for (const [validator, data] of await reader.all(table)) {
     if (validator >= forkChoice.validatorCount)
       throw corruption(table, validator, "no such validator");
     const head = forkChoice.tree.get(readRoot(data, ATTESTATION_DATA.head));
@@ -136,8 +137,8 @@ async function loadVotes(
     const text = data.toString("latin1");
     const vote = distinct.get(text) ?? new Vote(data, head);
     distinct.set(text, vote);
-    return [validator, vote];
-  });
+    votes[validator] = vote;
+  }
   forkChoice[stage].castEach(votes);
   forkChoice[stage].takeChanges(ignore);
 }

@@ -112,7 +112,7 @@ export class ForkChoice implements Pointers {
   }
 
   acceptPendingVotes(): void {
-    this.known.castEach(this.pending.entries());
+    this.known.castEach(this.pending.byValidator());
     this.pending.dropWhere(() => true);
     this.updateHead();
   }

@@ -90,25 +90,24 @@ export class LatestVotes {
     return replacedDepth;
   }
 
-  /** Casts each of the given validators' votes. */
-  castEach(votes: Iterable<readonly [validator: number, vote: Vote]>): void {
+  /** Casts each validator's vote. */
+  castEach(votes: readonly (Vote | undefined)[]): void {
     const added = new Map<Vote, CountedVote>();
-    for (const [validator, vote] of votes) {
+    votes.forEach((vote, validator) => {
       const held = this.#current[validator];
-      if (held && !vote.replaces(held.vote)) continue;
+      if (!vote || (held && !vote.replaces(held.vote))) return;
       if (held && --held.weight === 0) this.#counted.delete(held);
       const counted = added.get(vote) ?? { vote, head: vote.head, weight: 0 };
       added.set(vote, counted);
       counted.weight++;
       this.#current[validator] = counted;
       this.#keep(counted);
-    }
+    });
   }
 
-  *entries(): Generator<readonly [validator: number, vote: Vote]> {
-    if (this.#counted.size === 0) return;
-    for (const [validator, counted] of this.#current.entries())
-      if (counted) yield [validator, counted.vote];
+  /** Empty if nobody has a vote. */
+  byValidator(): (Vote | undefined)[] {
+    return this.#counted.size === 0 ? [] : this.#current.map((counted) => counted?.vote);
   }
 
   dropWhere(isDropped: (head: BlockNode) => boolean): void {
