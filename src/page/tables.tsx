@@ -74,7 +74,11 @@ export function Incidents({
   incidents,
   at,
 }: Pick<Overview, "incidents"> & { at: string | null }): JSX.Element {
-  const rows = (incidents?.rows ?? []).map((incident) => {
+  // Reorgs are common, and must not push a stall or a leaked key out of sight.
+  const reorgsLast = (incidents?.rows ?? []).toSorted(
+    (a, b) => Number(a.kind === "reorg") - Number(b.kind === "reorg"),
+  );
+  const rows = reorgsLast.map((incident) => {
     const { kind, fromSlot, toSlot, time, summary } = incident;
     const slots = fromSlot === toSlot ? `slot ${fromSlot}` : `slots ${fromSlot}-${toSlot}`;
     return {
@@ -100,7 +104,8 @@ export function Incidents({
   );
   const note = (
     <>
-      Choose one to see the votes and the tree of that time, at an address that you can send on.
+      Newest first, with reorgs last. Choose one to see the votes and the tree of that time, at an
+      address that you can send on.
       {Boolean(incidents?.omitted) && <> {command} lists the older ones too.</>}
     </>
   );

@@ -46,6 +46,15 @@ describe("the page's diagnosis", { ...needsChromium, tags: "long" }, () => {
     await shown(() => colleague.getByRole("alert").innerText()).toMatch(/still to come[^.]*\.\s*$/);
   });
 
+  test("later reorgs do not fold a stall away", async () => {
+    const stalls = [{ from: 20, to: 50 }];
+    const db = await smallChain({ slots: 300, validators: 6, forkRate: 0.1, stalls }).engine();
+    const page = await openPage((await routesOf(db)).url);
+    await shown(() => region(page, "Incidents").innerText()).toMatch(
+      /stall, slots.*Absent: validators 3, 4, 5.*\d+ more/s,
+    );
+  });
+
   test("each of 48 silent nodes among 128 is found by name", async () => {
     const db = await smallChain({
       slots: 60,

@@ -129,7 +129,7 @@ export class IncidentLister {
     const summary = [
       ongoing ? `Finality has stalled for ${length} so far.` : `Finality stalled for ${length}.`,
       validators.length > 0 ? `Absent: ${absent}.` : "No absence is known to have caused it.",
-      missedSlots > 0 && `${counted(missedSlots, "slot")} had no block.`,
+      missedSlots > 0 && `${counted(missedSlots, "slot")} had no block on this chain.`,
       basis === "blocks" && "This rests on blocks alone.",
     ];
     return {
