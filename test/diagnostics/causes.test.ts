@@ -250,6 +250,19 @@ describe("the network", () => {
     );
   });
 
+  test("the next justifiable slot may be the head's, whose votes are still to come", async () => {
+    const net = await scriptedNetwork();
+    await net.runTo(10);
+    await net.runTo(50, HALF);
+    await net.runTo(57);
+    await net.runTo(58, { groups: [] });
+    const { head, causes } = await net.db.getValidators();
+    expect([head.slot, causes.map(({ evidence }) => evidence)]).toEqual([
+      58,
+      ["Enough validators vote, and the next justifiable slot is 58."],
+    ]);
+  });
+
   const pairs = [0, 1, 2].map((at) => ({
     voters: [2 * at, 2 * at + 1],
     pick: (all: any[]) => all[at],

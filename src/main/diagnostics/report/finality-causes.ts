@@ -162,8 +162,10 @@ function recovering({ chain, tally: { target }, votesNeeded }: Findings): Cause 
     const evidence = `Enough validators vote, and the next block can justify slot ${target.slot}.`;
     return cause("RECOVERING", evidence, [], [target]);
   }
-  let next = chain.head.slot + 1;
-  while (!isJustifiable(next, chain.state.finalized.slot)) next++;
+  const { head, state } = chain;
+  // Votes for the head itself are still to come.
+  let next = head.slot;
+  while (!isJustifiable(next, state.finalized.slot)) next++;
   return cause("RECOVERING", `Enough validators vote, and the next justifiable slot is ${next}.`);
 }
 
