@@ -1,11 +1,14 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, it } from "vitest";
+import { buffer } from "node:stream/consumers";
+import { describe, expect, it } from "vitest";
+import { encodeStatusRequest, PROTOCOL_IDS } from "../../src/index.js";
 import { routesOf } from "../http/support.js";
 import { cli, cliJson } from "../support/cli.js";
 import { backendOf, dumpTables, importAll, open, responseOf } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import { dump, writeModule } from "../support/modules.js";
+import { readAll, startRawPeer } from "./raw-peer.js";
 import { eventually, startFollower, startNode, testChain } from "./support.js";
 
 const INDEXER = `export function onEvent({ block }, store, chain) {
@@ -65,4 +68,42 @@ it("a follower that was off for longer than its peers serve comes back with the 
   for (const slot of [stoppedAt + 1, 1024, 3000, slots])
     expect(await db.getState(slot)).toEqual(await whole.getState(slot));
   expect((await db.verify()).blocks).toBe(slots + 1);
+});
+
+describe("a node whose next blocks are too old to be served", { tags: "long" }, () => {
+  const slots = 3700;
+  async function startPeer() {
+    const chain = testChain({ slots, genesisTime: Math.floor(Date.now() / 1000) - 4 * slots });
+    const peer = await startNode(chain, 0);
+    await importAll(peer.db, [responseOf(chain.blocks(1, slots).map((ssz) => ({ ssz })))]);
+    return { chain, peer, checkpoint: { url: (await routesOf(peer.db)).url } };
+  }
+
+  it("moves when one peer refuses them, and another only fails", async () => {
+    const { chain, peer, checkpoint } = await startPeer();
+    const status = await buffer(peer.db.serve.status(encodeStatusRequest(peer.db.status())));
+    const failing = await startRawPeer();
+    await failing.node.handle(PROTOCOL_IDS.status, async (stream) => {
+      await readAll(stream);
+      stream.send(status);
+      await stream.close();
+    });
+    await failing.node.handle([PROTOCOL_IDS.blocksByRange, PROTOCOL_IDS.blocksByRoot], (stream) =>
+      stream.abort(new Error("reset")),
+    );
+    const node = await startNode(chain, 10, { bootnodes: [failing.address], checkpoint });
+    await eventually(() => node.network.peers()[0]?.head?.slot).toBe(slots);
+    await node.network.setBootnodes([failing.address, peer.address]);
+    await eventually(() => node.db.status().head.slot).toBe(slots);
+  });
+
+  it("syncs and backfills once its program has moved it", async () => {
+    const { chain, peer, checkpoint } = await startPeer();
+    const { db, network } = await startNode(chain, 10, { bootnodes: [peer.address] });
+    await eventually(() => network.status().problem?.code).toBe("CHECKPOINT_REQUIRED");
+    await db.moveToCheckpoint(checkpoint);
+    expect(network.status().problem).toBeUndefined();
+    await eventually(() => db.status().head.slot).toBe(slots);
+    await eventually(() => db.getHistory().blocks.at(-1)!.fromSlot).toBeLessThan(400);
+  });
 });

@@ -8,7 +8,7 @@ import { subtreeRoot, zeroRoot } from "./subtree.js";
 export type Frontier = Uint8Array;
 
 const HEIGHT = heightFor(HISTORICAL_ROOTS_LIMIT);
-export const FRONTIER_BYTES = (HEIGHT + 1) * ROOT_BYTES;
+const FRONTIER_BYTES = (HEIGHT + 1) * ROOT_BYTES;
 
 const hasPeak = (length: number, height: number): boolean => ((length >> height) & 1) === 1;
 

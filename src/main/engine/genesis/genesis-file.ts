@@ -163,7 +163,7 @@ function checkValidatorCount(config: Mapping, count: number): void {
   if (wrong) throw invalid(`${wrong.text}, but the list has ${count} validators`);
 }
 
-export function parseGenesis(text: string): Genesis {
+function parseGenesis(text: string): Genesis {
   if (text.includes("\0"))
     throw invalid("not the UTF-8 text of a config.yaml; if it is UTF-16, save it as UTF-8");
   try {

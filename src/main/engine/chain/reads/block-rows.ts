@@ -38,7 +38,7 @@ export function checkBodies(blocks: readonly Omit<BlockRows, "slot">[]): void {
 }
 
 /** The headers of blocks that must be stored, checked against their roots. */
-export async function readHeaders(reader: TableReader, roots: readonly Root[]): Promise<Buffer[]> {
+async function readHeaders(reader: TableReader, roots: readonly Root[]): Promise<Buffer[]> {
   const headers = await reader.requireMany(tables.headers, roots);
   checkHeaders(roots, headers);
   return headers;
