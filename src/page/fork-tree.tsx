@@ -38,7 +38,7 @@ function Lanes({ row, count }: { row: TreeRow; count: number }): JSX.Element {
         {block?.ancestor && (
           <line x1={x} y1={DOT_Y} x2={x} y2="100%" class={dashed(block.omittedAncestors > 0)} />
         )}
-        {block && (
+        {block && (block.canonical || block.ancestor) && (
           <circle cx={x} cy={DOT_Y} r={width / 3} class={block.canonical ? "canonical" : "side"} />
         )}
       </svg>
@@ -67,7 +67,7 @@ function tagsOf(
     .filter(([, pointer]) => pointer?.root === root)
     .map(([name]) => name);
   if (canonical) return tags;
-  if (!ancestor) return ["no longer in the tree"];
+  if (!ancestor) return ["outside the part now shown"];
   const omitted =
     omittedAncestors > 0 ? [`${counted(omittedAncestors, "block")} before it left out`] : [];
   return [`side branch on ${ancestor.slot}`, ...omitted, ...tags];
@@ -127,8 +127,8 @@ export function ForkTree({ overview }: { overview: Overview }): JSX.Element {
     <section aria-labelledby="tree" onKeyDown={({ key }) => key === "Escape" && close()}>
       <h2 id="tree">Fork tree</h2>
       <p class="legend">
-        Newest first. Before slot {fromSlot}, only checkpoints and branches with votes. Choose a
-        block to see its votes.
+        Newest first. Choose a block to see its votes.
+        {fromSlot > 0 && ` Before slot ${fromSlot}, only checkpoints and branches with votes.`}
         {omittedSideBlocks > 0 && ` Left out: ${counted(omittedSideBlocks, "side block")}.`}
       </p>
       <ol class="tree" ref={list}>

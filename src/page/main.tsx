@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { render } from "preact";
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { counted } from "../shared/display/names.js";
 import type { Overview } from "../shared/display/overview.js";
 import type { RequestError } from "./follow-node.js";
 import { followNode } from "./follow-node.js";
@@ -60,6 +61,7 @@ function Page(): JSX.Element {
   const { overview, time, trouble, isOld } = feed;
   const status = statusOf(feed);
   const alarm = trouble || at !== null ? status : overview && ALARMS[overview.verdict];
+  const failedModules = (at === null && overview?.modules.filter(({ error }) => error).length) || 0;
   // An ordinary effect waits for a frame, and a hidden tab draws none.
   useLayoutEffect(() => {
     document.title = alarm ? `${alarm} – verity-db` : "verity-db";
@@ -69,6 +71,11 @@ function Page(): JSX.Element {
       <header>
         <h1>verity-db</h1>
         {at !== null && <a href={location.pathname}>Back to the present</a>}
+        {failedModules > 0 && (
+          <a href="#modules" class="bad">
+            {counted(failedModules, "module")} failed
+          </a>
+        )}
         <span role="status">{status}</span>
       </header>
       {trouble && (

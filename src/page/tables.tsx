@@ -51,7 +51,7 @@ function Records({ rows }: Pick<TableProps, "rows">): JSX.Element {
 function Table({ title, whenEmpty, note, rows, unfolded = rows.length }: TableProps): JSX.Element {
   const folded = rows.slice(unfolded);
   return (
-    <section aria-label={title} class="wide">
+    <section id={title.toLowerCase().replace(" ", "-")} aria-label={title} class="wide">
       <h2>{title}</h2>
       {(rows.length === 0 || note) && <p class="note">{rows.length === 0 ? whenEmpty : note}</p>}
       {rows.length > 0 && <Records rows={rows.slice(0, unfolded)} />}

@@ -1,8 +1,8 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { ValidatorReport } from "../../src/index.js";
-import { Network, NODES, Node } from "../node/duties/devnet.js";
+import { genesis as devnetGenesis, Network, NODES, Node } from "../node/duties/devnet.js";
 import { checkpointOf, clockAt, smallChain, withWrongStateRoot } from "../support/chains.js";
-import { open } from "../support/engine.js";
+import { importAll, open } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import {
   a1,
@@ -42,7 +42,7 @@ describe("this node", () => {
     const readBeside = async () => (await net.reopen({ readOnly: true })).getValidators();
     await expect.poll(readBeside, { timeout: 60_000, interval: 300 }).toEqual(report);
     await net.stop();
-    expect(codesOf(await readBeside())).toEqual(["NOT_LISTENING"]);
+    expect(codesOf(await readBeside())).toEqual(["NO_PEERS"]);
   });
 
   test("still knows its problem without diagnostics, but not who is silent by gossip", async () => {
@@ -234,9 +234,18 @@ describe("the network", () => {
     await runTo(110);
     expect(allCodesOf(reports)).toEqual(["RECOVERING", "SILENT", "TOO_FEW_VOTES"]);
     expect(reports.at(-1)!.verdict).toBe("finalizing");
-    expect((await network.nodes[0]!.db!.getIncidents()).incidents).toMatchObject([
-      { kind: "stall", ongoing: false, validators: [1, 2, 5, 6], basis: "gossip" },
-    ]);
+    const db = network.nodes[0]!.db!;
+    const stall = { kind: "stall", ongoing: false, validators: [1, 2, 5, 6] };
+    expect((await db.getIncidents()).incidents).toMatchObject([{ ...stall, basis: "gossip" }]);
+
+    // Such blocks hold a vote only while it adds something, and a node that came later has only those.
+    const late = await open({ genesis: devnetGenesis, clock: clockAt(devnetGenesis, 110) });
+    await db.exportBlocks(async (blocks) => void (await importAll(late, blocks)));
+    const { incidents } = await late.getIncidents();
+    expect(incidents).toMatchObject([{ ...stall, basis: "blocks" }]);
+    expect(codesOf(await late.getValidators({ at: incidents[0]!.at }))).toContain("SILENT");
+    for (let at = 12; at < 60; at++)
+      expect(codesOf(await late.getValidators({ at })), `slot ${at}`).not.toContain("RECOVERING");
   });
 
   test("votes are said to be left out only once a block has passed them over", async () => {
@@ -261,6 +270,69 @@ describe("the network", () => {
       58,
       ["Enough validators vote, and the next justifiable slot is 58."],
     ]);
+  });
+
+  test.each([
+    ["are silent", [0, 1, 2, 4]],
+    ["only vote", EVERYONE],
+  ])("proposers that %s, and get every other justifiable slot, are named", async (_, voters) => {
+    const net = await scriptedNetwork();
+    await net.runTo(10);
+    await net.runTo(40, HALF);
+    const reports: ValidatorReport[] = [];
+    for (let slot = 41; slot <= 200; slot++) {
+      const proposes = ![3, 5].includes(slot % 6);
+      reports.push(...(await net.runTo(slot, { groups: [{ voters }], proposes })));
+    }
+    for (const { causes, finalized } of reports.slice(10))
+      expect([finalized.slot, causes[0]]).toMatchObject([
+        9,
+        { code: "PROPOSERS_MISSING", validators: [3, 5] },
+      ]);
+  });
+
+  test("with diagnostics off, a node in sync still says that nothing comes", async () => {
+    const net = await scriptedNetwork({ diagnostics: false });
+    await net.runTo(10);
+    const report = (await net.runTo(40, NOBODY)).at(-1)!;
+    expect([report.verdict, ...codesOf(report)]).toEqual(["stalled", "NO_BLOCKS", "BLOCKS_ALONE"]);
+    expect(statusesOf(report)).toEqual(Array(6).fill("unknown"));
+  });
+
+  test("an old invalid block is not blamed when the node lacks a new one", async () => {
+    const net = await scriptedNetwork();
+    await net.runTo(10);
+    await net.runTo(14, HALF);
+    net.time.interval = 76;
+    await net.db.receiveGossip("block", withWrongStateRoot(child(net.blocks.at(-1)!, 15)).ssz);
+    await net.runTo(60, HALF);
+    const lacking = child(net.blocks.at(-1)!, 61);
+    for (const block of [lacking, child(lacking, 62)]) {
+      net.time.interval = block.slot * 5 + 1;
+      net.db.reportNetwork({ syncStatus: "synced" });
+      await net.db.receiveGossip("aggregate", aggregate(vote([0, 1, 2], block)));
+    }
+    expect(codesOf(await net.db.getValidators())).toEqual(["TOO_FEW_VOTES", "SILENT"]);
+  });
+
+  test("a dead peer is no stall, and is still named after the node has stopped", async () => {
+    const net = await scriptedNetwork({ datadir: scratchFolder() });
+    await net.runTo(10);
+    net.time.interval = 56;
+    await net.db.receiveGossip("block", withWrongStateRoot(child(net.blocks.at(-1)!, 11)).ssz);
+    await net.runTo(14, NOBODY);
+    const problem = { code: "NO_PEERS", message: "no peer reachable" } as const;
+    await net.runTo(40, { network: { syncStatus: "idle", problem } });
+    expect(codesOf(await net.db.getValidators())).toEqual(["NO_PEERS", "BLOCK_REJECTED"]);
+    await net.stop();
+    net.time.interval += 500;
+    const reader = await net.reopen({ readOnly: true });
+    expect((await reader.getValidators()).diagnosis).toMatch(
+      /^This node had a problem when it last ran, in slot 40: no peer reachable/,
+    );
+    expect(codesOf(await reader.getValidators({ at: 30 }))).toEqual(["NO_PEERS"]);
+    expect(codesOf(await reader.getValidators({ at: 14 }))).toEqual(["NOT_LISTENING"]);
+    expect((await reader.getIncidents()).incidents).toEqual([]);
   });
 
   const pairs = [0, 1, 2].map((at) => ({

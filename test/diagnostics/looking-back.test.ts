@@ -15,6 +15,7 @@ import {
   aggregate,
   child,
   g,
+  genesis,
   justify,
   ref,
   single,
@@ -304,4 +305,36 @@ test("a tree's outline has the checkpoints and each branch with votes, however o
   expect((await db.getTreeOutline({ at: 8 })).blocks.map(({ slot }) => slot)).toEqual([
     8, 7, 6, 5, 4, 3, 2, 1, 0,
   ]);
+});
+
+test("slots without a block are a stall to a node that came later", async () => {
+  const net = await scriptedNetwork();
+  await net.runTo(10);
+  await net.runTo(40, { groups: [], proposes: false });
+  await net.runTo(60);
+  const late = await open({ genesis, clock: clockAt(genesis, 60) });
+  for (const { ssz } of net.blocks) await late.importBlock(ssz);
+  const report = await late.getValidators({ at: 30 });
+  expect([report.verdict, ...codesOf(report)]).toEqual(["stalled", "NO_BLOCKS", "BLOCKS_ALONE"]);
+});
+
+test("a stall that runs into a gap, or began before the checkpoint, is told as far as it is known", async () => {
+  const chain = smallChain({ slots: 220, validators: 6, stalls: [{ from: 50, to: 150 }] });
+  const full = await chain.engine();
+  const options = { genesis: chain.genesis, clock: clockAt(chain.genesis, 220) };
+
+  const moved = await open(options);
+  await importAll(moved, chain.response(1, 80));
+  await moved.moveToCheckpoint(await checkpointOf(full, 180));
+  expect((await moved.getIncidents()).incidents[0]!.summary).toMatch(
+    /^Finality stalled for at least 33 slots\. This node lacks the slots that follow/,
+  );
+
+  const late = await open({ ...options, checkpoint: await checkpointOf(full, 100) });
+  await importAll(late, chain.response(101));
+  expect((await late.getIncidents()).incidents).toMatchObject([{ validators: [3, 4, 5] }]);
+  expect(await late.getValidators({ at: 107 })).toMatchObject({
+    verdict: "stalled",
+    finalized: (await full.getValidators({ at: 107 })).finalized,
+  });
 });

@@ -8,7 +8,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { toHex } from "../../src/index.js";
 import { IncidentLog } from "../../src/main/diagnostics/record/incident-log.js";
 import { MIB } from "../../src/shared/constants.js";
@@ -18,7 +18,7 @@ import { clockAt, smallChain } from "../support/chains.js";
 import { engineOf, importAll, open } from "../support/engine.js";
 import { scratchFolder } from "../support/files.js";
 import { a1, single, startNode, vote } from "../support/test-node.js";
-import { scriptedNetwork } from "./scripted-network.js";
+import { codesOf, scriptedNetwork } from "./scripted-network.js";
 
 const bytesIn = (folder: string) =>
   readdirSync(folder).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0);
@@ -98,6 +98,72 @@ test("the record can be deleted", async () => {
   });
 });
 
+describe("slots whose votes are lost rest on blocks alone, and nobody is blamed", () => {
+  const damage = (folder: string) => {
+    const path = join(folder, "votes-32");
+    writeFileSync(path, readFileSync(path).fill(7, 40, 41));
+  };
+  const remove = (folder: string) => rmSync(join(folder, "votes-32"));
+  test.each([
+    ["an old page is damaged", damage, 130],
+    ["an old page is deleted", remove, 130],
+    ["the newest page is damaged", damage, 61],
+    ["the newest page is deleted", remove, 61],
+  ])("%s", async (_, lose, lastSlot) => {
+    const datadir = scratchFolder();
+    const net = await scriptedNetwork({ datadir });
+    await net.runTo(34);
+    await net.runTo(60, { includes: false });
+    await net.runTo(lastSlot);
+    expect(codesOf(await net.db.getValidators({ at: 55 }))).toEqual(["VOTES_NOT_INCLUDED"]);
+    await net.stop();
+    lose(join(datadir, "diagnostics"));
+    await net.start();
+    await net.runTo(lastSlot + 1);
+    const check = async (db: typeof net.db) => {
+      expect((await db.getIncidents()).incidents).toMatchObject([{ validators: [] }]);
+      const report = await db.getValidators({ at: 55 });
+      expect(codesOf(report)).toEqual(["NO_VOTES_IN_BLOCKS", "BLOCKS_ALONE"]);
+    };
+    await check(net.db);
+    await net.stop();
+    await check(await net.reopen({ readOnly: true }));
+  });
+});
+
+test("slots without any vote still count as heard after a restart", async () => {
+  const net = await scriptedNetwork({ datadir: scratchFolder() });
+  await net.runTo(10);
+  await net.runTo(120, { groups: [], proposes: false });
+  await net.stop();
+  const reader = await net.reopen({ readOnly: true });
+  expect(codesOf(await reader.getValidators({ at: 80 }))).toEqual(["ALL_SILENT"]);
+});
+
+test("a reader takes nothing that the node has heard since it opened", async () => {
+  const net = await scriptedNetwork({ datadir: scratchFolder() });
+  await net.runTo(20);
+  const reader = await net.reopen({ readOnly: true });
+  await net.runTo(60);
+  await net.stop();
+  const report = await reader.getValidators();
+  expect([report.toSlot, ...codesOf(report)]).toEqual([20, "NOT_LISTENING"]);
+  expect((await reader.getIncidents()).incidents).toEqual([]);
+});
+
+test("a clock that is wrong for a while erases nothing, and leaves nothing", async () => {
+  const net = await scriptedNetwork();
+  await net.runTo(20);
+  for (const slot of [0, 1, 40, 41, 42, 43, 44, 45, 46]) {
+    net.time.interval = slot * 5;
+    net.db.reportNetwork({ syncStatus: "synced" });
+  }
+  await net.runTo(22);
+  net.time.interval = 50 * 5;
+  expect(await net.db.getValidators({ at: 15 })).toMatchObject({ basis: "gossip" });
+  expect(await net.db.getIncidents()).toMatchObject({ incidents: [] });
+});
+
 async function closedAfterVote() {
   const datadir = scratchFolder();
   const node = await startNode(1, { datadir });
@@ -111,12 +177,12 @@ async function closedAfterVote() {
   return { ...node, datadir, lastVotes };
 }
 
-test.each(["votes-0", "listening"])(
-  "damage in %s fails a reader by name, and a writer replaces it",
+test.each(["votes-0", "listening", "incidents"])(
+  "damage in %s fails a reader by name, and a writer goes on without it",
   async (name) => {
     const { datadir, reopen, lastVotes } = await closedAfterVote();
     const path = join(datadir, "diagnostics", name);
-    writeFileSync(path, readFileSync(path).fill(7, 40, 41));
+    writeFileSync(path, Buffer.alloc(80, 7));
     await expect(lastVotes()).rejects.toMatchObject({
       code: "DATABASE_CORRUPT",
       message: expect.stringContaining(path),
@@ -126,7 +192,7 @@ test.each(["votes-0", "listening"])(
     await writer.submitAttestation(single(vote([5], a1)));
     await writer.close();
     expect([...warnings]).toEqual([expect.stringContaining(path)]);
-    expect(await lastVotes()).toEqual([name === "listening" ? 1 : null, 1]);
+    expect(await lastVotes()).toEqual([name === "votes-0" ? null : 1, 1]);
   },
 );
 

@@ -107,7 +107,8 @@ describe("the page's diagnosis", { ...needsChromium, tags: "long" }, () => {
       /^This node has a problem: no peer reachable.*Check the bootnodes/s,
     );
     expect(await region(page, "Votes by slot").innerText()).not.toContain("silent");
-    expect(await page.getByRole("row", { name: /^0 / }).locator(".unheard").count()).toBe(9);
+    // The last peer may have died four slots before that was noticed.
+    expect(await page.getByRole("row", { name: /^0 / }).locator(".unheard").count()).toBe(13);
     expect([await gridTop(), await page.title()]).toEqual([top, "Node problem – verity-db"]);
   });
 
@@ -191,6 +192,7 @@ describe("the page's diagnosis", { ...needsChromium, tags: "long" }, () => {
       ),
       expect.stringMatching(/thrower\s+parked.*no price$/s),
     ]);
+    expect(await page.getByRole("banner").innerText()).toContain("2 modules failed");
     expect(await region(page, "Peers").innerText()).toContain(peer.address);
     const rejected = region(page, "Rejected blocks");
     expect(await rejected.innerText()).toContain("download it and run verity-db transition");

@@ -91,7 +91,7 @@ describe("the page's tree", { ...needsChromium, tags: "long" }, () => {
         expect(isInView, `at slot ${slot}`).toBe(true);
         expect(await page.locator(".votes").innerText()).toContain("in all");
       }
-      expect(await chosen.innerText()).toContain("no longer in the tree");
+      expect(await chosen.innerText()).toContain("outside the part now shown");
       await page.keyboard.press("Escape");
       await chosen.waitFor({ state: "detached" });
     },

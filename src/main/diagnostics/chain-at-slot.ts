@@ -51,9 +51,9 @@ export async function chainInPast(
   if (!place) return undefined;
   const { tree, blockCount, head } = place;
   const state = await states.readPostState(commit.reader, head);
-  // As in fork choice, the anchor stands in for what lies before it.
+  // An early state names genesis by the zero root.
   const blockOf = (checkpoint: BlockRef): BlockRef =>
-    refOf(head.atOrBefore(checkpoint.slot) ?? tree.anchor);
+    refOf(head.atOrBefore(checkpoint.slot) ?? checkpoint);
   return {
     commit,
     slot,

@@ -1,4 +1,4 @@
-import type { NetworkProblem, SyncProgress } from "../../index.js";
+import type { BlockRef, Database, NetworkProblem, SyncProgress } from "../../index.js";
 import { describeScheme } from "../../shared/chain-parameters.js";
 import type { NetworkContext } from "./network-context.js";
 
@@ -15,9 +15,12 @@ export interface NetworkStatus {
 /** A block is on its way for part of each slot, and a Status is up to a slot old. */
 const SYNCED_WITHIN_SLOTS = 2;
 
+const isInFuture = (db: Database, { slot }: BlockRef): boolean =>
+  slot > db.currentSlot() + SYNCED_WITHIN_SLOTS;
+
 export function syncStatusOf({ db, peers }: NetworkContext): "idle" | "syncing" | "synced" {
   const heads = peers.trusted.flatMap(({ status, conflict }) =>
-    status && !conflict ? status.head.slot : [],
+    status && !conflict && !isInFuture(db, status.head) ? status.head.slot : [],
   );
   if (heads.length === 0) return "idle";
   if (db.getPeerAhead()) return "syncing";
@@ -58,9 +61,7 @@ function problemOf(net: NetworkContext): NetworkProblem | undefined {
     return { code: "FINALITY_CONFLICT", message };
   }
   if (clock.problem) return { code: "CLOCK_OFF", message: clock.problem };
-  if (
-    peers.every(({ status }) => status && status.head.slot > db.currentSlot() + SYNCED_WITHIN_SLOTS)
-  )
+  if (peers.every(({ status }) => status && isInFuture(db, status.head)))
     return anotherChain(
       `${first.id} has a head in the future, unless this clock or the slot time is wrong`,
     );

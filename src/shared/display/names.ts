@@ -19,6 +19,11 @@ export function nodeNamesByIndex(
 ): (string | undefined)[] {
   const names: (string | undefined)[] = [];
   for (const [name, indexes] of Object.entries(nodes)) {
+    if (!Array.isArray(indexes))
+      throw new VerityError(
+        "INVALID_ARGUMENT",
+        "nodes must give a list of validators for each name",
+      );
     for (const index of indexes) {
       if (!Number.isInteger(index) || index < 0 || index >= validatorCount) {
         const message = `node ${name} has validator ${index}, but this chain has validators 0 to ${validatorCount - 1}`;
@@ -62,6 +67,12 @@ export function formatRanges(ranges: readonly SlotRange[]): string {
     fromSlot === toSlot ? String(fromSlot) : `${fromSlot} to ${toSlot}`,
   );
   return [texts.slice(0, -1).join(", "), texts.at(-1)].filter(Boolean).join(" and ");
+}
+
+/** As in "slot 4" or "slots 1 to 40". */
+export function formatSlots(ranges: readonly SlotRange[]): string {
+  const isOne = ranges.length === 1 && ranges[0]?.fromSlot === ranges[0]?.toSlot;
+  return `${isOne ? "slot" : "slots"} ${formatRanges(ranges)}`;
 }
 
 const cutShort = (items: readonly string[]): string =>

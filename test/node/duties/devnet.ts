@@ -23,7 +23,7 @@ import { generateChain } from "../../../src/testing.js";
 export const NODES = 4;
 const VALIDATORS = 8;
 const PROOF = Uint8Array.of(1);
-const { genesis } = generateChain({ slots: 1, validators: VALIDATORS });
+export const { genesis } = generateChain({ slots: 1, validators: VALIDATORS });
 
 interface Packet {
   readonly from: Node;

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Database, Incident } from "../../../index.js";
-import { counted } from "../../../shared/display/names.js";
+import { counted, formatSlots } from "../../../shared/display/names.js";
 import type { ValidatorsFlags } from "../common-flags.js";
 import { readNodes, withValidatorsFlag } from "../common-flags.js";
 import { asAction, defineCommand, wholeNumber } from "../define-command.js";
@@ -14,8 +14,8 @@ interface Flags extends DatabaseFlags, ValidatorsFlags {
 }
 
 function formatIncident(db: Database, incident: Incident): string {
-  const { kind, fromSlot, toSlot, at, summary } = incident;
-  const slots = fromSlot === toSlot ? `slot ${fromSlot}` : `slots ${fromSlot} to ${toSlot}`;
+  const { kind, fromSlot, at, summary } = incident;
+  const slots = formatSlots([incident]);
   const time = new Date(db.genesisTime * 1000 + fromSlot * db.slotMs).toISOString();
   return `${kind}  ${slots}  ${time.replace(/\.\d+/, "")}  (see validators --at ${at})\n  ${summary}`;
 }
@@ -29,8 +29,7 @@ async function incidents(flags: Flags): Promise<Report> {
       list.omitted > 0
         ? [`${counted(list.omitted, "older incident")} left out; --to SLOT lists them.`]
         : [];
-    const none =
-      "No incident is known. Reorgs and double votes are known only if this node saw them.";
+    const none = `No incident is known. This node has the states of ${formatSlots(db.getHistory().states)}, and knows of reorgs and double votes only if it saw them.`;
     return { json: list, text: [...texts, ...omitted].join("\n\n") || none };
   });
 }

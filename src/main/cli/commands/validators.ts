@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { ValidatorActivity, ValidatorReport, VoteCheckpoint } from "../../../index.js";
 import {
-  formatRanges,
+  formatSlots,
   groupByNode,
   inReadingOrder,
   shortRoot,
@@ -52,7 +52,7 @@ function formatReport(report: ValidatorReport): string {
   const downtime =
     notListened.length === 0
       ? ""
-      : `\nThis node did not listen in slots ${formatRanges(notListened)}, so votes may be missing there.`;
+      : `\nThis node did not listen in ${formatSlots(notListened)}, so votes may be missing there.`;
   return [formatDiagnosis(report), formatTable(rows), proposals + legend + downtime].join("\n\n");
 }
 

@@ -8,7 +8,7 @@ import {
   shortRoot,
   withNodeNames,
 } from "../../../shared/display/names.js";
-import { present, requireInteger } from "../../../shared/errors.js";
+import { present, requireInteger, VerityError } from "../../../shared/errors.js";
 import { groupBy } from "../../../shared/lists.js";
 import { plainDataOf, readExactSlot } from "../../../shared/ssz/attestation-data.js";
 import { setBitIndexes } from "../../../shared/ssz/bitlist.js";
@@ -79,7 +79,11 @@ export class IncidentLister {
     options: IncidentOptions,
   ): Promise<IncidentList> {
     const { nodes = {}, fromSlot = 0, toSlot = Number.MAX_SAFE_INTEGER } = options;
-    requireInteger("the last slot", toSlot, requireInteger("the first slot", fromSlot));
+    if (requireInteger("the first slot", fromSlot) > requireInteger("the last slot", toSlot))
+      throw new VerityError(
+        "INVALID_ARGUMENT",
+        `the first slot, ${fromSlot}, lies after the last, ${toSlot}`,
+      );
     const limit = requireInteger("the limit", options.limit ?? MAX_PER_KIND, 1, MAX_PER_KIND);
     const names = nodeNamesByIndex(nodes, this.#validatorCount);
     const { reorgs, doubleVotes, verifiedBlocks } = this.#record.incidents.toJSON();
@@ -107,9 +111,11 @@ export class IncidentLister {
     };
   }
 
-  /** After the head, only a node that has listened knows that no block came. */
+  /** After the head, only a node that was in sync knows that no block came. */
   #lastKnownSlot({ status }: CommitSnapshot, currentSlot: number): number {
-    const listened = this.#record.listening.listenedUpTo(currentSlot);
+    const { listening } = this.#record;
+    if (listening.current?.state === "SYNCED") return Math.max(status.head.slot, currentSlot);
+    const listened = listening.listenedUpTo(currentSlot);
     const last = listened.findLast(({ toSlot }) => hasListenedUpTo(listened, toSlot));
     return Math.max(status.head.slot, last?.toSlot ?? 0);
   }
@@ -123,11 +129,13 @@ export class IncidentLister {
     const { fromSlot, toSlot } = range;
     const { validators, basis, at } = await this.#absences.find(commit, range);
     const missedSlots = countMissedSlots(commit, range);
-    const length = counted(toSlot - fromSlot + 1, "slot");
+    const endsInGap = toSlot < commit.status.head.slot && !commit.history.hasState(toSlot + 1);
+    const length = (endsInGap ? "at least " : "") + counted(toSlot - fromSlot + 1, "slot");
     const absent =
       validators.length === this.#validatorCount ? "all validators" : whoOf(validators, names);
     const summary = [
       ongoing ? `Finality has stalled for ${length} so far.` : `Finality stalled for ${length}.`,
+      endsInGap && "This node lacks the slots that follow.",
       validators.length > 0 ? `Absent: ${absent}.` : "No absence is known to have caused it.",
       missedSlots > 0 && `${counted(missedSlots, "slot")} had no block on this chain.`,
       basis === "blocks" && "This rests on blocks alone.",

@@ -5,6 +5,7 @@ import type { TreeAtCommit } from "../../engine/chain/history/history-runs.js";
 import type { CommitSnapshot } from "../../engine/chain/reads/commit-snapshot.js";
 import type { BlockNode, BlockTree } from "../../engine/fork-choice/block-tree.js";
 import { isStalled } from "../report/coverage.js";
+import { joinOverlapping } from "../slot-ranges.js";
 import { readFinalizedSlots } from "../votes/votes-in-blocks.js";
 
 /** A stall's diffs take about 100 KB each. */
@@ -59,16 +60,6 @@ async function scan(commit: CommitSnapshot, from: Scanned, tip: BlockNode): Prom
     });
   }
   return { last, stalls: joinOverlapping(stalls) };
-}
-
-function joinOverlapping(ranges: readonly SlotRange[]): SlotRange[] {
-  const joined: SlotRange[] = [];
-  for (const range of ranges.toSorted((a, b) => a.fromSlot - b.fromSlot)) {
-    const last = joined.at(-1);
-    if (!last || range.fromSlot > last.toSlot) joined.push(range);
-    else joined[joined.length - 1] = { ...last, toSlot: Math.max(last.toSlot, range.toSlot) };
-  }
-  return joined;
 }
 
 /** A checkpoint's own state has no diff, so the scan starts with the block after it. */

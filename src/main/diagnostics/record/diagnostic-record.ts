@@ -6,7 +6,6 @@ import type { ChainClock } from "../../../shared/clock.js";
 import { MIB } from "../../../shared/constants.js";
 import { messageOf } from "../../../shared/errors.js";
 import type { AttestationBytes } from "../../../shared/ssz/block-bytes.js";
-import type { Logger } from "../../../shared/telemetry.js";
 import type { BlockContent } from "../../../shared/transition/apply-block.js";
 import type { CommitEvents } from "../../engine/events.js";
 import { RECENT_SLOTS, SeenVotes, slotOfVote } from "../votes/seen-votes.js";
@@ -14,21 +13,17 @@ import type { SavedIncidents } from "./incident-log.js";
 import { IncidentLog } from "./incident-log.js";
 import type { NetworkReport, SavedPeriods } from "./listening-log.js";
 import { ListeningLog } from "./listening-log.js";
-import { RecordFiles } from "./record-files.js";
+import { RecordFiles, type RecordFilesDeps } from "./record-files.js";
 import { VotePages } from "./vote-pages.js";
 
-export interface RecordDeps {
-  readonly datadir: string | undefined;
-  readonly chainFingerprint: Root;
+export interface RecordDeps extends RecordFilesDeps {
   readonly validatorCount: number;
   readonly clock: ChainClock;
-  readonly readOnly: boolean;
   /** Without listening, the record is only read. */
   readonly listens: boolean;
   readonly maxBytes: number;
   /** Whether a verifier checks the votes and blocks that are added. */
   readonly verifies: boolean;
-  readonly logger: Logger;
 }
 
 const RECORD_FOLDER = "diagnostics";
@@ -52,16 +47,18 @@ export class DiagnosticRecord {
   readonly #verifiedRoots = new LRUCache<number, Root>({ max: 256 });
   readonly #saves = pLimit(1);
   readonly #openedAtSlot: number;
+  /** A reader has the chain as it was when opened, so what the writer has heard since would mislead. */
+  readonly #lastSlot: number;
   #loaded: Promise<void> | undefined;
   #saveTimer: NodeJS.Timeout | undefined;
   #hasSaveFailed = false;
   #isClosed = false;
 
   constructor(deps: RecordDeps) {
-    const { datadir, chainFingerprint, validatorCount, verifies } = deps;
+    const { validatorCount, verifies } = deps;
     this.#deps = deps;
-    this.#files = new RecordFiles(datadir, RECORD_FOLDER, chainFingerprint);
-    this.listening = new ListeningLog(deps.clock);
+    this.#files = new RecordFiles(deps, RECORD_FOLDER);
+    this.listening = new ListeningLog(deps.clock, deps.listens);
     this.incidents = new IncidentLog(validatorCount);
     this.seen = new SeenVotes(validatorCount, (first, second, voters) => {
       const slot = slotOfVote({ data: first });
@@ -72,12 +69,14 @@ export class DiagnosticRecord {
       this.#saveSoon();
     });
     this.#openedAtSlot = deps.clock.slot();
+    this.#lastSlot = deps.readOnly ? this.#openedAtSlot : Number.POSITIVE_INFINITY;
     this.votes = new VotePages({
       files: this.#files,
-      oldFiles: new RecordFiles(datadir, ".", chainFingerprint),
+      oldFiles: new RecordFiles(deps, "."),
       seen: this.seen,
       maxBytes: deps.maxBytes - LOG_BYTES,
-      onDamage: this.#onDamage,
+      lastSlot: this.#lastSlot,
+      onLoss: (slots) => this.listening.forget(slots),
     });
   }
 
@@ -103,9 +102,8 @@ export class DiagnosticRecord {
 
   reportNetwork(report: NetworkReport): void {
     this.listening.report(report);
-    // A node that keeps no votes cannot say who is silent, but still knows its own problems.
-    if (!this.#deps.listens && this.listening.current?.state === "LISTENING")
-      this.listening.forgetCurrent();
+    const { current } = this.listening;
+    if (current?.state === "LISTENING") this.votes.listenIn(current.toSlot);
     if (this.listening.isChanged) this.#saveSoon();
   }
 
@@ -130,28 +128,29 @@ export class DiagnosticRecord {
     this.#saveSoon();
   }
 
-  /** A reader fails on a damaged file. A writer reports it and goes on, since it replaces the file. */
-  readonly #onDamage = (error: unknown): undefined => {
-    if (this.#deps.readOnly) throw error;
-    this.#deps.logger.warn(`going on without a part of the diagnostic record: ${messageOf(error)}`);
-  };
-
   async #load(): Promise<void> {
-    const { clock, readOnly } = this.#deps;
+    const { clock } = this.#deps;
     const readJson = async <T>(name: string): Promise<T | undefined> => {
-      const bytes = await this.#files.read(name).catch(this.#onDamage);
+      const bytes = await this.#files.read(name);
       return bytes && JSON.parse(bytes.toString());
     };
     // The periods are written last and read first, so they never cover votes that are not there yet.
     const periods = await readJson<SavedPeriods>(PERIODS_FILE);
     const incidents = await readJson<SavedIncidents>(INCIDENTS_FILE);
-    if (periods) this.listening.restore(periods, readOnly);
+    await this.votes.load();
+    if (periods) this.#restorePeriods(periods);
     if (incidents) this.incidents.restore(incidents);
-    const votes = await this.votes
-      .load()
-      .then(() => this.votes.read(clock.slot() + 1))
-      .catch(this.#onDamage);
-    for (const vote of votes?.toReversed() ?? []) this.seen.add(vote);
+    for (const vote of (await this.votes.read(clock.slot() + 1)).reverse()) this.seen.add(vote);
+  }
+
+  #restorePeriods(saved: SavedPeriods): void {
+    const periods = saved.periods
+      .filter(({ fromSlot }) => fromSlot <= this.#lastSlot)
+      .map((period) => ({ ...period, toSlot: Math.min(period.toSlot, this.#lastSlot) }));
+    const lost = periods
+      .filter(({ state }) => state === "LISTENING")
+      .flatMap((period) => this.votes.missingIn(period));
+    this.listening.restore({ ...saved, periods }, lost, this.#deps.readOnly);
   }
 
   #saveSoon(): void {
@@ -179,8 +178,7 @@ export class DiagnosticRecord {
   }
 
   async #writeChanges(): Promise<void> {
-    const firstKeptSlot = await this.votes.save();
-    if (firstKeptSlot !== undefined) this.listening.forgetBefore(firstKeptSlot);
+    await this.votes.save();
     await this.#writeLog(INCIDENTS_FILE, this.incidents);
     await this.#writeLog(PERIODS_FILE, this.listening);
   }

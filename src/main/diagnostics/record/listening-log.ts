@@ -2,6 +2,7 @@ import type { SlotRange } from "../../../shared/bytes.js";
 import type { ChainClock } from "../../../shared/clock.js";
 import { printable } from "../../../shared/display/names.js";
 import { VerityError } from "../../../shared/errors.js";
+import { joinOverlapping } from "../slot-ranges.js";
 
 /** Why a node cannot make progress. It keeps trying. */
 export interface NetworkProblem {
@@ -26,11 +27,11 @@ export interface NetworkReport {
   readonly problem?: NetworkProblem | undefined;
 }
 
-/** Slots in which the node was in one state. Only `LISTENING` hears every vote. */
+/** Slots in which the node was in one state. Only `LISTENING` keeps every vote; `SYNCED` is that with diagnostics off. */
 export interface Period {
   fromSlot: number;
   toSlot: number;
-  readonly state: "LISTENING" | "CONNECTING" | "SYNCING" | NetworkProblem["code"];
+  readonly state: "LISTENING" | "SYNCED" | "CONNECTING" | "SYNCING" | NetworkProblem["code"];
   /** That of a problem. */
   message?: string | undefined;
 }
@@ -47,6 +48,8 @@ const MAX_MESSAGE_LENGTH = 400;
 const MAX_PAUSE_SLOTS = 2;
 /** How much later than that a reader in another process may learn of one. */
 const READER_DELAY_MS = 3000;
+/** A peer that dies without a word is noticed within about this long. */
+const DEAD_PEER_MS = 15_000;
 
 const PROBLEM_CODES: readonly NetworkProblem["code"][] = [
   "NO_PEERS",
@@ -57,12 +60,23 @@ const PROBLEM_CODES: readonly NetworkProblem["code"][] = [
   "CHECKPOINT_REQUIRED",
   "STALLED",
 ];
-const STATES = { idle: "CONNECTING", syncing: "SYNCING", synced: "LISTENING" } as const;
+
+/** The periods without some slots. The part of one that follows them keeps its identity. */
+function without(periods: readonly Period[], { fromSlot, toSlot }: SlotRange): Period[] {
+  return periods.flatMap((period) => {
+    if (period.toSlot < fromSlot || period.fromSlot > toSlot) return period;
+    const before = period.fromSlot < fromSlot ? [{ ...period, toSlot: fromSlot - 1 }] : [];
+    // The first slot of a period does not count as heard.
+    period.fromSlot = toSlot;
+    return period.toSlot > toSlot ? [...before, period] : before;
+  });
+}
 
 /** When the node listened to gossip, and why not when it did not. */
 export class ListeningLog {
   isChanged = false;
   readonly #clock: ChainClock;
+  readonly #syncedState: "LISTENING" | "SYNCED";
   #periods: Period[] = [];
   /** The last period, unless it is of a process that has ended. */
   #running: Period | undefined;
@@ -70,9 +84,11 @@ export class ListeningLog {
   #hasNetwork = false;
   /** Since when the database has been open, and has not been catching up. */
   #readySlot: number;
+  #lastSlotWithVote = -1;
 
-  constructor(clock: ChainClock) {
+  constructor(clock: ChainClock, keepsVotes: boolean) {
     this.#clock = clock;
+    this.#syncedState = keepsVotes ? "LISTENING" : "SYNCED";
     this.#readySlot = clock.slot();
   }
 
@@ -85,41 +101,58 @@ export class ListeningLog {
     return isRecent ? period : undefined;
   }
 
+  /** That of this process, or else of the one that ran last. */
+  get last(): Period | undefined {
+    return this.#periods.at(-1);
+  }
+
   periodAt(slot: number): Period | undefined {
     return this.#periods.findLast(({ fromSlot, toSlot }) => fromSlot <= slot && slot <= toSlot);
   }
 
   /** Ascending, and cut off at `lastSlot`. The slot in which the node began to listen is left out. */
   listenedUpTo(lastSlot: number): SlotRange[] {
-    return this.#periods
+    const ranges = this.#periods
       .filter(({ state }) => state === "LISTENING")
       .map(({ fromSlot, toSlot }) => ({
         fromSlot: fromSlot + 1,
         toSlot: Math.min(toSlot, lastSlot),
       }))
       .filter(({ fromSlot, toSlot }) => fromSlot <= toSlot);
+    // Periods overlap after the clock was set back.
+    return joinOverlapping(ranges);
   }
 
   report({ syncStatus, problem }: NetworkReport): void {
-    if (!Object.hasOwn(STATES, syncStatus))
+    const states = { idle: "CONNECTING", syncing: "SYNCING", synced: this.#syncedState } as const;
+    if (!Object.hasOwn(states, syncStatus))
       throw new VerityError("INVALID_ARGUMENT", 'syncStatus must be "idle", "syncing" or "synced"');
     if (problem && !(PROBLEM_CODES.includes(problem.code) && problem.message)) {
       const message = `a problem has a message, and one of the codes ${PROBLEM_CODES.join(", ")}`;
       throw new VerityError("INVALID_ARGUMENT", message);
     }
     this.#hasNetwork = true;
-    const state = problem?.code ?? STATES[syncStatus];
+    const state = problem?.code ?? states[syncStatus];
     const last = this.current;
-    // A node is behind for a moment whenever a block follows some empty slots.
-    const isBrief =
-      last?.state === "LISTENING" && this.#clock.slot() - last.toSlot < MAX_PAUSE_SLOTS;
-    if (state === "SYNCING" && isBrief) return;
+    if (last?.state === this.#syncedState) {
+      // A node is behind for a moment whenever a block follows some empty slots.
+      if (state === "SYNCING" && this.#clock.slot() - last.toSlot < MAX_PAUSE_SLOTS) return;
+      // What seemed the validators' silence may have been that of the last peer.
+      const surelyHeard = last.toSlot - Math.ceil(DEAD_PEER_MS / this.#clock.slotMs);
+      if (syncStatus === "idle")
+        last.toSlot = Math.max(last.fromSlot, this.#lastSlotWithVote, surelyHeard);
+    }
     this.#extend(state, problem && printable(problem.message, MAX_MESSAGE_LENGTH));
   }
 
-  /** Without a network that reports, only a fresh vote shows that the node is listening. */
   heardVote(voteSlot: number): void {
-    if (this.#hasNetwork || voteSlot < this.#clock.slot() - 1) return;
+    const slot = this.#clock.slot();
+    if (voteSlot < slot - 1 || slot === this.#lastSlotWithVote) return;
+    this.#lastSlotWithVote = slot;
+    // A fresh vote shows that the clock is right, so later periods are of a clock that ran ahead.
+    this.forget({ fromSlot: slot + 1, toSlot: Number.POSITIVE_INFINITY });
+    // Without a network that reports, only such a vote shows that the node is listening.
+    if (this.#hasNetwork) return;
     const isFirst = !this.#running;
     const period = this.#extend("LISTENING");
     if (isFirst) period.fromSlot = Math.min(period.fromSlot, this.#readySlot);
@@ -134,25 +167,26 @@ export class ListeningLog {
     this.#running = undefined;
   }
 
-  forgetCurrent(): void {
-    this.#periods = this.#periods.filter((period) => period !== this.#running);
-    this.#running = undefined;
-  }
-
-  /** For slots whose votes are no longer kept. */
-  forgetBefore(slot: number): void {
-    this.#periods = this.#periods.filter(({ toSlot }) => toSlot >= slot);
-    for (const period of this.#periods) period.fromSlot = Math.max(period.fromSlot, slot - 1);
+  /** For slots whose votes are not kept. */
+  forget(slots: SlotRange): void {
+    this.#periods = without(this.#periods, slots);
     this.isChanged = true;
+    if (!this.#running || this.#periods.includes(this.#running)) return;
+    this.#running = undefined;
+    this.#readySlot = this.#clock.slot();
   }
 
-  /** Only a reader can have the node running beside it. */
-  restore({ periods, isRunning }: SavedPeriods, isReader: boolean): void {
+  /** Only a reader can have the node running beside it. `lost` are slots whose votes are not kept. */
+  restore(
+    { periods, isRunning }: SavedPeriods,
+    lost: readonly SlotRange[],
+    isReader: boolean,
+  ): void {
     const own = this.#periods;
-    this.#periods = periods.map((period) => ({ ...period }));
+    const saved = lost.reduce(without, [...periods]);
+    this.#periods = [...saved, ...own].slice(-MAX_PERIODS);
     this.#runsElsewhere = isReader && isRunning && own.length === 0;
-    if (this.#runsElsewhere) this.#running = this.#periods.at(-1);
-    for (const period of own) this.#append(period);
+    if (this.#runsElsewhere) this.#running = saved.at(-1);
   }
 
   toJSON(): SavedPeriods {
@@ -163,20 +197,13 @@ export class ListeningLog {
     const slot = this.#clock.slot();
     const last = this.#runsElsewhere ? undefined : this.current;
     const goesOn = last?.state === state && slot >= last.toSlot;
-    const period = goesOn ? last : this.#append({ fromSlot: slot, toSlot: slot, state });
+    const period: Period = goesOn ? last : { fromSlot: slot, toSlot: slot, state };
+    if (!goesOn) this.#periods = [...this.#periods.slice(1 - MAX_PERIODS), period];
     this.isChanged ||= !goesOn || period.toSlot !== slot || period.message !== message;
     period.toSlot = slot;
     period.message = message;
     this.#running = period;
     this.#runsElsewhere = false;
-    return period;
-  }
-
-  /** What a clock that ran ahead has left in later slots is dropped. */
-  #append(period: Period): Period {
-    const earlier = this.#periods.filter(({ fromSlot }) => fromSlot <= period.fromSlot);
-    for (const other of earlier) other.toSlot = Math.min(other.toSlot, period.fromSlot);
-    this.#periods = [...earlier.slice(1 - MAX_PERIODS), period];
     return period;
   }
 }

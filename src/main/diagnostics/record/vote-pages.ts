@@ -1,6 +1,8 @@
 // A page is a file with the votes that gossip brought during 32 slots, each as its data and its voters.
 // It starts with each validator's latest vote from before, so a past slot needs only the pages around it.
+// Every slot in which the node listened has a page, so that a lost one is never taken for silence.
 
+import type { SlotRange } from "../../../shared/bytes.js";
 import { emptyBitlist } from "../../../shared/ssz/bitlist.js";
 import type { AttestationBytes } from "../../../shared/ssz/block-bytes.js";
 import { ATTESTATION_DATA_BYTES } from "../../../shared/ssz/block-bytes.js";
@@ -19,6 +21,7 @@ const OLD_PAGE_NAME = "seen-votes";
 
 const nameOf = (firstSlot: number): string => `votes-${firstSlot}`;
 const pageOf = (slot: number): number => slot - (slot % PAGE_SLOTS);
+const slotsOf = (first: number): SlotRange => ({ fromSlot: first, toSlot: first + PAGE_SLOTS - 1 });
 
 export interface VotePagesDeps {
   readonly files: RecordFiles;
@@ -26,8 +29,10 @@ export interface VotePagesDeps {
   readonly oldFiles: RecordFiles;
   readonly seen: SeenVotes;
   readonly maxBytes: number;
-  /** Is given the error of a damaged page that is to be replaced. */
-  onDamage(error: unknown): undefined;
+  /** Later votes are not read. */
+  readonly lastSlot: number;
+  /** Is told of slots whose page was deleted or damaged. */
+  onLoss(slots: SlotRange): void;
 }
 
 interface OpenPage {
@@ -54,18 +59,29 @@ export class VotePages {
 
   /** Takes what `seen.add` returned for a vote from gossip. */
   add(vote: RecentVote | undefined): void {
-    const first = pageOf(this.#deps.seen.newestSlot);
-    const page = this.#open.get(first) ?? { votes: new Set(), needsLatest: false, isChanged: true };
-    this.#open.set(first, page);
+    const page = this.#openPage(this.#deps.seen.newestSlot);
     page.isChanged = true;
     if (vote) page.votes.add(vote);
     else page.needsLatest = true;
   }
 
+  /** Gives the slot a page, even if no vote comes. */
+  listenIn(slot: number): void {
+    this.#openPage(slot);
+  }
+
+  /** The slots of the pages in this range that are not stored. */
+  missingIn({ fromSlot, toSlot }: SlotRange): SlotRange[] {
+    const missing: SlotRange[] = [];
+    for (let first = pageOf(fromSlot); first <= toSlot; first += PAGE_SLOTS)
+      if (!this.#stored.includes(first)) missing.push(slotsOf(first));
+    return missing;
+  }
+
   async load(): Promise<void> {
-    const { files, oldFiles, onDamage } = this.#deps;
+    const { files, oldFiles } = this.#deps;
     // In this order, a reader finds the old page even while a writer moves it.
-    const oldPage = await oldFiles.read(OLD_PAGE_NAME).catch(onDamage);
+    const oldPage = await oldFiles.read(OLD_PAGE_NAME);
     this.#oldPage = oldPage && this.#decode(oldPage);
     this.#stored = (await files.folder.names())
       .flatMap((name) => PAGE_NAME.exec(name)?.[1] ?? [])
@@ -78,32 +94,56 @@ export class VotePages {
     const next = this.#stored.findLastIndex((first) => first <= slot) + 1;
     // A vote that came late is in the next page.
     const around = this.#stored.slice(Math.max(0, next - 2), next + 1);
-    const pages = await Promise.all(around.map((first) => this.#readPage(first)));
+    // Taken at the same moment, so that a save cannot move a page from one list to the other.
     const unsaved = [...this.#open.values()].map(({ votes }) => [...votes]);
+    const pages = await Promise.all(around.map((first) => this.#readPage(first)));
+    const lastSlot = Math.min(slot, this.#deps.lastSlot);
     return [...pages, ...unsaved, this.#oldPage ?? []]
       .flat()
-      .filter((vote) => slotOfVote(vote) <= slot);
+      .filter((vote) => slotOfVote(vote) <= lastSlot);
   }
 
-  /** Writes the pages that have changed. Returns the first slot that is kept, if it had to delete any. */
-  async save(): Promise<number | undefined> {
-    await this.#moveOldPage();
+  /** Writes the pages that have changed. */
+  async save(): Promise<void> {
     const changed = [...this.#open].filter(([, { isChanged }]) => isChanged);
-    // A page that cannot be written is given up with the next one, so a full disk fills no memory.
-    for (const first of [...this.#open.keys()].slice(0, -1)) this.#open.delete(first);
-    for (const [first, page] of changed) {
-      page.earlier ??= (await this.#earlierVotes(first).catch(this.#deps.onDamage)) ?? [];
-      page.isChanged = false;
-      const latest = page.needsLatest ? this.#deps.seen.latestVotes() : [];
-      await this.#writePage(first, [...page.earlier, ...page.votes, ...latest]);
+    const finished = [...this.#open].slice(0, -2);
+    try {
+      await this.#moveOldPage();
+      for (const [first, page] of changed) await this.#writeOpenPage(first, page);
+      if (changed.length > 0) await this.#deleteOldest();
+    } finally {
+      // A page that cannot be written is given up too, so that a full disk fills no memory.
+      for (const [first, { isChanged }] of finished) {
+        this.#open.delete(first);
+        if (isChanged) this.#deps.onLoss(slotsOf(first));
+      }
     }
-    return changed.length > 0 ? this.#deleteOldest() : undefined;
+  }
+
+  async #writeOpenPage(first: number, page: OpenPage): Promise<void> {
+    page.earlier ??= await this.#earlierVotes(first);
+    page.isChanged = false;
+    const latest = page.needsLatest ? this.#deps.seen.latestVotes() : [];
+    await this.#writePage(first, [...page.earlier, ...page.votes, ...latest]).catch(
+      (error: unknown) => {
+        page.isChanged = true;
+        throw error;
+      },
+    );
+  }
+
+  #openPage(slot: number): OpenPage {
+    const first = pageOf(slot);
+    const page = this.#open.get(first) ?? { votes: new Set(), needsLatest: false, isChanged: true };
+    this.#open.set(first, page);
+    return page;
   }
 
   async #moveOldPage(): Promise<void> {
     if (!this.#oldPage) return;
     const first = pageOf(Math.max(0, ...this.#oldPage.map(slotOfVote)));
-    await this.#writePage(first, [...(await this.#readPage(first)), ...this.#oldPage]);
+    const stored = this.#stored.includes(first) ? await this.#readPage(first) : [];
+    await this.#writePage(first, [...stored, ...this.#oldPage]);
     await this.#deps.oldFiles.folder.remove(OLD_PAGE_NAME);
     this.#oldPage = undefined;
   }
@@ -119,7 +159,14 @@ export class VotePages {
 
   async #readPage(first: number): Promise<AttestationBytes[]> {
     const bytes = await this.#deps.files.read(nameOf(first));
+    if (!bytes) this.#forget(first);
     return bytes ? this.#decode(bytes) : [];
+  }
+
+  #forget(first: number): void {
+    this.#stored = this.#stored.filter((stored) => stored !== first);
+    this.#sizes.delete(first);
+    this.#deps.onLoss(slotsOf(first));
   }
 
   #decode(bytes: Buffer): AttestationBytes[] {
@@ -138,7 +185,7 @@ export class VotePages {
       this.#stored = [...this.#stored, first].sort((a, b) => a - b);
   }
 
-  async #deleteOldest(): Promise<number | undefined> {
+  async #deleteOldest(): Promise<void> {
     const { files, maxBytes } = this.#deps;
     let totalBytes = 0;
     let keptCount = 0;
@@ -149,11 +196,9 @@ export class VotePages {
       if (totalBytes > maxBytes) break;
       keptCount++;
     }
-    const deleted = this.#stored.splice(0, this.#stored.length - keptCount);
-    for (const first of deleted) {
-      this.#sizes.delete(first);
+    for (const first of this.#stored.slice(0, this.#stored.length - keptCount)) {
+      this.#forget(first);
       await files.folder.remove(nameOf(first));
     }
-    return deleted.length > 0 ? this.#stored[0] : undefined;
   }
 }

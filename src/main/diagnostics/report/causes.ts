@@ -22,6 +22,7 @@ export type CauseCode =
   | "SOURCE_STUCK"
   | "VOTES_NOT_INCLUDED"
   | "NO_BLOCKS"
+  | "PROPOSERS_MISSING"
   | "RECOVERING"
   | "SILENT"
   | "OTHER_BRANCH"
@@ -46,11 +47,11 @@ const COMPARE_CLIENTS = "Compare the software and the state of their nodes with 
 const ADVICE: Readonly<Record<CauseCode, string>> = {
   BLOCK_REJECTED:
     "Run verity-db transition on the saved block, and compare the result with its author's state.",
-  NO_PEERS: "Check the bootnodes, and that their UDP ports can be reached.",
+  NO_PEERS: "Check the bootnodes and their UDP ports, or add one with --bootnode.",
   ANOTHER_CHAIN: "Check --genesis and the bootnodes.",
   UNSUPPORTED_FORK: "Run peers of pq-devnet-5, which lean-quickstart has on its devnet5 branch.",
   FINALITY_CONFLICT: "If that lasts, start with a new --datadir and, if need be, --checkpoint-url.",
-  CLOCK_OFF: "Check that NTP sets the clock.",
+  CLOCK_OFF: "Check that NTP sets the clock, and that the genesis time is the network's.",
   CHECKPOINT_REQUIRED:
     "Restart with --checkpoint-url URL, which keeps all data, or import a peer's export.",
   STALLED: "Add other bootnodes.",
@@ -58,7 +59,7 @@ const ADVICE: Readonly<Record<CauseCode, string>> = {
   CONNECTING: "Wait. If that lasts, check the bootnodes.",
   SYNCING: "Wait until it has caught up.",
   BLOCKS_LACKING: "Check this node's peers, and its rejected blocks.",
-  NOT_LISTENING: "For the present, run verity-db follow on this datadir.",
+  NOT_LISTENING: "For the present, run verity-db follow on this datadir, with diagnostics on.",
   JUST_STARTED: "Wait a few slots.",
   ALL_SILENT: "Check the validators' nodes, and their links to this node's peers.",
   NO_VOTES_IN_BLOCKS: "Ask a node that listened whether the validators or the aggregators stopped.",
@@ -71,6 +72,7 @@ const ADVICE: Readonly<Record<CauseCode, string>> = {
   SOURCE_STUCK: "Check that the validators take the latest justified checkpoint as their source.",
   VOTES_NOT_INCLUDED: "Check the aggregators and the proposers.",
   NO_BLOCKS: "Check the proposers.",
+  PROPOSERS_MISSING: "Bring back these proposers, although enough others vote.",
   RECOVERING: "Wait. After a stall, justifiable slots lie far apart, and two in a row are needed.",
   SILENT: "Check their nodes, and the links to them.",
   OTHER_BRANCH: "Look for rejected blocks, and compare the chains with verity-db diff.",

@@ -1,7 +1,7 @@
 import { SILENT_SLOTS } from "../../../shared/constants.js";
 import {
   counted,
-  formatRanges,
+  formatSlots,
   inReadingOrder,
   listValidators,
 } from "../../../shared/display/names.js";
@@ -38,7 +38,7 @@ function silentCauses(findings: Findings): Cause[] {
     toSlot: coverage.toSlot - 1,
   });
   const [downtime] = coverage.hasListened && last >= 0 ? unheard.slice(-1) : [];
-  const doubt = downtime ? ` This node did not listen in slots ${formatRanges([downtime])}.` : "";
+  const doubt = downtime ? ` This node did not listen in ${formatSlots([downtime])}.` : "";
   if (silent.length === validators.length)
     return [cause("ALL_SILENT", `All validators are silent${since}.${doubt}`, silent)];
   return [cause("SILENT", `Silent${since}: ${listValidators(silent)}.${doubt}`, silent)];

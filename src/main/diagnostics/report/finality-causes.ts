@@ -2,12 +2,13 @@
 
 import type { BlockRef } from "../../../shared/bytes.js";
 import { SILENT_SLOTS } from "../../../shared/constants.js";
-import { listValidators } from "../../../shared/display/names.js";
+import { formatSlots, listValidators } from "../../../shared/display/names.js";
 import { present } from "../../../shared/errors.js";
 import { groupBy } from "../../../shared/lists.js";
 import type { Bitlist } from "../../../shared/ssz/bitlist.js";
-import { countSetBits, setBitIndexes } from "../../../shared/ssz/bitlist.js";
+import { countSetBits, hasBit, setBitIndexes } from "../../../shared/ssz/bitlist.js";
 import { ATTESTATION_DATA, readCheckpoint } from "../../../shared/ssz/block-bytes.js";
+import { proposerOf } from "../../../shared/transition/apply-block.js";
 import { finalizes, isJustifiable } from "../../../shared/transition/attestations.js";
 import type { Tally } from "../../../shared/transition/post-state.js";
 import type { BlockNode } from "../../engine/fork-choice/block-tree.js";
@@ -16,13 +17,16 @@ import type { RecentVote } from "../votes/seen-votes.js";
 import { RECENT_SLOTS, slotOfVote, votersOfAny } from "../votes/seen-votes.js";
 import type { Cause } from "./causes.js";
 import { cause } from "./causes.js";
-import { blocksLackVotes } from "./coverage.js";
+import { blocksLackVotes, isRecentAt, lacksBlocksAndGossip } from "./coverage.js";
 import type { Findings } from "./findings.js";
 import { blocksFinality, having } from "./findings.js";
 import type { ValidatorActivity } from "./validator-report.js";
 
 /** An honest validator's target lags its head by three blocks, and a few more while blocks catch up. */
 const MAX_TARGET_LAG_BLOCKS = 8;
+
+/** How many justifiable slots ahead the proposers are looked at. */
+const MAX_SLOTS_FORESEEN = 32;
 
 const targetOf = ({ data }: { data: Buffer }): BlockRef =>
   readCheckpoint(data, ATTESTATION_DATA.target);
@@ -37,6 +41,22 @@ function* justifiableBetween(
     const block = isJustifiable(slot, state.finalized.slot) ? head.atOrBefore(slot) : undefined;
     if (block?.slot === slot) yield block;
   }
+}
+
+function nextJustifiable({ state }: ChainAtSlot, fromSlot: number): number {
+  let slot = fromSlot;
+  while (!isJustifiable(slot, state.finalized.slot)) slot++;
+  return slot;
+}
+
+/** The justifiable slots that have had their chance of a block, newest first. */
+function lastJustifiable({ chain, coverage }: Findings, count: number): number[] {
+  const finalizedSlot = chain.state.finalized.slot;
+  const slots: number[] = [];
+  const lastSlot = Math.max(chain.head.slot, coverage.toSlot - 1);
+  for (let slot = lastSlot; slot >= finalizedSlot && slots.length < count; slot--)
+    if (isJustifiable(slot, finalizedSlot)) slots.push(slot);
+  return slots;
 }
 
 function skippedVotes({ tally }: Findings, voting: readonly ValidatorActivity[]): Cause[] {
@@ -141,11 +161,50 @@ function votesNotIncluded({ chain, seen, tally, votesNeeded, validators }: Findi
 }
 
 /** Validators that have only just come back have not had their turns to propose. */
-function noBlocks({ seen, coverage: { newestBlockSlot, toSlot } }: Findings): Cause[] {
+function noBlocks({ seen, coverage }: Findings): Cause[] {
+  const { newestBlockSlot, toSlot } = coverage;
   const afterSlot = Math.max(newestBlockSlot, toSlot - RECENT_SLOTS);
   const [vote] = seen.votesBetween(afterSlot, toSlot - SILENT_SLOTS);
-  const evidence = `There is no block since slot ${newestBlockSlot}, although there are votes.`;
-  return vote ? [cause("NO_BLOCKS", evidence)] : [];
+  const evidence = `There is no block since slot ${newestBlockSlot}${vote ? ", although there are votes" : ""}.`;
+  return vote || lacksBlocksAndGossip(coverage) ? [cause("NO_BLOCKS", evidence)] : [];
+}
+
+/** Whether its next block is unlikely to come, or to be on this chain. */
+function failsToPropose(
+  { chain, seen, validators }: Findings,
+  validator: ValidatorActivity,
+): boolean {
+  const { index, status } = validator;
+  if (status === "silent" || status === "other-branch") return true;
+  const { head } = chain;
+  const lastTurn = head.slot - proposerOf(head.slot + validators.length - index, validators.length);
+  // One that has only just come back missed its last turn for that reason.
+  const wasVoting = [...seen.votesAt(lastTurn - 1)].some(({ voters }) => hasBit(voters, index));
+  return wasVoting && !chain.commit.hasCanonicalBlock(lastTurn);
+}
+
+/** Justifiable slots lie at squares and pronic numbers, so they can fall to the same proposers for ever. */
+function missingProposers(findings: Findings): Cause | undefined {
+  const { chain, validators } = findings;
+  const { commit, state } = chain;
+  const missing = new Set<ValidatorActivity>();
+  const [last = 0, beforeLast = 0] = lastJustifiable(findings, 2);
+  let lastHasBlock = commit.hasCanonicalBlock(last);
+  if (lastHasBlock && last > state.justified.slot && commit.hasCanonicalBlock(beforeLast))
+    return undefined;
+  let slot = last;
+  for (let count = 0; count < MAX_SLOTS_FORESEEN; count++) {
+    slot = nextJustifiable(chain, slot + 1);
+    const proposer = present(validators[proposerOf(slot, validators.length)], "a proposer");
+    const hasBlock = !failsToPropose(findings, proposer);
+    if (hasBlock && lastHasBlock) break;
+    if (!hasBlock) missing.add(proposer);
+    lastHasBlock = hasBlock;
+  }
+  if (missing.size === 0) return undefined;
+  const proposers = [...missing].sort((a, b) => a.index - b.index);
+  const evidence = `Finality needs blocks in two justifiable slots in a row, and there are none before slot ${slot} without ${listValidators(proposers)}.`;
+  return cause("PROPOSERS_MISSING", evidence, proposers);
 }
 
 function tooFewVotes({ chain, tally: { target }, votesNeeded }: Findings): Cause {
@@ -157,16 +216,25 @@ function tooFewVotes({ chain, tally: { target }, votesNeeded }: Findings): Cause
   return cause("TOO_FEW_VOTES", evidence);
 }
 
-function recovering({ chain, tally: { target }, votesNeeded }: Findings): Cause {
+function recovering(findings: Findings): Cause {
+  const { chain, coverage, tally, votesNeeded } = findings;
+  const empty = lastJustifiable(findings, 4).filter((it) => !chain.commit.hasCanonicalBlock(it));
+  const ranges = empty.reverse().map((slot) => ({ fromSlot: slot, toSlot: slot }));
+  const missed =
+    empty.length > 0 ? ` No block came in the justifiable ${formatSlots(ranges)}.` : "";
+  const { target } = tally;
   if (target && target.votes >= votesNeeded) {
     const evidence = `Enough validators vote, and the next block can justify slot ${target.slot}.`;
-    return cause("RECOVERING", evidence, [], [target]);
+    return cause("RECOVERING", evidence + missed, [], [target]);
   }
-  const { head, state } = chain;
   // Votes for the head itself are still to come.
-  let next = head.slot;
-  while (!isJustifiable(next, state.finalized.slot)) next++;
-  return cause("RECOVERING", `Enough validators vote, and the next justifiable slot is ${next}.`);
+  const fromHead = nextJustifiable(chain, chain.head.slot);
+  const next =
+    fromHead === chain.head.slot
+      ? fromHead
+      : nextJustifiable(chain, Math.max(fromHead, coverage.toSlot));
+  const evidence = `Enough validators vote, and the next justifiable slot is ${next}.`;
+  return cause("RECOVERING", evidence + missed);
 }
 
 export function stallCauses(findings: Findings): Cause[] {
@@ -192,7 +260,11 @@ export function stallCauses(findings: Findings): Cause[] {
     ...votesNotIncluded(findings),
     ...noBlocks(findings),
   ];
-  if (counting.length >= votesNeeded && obstacles.length === 0)
-    obstacles.push(recovering(findings));
-  return [...causes, ...obstacles];
+  if (counting.length < votesNeeded || obstacles.length > 0) return [...causes, ...obstacles];
+  // Blocks alone may show only votes from before an outage began.
+  const recent = counting.filter(({ lastVoteSlot }) =>
+    isRecentAt(lastVoteSlot ?? -1, coverage.toSlot),
+  );
+  if (recent.length < votesNeeded) return causes;
+  return [...causes, missingProposers(findings) ?? recovering(findings)];
 }

@@ -1,10 +1,10 @@
 // Whether this node is the cause, which a diagnosis asks first.
 
-import { readRoot } from "../../../shared/bytes.js";
+import type { BlockRef } from "../../../shared/bytes.js";
 import type { ChainClock } from "../../../shared/clock.js";
 import { counted, listValidators, shortRoot } from "../../../shared/display/names.js";
 import { present } from "../../../shared/errors.js";
-import { setBitIndexes } from "../../../shared/ssz/bitlist.js";
+import { type Bitlist, hasBit, setBitIndexes } from "../../../shared/ssz/bitlist.js";
 import { ATTESTATION_DATA, readCheckpoint } from "../../../shared/ssz/block-bytes.js";
 import { storedBlock } from "../chain-at-slot.js";
 import type { ListeningLog } from "../record/listening-log.js";
@@ -29,29 +29,44 @@ function formatDuration(seconds: number): string {
   return minutes < 120 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-/** Votes for blocks that are not stored, apart from those of the last slot, whose block may be on its way. */
-function votesForLackingBlocks({ chain, seen, coverage }: Findings): RecentVote[] {
-  const { toSlot } = coverage;
-  return [...seen.votesBetween(toSlot - RECENT_SLOTS, toSlot - 1)].filter(({ data }) => {
-    const head = readCheckpoint(data, ATTESTATION_DATA.head);
+const headOf = ({ data }: RecentVote): BlockRef => readCheckpoint(data, ATTESTATION_DATA.head);
+
+/** Those of the last slot are left out, since its block may be on its way. */
+const recentVotes = ({ seen, coverage: { toSlot } }: Findings): RecentVote[] => [
+  ...seen.votesBetween(toSlot - RECENT_SLOTS, toSlot - 1),
+];
+
+function votesForLackingBlocks(findings: Findings): RecentVote[] {
+  const { chain } = findings;
+  return recentVotes(findings).filter((vote) => {
+    const head = headOf(vote);
     return head.slot > chain.finalized.slot && !storedBlock(chain, head.root);
   });
 }
 
-/** Anyone can send an invalid block, so it takes a sign that the others have accepted it. */
-async function rejectionCause(findings: Findings, sources: NodeSources): Promise<Cause[]> {
-  const { chain, coverage, validators } = findings;
-  const isHeldUp = coverage.period !== undefined && coverage.period.state !== "LISTENING";
+/** Adds a rejected block to `problems`. Anyone can send an invalid block, so it takes a sign that the others have accepted it. */
+async function withRejection(
+  findings: Findings,
+  sources: NodeSources,
+  problems: Cause[],
+): Promise<Cause[]> {
+  const { chain, validators } = findings;
+  const isHeldUp = problems.length > 0;
   const lacking = votesForLackingBlocks(findings);
-  if (chain.isPast || (!isHeldUp && lacking.length === 0)) return [];
+  if (chain.isPast || (!isHeldUp && lacking.length === 0)) return problems;
 
-  const followersOf = (slot: number): number[] => {
-    const votes = lacking.filter(
-      ({ data }) => readCheckpoint(data, ATTESTATION_DATA.head).slot >= slot,
+  const votersFrom = (slot: number, votes: readonly RecentVote[]): Bitlist =>
+    votersOfAny(
+      votes.filter((vote) => headOf(vote).slot >= slot),
+      validators.length,
     );
-    return setBitIndexes(votersOfAny(votes, validators.length));
+  const votedHeads = new Set(lacking.map((vote) => headOf(vote).root));
+  const stored = recentVotes(findings).filter((vote) => storedBlock(chain, headOf(vote).root));
+  const followersOf = ({ slot, root }: BlockRef): number[] => {
+    // Whoever has voted for a stored block that is as new did not follow the rejected one.
+    const others = votersFrom(slot, votedHeads.has(root) ? [] : stored);
+    return setBitIndexes(votersFrom(slot, lacking)).filter((it) => !hasBit(others, it));
   };
-  const votedHeads = new Set(lacking.map(({ data }) => readRoot(data, ATTESTATION_DATA.head)));
   const candidates = (await sources.listRejected())
     .flatMap(({ slot, root, parentRoot, ...block }) =>
       slot !== null && root && parentRoot ? { ...block, slot, root, parentRoot } : [],
@@ -64,29 +79,41 @@ async function rejectionCause(findings: Findings, sources: NodeSources): Promise
   const block = candidates.find(({ slot, root, parentRoot }) =>
     isHeldUp && !votedHeads.has(root)
       ? parentRoot === chain.head.root
-      : blocksFinality(findings, followersOf(slot).length),
+      : blocksFinality(findings, followersOf({ slot, root }).length),
   );
-  if (!block) return [];
-  const followers = followersOf(block.slot).map((index) => present(validators[index], "a voter"));
-  const sign = blocksFinality(findings, followers.length)
+  if (!block) return problems;
+  const followers = followersOf(block).map((index) => present(validators[index], "a voter"));
+  const isFollowed = blocksFinality(findings, followers.length);
+  const sign = isFollowed
     ? `${counted(followers.length, "validator")} have since voted for blocks that it lacks`
     : "it has had no block since";
   const evidence = `This node rejected block ${shortRoot(block.root)} at slot ${block.slot} (${block.code}), and ${sign}.`;
-  return [cause("BLOCK_REJECTED", evidence, followers, [block])];
+  const rejection = cause("BLOCK_REJECTED", evidence, followers, [block]);
+  // A sync that fails on the block quotes its code. Any other problem may have nothing to do with it.
+  const explains = isFollowed || problems.some((it) => it.evidence.includes(block.code));
+  return explains ? [rejection, ...problems] : [...problems, rejection];
+}
+
+function networkProblem(
+  { chain, coverage: { period } }: Findings,
+  { listening }: NodeSources,
+): Cause[] {
+  if (!period?.message || period.state === "LISTENING" || period.state === "SYNCED") return [];
+  const when = chain.isPast ? "" : ` when it last ran, in slot ${period.toSlot}`;
+  const isNow = period === listening.current && !chain.isPast;
+  const has = isNow ? "has a problem" : `had a problem${when}`;
+  return [cause(period.state, `This node ${has}: ${period.message}.`)];
 }
 
 /** What is wrong with this node. */
 export async function nodeProblems(findings: Findings, sources: NodeSources): Promise<Cause[]> {
   const { chain, coverage } = findings;
-  const { state, message } = coverage.period ?? {};
-  const problems = await rejectionCause(findings, sources);
-  if (state && state !== "LISTENING" && message)
-    problems.push(cause(state, `This node has a problem: ${message}.`));
+  const problems = await withRejection(findings, sources, networkProblem(findings, sources));
   const ahead = having(findings, "ahead");
   // In a healthy network, some votes arrive just before their block.
   const isBehind =
     blocksFinality(findings, ahead.length) && !isRecentAt(chain.head.slot, coverage.toSlot);
-  if (problems.length === 0 && isBehind && state !== "SYNCING") {
+  if (problems.length === 0 && isBehind && coverage.period?.state !== "SYNCING") {
     const evidence = `This node's head is at slot ${chain.head.slot}, and it lacks the newer blocks that these vote for: ${listValidators(ahead)}.`;
     problems.push(cause("BLOCKS_LACKING", evidence, ahead));
   }

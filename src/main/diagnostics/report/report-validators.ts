@@ -14,7 +14,14 @@ import { leadsToHead, storedBlock } from "../chain-at-slot.js";
 import type { SeenVotes } from "../votes/seen-votes.js";
 import { RECENT_SLOTS } from "../votes/seen-votes.js";
 import type { Coverage } from "./coverage.js";
-import { blocksLackVotes, coverageOf, isRecentAt, isStalled, notListened } from "./coverage.js";
+import {
+  blocksLackVotes,
+  coverageOf,
+  isRecentAt,
+  isStalled,
+  lacksBlocksAndGossip,
+  notListened,
+} from "./coverage.js";
 import { diagnose } from "./diagnose.js";
 import type { NodeSources } from "./node-causes.js";
 import { tallyTargets } from "./tally-targets.js";
@@ -92,7 +99,10 @@ function describeVote(
   const absent = judgedSlot === undefined ? "unknown" : "silent";
   if (!vote) return { status: absent, lastVoteSlot: null, head: null, target: null, onChain: null };
   const active = statusOf(chain, vote);
-  const recent = blocksLackVotes(chain, coverage, vote.slot) ? "unknown" : active;
+  const isOutdated =
+    blocksLackVotes(chain, coverage, vote.slot) ||
+    (lacksBlocksAndGossip(coverage) && !isRecentAt(vote.slot, toSlot));
+  const recent = isOutdated ? "unknown" : active;
   return {
     status: isRecentAt(vote.slot, judgedSlot ?? toSlot) ? recent : absent,
     lastVoteSlot: vote.slot,
