@@ -284,7 +284,7 @@ describe("the network", () => {
       const proposes = ![3, 5].includes(slot % 6);
       reports.push(...(await net.runTo(slot, { groups: [{ voters }], proposes })));
     }
-    for (const { causes, finalized } of reports.slice(10))
+    for (const { causes, finalized } of reports.slice(14))
       expect([finalized.slot, causes[0]]).toMatchObject([
         9,
         { code: "PROPOSERS_MISSING", validators: [3, 5] },

@@ -86,6 +86,15 @@ describe("what other clients rely on", { tags: "long" }, () => {
     await eventually(() => behind.db.status().head.slot).toBe(40);
   });
 
+  it("a node whose peers are all far in the future is not synced", async () => {
+    const chain = testChain();
+    const peer = await startNode(chain, 40);
+    const clock = () => Date.now() - 8_000_000;
+    const { network } = await startNode(chain, 0, { bootnodes: [peer.address] }, { clock });
+    await eventually(() => network.status().problem?.code).toBe("ANOTHER_CHAIN");
+    expect(network.syncStatus()).toBe("idle");
+  });
+
   it("a peer with the other signature scheme is named", async () => {
     const other = await startNode(testChain({ scheme: "leanvm" }), 2);
     const node = await startNode(testChain(), 2, { bootnodes: [other.address] });

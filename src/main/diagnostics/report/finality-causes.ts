@@ -178,9 +178,10 @@ function failsToPropose(
   if (status === "silent" || status === "other-branch") return true;
   const { head } = chain;
   const lastTurn = head.slot - proposerOf(head.slot + validators.length - index, validators.length);
-  // One that has only just come back missed its last turn for that reason.
+  // One that has only just come back missed its last turns for that reason.
   const wasVoting = [...seen.votesAt(lastTurn - 1)].some(({ voters }) => hasBit(voters, index));
-  return wasVoting && !chain.commit.hasCanonicalBlock(lastTurn);
+  const turns = [lastTurn, Math.max(0, lastTurn - validators.length)];
+  return wasVoting && !turns.some((slot) => chain.commit.hasCanonicalBlock(slot));
 }
 
 /** Justifiable slots lie at squares and pronic numbers, so they can fall to the same proposers for ever. */
