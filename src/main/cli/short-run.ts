@@ -6,7 +6,7 @@ const NODE_20_FLAGS = [
   "--always-sparkplug",
   "--interrupt-budget=66000",
   "--max-inlined-bytecode-size-cumulative=460",
-  "--max-optimized-bytecode-size=450",
+  "--max-optimized-bytecode-size=1200",
   "--no-use-osr",
   // V8 takes the rows that wait for a commit for long-lived, and compiles their makers again.
   "--no-allocation-site-pretenuring",
