@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, it } from "vitest";
 import { encodeStatusRequest, PROTOCOL_IDS } from "../../src/index.js";
+import { encodeChunk, RESPONSE_CODES } from "../../src/shared/wire/chunks.js";
 import { routesOf } from "../http/support.js";
 import { cli, cliJson } from "../support/cli.js";
 import { backendOf, dumpTables, importAll, open, responseOf } from "../support/engine.js";
@@ -88,9 +89,11 @@ describe("a node whose next blocks are too old to be served", { tags: "long" }, 
       stream.send(status);
       await stream.close();
     });
-    await failing.node.handle([PROTOCOL_IDS.blocksByRange, PROTOCOL_IDS.blocksByRoot], (stream) =>
-      stream.abort(new Error("reset")),
-    );
+    await failing.node.handle(PROTOCOL_IDS.blocksByRange, async (stream) => {
+      await readAll(stream);
+      stream.send(encodeChunk(RESPONSE_CODES.SERVER_ERROR, Buffer.from("busy")));
+      await stream.close();
+    });
     const node = await startNode(chain, 10, { bootnodes: [failing.address], checkpoint });
     await eventually(() => node.network.peers()[0]?.head?.slot).toBe(slots);
     await node.network.setBootnodes([failing.address, peer.address]);
