@@ -6,11 +6,15 @@ import { MAX_HEIGHT, subtreeRoot, zeroRoot } from "./subtree.js";
 /** A node of a `MerkleBatch`. The first ids are the all-zero subtrees, by height. */
 export type MerkleNode = number;
 
-const WORDS = ROOT_BYTES / 4;
+const WORDS = ROOT_BYTES / 8;
 const PAIRS_PER_CALL = 512;
 
-function copyWords(target: Int32Array, to: number, source: Int32Array, from: number): void {
-  for (let word = 0; word < WORDS; word++) target[to + word] = source[from + word] ?? 0;
+/** Copying took longer than hashing, so it moves the widest words, and has no loop. */
+function copyChunk(target: BigInt64Array, to: number, source: BigInt64Array, from: number): void {
+  target[to * WORDS] = source[from * WORDS] ?? 0n;
+  target[to * WORDS + 1] = source[from * WORDS + 1] ?? 0n;
+  target[to * WORDS + 2] = source[from * WORDS + 2] ?? 0n;
+  target[to * WORDS + 3] = source[from * WORDS + 3] ?? 0n;
 }
 
 /**
@@ -19,14 +23,16 @@ function copyWords(target: Int32Array, to: number, source: Int32Array, from: num
  * the batch then hashes all nodes of one depth together.
  */
 export class MerkleBatch {
-  #words = new Int32Array(1024 * WORDS);
+  #words = new BigInt64Array(1024 * WORDS);
   #bytes = Buffer.from(this.#words.buffer);
   /** How many rounds of hashing each node waits for. */
   #rounds = new Uint8Array(1024);
+  /** The left and the right child of each node that is a pair. */
+  #children = new Int32Array(2 * 1024);
   #nodeCount = MAX_HEIGHT;
   readonly #nodesByRound: MerkleNode[][] = [];
-  readonly #input = new Int32Array(2 * PAIRS_PER_CALL * WORDS);
-  readonly #output = new Int32Array(PAIRS_PER_CALL * WORDS);
+  readonly #input = new BigInt64Array(2 * PAIRS_PER_CALL * WORDS);
+  readonly #output = new BigInt64Array(PAIRS_PER_CALL * WORDS);
 
   constructor() {
     for (let height = 0; height < MAX_HEIGHT; height++) {
@@ -45,9 +51,8 @@ export class MerkleBatch {
       }
     }
     const roots = Buffer.allocUnsafe(wanted.length * ROOT_BYTES);
-    const words = new Int32Array(roots.buffer, roots.byteOffset, wanted.length * WORDS);
-    for (let at = 0; at < wanted.length; at++)
-      copyWords(words, at * WORDS, this.#words, (wanted[at] ?? 0) * WORDS);
+    const words = new BigInt64Array(roots.buffer, roots.byteOffset, wanted.length * WORDS);
+    for (let at = 0; at < wanted.length; at++) copyChunk(words, at, this.#words, wanted[at] ?? 0);
     return roots;
   }
 
@@ -60,8 +65,8 @@ export class MerkleBatch {
     const node = this.#allocate(0);
     const chunks = this.#bytes;
     const start = node * ROOT_BYTES;
+    if (length < ROOT_BYTES) copyChunk(this.#words, node, this.#words, this.zero());
     for (let byte = 0; byte < length; byte++) chunks[start + byte] = bytes[at + byte] ?? 0;
-    for (let byte = length; byte < ROOT_BYTES; byte++) chunks[start + byte] = 0;
     return node;
   }
 
@@ -69,9 +74,8 @@ export class MerkleBatch {
     if (left === right && left < MAX_HEIGHT - 1) return this.zero(left + 1);
     const round = Math.max(this.#rounds[left] ?? 0, this.#rounds[right] ?? 0);
     const node = this.#allocate(round + 1);
-    // Until it is hashed, a node's own words hold its children.
-    this.#words[node * WORDS] = left;
-    this.#words[node * WORDS + 1] = right;
+    this.#children[2 * node] = left;
+    this.#children[2 * node + 1] = right;
     const peers = this.#nodesByRound[round];
     if (peers) peers.push(node);
     else this.#nodesByRound[round] = [node];
@@ -125,31 +129,33 @@ export class MerkleBatch {
   }
 
   #grow(): void {
-    const words = new Int32Array(2 * this.#words.length);
+    const words = new BigInt64Array(2 * this.#words.length);
+    const children = new Int32Array(2 * this.#children.length);
     const rounds = new Uint8Array(2 * this.#rounds.length);
     words.set(this.#words);
+    children.set(this.#children);
     rounds.set(this.#rounds);
     this.#words = words;
     this.#bytes = Buffer.from(words.buffer);
+    this.#children = children;
     this.#rounds = rounds;
   }
 
   #hash(nodes: readonly MerkleNode[], first: number, count: number): void {
     const words = this.#words;
+    const children = this.#children;
     const input = this.#input;
     const output = this.#output;
     for (let at = 0; at < count; at++) {
-      const start = (nodes[first + at] ?? 0) * WORDS;
-      copyWords(input, 2 * at * WORDS, words, (words[start] ?? 0) * WORDS);
-      copyWords(input, (2 * at + 1) * WORDS, words, (words[start + 1] ?? 0) * WORDS);
+      const node = nodes[first + at] ?? 0;
+      copyChunk(input, 2 * at, words, children[2 * node] ?? 0);
+      copyChunk(input, 2 * at + 1, words, children[2 * node + 1] ?? 0);
     }
     hashPairs(
       new Uint8Array(input.buffer, 0, 2 * count * ROOT_BYTES),
       new Uint8Array(output.buffer, 0, count * ROOT_BYTES),
     );
-    for (let at = 0; at < count; at++) {
-      copyWords(words, (nodes[first + at] ?? 0) * WORDS, output, at * WORDS);
-    }
+    for (let at = 0; at < count; at++) copyChunk(words, nodes[first + at] ?? 0, output, at);
   }
 }
 
